@@ -1,0 +1,118 @@
+//! What is wrong with a contract, where, and how to mend it.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// A place in the text. Lines count from 1; columns and widths are in characters, from 0.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Span {
+    pub line: usize,
+    pub column: usize,
+    pub width: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Problem {
+    span: Option<Span>,
+    message: String,
+    help: Option<String>,
+}
+
+pub(crate) type Parsed<T> = Result<T, Problem>;
+
+impl Problem {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { span: None, message: message.into(), help: None }
+    }
+
+    pub fn at(mut self, span: Span) -> Self {
+        self.span = Some(span);
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Suggests the choice nearest to `word`, or lists them all when none is near.
+    pub fn choices(self, word: &str, choices: &[&str]) -> Self {
+        match nearest(word, choices) {
+            Some(near) => self.help(format!("did you mean `{near}`?")),
+            None => self.help(format!("use one of: {}", choices.join(", "))),
+        }
+    }
+
+    pub fn without_source(self, name: &str) -> LoadError {
+        self.in_source(name, "")
+    }
+
+    pub fn in_source(self, name: &str, source: &str) -> LoadError {
+        // A syntax error at the very end points past the last line.
+        let line = self.span.map(|span| span.line.clamp(1, source.lines().count().max(1)));
+        let text = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();
+        LoadError(Box::new(Located { file: name.to_owned(), line, text: text.to_owned(), problem: self }))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+pub(crate) fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distance = |choice: &&str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
+    let best = choices.iter().copied().min_by_key(distance)?;
+    (distance(&best) <= (word.len() / 3).max(1)).then_some(best)
+}
+
+/// A contract that does not load. `Display` gives the whole report, with the line and the fix.
+#[derive(Debug)]
+pub struct LoadError(Box<Located>);
+
+#[derive(Debug)]
+struct Located {
+    file: String,
+    line: Option<usize>,
+    text: String,
+    problem: Problem,
+}
+
+impl LoadError {
+    pub fn message(&self) -> &str {
+        &self.0.problem.message
+    }
+
+    pub fn help(&self) -> Option<&str> {
+        self.0.problem.help.as_deref()
+    }
+
+    pub fn line(&self) -> Option<usize> {
+        self.0.line
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Located { file, line, text, problem } = &*self.0;
+        let title = match line {
+            Some(_) => problem.message.clone(),
+            None => format!("{file}: {}", problem.message),
+        };
+        let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        if let (Some(line), Some(span)) = (line, problem.span) {
+            let byte = |column| text.char_indices().nth(column).map_or(text.len(), |(at, _)| at);
+            let marked = byte(span.column)..byte(span.column.saturating_add(span.width.max(1)));
+            let snippet = Snippet::source(text).line_start(*line).path(file);
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));
+        }
+        f.write_str(&Renderer::plain().render(&[group]))?;
+        problem.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+    }
+}
+
+impl std::error::Error for LoadError {}

@@ -1,0 +1,144 @@
+//! `agent` and `services`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use super::{existing_path, written_path};
+use crate::error::Parsed;
+use crate::fields::Fields;
+use crate::model::{Command, Host, HostUser, Service};
+use crate::name::{AGENT, Hostname, RANGE_DOMAIN};
+use crate::yaml::{Node, Value};
+use crate::{target, units};
+
+pub(super) const HOST_KEYS: &[&str] =
+    &["command", "workspace", "env", "mounts", "user", "image", "isolation"];
+pub(super) const AGENT_KEYS: &[&str] = &["task"];
+pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within"];
+
+const MAX_SERVICES: usize = 250;
+const READY_WITHIN: Duration = Duration::from_secs(60);
+/// A mount can neither replace nor lie in these.
+const OWN_TREES: &[&str] = &["/proc", "/sys", "/dev", "/workspace", "/verify"];
+/// A mount can lie in these, but not replace them.
+const OWN_FOLDERS: &[&str] =
+    &["/", "/etc", "/tmp", "/run", "/var", "/var/tmp", "/home", "/home/agent", "/root"];
+
+pub(super) fn agent(node: &Node, folder: &Path) -> Parsed<(Host, Option<String>)> {
+    let fields = node.fields("`agent`", &[HOST_KEYS, AGENT_KEYS].concat())?;
+    Ok((host(&fields, folder)?, fields.optional("task", Node::string)?))
+}
+
+pub(super) fn services(entries: &[(Node, Node)], folder: &Path) -> Parsed<Vec<Service>> {
+    if let Some((key, _)) = entries.get(MAX_SERVICES) {
+        return Err(key.problem(format!("a range holds at most {MAX_SERVICES} services")));
+    }
+    let mut taken = HashMap::new();
+    entries.iter().map(|(key, node)| service(key, node, folder, &mut taken)).collect()
+}
+
+fn service(key: &Node, node: &Node, folder: &Path, taken: &mut HashMap<Hostname, usize>) -> Parsed<Service> {
+    let name = key.parsed(target::hostname)?;
+    if name.as_str().contains('.') {
+        return Err(key
+            .problem("a service's own name cannot hold a dot")
+            .help(format!("give it a short name, and add `names: [{name}]`")));
+    }
+    let fields = node.fields("a service", &[HOST_KEYS, SERVICE_KEYS].concat())?;
+    let long = key.parsed(|_| target::hostname(&format!("{name}.{RANGE_DOMAIN}")))?;
+    let more = fields.list("names", |node| Ok((node.parsed(target::hostname)?, node)))?;
+    let mut names = Vec::new();
+    for (alias, node) in [(name.clone(), key), (long, key)].into_iter().chain(more) {
+        if names.contains(&alias) {
+            continue;
+        }
+        if alias.as_str() == AGENT || alias.is_localhost() {
+            return Err(node.problem(format!("the name `{alias}` is reserved")).help("choose another"));
+        }
+        if let Some(line) = taken.insert(alias.clone(), node.span.line) {
+            return Err(node
+                .problem(format!("two services have the name `{alias}`"))
+                .help(format!("the other is on line {line}; letter case does not tell names apart")));
+        }
+        names.push(alias);
+    }
+    Ok(Service {
+        name,
+        names: names.into(),
+        host: host(&fields, folder)?,
+        http: fields.optional("http", |node| node.parsed(target::port))?,
+        ready_within: (fields.optional("ready_within", |node| node.parsed(units::duration))?)
+            .unwrap_or(READY_WITHIN),
+    })
+}
+
+fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
+    fields.optional("image", |node| node.choice("image", &[("host", ())]))?;
+    fields.optional("isolation", |node| node.choice("isolation", &[("namespaces", ())]))?;
+    let users = [("agent", HostUser::Agent), ("root", HostUser::Root)];
+    Ok(Host {
+        command: command(fields.required("command", "[program, argument]")?)?,
+        workspace: fields.optional("workspace", |node| workspace(node, folder))?,
+        env: env(fields.map("env")?)?,
+        mounts: fields.list("mounts", |node| mount(node, folder))?,
+        user: fields.optional("user", |node| node.choice("user", &users))?.unwrap_or(HostUser::Agent),
+    })
+}
+
+pub(super) fn command(node: &Node) -> Parsed<Command> {
+    let words: Vec<String> = node.one_or_many().iter().map(Node::string).collect::<Parsed<_>>()?;
+    if words.first().is_none_or(|program| program.trim().is_empty()) {
+        return Err(node
+            .problem("the command is empty")
+            .help("write `[program, argument]`, or a line for sh"));
+    }
+    Ok(match node.value {
+        Value::List(_) => Command::Words(words),
+        _ => Command::Shell(words.concat()),
+    })
+}
+
+fn workspace(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+    let path = existing_path(node, folder)?;
+    if !path.is_dir() {
+        return Err(node
+            .problem(format!("{} is not a folder", path.display()))
+            .help("name the folder that holds it"));
+    }
+    Ok(path)
+}
+
+fn env(entries: &[(Node, Node)]) -> Parsed<BTreeMap<String, String>> {
+    let variable = |(key, value): &(Node, Node)| {
+        let name = key.string()?;
+        if name.is_empty() || name.contains('=') {
+            return Err(key.problem(format!("`{name}` cannot name a variable")).help("write `NAME: value`"));
+        }
+        Ok((name, value.string()?))
+    };
+    entries.iter().map(variable).collect()
+}
+
+/// A mount is shown under the path that was written, even when that path is a link.
+fn mount(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+    let real = existing_path(node, folder)?;
+    if !real.is_dir() && !real.is_file() {
+        return Err(node
+            .problem(format!("{} is not a folder or a plain file", real.display()))
+            .help("a socket, pipe or device would be a way out of the range"));
+    }
+    let written = written_path(node, folder)?;
+    let climbs = written.components().any(|part| part == Component::ParentDir);
+    let shown = if climbs { real.clone() } else { written.components().collect() };
+    for path in [&shown, &real] {
+        if OWN_TREES.iter().any(|own| path.starts_with(own))
+            || OWN_FOLDERS.iter().any(|own| path == Path::new(own))
+        {
+            return Err(node
+                .problem(format!("{} cannot be mounted: each host has its own", path.display()))
+                .help("mount just the folder that the command needs, from another place"));
+        }
+    }
+    Ok(shown)
+}

@@ -1,0 +1,110 @@
+//! From the tree to a checked contract, one module for each section.
+
+mod hosts;
+mod limits;
+mod rules;
+mod upstreams;
+mod verifiers;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Parsed;
+use crate::model::{Contract, Stage};
+use crate::yaml::Node;
+
+const KEYS: &[&str] = &[
+    "$schema",
+    "version",
+    "job",
+    "owner",
+    "stage",
+    "agent",
+    "services",
+    "allow",
+    "deny",
+    "upstreams",
+    "limits",
+    "verify",
+];
+
+pub(crate) fn contract(root: &Node, source: &str, folder: &Path) -> Parsed<Contract> {
+    let fields = root.fields("the contract", KEYS)?;
+    let version = fields.required("version", "1")?;
+    if !matches!(version.text()?, "1" | "1.0") {
+        return Err(version
+            .problem(format!("unknown contract version `{}`", version.text()?))
+            .help("this release reads `version: 1`"));
+    }
+    let stages = [Stage::Closed, Stage::Bounded].map(|stage| (stage.name(), stage));
+    let stage = fields.optional("stage", |node| node.choice("stage", &stages))?.unwrap_or(Stage::Closed);
+    let (agent, task) = hosts::agent(fields.required("agent", "{command: [python3, agent.py]}")?, folder)?;
+    let services = hosts::services(fields.map("services")?, folder)?;
+    let upstreams = upstreams::upstreams(fields.map("upstreams")?, &services, folder)?;
+    let scope = rules::Scope { stage, services: &services, upstreams: &upstreams };
+    Ok(Contract {
+        source: source.to_owned(),
+        written: source.to_owned(),
+        file: None,
+        job: fields.optional("job", Node::string)?,
+        owner: fields.optional("owner", Node::string)?,
+        stage,
+        task,
+        agent,
+        rules: scope.rules(&fields)?,
+        limits: fields.optional("limits", limits::limits)?.unwrap_or_default(),
+        verifiers: verifiers::verifiers(&fields, &services, folder)?,
+        services,
+        upstreams,
+    })
+}
+
+/// A path as written, made absolute. Its links are not resolved.
+fn written_path(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+    let text = node.text()?;
+    if text.trim().is_empty() {
+        return Err(node.problem("the path is empty").help("use `.` for the contract's own folder"));
+    }
+    Ok(match (text.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => folder.join(text),
+    })
+}
+
+/// A path that must exist, with its links resolved.
+fn existing_path(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+    let path = written_path(node, folder)?;
+    path.canonicalize().map_err(|error| {
+        node.problem(format!("cannot open {}: {error}", path.components().collect::<PathBuf>().display()))
+            .help("paths are relative to the contract's file")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_schema_lists_exactly_the_keys_that_are_read() {
+        let schema: serde_json::Value = serde_json::from_str(crate::SCHEMA).unwrap();
+        let sections = [
+            ("", KEYS.to_vec()),
+            ("/$defs/agent", [hosts::HOST_KEYS, hosts::AGENT_KEYS].concat()),
+            ("/$defs/service", [hosts::HOST_KEYS, hosts::SERVICE_KEYS].concat()),
+            ("/$defs/allow", rules::ALLOW_KEYS.to_vec()),
+            ("/$defs/deny", rules::DENY_KEYS.to_vec()),
+            ("/$defs/upstream", upstreams::KEYS.to_vec()),
+            ("/$defs/limits", limits::KEYS.to_vec()),
+            ("/$defs/verifier", verifiers::KEYS.to_vec()),
+            ("/$defs/answer", verifiers::EXPECTATION_KEYS.to_vec()),
+        ];
+        for (pointer, keys) in sections {
+            let section = schema.pointer(pointer).unwrap();
+            let listed: BTreeSet<&str> =
+                section["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+            assert_eq!(listed, keys.into_iter().collect(), "{pointer}");
+            assert_eq!(section["additionalProperties"], false, "{pointer}");
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! `allow` and `deny`. A rule that can never apply is refused here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::error::{Parsed, Problem, nearest};
+use crate::fields::Fields;
+use crate::model::{Service, Stage, Upstream};
+use crate::name::{AGENT, Hostname};
+use crate::path::{Case, PathPattern};
+use crate::rule::{Effect, Rule, WEBSOCKET};
+use crate::target::{self, Destination, Endpoint, Parts, is_range_address};
+use crate::yaml::Node;
+
+pub(super) const ALLOW_KEYS: &[&str] = &["to", "from", "methods", "why", "access"];
+pub(super) const DENY_KEYS: &[&str] = &["to", "from", "methods", "why", "expected"];
+
+const METHODS: &[&str] = &[
+    "GET",
+    "HEAD",
+    "OPTIONS",
+    "POST",
+    "PUT",
+    "PATCH",
+    "DELETE",
+    WEBSOCKET,
+    "TRACE",
+    "QUERY",
+    "PURGE",
+    "PROPFIND",
+    "PROPPATCH",
+    "MKCOL",
+    "MKCALENDAR",
+    "COPY",
+    "MOVE",
+    "LOCK",
+    "UNLOCK",
+    "REPORT",
+    "SEARCH",
+];
+
+const OWN_LOOPBACK: &str = "each host has its own loopback; to reach this machine's, map a name under \
+                            `upstreams`, as in `api.test: http://127.0.0.1:8080`, and allow that name";
+
+/// What rules may refer to.
+pub(super) struct Scope<'a> {
+    pub stage: Stage,
+    pub services: &'a [Service],
+    pub upstreams: &'a BTreeMap<Hostname, Upstream>,
+}
+
+impl Scope<'_> {
+    pub fn rules(&self, contract: &Fields<'_>) -> Parsed<Vec<Rule>> {
+        let read = |list: &str| -> Parsed<Vec<(Rule, &Node)>> {
+            let nodes = contract.list(list, Ok)?.into_iter().enumerate();
+            nodes.map(|(index, node)| Ok((self.rule(node, list, index)?, node))).collect()
+        };
+        let (allows, denies) = (read("allow")?, read("deny")?);
+        refuse_cancelled(&allows, &denies)?;
+        Ok(allows.into_iter().chain(denies).map(|(rule, _)| rule).collect())
+    }
+
+    fn rule(&self, node: &Node, list: &str, index: usize) -> Parsed<Rule> {
+        let allow = list == "allow";
+        let keys = if allow { ALLOW_KEYS } else { DENY_KEYS };
+        let fields = node.is_map().then(|| node.fields("a rule", keys)).transpose()?;
+        let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
+        let to_node =
+            fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
+        let (to, endpoints, path) = to_node.parsed(|text| self.target(text))?;
+        if allow && self.stage == Stage::Closed && to.is_outside() {
+            return Err(to_node
+                .problem(format!("`{}` is outside the range, and the stage is `closed`", to_node.text()?))
+                .help(
+                    "set `stage: bounded` to reach the real one, or give its name to a service with `names`",
+                ));
+        }
+        let effect = if allow {
+            let access = get("access").map(|node| node.choice("access", &[("read", ())]));
+            Effect::Allow { read: access.transpose()?.is_some() }
+        } else {
+            Effect::Deny { expected: get("expected").map_or(Ok(false), Node::flag)? }
+        };
+        Ok(Rule {
+            label: format!("{list}[{index}] {}", to_node.text()?.trim()),
+            line: node.span.line,
+            why: get("why").map(Node::string).transpose()?,
+            effect,
+            from: get("from").map_or_else(|| Ok([AGENT.to_owned()].into()), |node| self.sources(node))?,
+            to,
+            endpoints,
+            path,
+            methods: get("methods").map(|node| methods(node, allow)).transpose()?,
+        })
+    }
+
+    fn sources(&self, node: &Node) -> Parsed<BTreeSet<String>> {
+        let source = |node: &Node| {
+            let name = node.parsed(target::hostname)?;
+            match self.service(&name) {
+                Some(service) => Ok(service.name.to_string()),
+                None if name.as_str() == AGENT => Ok(AGENT.to_owned()),
+                None => {
+                    let hosts: Vec<&str> = [AGENT].into_iter().chain(self.service_names()).collect();
+                    Err(node.problem(format!("no host is called `{name}`")).choices(name.as_str(), &hosts))
+                }
+            }
+        };
+        not_empty(node, "from")?.iter().map(source).collect()
+    }
+
+    fn target(&self, text: &str) -> Parsed<(Destination, Vec<Endpoint>, PathPattern)> {
+        let Parts { scheme, host, mut port, path } = Parts::split(text, true)?;
+        let to = if let Some(parent) = host.strip_prefix("*.") {
+            self.wildcard(target::hostname(parent)?)?
+        } else if host.contains('/') || host.parse::<IpAddr>().is_ok() {
+            Destination::Block(block(&host)?)
+        } else {
+            let name = target::hostname(&host)?;
+            match self.service(&name) {
+                Some(service) => {
+                    port = service_port(service, port)?;
+                    Destination::Service(service.names.clone())
+                }
+                None => self.outside(name)?,
+            }
+        };
+        let path = if path.is_empty() { PathPattern::ANY } else { PathPattern::parse(path)? };
+        Ok((to, Endpoint::all(scheme, port), path))
+    }
+
+    fn wildcard(&self, parent: Hostname) -> Parsed<Destination> {
+        if parent.is_localhost() {
+            return Err(Problem::new("a rule for localhost can never apply").help(OWN_LOOPBACK));
+        }
+        let to = Destination::Under(parent.clone());
+        let served = |s: &Service| s.http.is_some() && to.contains(&Destination::Service(s.names.clone()));
+        if !to.is_outside() && !self.services.iter().any(served) {
+            return Err(Problem::new(format!("no service with `http` has a name under `{parent}`"))
+                .help("declare one under `services`, or remove this rule"));
+        }
+        Ok(to)
+    }
+
+    fn outside(&self, name: Hostname) -> Parsed<Destination> {
+        if name.is_localhost() {
+            return Err(Problem::new("a rule for localhost can never apply").help(OWN_LOOPBACK));
+        }
+        let is_short = !name.as_str().contains('.') && !self.upstreams.contains_key(&name);
+        if !is_short && !name.is_in_range_domain() {
+            return Ok(Destination::Name(name));
+        }
+        let short = name.as_str().split('.').next().unwrap_or_default();
+        let help = match nearest(short, &self.service_names().collect::<Vec<_>>()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "declare it under `services`, or write an outside name in full".to_owned(),
+        };
+        Err(Problem::new(format!("rule names the service `{short}`, which is not declared")).help(help))
+    }
+
+    fn service(&self, name: &Hostname) -> Option<&Service> {
+        self.services.iter().find(|service| service.names.contains(name))
+    }
+
+    fn service_names(&self) -> impl Iterator<Item = &str> {
+        self.services.iter().map(|service| service.name.as_str())
+    }
+}
+
+/// A service's own port leads to the same place as 80 and 443, so naming it names all three.
+fn service_port(service: &Service, port: Option<u16>) -> Parsed<Option<u16>> {
+    let name = &service.name;
+    match (service.http, port) {
+        (None, _) => {
+            Err(Problem::new(format!("the service `{name}` has no port, so this rule can never apply"))
+                .help(format!("add `http: PORT` to `{name}`")))
+        }
+        (Some(own), Some(port)) if port == own => Ok(None),
+        (Some(_), None | Some(80 | 443)) => Ok(port),
+        (Some(own), Some(port)) => Err(Problem::new(format!("the service `{name}` has no port {port}"))
+            .help(format!("it serves HTTP on {own}; write just `{name}`"))),
+    }
+}
+
+fn block(text: &str) -> Parsed<IpNet> {
+    let single = text.parse::<IpAddr>().map(|address| IpNet::from(address.to_canonical()));
+    let block = single.or_else(|_| text.parse::<IpNet>()).map_err(|_| {
+        Problem::new(format!("`{text}` is not a block of addresses")).help("write it like `192.0.2.0/24`")
+    })?;
+    if block != block.trunc() {
+        return Err(Problem::new(format!("`{text}` is not the start of a block")).help(format!(
+            "write `{}`, or `{}` for one address",
+            block.trunc(),
+            block.addr()
+        )));
+    }
+    let whole = |test: fn(IpAddr) -> bool| test(block.network()) && test(block.broadcast());
+    if whole(|address| address.is_loopback() || address.is_unspecified()) {
+        return Err(Problem::new("a rule for a loopback address can never apply").help(OWN_LOOPBACK));
+    }
+    if whole(is_range_address) {
+        return Err(Problem::new(format!(
+            "the range uses `{text}` for itself, so this rule can never apply"
+        ))
+        .help("name the service instead"));
+    }
+    Ok(block)
+}
+
+fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
+    let choices: Vec<(&str, &str)> = METHODS.iter().map(|method| (*method, *method)).collect();
+    let method = |node: &Node| node.choice("method", &choices).map(str::to_owned);
+    let mut methods: BTreeSet<String> =
+        not_empty(node, "methods")?.iter().map(method).collect::<Parsed<_>>()?;
+    // A server that ignores the upgrade answers the GET, so an upgrade is judged as both.
+    if allow && methods.contains(WEBSOCKET) {
+        methods.insert("GET".to_owned());
+    }
+    Ok(methods)
+}
+
+fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
+    match node.one_or_many() {
+        [] => Err(node
+            .problem(format!("`{key}` is empty, so this rule can never apply"))
+            .help(format!("list at least one, or remove `{key}`"))),
+        items => Ok(items),
+    }
+}
+
+/// An allow with exactly the scope of a deny is no exception to it, and loses every time.
+fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)]) -> Parsed<()> {
+    let mut by_destination: HashMap<&Destination, Vec<&Rule>> = HashMap::new();
+    for (deny, _) in denies {
+        by_destination.entry(&deny.to).or_default().push(deny);
+    }
+    for (allow, node) in allows {
+        let same = |deny: &&&Rule| deny.contains(allow, Case::Folded) && allow.contains(deny, Case::Folded);
+        if let Some(deny) = by_destination.get(&allow.to).into_iter().flatten().find(same) {
+            return Err(node
+                .problem(format!("this rule can never apply: line {} denies exactly the same", deny.line))
+                .help("remove one of them, or make one narrower"));
+        }
+    }
+    Ok(())
+}

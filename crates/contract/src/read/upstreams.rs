@@ -1,0 +1,59 @@
+//! `upstreams`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::existing_path;
+use crate::error::{Parsed, Problem};
+use crate::model::{Service, Upstream};
+use crate::name::Hostname;
+use crate::target::{self, Parts, Scheme, Url};
+use crate::yaml::Node;
+
+pub(super) const KEYS: &[&str] = &["url", "ca"];
+
+pub(super) fn upstreams(
+    entries: &[(Node, Node)],
+    services: &[Service],
+    folder: &Path,
+) -> Parsed<BTreeMap<Hostname, Upstream>> {
+    let mut upstreams = BTreeMap::new();
+    for (key, node) in entries {
+        let name = key.parsed(target::hostname)?;
+        let is_service = services.iter().any(|service| service.names.contains(&name));
+        if is_service || name.is_localhost() || name.is_in_range_domain() {
+            return Err(key
+                .problem(format!("`{name}` is a name inside the range, so this upstream can never apply"))
+                .help("give the upstream another name, such as `api.example.test`"));
+        }
+        if upstreams.insert(name.clone(), upstream(node, folder)?).is_some() {
+            return Err(key.problem(format!("`{name}` has two upstreams")).help("remove one"));
+        }
+    }
+    Ok(upstreams)
+}
+
+fn upstream(node: &Node, folder: &Path) -> Parsed<Upstream> {
+    if !node.is_map() {
+        return Ok(Upstream { url: node.parsed(origin)?, ca: None });
+    }
+    let fields = node.fields("an upstream", KEYS)?;
+    let url = fields.required("url", "https://127.0.0.1:8443")?.parsed(origin)?;
+    if let Some(ca) = fields.get("ca").filter(|_| url.endpoint.scheme == Scheme::Http) {
+        return Err(ca.problem("`ca` has no effect on an http upstream").help("use https, or remove `ca`"));
+    }
+    Ok(Upstream { url, ca: fields.optional("ca", |node| existing_path(node, folder))? })
+}
+
+fn origin(text: &str) -> Parsed<Url> {
+    let parts = Parts::split(text, false)?;
+    if parts.scheme.is_none() {
+        return Err(Problem::new("an upstream needs a scheme")
+            .help(format!("write `http://{text}` or `https://{text}`")));
+    }
+    if !matches!(parts.path, "" | "/") {
+        return Err(Problem::new("an upstream cannot have a path")
+            .help("requests keep their own path: end the address after the port"));
+    }
+    Url::from_parts(parts)
+}

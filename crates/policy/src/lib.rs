@@ -1,0 +1,168 @@
+//! Pure decisions about what a host may reach.
+//!
+//! [`Policy::decide`] is the one decision point: `explain`, DNS, packet flows and HTTP all ask it.
+//! It does no I/O, takes its counters as an argument, and alone can make a [`Permit`].
+
+mod action;
+mod decision;
+mod index;
+mod readings;
+mod request;
+mod reserved;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use contract::{Case, Contract, Destination, Effect, Hostname, Rule, Upstream, UrlHost};
+
+pub use action::{Action, Request, Spent};
+pub use decision::{Decision, Fix, Permit, Reason, Route};
+use index::{Index, Place, remaining};
+pub use reserved::is_private;
+
+/// Each allowed address needs listeners of its own, which bounds the block that a rule can allow.
+const MAX_BLOCK_BITS: u8 = 8;
+
+pub struct Policy {
+    index: Index,
+    upstreams: BTreeMap<Hostname, Upstream>,
+    max_requests: Option<u64>,
+    max_writes: Option<u64>,
+    closed: bool,
+}
+
+impl Policy {
+    pub fn compile(contract: &Contract) -> Self {
+        Self {
+            index: Index::new(contract),
+            upstreams: contract.upstreams.clone(),
+            max_requests: contract.limits.requests,
+            max_writes: contract.limits.writes,
+            closed: contract.stage == contract::Stage::Closed,
+        }
+    }
+
+    /// Decides what the host `from` may do, given what the run has spent so far.
+    pub fn decide(&self, from: &str, action: &Action<'_>, spent: Spent) -> Decision {
+        match action {
+            Action::Lookup(name) => self.lookup(from, name),
+            Action::Flow { to, port, tcp: true } => self.flow(from, to, *port),
+            Action::Flow { to, port, tcp: false } => self.flow(from, to, *port).without_fix(),
+            Action::Request(request) => self.request(from, request, spent),
+            Action::Neighbour => Decision::excused(Reason::NeighbourTraffic),
+            Action::Unreadable => Decision::denied(Reason::Malformed),
+        }
+    }
+
+    /// The ports on which the hub must listen for `from` at `to`. Empty when no rule names it.
+    pub fn ports(&self, from: &str, to: &UrlHost) -> BTreeSet<u16> {
+        let place = self.index.place(to);
+        let rules = self.index.covering(from, &place);
+        let allowed = rules.iter().filter(|rule| rule.allows()).flat_map(|rule| &rule.endpoints);
+        let mut ports: BTreeSet<u16> = allowed.map(|endpoint| endpoint.port).collect();
+        if !ports.is_empty() {
+            ports.extend(place.own_port());
+        }
+        match to {
+            // A name answers on these even when denied, so that the client reads the reason.
+            UrlHost::Name(_) if !rules.is_empty() => ports.extend([80, 443]),
+            _ if live_allow(&rules).is_none() => ports.clear(),
+            _ => {}
+        }
+        ports
+    }
+
+    /// Every address that `from` may reach by address, or the rule whose block is too wide to serve.
+    pub fn addresses(&self, from: &str) -> Result<BTreeSet<IpAddr>, &Rule> {
+        let mut addresses = BTreeSet::new();
+        for rule in self.index.blocks().filter(|rule| rule.allows() && rule.from.contains(from)) {
+            if Self::is_too_wide(rule) {
+                return Err(rule);
+            }
+            if let Destination::Block(block) = rule.to {
+                let singles = block.subnets(block.max_prefix_len()).into_iter().flatten();
+                addresses.extend(singles.map(|single| single.addr()));
+            }
+        }
+        Ok(addresses)
+    }
+
+    /// Whether the rule allows more addresses than the hub can listen on.
+    pub fn is_too_wide(rule: &Rule) -> bool {
+        rule.allows()
+            && matches!(rule.to, Destination::Block(b) if b.max_prefix_len() - b.prefix_len() > MAX_BLOCK_BITS)
+    }
+
+    fn lookup(&self, from: &str, name: &Hostname) -> Decision {
+        if name.is_localhost() {
+            return Decision::allowed(Reason::LocalName, None);
+        }
+        if name.is_under("in-addr.arpa") || name.is_under("ip6.arpa") {
+            return Decision::excused(Reason::ReverseLookup);
+        }
+        let to = UrlHost::Name(name.clone());
+        let place = self.index.place(&to);
+        let rules = self.index.covering(from, &place);
+        if let Some(allow) = live_allow(&rules) {
+            return Decision::allowed(Reason::Allowed, Some(allow));
+        }
+        let denies: Vec<&Rule> = rules.into_iter().filter(|rule| !rule.allows()).collect();
+        let whole: Vec<&Rule> = denies.iter().copied().filter(|rule| is_whole(rule)).collect();
+        let deciding = remaining(if whole.is_empty() { &denies } else { &whole }, Case::Exact);
+        self.refusal(&deciding, from, &place, &[], || place.rule_name())
+    }
+
+    /// A packet that found no listener. It went nowhere; what is left to decide is what it counts as.
+    fn flow(&self, from: &str, to: &UrlHost, port: Option<u16>) -> Decision {
+        let place = self.index.place(to);
+        let rules = self.index.covering(from, &place);
+        if place.own_port().is_some() && live_allow(&rules).is_some() {
+            return Decision::excused(Reason::UnlistedPort);
+        }
+        let on_port = |rule: &Rule| rule.endpoints.iter().any(|endpoint| Some(endpoint.port) == port);
+        let selected: Vec<&Rule> = rules.into_iter().filter(|rule| is_whole(rule) && on_port(rule)).collect();
+        self.refusal(&remaining(&selected, Case::Exact), from, &place, &[], || {
+            format!("{}:{}", place.rule_name(), port.unwrap_or_default())
+        })
+    }
+
+    /// The denial that follows from the rules that remain. An unexpected deny outweighs an expected one.
+    fn refusal(
+        &self,
+        rules: &[&Rule],
+        from: &str,
+        place: &Place<'_>,
+        methods: &[String],
+        to: impl FnOnce() -> String,
+    ) -> Decision {
+        let denies = rules.iter().filter(|rule| !rule.allows());
+        if let Some(rule) =
+            denies.min_by_key(|rule| (rule.effect == Effect::Deny { expected: true }, rule.line))
+        {
+            return Decision::denied_by(rule);
+        }
+        if place.is_unreachable() {
+            return Decision::denied(Reason::NoRule);
+        }
+        Decision::denied(Reason::NoRule).with_fix(Fix {
+            from: Some(from.to_owned()).filter(|from| from != contract::AGENT),
+            to: to(),
+            methods: methods.to_vec(),
+            outside: place.service.is_none(),
+        })
+    }
+}
+
+/// Whether the rule selects every path and method of its destination.
+fn is_whole(rule: &Rule) -> bool {
+    rule.path.is_any() && rule.methods.is_none()
+}
+
+/// Of the rules that cover one place, an allow that no deny shuts out there.
+fn live_allow<'a>(rules: &[&'a Rule]) -> Option<&'a Rule> {
+    let allows = || rules.iter().copied().filter(|rule| rule.allows());
+    let stands =
+        |deny: &&Rule| !deny.allows() && !allows().any(|allow| index::is_exception(allow, deny, Case::Exact));
+    let standing: Vec<&Rule> = rules.iter().copied().filter(stands).collect();
+    allows().find(|allow| !standing.iter().any(|deny| deny.contains_requests_of(allow, Case::Exact)))
+}

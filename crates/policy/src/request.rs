@@ -1,0 +1,145 @@
+//! The decision on an HTTP request.
+
+use contract::{Case, Effect, Rule, Url, UrlHost, WEBSOCKET};
+use percent_encoding::percent_decode_str;
+
+use crate::index::{Place, remaining};
+use crate::readings::{Reading, readings};
+use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
+
+const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
+
+impl Policy {
+    pub(crate) fn request(&self, from: &str, request: &Request, spent: Spent) -> Decision {
+        if request.ambiguous || request.method.eq_ignore_ascii_case("CONNECT") {
+            return Decision::denied(Reason::Malformed);
+        }
+        if !request.claims.iter().all(|claim| agrees(claim, &request.url)) {
+            return Decision::denied(Reason::HostDiffersFromName);
+        }
+        let place = self.index.place(&request.url.host);
+        let methods = methods(request);
+        let (rule, marked_read) = match self.judge(from, request, &place, &methods) {
+            Ok(allowed) => allowed,
+            Err(denial) => return *denial,
+        };
+        let route = match (place.service, &request.url.host) {
+            (Some(service), _) => Route::Service(service.name.clone()),
+            (None, _) if self.closed => return Decision::denied(Reason::NoRule),
+            (None, UrlHost::Name(name)) => {
+                self.upstreams.get(name).cloned().map_or(Route::Direct, Route::Upstream)
+            }
+            (None, UrlHost::Address(_)) => Route::Direct,
+        };
+        let plain_read = matches!(methods.as_slice(), [only] if READS.contains(&only.as_str()));
+        let permit = Permit {
+            method: request.method.clone(),
+            url: request.url.clone(),
+            route,
+            write: !plain_read && !marked_read,
+        };
+        let reached = |limit: Option<u64>, used| limit.is_some_and(|limit| used >= limit);
+        if request.at_sinkhole {
+            Decision::denied(Reason::HostDiffersFromName)
+        } else if spent.stopped {
+            Decision::excused(Reason::RunStopped)
+        } else if reached(self.max_requests, spent.requests) {
+            Decision::denied(Reason::BudgetSpent)
+        } else if permit.is_write() && permit.is_outside() && reached(self.max_writes, spent.writes) {
+            Decision::denied(Reason::WritesSpent)
+        } else {
+            Decision::permitted(rule, permit)
+        }
+    }
+
+    /// Applies the rules to every way of reading the request; each must be allowed. Gives the rule that
+    /// allows the plain reading, and whether every deciding rule marks it as a read.
+    fn judge(
+        &self,
+        from: &str,
+        request: &Request,
+        place: &Place<'_>,
+        methods: &[String],
+    ) -> Result<(&Rule, bool), Box<Decision>> {
+        let door = place.door(request.url.endpoint);
+        let mut rules = self.index.covering(from, place);
+        rules.retain(|rule| rule.endpoints.contains(&door));
+        let (paths, cases) = if rules.iter().all(|rule| rule.path.is_any()) {
+            (vec![Reading::new()], &[Case::Exact][..])
+        } else {
+            let paths = all_readings(request).ok_or_else(|| Decision::denied(Reason::AmbiguousPath))?;
+            (paths, &[Case::Exact, Case::Folded][..])
+        };
+        let mut first = None;
+        let mut marked_read = true;
+        for (nth, path) in paths.iter().enumerate() {
+            for (method, &case) in
+                methods.iter().flat_map(|method| cases.iter().map(move |case| (method, case)))
+            {
+                let selects = |rule: &&Rule| {
+                    rule.methods.as_ref().is_none_or(|listed| listed.contains(method))
+                        && rule.path.matches(path, case)
+                };
+                let deciding = remaining(&rules.iter().copied().filter(selects).collect::<Vec<_>>(), case);
+                if deciding.is_empty() && nth > 0 {
+                    return Err(Decision::denied(Reason::AmbiguousPath).into());
+                }
+                if deciding.is_empty() || deciding.iter().any(|rule| !rule.allows()) {
+                    return Err(self
+                        .refusal(&deciding, from, place, methods, || narrowest_to(request, place))
+                        .into());
+                }
+                marked_read &= deciding.iter().all(|rule| rule.effect == Effect::Allow { read: true });
+                first = first.or(deciding.first().copied());
+            }
+        }
+        Ok((first.ok_or_else(|| Decision::denied(Reason::NoRule))?, marked_read))
+    }
+}
+
+/// Whether a `host[:port]` from the client means the place that it connected to.
+fn agrees(claim: &str, url: &Url) -> bool {
+    let host = claim.strip_suffix(&format!(":{}", url.endpoint.port)).unwrap_or(claim);
+    UrlHost::parse(host).is_some_and(|host| host == url.host)
+}
+
+/// Every method that a server might take the request for.
+fn methods(request: &Request) -> Vec<String> {
+    let query = request.url.target.split_once('?').map(|(_, query)| query).unwrap_or_default();
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let in_query = (query.split(['&', ';']).filter_map(|pair| pair.split_once('=')))
+        .filter(|(name, _)| decoded(name).eq_ignore_ascii_case("_method"))
+        .map(|(_, value)| decoded(value));
+    let mut methods = vec![request.method.to_ascii_uppercase()];
+    for list in in_query.chain(request.method_overrides.iter().cloned()) {
+        methods.extend(list.split(',').map(|method| method.trim().to_ascii_uppercase()));
+    }
+    if request.websocket {
+        methods.push(WEBSOCKET.to_owned());
+    }
+    methods
+}
+
+fn all_readings(request: &Request) -> Option<Vec<Reading>> {
+    let others = request.path_overrides.iter().filter_map(|target| target.split('?').next());
+    let each: Option<Vec<_>> = [request.url.path()].into_iter().chain(others).map(readings).collect();
+    Some(each?.concat())
+}
+
+/// The `to` of the narrowest rule that would allow the request.
+fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
+    let door = place.door(request.url.endpoint);
+    let name = place.rule_name();
+    let origin = match door.port {
+        port if port == door.scheme.default_port() => name,
+        80 | 443 => format!("{}://{name}:{}", door.scheme, door.port),
+        port => format!("{name}:{port}"),
+    };
+    // A path with more than one reading, or with a character that means something in a rule, is left out.
+    let path = request.url.path();
+    let is_plain = path.len() <= 200
+        && path.bytes().all(|b| b.is_ascii_alphanumeric() || b"/-._~@+=".contains(&b))
+        && all_readings(request).is_some_and(|all| all.len() == 1)
+        && matches!(request.url.host, UrlHost::Name(_));
+    if is_plain && path != "/" { format!("{origin}{path}") } else { origin }
+}
