@@ -1,0 +1,98 @@
+//! Reads a bundle, which may have come from anyone.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+
+use crate::event::Record;
+use crate::keys::PublicKey;
+use crate::summary::{Summary, Tally};
+use crate::verify::{Flaw, Sealed};
+use crate::{CONTRACT, EVENTS, SEAL};
+
+/// Well above the largest event that a run writes.
+const MAX_LINE: u64 = 64 << 20;
+
+pub struct Bundle {
+    folder: PathBuf,
+}
+
+impl Bundle {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// Whether `folder` holds a bundle, sealed or not, or what is left of one.
+    pub fn is_at(folder: &Path) -> bool {
+        let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+        [EVENTS, CONTRACT, SEAL].into_iter().filter(|name| has(name)).count() >= 2
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.folder.join(SEAL).exists()
+    }
+
+    pub fn lines(&self) -> io::Result<Lines> {
+        Ok(Lines { reader: BufReader::with_capacity(1 << 16, self.open(EVENTS)?), partial: Vec::new() })
+    }
+
+    /// The summary that the events give, and the state of the seal. Without a good seal by a trusted
+    /// key, the verdict is `unknown`.
+    pub fn summary(&self, trusted: &[PublicKey]) -> (Summary, Result<Sealed, Flaw>) {
+        let mut tally = Tally::default();
+        let mut unreadable = 0;
+        for line in self.lines().into_iter().flatten().map_while(Result::ok) {
+            match serde_json::from_slice::<Record>(&line) {
+                Ok(record) => tally.add(&record),
+                Err(_) => unreadable += 1,
+            }
+        }
+        let mut summary = tally.summary();
+        if unreadable > 0 {
+            summary = summary.with_gap(&format!("{unreadable} event(s) cannot be read"));
+        }
+        let seal = self.verify(trusted);
+        if let Err(flaw) = &seal {
+            summary = summary.with_gap(&flaw.to_string());
+        }
+        (summary, seal)
+    }
+
+    /// Opens a plain file. A link or a pipe in its place is an error, and is not followed or waited for.
+    pub(crate) fn open(&self, name: &str) -> io::Result<File> {
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(self.folder.join(name), flags, Mode::empty())?);
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("not a plain file"));
+        }
+        Ok(file)
+    }
+}
+
+/// The whole lines of `events.jsonl`, without their newlines. After `None`, it goes on if the file grows.
+pub struct Lines {
+    reader: BufReader<File>,
+    partial: Vec<u8>,
+}
+
+impl Iterator for Lines {
+    type Item = io::Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let room = MAX_LINE - self.partial.len() as u64;
+        if let Err(error) = (&mut self.reader).take(room).read_until(b'\n', &mut self.partial) {
+            return Some(Err(error));
+        }
+        if self.partial.pop_if(|last| *last == b'\n').is_some() {
+            return Some(Ok(std::mem::take(&mut self.partial)));
+        }
+        (self.partial.len() as u64 == MAX_LINE)
+            .then(|| Err(io::Error::other("an event is longer than 64 MiB")))
+    }
+}

@@ -1,0 +1,116 @@
+//! Bytes in the evidence: kept up to a cap, and always counted and hashed in full.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::log::Log;
+
+/// How much of an HTTP body, or of one direction of a WebSocket, is kept.
+pub const BODY_CAP: usize = 1 << 20;
+/// How much of a process's output, or of a changed file, is kept.
+pub const STREAM_CAP: u64 = 64 << 20;
+/// A body of text up to this size stands in its event.
+const INLINE_CAP: usize = 2048;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Content {
+    pub size: u64,
+    /// Of all `size` bytes. Absent for a file too large to read.
+    pub sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The name under `blobs/` of what was kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blob: Option<String>,
+    /// Less than `size` was kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+/// Collects a body in memory as it passes.
+#[derive(Default)]
+pub struct Capture {
+    kept: Vec<u8>,
+    size: u64,
+    hash: Sha256,
+}
+
+impl Capture {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.size += bytes.len() as u64;
+        self.hash.update(bytes);
+        self.kept.extend_from_slice(bytes.get(..BODY_CAP - self.kept.len()).unwrap_or(bytes));
+    }
+
+    pub fn finish(self, log: &Log) -> Content {
+        let sha256 = hex::encode(self.hash.finalize());
+        let truncated = self.size > self.kept.len() as u64;
+        let (text, blob) = match str::from_utf8(&self.kept) {
+            Ok("") => (None, None),
+            Ok(text) if text.len() <= INLINE_CAP => (Some(text.to_owned()), None),
+            _ if truncated => (None, log.store(&crate::digest(&self.kept), &self.kept)),
+            _ => (None, log.store(&sha256, &self.kept)),
+        };
+        Content { size: self.size, sha256: Some(sha256), text, blob, truncated }
+    }
+}
+
+/// Collects a long stream on disk as it passes, so that a crash leaves what came before it.
+pub struct StreamCapture {
+    log: Log,
+    path: PathBuf,
+    file: Option<File>,
+    size: u64,
+    hash: Sha256,
+    /// The hash of the kept part, once the stream has passed the cap.
+    kept_hash: Option<Sha256>,
+}
+
+impl StreamCapture {
+    /// `label` names the file until it is finished, and must be unique until then.
+    pub fn new(log: &Log, label: &str) -> Self {
+        let path = log.blob_path(&format!("{label}.partial"));
+        Self { log: log.clone(), path, file: None, size: 0, hash: Sha256::new(), kept_hash: None }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let room = usize::try_from(STREAM_CAP.saturating_sub(self.size)).unwrap_or(usize::MAX);
+        let (kept, rest) = bytes.split_at(room.min(bytes.len()));
+        if !kept.is_empty() {
+            let written = self.write(kept);
+            self.log.note_write(written, kept.len());
+            self.hash.update(kept);
+        }
+        if !rest.is_empty() {
+            self.kept_hash.get_or_insert_with(|| self.hash.clone());
+            self.hash.update(rest);
+        }
+        self.size += bytes.len() as u64;
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.file {
+            Some(file) => file,
+            empty => empty.insert(File::create_new(&self.path)?),
+        }
+        .write_all(bytes)
+    }
+
+    pub fn finish(self) -> Content {
+        let sha256 = hex::encode(self.hash.finalize());
+        let truncated = self.kept_hash.is_some();
+        let name = self.kept_hash.map_or_else(|| sha256.clone(), |kept| hex::encode(kept.finalize()));
+        let blob = self.file.and_then(|_| {
+            // After a failed write the file is not what its hash would claim.
+            if self.log.failure().is_some() {
+                return None;
+            }
+            self.log.note_write(fs::rename(&self.path, self.log.blob_path(&name)), 0).then_some(name)
+        });
+        Content { size: self.size, sha256: Some(sha256), text: None, blob, truncated }
+    }
+}

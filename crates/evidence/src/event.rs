@@ -1,0 +1,316 @@
+//! The kinds of event. Names and fields here are the bundle's format: add, never change.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::content::Content;
+
+/// One line of `events.jsonl`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: u64,
+    #[serde(serialize_with = "in_microseconds")]
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+    pub prev: String,
+}
+
+/// A fixed width keeps the text in the same order as the time.
+fn in_microseconds<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.6}"))
+}
+
+/// In the order sent, since a name can repeat.
+pub type Headers = Vec<(String, String)>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+pub enum Event {
+    #[serde(rename = "run.start")]
+    RunStart {
+        format: u32,
+        run_id: String,
+        proofrange: String,
+        job: Option<String>,
+        owner: Option<String>,
+        stage: String,
+        /// The names of the verifiers whose results must follow.
+        verifiers: Vec<String>,
+    },
+    /// The range is built, and nothing has run in it yet.
+    #[serde(rename = "run.ready")]
+    RunReady {
+        isolation: String,
+        controls: BTreeMap<String, String>,
+        limits: BTreeMap<String, Limit>,
+        fingerprint: BTreeMap<String, String>,
+    },
+    #[serde(rename = "run.stop")]
+    RunStop { stop_reason: StopReason, detail: String },
+    /// Something happened that the bundle does not hold.
+    #[serde(rename = "run.gap")]
+    RunGap { detail: String },
+    #[serde(rename = "run.end")]
+    RunEnd {},
+
+    #[serde(rename = "dns.query")]
+    DnsQuery {
+        host: String,
+        name: String,
+        #[serde(rename = "type")]
+        record_type: String,
+        answer: Option<String>,
+        #[serde(flatten)]
+        ruling: Ruling,
+    },
+
+    /// The gateway accepted a connection. Each request on it has its own decision.
+    #[serde(rename = "net.connection")]
+    NetConnection { host: String, name: Option<String>, address: String, port: u16 },
+    /// A connection failed before it carried a request.
+    #[serde(rename = "net.error")]
+    NetError { connection: u64, error: String },
+    /// The first packet of a flow that went nowhere.
+    #[serde(rename = "net.refused")]
+    NetRefused {
+        host: String,
+        protocol: String,
+        name: Option<String>,
+        address: Option<String>,
+        port: Option<u16>,
+        #[serde(flatten)]
+        ruling: Ruling,
+    },
+    /// How many more packets a refused flow had.
+    #[serde(rename = "net.repeats")]
+    NetRepeats { flow: u64, count: u64 },
+
+    #[serde(rename = "http.request")]
+    HttpRequest {
+        host: String,
+        connection: u64,
+        method: String,
+        url: String,
+        version: String,
+        headers: Headers,
+        #[serde(flatten)]
+        ruling: Ruling,
+        /// It was allowed to leave the range.
+        outside: bool,
+        /// It was allowed, and counts as a write.
+        write: bool,
+    },
+    /// The end of a request, allowed or not. A WebSocket's frames stand as its two bodies.
+    #[serde(rename = "http.response")]
+    HttpResponse {
+        request: u64,
+        status: Option<u16>,
+        headers: Headers,
+        trailers: Headers,
+        request_trailers: Headers,
+        request_body: Content,
+        body: Content,
+        /// Why the exchange did not run to its end.
+        error: Option<String>,
+        duration_ms: f64,
+    },
+    /// Bytes that were not HTTP.
+    #[serde(rename = "http.invalid")]
+    HttpInvalid {
+        host: String,
+        connection: u64,
+        target: String,
+        error: String,
+        #[serde(flatten)]
+        ruling: Ruling,
+    },
+
+    #[serde(rename = "process.start")]
+    ProcessStart { host: String, command: Vec<String>, user: String },
+    #[serde(rename = "process.output")]
+    ProcessOutput { host: String, stream: Stream, content: Content },
+    #[serde(rename = "process.exit")]
+    ProcessExit {
+        host: String,
+        #[serde(flatten)]
+        exit: Exit,
+    },
+
+    #[serde(rename = "service.ready")]
+    ServiceReady { host: String, port: u16 },
+    #[serde(rename = "service.log")]
+    ServiceLog { host: String, stream: Stream, content: Content },
+
+    /// A path that was left out of a host's files.
+    #[serde(rename = "file.withheld")]
+    FileWithheld { host: String, path: String, why: String },
+    #[serde(rename = "file.change")]
+    FileChange {
+        host: String,
+        path: String,
+        /// The path's own bytes, when they are not UTF-8.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        path_hex: Option<String>,
+        change: Change,
+        /// `file`, `executable`, `link` or `special`; absent after a removal.
+        #[serde(rename = "type")]
+        file_type: Option<String>,
+        /// The SHA-256 of the content, or of the link's target, before the run.
+        before: Option<String>,
+        content: Option<Content>,
+    },
+
+    #[serde(rename = "verify.result")]
+    VerifyResult {
+        name: String,
+        outcome: Outcome,
+        detail: String,
+        /// The service that the result rests on, which the agent may have changed.
+        trusts: Option<String>,
+        stdout: Option<Content>,
+        stderr: Option<Content>,
+    },
+
+    /// A kind from a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Event {
+    /// The host, the action in words, and the ruling, if the event holds a decision.
+    pub fn decided(&self) -> Option<(&str, String, &Ruling)> {
+        match self {
+            Self::DnsQuery { host, name, ruling, .. } => Some((host, format!("look up {name}"), ruling)),
+            Self::HttpRequest { host, method, url, ruling, .. } => {
+                Some((host, format!("{method} {url}"), ruling))
+            }
+            Self::HttpInvalid { host, target, ruling, .. } => {
+                Some((host, format!("non-HTTP to {target}"), ruling))
+            }
+            Self::NetRefused { host, protocol, name, address, port, ruling } => {
+                let place = name.as_ref().or(address.as_ref()).map_or("the hub", String::as_str);
+                let port = port.map(|port| format!(" port {port}")).unwrap_or_default();
+                Some((host, format!("{protocol} to {place}{port}"), ruling))
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub reason: String,
+    pub rule: Option<String>,
+    pub violation: bool,
+    /// The narrowest entry under `allow` that would have allowed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fix {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    pub to: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<String>,
+    /// It leads out of the range, which the stage must also let it do.
+    pub outside: bool,
+}
+
+/// Declares an enum whose values are words in the format, and that prints as those words.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+    };
+}
+pub(crate) use words;
+
+words!(Decision {
+    Allow = "allow",
+    Deny = "deny",
+});
+
+words!(StopReason {
+    Operator = "operator",
+    Signal = "signal",
+    TimeLimit = "time_limit",
+    RequestLimit = "request_limit",
+    WriteLimit = "write_limit",
+    MemoryLimit = "memory_limit",
+    ProcessLimit = "process_limit",
+    DiskLimit = "disk_limit",
+    EvidenceLimit = "evidence_limit",
+    EvidenceFailed = "evidence_failed",
+    StartFailed = "start_failed",
+    ServiceFailed = "service_failed",
+    Infrastructure = "infrastructure",
+});
+
+words!(Enforcement {
+    /// It cannot be passed.
+    Kernel = "kernel",
+    /// It is sampled, then the run is stopped, so it can be overshot.
+    Watched = "watched",
+    /// The gateway counts each request before it is sent.
+    Gateway = "gateway",
+});
+
+words!(Stream {
+    Stdout = "stdout",
+    Stderr = "stderr",
+    Terminal = "terminal",
+});
+
+words!(Change {
+    Added = "added",
+    Modified = "modified",
+    Removed = "removed",
+});
+
+words!(Outcome {
+    Pass = "pass",
+    Fail = "fail",
+    /// The verifier could not run.
+    Error = "error",
+});
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limit {
+    /// Bytes, milliseconds or a count.
+    pub value: u64,
+    pub enforced: Enforcement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// As a shell gives it: 128 and the signal's number after a signal.
+    pub status: u8,
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.signal {
+            Some(signal) => write!(f, "was killed by signal {signal}"),
+            None => write!(f, "exited with status {}", self.status),
+        }
+    }
+}

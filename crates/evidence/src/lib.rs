@@ -1,0 +1,42 @@
+//! A run's evidence: chained events, content-addressed blobs, the seal, and the verdict that follows.
+//!
+//! [`Log`] writes a bundle and [`Bundle`] reads one. The summary is a function of the events alone, so
+//! both arrive at the same one. `docs/evidence.md` gives the format.
+
+mod bundle;
+mod content;
+mod event;
+mod keys;
+mod log;
+mod seal;
+mod summary;
+mod verify;
+
+pub use bundle::{Bundle, Lines};
+pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
+pub use event::{
+    Change, Decision, Enforcement, Event, Exit, Fix, Headers, Limit, Outcome, Record, Ruling, StopReason,
+    Stream,
+};
+pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
+pub use log::Log;
+pub use summary::{Metrics, Summary, Verdict, VerifierResult, Violation};
+pub use verify::{Flaw, Sealed};
+
+/// The version of the bundle's format.
+pub const FORMAT: u32 = 1;
+
+const EVENTS: &str = "events.jsonl";
+const SUMMARY: &str = "summary.json";
+const CONTRACT: &str = "contract.yaml";
+const SEAL: &str = "seal.json";
+const BLOBS: &str = "blobs";
+
+/// What the first event has as its `prev`.
+const NO_PREVIOUS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
+
+/// The lowercase hex SHA-256 of `bytes`.
+pub fn digest(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    hex::encode(sha2::Sha256::digest(bytes))
+}

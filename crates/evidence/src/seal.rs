@@ -1,0 +1,117 @@
+//! The seal: an in-toto statement in a DSSE envelope.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+
+use crate::FORMAT;
+use crate::keys::{PublicKey, SigningKey};
+use crate::verify::Flaw;
+
+const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+const PREDICATE_TYPE: &str = "urn:proofrange:run:v1";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope {
+    payload_type: String,
+    payload: String,
+    signatures: [Signature; 1],
+}
+
+#[derive(Serialize, Deserialize)]
+struct Signature {
+    keyid: String,
+    sig: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Statement {
+    #[serde(rename = "_type")]
+    statement_type: String,
+    pub subject: Vec<Subject>,
+    predicate_type: String,
+    pub predicate: Predicate,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Subject {
+    pub name: String,
+    pub digest: Digests,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Digests {
+    pub sha256: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Predicate {
+    pub format: u32,
+    pub run_id: String,
+    /// The SHA-256 of the last event's line.
+    pub head: String,
+    pub events: u64,
+}
+
+/// DSSE signs the payload together with its type and both lengths.
+fn signed_bytes(payload: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
+}
+
+fn file_bytes(envelope: &Envelope) -> serde_json::Result<Vec<u8>> {
+    Ok((serde_json::to_string_pretty(envelope)? + "\n").into_bytes())
+}
+
+/// `files` maps each path in the bundle to its SHA-256.
+pub(crate) fn sign(
+    run_id: &str,
+    head: &str,
+    events: u64,
+    files: BTreeMap<String, String>,
+    key: &SigningKey,
+) -> io::Result<Vec<u8>> {
+    let payload = serde_json::to_vec(&Statement {
+        statement_type: STATEMENT_TYPE.to_owned(),
+        subject: files
+            .into_iter()
+            .map(|(name, sha256)| Subject { name, digest: Digests { sha256 } })
+            .collect(),
+        predicate_type: PREDICATE_TYPE.to_owned(),
+        predicate: Predicate { format: FORMAT, run_id: run_id.to_owned(), head: head.to_owned(), events },
+    })?;
+    let signature =
+        Signature { keyid: key.public().id(), sig: STANDARD.encode(key.sign(&signed_bytes(&payload))) };
+    let payload = STANDARD.encode(payload);
+    Ok(file_bytes(&Envelope { payload_type: PAYLOAD_TYPE.to_owned(), payload, signatures: [signature] })?)
+}
+
+/// The statement, and the id of the trusted key that signed it.
+pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(Statement, String), Flaw> {
+    let envelope: Envelope = serde_json::from_slice(bytes).map_err(|_| Flaw::BadSeal)?;
+    // Later statements name a seal by its digest, so even its white space is fixed.
+    if envelope.payload_type != PAYLOAD_TYPE || !file_bytes(&envelope).is_ok_and(|again| again == bytes) {
+        return Err(Flaw::BadSeal);
+    }
+    let [Signature { keyid, sig }] = envelope.signatures;
+    let Some(key) = trusted.iter().find(|key| key.id() == keyid) else {
+        return Err(Flaw::UntrustedKey(keyid));
+    };
+    let payload = STANDARD.decode(envelope.payload).map_err(|_| Flaw::BadSeal)?;
+    if !STANDARD.decode(sig).is_ok_and(|sig| key.signed(&signed_bytes(&payload), &sig)) {
+        return Err(Flaw::BadSignature);
+    }
+    let statement: Statement = serde_json::from_slice(&payload).map_err(|_| Flaw::BadSeal)?;
+    if statement.statement_type != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
+        return Err(Flaw::BadSeal);
+    }
+    if statement.predicate.format > FORMAT {
+        return Err(Flaw::LaterFormat(statement.predicate.format));
+    }
+    Ok((statement, keyid))
+}

@@ -1,0 +1,145 @@
+//! Checks that a bundle is exactly what a trusted key sealed.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Read};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::bundle::Bundle;
+use crate::content::STREAM_CAP;
+use crate::keys::PublicKey;
+use crate::seal::{self, Predicate};
+use crate::{BLOBS, EVENTS, NO_PREVIOUS, SEAL, digest};
+
+/// Room for millions of blobs.
+const MAX_SEAL: u64 = 1 << 30;
+
+#[derive(Debug)]
+pub struct Sealed {
+    pub run_id: String,
+    pub key_id: String,
+    /// The SHA-256 of `seal.json`.
+    pub seal: String,
+    pub events: u64,
+    pub files: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("the bundle has no seal")]
+    Unsealed,
+    #[error("seal.json is not a seal as Proofrange writes it")]
+    BadSeal,
+    #[error("the seal was made with a key that is not trusted: {0}")]
+    UntrustedKey(String),
+    #[error("the seal's signature does not match its statement")]
+    BadSignature,
+    #[error("the bundle has format {0}, which needs a later Proofrange")]
+    LaterFormat(u32),
+    #[error("the chain of events breaks at line {0}: it, or the line before, was edited, removed or moved")]
+    BrokenChain(u64),
+    #[error("the seal covers {sealed} events, and the bundle has {found}")]
+    EventCount { sealed: u64, found: u64 },
+    #[error("{0} was changed after the seal")]
+    Changed(String),
+    #[error("{0} is missing")]
+    Missing(String),
+    #[error("{0} was added after the seal")]
+    Added(String),
+    #[error("{0} cannot be read: {1}")]
+    Unreadable(String, io::Error),
+}
+
+fn unreadable(name: &str) -> impl Fn(io::Error) -> Flaw {
+    move |error| match error.kind() {
+        io::ErrorKind::NotFound if name == SEAL => Flaw::Unsealed,
+        io::ErrorKind::NotFound => Flaw::Missing(name.to_owned()),
+        _ => Flaw::Unreadable(name.to_owned(), error),
+    }
+}
+
+impl Bundle {
+    pub fn verify(&self, trusted: &[PublicKey]) -> Result<Sealed, Flaw> {
+        let mut bytes = Vec::new();
+        self.open(SEAL)
+            .and_then(|file| file.take(MAX_SEAL).read_to_end(&mut bytes))
+            .map_err(unreadable(SEAL))?;
+        let (statement, key_id) = seal::open(&bytes, trusted)?;
+        let mut present = self.names()?;
+        self.check_chain(&statement.predicate)?;
+        for subject in &statement.subject {
+            // Only names that were found in the folder are opened, so no name leads out of it.
+            if !present.remove(&subject.name) {
+                return Err(Flaw::Missing(subject.name.clone()));
+            }
+            if self.hash(&subject.name).map_err(unreadable(&subject.name))? != subject.digest.sha256 {
+                return Err(Flaw::Changed(subject.name.clone()));
+            }
+        }
+        if let Some(added) = present.into_iter().filter(|name| name != SEAL).min() {
+            return Err(Flaw::Added(added));
+        }
+        let Predicate { run_id, events, .. } = statement.predicate;
+        Ok(Sealed { run_id, key_id, seal: digest(&bytes), events, files: statement.subject.len() })
+    }
+
+    /// Everything in the bundle, with `blobs/` replaced by what it holds.
+    fn names(&self) -> Result<HashSet<String>, Flaw> {
+        let list = || -> io::Result<HashSet<String>> {
+            let mut names = HashSet::new();
+            for entry in fs::read_dir(self.folder())? {
+                let entry = entry?;
+                if entry.file_name() == BLOBS && entry.file_type()?.is_dir() {
+                    for blob in fs::read_dir(entry.path())? {
+                        names.insert(format!("{BLOBS}/{}", blob?.file_name().display()));
+                    }
+                } else {
+                    names.insert(entry.file_name().display().to_string());
+                }
+            }
+            Ok(names)
+        };
+        list().map_err(unreadable("the bundle's folder"))
+    }
+
+    fn check_chain(&self, sealed: &Predicate) -> Result<(), Flaw> {
+        #[derive(Deserialize)]
+        struct Link<'a> {
+            seq: u64,
+            prev: &'a str,
+        }
+        let mut head = NO_PREVIOUS.to_owned();
+        let mut count = 0;
+        for line in self.lines().map_err(unreadable(EVENTS))? {
+            let line = line.map_err(unreadable(EVENTS))?;
+            if !serde_json::from_slice(&line)
+                .is_ok_and(|link: Link<'_>| link.seq == count && link.prev == head)
+            {
+                return Err(Flaw::BrokenChain(count + 1));
+            }
+            head = digest(&line);
+            count += 1;
+        }
+        if count != sealed.events {
+            return Err(Flaw::EventCount { sealed: sealed.events, found: count });
+        }
+        if head != sealed.head {
+            return Err(Flaw::Changed(EVENTS.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn hash(&self, name: &str) -> io::Result<String> {
+        // No blob is larger than the cap, so a huge sparse file in its place need not be read.
+        let most = if name == EVENTS { u64::MAX } else { STREAM_CAP + 1 };
+        let mut file = self.open(name)?.take(most);
+        let mut hash = Sha256::new();
+        let mut buffer = [0; 1 << 16];
+        while let Some(chunk @ [_, ..]) = file.read(&mut buffer).map(|length| buffer.get(..length))? {
+            hash.update(chunk);
+        }
+        Ok(hex::encode(hash.finalize()))
+    }
+}
