@@ -1,0 +1,133 @@
+//! The state folder, and the names by which a run is found in it.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+#[derive(Debug, thiserror::Error)]
+pub enum HomeError {
+    #[error("there is no home folder to keep state in; set PROOFRANGE_HOME")]
+    Nowhere,
+    #[error("cannot use {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("the id `{0}` is taken by another run; choose another, or leave out --id")]
+    IdTaken(String),
+    #[error("{} is not empty; a bundle needs a folder of its own", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("no run has been started from this folder; name one by its id or by its bundle's folder")]
+    NoLast,
+    #[error("`{0}` is neither the id of a run nor a bundle's folder")]
+    NoSuchRun(String),
+}
+
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> HomeError {
+    move |source| HomeError::Io { path: path.to_owned(), source }
+}
+
+/// `keys/`, bundles or links to them under `runs/`, live runs under `live/`, and under `last/` a link
+/// for each folder that runs were started from.
+#[derive(Clone)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    pub fn locate() -> Result<Self, HomeError> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let state =
+            || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let root = variable("PROOFRANGE_HOME").or_else(|| Some(state()?.join("proofrange")));
+        Self::at(&root.ok_or(HomeError::Nowhere)?)
+    }
+
+    pub fn at(root: &Path) -> Result<Self, HomeError> {
+        Ok(Self { root: root.canonicalize().or_else(|_| std::path::absolute(root)).map_err(at(root))? })
+    }
+
+    /// Makes the folders, for this user alone. Afterwards no path in here holds a link.
+    pub fn create(&mut self) -> Result<(), HomeError> {
+        for part in self.parts() {
+            DirBuilder::new().recursive(true).mode(0o700).create(&part).map_err(at(&part))?;
+        }
+        *self = Self::at(&self.root)?;
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn parts(&self) -> [PathBuf; 4] {
+        ["keys", "runs", "live", "last"].map(|part| self.root.join(part))
+    }
+
+    pub fn keys(&self) -> PathBuf {
+        self.root.join("keys")
+    }
+
+    pub(crate) fn live(&self) -> PathBuf {
+        self.root.join("live")
+    }
+
+    fn entry(&self, id: &str) -> PathBuf {
+        self.root.join("runs").join(id)
+    }
+
+    /// Takes the id, and gives the empty folder for its bundle: `out`, or else one in here.
+    pub(crate) fn reserve(&self, id: &str, out: Option<&Path>) -> Result<PathBuf, HomeError> {
+        let entry = self.entry(id);
+        let taken = |error: io::Error| match error.kind() {
+            io::ErrorKind::AlreadyExists => HomeError::IdTaken(id.to_owned()),
+            _ => at(&entry)(error),
+        };
+        let Some(out) = out else {
+            return fs::create_dir(&entry).map_err(taken).map(|()| entry.clone());
+        };
+        // An id whose bundle has been deleted is free again.
+        if entry.is_symlink() && !entry.exists() {
+            fs::remove_file(&entry).map_err(at(&entry))?;
+        }
+        if entry.exists() {
+            return Err(HomeError::IdTaken(id.to_owned()));
+        }
+        let out = fs::create_dir_all(out).and_then(|()| out.canonicalize()).map_err(at(out))?;
+        if fs::read_dir(&out).map_err(at(&out))?.next().is_some() {
+            return Err(HomeError::NotEmpty(out));
+        }
+        symlink(&out, &entry).map_err(taken)?;
+        Ok(out)
+    }
+
+    /// Frees the id of a run that never began.
+    pub fn forget(&self, id: &str) {
+        let entry = self.entry(id);
+        _ = fs::remove_file(&entry).or_else(|_| fs::remove_dir(&entry));
+    }
+
+    fn last_link(&self) -> io::Result<PathBuf> {
+        let here = std::env::current_dir()?;
+        Ok(self.root.join("last").join(hex::encode(Sha256::digest(here.as_os_str().as_encoded_bytes()))))
+    }
+
+    /// Makes this the run that `last` means in the current folder.
+    pub fn note_last(&self, id: &str) -> io::Result<()> {
+        let link = self.last_link()?;
+        let draft = link.with_extension(id);
+        symlink(Path::new("../runs").join(id), &draft)?;
+        fs::rename(draft, link)
+    }
+
+    /// The bundle's folder for an id, `last` or a path.
+    pub fn resolve(&self, run: &str) -> Result<PathBuf, HomeError> {
+        if run == "last" {
+            return self.last_link().and_then(fs::canonicalize).map_err(|_| HomeError::NoLast);
+        }
+        let by_id =
+            Some(self.entry(run)).filter(|_| !run.contains('/') && !run.starts_with('.') && !run.is_empty());
+        let found = by_id.into_iter().chain([run.into()]).find_map(|path| path.canonicalize().ok());
+        found.filter(|path| path.is_dir()).ok_or_else(|| HomeError::NoSuchRun(run.to_owned()))
+    }
+}

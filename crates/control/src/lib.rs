@@ -1,0 +1,11 @@
+//! Finds, lists and stops live runs, with no daemon: all that is known lies under `$PROOFRANGE_HOME`.
+
+mod home;
+mod live;
+mod socket;
+mod stop;
+
+pub use home::{Home, HomeError};
+pub use live::{Claim, Description, Live};
+pub use socket::Stopping;
+pub use stop::Stopped;

@@ -1,0 +1,167 @@
+//! A live run's folder: its locks, its control socket and its hosts' files.
+//!
+//! The supervisor and the hub each hold a POSIX lock there. The kernel drops a lock when its holder
+//! dies and names the holder to whoever asks, so there is no stale state and no stored process id.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::FlockOperation;
+use rustix::process::{Flock, FlockType, Pid};
+use sandbox::{Cgroup, PidFd};
+use serde::{Deserialize, Serialize};
+
+use crate::home::{Home, HomeError, at};
+
+pub(crate) const SUPERVISOR: &str = "supervisor.lock";
+pub(crate) const HUB: &str = "hub.lock";
+const DESCRIPTION: &str = "run.json";
+pub(crate) const DYING: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Description {
+    pub run_id: String,
+    pub job: Option<String>,
+    pub stage: String,
+    pub command: Vec<String>,
+    pub started: String,
+    pub bundle: PathBuf,
+    pub cgroup: Option<PathBuf>,
+}
+
+/// The supervisor's hold on its run's id and folder. Dropping it removes the folder and the cgroup.
+pub struct Claim {
+    pub(crate) run: Live,
+    _lock: File,
+    hub_lock: File,
+}
+
+impl Claim {
+    /// Takes the id and the bundle's folder, which it notes in `description`.
+    pub fn new(home: &Home, mut description: Description, out: Option<&Path>) -> Result<Self, HomeError> {
+        let id = description.run_id.clone();
+        description.bundle = home.reserve(&id, out)?;
+        let folder = home.live().join(&id);
+        let take = || {
+            // A sweep takes this exclusively, so it never sees a folder whose lock is yet to be taken.
+            let all = File::open(home.live())?;
+            all.lock_shared()?;
+            fs::create_dir(&folder)?;
+            let lock = File::create_new(folder.join(SUPERVISOR))?;
+            rustix::fs::fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive)?;
+            let hub_lock = File::create_new(folder.join(HUB))?;
+            fs::write(folder.join(DESCRIPTION), serde_json::to_vec(&description)?)?;
+            Ok(Self { run: Live { folder: folder.clone(), description }, _lock: lock, hub_lock })
+        };
+        take().map_err(at(&folder)).inspect_err(|_| home.forget(&id))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.run.folder
+    }
+
+    pub fn bundle(&self) -> &Path {
+        &self.run.description.bundle
+    }
+
+    /// The file that the hub must lock.
+    pub fn hub_lock(&self) -> BorrowedFd<'_> {
+        self.hub_lock.as_fd()
+    }
+}
+
+impl Drop for Claim {
+    /// What cannot be removed now, the next command's sweep tries again.
+    fn drop(&mut self) {
+        _ = self.run.remove();
+    }
+}
+
+/// A run that another process supervises, or did.
+pub struct Live {
+    pub(crate) folder: PathBuf,
+    pub description: Description,
+}
+
+impl Live {
+    fn all(home: &Home) -> impl Iterator<Item = Self> {
+        fs::read_dir(home.live()).into_iter().flatten().flatten().map(|entry| {
+            let text = fs::read(entry.path().join(DESCRIPTION)).unwrap_or_default();
+            Self { folder: entry.path(), description: serde_json::from_slice(&text).unwrap_or_default() }
+        })
+    }
+
+    /// The runs whose supervisor is alive, oldest first. A supervisor must not call this: closing any
+    /// descriptor of a locked file drops the lock.
+    pub fn list(home: &Home) -> Vec<Self> {
+        let mut runs: Vec<Self> =
+            Self::all(home).filter(|run| run.is_alive() && !run.description.run_id.is_empty()).collect();
+        runs.sort_by(|a, b| a.description.started.cmp(&b.description.started));
+        runs
+    }
+
+    pub fn with_bundle(home: &Home, bundle: &Path) -> Option<Self> {
+        Self::list(home).into_iter().find(|run| run.description.bundle == bundle)
+    }
+
+    /// Removes what killed supervisors left behind, and gives the errors that it met.
+    pub fn sweep(home: &Home) -> Vec<io::Error> {
+        let dead: Vec<Self> = match File::open(home.live()) {
+            Ok(all) if all.lock().is_ok() => Self::all(home).filter(|run| !run.is_alive()).collect(),
+            _ => Vec::new(),
+        };
+        let remove = |run: &Self| {
+            // Another command may be sweeping the same folder, or may just have done so.
+            let Some(_only) = File::open(&run.folder).ok().filter(|folder| folder.try_lock().is_ok()) else {
+                return Ok(());
+            };
+            if run.is_alive() {
+                return Ok(());
+            }
+            if let Some(hub) = run.holder(HUB) {
+                hub.kill()?;
+                hub.ended_within(DYING);
+            }
+            run.remove()
+        };
+        dead.iter().filter_map(|run| remove(run).err()).collect()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.lock(SUPERVISOR).is_some()
+    }
+
+    /// `None` also when the supervisor is in a PID namespace that this process cannot see.
+    pub fn supervisor_pid(&self) -> Option<Pid> {
+        self.lock(SUPERVISOR)?.pid
+    }
+
+    fn lock(&self, name: &str) -> Option<Flock> {
+        let file = File::open(self.folder.join(name)).ok()?;
+        rustix::process::fcntl_getlk(file, &FlockType::WriteLock.into()).ok()?
+    }
+
+    /// Asked twice: if the same number still holds the lock, the handle is on that very process.
+    pub(crate) fn holder(&self, name: &str) -> Option<PidFd> {
+        let pid = self.lock(name)?.pid?;
+        PidFd::open(pid).ok().filter(|_| self.lock(name).is_some_and(|lock| lock.pid == Some(pid)))
+    }
+
+    /// The cgroup goes first, since the folder is the only note of it.
+    fn remove(&self) -> io::Result<()> {
+        if let Some(cgroup) = &self.description.cgroup {
+            let start = std::time::Instant::now();
+            // The hub drops its lock a moment before the last of the range's processes is gone.
+            while let Err(error) = Cgroup::remove(cgroup) {
+                if error.kind() != io::ErrorKind::ResourceBusy || start.elapsed() > DYING {
+                    return Err(io::Error::new(error.kind(), format!("{}: {error}", cgroup.display())));
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        sandbox::remove_tree(&self.folder)
+    }
+}

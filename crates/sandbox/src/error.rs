@@ -1,0 +1,52 @@
+//! A step that failed while a range was being built.
+
+use std::fmt::Display;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("cannot {step}: {cause}")]
+pub struct SetupError {
+    /// Reads on from "cannot".
+    step: String,
+    cause: String,
+    errno: Option<i32>,
+    /// The step is one that a machine's policy on user namespaces would refuse.
+    needs_namespaces: bool,
+}
+
+pub(crate) type Setup<T> = Result<T, SetupError>;
+
+impl SetupError {
+    pub(crate) fn new(step: impl Display, cause: impl Display) -> Self {
+        Self { step: step.to_string(), cause: cause.to_string(), errno: None, needs_namespaces: false }
+    }
+
+    pub(crate) fn in_namespaces(self) -> Self {
+        Self { needs_namespaces: true, ..self }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.errno == Some(libc::ENOENT)
+    }
+
+    /// The narrowest change to this machine that would let the step work, if one is known.
+    pub fn advice(&self) -> Option<String> {
+        let errno = self.errno.filter(|_| self.needs_namespaces)?;
+        crate::advice::advise(errno, &crate::advice::Machine::read())
+    }
+}
+
+pub(crate) trait Step<T> {
+    fn step(self, step: impl Display) -> Setup<T>;
+}
+
+impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
+    fn step(self, step: impl Display) -> Setup<T> {
+        self.map_err(|error| {
+            let error = error.into();
+            SetupError { errno: error.raw_os_error(), ..SetupError::new(step, error) }
+        })
+    }
+}

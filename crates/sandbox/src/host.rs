@@ -1,0 +1,107 @@
+//! The supervisor's handle on a host and on the commands in it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::IpAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::channel::Channel;
+use crate::error::Setup;
+use crate::pidfd::{PidFd, readable_within};
+use crate::spec::{Spawn, ToInit};
+
+/// Dropping it ends every process in the host.
+pub struct Host {
+    init: PidFd,
+    channel: Mutex<Channel>,
+}
+
+impl Host {
+    pub(crate) fn once_ready(init: PidFd, channel: Channel) -> Setup<Self> {
+        let ((), []) = channel.reply()?;
+        Ok(Self { init, channel: Mutex::new(channel) })
+    }
+
+    /// Runs a command in `/workspace`, as the host's user.
+    pub fn spawn(&self, spawn: &Spawn) -> Setup<Process> {
+        let ((), [process, status, input, output, errors]) = self.ask(&ToInit::Spawn(spawn.clone()))?;
+        let errors =
+            Some(errors.into()).filter(|_| !spawn.terminal.is_some_and(|terminal| terminal.takes_stderr));
+        Ok(Process {
+            streams: Streams { input: input.into(), output: output.into(), errors },
+            waiter: Waiter { process: PidFd(process), status: status.into() },
+        })
+    }
+
+    /// An unconnected TCP socket in the host's own network namespace.
+    pub fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
+        self.ask(&ToInit::Socket { ipv6 }).map(|((), [socket])| socket).map_err(io::Error::other)
+    }
+
+    /// The addresses on which the host listens on `port`. Asking makes no connection to it.
+    pub fn listeners(&self, port: u16) -> Setup<Vec<IpAddr>> {
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        channel.ask(&ToInit::Listeners { port }).map(|(addresses, [])| addresses)
+    }
+
+    fn ask<const N: usize>(&self, request: &ToInit) -> Setup<((), [OwnedFd; N])> {
+        self.channel.lock().unwrap_or_else(PoisonError::into_inner).ask(request)
+    }
+
+    /// Kills every process in the host, without waiting.
+    pub fn kill(&self) {
+        _ = self.init.kill();
+    }
+
+    /// True once none of the host's processes is left.
+    pub fn ended_within(&self, patience: Duration) -> bool {
+        self.init.ended_within(patience)
+    }
+}
+
+pub struct Process {
+    pub streams: Streams,
+    pub waiter: Waiter,
+}
+
+/// The supervisor's ends. With a terminal, `input` and `output` are both its master.
+pub struct Streams {
+    pub input: File,
+    pub output: File,
+    pub errors: Option<File>,
+}
+
+pub struct Waiter {
+    process: PidFd,
+    /// The host's init writes the wait status here.
+    status: File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    /// The host's init died first, and the kernel killed the process with it.
+    WithHost,
+}
+
+impl Waiter {
+    pub fn ends_within(&self, patience: Duration) -> bool {
+        readable_within(self.status.as_fd(), Some(patience))
+    }
+
+    pub fn kill(&self) {
+        _ = self.process.kill();
+    }
+
+    pub fn wait(mut self) -> Exit {
+        let mut bytes = [0; 4];
+        match self.status.read_exact(&mut bytes).map(|()| i32::from_le_bytes(bytes)) {
+            Ok(status) if libc::WIFEXITED(status) => Exit::Status(libc::WEXITSTATUS(status) as u8),
+            Ok(status) => Exit::Signal(libc::WTERMSIG(status)),
+            Err(_) => Exit::WithHost,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Which of this machine's user and group ids a range is made of.
+//!
+//! Id 0 of the range's enclosing user namespace owns every host's files and runs every host's command.
+//! For an ordinary user that is the user. For root it is an id that nothing else has.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, getegid, geteuid};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Setup, SetupError, Step};
+use crate::spec::User;
+
+const FULL_COUNT: u32 = 65_536;
+/// Above what `useradd`, systemd and directory services hand out.
+const SPARE_IDS: u32 = 0x7100_0000;
+const SPARE_BLOCKS: u32 = 3072;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Ids {
+    /// Started by root: `count` ids from `first`, none of them root's.
+    Spare { first: u32, count: u32 },
+    /// The user's own id, then `count - 1` subordinate ones.
+    Subordinate { first_uid: u32, first_gid: u32, count: u32, tools: PathBuf },
+    /// The user's own id alone.
+    Single,
+}
+
+impl Ids {
+    pub fn detect() -> Setup<Self> {
+        if !geteuid().is_root() {
+            return Ok(subordinate().unwrap_or(Self::Single));
+        }
+        let (uids, gids) = (own_map("uid_map")?, own_map("gid_map")?);
+        let has = |first: u32, count: u32| {
+            let holds = |[start, _, length]: &[u64; 3]| {
+                *start <= first.into() && u64::from(first + count) <= start + length
+            };
+            uids.iter().any(holds) && gids.iter().any(holds)
+        };
+        // A block for each live run keeps the kernel's per-user counters apart.
+        let spare = SPARE_IDS + std::process::id() % SPARE_BLOCKS * FULL_COUNT;
+        // In a container with its own user namespace there are only 65,536 ids to choose from.
+        let choice =
+            [(spare, FULL_COUNT), (32_768, 16_384)].into_iter().find(|(first, count)| has(*first, *count));
+        match choice {
+            Some((first, count)) => Ok(Self::Spare { first, count }),
+            None if uids.iter().all(|[_, outer, _]| *outer != 0) => Ok(Self::Single),
+            None => Err(SetupError::new("find ids for the range", "there is none here but root's own")),
+        }
+    }
+
+    /// How many users a host has.
+    pub fn count(&self) -> u32 {
+        match self {
+            Self::Spare { count, .. } | Self::Subordinate { count, .. } => *count,
+            Self::Single => 1,
+        }
+    }
+
+    /// Who must own the files that the supervisor makes for a host, if not the supervisor itself.
+    pub fn owner(&self) -> Option<u32> {
+        match self {
+            Self::Spare { first, .. } => Some(*first),
+            _ => None,
+        }
+    }
+
+    /// Maps the enclosing user namespace, which `pid` has just entered.
+    pub(crate) fn map_range(&self, pid: Pid) -> Setup<()> {
+        let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+        let step = "map ids into a user namespace";
+        match self {
+            Self::Spare { first, count } => {
+                let map = format!("0 {first} {count}");
+                write_maps(pid, &map, &map).step(step)
+            }
+            Self::Single => fs::write(format!("/proc/{pid}/setgroups"), "deny")
+                .and_then(|()| write_maps(pid, &format!("0 {uid} 1"), &format!("0 {gid} 1")))
+                .step(step),
+            Self::Subordinate { first_uid, first_gid, count, tools } => {
+                let start = |tool: &str, own: u32, first: u32| {
+                    let numbers = [pid.as_raw_pid() as u32, 0, own, 1, 1, first, count - 1];
+                    let mut command = Command::new(tools.join(tool));
+                    command
+                        .args(numbers.map(|n| n.to_string()))
+                        .stdin(Stdio::null())
+                        .stderr(Stdio::piped())
+                        .spawn()
+                };
+                for tool in [start("newuidmap", uid, *first_uid), start("newgidmap", gid, *first_gid)] {
+                    let output = tool.and_then(std::process::Child::wait_with_output).step(step)?;
+                    if !output.status.success() {
+                        return Err(SetupError::new(step, String::from_utf8_lossy(&output.stderr).trim()));
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Maps a host's user namespace, from inside the enclosing one. The host's user trades places
+    /// with root, so that the user is id 0 outside.
+    pub(crate) fn map_host(&self, pid: Pid, user: User) -> io::Result<()> {
+        let map = match (user.id(), self.count()) {
+            (id, 1) => format!("{id} 0 1"),
+            (0, count) => format!("0 0 {count}"),
+            (id, count) => {
+                format!("{id} 0 1\n0 {id} 1\n1 1 {}\n{} {} {}", id - 1, id + 1, id + 1, count - id - 1)
+            }
+        };
+        write_maps(pid, &map, &map)
+    }
+}
+
+fn write_maps(pid: Pid, uids: &str, gids: &str) -> io::Result<()> {
+    fs::write(format!("/proc/{pid}/uid_map"), uids)?;
+    fs::write(format!("/proc/{pid}/gid_map"), gids)
+}
+
+fn own_map(name: &str) -> Setup<Vec<[u64; 3]>> {
+    let text = fs::read_to_string(format!("/proc/self/{name}")).step("read this process's ids from /proc")?;
+    let numbers = |line: &str| line.split_whitespace().filter_map(|n| n.parse().ok()).collect::<Vec<u64>>();
+    Ok(text.lines().filter_map(|line| numbers(line).try_into().ok()).collect())
+}
+
+fn subordinate() -> Option<Ids> {
+    // The two tools are set-uid, so they are of no use once privileges cannot be gained.
+    if rustix::thread::no_new_privs().unwrap_or(true) {
+        return None;
+    }
+    let has_tools =
+        |folder: &&Path| ["newuidmap", "newgidmap"].iter().all(|tool| folder.join(tool).is_file());
+    let tools = ["/usr/bin", "/bin", "/usr/local/bin", "/run/wrappers/bin"]
+        .map(Path::new)
+        .into_iter()
+        .find(has_tools)?;
+    let uid = geteuid().as_raw().to_string();
+    let passwd = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let entry = passwd.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+    // The tools also refuse a caller whose group is not the account's own, as after `newgrp`.
+    if entry.is_some_and(|line| line.split(':').nth(3) != Some(&getegid().as_raw().to_string())) {
+        return None;
+    }
+    let name =
+        entry.and_then(|line| line.split(':').next()).map(str::to_owned).or(std::env::var("USER").ok());
+    let block = |file| {
+        fs::read_to_string(file).ok()?.lines().find_map(|line| {
+            let [owner, first, count] = line.trim().split(':').collect::<Vec<_>>().try_into().ok()?;
+            let block: (u32, u32) = (first.parse().ok()?, count.parse().ok()?);
+            ((owner == uid || Some(owner) == name.as_deref()) && block.1 > User::Agent.id()).then_some(block)
+        })
+    };
+    let ((first_uid, uids), (first_gid, gids)) = (block("/etc/subuid")?, block("/etc/subgid")?);
+    let count = uids.min(gids).min(FULL_COUNT - 1) + 1;
+    Some(Ids::Subordinate { first_uid, first_gid, count, tools: tools.to_owned() })
+}

@@ -1,0 +1,108 @@
+//! A host's init: builds the host, confines itself, then starts commands and reaps them.
+
+use std::collections::HashMap;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::OwnedFd;
+use std::process::Command;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::process::{Pid, PidfdFlags, WaitOptions};
+use rustix::pty::OpenptFlags;
+use rustix::termios::Winsize;
+
+use super::confine::Confined;
+use super::stage::Stage;
+use crate::channel::Channel;
+use crate::error::{Setup, SetupError, Step};
+use crate::spec::{HostSpec, Spawn, Terminal, ToInit};
+use crate::sys;
+
+struct Init {
+    _confined: Confined,
+    /// Where to report each command's end.
+    commands: HashMap<Pid, PipeWriter>,
+}
+
+/// Returns when the supervisor has gone, which ends the host.
+pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io::Result<()> {
+    // PID 1 gets only the signals that it handles. With no handler, nothing in the host can signal it.
+    sys::reset_signals();
+    let exits = sys::child_signals()?;
+    let mut init = match build(host, stage) {
+        Ok(confined) => Init { _confined: confined, commands: HashMap::new() },
+        Err(error) => return channel.fail(error.in_namespaces()),
+    };
+    channel.answer(Ok(((), Vec::new())))?;
+    loop {
+        let mut fds = [PollFd::new(channel, PollFlags::IN), PollFd::new(&exits, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, None))?;
+        _ = rustix::io::read(&exits, &mut [0; 1024]);
+        init.reap();
+        if !fds[0].revents().is_empty() {
+            match channel.receive()?.0 {
+                ToInit::Spawn(spawn) => channel.answer(init.spawn(&spawn).map(|fds| ((), fds))),
+                ToInit::Socket { ipv6 } => {
+                    channel.answer(socket(ipv6).map(|fd| ((), vec![fd])).step("make a socket"))
+                }
+                ToInit::Listeners { port } => channel.answer(Ok((super::network::listeners(port), vec![]))),
+            }?;
+        }
+    }
+}
+
+fn build(host: &HostSpec, stage: &Stage<'_>) -> Setup<Confined> {
+    rustix::system::sethostname(host.name.as_bytes()).step("name a host")?;
+    super::network::configure_host(host.link).step("set up a host's network")?;
+    super::root::enter(host, stage)?.confine(host.user)
+}
+
+impl Init {
+    fn spawn(&mut self, spawn: &Spawn) -> Setup<Vec<OwnedFd>> {
+        let (program, arguments) =
+            spawn.argv.split_first().ok_or_else(|| SetupError::new("run a command", "it is empty"))?;
+        let ([stdin, stdout, stderr], ours) = streams(spawn.terminal).step("make a command's streams")?;
+        let (status, report) = io::pipe().step("make a pipe")?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(&spawn.env).current_dir("/workspace");
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        sys::in_own_session(&mut command, spawn.terminal.is_some());
+        let pid = Pid::from_child(&command.spawn().step(format_args!("run `{program}`"))?);
+        let process = rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("watch a command")?;
+        self.commands.insert(pid, report);
+        Ok([process, status.into()].into_iter().chain(ours).collect())
+    }
+
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            if let Some(mut report) = self.commands.remove(&pid) {
+                _ = report.write_all(&status.as_raw().to_le_bytes());
+            }
+        }
+    }
+}
+
+/// The command's three standard streams, and the supervisor's ends. They are made here, so that the
+/// host's user owns them and can open them again as `/dev/stdout`.
+fn streams(terminal: Option<Terminal>) -> io::Result<([OwnedFd; 3], [OwnedFd; 3])> {
+    let (errors, stderr) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
+    let Some(Terminal { rows, columns, takes_stderr }) = terminal else {
+        let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+        return Ok(([stdin.into(), stdout.into(), stderr], [input.into(), output.into(), errors]));
+    };
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = rustix::pty::openpt(flags)?;
+    rustix::pty::unlockpt(&master)?;
+    rustix::termios::tcsetwinsize(
+        &master,
+        Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 },
+    )?;
+    let peer = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
+    let stderr = if takes_stderr { peer.try_clone()? } else { stderr };
+    Ok(([peer.try_clone()?, peer, stderr], [master.try_clone()?, master, errors]))
+}
+
+fn socket(ipv6: bool) -> rustix::io::Result<OwnedFd> {
+    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
+}

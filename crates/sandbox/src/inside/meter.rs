@@ -1,0 +1,110 @@
+//! The meter: samples the range's processes and files when the supervisor asks.
+//!
+//! It lives in the range's enclosing namespaces, so its `/proc` lists just the range, and no `chmod`
+//! hides a file from it. It is apart from the hub so that a long walk holds up no look-up.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::stage::{DISK, MEMORY};
+use crate::channel::Channel;
+use crate::error::Step;
+use crate::files::{Visit, walk};
+use crate::spec::{ToMeter, Usage};
+
+/// Even an empty file takes an inode, so each counts as one block.
+const LEAST_PER_FILE: u64 = 4096;
+
+pub(super) fn main(channel: &Channel) -> io::Result<()> {
+    loop {
+        match channel.receive()?.0 {
+            ToMeter::Usage { memory_limit } => {
+                channel.answer(usage(memory_limit).map(|usage| (usage, vec![])).step("measure the range"))?;
+            }
+            ToMeter::Disk => {
+                channel.answer(disk().map(|bytes| (bytes, vec![])).step("measure the range's files"))?
+            }
+        }
+    }
+}
+
+/// Each process that a host has started, with its `status`. The hub's own children are left out.
+fn processes() -> io::Result<Vec<(PathBuf, String)>> {
+    let folders = fs::read_dir("/proc")?.flatten();
+    let numbered =
+        folders.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let read = numbered.filter_map(|entry| Some((entry.path(), read_text(&entry.path().join("status"))?)));
+    Ok(read.filter(|(_, status)| sum(status, &["PPid"]) > 1).collect())
+}
+
+/// A process chooses its own name, which need not be UTF-8.
+fn read_text(path: &Path) -> Option<String> {
+    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Adds up the numbers on the lines called `names`.
+fn sum(text: &str, names: &[&str]) -> u64 {
+    let lines =
+        text.split('\n').filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
+    lines.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok()).sum()
+}
+
+fn usage(memory_limit: Option<u64>) -> io::Result<Usage> {
+    let processes = processes()?;
+    let total = |names| processes.iter().map(|(_, status)| sum(status, names)).sum::<u64>();
+    let tasks = total(&["Threads"]);
+    let Some(limit) = memory_limit else { return Ok(Usage { tasks, memory: 0 }) };
+    let shared = rustix::fs::statvfs(MEMORY)?;
+    let in_files = (shared.f_blocks - shared.f_bfree) * shared.f_frsize + unlinked(&processes, false)?;
+    let tasks_of = |(folder, status): &(PathBuf, String)| living(folder, status);
+    let alive: Vec<(PathBuf, String)> = processes.iter().filter_map(tasks_of).collect();
+    let rough = alive.iter().map(|(_, status)| sum(status, &["RssAnon", "RssShmem", "VmSwap"])).sum::<u64>();
+    if rough * 1024 + in_files <= limit {
+        return Ok(Usage { tasks, memory: rough * 1024 + in_files });
+    }
+    // The rough figure counts a shared page once for each process. This one is slower, and fair.
+    let (mut private, mut mapped) = (0, 0);
+    for rollup in alive.iter().filter_map(|(folder, _)| read_text(&folder.join("smaps_rollup"))) {
+        private += sum(&rollup, &["Pss_Anon", "SwapPss"]) * 1024;
+        mapped += sum(&rollup, &["Pss_Shmem"]) * 1024;
+    }
+    Ok(Usage { tasks, memory: private + mapped.max(in_files) })
+}
+
+/// A process whose first thread has ended shows its memory only under another thread.
+fn living(folder: &Path, status: &str) -> Option<(PathBuf, String)> {
+    if status.contains("\nRssAnon:") {
+        return Some((folder.to_owned(), status.to_owned()));
+    }
+    let threads = fs::read_dir(folder.join("task")).ok()?.flatten();
+    threads
+        .filter_map(|t| Some((t.path(), read_text(&t.path().join("status"))?)))
+        .find(|(_, s)| s.contains("\nRssAnon:"))
+}
+
+fn disk() -> io::Result<u64> {
+    let mut bytes = unlinked(&processes()?, true)?;
+    walk(Path::new(DISK), |visit| {
+        if let Visit::Entry(entry) = visit {
+            let share = entry.stat.st_blocks as u64 * 512 / entry.links_to_share().max(1);
+            bytes += share.max(LEAST_PER_FILE);
+        }
+        Ok(true)
+    })?;
+    Ok(bytes)
+}
+
+/// The size of files that are open but have no name: those on the range's disk, or else memfds.
+fn unlinked(processes: &[(PathBuf, String)], on_disk: bool) -> io::Result<u64> {
+    let (disk, memory) = (fs::metadata(DISK)?.dev(), fs::metadata(MEMORY)?.dev());
+    let open =
+        processes.iter().filter_map(|(folder, _)| fs::read_dir(folder.join("fd")).ok()).flatten().flatten();
+    let nameless =
+        open.filter_map(|fd| fs::metadata(fd.path()).ok()).filter(|file| file.is_file() && file.nlink() == 0);
+    let wanted = nameless.filter(|file| file.dev() != memory && (file.dev() == disk) == on_disk);
+    let sizes: HashMap<_, _> = wanted.map(|file| ((file.dev(), file.ino()), file.blocks() * 512)).collect();
+    Ok(sizes.values().sum())
+}

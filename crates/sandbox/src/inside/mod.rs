@@ -1,0 +1,24 @@
+//! The helper processes, one module for each, and the steps that they take.
+
+mod confine;
+mod hub;
+mod init;
+mod launcher;
+mod meter;
+mod netlink;
+mod network;
+mod root;
+mod seccomp;
+mod stage;
+
+pub use confine::landlock_version;
+
+/// A helper is this same binary, started under this name.
+pub(crate) const HELPER_NAME: &str = "proofrange-init";
+
+/// If this process was started as a helper, does the helper's work and exits. Call it first in `main`.
+pub fn run_if_helper() {
+    if std::env::args_os().next().is_some_and(|name| name == HELPER_NAME) {
+        std::process::exit(i32::from(launcher::main().is_err()));
+    }
+}

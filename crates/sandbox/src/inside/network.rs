@@ -1,0 +1,124 @@
+//! The network of the hub and of each host.
+//!
+//! The hub takes every address as its own and forwards nothing. So a packet either finds a listener
+//! that the gateway has bound for that host, or is refused at once.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::Path;
+
+use rustix::process::Pid;
+
+use super::netlink::{LOCAL_TABLE, LOOPBACK, MAIN_TABLE, Netlink, Via};
+use crate::error::{Setup, Step};
+use crate::spec::{HUB_ADDRESS, Link};
+
+const ANY_V4: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
+const ANY_V6: IpAddr = IpAddr::V6(Ipv6Addr::UNSPECIFIED);
+/// IPv6 has no reverse-path filter. With only link-local addresses, a reply cannot cross to another host.
+const HUB_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1));
+const HOST_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 2));
+/// The routes to hosts. Only the hub's own packets use them: to a host, another's address is the hub's.
+const HOSTS_TABLE: u8 = 100;
+const HOST_END: u32 = 2;
+
+/// A new namespace inherits some of these from the machine, so each is set.
+const HUB_SETTINGS: &[(&str, &str)] = &[
+    ("ipv4/ip_forward", "0"),
+    ("ipv4/conf/all/rp_filter", "1"),
+    ("ipv4/conf/default/rp_filter", "1"),
+    ("ipv4/conf/all/accept_local", "0"),
+    ("ipv4/conf/default/accept_local", "0"),
+    ("ipv4/icmp_echo_ignore_all", "1"),
+    ("ipv4/icmp_ratemask", "0"),
+    ("ipv6/conf/all/forwarding", "0"),
+    ("ipv6/conf/default/disable_ipv6", "0"),
+    ("ipv6/conf/default/addr_gen_mode", "1"),
+    ("ipv6/conf/default/accept_ra", "0"),
+    ("ipv6/icmp/echo_ignore_all", "1"),
+    ("ipv6/icmp/ratemask", "\n"),
+];
+
+const HOST_SETTINGS: &[(&str, &str)] = &[("ipv4/ip_unprivileged_port_start", "0")];
+const LINK_SETTINGS: &[(&str, &str)] = &[
+    ("ipv6/conf/eth0/addr_gen_mode", "1"),
+    ("ipv6/conf/eth0/accept_ra", "0"),
+    ("ipv6/conf/eth0/disable_ipv6", "0"),
+];
+
+fn has_ipv6() -> bool {
+    Path::new("/proc/sys/net/ipv6").exists()
+}
+
+fn apply(settings: &[(&str, &str)]) -> io::Result<()> {
+    let ipv6 = has_ipv6();
+    let mut wanted = settings.iter().filter(|(name, _)| ipv6 || name.starts_with("ipv4/"));
+    wanted.try_for_each(|(name, value)| std::fs::write(format!("/proc/sys/net/{name}"), value))
+}
+
+pub(super) struct HubNetwork(Netlink);
+
+impl HubNetwork {
+    pub fn build() -> Setup<Self> {
+        apply(HUB_SETTINGS).step("set the hub's network options")?;
+        let route = || -> io::Result<Netlink> {
+            let netlink = Netlink::open()?;
+            netlink.bring_up(LOOPBACK)?;
+            netlink.add_address(LOOPBACK, HUB_ADDRESS.into(), 32)?;
+            for any in [ANY_V4].into_iter().chain(has_ipv6().then_some(ANY_V6)) {
+                netlink.route_own_packets_by(HOSTS_TABLE, any)?;
+                netlink.add_route(LOCAL_TABLE, any, 0, Via::Local)?;
+            }
+            Ok(netlink)
+        };
+        route().map(Self).step("set up the hub's routes")
+    }
+
+    /// Links the network namespace of `pid` to the hub.
+    pub fn plug(&self, link: Link, pid: Pid) -> io::Result<()> {
+        self.0.add_veth(link.index(), HOST_END, pid)?;
+        self.0.add_route(HOSTS_TABLE, link.address().into(), 32, Via::Link(link.index()))?;
+        if has_ipv6() {
+            self.0.add_route(HOSTS_TABLE, HOST_V6, 128, Via::Link(link.index()))?;
+        }
+        Ok(())
+    }
+}
+
+/// A host with no default route would send no packet, and there would be no attempt to record.
+pub(super) fn configure_host(link: Option<Link>) -> io::Result<()> {
+    apply(HOST_SETTINGS)?;
+    let netlink = Netlink::open()?;
+    netlink.bring_up(LOOPBACK)?;
+    let Some(link) = link else { return Ok(()) };
+    apply(LINK_SETTINGS)?;
+    netlink.bring_up(HOST_END)?;
+    netlink.add_address(HOST_END, link.address().into(), 32)?;
+    netlink.add_route(MAIN_TABLE, ANY_V4, 0, Via::Gateway(HOST_END, HUB_ADDRESS.into()))?;
+    if has_ipv6() {
+        netlink.add_address(HOST_END, HOST_V6, 64)?;
+        netlink.add_route(MAIN_TABLE, ANY_V6, 0, Via::Gateway(HOST_END, HUB_V6))?;
+    }
+    Ok(())
+}
+
+/// The addresses on which this network namespace listens for TCP on `port`.
+pub(super) fn listeners(port: u16) -> Vec<IpAddr> {
+    const LISTENING: &str = "0A";
+    let listener = |line: &str| {
+        let mut fields = line.split_whitespace();
+        let ((address, own_port), state) = (fields.nth(1)?.split_once(':')?, fields.nth(1)?);
+        // The kernel prints each four bytes of the address as a number in the machine's own order.
+        let words =
+            address.as_bytes().chunks(8).map(|word| u32::from_str_radix(str::from_utf8(word).ok()?, 16).ok());
+        let bytes: Vec<u8> =
+            words.collect::<Option<Vec<_>>>()?.into_iter().flat_map(u32::to_ne_bytes).collect();
+        let v4 = <[u8; 4]>::try_from(bytes.as_slice()).map(IpAddr::from);
+        let address = v4.or_else(|_| <[u8; 16]>::try_from(bytes.as_slice()).map(IpAddr::from)).ok()?;
+        (state == LISTENING && u16::from_str_radix(own_port, 16) == Ok(port))
+            .then_some(address.to_canonical())
+    };
+    let tables =
+        ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
+    tables.iter().flat_map(|table| table.lines().filter_map(listener)).collect()
+}

@@ -1,0 +1,42 @@
+//! Hosts and the hub, made of Linux namespaces. All of the project's `unsafe` code is in `sys`.
+//!
+//! The supervisor holds a [`Hub`] and its [`Host`]s. They are handles on processes that run the code
+//! under `inside`:
+//!
+//! ```text
+//! supervisor ── launcher (exits once the ids are mapped)
+//!      └── hub: PID 1 of the whole range, so its death is everyone's
+//!           ├── meter
+//!           └── init, one for each host ── the host's commands
+//! ```
+
+mod advice;
+mod cgroup;
+mod channel;
+mod error;
+mod files;
+mod host;
+mod hub;
+mod ids;
+mod inside;
+mod installation;
+mod pidfd;
+mod spec;
+#[expect(unsafe_code, reason = "the one module that makes raw system calls")]
+mod sys;
+mod tap;
+mod view;
+
+pub use cgroup::{Cgroup, CgroupPlace};
+pub use error::SetupError;
+pub use files::{Changed, FileKind, Left, Manifest, copy_tree, make_readable, open_beneath, remove_tree};
+pub use host::{Exit, Host, Process, Streams, Waiter};
+pub use hub::{Hub, Meter};
+pub use ids::Ids;
+pub use inside::{landlock_version, run_if_helper};
+pub use installation::Installation;
+pub use pidfd::{PidFd, readable_within};
+pub use spec::{HUB_ADDRESS, HostSpec, Link, RangeSpec, Spawn, Terminal, Usage, User};
+pub use sys::dropped_packets;
+pub use tap::{Packet, Tap};
+pub use view::View;

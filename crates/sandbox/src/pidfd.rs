@@ -1,0 +1,41 @@
+//! A handle on one process, which no later process with the same number can be mistaken for.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, PidfdFlags, Signal};
+
+#[derive(Debug)]
+pub struct PidFd(pub(crate) OwnedFd);
+
+impl PidFd {
+    pub fn open(pid: Pid) -> io::Result<Self> {
+        Ok(Self(rustix::process::pidfd_open(pid, PidfdFlags::empty())?))
+    }
+
+    /// A process that has already ended counts as killed.
+    pub fn kill(&self) -> io::Result<()> {
+        match rustix::process::pidfd_send_signal(&self.0, Signal::KILL) {
+            Err(rustix::io::Errno::SRCH) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    /// Waits for the process to end. The init of a PID namespace ends only after all its processes.
+    pub fn ended_within(&self, patience: Duration) -> bool {
+        readable_within(self.0.as_fd(), Some(patience))
+    }
+}
+
+/// With no `patience`, waits without end. A closed peer counts as readable.
+pub fn readable_within(fd: BorrowedFd<'_>, patience: Option<Duration>) -> bool {
+    let start = Instant::now();
+    let poll = || {
+        let left =
+            patience.and_then(|patience| Timespec::try_from(patience.saturating_sub(start.elapsed())).ok());
+        rustix::event::poll(&mut [PollFd::new(&fd, PollFlags::IN)], left.as_ref())
+    };
+    rustix::io::retry_on_intr(poll).is_ok_and(|ready| ready > 0)
+}

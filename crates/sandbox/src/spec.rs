@@ -1,0 +1,162 @@
+//! What the supervisor asks of its helpers.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::Ids;
+use crate::view::{Source, View};
+
+/// Every host's gateway and name server.
+pub const HUB_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RangeSpec {
+    pub ids: Ids,
+    /// The folder under which every host keeps what it writes.
+    pub disk: PathBuf,
+    /// All that any host may be shown. They are opened before privilege is given up.
+    sources: Vec<Source>,
+    /// Masked wherever they lie under a source.
+    pub hidden: Vec<PathBuf>,
+    /// The files that put the range into its cgroups.
+    pub cgroups: Vec<PathBuf>,
+    /// For all tasks, the range's own included.
+    pub max_tasks: u64,
+    pub max_shared_memory: u64,
+}
+
+impl RangeSpec {
+    pub fn new<'a>(ids: Ids, disk: PathBuf, views: impl IntoIterator<Item = &'a View>) -> Self {
+        let mut sources: Vec<Source> = views.into_iter().flat_map(View::sources).cloned().collect();
+        sources.sort();
+        sources.dedup();
+        let (hidden, cgroups) = Default::default();
+        Self { ids, disk, sources, hidden, cgroups, max_tasks: 4096, max_shared_memory: 64 << 20 }
+    }
+
+    pub(crate) fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// How many tasks a range of this many hosts needs for itself: the hub, the meter and each init.
+    pub fn own_tasks(hosts: usize) -> u64 {
+        2 + hosts as u64
+    }
+}
+
+/// A host's link to the hub, which is the host's identity there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Link(pub u8);
+
+impl Link {
+    const FIRST_INDEX: u32 = 100;
+
+    pub fn address(self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(HUB_ADDRESS.to_bits() + 1 + u32::from(self.0))
+    }
+
+    /// The interface index of its end in the hub.
+    pub(crate) fn index(self) -> u32 {
+        Self::FIRST_INDEX + u32::from(self.0)
+    }
+
+    pub(crate) fn from_index(index: u32) -> Option<Self> {
+        u8::try_from(index.checked_sub(Self::FIRST_INDEX)?).ok().map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum User {
+    Agent,
+    Root,
+}
+
+impl User {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Root => "root",
+        }
+    }
+
+    pub fn id(self) -> u32 {
+        match self {
+            Self::Agent => 1000,
+            Self::Root => 0,
+        }
+    }
+
+    pub fn home(self) -> &'static str {
+        match self {
+            Self::Agent => "/home/agent",
+            Self::Root => "/root",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostSpec {
+    pub name: String,
+    /// Its folder under the range's `disk`, which already holds `workspace`.
+    pub folder: String,
+    pub user: User,
+    /// With none, the host has only its loopback.
+    pub link: Option<Link>,
+    pub view: View,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spawn {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// With none, the three standard streams are pipes.
+    pub terminal: Option<Terminal>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Terminal {
+    pub rows: u16,
+    pub columns: u16,
+    /// Standard error is the terminal too, and not a pipe.
+    pub takes_stderr: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    /// Processes and threads, the range's own left out.
+    pub tasks: u64,
+    /// Bytes. Exact only when above the limit that was given.
+    pub memory: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToLauncher {
+    Range(RangeSpec),
+    /// Take back what subordinate ids own under a folder.
+    Reclaim {
+        ids: Ids,
+        folder: PathBuf,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToHub {
+    Start(HostSpec),
+    Bind { link: Link, address: SocketAddr, stream: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToInit {
+    Spawn(Spawn),
+    Socket { ipv6: bool },
+    Listeners { port: u16 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToMeter {
+    Usage { memory_limit: Option<u64> },
+    Disk,
+}

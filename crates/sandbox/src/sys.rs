@@ -1,0 +1,187 @@
+//! Raw system calls that no safe wrapper offers.
+
+use std::io;
+use std::mem::{MaybeUninit, size_of};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use libc::{c_int, c_long};
+use rustix::process::Pid;
+
+fn checked<T: Into<c_long> + Copy>(result: T) -> io::Result<T> {
+    if result.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Proof that this process is a helper, which never starts a thread and so may fork and go on.
+#[derive(Clone, Copy)]
+pub(crate) struct SingleThreaded(());
+
+impl SingleThreaded {
+    pub fn check() -> io::Result<Self> {
+        match std::fs::read_dir("/proc/self/task")?.count() {
+            1 => Ok(Self(())),
+            _ => Err(io::Error::other("the helper has more than one thread")),
+        }
+    }
+
+    /// Runs `child` in a new process, made with the `CLONE_…` `flags`, which exits when it returns.
+    /// The child has only the standard descriptors and those in `keep`.
+    pub fn fork(
+        self,
+        flags: c_int,
+        keep: &[BorrowedFd<'_>],
+        child: impl FnOnce() -> c_int,
+    ) -> io::Result<Pid> {
+        let shared = libc::CLONE_VM | libc::CLONE_FILES | libc::CLONE_FS | libc::CLONE_THREAD;
+        let flags = c_long::from(flags & !shared | libc::SIGCHLD);
+        // SAFETY: with no shared memory and no new stack, this is `fork`. There is one thread, so the
+        // child inherits no lock that another holds. `clone3` is not used, since containers refuse it.
+        let pid = checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) })?;
+        if let Some(pid) = Pid::from_raw(pid as c_int) {
+            return Ok(pid);
+        }
+        // SAFETY: the child never returns into the frames that own the other descriptors, and `child`
+        // is trusted to use only those that its caller listed.
+        let status = if unsafe { close_all_but(keep) }.is_ok() { child() } else { 1 };
+        // SAFETY: always safe. It skips the exit handlers, which belong to the parent.
+        unsafe { libc::_exit(status) }
+    }
+
+    /// For a process that has just started: closes what it inherited by accident.
+    pub fn close_inherited(self) -> io::Result<()> {
+        // SAFETY: a helper calls this before it opens anything, so no Rust value owns one of them.
+        unsafe { close_all_but(&[]) }
+    }
+}
+
+/// # Safety
+/// Nothing may use or close the other descriptors afterwards.
+unsafe fn close_all_but(keep: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut kept: Vec<RawFd> = keep.iter().map(AsRawFd::as_raw_fd).chain([RawFd::MAX]).collect();
+    kept.sort_unstable();
+    let mut first = 3;
+    for fd in kept {
+        if fd > first {
+            // SAFETY: the caller has given these descriptors up.
+            checked(unsafe { libc::syscall(libc::SYS_close_range, first, fd - 1, 0) })?;
+        }
+        first = first.max(fd.saturating_add(1));
+    }
+    Ok(())
+}
+
+/// Gives every signal its default action and unblocks it. Safe to call between fork and exec.
+pub(crate) fn reset_signals() {
+    // SAFETY: default actions run no code of ours, and the set is initialised before it is read.
+    unsafe {
+        (1..=64).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        let mut none = MaybeUninit::uninit();
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
+}
+
+/// Lets the kernel reap this process's children.
+pub(crate) fn ignore_children() {
+    // SAFETY: ignoring a signal runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+}
+
+/// A descriptor that becomes readable when a child has exited.
+pub(crate) fn child_signals() -> io::Result<OwnedFd> {
+    // SAFETY: the set is initialised before it is read, and nothing else owns the new descriptor.
+    unsafe {
+        let mut set = MaybeUninit::uninit();
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGCHLD);
+        checked(libc::sigprocmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut()))?;
+        let fd = checked(libc::signalfd(-1, set.as_ptr(), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
+        Ok(OwnedFd::from_raw_fd(fd))
+    }
+}
+
+/// Starts the command in a session of its own, with default signal handling.
+/// With `terminal`, its standard input becomes its controlling terminal.
+pub(crate) fn in_own_session(command: &mut Command, terminal: bool) {
+    let prepare = move || {
+        reset_signals();
+        rustix::process::setsid()?;
+        if terminal {
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls; it takes no lock and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// Sets `MOUNT_ATTR_…` flags on the mount at `mount` and on all below it. With `ids`, it also maps
+/// their owners through that user namespace.
+pub(crate) fn set_mount_flags(mount: impl AsFd, flags: u64, ids: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    let attributes = libc::mount_attr {
+        attr_set: flags | ids.map_or(0, |_| libc::MOUNT_ATTR_IDMAP),
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: ids.map_or(0, |ids| ids.as_raw_fd() as u64),
+    };
+    let (fd, at) = (mount.as_fd().as_raw_fd(), libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
+    let size = size_of::<libc::mount_attr>();
+    // SAFETY: the path and the attributes outlive the call, and `size` is the attributes' own.
+    checked(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), at, &raw const attributes, size)
+    })?;
+    Ok(())
+}
+
+/// The highest Landlock ABI that the kernel has, or 0.
+pub(crate) fn landlock_abi() -> u32 {
+    const VERSION: u32 = 1;
+    // SAFETY: with this flag the kernel reads no memory and makes no descriptor.
+    u32::try_from(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, VERSION) })
+        .unwrap_or(0)
+}
+
+pub(crate) fn attach_filter(socket: impl AsFd, program: &[libc::sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let (fd, size) = (socket.as_fd().as_raw_fd(), size_of::<libc::sock_fprog>() as libc::socklen_t);
+    // SAFETY: the kernel copies the program during the call, and does not write to it.
+    checked(unsafe {
+        libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, (&raw const program).cast(), size)
+    })?;
+    Ok(())
+}
+
+pub(crate) fn bind_to_link(socket: impl AsFd, index: u32) -> io::Result<()> {
+    let (fd, size) = (socket.as_fd().as_raw_fd(), size_of::<u32>() as libc::socklen_t);
+    // SAFETY: the value outlives the call, and `size` is its own.
+    checked(unsafe {
+        libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, (&raw const index).cast(), size)
+    })?;
+    Ok(())
+}
+
+/// How many packets the kernel has dropped because this socket's queue was full.
+pub fn dropped_packets(socket: impl AsFd) -> io::Result<u32> {
+    let mut counters = [0_u32; 9];
+    let (fd, mut size) = (socket.as_fd().as_raw_fd(), size_of_val(&counters) as libc::socklen_t);
+    // SAFETY: the kernel writes at most `size` bytes, and any bytes are valid counters.
+    checked(unsafe {
+        libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_MEMINFO, counters.as_mut_ptr().cast(), &raw mut size)
+    })?;
+    let [.., drops] = counters;
+    Ok(drops)
+}
+
+/// Takes one packet from a packet socket without waiting: its length, and where it came from.
+pub(crate) fn receive_packet(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<(usize, libc::sockaddr_ll)> {
+    let (fd, mut size) = (socket.as_fd().as_raw_fd(), size_of::<libc::sockaddr_ll>() as libc::socklen_t);
+    // SAFETY: all zeros is a valid address, and the kernel writes within the two lengths given.
+    unsafe {
+        let mut from: libc::sockaddr_ll = std::mem::zeroed();
+        let (data, room) = (buffer.as_mut_ptr().cast(), buffer.len());
+        let length =
+            libc::recvfrom(fd, data, room, libc::MSG_DONTWAIT, (&raw mut from).cast(), &raw mut size);
+        Ok((checked(length as c_long)? as usize, from))
+    }
+}
