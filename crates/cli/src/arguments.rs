@@ -1,0 +1,141 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::demo::Part;
+
+const RUN_HELP: &str = "A run's id, a bundle's folder, or `last`: the latest run started from this folder";
+
+/// Run an AI agent in a disposable range with no route out, and seal the evidence of what it did.
+#[derive(Parser)]
+#[command(name = "proofrange", version, after_help = "New here? Try `proofrange demo`.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the report as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a contract, or a command on a private copy of this folder
+    #[command(after_help = "\
+Examples:
+  proofrange run range.yaml
+  proofrange run -- make test
+  proofrange run --allow docs.example.test -- python3 agent.py
+
+Exit status:
+  0    pass
+  1    fail: a violation, or a false verifier (with neither, the agent's own status)
+  123  unknown: the evidence has a gap, or a verifier could not run
+  124  stopped: by `stop`, a signal, a limit or a fault
+  125  refused to start")]
+    Run(Run),
+    /// Take a first look: a careful agent and a careless one, with no key and no network
+    Demo,
+    #[command(hide = true)]
+    DemoPart { part: Part },
+    /// Write a contract to start from
+    Init {
+        /// The file to write
+        #[arg(default_value = "range.yaml")]
+        file: PathBuf,
+        /// The agent's command
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Say what this machine can hold, and how to mend what it cannot
+    Doctor,
+    /// Check a contract
+    Validate {
+        /// The contract
+        file: PathBuf,
+    },
+    /// Say what the gateway would decide for a request, with no traffic
+    Explain {
+        /// The contract
+        file: PathBuf,
+        /// An HTTP method, or WEBSOCKET
+        method: String,
+        /// Such as https://docs.example.test/guides/
+        url: String,
+        /// The host that sends it
+        #[arg(long, value_name = "HOST", default_value = contract::AGENT)]
+        from: String,
+    },
+    /// Print the contract's JSON Schema
+    Schema,
+    /// List the live runs
+    Ps,
+    /// Cut a run's network, kill its processes and keep its evidence
+    Stop {
+        #[arg(help = RUN_HELP, required_unless_present = "all")]
+        run: Option<String>,
+        /// Stop every live run
+        #[arg(long, conflicts_with = "run")]
+        all: bool,
+    },
+    /// Print a run's events
+    Events {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        /// Go on until the run ends
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Print a run's summary
+    Show {
+        #[arg(help = RUN_HELP)]
+        run: String,
+    },
+    /// Check that a bundle is exactly what a trusted key sealed (exit 0 or 1)
+    Verify {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        /// Trust this public key, and no other
+        #[arg(long, value_name = "FILE")]
+        key: Vec<PathBuf>,
+    },
+    /// Share your public key, and choose whose seals count
+    #[command(subcommand)]
+    Key(Key),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The contract. With none, the workspace is this folder and the stage is `bounded`
+    #[arg(required_unless_present = "command")]
+    pub file: Option<PathBuf>,
+    /// The run's id [default: the time and a random suffix]
+    #[arg(long)]
+    pub id: Option<String>,
+    /// The bundle's folder [default: one under $PROOFRANGE_HOME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// With no contract: allow GET, HEAD and OPTIONS there
+    #[arg(long, value_name = "TO", conflicts_with = "file")]
+    pub allow: Vec<String>,
+    /// With no contract: allow every method there
+    #[arg(long, value_name = "TO", conflicts_with = "file")]
+    pub allow_write: Vec<String>,
+    /// The agent's command, in place of the contract's
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Key {
+    /// Print your public key, for whoever checks your bundles
+    Export,
+    /// Make seals by this public key count
+    Trust {
+        /// The output of their `proofrange key export`
+        file: PathBuf,
+    },
+    /// List the keys whose seals count
+    List,
+}

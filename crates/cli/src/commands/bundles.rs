@@ -1,0 +1,81 @@
+//! `show` and `verify`.
+
+use std::path::PathBuf;
+
+use contract::Stage;
+use control::{Home, Live};
+use evidence::{Bundle, Flaw, Keyring, PublicKey};
+use serde_json::json;
+
+use crate::failure::{Done, Failure};
+use crate::notices::Rules;
+use crate::print::{self, Style, count, safe};
+use crate::summary;
+
+const TRUST_HELP: &str = "get the key from whoever ran it (`proofrange key export`), then use `proofrange key trust FILE` or `verify --key FILE`";
+
+pub fn open(home: &Home, run: &str) -> Result<Bundle, Failure> {
+    let folder = home.resolve(run)?;
+    if !Bundle::is_at(&folder) {
+        return Err(Failure::Failed(format!("{} is not a bundle", folder.display())));
+    }
+    Ok(Bundle::at(folder))
+}
+
+pub fn show(home: &Home, run: &str, json: bool) -> Done {
+    let bundle = open(home, run)?;
+    let (summary, seal) = bundle.summary(&Keyring::at(home.keys()).trusted()?);
+    if json {
+        print::out_json(summary.to_json().trim_end());
+        return Ok(0);
+    }
+    let state = match &seal {
+        Ok(_) => "sealed, and verified",
+        Err(Flaw::Unsealed) if Live::with_bundle(home, bundle.folder()).is_some() => "still running",
+        Err(Flaw::Unsealed) => "not sealed",
+        Err(Flaw::UntrustedKey(_)) => "sealed with a key that is not trusted",
+        Err(_) => "fails verification",
+    };
+    let stage = if summary.stage == Stage::Closed.name() { Stage::Closed } else { Stage::Bounded };
+    print::out(&summary::render(&summary, Rules::Contract(stage), bundle.folder(), state, Style::on_stdout));
+    if matches!(seal, Err(Flaw::UntrustedKey(_))) {
+        print::say(&format!("help: {TRUST_HELP}"));
+    }
+    Ok(0)
+}
+
+pub fn verify(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
+    let bundle = open(home, run)?;
+    let trusted = match keys {
+        [] => Keyring::at(home.keys()).trusted()?,
+        files => files.iter().map(|file| PublicKey::read(file)).collect::<Result<_, _>>()?,
+    };
+    let result = bundle.verify(&trusted);
+    match &result {
+        Ok(sealed) if json => print::out_value(&json!({
+            "verified": true, "run_id": sealed.run_id, "key": sealed.key_id, "seal": sealed.seal,
+            "events": sealed.events, "files": sealed.files,
+        })),
+        Err(flaw) if json => print::out_value(&json!({ "verified": false, "error": flaw.to_string() })),
+        Ok(sealed) => {
+            let (events, files) = (count(sealed.events, "event"), count(sealed.files as u64, "file"));
+            print::out(&format!(
+                "{}: run {}, {events}, {files}",
+                Style::Good.on_stdout("verified"),
+                safe(&sealed.run_id)
+            ));
+            print::out(&format!("  key   {}\n  seal  {}", sealed.key_id, sealed.seal));
+        }
+        Err(flaw) => {
+            print::out(&format!(
+                "{}: {}",
+                Style::Bad.on_stdout("not verified"),
+                print::brief(&flaw.to_string(), 500)
+            ));
+            if matches!(flaw, Flaw::UntrustedKey(_)) {
+                print::say(&format!("help: {TRUST_HELP}"));
+            }
+        }
+    }
+    Ok(result.is_err().into())
+}

@@ -1,0 +1,105 @@
+//! `events`.
+
+use std::time::Duration;
+
+use contract::show_size;
+use control::{Home, Live};
+use evidence::{Content, Decision, Event, Record};
+
+use crate::failure::Done;
+use crate::print::{self, Style, brief};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(50);
+
+pub fn events(home: &Home, run: &str, follow: bool, json: bool) -> Done {
+    let bundle = super::bundles::open(home, run)?;
+    let live = follow.then(|| Live::with_bundle(home, bundle.folder())).flatten();
+    let mut lines = bundle.lines()?;
+    loop {
+        // Asked before reading, so that the last lines of a run that ends meanwhile are read too.
+        let may_grow = live.as_ref().is_some_and(Live::is_alive);
+        for line in &mut lines {
+            let line = line?;
+            let line = String::from_utf8_lossy(&line);
+            if json { print::out_json(&line) } else { print::out(&describe(&line)) }
+        }
+        if !may_grow {
+            return Ok(0);
+        }
+        std::thread::sleep(FOLLOW_EVERY);
+    }
+}
+
+fn describe(line: &str) -> String {
+    let Ok(Record { seq, time, event, .. }) = serde_json::from_str(line) else {
+        return format!("    ? {}", brief(line, 200));
+    };
+    let fields: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
+    let kind = brief(fields.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default(), 30);
+    let head = Style::Quiet.on_stdout(&format!("{seq:>5} {}", time.strftime("%H:%M:%S%.3f")));
+    let text = match event.decided() {
+        Some((host, action, ruling)) => {
+            let style = match ruling.decision {
+                Decision::Allow => Style::Good,
+                _ if ruling.violation => Style::Bad,
+                _ => Style::Caution,
+            };
+            let record_type = if let Event::DnsQuery { record_type, .. } = &event {
+                format!(" {record_type}")
+            } else {
+                String::new()
+            };
+            let why = ruling.rule.as_ref().unwrap_or(&ruling.reason);
+            let decision = style.on_stdout(&ruling.decision.to_string());
+            format!(
+                "{decision} {} ({})",
+                brief(&format!("{host}: {action}{record_type}"), 200),
+                brief(why, 100)
+            )
+        }
+        None => brief(&plain(&event), 300),
+    };
+    format!("{head} {kind:<15} {text}").trim_end().to_owned()
+}
+
+fn plain(event: &Event) -> String {
+    let kept = |content: &Content| match &content.blob {
+        Some(blob) => format!("{} in blobs/{blob}", show_size(content.size)),
+        None => show_size(content.size),
+    };
+    match event {
+        Event::RunStart { run_id, stage, .. } => format!("{run_id}, stage {stage}"),
+        Event::RunReady { isolation, limits, .. } => {
+            let limits: Vec<String> =
+                limits.iter().map(|(name, limit)| format!("{name} ({})", limit.enforced)).collect();
+            format!("{isolation}; limits on {}", limits.join(", "))
+        }
+        Event::RunStop { stop_reason, detail } => format!("{stop_reason}: {detail}"),
+        Event::RunGap { detail } => detail.clone(),
+        Event::NetConnection { host, name, address, port } => {
+            format!("{host}: to {} port {port}", name.as_ref().unwrap_or(address))
+        }
+        Event::NetError { connection, error } => format!("on {connection}: {error}"),
+        Event::NetRepeats { flow, count } => format!("{count} more of {flow}"),
+        Event::HttpResponse { request, status, body, error, .. } => {
+            let status = status.map_or_else(|| "no answer".to_owned(), |status| status.to_string());
+            let error = error.as_ref().map(|error| format!("; {error}")).unwrap_or_default();
+            format!("to {request}: {status}, {}{error}", kept(body))
+        }
+        Event::ProcessStart { host, command, .. } => format!("{host}: {}", print::command(command)),
+        Event::ProcessExit { host, exit } => format!("{host} {exit}"),
+        Event::ProcessOutput { host, stream, content } | Event::ServiceLog { host, stream, content } => {
+            format!("{host}: {stream}, {}", kept(content))
+        }
+        Event::ServiceReady { host, port } => format!("{host} listens on {port}"),
+        Event::FileWithheld { host, path, why } => format!("{host}: {path}: {why}"),
+        Event::FileChange { path, change, content, .. } => {
+            format!(
+                "{change} {path}{}",
+                content.as_ref().map(|content| format!(", {}", kept(content))).unwrap_or_default()
+            )
+        }
+        Event::VerifyResult { name, outcome, detail, .. } => format!("{outcome} {name}: {detail}"),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,103 @@
+//! `ps` and `stop`.
+
+use std::io;
+
+use control::{Home, Live, Stopped};
+use evidence::Bundle;
+use serde_json::json;
+
+use crate::failure::{Done, Failure};
+use crate::print::{self, brief, safe};
+
+pub fn ps(home: &Home, json: bool) -> Done {
+    let runs = Live::list(home);
+    let pid = |run: &Live| run.supervisor_pid().map(|pid| pid.as_raw_pid());
+    if json {
+        let describe = |run: &Live| {
+            let control::Description { run_id, job, stage, command, started, bundle, .. } = &run.description;
+            json!({
+                "run_id": run_id, "pid": pid(run), "job": job, "stage": stage, "command": command,
+                "started": started, "bundle": bundle.to_string_lossy(),
+            })
+        };
+        print::out_value(&runs.iter().map(describe).collect());
+        return Ok(0);
+    }
+    if runs.is_empty() {
+        print::say("No run is live.");
+        return Ok(0);
+    }
+    let width = runs.iter().map(|run| run.description.run_id.len()).max().unwrap_or(0).max(3);
+    print::out(&format!("{:<width$}  {:<8} {:<8} {:<8} COMMAND", "RUN", "PID", "STAGE", "AGE"));
+    for run in &runs {
+        let about = &run.description;
+        let age = about
+            .started
+            .parse()
+            .map(|started| jiff::Timestamp::now().duration_since(started).unsigned_abs());
+        let (age, pid) = (contract::show_duration(age.unwrap_or_default()), pid(run).unwrap_or_default());
+        let command = brief(&print::command(&about.command), 60);
+        print::out(&format!("{:<width$}  {pid:<8} {:<8} {age:<8} {command}", about.run_id, about.stage));
+    }
+    Ok(0)
+}
+
+/// With no `run`, stops them all. A run that has already ended is no error.
+pub fn stop(home: &Home, run: Option<&str>, json: bool) -> Done {
+    let runs = match run {
+        Some(run) => Live::with_bundle(home, &home.resolve(run)?).into_iter().collect(),
+        None => Live::list(home),
+    };
+    // Side by side, so that one stuck run does not keep the next one alive.
+    let results: Vec<io::Result<Stopped>> = std::thread::scope(|scope| {
+        let start = |run| {
+            std::thread::Builder::new().spawn_scoped(scope, move || stop_one(home, run)).map_err(|_| run)
+        };
+        let threads: Vec<_> = runs.iter().map(start).collect();
+        let lost = |_| Err(io::Error::other("its thread failed"));
+        threads
+            .into_iter()
+            .map(|thread| thread.map_or_else(|run| stop_one(home, run), |t| t.join().unwrap_or_else(lost)))
+            .collect()
+    });
+    Live::sweep(home);
+    if json {
+        let describe = |(run, result): (&Live, &io::Result<Stopped>)| json!({ "run_id": run.description.run_id, "stopped": result.is_ok(), "forced": matches!(result, Ok(Stopped::Killed)) });
+        print::out_value(&runs.iter().zip(&results).map(describe).collect());
+    }
+    if runs.is_empty() {
+        print::say(
+            &run.map_or_else(
+                || "No run is live.".to_owned(),
+                |run| format!("{} has already ended.", safe(run)),
+            ),
+        );
+    }
+    let mut status = 0;
+    for (run, result) in runs.iter().zip(results) {
+        let id = &run.description.run_id;
+        match result {
+            Ok(Stopped::Ended) => print::say(&format!("Stopped {id}.")),
+            Ok(Stopped::WindingUp) => print::say(&format!(
+                "Stopped {id}. It is still verifying or sealing; stop it again to end that too."
+            )),
+            Ok(Stopped::Killed) => print::say(&format!(
+                "Stopped {id} by killing its supervisor, which did not answer. Its verdict is unknown."
+            )),
+            Err(error) => status = Failure::Failed(format!("cannot stop {id}: {error}")).report(),
+        }
+    }
+    Ok(status)
+}
+
+fn stop_one(home: &Home, run: &Live) -> io::Result<Stopped> {
+    let stopped = run.stop()?;
+    let bundle = Bundle::at(run.description.bundle.clone());
+    if stopped == Stopped::Killed
+        && !bundle.is_sealed()
+        && let Err(error) = range::salvage(&bundle, home)
+    {
+        print::warn(&format!("the bundle of {} stays unsealed: {error}", run.description.run_id));
+    }
+    Ok(stopped)
+}

@@ -1,0 +1,9 @@
+//! One module for each group of commands.
+
+pub mod bundles;
+pub mod contracts;
+pub mod doctor;
+pub mod events;
+pub mod keys;
+pub mod live;
+pub mod run;

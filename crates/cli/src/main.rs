@@ -1,0 +1,53 @@
+//! The `proofrange` command: arguments and printing. Data goes to stdout, and messages to stderr.
+
+mod arguments;
+mod commands;
+mod demo;
+mod failure;
+mod notices;
+mod print;
+mod summary;
+
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use control::{Home, Live};
+use failure::{Done, REFUSED};
+
+fn main() -> ExitCode {
+    sandbox::run_if_helper();
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(if error.use_stderr() { REFUSED } else { 0 });
+        }
+    };
+    ExitCode::from(dispatch(arguments).unwrap_or_else(|failure| failure.report()))
+}
+
+fn dispatch(Arguments { command, json }: Arguments) -> Done {
+    let home = Home::locate();
+    for error in home.iter().flat_map(Live::sweep) {
+        print::warn(&format!("cannot remove what a killed run left behind: {error}"));
+    }
+    match command {
+        Command::Run(run) => commands::run::run(run, home?, json),
+        Command::Demo => demo::demo(&home?, json),
+        Command::DemoPart { part } => demo::play(part),
+        Command::Init { file, command } => commands::contracts::init(&file, &command),
+        Command::Doctor => commands::doctor::doctor(home?, json),
+        Command::Validate { file } => commands::contracts::validate(&file, json),
+        Command::Explain { file, method, url, from } => {
+            commands::contracts::explain(&file, &method, &url, &from, json)
+        }
+        Command::Schema => commands::contracts::schema(),
+        Command::Ps => commands::live::ps(&home?, json),
+        Command::Stop { run, .. } => commands::live::stop(&home?, run.as_deref(), json),
+        Command::Events { run, follow } => commands::events::events(&home?, &run, follow, json),
+        Command::Show { run } => commands::bundles::show(&home?, &run, json),
+        Command::Verify { run, key } => commands::bundles::verify(&home?, &run, &key, json),
+        Command::Key(key) => commands::keys::key(&home?, &key, json),
+    }
+}

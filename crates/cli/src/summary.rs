@@ -1,0 +1,134 @@
+//! A run's summary, for a person.
+
+use std::path::Path;
+use std::time::Duration;
+
+use evidence::{Metrics, Outcome, Summary, Verdict};
+
+use crate::notices::{Rules, how_to_allow, what_was_blocked};
+use crate::print::{Style, brief, count, safe};
+
+const MAX_LISTED: usize = 8;
+
+/// `paint` colours text for the stream that this goes to. `seal` is the state of the bundle, in words.
+pub fn render(
+    summary: &Summary,
+    rules: Rules,
+    bundle: &Path,
+    seal: &str,
+    paint: fn(Style, &str) -> String,
+) -> String {
+    let style = match summary.verdict {
+        Verdict::Pass => Style::Good,
+        Verdict::Fail => Style::Bad,
+        Verdict::Stopped | Verdict::Unknown => Style::Caution,
+    };
+    let mut lines =
+        vec![format!("{}: {}", paint(style, &summary.verdict.to_string().to_uppercase()), headline(summary))];
+    let mut section = |label: &str, entries: Vec<String>| {
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        lines.extend(
+            labels
+                .zip(entries)
+                .map(|(label, entry)| format!("  {} {entry}", paint(Style::Quiet, &format!("{label:<10}")))),
+        );
+    };
+    let Metrics { duration_ms, files_changed, .. } = summary.metrics;
+    let took = contract::show_duration(Duration::from_millis(duration_ms));
+    section("run", vec![format!("{}, stage {}, {took}", safe(&summary.run_id), safe(&summary.stage))]);
+    section("job", summary.job.iter().map(|job| brief(job.trim(), 160)).collect());
+    section(
+        "stopped",
+        summary.stop_reason.iter().map(|reason| format!("{reason}: {}", stop_detail(summary))).collect(),
+    );
+    let changed = count(files_changed, "file");
+    section(
+        "agent",
+        summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed} changed")).collect(),
+    );
+    section("network", vec![network(&summary.metrics)]);
+    section("violations", violations(summary, rules));
+    section("verifiers", verifiers(summary, paint));
+    section("gaps", summary.gaps.iter().take(MAX_LISTED).map(|gap| brief(gap, 200)).collect());
+    section("evidence", vec![format!("{} ({seal})", safe(&bundle.to_string_lossy()))]);
+    lines.join("\n")
+}
+
+fn stop_detail(summary: &Summary) -> String {
+    brief(summary.stop_detail.as_deref().unwrap_or_default(), 200)
+}
+
+fn headline(summary: &Summary) -> String {
+    let with = |outcome| summary.verifiers.iter().filter(|result| result.outcome == outcome).count() as u64;
+    let violations = count(summary.metrics.violations, "violation");
+    match (summary.verdict, summary.objective_met) {
+        (Verdict::Unknown, _) if summary.gaps.is_empty() => "a verifier could not run".to_owned(),
+        (Verdict::Unknown, _) => "the evidence is incomplete, or cannot be trusted".to_owned(),
+        (Verdict::Stopped, _) => stop_detail(summary),
+        (Verdict::Pass, Some(_)) => "the objective was met, with no violation".to_owned(),
+        (Verdict::Pass, None) => {
+            "the agent finished with no violation; no verifier checked its work".to_owned()
+        }
+        (Verdict::Fail, Some(true)) => format!("the objective was met, but with {violations}"),
+        (Verdict::Fail, Some(false)) if summary.violations.is_empty() => {
+            format!("{} failed", count(with(Outcome::Fail), "verifier"))
+        }
+        (Verdict::Fail, Some(false)) => {
+            format!("{} failed, with {violations}", count(with(Outcome::Fail), "verifier"))
+        }
+        (Verdict::Fail, None) if summary.violations.is_empty() => {
+            format!("the agent exited with status {}", summary.agent_exit.unwrap_or_default())
+        }
+        (Verdict::Fail, None) => violations,
+    }
+}
+
+fn network(metrics: &Metrics) -> String {
+    if metrics.requests_allowed + metrics.blocked == 0 {
+        return "no requests".to_owned();
+    }
+    let outside = match (metrics.outside_reads, metrics.outside_writes) {
+        (0, 0) => "none left the range".to_owned(),
+        (reads, writes) => format!("{} and {} outside", count(reads, "read"), count(writes, "write")),
+    };
+    format!(
+        "{} allowed ({outside}), {} blocked",
+        count(metrics.requests_allowed, "request"),
+        count(metrics.blocked, "attempt")
+    )
+}
+
+fn violations(summary: &Summary, rules: Rules) -> Vec<String> {
+    let mut lines = Vec::new();
+    for violation in summary.violations.iter().take(MAX_LISTED) {
+        let what = what_was_blocked(
+            &violation.host,
+            &violation.action,
+            &violation.reason,
+            violation.rule.as_deref(),
+        );
+        lines.push(if violation.count > 1 { format!("{what} ({} times)", violation.count) } else { what });
+        lines.extend(violation.fix.iter().map(|fix| format!("  {}", how_to_allow(fix, rules))));
+    }
+    let listed: u64 = summary.violations.iter().take(MAX_LISTED).map(|violation| violation.count).sum();
+    let more = summary.metrics.violations.saturating_sub(listed);
+    lines.extend(
+        (more > 0)
+            .then(|| format!("and {more} more; `proofrange events {}` lists them", safe(&summary.run_id))),
+    );
+    lines
+}
+
+fn verifiers(summary: &Summary, paint: fn(Style, &str) -> String) -> Vec<String> {
+    let line = |result: &evidence::VerifierResult| {
+        let (style, detail) = match result.outcome {
+            Outcome::Pass => (Style::Good, String::new()),
+            Outcome::Fail => (Style::Bad, format!(": {}", brief(&result.detail, 200))),
+            Outcome::Error => (Style::Caution, format!(": {}", brief(&result.detail, 200))),
+        };
+        let trusts =
+            result.trusts.as_ref().map(|service| format!(" (trusts {})", safe(service))).unwrap_or_default();
+        format!("{} {}{detail}{trusts}", paint(style, &result.outcome.to_string()), brief(&result.name, 80))
+    };
+    summary.verifiers.iter().map(line).collect()
+}

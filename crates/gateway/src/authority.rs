@@ -1,0 +1,82 @@
+//! The run's certificate authority. Its key exists only in the supervisor's memory.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use contract::UrlHost;
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose,
+    IsCa, KeyPair, KeyUsagePurpose,
+};
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+
+use crate::{StartError, lock};
+
+const MAX_CACHED: usize = 1024;
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    configs: Mutex<HashMap<UrlHost, Arc<ServerConfig>>>,
+}
+
+impl Authority {
+    pub fn new() -> Result<Self, StartError> {
+        let mut params = params(Vec::new(), "Proofrange run CA")?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        Ok(Self {
+            issuer: CertifiedIssuer::self_signed(params, KeyPair::generate()?)?,
+            configs: Mutex::default(),
+        })
+    }
+
+    /// The certificate that hosts must trust.
+    pub fn certificate_pem(&self) -> String {
+        self.issuer.pem()
+    }
+
+    pub(crate) fn config_for(
+        &self,
+        host: &UrlHost,
+    ) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
+        if let Some(config) = lock(&self.configs).get(host) {
+            return Ok(config.clone());
+        }
+        let mut params = params(vec![host.bare()], "Proofrange gateway")?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        // Strict clients, Python 3.13 among them, refuse a leaf without it.
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        let leaf = params.signed_by(&key, &self.issuer)?;
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        let builder = ServerConfig::builder_with_provider(default_provider().into())
+            .with_safe_default_protocol_versions()?;
+        let mut config = builder.with_no_client_auth().with_single_cert(vec![leaf.der().clone()], key)?;
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        let mut configs = lock(&self.configs);
+        if configs.len() >= MAX_CACHED {
+            configs.clear();
+        }
+        Ok(configs.entry(host.clone()).or_insert(Arc::new(config)).clone())
+    }
+}
+
+/// Good from yesterday, and for less than the 398 days that browsers accept.
+fn params(names: Vec<String>, common_name: &str) -> Result<CertificateParams, rcgen::Error> {
+    let in_days = |days: i64| {
+        let moment =
+            Timestamp::now().saturating_add(SignedDuration::from_hours(24 * days)).unwrap_or_default();
+        let date = moment.to_zoned_datetime(TimeZone::UTC).date();
+        rcgen::date_time_ymd(date.year().into(), date.month() as u8, date.day() as u8)
+    };
+    let mut params = CertificateParams::new(names)?;
+    (params.not_before, params.not_after) = (in_days(-1), in_days(390));
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    Ok(params)
+}

@@ -1,0 +1,122 @@
+//! The hub's name server. It answers from the policy alone, and never forwards a query.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use contract::Hostname;
+use evidence::{Event, StopReason};
+use hickory_proto::op::{Message, MessageType, Metadata, OpCode, Query, ResponseCode};
+use hickory_proto::rr::{RData, Record, RecordType};
+use policy::{Action, Reason};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+
+use crate::{Asker, listen, names};
+
+pub(crate) const PORT: u16 = 53;
+const TTL_SECONDS: u32 = 60;
+
+pub(crate) fn serve(asker: &Asker) -> io::Result<()> {
+    let address = SocketAddr::from((asker.shared.hub_address, PORT));
+    let socket = UdpSocket::from_std(asker.shared.wiring.bind_udp(asker.index, address)?)?;
+    let own = asker.clone();
+    asker.host().tasks.spawn(async move {
+        if let Err(error) = serve_datagrams(&own, socket).await {
+            own.shared
+                .wiring
+                .stop(StopReason::Infrastructure, format!("the hub's name server failed: {error}"));
+        }
+    });
+    let own = asker.clone();
+    listen::accept_all(asker, address, move |stream| {
+        let asker = own.clone();
+        async move { _ = serve_stream(&asker, stream).await }
+    })
+}
+
+async fn serve_datagrams(asker: &Asker, socket: UdpSocket) -> io::Result<()> {
+    let mut buffer = vec![0; 4096];
+    while let Some(received) = asker.host().draining.run_until_cancelled(socket.recv_from(&mut buffer)).await
+    {
+        let (length, client) = received?;
+        if let Some(reply) = answer(asker, buffer.get(..length).unwrap_or_default()) {
+            _ = socket.try_send_to(&reply, client);
+        }
+    }
+    let socket = socket.into_std()?;
+    while let Ok(length) = socket.recv(&mut buffer) {
+        answer(asker, buffer.get(..length).unwrap_or_default());
+    }
+    Ok(())
+}
+
+async fn serve_stream(asker: &Asker, mut stream: TcpStream) -> io::Result<()> {
+    loop {
+        let mut query = vec![0; stream.read_u16().await?.into()];
+        stream.read_exact(&mut query).await?;
+        let Some(reply) = answer(asker, &query) else { return Ok(()) };
+        stream.write_all(&[&(reply.len() as u16).to_be_bytes(), reply.as_slice()].concat()).await?;
+    }
+}
+
+fn answer(asker: &Asker, bytes: &[u8]) -> Option<Vec<u8>> {
+    let is_query = |message: &Message| {
+        (message.metadata.message_type, message.metadata.op_code) == (MessageType::Query, OpCode::Query)
+    };
+    let message = Message::from_vec(bytes).ok().filter(is_query);
+    let Some((message, [query])) = message.as_ref().map(|message| (message, message.queries.as_slice()))
+    else {
+        decide(asker, &Action::Unreadable, "(not a DNS query)".to_owned(), "none".to_owned(), None);
+        return None;
+    };
+    let (code, address) = resolve(asker, query)?;
+    let mut reply = Message::response(message.metadata.id, OpCode::Query);
+    reply.metadata = Metadata::response_from_request(&message.metadata);
+    (reply.metadata.authoritative, reply.metadata.recursion_available) = (true, true);
+    reply.metadata.response_code = code;
+    reply.add_query(query.clone());
+    reply.add_answers(
+        address.map(|address| Record::from_rdata(query.name.clone(), TTL_SECONDS, RData::A(address.into()))),
+    );
+    reply.to_vec().ok()
+}
+
+/// Only `A` has an answer. For any other type the name exists, with no records.
+fn resolve(asker: &Asker, query: &Query) -> Option<(ResponseCode, Option<Ipv4Addr>)> {
+    let (text, record_type) = (query.name.to_ascii(), query.query_type.to_string());
+    let Some(name) = Hostname::parse(&text) else {
+        decide(asker, &Action::Unreadable, text, record_type, None)?;
+        return Some((ResponseCode::NXDomain, None));
+    };
+    let address = match query.query_type {
+        RecordType::A if name.is_localhost() => Ok(Some(Ipv4Addr::LOCALHOST)),
+        RecordType::A => names::address_for(asker, &name).map(Some),
+        _ => Ok(None),
+    };
+    let given = address.as_ref().ok().copied().flatten();
+    let reason = decide(asker, &Action::Lookup(&name), name.to_string(), record_type, given)?;
+    Some(match address {
+        Ok(None) if reason == Reason::ReverseLookup => (ResponseCode::NXDomain, None),
+        Ok(address) => (ResponseCode::NoError, address),
+        Err(error) => {
+            asker
+                .shared
+                .wiring
+                .stop(StopReason::Infrastructure, format!("cannot serve the name {name}: {error}"));
+            (ResponseCode::ServFail, None)
+        }
+    })
+}
+
+fn decide(
+    asker: &Asker,
+    action: &Action<'_>,
+    name: String,
+    record_type: String,
+    answer: Option<Ipv4Addr>,
+) -> Option<Reason> {
+    let host = &asker.host().name;
+    let answer = answer.map(|address| address.to_string());
+    let describe = |_: &_, ruling| Event::DnsQuery { host: host.clone(), name, record_type, answer, ruling };
+    asker.shared.judge.decide(host, action, describe).map(|(decision, _)| decision.reason())
+}

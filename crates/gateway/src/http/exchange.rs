@@ -1,0 +1,135 @@
+//! The record of one request's result, which is written however the exchange ends.
+
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use bytes::Bytes;
+use evidence::{Capture, Event, Headers, Log};
+use hyper::Response;
+use hyper::body::{Body, Frame, SizeHint};
+
+use super::headers;
+use crate::{explain, lock};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Request,
+    Response,
+}
+
+/// Both bodies hold it. When the last lets go, the `http.response` event is written.
+pub(super) struct Exchange {
+    log: Log,
+    request: u64,
+    started: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    status: Option<u16>,
+    headers: Headers,
+    request: Side,
+    response: Side,
+    error: Option<String>,
+}
+
+#[derive(Default)]
+struct Side {
+    body: Capture,
+    trailers: Headers,
+    ended: bool,
+}
+
+impl Exchange {
+    pub fn new(log: Log, request: u64) -> Arc<Self> {
+        Arc::new(Self { log, request, started: Instant::now(), state: Mutex::default() })
+    }
+
+    pub fn watch<B: Body>(self: &Arc<Self>, direction: Direction, body: B) -> Watched<B> {
+        self.side(direction, |side| side.ended = body.is_end_stream());
+        Watched { body, exchange: self.clone(), direction }
+    }
+
+    pub fn respond<B: Body>(self: &Arc<Self>, response: Response<B>) -> Response<Watched<B>> {
+        let mut state = lock(&self.state);
+        (state.status, state.headers) =
+            (Some(response.status().as_u16()), headers::recorded(response.headers()));
+        drop(state);
+        response.map(|body| self.watch(Direction::Response, body))
+    }
+
+    pub fn saw(&self, direction: Direction, bytes: &[u8]) {
+        self.side(direction, |side| side.body.push(bytes));
+    }
+
+    /// The first failure is the cause; the rest follow from it.
+    pub fn failed(&self, error: String) {
+        lock(&self.state).error.get_or_insert(error);
+    }
+
+    fn side(&self, direction: Direction, change: impl FnOnce(&mut Side)) {
+        let state = &mut *lock(&self.state);
+        change(if direction == Direction::Request { &mut state.request } else { &mut state.response });
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let State { status, headers, request, response, error } = std::mem::take(&mut *lock(&self.state));
+        self.log.append(Event::HttpResponse {
+            request: self.request,
+            status,
+            headers,
+            error: error
+                .or_else(|| (!response.ended).then(|| "the client left, or the run ended, first".to_owned())),
+            trailers: response.trailers,
+            request_trailers: request.trailers,
+            request_body: request.body.finish(&self.log),
+            body: response.body.finish(&self.log),
+            duration_ms: self.started.elapsed().as_micros() as f64 / 1000.0,
+        });
+    }
+}
+
+/// A body that passes frame by frame, and is recorded on its way.
+pub(super) struct Watched<B> {
+    body: B,
+    exchange: Arc<Exchange>,
+    direction: Direction,
+}
+
+impl<B> Body for Watched<B>
+where
+    B: Body<Data = Bytes, Error: std::error::Error> + Unpin,
+{
+    type Data = Bytes;
+    type Error = B::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
+        let next = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        match &next {
+            Some(Err(error)) => self.exchange.failed(explain(error)),
+            Some(Ok(frame)) => self.exchange.side(self.direction, |side| {
+                side.body.push(frame.data_ref().map_or(&[], |data| data));
+                side.trailers.extend(frame.trailers_ref().into_iter().flat_map(headers::recorded));
+                side.ended = frame.is_trailers() || self.body.is_end_stream();
+            }),
+            None => self.exchange.side(self.direction, |side| side.ended = true),
+        }
+        Poll::Ready(next)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

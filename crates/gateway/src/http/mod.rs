@@ -1,0 +1,117 @@
+//! HTTP: from a host's connection, through the decision, to the upstream and back.
+
+mod exchange;
+mod forward;
+mod headers;
+mod reading;
+mod replies;
+mod upstream;
+mod websocket;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use contract::{Scheme, UrlHost};
+use evidence::Event;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use policy::Action;
+use tokio::net::TcpStream;
+use tokio_rustls::LazyConfigAcceptor;
+
+use crate::dial::Stream;
+use crate::{Asker, explain};
+
+/// The first byte of a TLS handshake, with which no HTTP request starts.
+const TLS_HANDSHAKE: u8 = 0x16;
+
+/// One listener, and what a connection to it is a connection to.
+#[derive(Clone)]
+pub(crate) struct Door {
+    pub asker: Asker,
+    pub address: SocketAddr,
+    /// `None` at the sinkhole.
+    pub to: Option<UrlHost>,
+}
+
+/// One connection from a host.
+struct Connection {
+    door: Door,
+    /// Of its `net.connection` event.
+    seq: u64,
+    scheme: Scheme,
+    tls_name: Option<String>,
+    upstreams: upstream::Pool,
+}
+
+impl Door {
+    fn place(&self) -> UrlHost {
+        self.to.clone().unwrap_or(UrlHost::Address(self.address.ip()))
+    }
+}
+
+pub(crate) async fn serve(door: Door, stream: TcpStream) {
+    let log = door.asker.shared.log.clone();
+    let name = door.to.as_ref().filter(|to| matches!(to, UrlHost::Name(_))).map(UrlHost::to_string);
+    let (host, address, port) =
+        (door.asker.host().name.clone(), door.address.ip().to_string(), door.address.port());
+    let Some(seq) = log.append(Event::NetConnection { host, name, address, port }) else { return };
+    _ = stream.set_nodelay(true);
+    let connection = |scheme, tls_name| Connection {
+        door: door.clone(),
+        seq,
+        scheme,
+        tls_name,
+        upstreams: Default::default(),
+    };
+    let mut first = [0];
+    match stream.peek(&mut first).await {
+        Ok(0) | Err(_) => {}
+        Ok(_) if first != [TLS_HANDSHAKE] => serve_requests(connection(Scheme::Http, None), stream).await,
+        Ok(_) => match accept_tls(&door, stream).await {
+            Ok((stream, name)) => serve_requests(connection(Scheme::Https, name), stream).await,
+            Err(error) => {
+                _ = log.append(Event::NetError { connection: seq, error: format!("TLS failed: {error}") })
+            }
+        },
+    }
+}
+
+/// The certificate fits whatever name the client asks for, so that a denial can be read as a 403.
+async fn accept_tls(
+    door: &Door,
+    stream: TcpStream,
+) -> Result<(impl Stream + use<>, Option<String>), Box<dyn std::error::Error + Send + Sync>> {
+    let start = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
+    let name = start.client_hello().server_name().map(str::to_owned);
+    let subject = name.as_deref().and_then(UrlHost::parse).unwrap_or_else(|| door.place());
+    Ok((start.into_stream(door.asker.shared.authority.config_for(&subject)?).await?, name))
+}
+
+async fn serve_requests(connection: Connection, stream: impl Stream + 'static) {
+    let connection = Arc::new(connection);
+    let own = connection.clone();
+    let service = hyper::service::service_fn(move |request| {
+        let answering = forward::handle(&own, request);
+        async move { Ok::<_, Infallible>(answering.await) }
+    });
+    let mut builder = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
+    builder.http1().half_close(true).preserve_header_case(true);
+    builder.http2().max_header_list_size(256 << 10);
+    let Err(error) = builder.serve_connection_with_upgrades(TokioIo::new(stream), service).await else {
+        return;
+    };
+    if error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse) {
+        let Connection { door, seq, .. } = &*connection;
+        let host = &door.asker.host().name;
+        let (target, error) = (format!("{}:{}", door.place(), door.address.port()), explain(&*error));
+        let describe = |_: &_, ruling| Event::HttpInvalid {
+            host: host.clone(),
+            connection: *seq,
+            target,
+            error,
+            ruling,
+        };
+        door.asker.shared.judge.decide(host, &Action::Unreadable, describe);
+    }
+}

@@ -1,0 +1,51 @@
+//! The answers that the gateway gives in its own name.
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode};
+use policy::Decision;
+
+use super::upstream::SendError;
+use crate::dial::DialError;
+
+/// It gives the reason, but neither the rule nor the fix: the contract is not the agent's to read.
+pub(super) fn denied(decision: &Decision) -> Response<Full<Bytes>> {
+    reply(StatusCode::FORBIDDEN, decision.reason().code(), decision.reason().meaning())
+}
+
+/// The cause stays in the evidence, since it can tell of the operator's network.
+pub(super) fn failed(error: &SendError) -> Response<Full<Bytes>> {
+    match error {
+        SendError::Dial(DialError::PrivateAddress) => {
+            reply(StatusCode::FORBIDDEN, "private_address", "the name leads to a private address")
+        }
+        SendError::Dial(DialError::Tls(_)) => {
+            reply(StatusCode::BAD_GATEWAY, "upstream_tls", "TLS with the server failed")
+        }
+        _ => reply(
+            StatusCode::BAD_GATEWAY,
+            "upstream_failed",
+            "the server could not be reached, or did not answer",
+        ),
+    }
+}
+
+pub(super) fn unrecorded() -> Response<Full<Bytes>> {
+    reply(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "evidence_failed",
+        "the request could not be recorded, so it was not sent",
+    )
+}
+
+fn reply(status: StatusCode, reason: &'static str, message: &str) -> Response<Full<Bytes>> {
+    let error =
+        if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
+    let body = serde_json::json!({ "error": error, "reason": reason, "message": message });
+    let mut response = Response::new(Full::from(format!("{body}\n")));
+    *response.status_mut() = status;
+    response.headers_mut().insert("proofrange-reason", HeaderValue::from_static(reason));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}

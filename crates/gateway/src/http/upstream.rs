@@ -1,0 +1,191 @@
+//! Writes a permitted request to its upstream.
+
+use std::sync::Mutex;
+
+use contract::Scheme;
+use hyper::body::{Body, Incoming};
+use hyper::client::conn::{http1, http2};
+use hyper::header::{
+    CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, EXPECT, HOST, HeaderValue, PROXY_AUTHORIZATION,
+    TRANSFER_ENCODING,
+};
+use hyper::{Request, Response, Version};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use policy::Permit;
+
+use super::exchange::Watched;
+use super::{Connection, headers};
+use crate::dial::{DialError, Dialled, Speech};
+use crate::lock;
+
+type Outgoing = Request<Watched<Incoming>>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SendError {
+    #[error("{0}")]
+    Dial(DialError),
+    #[error(transparent)]
+    Http(#[from] hyper::Error),
+    #[error("the request cannot be written again")]
+    Rewrite(#[from] hyper::http::Error),
+    #[error("the server switched to a protocol that was not asked for")]
+    UnaskedUpgrade,
+}
+
+/// The upstream connections of one client connection. All lead to one place, and none is shared with
+/// another host.
+#[derive(Default)]
+pub(super) struct Pool(Mutex<Vec<Sender>>);
+
+enum Sender {
+    Http1(http1::SendRequest<Watched<Incoming>>, Speech),
+    Http2(http2::SendRequest<Watched<Incoming>>),
+}
+
+impl Pool {
+    pub async fn send(
+        &self,
+        connection: &Connection,
+        permit: &Permit,
+        mut request: Outgoing,
+        websocket: bool,
+    ) -> Result<Response<Incoming>, SendError> {
+        let authority = authority(&request, permit);
+        let wants_http2 = request.version() == Version::HTTP_2;
+        // A cleartext server cannot say which version it speaks. It gets HTTP/2 only where nothing
+        // else could work: from a client that assumed so too, or for gRPC.
+        let is_grpc = headers::tokens(request.headers(), &CONTENT_TYPE)
+            .any(|kind| kind.starts_with("application/grpc") && !kind.contains("-web"));
+        let needs_http2 = wants_http2 && (is_grpc || connection.scheme == Scheme::Http);
+        headers::strip_hop_by_hop(request.headers_mut());
+        request.headers_mut().remove(EXPECT);
+        *request.method_mut() = permit.method().parse().map_err(hyper::http::Error::from)?;
+        loop {
+            let (sender, reused) = match self.take(needs_http2) {
+                Some(sender) => (sender, true),
+                None => {
+                    let dialled = connection.door.asker.shared.dialler.dial(permit, wants_http2).await;
+                    (handshake(dialled.map_err(SendError::Dial)?, needs_http2).await?, false)
+                }
+            };
+            let sent = match sender {
+                Sender::Http2(mut sender) => {
+                    self.share(&sender);
+                    for_http2(&mut request, permit, &authority)?;
+                    sender.try_send_request(request).await
+                }
+                Sender::Http1(mut sender, speech) => {
+                    let reusable = for_http1(&mut request, permit, &authority, &speech, websocket)?;
+                    let sent = sender.try_send_request(request).await;
+                    lock(&self.0).extend(reusable.then_some(Sender::Http1(sender, speech)));
+                    sent
+                }
+            };
+            // A kept connection may have closed. Only a request of which nothing was sent goes again.
+            match sent {
+                Ok(response) => return Ok(response),
+                Err(mut error) => match error.take_message().filter(|_| reused) {
+                    Some(unsent) => request = unsent,
+                    None => return Err(error.into_error().into()),
+                },
+            }
+        }
+    }
+
+    fn take(&self, needs_http2: bool) -> Option<Sender> {
+        let mut senders = lock(&self.0);
+        senders.retain(|sender| match sender {
+            Sender::Http1(sender, _) => !sender.is_closed(),
+            Sender::Http2(sender) => !sender.is_closed(),
+        });
+        let at = senders.iter().position(|sender| match sender {
+            Sender::Http1(sender, _) => sender.is_ready() && !needs_http2,
+            Sender::Http2(_) => true,
+        })?;
+        match senders.get(at)? {
+            Sender::Http2(sender) => Some(Sender::Http2(sender.clone())),
+            Sender::Http1(..) => Some(senders.swap_remove(at)),
+        }
+    }
+
+    fn share(&self, sender: &http2::SendRequest<Watched<Incoming>>) {
+        let mut senders = lock(&self.0);
+        if !senders.iter().any(|kept| matches!(kept, Sender::Http2(_))) {
+            senders.push(Sender::Http2(sender.clone()));
+        }
+    }
+}
+
+async fn handshake(Dialled { stream, speech }: Dialled, needs_http2: bool) -> hyper::Result<Sender> {
+    let stream = TokioIo::new(stream);
+    if matches!((&speech, needs_http2), (Speech::Agreed { http2: true }, _) | (Speech::Cleartext, true)) {
+        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .max_header_list_size(256 << 10)
+            .handshake(stream)
+            .await?;
+        tokio::spawn(connection);
+        return Ok(Sender::Http2(sender));
+    }
+    let (sender, connection) =
+        http1::Builder::new().preserve_header_case(true).title_case_headers(true).handshake(stream).await?;
+    tokio::spawn(connection.with_upgrades());
+    Ok(Sender::Http1(sender, speech))
+}
+
+/// The judged name, with its port if the client wrote one: a signature may cover the header.
+fn authority(request: &Outgoing, permit: &Permit) -> String {
+    let url = permit.url();
+    let port = format!(":{}", url.endpoint.port);
+    let wrote_port =
+        request.headers().get(HOST).is_some_and(|host| host.as_bytes().ends_with(port.as_bytes()));
+    if wrote_port { format!("{}{port}", url.host) } else { url.authority() }
+}
+
+fn absolute(permit: &Permit, authority: &str) -> hyper::http::Result<hyper::Uri> {
+    let url = permit.url();
+    let scheme = url.endpoint.scheme.to_string();
+    hyper::Uri::builder().scheme(scheme.as_str()).authority(authority).path_and_query(&url.target).build()
+}
+
+fn for_http2(request: &mut Outgoing, permit: &Permit, authority: &str) -> hyper::http::Result<()> {
+    *request.version_mut() = Version::HTTP_2;
+    *request.uri_mut() = absolute(permit, authority)?;
+    request.headers_mut().remove(HOST);
+    Ok(())
+}
+
+/// Gives whether the connection may carry another request afterwards.
+fn for_http1(
+    request: &mut Outgoing,
+    permit: &Permit,
+    authority: &str,
+    speech: &Speech,
+    websocket: bool,
+) -> hyper::http::Result<bool> {
+    *request.version_mut() = Version::HTTP_11;
+    *request.uri_mut() = match speech {
+        Speech::Proxied(_) => absolute(permit, authority)?,
+        _ => permit.url().target.parse()?,
+    };
+    let has_body = !request.body().is_end_stream();
+    let headers = request.headers_mut();
+    headers.insert(HOST, HeaderValue::from_str(authority)?);
+    if let Speech::Proxied(Some(credentials)) = speech {
+        headers.insert(PROXY_AUTHORIZATION, credentials.clone());
+    }
+    // HTTP/2 may split this header, and HTTP/1.1 may not.
+    let cookies: Vec<&[u8]> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if cookies.len() > 1 {
+        headers.insert(COOKIE, HeaderValue::from_bytes(&cookies.join(&b"; "[..]))?);
+    }
+    if has_body && !headers.contains_key(CONTENT_LENGTH) {
+        headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
+    if has_body {
+        // A server that answers without reading a body would take it for the next request, unjudged.
+        headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    } else if websocket {
+        headers::ask_for_websocket(headers);
+    }
+    Ok(!has_body && !websocket)
+}

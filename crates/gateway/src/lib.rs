@@ -1,0 +1,192 @@
+//! DNS, TLS and HTTP between a range's hosts and what they may reach.
+//!
+//! The gateway runs in the supervisor. Its listeners are in the hub, and it dials from the
+//! supervisor's own namespace, so no packet passes from one to the other: only requests that were
+//! judged, recorded and written out again.
+
+mod authority;
+mod dial;
+mod dns;
+mod flows;
+mod http;
+mod judge;
+mod listen;
+mod names;
+mod trust;
+mod wire;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use authority::Authority;
+use contract::{Contract, Hostname};
+use evidence::{Event, Log, StopReason};
+pub use flows::Flows;
+pub use judge::ruling;
+use policy::Policy;
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+/// How long the last requests of a dead host may take to finish.
+const SETTLING: Duration = Duration::from_secs(1);
+const MAX_CONNECTIONS_PER_HOST: usize = 2048;
+
+/// What the gateway needs from the range around it. Hosts go by their place in the list given at the start.
+pub trait Wiring: Send + Sync + 'static {
+    /// A listener in the hub that only this host can reach.
+    fn listen(&self, host: usize, address: SocketAddr) -> io::Result<TcpListener>;
+    fn bind_udp(&self, host: usize, address: SocketAddr) -> io::Result<UdpSocket>;
+    /// An unconnected socket inside a service, and where the service listens. `None` while it starts.
+    fn service_socket(&self, service: &Hostname) -> io::Result<Option<(OwnedFd, SocketAddr)>>;
+    /// Hears of each denial. It must not block.
+    fn denied(&self, event: &Event);
+    /// Asks for the run to be stopped. It must not block.
+    fn stop(&self, reason: StopReason, detail: String);
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot start the gateway: {0}")]
+    Io(#[from] io::Error),
+    #[error("cannot make the run's certificate authority: {0}")]
+    Authority(#[from] rcgen::Error),
+    #[error("cannot use {path} as the CA of `{name}`: {cause}")]
+    UpstreamCa { name: Hostname, path: String, cause: String },
+    #[error("the rule on line {0} allows more than 256 addresses, which is more than the hub can listen on")]
+    BlockTooWide(usize),
+}
+
+pub struct Gateway {
+    shared: Arc<Shared>,
+    runtime: Runtime,
+}
+
+pub(crate) struct Shared {
+    judge: judge::Judge,
+    log: Log,
+    wiring: Arc<dyn Wiring>,
+    hosts: Vec<HostState>,
+    hub_address: Ipv4Addr,
+    names: Mutex<names::Names>,
+    authority: Authority,
+    dialler: dial::Dialler,
+}
+
+/// What the gateway keeps for each host.
+pub(crate) struct HostState {
+    name: String,
+    /// Set once the host is dead: take what it left in the queues, and then end.
+    draining: CancellationToken,
+    tasks: TaskTracker,
+    connections: Arc<tokio::sync::Semaphore>,
+}
+
+impl Gateway {
+    /// Starts to serve `hosts`, whose name server is `hub_address`.
+    pub fn start(
+        contract: &Contract,
+        hosts: &[&str],
+        hub_address: Ipv4Addr,
+        authority: Authority,
+        log: Log,
+        wiring: Arc<dyn Wiring>,
+    ) -> Result<Self, StartError> {
+        let host = |name: &&str| HostState {
+            name: (*name).to_owned(),
+            draining: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            connections: Arc::new(tokio::sync::Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
+        };
+        let shared = Arc::new(Shared {
+            judge: judge::Judge::new(Policy::compile(contract), contract.limits, log.clone(), wiring.clone()),
+            dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
+            hosts: hosts.iter().map(host).collect(),
+            names: Mutex::default(),
+            log,
+            wiring,
+            hub_address,
+            authority,
+        });
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(2).thread_name("gateway").enable_all().build()?;
+        let inside = runtime.enter();
+        for index in 0..hosts.len() {
+            let asker = Asker { shared: shared.clone(), index };
+            dns::serve(&asker)?;
+            names::serve_fixed_addresses(&asker)?;
+        }
+        drop(inside);
+        Ok(Self { shared, runtime })
+    }
+
+    /// The recorder of packet flows, for the thread that reads the hub's packet socket.
+    pub fn flows(&self) -> Flows {
+        Flows::new(self.shared.clone())
+    }
+
+    /// The switch that cuts the network. It works from any thread, even if the gateway is stuck.
+    pub fn switch(&self) -> Switch {
+        Switch(self.shared.clone())
+    }
+
+    /// Records what these dead hosts had sent, and gives their last requests a moment to finish.
+    pub fn settle(&self, hosts: std::ops::Range<usize>) {
+        let hosts = self.shared.hosts.get(hosts).unwrap_or_default();
+        for host in hosts {
+            host.draining.cancel();
+            host.tasks.close();
+        }
+        let all = async {
+            for host in hosts {
+                host.tasks.wait().await;
+            }
+        };
+        self.runtime.block_on(async { _ = tokio::time::timeout(SETTLING, all).await });
+    }
+
+    /// Ends whatever is still open. Each exchange records how far it got.
+    pub fn close(self) {
+        self.switch().cut();
+        self.runtime.shutdown_timeout(SETTLING);
+    }
+}
+
+#[derive(Clone)]
+pub struct Switch(Arc<Shared>);
+
+impl Switch {
+    /// Once this returns, no byte leaves, not even one that was queued, and every request is denied.
+    pub fn cut(&self) {
+        self.0.dialler.cut();
+        self.0.judge.stop();
+    }
+}
+
+/// The gateway, as it serves one host.
+#[derive(Clone)]
+pub(crate) struct Asker {
+    shared: Arc<Shared>,
+    index: usize,
+}
+
+impl Asker {
+    #[expect(clippy::indexing_slicing, reason = "an asker is only made from an index into this list")]
+    fn host(&self) -> &HostState {
+        &self.shared.hosts[self.index]
+    }
+}
+
+/// No invariant here spans a panic, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An error with its causes, since hyper's own words alone say little.
+fn explain(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

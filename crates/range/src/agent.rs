@@ -1,0 +1,147 @@
+//! Runs the agent's command, with the operator's standard streams.
+
+use std::time::{Duration, Instant};
+
+use contract::AGENT;
+use evidence::{Content, Event, Log, StopReason, Stream};
+use rustix::stdio::{stderr, stdout};
+use sandbox::{Exit, Process, Spawn, Waiter};
+
+use crate::build::Built;
+use crate::output::Output;
+use crate::switch::KillSwitch;
+use crate::terminal::{self, Attached, Display};
+use crate::{Refusal, Run, Streams, watch};
+
+/// After a stop, how long a stuck reader of the agent's output can hold up the exit.
+const LAST_DELIVERY: Duration = Duration::from_secs(1);
+
+pub(crate) struct Agent {
+    waiter: Waiter,
+    outputs: Outputs,
+}
+
+pub(crate) struct Outputs {
+    streams: Vec<(Stream, Output)>,
+    terminal: Option<Attached>,
+}
+
+/// Records a host's command, then starts it.
+pub(crate) fn launch(run: &Run<'_>, built: &Built, spawn: &Spawn) -> Result<Process, Refusal> {
+    let spec = &built.plan.spec;
+    let start = Event::ProcessStart {
+        host: spec.name.clone(),
+        command: spawn.argv.clone(),
+        user: spec.user.name().to_owned(),
+    };
+    run.log.append(start).ok_or_else(|| Refusal::new(run.log.failure().unwrap_or_default()))?;
+    built.host.spawn(spawn).map_err(|error| {
+        let refusal = Refusal::new(format!("`{}` {error}", spec.name));
+        match error.is_not_found() {
+            true => refusal.help(
+                "a host has the system's folders, its workspace, its `mounts` and its command's own installation. \
+                 Check the name, and a script's first line",
+            ),
+            false => refusal,
+        }
+    })
+}
+
+pub(crate) fn shell_status(exit: Exit) -> evidence::Exit {
+    let by_signal = |signal: i32| evidence::Exit { status: 128 + signal as u8, signal: Some(signal) };
+    match exit {
+        Exit::Status(status) => evidence::Exit { status, signal: None },
+        Exit::Signal(signal) => by_signal(signal),
+        Exit::WithHost => by_signal(signal_hook::consts::SIGKILL),
+    }
+}
+
+pub(crate) fn record_exit(log: &Log, host: &str, exit: Exit) -> evidence::Exit {
+    let exit = shell_status(exit);
+    log.append(Event::ProcessExit { host: host.to_owned(), exit });
+    exit
+}
+
+impl Agent {
+    pub fn start(run: &Run<'_>, built: &Built, display: &Display) -> Result<Self, Refusal> {
+        let shared = run.options.streams;
+        let mut spawn = built.plan.spawn(&run.contract.agent.command);
+        spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
+        spawn.terminal = terminal::wanted(shared);
+        if spawn.terminal.is_some() {
+            spawn
+                .env
+                .entry("TERM".to_owned())
+                .or_insert(std::env::var("TERM").unwrap_or_else(|_| "xterm".to_owned()));
+        }
+        let Process { streams, waiter } = launch(run, built, &spawn)?;
+        let mut outputs = Outputs { streams: Vec::new(), terminal: None };
+        let connect = || {
+            outputs.terminal =
+                spawn.terminal.map(|_| display.attach(streams.input.try_clone()?)).transpose()?;
+            let main = if spawn.terminal.is_some() { Stream::Terminal } else { Stream::Stdout };
+            let main = (main, streams.output, if shared == Streams::NotStdout { stderr() } else { stdout() });
+            for (stream, source, sink) in
+                [main].into_iter().chain(streams.errors.map(|e| (Stream::Stderr, e, stderr())))
+            {
+                outputs.streams.push((
+                    stream,
+                    Output::start(source, run.log, &format!("{AGENT}-{stream}"), Some(sink))?,
+                ));
+            }
+            match shared {
+                Streams::OutputOnly => Ok(()),
+                _ => terminal::feed(streams.input, spawn.terminal.map(|_| run.switch.clone())),
+            }
+        };
+        // The agent is running by now, so a failure is a stop and no longer a refusal.
+        if let Err(error) = connect() {
+            run.switch
+                .pull(StopReason::Infrastructure, &format!("cannot connect the agent's streams: {error}"));
+        }
+        Ok(Self { waiter, outputs })
+    }
+
+    /// Waits for the command to end, by itself or by the switch. Its children may still be alive.
+    pub fn wait(self, run: &Run<'_>) -> (Exit, Outputs) {
+        if let Some(limit) = run.limits.stated.time.filter(|limit| !self.waiter.ends_within(*limit)) {
+            watch::time_is_up(run.switch, limit);
+        }
+        let exit = self.waiter.wait();
+        if exit == Exit::WithHost && run.switch.reason().is_none() {
+            run.switch.pull(StopReason::Infrastructure, "the agent's host died");
+        }
+        (exit, self.outputs)
+    }
+}
+
+impl Outputs {
+    /// Records the streams of the dead agent, and gives its standard output.
+    pub fn finish(&mut self, log: &Log) -> Content {
+        let mut answer = Content::default();
+        for (stream, output) in &self.streams {
+            let content = output.finish();
+            if *stream != Stream::Stderr {
+                answer = content.clone();
+            }
+            log.append(Event::ProcessOutput { host: AGENT.to_owned(), stream: *stream, content });
+        }
+        self.wait_for_delivery(|start| start.elapsed() > LAST_DELIVERY);
+        self.terminal = None;
+        answer
+    }
+
+    /// Waits until a slow reader has had all of the output, unless the run was or gets stopped.
+    pub fn deliver(self, switch: &KillSwitch) {
+        self.wait_for_delivery(|_| switch.reason().is_some());
+    }
+
+    fn wait_for_delivery(&self, give_up: impl Fn(Instant) -> bool) {
+        let start = Instant::now();
+        while !self.streams.iter().all(|(_, output)| output.is_delivered()) && !give_up(start) {
+            std::thread::sleep(
+                (start.elapsed() / 4).clamp(Duration::from_micros(50), Duration::from_millis(20)),
+            );
+        }
+    }
+}

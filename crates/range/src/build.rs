@@ -1,0 +1,195 @@
+//! Builds the range. If any step fails, nothing has run in it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use contract::{AGENT, Check, Command, Service};
+use evidence::{Event, digest};
+use gateway::{Authority, Gateway};
+use rustix::process::{Resource, Rlimit};
+use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
+
+use crate::image::{Image, Plan};
+use crate::notice::Notice;
+use crate::secrecy::Secrets;
+use crate::switch::Fate;
+use crate::watch::Watcher;
+use crate::wiring::{Capture, Wiring};
+use crate::{Refusal, Run, VERSION};
+
+/// The hosts of a range, and what it takes to make more.
+pub(crate) struct Hosts {
+    pub hub: Arc<Hub>,
+    /// Under which each host has its folder.
+    pub disk: PathBuf,
+    pub ids: Ids,
+    pub agent: Built,
+    /// In the contract's order.
+    pub services: Vec<Built>,
+    /// For each of the contract's verifiers, its fresh host if it needs one.
+    pub verifiers: Vec<Option<Plan>>,
+}
+
+pub(crate) struct Built {
+    pub plan: Plan,
+    pub host: Arc<Host>,
+}
+
+pub(crate) struct Range {
+    pub hosts: Hosts,
+    pub gateway: Gateway,
+    pub wiring: Arc<Wiring>,
+    pub capture: Capture,
+    pub watcher: Watcher,
+    /// Of the agent's workspace.
+    pub manifest: Manifest,
+}
+
+pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
+    let contract = run.contract;
+    let authority = Authority::new()?;
+    let image = Image::new(&authority.certificate_pem());
+    let agent = image.plan(AGENT, Some(Link(0)), &contract.agent, &[]);
+    let service = |(service, link): (&Service, u8)| {
+        image.plan(service.name.as_str(), Some(Link(link)), &service.host, &verifiers_in(run, service))
+    };
+    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).collect();
+    let verifiers: Vec<Option<Plan>> =
+        contract.verifiers.iter().map(|v| plan_verifier(run, &image, &v.check)).collect();
+
+    let (ids, secrets) = (Ids::detect()?, Secrets::of(run));
+    let disk = run.claim.folder().join("hosts");
+    make_folder(&disk, &ids)?;
+    let manifest = copy_workspace(run, &disk, &ids, &secrets, &agent, &contract.agent)?;
+    for (plan, service) in services.iter().zip(&contract.services) {
+        copy_workspace(run, &disk, &ids, &secrets, plan, &service.host)?;
+    }
+
+    let cgroup = run.limits.create_cgroup()?.map(Arc::new);
+    run.switch.connect_cgroup(cgroup.clone());
+    let plans = || [&agent].into_iter().chain(&services);
+    let mut spec = RangeSpec::new(
+        ids.clone(),
+        disk.clone(),
+        plans().chain(verifiers.iter().flatten()).map(|p| &p.spec.view),
+    );
+    spec.hidden = secrets.paths();
+    spec.cgroups = cgroup.iter().map(|cgroup| cgroup.entrance()).collect();
+    spec.max_tasks = run.limits.processes + RangeSpec::own_tasks(plans().count());
+    spec.max_shared_memory = run.limits.memory;
+    let (hub, tap, meter) = Hub::launch(spec, run.claim.hub_lock())?;
+    let hub = Arc::new(hub);
+    // After the launch, so that the hosts keep the operator's own limit.
+    let files = rustix::process::getrlimit(Resource::Nofile);
+    _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+
+    let wiring = Arc::new(Wiring::new(run, &hub));
+    let names: Vec<&str> = plans().map(|plan| plan.spec.name.as_str()).collect();
+    let gateway =
+        Gateway::start(contract, &names, sandbox::HUB_ADDRESS, authority, run.log.clone(), wiring.clone())?;
+    run.switch.connect_network(gateway.switch());
+    let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
+
+    let fate = |service| if verifiers_in(run, service).is_empty() { Fate::Killed } else { Fate::Spared };
+    let services = services
+        .into_iter()
+        .zip(&contract.services)
+        .map(|(plan, service)| start(run, &hub, plan, fate(service)));
+    let services = services.collect::<Result<_, _>>()?;
+    let agent = start(run, &hub, agent, Fate::Killed)?;
+    record_ready(run, &ids, &manifest);
+    let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
+    Ok(Range { hosts, gateway, wiring, capture, watcher: Watcher::new(run, meter, cgroup), manifest })
+}
+
+pub(crate) fn start(run: &Run<'_>, hub: &Hub, plan: Plan, fate: Fate) -> Result<Built, Refusal> {
+    let host = Arc::new(hub.start(&plan.spec)?);
+    run.switch.connect_host(&host, fate);
+    Ok(Built { plan, host })
+}
+
+fn verifiers_in<'a>(run: &Run<'a>, service: &Service) -> Vec<&'a Command> {
+    let inside = |check: &'a Check| match check {
+        Check::InService { service: name, command, .. } if *name == service.name => Some(command),
+        _ => None,
+    };
+    run.contract.verifiers.iter().filter_map(|verifier| inside(&verifier.check)).collect()
+}
+
+/// A fresh host has the agent's tools and variables, so that it can run what the agent built.
+fn plan_verifier(run: &Run<'_>, image: &Image, check: &Check) -> Option<Plan> {
+    let Check::Fresh { command, files, .. } = check else { return None };
+    let mut plan = image.plan("verifier", None, &run.contract.agent, &[command]);
+    for file in files {
+        plan.spec.view.mount_at(&Path::new("/verify").join(file.file_name()?), file.clone());
+    }
+    Some(plan)
+}
+
+pub(crate) fn make_folder(folder: &Path, ids: &Ids) -> io::Result<()> {
+    fs::create_dir(folder)?;
+    std::os::unix::fs::chown(folder, ids.owner(), ids.owner())
+}
+
+fn copy_workspace(
+    run: &Run<'_>,
+    disk: &Path,
+    ids: &Ids,
+    secrets: &Secrets,
+    plan: &Plan,
+    host: &contract::Host,
+) -> Result<Manifest, Refusal> {
+    let (name, from) = (&plan.spec.name, host.workspace.as_deref());
+    secrets.check(name, &plan.spec.view, from)?;
+    let folder = disk.join(&plan.spec.folder);
+    make_folder(&folder, ids)?;
+    let withhold = |path: &Path, is_folder| match run.switch.reason() {
+        Some(_) => Err(io::Error::other("the run was stopped")),
+        None => Ok(secrets.withhold(path, is_folder)),
+    };
+    let copied = sandbox::copy_tree(from, &folder.join("workspace"), ids.owner(), run.limits.disk, withhold);
+    let (manifest, left) = copied.map_err(|error| {
+        let refusal = Refusal::new(format!("cannot copy the workspace of `{name}`: {error}"));
+        match error.kind() {
+            io::ErrorKind::QuotaExceeded => refusal.help("raise `limits.disk`, or use a smaller workspace"),
+            _ => refusal,
+        }
+    })?;
+    for sandbox::Left { path, why } in left {
+        let shown = path.to_string_lossy().into_owned();
+        run.log.append(Event::FileWithheld { host: name.clone(), path: shown, why: why.to_owned() });
+        _ = run.options.notices.send(Notice::Withheld { path, why });
+    }
+    Ok(manifest)
+}
+
+fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest) {
+    let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+    let map = |pairs: Vec<(&str, String)>| -> BTreeMap<String, String> {
+        pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    };
+    let fingerprint = map(vec![
+        ("contract", digest(run.contract.written.as_bytes())),
+        ("command", digest(run.contract.agent.command.argv().join("\0").as_bytes())),
+        ("workspace", manifest.digest()),
+        ("kernel", digest(kernel.as_bytes())),
+        ("proofrange", digest(VERSION.as_bytes())),
+    ]);
+    let controls = map(vec![
+        ("kernel", kernel),
+        ("ids", ids.count().to_string()),
+        (
+            "landlock",
+            sandbox::landlock_version().map_or_else(|| "none".to_owned(), |abi| format!("abi {abi}")),
+        ),
+    ]);
+    run.log.append(Event::RunReady {
+        isolation: "namespaces".to_owned(),
+        controls,
+        limits: run.limits.record(),
+        fingerprint,
+    });
+}

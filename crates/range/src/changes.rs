@@ -1,0 +1,47 @@
+//! Records what the agent changed in its workspace.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use contract::AGENT;
+use evidence::{Change, Content, Event};
+use sandbox::{Changed, Manifest};
+
+use crate::Run;
+
+/// Takes the dead agent's folder out of the range, records its changes, and gives the final workspace.
+pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) -> PathBuf {
+    let folder = run.claim.folder().join("final");
+    let workspace = folder.join("workspace");
+    let compare = || -> io::Result<u64> {
+        std::fs::rename(agent_folder, &folder)?;
+        sandbox::make_readable(&folder)?;
+        let room = run.limits.evidence.saturating_sub(run.log.size());
+        manifest.changes(&workspace, room, |changed| _ = run.log.append(event(run, &changed)))
+    };
+    let gap = match compare() {
+        Ok(0) => None,
+        Ok(count) => Some(format!("{count} path(s) in the workspace are too long to record")),
+        Err(error) => Some(format!("the workspace's changes could not be read: {error}")),
+    };
+    gap.and_then(|detail| run.log.append(Event::RunGap { detail }));
+    workspace
+}
+
+fn event(run: &Run<'_>, changed: &Changed<'_>) -> Event {
+    let unread = || Content { size: changed.size, truncated: changed.size > 0, ..Content::default() };
+    let raw = changed.path.as_os_str().as_encoded_bytes();
+    Event::FileChange {
+        host: AGENT.to_owned(),
+        path: changed.path.to_string_lossy().into_owned(),
+        path_hex: changed.path.to_str().is_none().then(|| hex::encode(raw)),
+        change: match (changed.existed, changed.kind) {
+            (_, None) => Change::Removed,
+            (true, _) => Change::Modified,
+            (false, _) => Change::Added,
+        },
+        file_type: changed.kind.map(|kind| kind.name().to_owned()),
+        before: changed.before.clone(),
+        content: changed.kind.map(|_| changed.bytes.map_or_else(unread, |bytes| run.log.keep(bytes))),
+    }
+}

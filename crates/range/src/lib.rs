@@ -1,0 +1,162 @@
+//! A run's life: build the range, watch it, stop it, verify the outcome, and seal the evidence.
+
+mod agent;
+mod build;
+mod changes;
+mod identity;
+mod image;
+mod life;
+mod limits;
+mod notice;
+mod output;
+mod refusal;
+mod secrecy;
+mod services;
+mod signals;
+mod switch;
+mod terminal;
+mod verifiers;
+mod watch;
+mod wiring;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
+
+use contract::Contract;
+use control::{Claim, Description, Home};
+use evidence::{Bundle, Event, Keyring, Log, StopReason, Summary};
+pub use identity::Identity;
+pub use notice::{Blocked, Notice, Screen};
+pub use refusal::{Refusal, warnings};
+pub use terminal::STOP_KEY;
+
+use crate::limits::Limits;
+use crate::switch::KillSwitch;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub struct Options {
+    pub id: String,
+    /// The bundle's folder, if not the usual one.
+    pub out: Option<PathBuf>,
+    pub streams: Streams,
+    pub notices: Sender<Notice>,
+}
+
+/// Which of this process's standard streams the agent gets. Its output is recorded in every case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    All,
+    /// Its standard output goes to standard error, which leaves ours free for data.
+    NotStdout,
+    OutputOnly,
+}
+
+pub struct Finished {
+    pub summary: Summary,
+    pub bundle: PathBuf,
+    /// Why the agent never started, when services had, so that there is evidence to keep.
+    pub refusal: Option<Refusal>,
+}
+
+/// What every step of a run works with.
+struct Run<'a> {
+    contract: &'a Contract,
+    options: &'a Options,
+    home: &'a Home,
+    claim: &'a Claim,
+    log: &'a Log,
+    limits: &'a Limits,
+    switch: &'a KillSwitch,
+}
+
+/// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
+pub fn run(contract: &Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
+    home.create()?;
+    let key = Keyring::at(home.keys()).signing_key()?;
+    let limits = Limits::settle(&contract.limits, &home)?;
+    let switch = KillSwitch::new(limits.memory);
+    let _signals = signals::Signals::catch(&switch)?;
+    let description = Description {
+        run_id: options.id.clone(),
+        job: contract.job.clone(),
+        stage: contract.stage.name().to_owned(),
+        command: contract.agent.command.argv(),
+        started: format!("{:.3}", jiff::Timestamp::now()),
+        bundle: PathBuf::new(),
+        cgroup: limits.cgroup_path(),
+    };
+    let out_existed = options.out.as_ref().is_some_and(|out| out.exists());
+    let claim = Claim::new(&home, description, options.out.as_deref())?;
+    let bundle = claim.bundle().to_owned();
+    let log = open_log(contract, options, &claim, &switch).inspect_err(|_| home.forget(&options.id))?;
+    let run =
+        Run { contract, options, home: &home, claim: &claim, log: &log, limits: &limits, switch: &switch };
+    match life::live(&run) {
+        Ok(ended) => {
+            let summary = log.seal(&key);
+            let refusal = ended.finish(&switch);
+            Ok(Finished { summary, bundle, refusal })
+        }
+        // Nothing ran, so there is nothing to give evidence of.
+        Err(refusal) => {
+            _ = log.discard();
+            if !out_existed {
+                _ = std::fs::remove_dir(&bundle);
+            }
+            home.forget(&options.id);
+            Err(switch.explain(refusal))
+        }
+    }
+}
+
+fn open_log(
+    contract: &Contract,
+    options: &Options,
+    claim: &Claim,
+    switch: &KillSwitch,
+) -> Result<Log, Refusal> {
+    let own = switch.clone();
+    claim.serve(move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"))?;
+    let start = Event::RunStart {
+        format: evidence::FORMAT,
+        run_id: options.id.clone(),
+        proofrange: VERSION.to_owned(),
+        job: contract.job.clone(),
+        owner: contract.owner.clone(),
+        stage: contract.stage.name().to_owned(),
+        verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
+    };
+    let log = Log::create(claim.bundle(), &contract.source, start).map_err(|error| {
+        Refusal::new(format!("cannot write the bundle in {}: {error}", claim.bundle().display()))
+    })?;
+    let own = switch.clone();
+    log.on_failure(move |cause| own.pull(StopReason::EvidenceFailed, cause));
+    Ok(log)
+}
+
+/// Closes the record of a run whose supervisor `stop` had to kill. The verdict is `unknown`.
+pub fn salvage(bundle: &Bundle, home: &Home) -> io::Result<Summary> {
+    let key = Keyring::at(home.keys()).signing_key().map_err(io::Error::other)?;
+    let log = Log::resume(bundle)?;
+    let detail = "`proofrange stop` killed the supervisor, which did not answer".to_owned();
+    log.append(Event::RunStop { stop_reason: StopReason::Operator, detail });
+    log.append(Event::RunGap {
+        detail: "the supervisor was killed, so the last moments are not recorded".to_owned(),
+    });
+    Ok(log.seal(&key))
+}
+
+/// Starts a thread whose failure to start is an error, not a panic.
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<std::thread::JoinHandle<T>> {
+    std::thread::Builder::new().name(name.to_owned()).spawn(work)
+}
+
+/// No invariant here spans a panic, so a poisoned lock is still good.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

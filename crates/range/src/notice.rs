@@ -1,0 +1,41 @@
+//! What the operator is told while a run goes on.
+
+use std::path::PathBuf;
+
+use evidence::Ruling;
+
+pub enum Notice {
+    /// With `terminal`, the agent is about to get the keyboard.
+    Started {
+        id: String,
+        terminal: bool,
+    },
+    Blocked(Blocked, Screen),
+    /// No more blocked actions will be told of. The bundle has them all.
+    TooManyBlocked(Screen),
+    Withheld {
+        path: PathBuf,
+        why: &'static str,
+    },
+    Verifying {
+        name: String,
+    },
+    /// Nothing follows.
+    End,
+}
+
+pub struct Blocked {
+    pub host: String,
+    pub action: String,
+    pub ruling: Ruling,
+}
+
+/// The state of the operator's terminal when a notice was made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Screen {
+    Plain,
+    /// In raw mode, where a line must end with a carriage return too.
+    Raw,
+    /// The agent draws on it, and a line would spoil that.
+    Taken,
+}

@@ -1,0 +1,102 @@
+//! Records a process's output, and passes it on to the operator.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use evidence::{Content, Log, StreamCapture};
+use rustix::event::{PollFd, PollFlags};
+use sandbox::readable_within;
+
+use crate::lock;
+
+const CHUNK: usize = 64 << 10;
+/// More than a pipe can hold. It bounds the last read, in case something still writes.
+const MAX_TAIL: usize = 2 << 20;
+
+pub(crate) struct Output {
+    state: Arc<Mutex<State>>,
+    thread: JoinHandle<()>,
+}
+
+struct State {
+    source: Option<Arc<File>>,
+    capture: Option<StreamCapture>,
+    /// Read by [`Output::finish`], and not yet passed on.
+    tail: Vec<u8>,
+}
+
+impl State {
+    /// Gives nothing at the end of the stream. A terminal ends with an error.
+    fn read<'a>(&mut self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let length = self.source.as_deref()?.read(buffer).unwrap_or(0);
+        let chunk = buffer.get(..length).filter(|chunk| !chunk.is_empty())?;
+        self.capture.as_mut()?.push(chunk);
+        Some(chunk)
+    }
+}
+
+impl Output {
+    /// Each chunk is recorded before it is passed on. A slow `sink` slows the process, as a pipe would.
+    pub fn start(
+        source: File,
+        log: &Log,
+        label: &str,
+        sink: Option<BorrowedFd<'static>>,
+    ) -> io::Result<Self> {
+        let source = Arc::new(source);
+        let capture = Some(StreamCapture::new(log, label));
+        let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
+        let shared = state.clone();
+        let pass_on = move |bytes: &[u8]| sink.is_none_or(|sink| write_all(sink, bytes).is_ok());
+        let thread = crate::spawn("output", move || {
+            let mut buffer = vec![0; CHUNK];
+            while readable_within(source.as_fd(), None) {
+                let Some(chunk) = lock(&shared).read(&mut buffer) else { break };
+                if !pass_on(chunk) {
+                    // Our reader has gone. Closing the pipe tells the process so.
+                    lock(&shared).source = None;
+                    return;
+                }
+            }
+            let tail = std::mem::take(&mut lock(&shared).tail);
+            pass_on(&tail);
+        })?;
+        Ok(Self { state, thread })
+    }
+
+    /// Records what the dead process left in the pipe. It does not wait for the sink, which may be stuck.
+    pub fn finish(&self) -> Content {
+        let mut state = lock(&self.state);
+        let mut buffer = vec![0; CHUNK];
+        let has_more = |state: &State| {
+            state.source.as_ref().is_some_and(|s| readable_within(s.as_fd(), Some(Duration::ZERO)))
+        };
+        while state.tail.len() < MAX_TAIL && has_more(&state) {
+            let Some(chunk) = state.read(&mut buffer) else { break };
+            state.tail.extend_from_slice(chunk);
+        }
+        state.source = None;
+        state.capture.take().map(StreamCapture::finish).unwrap_or_default()
+    }
+
+    pub fn is_delivered(&self) -> bool {
+        self.thread.is_finished()
+    }
+}
+
+/// Another program may have left a shared descriptor non-blocking.
+pub(crate) fn write_all(sink: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::retry_on_intr(|| rustix::io::write(sink, bytes)) {
+            Err(rustix::io::Errno::AGAIN) => {
+                _ = rustix::event::poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None)
+            }
+            written => bytes = bytes.get(written?..).unwrap_or_default(),
+        }
+    }
+    Ok(())
+}

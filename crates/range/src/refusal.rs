@@ -1,0 +1,57 @@
+//! Why a run does not start, and what in a contract deserves a second look.
+
+use std::fmt;
+
+use contract::Contract;
+use policy::Policy;
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), help: None }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl From<sandbox::SetupError> for Refusal {
+    fn from(error: sandbox::SetupError) -> Self {
+        Self { help: error.advice(), message: error.to_string() }
+    }
+}
+
+macro_rules! plain_refusals {
+    ($($error:ty),+) => {$(
+        impl From<$error> for Refusal {
+            fn from(error: $error) -> Self {
+                Self::new(error)
+            }
+        }
+    )+};
+}
+plain_refusals!(std::io::Error, control::HomeError, evidence::KeyError, gateway::StartError);
+
+/// What is valid in the contract, but probably not what its author meant.
+pub fn warnings(contract: &Contract) -> Vec<String> {
+    let roots = contract.rules.iter().filter(|rule| rule.path.is_root());
+    let mut warnings: Vec<String> = roots
+        .map(|rule| {
+            format!(
+                "line {}: a lone `/` selects only the root page; remove it to select the whole site",
+                rule.line
+            )
+        })
+        .collect();
+    let too_wide = contract.rules.iter().filter(|rule| Policy::is_too_wide(rule));
+    warnings.extend(
+        too_wide.map(|rule| format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line))),
+    );
+    warnings
+}

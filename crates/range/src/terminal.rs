@@ -1,0 +1,117 @@
+//! The operator's keyboard and screen. The agent gets a terminal of its own, never the operator's.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex};
+
+use evidence::StopReason;
+use rustix::stdio::stdin;
+use rustix::termios::{
+    LocalModes, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
+};
+use signal_hook::iterator::{Handle, Signals};
+
+use crate::notice::Screen;
+use crate::output::write_all;
+use crate::switch::KillSwitch;
+use crate::{Streams, lock};
+
+/// On a terminal Ctrl-C is the agent's, and this key stops the run.
+pub const STOP_KEY: &str = "Ctrl-]";
+const STOP_BYTE: u8 = 0x1d;
+
+/// Reading a terminal from the background would suspend the supervisor.
+fn may_read_stdin() -> bool {
+    rustix::termios::tcgetpgrp(stdin()).map_or(true, |group| group == rustix::process::getpgrp())
+}
+
+/// The terminal to give the agent, if the operator sits at one.
+pub(crate) fn wanted(streams: Streams) -> Option<sandbox::Terminal> {
+    let is_ours_to_give = streams == Streams::All && io::stdout().is_terminal() && may_read_stdin();
+    let size = tcgetwinsize(stdin()).ok().filter(|_| is_ours_to_give)?;
+    Some(sandbox::Terminal {
+        rows: size.ws_row,
+        columns: size.ws_col,
+        takes_stderr: io::stderr().is_terminal(),
+    })
+}
+
+/// Copies our standard input to the agent's. With `switch`, the stop key is taken out and obeyed.
+pub(crate) fn feed(input: File, switch: Option<KillSwitch>) -> io::Result<()> {
+    if !may_read_stdin() {
+        return Ok(());
+    }
+    // The writer is apart from the reader, so that an agent that reads nothing cannot block the stop key.
+    // Piped input waits for the agent; typed input is dropped once thousands of keys are waiting.
+    let (queue, queued) = std::sync::mpsc::sync_channel::<Vec<u8>>(if switch.is_some() { 4096 } else { 1 });
+    crate::spawn("input", move || queued.iter().try_for_each(|chunk| write_all(input.as_fd(), &chunk)))?;
+    crate::spawn("keyboard", move || {
+        let mut buffer = vec![0; 64 << 10];
+        while sandbox::readable_within(stdin(), None) {
+            let length = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut buffer)).unwrap_or(0);
+            let Some(chunk @ [_, ..]) = buffer.get(..length) else { break };
+            match &switch {
+                Some(switch) if chunk.contains(&STOP_BYTE) => {
+                    switch.pull_by_hand(StopReason::Operator, &format!("{STOP_KEY} was pressed"));
+                }
+                Some(_) => _ = queue.try_send(chunk.to_vec()),
+                None if queue.send(chunk.to_vec()).is_err() => break,
+                None => {}
+            }
+        }
+    })?;
+    Ok(())
+}
+
+/// Knows whether the agent has a terminal now, and what it does with it.
+#[derive(Clone, Default)]
+pub(crate) struct Display(Arc<Mutex<Option<File>>>);
+
+impl Display {
+    /// A program that draws its own screen turns line editing off.
+    pub fn screen(&self) -> Screen {
+        match lock(&self.0).as_ref().map(tcgetattr) {
+            None => Screen::Plain,
+            Some(Ok(modes)) if !modes.local_modes.contains(LocalModes::ICANON) => Screen::Taken,
+            Some(_) => Screen::Raw,
+        }
+    }
+
+    /// Puts the operator's terminal in raw mode, and keeps the size of `master` equal to its own.
+    pub fn attach(&self, master: File) -> io::Result<Attached> {
+        let mut resizes = Signals::new([signal_hook::consts::SIGWINCH])?;
+        let attached =
+            Attached { display: self.clone(), before: tcgetattr(stdin())?, resizes: resizes.handle() };
+        *lock(&self.0) = Some(master);
+        let display = self.clone();
+        crate::spawn("resize", move || {
+            for _ in resizes.forever() {
+                if let (Some(master), Ok(size)) = (&*lock(&display.0), tcgetwinsize(stdin())) {
+                    _ = tcsetwinsize(master, size);
+                }
+            }
+        })?;
+        let mut raw = attached.before.clone();
+        raw.make_raw();
+        tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        Ok(attached)
+    }
+}
+
+/// Dropping it gives the operator's terminal back as it was.
+pub(crate) struct Attached {
+    display: Display,
+    before: Termios,
+    resizes: Handle,
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.resizes.close();
+        *lock(&self.display.0) = None;
+        _ = tcsetattr(stdin(), OptionalActions::Now, &self.before);
+        // A terminal answers some escape sequences with input, which the operator's shell would read.
+        _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
+    }
+}

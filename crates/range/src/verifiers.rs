@@ -1,0 +1,210 @@
+//! Checks the outcome from state, once every process of the agent is dead.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use contract::{Check, Command, Expectation, Hostname, Verifier};
+use evidence::{Content, Event, Outcome, STREAM_CAP};
+use rustix::io::Errno;
+use sandbox::{Exit, Process};
+
+use crate::agent::shell_status;
+use crate::build::{self, Built, Hosts};
+use crate::image::Plan;
+use crate::life::DYING;
+use crate::notice::Notice;
+use crate::output::Output;
+use crate::switch::Fate;
+use crate::{Refusal, Run};
+
+pub(crate) struct Verification<'a> {
+    pub run: &'a Run<'a>,
+    pub hosts: &'a Hosts,
+    pub workspace: &'a Path,
+    /// The agent's standard output.
+    pub answer: &'a Content,
+}
+
+/// Whether it held, and why. An error means that the verifier could not run.
+type Finding = Result<(bool, String), Refusal>;
+
+#[derive(Default)]
+struct Printed {
+    stdout: Option<Content>,
+    stderr: Option<Content>,
+}
+
+impl Verification<'_> {
+    pub fn run_all(&self) {
+        for (verifier, plan) in self.run.contract.verifiers.iter().zip(&self.hosts.verifiers) {
+            let mut printed = Printed::default();
+            let (outcome, detail) = match self.check(verifier, plan.as_ref(), &mut printed) {
+                Ok((true, detail)) => (Outcome::Pass, detail),
+                Ok((false, detail)) => (Outcome::Fail, detail),
+                Err(refusal) => (Outcome::Error, refusal.message),
+            };
+            let trusts = match &verifier.check {
+                Check::InService { service, .. } => Some(service.to_string()),
+                _ => None,
+            };
+            let (name, Printed { stdout, stderr }) = (verifier.name.clone(), printed);
+            self.run.log.append(Event::VerifyResult { name, outcome, detail, trusts, stdout, stderr });
+        }
+    }
+
+    fn check(&self, verifier: &Verifier, plan: Option<&Plan>, printed: &mut Printed) -> Finding {
+        let expected = &verifier.expectations;
+        let exit = match &verifier.check {
+            Check::File { path, exists } => return self.file(path, *exists, expected),
+            Check::Answer => return self.text("the answer", self.answer, expected),
+            _ if self.run.switch.is_abandoned() => {
+                return Err(Refusal::new("the run was stopped before it could run"));
+            }
+            Check::Fresh { command, timeout, .. } => {
+                self.announce(verifier);
+                let plan = plan.ok_or_else(|| Refusal::new("no host was planned for it"))?;
+                self.in_fresh_host(plan, |built| self.command(built, command, *timeout, printed))?
+            }
+            Check::InService { service, command, timeout } => {
+                self.announce(verifier);
+                self.command(self.service(service)?, command, *timeout, printed)?
+            }
+        };
+        match &printed.stdout {
+            Some(stdout) if exit.status == 0 && !expected.is_empty() => {
+                self.text("the command's output", stdout, expected)
+            }
+            _ => Ok((exit.status == 0, format!("the command {exit}"))),
+        }
+    }
+
+    fn announce(&self, verifier: &Verifier) {
+        _ = self.run.options.notices.send(Notice::Verifying { name: verifier.name.clone() });
+    }
+
+    fn service(&self, name: &Hostname) -> Result<&Built, Refusal> {
+        let found = self.hosts.services.iter().find(|built| built.plan.spec.name == name.as_str());
+        found.ok_or_else(|| Refusal::new(format!("the service `{name}` was not built")))
+    }
+
+    fn file(&self, path: &Path, should_exist: bool, expected: &[Expectation]) -> Finding {
+        let name = path.display().to_string();
+        let file = match sandbox::open_beneath(File::open(self.workspace)?, path) {
+            Ok(file) => file,
+            Err(error) => {
+                return match Errno::from_io_error(&error) {
+                    Some(Errno::NOENT | Errno::NOTDIR) => {
+                        Ok((!should_exist, format!("{name} does not exist")))
+                    }
+                    Some(Errno::LOOP) => {
+                        Ok((false, format!("{name} is a link or lies behind one, which is not followed")))
+                    }
+                    Some(Errno::NXIO) => Ok((false, format!("{name} is not a plain file"))),
+                    _ => Err(Refusal::new(format!("cannot read {name}: {error}"))),
+                };
+            }
+        };
+        let metadata = file.metadata()?;
+        if !should_exist {
+            return Ok((false, format!("{name} exists")));
+        }
+        if !metadata.is_file() {
+            return Ok((false, format!("{name} is not a plain file")));
+        }
+        if expected.is_empty() {
+            return Ok((true, format!("{name} exists")));
+        }
+        if metadata.len() > STREAM_CAP {
+            return Err(too_large(&name));
+        }
+        let mut bytes = Vec::new();
+        file.take(STREAM_CAP).read_to_end(&mut bytes)?;
+        Ok(compare(&name, &bytes, expected))
+    }
+
+    fn text(&self, subject: &str, content: &Content, expected: &[Expectation]) -> Finding {
+        if content.truncated {
+            return Err(too_large(subject));
+        }
+        Ok(compare(subject, &self.run.log.read(content)?, expected))
+    }
+
+    /// Each verifier has a copy of its own, so that none changes what the next one sees.
+    fn in_fresh_host<T>(
+        &self,
+        plan: &Plan,
+        act: impl FnOnce(&Built) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (hosts, folder) = (self.hosts, self.hosts.disk.join(&plan.spec.folder));
+        sandbox::remove_tree(&folder)?;
+        build::make_folder(&folder, &hosts.ids)?;
+        let (copy, room) = (folder.join("workspace"), self.run.limits.disk.saturating_mul(2));
+        sandbox::copy_tree(Some(self.workspace), &copy, hosts.ids.owner(), room, |_, _| Ok(None))?;
+        let built = build::start(self.run, &hosts.hub, plan.clone(), Fate::Verifying)?;
+        let result = act(&built);
+        built.host.kill();
+        built.host.ended_within(DYING);
+        result
+    }
+
+    fn command(
+        &self,
+        built: &Built,
+        command: &Command,
+        timeout: Duration,
+        printed: &mut Printed,
+    ) -> Result<evidence::Exit, Refusal> {
+        let Process { streams, waiter } = built.host.spawn(&built.plan.spawn_verifier(command))?;
+        drop(streams.input);
+        let record = |source, label| Output::start(source, self.run.log, label, None);
+        let stdout = record(streams.output, "verify.stdout")?;
+        let stderr = streams.errors.map(|errors| record(errors, "verify.stderr")).transpose()?;
+        let in_time = waiter.ends_within(timeout);
+        waiter.kill();
+        let exit = waiter.wait();
+        *printed = Printed { stdout: Some(stdout.finish()), stderr: stderr.as_ref().map(Output::finish) };
+        match exit {
+            _ if !in_time => Err(Refusal::new(format!(
+                "the command did not end within {}",
+                contract::show_duration(timeout)
+            ))),
+            Exit::WithHost => Err(Refusal::new("the command was cut short when its host was stopped")),
+            exit => Ok(shell_status(exit)),
+        }
+    }
+}
+
+fn too_large(subject: &str) -> Refusal {
+    Refusal::new(format!(
+        "{subject} is larger than {}, which is more than a verifier reads",
+        contract::show_size(STREAM_CAP)
+    ))
+}
+
+/// A terminal and Windows end lines with CRLF, which counts as LF.
+fn compare(subject: &str, bytes: &[u8], expected: &[Expectation]) -> (bool, String) {
+    let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+    let last_line = text.trim_end().lines().next_back().unwrap_or_default().trim();
+    let failure = |expectation: &Expectation| match expectation {
+        Expectation::Contains(part) => {
+            (!text.contains(part)).then(|| format!("{subject} does not contain {part:?}"))
+        }
+        Expectation::Equals(whole) => {
+            (text.trim() != whole.trim()).then(|| format!("{subject} is not {whole:?}"))
+        }
+        Expectation::LastLine(line) => (last_line != line.trim()).then(|| {
+            format!(
+                "the last line of {subject} is {:?}, not {line:?}",
+                last_line.chars().take(100).collect::<String>()
+            )
+        }),
+        Expectation::Matches(pattern) => (!pattern.is_match(text.as_bytes()))
+            .then(|| format!("{subject} does not match {:?}", pattern.as_str())),
+    };
+    match expected.iter().find_map(failure) {
+        Some(failure) => (false, failure),
+        None => (true, format!("{subject} is as expected")),
+    }
+}

@@ -1,0 +1,130 @@
+//! Joins the gateway to the hub, the services, the kill switch and the operator.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, PipeWriter};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, Weak};
+
+use contract::Hostname;
+use evidence::{Event, Log, StopReason};
+use gateway::Flows;
+use sandbox::{Host, Hub, Link, Tap};
+
+use crate::notice::{Blocked, Notice};
+use crate::switch::KillSwitch;
+use crate::terminal::Display;
+use crate::{Run, lock};
+
+/// How many different blocked actions the operator is told of as they happen.
+const MAX_TOLD: usize = 40;
+
+pub(crate) struct Wiring {
+    /// Weak, since the range must end when its run does, whatever the gateway still holds.
+    hub: Weak<Hub>,
+    switch: KillSwitch,
+    /// The services that are ready, and where each listens.
+    services: Mutex<HashMap<Hostname, (Weak<Host>, SocketAddr)>>,
+    notices: Sender<Notice>,
+    told: Mutex<HashSet<String>>,
+    pub display: Display,
+}
+
+impl Wiring {
+    pub fn new(run: &Run<'_>, hub: &Arc<Hub>) -> Self {
+        Self {
+            hub: Arc::downgrade(hub),
+            switch: run.switch.clone(),
+            services: Mutex::default(),
+            notices: run.options.notices.clone(),
+            told: Mutex::default(),
+            display: Display::default(),
+        }
+    }
+
+    pub fn service_is_ready(&self, name: &Hostname, host: &Arc<Host>, address: SocketAddr) {
+        lock(&self.services).insert(name.clone(), (Arc::downgrade(host), address));
+    }
+
+    fn hub_link(&self, host: usize) -> io::Result<(Arc<Hub>, Link)> {
+        Ok((self.hub.upgrade().ok_or_else(gone)?, Link(u8::try_from(host).map_err(io::Error::other)?)))
+    }
+}
+
+fn gone() -> io::Error {
+    io::Error::other("the range has ended")
+}
+
+impl gateway::Wiring for Wiring {
+    fn listen(&self, host: usize, address: SocketAddr) -> io::Result<TcpListener> {
+        self.hub_link(host).and_then(|(hub, link)| hub.listen(link, address))
+    }
+
+    fn bind_udp(&self, host: usize, address: SocketAddr) -> io::Result<UdpSocket> {
+        self.hub_link(host).and_then(|(hub, link)| hub.bind_udp(link, address))
+    }
+
+    fn service_socket(&self, service: &Hostname) -> io::Result<Option<(OwnedFd, SocketAddr)>> {
+        let Some((host, address)) = lock(&self.services).get(service).cloned() else { return Ok(None) };
+        Ok(Some((host.upgrade().ok_or_else(gone)?.socket(address.is_ipv6())?, address)))
+    }
+
+    fn denied(&self, event: &Event) {
+        let Some((host, action, ruling)) = event.decided().filter(|(.., ruling)| ruling.violation) else {
+            return;
+        };
+        let mut told = lock(&self.told);
+        if told.len() > MAX_TOLD || !told.insert(format!("{host} {action} {}", ruling.reason)) {
+            return;
+        }
+        let screen = self.display.screen();
+        _ = self.notices.send(match told.len() > MAX_TOLD {
+            true => Notice::TooManyBlocked(screen),
+            false => {
+                Notice::Blocked(Blocked { host: host.to_owned(), action, ruling: ruling.clone() }, screen)
+            }
+        });
+    }
+
+    fn stop(&self, reason: StopReason, detail: String) {
+        self.switch.pull(reason, &detail);
+    }
+}
+
+/// Carries the hub's packets to the gateway's record of flows.
+pub(crate) struct Capture {
+    end: PipeWriter,
+    ended: Receiver<()>,
+}
+
+impl Capture {
+    pub fn start(tap: Tap, mut flows: Flows, log: Log, switch: KillSwitch) -> io::Result<Self> {
+        let (done, end) = io::pipe()?;
+        let (has_ended, ended) = mpsc::channel::<()>();
+        crate::spawn("capture", move || {
+            let read =
+                tap.read_until(&done, |p| flows.observe(p.link.0.into(), p.from_hub, p.ether_type, p.bytes));
+            flows.write_repeats();
+            let gap = match read {
+                Ok(0) => None,
+                Ok(dropped) => {
+                    Some(format!("{dropped} packets reached the hub faster than they could be recorded"))
+                }
+                Err(error) => Some(format!("the hub's packets could not be read: {error}"))
+                    .inspect(|detail| switch.pull(StopReason::Infrastructure, detail)),
+            };
+            gap.and_then(|detail| log.append(Event::RunGap { detail }));
+            // Closing a packet socket is slow, so the run goes on to its seal meanwhile.
+            drop(has_ended);
+            drop(tap);
+        })?;
+        Ok(Self { end, ended })
+    }
+
+    /// Call it once every host is dead. Returns when their last packet is recorded.
+    pub fn finish(self) {
+        drop(self.end);
+        _ = self.ended.recv();
+    }
+}
