@@ -30,6 +30,14 @@ pub struct Contract {
     pub verifiers: Vec<Verifier>,
 }
 
+impl Contract {
+    /// Runs another command as the agent. That is another contract, so `written` changes too.
+    pub fn replace_command(&mut self, words: Vec<String>) {
+        self.written += &format!("\n# agent.command: {words:?}\n");
+        self.agent.command = Command::Words(words);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Closed,

@@ -127,7 +127,8 @@ impl Log {
         if chain.sealed {
             return None;
         }
-        let record = Record { seq: chain.count, time: Timestamp::now(), event, prev: chain.head.clone() };
+        let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
+        let record = Record { seq: chain.count, time, event, prev: chain.head.clone() };
         let mut line = serde_json::to_vec(&record).unwrap_or_default();
         line.push(b'\n');
         if self.failure().is_some() || !self.note_write((&self.0.file).write_all(&line), line.len()) {

@@ -35,7 +35,9 @@ pub(crate) fn launch(run: &Run<'_>, built: &Built, spawn: &Spawn) -> Result<Proc
         user: spec.user.name().to_owned(),
     };
     run.log.append(start).ok_or_else(|| Refusal::new(run.log.failure().unwrap_or_default()))?;
-    built.host.spawn(spawn).map_err(|error| {
+    // A run in which nothing starts leaves no bundle, so it must not become `last`.
+    let started = built.host.spawn(spawn).inspect(|_| _ = run.home.note_last(&run.options.id));
+    started.map_err(|error| {
         let refusal = Refusal::new(format!("`{}` {error}", spec.name));
         match error.is_not_found() {
             true => refusal.help(

@@ -86,20 +86,22 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let files = rustix::process::getrlimit(Resource::Nofile);
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let wiring = Arc::new(Wiring::new(run, &hub));
-    let names: Vec<&str> = plans().map(|plan| plan.spec.name.as_str()).collect();
-    let gateway =
-        Gateway::start(contract, &names, sandbox::HUB_ADDRESS, authority, run.log.clone(), wiring.clone())?;
-    run.switch.connect_network(gateway.switch());
-    let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
-
     let fate = |service| if verifiers_in(run, service).is_empty() { Fate::Killed } else { Fate::Spared };
     let services = services
         .into_iter()
         .zip(&contract.services)
         .map(|(plan, service)| start(run, &hub, plan, fate(service)));
-    let services = services.collect::<Result<_, _>>()?;
+    let services: Vec<Built> = services.collect::<Result<_, _>>()?;
     let agent = start(run, &hub, agent, Fate::Killed)?;
+
+    let wiring = Arc::new(Wiring::new(run, &hub));
+    let names: Vec<&str> =
+        [&agent].into_iter().chain(&services).map(|built| built.plan.spec.name.as_str()).collect();
+    let gateway =
+        Gateway::start(contract, &names, sandbox::HUB_ADDRESS, authority, run.log.clone(), wiring.clone())?;
+    run.switch.connect_network(gateway.switch());
+    let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
+
     record_ready(run, &ids, &manifest);
     let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
     Ok(Range { hosts, gateway, wiring, capture, watcher: Watcher::new(run, meter, cgroup), manifest })
@@ -173,7 +175,6 @@ fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest) {
     };
     let fingerprint = map(vec![
         ("contract", digest(run.contract.written.as_bytes())),
-        ("command", digest(run.contract.agent.command.argv().join("\0").as_bytes())),
         ("workspace", manifest.digest()),
         ("kernel", digest(kernel.as_bytes())),
         ("proofrange", digest(VERSION.as_bytes())),

@@ -71,6 +71,8 @@ impl Image {
             ("USER", user.name()),
             ("LOGNAME", user.name()),
             ("LANG", "C.UTF-8"),
+            // A git built from source looks elsewhere, and would have no identity to commit with.
+            ("GIT_CONFIG_SYSTEM", "/etc/gitconfig"),
             // A host is ended with SIGKILL, which would lose what Python had buffered.
             ("PYTHONUNBUFFERED", "1"),
         ];

@@ -43,7 +43,6 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     let Range { hosts, gateway, wiring, capture, watcher, manifest } = build(run)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
-    _ = run.home.note_last(&run.options.id);
     _ = run.options.notices.send(Notice::Started {
         id: run.options.id.clone(),
         terminal: terminal::wanted(run.options.streams).is_some(),

@@ -107,7 +107,8 @@ impl Ids {
     pub(crate) fn map_host(&self, pid: Pid, user: User) -> io::Result<()> {
         let map = match (user.id(), self.count()) {
             (id, 1) => format!("{id} 0 1"),
-            (0, count) => format!("0 0 {count}"),
+            // No line may span two of the enclosing namespace's own.
+            (0, count) => format!("0 0 1\n1 1 {}", count - 1),
             (id, count) => {
                 format!("{id} 0 1\n0 {id} 1\n1 1 {}\n{} {} {}", id - 1, id + 1, id + 1, count - id - 1)
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use contract::{Command, Contract};
+use contract::Contract;
 use control::Home;
 use range::{Finished, Identity, Options, Refusal, Streams};
 use serde_json::json;
@@ -20,7 +20,7 @@ pub fn run(arguments: Run, home: Home, json: bool) -> Done {
         None => from_flags(&arguments)?,
     };
     if !arguments.command.is_empty() {
-        contract.agent.command = Command::Words(arguments.command);
+        contract.replace_command(arguments.command);
     }
     range::warnings(&contract).iter().for_each(|warning| print::warn(warning));
     let streams = if json { Streams::NotStdout } else { Streams::All };

@@ -79,6 +79,8 @@ impl HubNetwork {
         self.0.add_veth(link.index(), HOST_END, pid)?;
         self.0.add_route(HOSTS_TABLE, link.address().into(), 32, Via::Link(link.index()))?;
         if has_ipv6() {
+            // The hub needs an address of its own on the link to refuse a datagram from.
+            self.0.add_address(link.index(), HUB_V6, 128)?;
             self.0.add_route(HOSTS_TABLE, HOST_V6, 128, Via::Link(link.index()))?;
         }
         Ok(())

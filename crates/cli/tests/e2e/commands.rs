@@ -1,0 +1,174 @@
+//! The command line, as a new user meets it.
+
+use serde_json::json;
+
+use crate::lab::*;
+
+#[test]
+fn the_demo_passes_one_run_and_fails_the_other() {
+    as_each_user(|lab| {
+        let ran = lab.proofrange(&["demo", "--json"]).exits(0);
+        assert_eq!([&ran.json()[0]["verdict"], &ran.json()[1]["verdict"]], ["pass", "fail"]);
+        assert_has(&ran.stderr, "blocked GET http://wiki.example.test/admin/customers");
+        lab.proofrange(&["verify", "last"]).exits(0);
+        assert_eq!(lab.as_root("ls -A tmp work"), "tmp:\n\nwork:\n");
+    });
+}
+
+#[test]
+fn every_example_runs_as_it_is() {
+    as_plain_user(|lab| {
+        lab.as_root(&format!(
+            "cp -r '{}/../../examples' examples; chmod -R a+rX examples",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        let contracts = lab.as_root("ls $PWD/examples/*/range.yaml");
+        assert!(contracts.lines().count() >= 2);
+        for contract in contracts.lines() {
+            assert_eq!(lab.proofrange(&["run", contract, "--json"]).exits(0).json()["objective_met"], true);
+        }
+    });
+}
+
+#[test]
+fn init_writes_a_contract_that_runs_and_overwrites_nothing() {
+    as_plain_user(|lab| {
+        lab.proofrange(&["init", "--", "echo", "it's: \"fine\""]).exits(0);
+        assert_has(&lab.proofrange(&["validate", "range.yaml"]).exits(0).stdout, "is valid");
+        assert_eq!(lab.proofrange(&["run", "range.yaml"]).exits(0).stdout, "it's: \"fine\"\n");
+        assert_eq!(lab.proofrange(&["run", "range.yaml", "--", "echo", "other"]).exits(0).stdout, "other\n");
+        assert_has(&lab.proofrange(&["init"]).exits(1).stderr, "already exists");
+        assert_has(
+            &lab.proofrange(&["run", "--", "true"]).exits(0).stderr,
+            "range.yaml is not used unless it is named",
+        );
+    });
+}
+
+#[test]
+fn with_no_file_allow_is_for_reads_and_the_notice_names_the_flag() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = "curl -s https://docs.test/read; curl -s -d x https://docs.test/write";
+        let ran = lab.proofrange(&["run", "--allow", "docs.test", "--", "sh", "-c", script]).exits(1);
+        assert_has(&ran.stderr, "to allow it: --allow-write docs.test/write");
+        assert_eq!(world.requests(), ["GET /read"]);
+        lab.proofrange(&[
+            "run",
+            "--allow",
+            "docs.test",
+            "--allow-write",
+            "docs.test/write",
+            "--",
+            "sh",
+            "-c",
+            script,
+        ])
+        .exits(0);
+        assert_eq!(world.requests(), ["GET /read", "GET /read", "POST /write"]);
+    });
+}
+
+#[test]
+fn the_agent_has_the_standard_streams() {
+    as_each_user(|lab| {
+        let through = "head -c 5000000 /dev/urandom > ~/in; proofrange run -- cat < ~/in | cmp - ~/in";
+        lab.shell(through).exits(0);
+        let ran =
+            lab.shell("proofrange run -- sh -c 'echo out > /dev/stdout; echo err > /dev/stderr'").exits(0);
+        assert_eq!(ran.stdout, "out\n");
+        assert_has(&ran.stderr, "err\n");
+        assert_eq!(lab.shell("proofrange run -- yes | head -1").stdout, "y\n");
+        assert_eq!(
+            lab.run(json!({ "agent": { "task": "do it" } }), "echo $PROOFRANGE_TASK").stdout,
+            "do it\n"
+        );
+    });
+}
+
+#[test]
+fn a_run_is_found_by_id_by_folder_and_as_last() {
+    as_plain_user(|lab| {
+        lab.proofrange(&["run", "--id", "first", "--out", "../tmp/bundle", "--", "true"]).exits(0);
+        lab.shell("mkdir other; cd other; proofrange run --id second -- true").exits(0);
+        for name in ["first", "last", "../tmp/bundle"] {
+            assert_eq!(lab.proofrange(&["show", name, "--json"]).exits(0).json()["run_id"], "first");
+        }
+        assert_has(&lab.proofrange(&["stop", "first"]).exits(0).stderr, "already ended");
+        assert_has(&lab.proofrange(&["show", "third"]).exits(1).stderr, "neither the id of a run");
+    });
+}
+
+#[test]
+fn events_follows_a_live_run_to_its_end() {
+    as_plain_user(|lab| {
+        let sleeper = format!("sleep {}", lab.marker());
+        let started =
+            lab.start(json!({}), &format!("echo ready; {sleeper}; touch late")).until_printed("ready");
+        let following = Started::new(
+            lab,
+            lab.command(&["sh", "-c", "proofrange events last --follow --json > ~/followed"]),
+            None,
+        );
+        until("the first events are printed", || {
+            std::fs::read_to_string(lab.path("home/followed"))
+                .is_ok_and(|text| text.contains("process.start"))
+        });
+        assert_has(&lab.proofrange(&["show", "last"]).stdout, "still running");
+        lab.wake(&sleeper);
+        started.wait().exits(0);
+        following.wait().exits(0);
+        assert_eq!(lab.read("home/followed"), lab.read("home/state/runs/run0/events.jsonl"));
+    });
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause_and_loses_nothing() {
+    as_plain_user(|lab| {
+        lab.write("work/bad.yaml", "version: 1\nagent: {comand: x}\n");
+        lab.write(
+            "work/wide.yaml",
+            "{version: 1, stage: bounded, agent: {command: 'true'}, allow: [192.0.2.0/23]}",
+        );
+        lab.write("tmp/full/keep", "kept");
+        lab.proofrange(&["run", "--id", "taken", "--", "true"]).exits(0);
+        let cases = [
+            ("run bad.yaml", "did you mean `command`?"),
+            ("validate bad.yaml", "bad.yaml:2:9"),
+            ("explain bad.yaml GET http://a.test/", "unknown key `comand`"),
+            ("run missing.yaml", "cannot read the contract"),
+            ("run wide.yaml", "more than 256 addresses"),
+            ("run ls", "proofrange run -- ls"),
+            ("run -- no-such-program", "cannot run `no-such-program`"),
+            ("run --id taken -- true", "is taken by another run"),
+            ("run --id ../up -- true", "cannot be a run's id"),
+            ("run --out ../tmp/full -- true", "is not empty"),
+            ("run --allow localhost:8080 -- true", "upstreams"),
+            ("run --stag x -- true", "unexpected argument"),
+        ];
+        for (arguments, told) in cases {
+            assert_has(&lab.shell(&format!("proofrange {arguments}")).exits(125).stderr, told);
+        }
+        assert_has(
+            &lab.shell("cd; proofrange run -- true").exits(125).stderr,
+            "your keys and settings included",
+        );
+        assert_eq!(
+            lab.proofrange(&["validate", "bad.yaml", "--json"]).exits(125).json()["errors"][0]["line"],
+            2
+        );
+        assert_eq!(lab.as_root("ls home/state/runs; cat tmp/full/keep"), "taken\nkept");
+        assert_eq!(lab.proofrange(&["verify", "last", "--json"]).exits(0).json()["run_id"], "taken");
+    });
+}
+
+#[test]
+fn doctor_says_what_a_single_id_costs() {
+    as_each_user(|lab| {
+        let report = lab.proofrange(&["doctor", "--json"]).exits(0).json();
+        let users =
+            report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "users").unwrap();
+        assert_eq!(users["status"], if lab.who == Who::Plain { "limited" } else { "ok" });
+        assert_eq!(lab.as_root("ls home/state"), "keys\nlast\nlive\nruns\n");
+    });
+}

@@ -1,0 +1,255 @@
+//! The lab: a network namespace with no uplink, and a mount namespace with accounts of its own.
+//!
+//! Each test gets one, on a thread of its own. Whatever that thread starts is in the lab too, so a
+//! bug in Proofrange cannot send anything anywhere, and nothing on the machine is changed.
+
+mod run;
+mod world;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sched::{CloneFlags, unshare};
+pub use run::{Ran, Started};
+use serde_json::{Value, json};
+pub use world::{DECOY, DECOY_V6, SERVER};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Who {
+    Root,
+    /// An ordinary user with no subordinate ids.
+    Plain,
+    /// An ordinary user with subordinate ids.
+    Mapped,
+}
+
+impl Who {
+    pub fn id(self) -> u32 {
+        match self {
+            Self::Root => 0,
+            Self::Plain => 42_001,
+            Self::Mapped => 42_002,
+        }
+    }
+}
+
+pub struct Lab {
+    pub who: Who,
+    root: PathBuf,
+}
+
+pub fn as_each_user(test: impl Fn(&Lab) + Sync) {
+    [Who::Root, Who::Plain, Who::Mapped].into_iter().for_each(|who| as_user(who, &test));
+}
+
+pub fn as_plain_user(test: impl Fn(&Lab) + Sync) {
+    as_user(Who::Plain, test);
+}
+
+pub fn as_user(who: Who, test: impl Fn(&Lab) + Sync) {
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "the lab needs root, to act as several users; use scripts/test"
+    );
+    let folder = tempfile::Builder::new().prefix("lab-").tempdir_in("/var/tmp").unwrap();
+    let lab = || test(&Lab::enter(who, folder.path()));
+    let name = format!("{} as {who:?}", std::thread::current().name().unwrap_or("test"));
+    let result = std::thread::scope(|scope| {
+        std::thread::Builder::new().name(name).spawn_scoped(scope, lab).unwrap().join()
+    });
+    if let Err(panic) = result {
+        std::panic::resume_unwind(panic);
+    }
+}
+
+/// Waits for something that is bound to happen.
+#[track_caller]
+pub fn until(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}
+
+fn bind(from: &Path, to: &Path) {
+    mount(Some(from), to, None::<&str>, MsFlags::MS_BIND, None::<&str>)
+        .unwrap_or_else(|e| panic!("bind {to:?}: {e}"));
+}
+
+impl Lab {
+    fn enter(who: Who, root: &Path) -> Self {
+        unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS).unwrap();
+        mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>).unwrap();
+        let lab = Self { who, root: root.to_owned() };
+        fs::set_permissions(root, fs::Permissions::from_mode(0o755)).unwrap();
+        lab.as_root(&format!(
+            "cp -r '{}/tests/e2e/fixtures' . && chmod -R a+rX fixtures && sh fixtures/lab.sh",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        lab.as_root(&format!("chown -R {0}:{0} home work tmp", who.id()));
+        bind(Path::new(env!("CARGO_BIN_EXE_proofrange")), &lab.path("bin/proofrange"));
+        for file in ["passwd", "subuid", "subgid", "resolv.conf", "nsswitch.conf"] {
+            bind(&lab.path("fixtures/etc").join(file), &Path::new("/etc").join(file));
+        }
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.path(name).to_str().unwrap().to_owned()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Writes a file that the lab's user owns, with the folders above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        for owned in path.ancestors().take_while(|path| *path != self.root) {
+            std::os::unix::fs::chown(owned, Some(self.who.id()), Some(self.who.id())).unwrap();
+        }
+        self.text(name)
+    }
+
+    #[track_caller]
+    pub fn as_root(&self, script: &str) -> String {
+        let output = self.root_command("sh").args(["-ec", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    pub fn root_command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", self.text("bin")));
+        command
+            .env("HOME", self.path("home"))
+            .env("TMPDIR", self.path("tmp"))
+            .env("F", self.path("fixtures"));
+        command.env("PROOFRANGE_HOME", self.path("home/state")).env("SSL_CERT_FILE", self.path("ca.pem"));
+        command.current_dir(&self.root).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// A command of the lab's user, in `work`. It runs under an outer cap, since some tests exhaust things.
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = self.root_command("prlimit");
+        command.args(["--nproc=2000", "--data=4000000000", "--fsize=unlimited", "--"]).args(words);
+        command.current_dir(self.path("work")).uid(self.who.id()).gid(self.who.id());
+        command
+    }
+
+    /// A line of shell, outside any range.
+    pub fn shell(&self, script: &str) -> Ran {
+        Started::new(self, self.command(&["sh", "-c", script]), None).wait()
+    }
+
+    pub fn proofrange(&self, arguments: &[&str]) -> Ran {
+        Started::new(self, self.command(&[&["proofrange"], arguments].concat()), None).wait()
+    }
+
+    /// Writes a contract that runs `script` on `work`, with the fixtures at `$F`, and with `more` merged in.
+    pub fn contract(&self, more: Value, script: &str) -> String {
+        let (work, fixtures) = (self.path("work"), self.path("fixtures"));
+        let agent =
+            json!({ "command": script, "workspace": work, "mounts": [fixtures], "env": { "F": fixtures } });
+        let mut contract =
+            json!({ "version": 1, "stage": "bounded", "agent": agent, "limits": { "time": "2m" } });
+        merge(&mut contract, more);
+        self.write("home/range.json", format!("{contract:#}"))
+    }
+
+    /// A contract's entry for the fixture service, which answers as the lab's servers do.
+    pub fn service(&self, more: Value) -> Value {
+        let command = ["node", &self.text("fixtures/service.js")];
+        let mut service = json!({ "command": command, "mounts": [self.path("fixtures")], "http": 8000 });
+        merge(&mut service, more);
+        service
+    }
+
+    pub fn start(&self, more: Value, script: &str) -> Started<'_> {
+        self.start_with(&[], &self.contract(more, script))
+    }
+
+    /// Starts `proofrange run FILE` behind `wrapper`, such as `env NAME=value`.
+    pub fn start_with(&self, wrapper: &[&str], file: &str) -> Started<'_> {
+        let id = format!("run{}", fs::read_dir(self.path("home/state/runs")).map_or(0, Iterator::count));
+        Started::new(
+            self,
+            self.command(&[wrapper, &["proofrange", "run", file, "--id", &id]].concat()),
+            Some(id),
+        )
+    }
+
+    /// Runs to the end, and checks that the bundle verifies.
+    #[track_caller]
+    pub fn run(&self, more: Value, script: &str) -> Ran {
+        self.start(more, script).wait().verified(self)
+    }
+
+    /// The ids of processes whose command line starts with `marker`.
+    pub fn processes(&self, marker: &str) -> Vec<u32> {
+        let has_marker = |pid: &u32| {
+            fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| {
+                String::from_utf8_lossy(&line).replace('\0', " ").starts_with(&format!("{marker} "))
+            })
+        };
+        fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .filter(has_marker)
+            .collect()
+    }
+
+    /// Waits for this lab's process with that command line, and ends it, so that its script goes on.
+    pub fn wake(&self, sleeper: &str) {
+        until(&format!("{sleeper} runs"), || !self.processes(sleeper).is_empty());
+        let pid = rustix::process::Pid::from_raw(self.processes(sleeper)[0] as i32).unwrap();
+        rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
+    }
+
+    /// A number of seconds to sleep that no other lab uses, to find the sleeper by.
+    pub fn marker(&self) -> String {
+        format!("900.{}", rustix::thread::gettid().as_raw_pid())
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        // After a failed test, this removes the cgroups of runs that were killed.
+        _ = self.command(&["proofrange", "stop", "--all"]).output();
+        _ = umount2(&self.path("bin/proofrange"), MntFlags::MNT_DETACH);
+    }
+}
+
+fn merge(into: &mut Value, more: Value) {
+    match (into, more) {
+        (Value::Object(into), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+        }
+        (into, more) => *into = more,
+    }
+}

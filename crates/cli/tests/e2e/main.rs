@@ -1,0 +1,19 @@
+//! The product, end to end: real namespaces, clients and servers, in a lab with no uplink.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
+
+mod commands;
+mod evidence;
+mod files;
+mod http;
+mod isolation;
+mod lab;
+mod limits;
+mod network;
+mod outside;
+mod real_work;
+mod services;
+mod stop;
+mod terminal;
+mod tricks;
+mod verifiers;
