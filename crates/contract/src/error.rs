@@ -52,7 +52,12 @@ impl Problem {
         // A syntax error at the very end points past the last line.
         let line = self.span.map(|span| span.line.clamp(1, source.lines().count().max(1)));
         let text = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();
-        LoadError(Box::new(Located { file: name.to_owned(), line, text: text.to_owned(), problem: self }))
+        // It comes with text pasted from a page, and cannot be seen.
+        let problem = match text.contains('\u{a0}') {
+            true => self.help("this line has a no-break space (U+00A0); type a plain space in its place"),
+            false => self,
+        };
+        LoadError(Box::new(Located { file: name.to_owned(), line, text: text.to_owned(), problem }))
     }
 }
 
@@ -67,7 +72,7 @@ pub(crate) fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
     let word = word.to_lowercase();
     let distance = |choice: &&str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
     let best = choices.iter().copied().min_by_key(distance)?;
-    (distance(&best) <= (word.len() / 3).max(1)).then_some(best)
+    (distance(&best) <= (word.chars().count() / 3).max(1)).then_some(best)
 }
 
 /// A contract that does not load. `Display` gives the whole report, with the line and the fix.

@@ -158,7 +158,7 @@ fn scheme(name: &str) -> Parsed<Scheme> {
 }
 
 pub(crate) fn port(text: &str) -> Parsed<u16> {
-    let port = text.parse().ok().filter(|port| *port != 0);
+    let port = text.strip_suffix(".0").unwrap_or(text).parse().ok().filter(|port| *port != 0);
     port.ok_or_else(|| Problem::new(format!("`{text}` is not a port")).help("use a number from 1 to 65535"))
 }
 

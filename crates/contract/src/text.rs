@@ -69,7 +69,7 @@ fn value(variable: &str, values: &mut dyn Fill) -> Option<String> {
 
 /// JSON is YAML, but for tabs as indentation and for surrogate pairs. Lines keep their numbers.
 pub(crate) fn json_as_yaml(source: &str) -> Cow<'_, str> {
-    if serde_json::from_str::<serde_json::Value>(source).is_err() {
+    if !source.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) {
         return source.into();
     }
     let mut yaml = String::with_capacity(source.len());

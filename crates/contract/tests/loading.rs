@@ -66,6 +66,7 @@ fn every_way_of_saving_a_contract_means_the_same() {
             "  - <<: {to: telemetry.example.test, expected: false}\n",
         ),
         JSON.to_owned(),
+        JSON.replace("8000,", "8000.0,").replace("\t]\n}", "\t],\n}"),
         format!("\u{feff}{}", JSON.replace('\n', "\r\n")),
         JSON.replace(['\n', '\t'], ""),
     ];
@@ -114,6 +115,7 @@ fn a_mistake_is_refused_with_its_line_and_a_fix() {
     let cases = [
         ("alow: [wiki]", "unknown key `alow`", "`allow`"),
         ("model: {provider: anthropic}", "unknown key `model`", "use one of"),
+        ("limits: {time:\u{a0}45m}", "unknown key", "no-break space"),
         ("stage: bonded", "unknown stage", "`bounded`"),
         ("version: 1", "given twice", "line 1"),
         ("job: ${run.name}", "unknown variable", "${run.id}"),
