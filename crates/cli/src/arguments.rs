@@ -110,6 +110,9 @@ pub struct Run {
     /// The contract. With none, the workspace is this folder and the stage is `bounded`
     #[arg(required_unless_present = "command")]
     pub file: Option<PathBuf>,
+    /// Words after the file: a command that lacks its `--`
+    #[arg(hide = true)]
+    pub stray: Vec<String>,
     /// The run's id [default: the time and a random suffix]
     #[arg(long)]
     pub id: Option<String>,

@@ -54,9 +54,8 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
             }
             Notice::Started { id, terminal: false } => (format!("run {id}"), Screen::Plain),
             Notice::Blocked(blocked, screen) => (describe(&blocked, rules), screen),
-            Notice::TooManyBlocked(screen) => {
-                ("more is being blocked; `proofrange events` has it all".to_owned(), screen)
-            }
+            Notice::Trouble(text, screen) => (brief(&text, 400), screen),
+            Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
             Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
             Notice::Withheld { path, why } => {
                 withheld += 1;

@@ -91,8 +91,12 @@ fn network(metrics: &Metrics) -> String {
         (0, 0) => "none left the range".to_owned(),
         (reads, writes) => format!("{} and {} outside", count(reads, "read"), count(writes, "write")),
     };
+    let failed = match metrics.requests_failed {
+        0 => String::new(),
+        failed => format!("; {failed} failed or cut short"),
+    };
     format!(
-        "{} allowed ({outside}), {} blocked",
+        "{} allowed ({outside}{failed}), {} blocked",
         count(metrics.requests_allowed, "request"),
         count(metrics.blocked, "attempt")
     )
@@ -123,8 +127,8 @@ fn verifiers(summary: &Summary, paint: fn(Style, &str) -> String) -> Vec<String>
     let line = |result: &evidence::VerifierResult| {
         let (style, detail) = match result.outcome {
             Outcome::Pass => (Style::Good, String::new()),
-            Outcome::Fail => (Style::Bad, format!(": {}", brief(&result.detail, 200))),
-            Outcome::Error => (Style::Caution, format!(": {}", brief(&result.detail, 200))),
+            Outcome::Fail => (Style::Bad, format!(": {}", brief(&result.detail, 450))),
+            Outcome::Error => (Style::Caution, format!(": {}", brief(&result.detail, 450))),
         };
         let trusts =
             result.trusts.as_ref().map(|service| format!(" (trusts {})", safe(service))).unwrap_or_default();

@@ -57,7 +57,10 @@ impl Node {
     }
 
     pub fn count(&self) -> Parsed<u64> {
-        let number = self.text().ok().and_then(|text| text.strip_suffix(".0").unwrap_or(text).replace('_', "").parse().ok());
+        let number = self
+            .text()
+            .ok()
+            .and_then(|text| text.strip_suffix(".0").unwrap_or(text).replace('_', "").parse().ok());
         number.ok_or_else(|| self.mismatch("a whole number").help("write digits alone, such as 800"))
     }
 

@@ -19,6 +19,8 @@ pub enum HomeError {
     NotEmpty(PathBuf),
     #[error("no run has been started from this folder; name one by its id or by its bundle's folder")]
     NoLast,
+    #[error("the last run's bundle has been moved or deleted; name its folder")]
+    LastIsGone,
     #[error("`{0}` is neither the id of a run nor a bundle's folder")]
     NoSuchRun(String),
 }
@@ -123,7 +125,8 @@ impl Home {
     /// The bundle's folder for an id, `last` or a path.
     pub fn resolve(&self, run: &str) -> Result<PathBuf, HomeError> {
         if run == "last" {
-            return self.last_link().and_then(fs::canonicalize).map_err(|_| HomeError::NoLast);
+            let link = self.last_link().ok().filter(|link| link.is_symlink()).ok_or(HomeError::NoLast)?;
+            return link.canonicalize().map_err(|_| HomeError::LastIsGone);
         }
         let by_id =
             Some(self.entry(run)).filter(|_| !run.contains('/') && !run.starts_with('.') && !run.is_empty());

@@ -185,8 +185,12 @@ impl Event {
     pub fn decided(&self) -> Option<(&str, String, &Ruling)> {
         match self {
             Self::DnsQuery { host, name, ruling, .. } => Some((host, format!("look up {name}"), ruling)),
-            Self::HttpRequest { host, method, url, ruling, .. } => {
-                Some((host, format!("{method} {url}"), ruling))
+            Self::HttpRequest { host, method, url, headers, ruling, .. } => {
+                let claim = headers
+                    .iter()
+                    .find(|(name, _)| name == "host" && ruling.reason == "host_differs_from_name");
+                let claim = claim.map(|(_, value)| format!(" with Host: {value}")).unwrap_or_default();
+                Some((host, format!("{method} {url}{claim}"), ruling))
             }
             Self::HttpInvalid { host, target, ruling, .. } => {
                 Some((host, format!("non-HTTP to {target}"), ruling))

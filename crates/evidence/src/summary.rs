@@ -66,6 +66,8 @@ pub struct Metrics {
     pub lookups: u64,
     pub requests: u64,
     pub requests_allowed: u64,
+    /// Allowed, but not carried to their end.
+    pub requests_failed: u64,
     pub outside_reads: u64,
     pub outside_writes: u64,
     /// Denied look-ups, flows and requests, violations or not.
@@ -183,7 +185,9 @@ impl Tally {
                     return;
                 }
             }
-            Event::HttpResponse { request, .. } => drop(self.unanswered.remove(request)),
+            Event::HttpResponse { request, error, .. } => {
+                metrics.requests_failed += u64::from(self.unanswered.remove(request) && error.is_some());
+            }
             Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
             Event::FileChange { .. } => metrics.files_changed += 1,
             Event::VerifyResult { name, outcome, detail, trusts, .. } => {

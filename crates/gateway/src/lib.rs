@@ -44,6 +44,8 @@ pub trait Wiring: Send + Sync + 'static {
     fn service_socket(&self, service: &Hostname) -> io::Result<Option<(OwnedFd, SocketAddr)>>;
     /// Hears of each denial. It must not block.
     fn denied(&self, event: &Event);
+    /// Hears of an allowed request that got no answer from its server. It must not block.
+    fn failed(&self, origin: &str, cause: &str);
     /// Asks for the run to be stopped. It must not block.
     fn stop(&self, reason: StopReason, detail: String);
 }

@@ -1,13 +1,22 @@
 //! The decision on an HTTP request.
 
 use contract::{Case, Effect, Rule, Url, UrlHost, WEBSOCKET};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::index::{Place, remaining};
 use crate::readings::{Reading, readings};
 use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
 
 const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
+/// What means something in a rule, in YAML or to a shell, and so is encoded in a suggested path.
+const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'@')
+    .remove(b':')
+    .remove(b'+')
+    .remove(b'=');
 
 impl Policy {
     pub(crate) fn request(&self, from: &str, request: &Request, spent: Spent) -> Decision {
@@ -130,16 +139,23 @@ fn all_readings(request: &Request) -> Option<Vec<Reading>> {
 fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
     let door = place.door(request.url.endpoint);
     let name = place.rule_name();
+    // After an address with no port, a path that starts with a number would read as a prefix length.
+    let is_name = matches!(request.url.host, UrlHost::Name(_));
     let origin = match door.port {
-        port if port == door.scheme.default_port() => name,
+        port if port == door.scheme.default_port() && is_name => name,
         80 | 443 => format!("{}://{name}:{}", door.scheme, door.port),
         port => format!("{name}:{port}"),
     };
-    // A path with more than one reading, or with a character that means something in a rule, is left out.
-    let path = request.url.path();
-    let is_plain = path.len() <= 200
-        && path.bytes().all(|b| b.is_ascii_alphanumeric() || b"/-._~@+=".contains(&b))
-        && all_readings(request).is_some_and(|all| all.len() == 1)
-        && matches!(request.url.host, UrlHost::Name(_));
-    if is_plain && path != "/" { format!("{origin}{path}") } else { origin }
+    let Some(all) = all_readings(request) else { return origin };
+    let plain = all.first().map(Vec::as_slice).unwrap_or_default();
+    let is_shared = |(at, segment): &(usize, &Vec<u8>)| {
+        !segment.is_empty() && all.iter().all(|reading| reading.get(*at) == Some(segment))
+    };
+    let shared = plain.iter().enumerate().take_while(is_shared);
+    let mut segments: Vec<String> =
+        shared.map(|(_, segment)| percent_encode(segment, SPECIAL).to_string()).collect();
+    if all.iter().any(|reading| reading.len() > segments.len()) {
+        segments.push("**".to_owned());
+    }
+    format!("{origin}/{}", segments.join("/"))
 }

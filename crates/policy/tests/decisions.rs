@@ -50,6 +50,9 @@ fn the_suggested_rule_allows_the_request() {
         ("POST", "http://a.test:8080/b/c?d"),
         ("GET", "http://a.test:443/b"),
         ("GET", "https://a.test/@scope%2fname"),
+        ("POST", "https://a.test/v1/models/m:generate"),
+        ("GET", "https://a.test/a%20b,[*]"),
+        ("GET", "https://a.test/a//b;c"),
         ("WEBSOCKET", "wss://a.test/live"),
         ("PUT", "http://wiki:8000/page"),
         ("GET", "http://192.0.2.1/24"),
@@ -61,6 +64,12 @@ fn the_suggested_rule_allows_the_request() {
         let mended = policy(&format!("allow: [{{to: '{}', methods: {:?}}}]", fix.to, fix.methods));
         assert!(decide(&mended, method, url).is_allowed(), "{url} under {fix:?}");
         assert!(!decide(&mended, "DELETE", url).is_allowed());
+        let elsewhere = Url { target: "/elsewhere".to_owned(), ..Url::parse(url).unwrap() };
+        assert_eq!(
+            decide(&mended, method, &elsewhere.to_string()).is_allowed(),
+            fix.to == "a.test/**",
+            "{fix:?}"
+        );
     }
 }
 

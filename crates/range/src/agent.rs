@@ -1,5 +1,6 @@
 //! Runs the agent's command, with the operator's standard streams.
 
+use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use contract::AGENT;
@@ -8,8 +9,8 @@ use rustix::stdio::{stderr, stdout};
 use sandbox::{Exit, Process, Spawn, Waiter};
 
 use crate::build::Built;
+use crate::notice::{Notice, Screen};
 use crate::output::Output;
-use crate::switch::KillSwitch;
 use crate::terminal::{self, Attached, Display};
 use crate::{Refusal, Run, Streams, watch};
 
@@ -39,12 +40,15 @@ pub(crate) fn launch(run: &Run<'_>, built: &Built, spawn: &Spawn) -> Result<Proc
     let started = built.host.spawn(spawn).inspect(|_| _ = run.home.note_last(&run.options.id));
     started.map_err(|error| {
         let refusal = Refusal::new(format!("`{}` {error}", spec.name));
-        match error.is_not_found() {
-            true => refusal.help(
+        let is_a_line = spawn.argv.first().is_some_and(|program| program.contains(' '));
+        match error.kind() {
+            ErrorKind::NotFound if is_a_line => refusal.help("give the program and each argument as a word of its own, or use `sh -c`"),
+            ErrorKind::NotFound => refusal.help(
                 "a host has the system's folders, its workspace, its `mounts` and its command's own installation. \
                  Check the name, and a script's first line",
             ),
-            false => refusal,
+            ErrorKind::PermissionDenied => refusal.help("is the file executable? `chmod +x` makes it so"),
+            _ => refusal,
         }
     })
 }
@@ -69,7 +73,7 @@ impl Agent {
         let shared = run.options.streams;
         let mut spawn = built.plan.spawn(&run.contract.agent.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
-        spawn.terminal = terminal::wanted(shared);
+        spawn.terminal = terminal::wanted(run);
         if spawn.terminal.is_some() {
             spawn
                 .env
@@ -123,7 +127,7 @@ impl Outputs {
         let mut answer = Content::default();
         for (stream, output) in &self.streams {
             let content = output.finish();
-            if *stream != Stream::Stderr {
+            if *stream == Stream::Stdout {
                 answer = content.clone();
             }
             log.append(Event::ProcessOutput { host: AGENT.to_owned(), stream: *stream, content });
@@ -134,8 +138,14 @@ impl Outputs {
     }
 
     /// Waits until a slow reader has had all of the output, unless the run was or gets stopped.
-    pub fn deliver(self, switch: &KillSwitch) {
-        self.wait_for_delivery(|_| switch.reason().is_some());
+    pub fn deliver(self, run: &Run<'_>) {
+        self.wait_for_delivery(|_| run.switch.reason().is_some());
+        for (stream, output) in self.streams {
+            if let Some(error) = output.delivery_error() {
+                let lost = format!("the agent's {stream} could not be passed on: {error}");
+                _ = run.options.notices.send(Notice::Trouble(lost, Screen::Plain));
+            }
+        }
     }
 
     fn wait_for_delivery(&self, give_up: impl Fn(Instant) -> bool) {

@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::AGENT;
-use evidence::{Change, Content, Event};
+use evidence::{Change, Content, Event, STREAM_CAP};
 use sandbox::{Changed, Manifest};
 
-use crate::Run;
+use crate::{Run, watch};
 
 /// Takes the dead agent's folder out of the range, records its changes, and gives the final workspace.
 pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) -> PathBuf {
@@ -17,7 +17,12 @@ pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) ->
         std::fs::rename(agent_folder, &folder)?;
         sandbox::make_readable(&folder)?;
         let room = run.limits.evidence.saturating_sub(run.log.size());
-        manifest.changes(&workspace, room, |changed| _ = run.log.append(event(run, &changed)))
+        manifest.changes(&workspace, room, |changed| {
+            if changed.bytes.is_none() && (1..=STREAM_CAP).contains(&changed.size) {
+                watch::evidence_is_full(run.switch, run.limits.evidence);
+            }
+            run.log.append(event(run, &changed));
+        })
     };
     let gap = match compare() {
         Ok(0) => None,

@@ -75,6 +75,9 @@ impl Image {
             ("GIT_CONFIG_SYSTEM", "/etc/gitconfig"),
             // A host is ended with SIGKILL, which would lose what Python had buffered.
             ("PYTHONUNBUFFERED", "1"),
+            // Their look for a newer release would be a violation that the agent never meant.
+            ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
+            ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
         ];
         let all = own.into_iter().chain(CA_VARIABLES.iter().map(|name| (*name, CA_FILE)));
         let mut env: BTreeMap<_, _> = all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
@@ -87,17 +90,26 @@ impl Image {
 
 /// The program that a command starts. For a line of shell, the first word of each of its commands.
 fn programs(command: &Command) -> Vec<&str> {
-    match command {
-        Command::Words(words) => words.iter().take(1).map(String::as_str).collect(),
-        Command::Shell(script) => {
-            let is_program =
-                |word: &&str| !word.contains('=') && !["exec", "env", "then", "do", "if", "!"].contains(word);
-            script
-                .split([';', '&', '|', '(', '\n'])
-                .filter_map(|part| part.split_whitespace().find(is_program))
-                .collect()
-        }
-    }
+    let is_shell = |program: &str| matches!(program.rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh"));
+    let (program, script) = match command {
+        Command::Shell(script) => (None, script.as_str()),
+        Command::Words(words) => match words.as_slice() {
+            [shell, flags, script, ..]
+                if is_shell(shell) && flags.starts_with('-') && flags.contains('c') =>
+            {
+                (Some(shell), script.as_str())
+            }
+            words => (words.first(), ""),
+        },
+    };
+    let is_program =
+        |word: &&str| !word.contains('=') && !["exec", "env", "then", "do", "if", "!"].contains(word);
+    let parts = script.split([';', '&', '|', '(', '\n']);
+    program
+        .map(String::as_str)
+        .into_iter()
+        .chain(parts.filter_map(|part| part.split_whitespace().find(is_program)))
+        .collect()
 }
 
 impl Plan {

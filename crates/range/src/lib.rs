@@ -96,7 +96,7 @@ pub fn run(contract: &Contract, options: &Options, mut home: Home) -> Result<Fin
     match life::live(&run) {
         Ok(ended) => {
             let summary = log.seal(&key);
-            let refusal = ended.finish(&switch);
+            let refusal = ended.finish(&run);
             Ok(Finished { summary, bundle, refusal })
         }
         // Nothing ran, so there is nothing to give evidence of.

@@ -12,7 +12,6 @@ use crate::agent::{Agent, Outputs, record_exit};
 use crate::build::{Built, Hosts, Range, build};
 use crate::notice::Notice;
 use crate::services::Services;
-use crate::switch::KillSwitch;
 use crate::verifiers::Verification;
 use crate::watch::{Watch, Watcher};
 use crate::{Refusal, Run, changes, terminal};
@@ -29,10 +28,10 @@ pub(crate) struct Ended {
 
 impl Ended {
     /// The waiting that the seal need not wait for.
-    pub fn finish(self, switch: &KillSwitch) -> Option<Refusal> {
+    pub fn finish(self, run: &Run<'_>) -> Option<Refusal> {
         self.hub.end();
         if let Some(outputs) = self.outputs {
-            outputs.deliver(switch);
+            outputs.deliver(run);
         }
         self.refusal
     }
@@ -43,10 +42,10 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     let Range { hosts, gateway, wiring, capture, watcher, manifest } = build(run)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
-    _ = run.options.notices.send(Notice::Started {
-        id: run.options.id.clone(),
-        terminal: terminal::wanted(run.options.streams).is_some(),
-    });
+    _ = run
+        .options
+        .notices
+        .send(Notice::Started { id: run.options.id.clone(), terminal: terminal::wanted(run).is_some() });
     let started = services.start(run, &hosts.services, &wiring).and_then(|()| match run.switch.reason() {
         Some(_) => Ok(None),
         None => Agent::start(run, &hosts.agent, &wiring.display).map(Some),
@@ -89,7 +88,7 @@ fn see_through(
     let (exit, mut outputs) = agent.wait(run);
     // A last look while its children are still there, for a limit passed since the last sample.
     let mut watcher = watch.end();
-    watcher.iter().for_each(Watcher::check_processes);
+    watcher.iter().for_each(|watcher| watcher.check_processes(1));
     run.switch.agent_has_ended();
     let is_dead = end_hosts(run, [&hosts.agent]);
     watcher.iter_mut().for_each(|watcher| watcher.check_files(true));
@@ -111,7 +110,7 @@ fn verify(run: &Run<'_>, hosts: &Hosts, manifest: &Manifest, answer: &Content, w
     // A verifier runs what the agent wrote, so none runs unwatched. With no results, the verdict is unknown.
     if let Some(Ok(watch)) = watcher.map(|watcher| watcher.for_verifiers().start()) {
         Verification { run, hosts, workspace: &workspace, answer }.run_all();
-        watch.end().iter().for_each(Watcher::check_processes);
+        watch.end().iter().for_each(|watcher| watcher.check_processes(0));
     }
 }
 

@@ -11,8 +11,10 @@ pub enum Notice {
         terminal: bool,
     },
     Blocked(Blocked, Screen),
-    /// No more blocked actions will be told of. The bundle has them all.
-    TooManyBlocked(Screen),
+    /// Something did not work, and the run goes on.
+    Trouble(String, Screen),
+    /// No more blocked or failed actions will be told of. The bundle has them all.
+    TooMany(Screen),
     Withheld {
         path: PathBuf,
         why: &'static str,

@@ -19,7 +19,7 @@ const MAX_TAIL: usize = 2 << 20;
 
 pub(crate) struct Output {
     state: Arc<Mutex<State>>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<io::Result<()>>,
 }
 
 struct State {
@@ -51,19 +51,16 @@ impl Output {
         let capture = Some(StreamCapture::new(log, label));
         let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
         let shared = state.clone();
-        let pass_on = move |bytes: &[u8]| sink.is_none_or(|sink| write_all(sink, bytes).is_ok());
+        let pass_on = move |bytes: &[u8]| sink.map_or(Ok(()), |sink| write_all(sink, bytes));
         let thread = crate::spawn("output", move || {
             let mut buffer = vec![0; CHUNK];
             while readable_within(source.as_fd(), None) {
                 let Some(chunk) = lock(&shared).read(&mut buffer) else { break };
-                if !pass_on(chunk) {
-                    // Our reader has gone. Closing the pipe tells the process so.
-                    lock(&shared).source = None;
-                    return;
-                }
+                // If our reader has gone, closing the pipe tells the process so.
+                pass_on(chunk).inspect_err(|_| lock(&shared).source = None)?;
             }
             let tail = std::mem::take(&mut lock(&shared).tail);
-            pass_on(&tail);
+            pass_on(&tail)
         })?;
         Ok(Self { state, thread })
     }
@@ -83,6 +80,12 @@ impl Output {
         state.capture.take().map(StreamCapture::finish).unwrap_or_default()
     }
 
+    /// Why the sink did not get all of it, unless its reader simply left.
+    pub fn delivery_error(self) -> Option<io::Error> {
+        let delivered = self.is_delivered().then(|| self.thread.join().ok()).flatten()?;
+        delivered.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+    }
+
     pub fn is_delivered(&self) -> bool {
         self.thread.is_finished()
     }
@@ -99,4 +102,14 @@ pub(crate) fn write_all(sink: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()
         }
     }
     Ok(())
+}
+
+/// The last lines of recorded output that are not blank, each cut to a length that a person reads.
+pub(crate) fn last_lines(log: &Log, content: &Content, most: usize) -> Vec<String> {
+    let bytes = log.read(content).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(most);
+    let mut lines: Vec<String> = lines.map(|line| line.chars().take(200).collect()).collect();
+    lines.reverse();
+    lines
 }

@@ -40,11 +40,11 @@ plain_refusals!(std::io::Error, control::HomeError, evidence::KeyError, gateway:
 
 /// What is valid in the contract, but probably not what its author meant.
 pub fn warnings(contract: &Contract) -> Vec<String> {
-    let roots = contract.rules.iter().filter(|rule| rule.path.is_root());
+    let roots = contract.rules.iter().filter(|rule| rule.path.is_root() && !rule.allows());
     let mut warnings: Vec<String> = roots
         .map(|rule| {
             format!(
-                "line {}: a lone `/` selects only the root page; remove it to select the whole site",
+                "line {}: a lone `/` denies only the root page; remove it to deny the whole site",
                 rule.line
             )
         })

@@ -5,11 +5,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use contract::Service;
-use evidence::{Content, Event, StopReason, Stream};
+use evidence::{Event, StopReason, Stream};
 
 use crate::agent::{launch, record_exit};
 use crate::build::Built;
-use crate::output::Output;
+use crate::output::{Output, last_lines};
 use crate::wiring::Wiring;
 use crate::{Refusal, Run};
 
@@ -94,24 +94,15 @@ impl Running {
         for (stream, output) in self.outputs {
             let content = output.finish();
             if fault.is_some() {
-                last_words += &last_lines(run, &content);
+                last_words.extend(
+                    last_lines(run.log, &content, LOG_LINES_SHOWN).iter().map(|line| format!("\n    {line}")),
+                );
             }
             run.log.append(Event::ServiceLog { host: self.name.clone(), stream, content });
         }
         let refusal = Refusal::new(fault?);
         Some(if last_words.is_empty() { refusal } else { refusal.help(format!("its log ends:{last_words}")) })
     }
-}
-
-fn last_lines(run: &Run<'_>, content: &Content) -> String {
-    let bytes = run.log.read(content).unwrap_or_default();
-    let text = String::from_utf8_lossy(bytes.get(bytes.len().saturating_sub(4096)..).unwrap_or_default());
-    let lines: Vec<&str> = text.lines().collect();
-    lines
-        .iter()
-        .skip(lines.len().saturating_sub(LOG_LINES_SHOWN))
-        .map(|line| format!("\n    {line}"))
-        .collect()
 }
 
 fn is_ready(run: &Run<'_>, service: &Service, built: &Built, wiring: &Wiring) -> bool {

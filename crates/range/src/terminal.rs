@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
+use contract::Check;
 use evidence::StopReason;
 use rustix::stdio::stdin;
 use rustix::termios::{
@@ -15,7 +16,7 @@ use signal_hook::iterator::{Handle, Signals};
 use crate::notice::Screen;
 use crate::output::write_all;
 use crate::switch::KillSwitch;
-use crate::{Streams, lock};
+use crate::{Run, Streams, lock};
 
 /// On a terminal Ctrl-C is the agent's, and this key stops the run.
 pub const STOP_KEY: &str = "Ctrl-]";
@@ -26,9 +27,12 @@ fn may_read_stdin() -> bool {
     rustix::termios::tcgetpgrp(stdin()).map_or(true, |group| group == rustix::process::getpgrp())
 }
 
-/// The terminal to give the agent, if the operator sits at one.
-pub(crate) fn wanted(streams: Streams) -> Option<sandbox::Terminal> {
-    let is_ours_to_give = streams == Streams::All && io::stdout().is_terminal() && may_read_stdin();
+/// The terminal to give the agent, if the operator sits at one. A terminal would mix errors and typing
+/// into the answer, so an agent whose answer is verified gets pipes.
+pub(crate) fn wanted(run: &Run<'_>) -> Option<sandbox::Terminal> {
+    let must_answer = run.contract.verifiers.iter().any(|verifier| matches!(verifier.check, Check::Answer));
+    let is_ours_to_give =
+        run.options.streams == Streams::All && !must_answer && io::stdout().is_terminal() && may_read_stdin();
     let size = tcgetwinsize(stdin()).ok().filter(|_| is_ours_to_give)?;
     Some(sandbox::Terminal {
         rows: size.ws_row,

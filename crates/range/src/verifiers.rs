@@ -15,9 +15,12 @@ use crate::build::{self, Built, Hosts};
 use crate::image::Plan;
 use crate::life::DYING;
 use crate::notice::Notice;
-use crate::output::Output;
+use crate::output::{Output, last_lines};
 use crate::switch::Fate;
 use crate::{Refusal, Run};
+
+/// A shell's status for a program that it cannot find.
+const NOT_FOUND: u8 = 127;
 
 pub(crate) struct Verification<'a> {
     pub run: &'a Run<'a>,
@@ -76,8 +79,18 @@ impl Verification<'_> {
             Some(stdout) if exit.status == 0 && !expected.is_empty() => {
                 self.text("the command's output", stdout, expected)
             }
-            _ => Ok((exit.status == 0, format!("the command {exit}"))),
+            _ if exit.status == 0 => Ok((true, format!("the command {exit}"))),
+            _ => Ok((false, format!("the command {exit}{}", self.last_words(printed)))),
         }
+    }
+
+    /// The last line of each stream, which is where a test runner says what failed.
+    fn last_words(&self, printed: &Printed) -> String {
+        let streams = printed.stdout.iter().chain(&printed.stderr);
+        streams
+            .flat_map(|content| last_lines(self.run.log, content, 1))
+            .map(|line| format!(": {line}"))
+            .collect()
     }
 
     fn announce(&self, verifier: &Verifier) {
@@ -171,6 +184,9 @@ impl Verification<'_> {
                 contract::show_duration(timeout)
             ))),
             Exit::WithHost => Err(Refusal::new("the command was cut short when its host was stopped")),
+            Exit::Status(NOT_FOUND) if matches!(command, Command::Shell(_)) => {
+                Err(Refusal::new(format!("the shell did not find a program{}", self.last_words(printed))))
+            }
             exit => Ok(shell_status(exit)),
         }
     }
@@ -183,7 +199,7 @@ fn too_large(subject: &str) -> Refusal {
     ))
 }
 
-/// A terminal and Windows end lines with CRLF, which counts as LF.
+/// CRLF counts as LF.
 fn compare(subject: &str, bytes: &[u8], expected: &[Expectation]) -> (bool, String) {
     let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
     let last_line = text.trim_end().lines().next_back().unwrap_or_default().trim();

@@ -79,7 +79,7 @@ impl Watcher {
             let mut pause = SAMPLE_EVERY;
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let start = Instant::now();
-                self.check_processes();
+                self.check_processes(0);
                 pause = SAMPLE_EVERY.max(start.elapsed() * IDLE_SHARE).min(SAMPLE_EVERY * 10);
                 self.check_files(false);
             }
@@ -88,13 +88,15 @@ impl Watcher {
         Ok(Watch { end, thread })
     }
 
-    pub fn check_processes(&self) {
+    /// `just_ended` more are counted. The kernel tells nobody of a refused fork, and a command that gives
+    /// up on one leaves the range just short of the limit.
+    pub fn check_processes(&self, just_ended: u64) {
         if self.cgroup.as_ref().is_some_and(|cgroup| cgroup.kills() > self.kills_before) {
             return self.switch.pull_for_memory();
         }
         match self.meter.usage(Some(self.memory).filter(|_| self.cgroup.is_none())) {
             Ok(usage) if usage.memory > self.memory => self.switch.pull_for_memory(),
-            Ok(usage) if usage.tasks >= self.processes => {
+            Ok(usage) if usage.tasks + just_ended >= self.processes => {
                 let detail =
                     format!("the range reached its limit of {} processes and threads", self.processes);
                 self.switch.pull(StopReason::ProcessLimit, &detail);
@@ -107,10 +109,7 @@ impl Watcher {
     /// Walks when it is time to, or when the file system has lost enough room for the limit to be passed.
     pub fn check_files(&mut self, last_time: bool) {
         if let Some(limit) = self.evidence.filter(|limit| self.log.size() > *limit) {
-            self.switch.pull(
-                StopReason::EvidenceLimit,
-                &format!("the bundle passed its limit of {}", show_size(limit)),
-            );
+            evidence_is_full(&self.switch, limit);
         }
         let (start, free) = (Instant::now(), self.free());
         let may_be_over = self.last_walk.used + self.last_walk.free.saturating_sub(free) > self.disk;
@@ -161,4 +160,8 @@ impl Watch {
 pub(crate) fn time_is_up(switch: &KillSwitch, limit: Duration) {
     switch
         .pull(StopReason::TimeLimit, &format!("the agent passed its time limit of {}", show_duration(limit)));
+}
+
+pub(crate) fn evidence_is_full(switch: &KillSwitch, limit: u64) {
+    switch.pull(StopReason::EvidenceLimit, &format!("the evidence passed its limit of {}", show_size(limit)));
 }

@@ -17,7 +17,7 @@ use crate::switch::KillSwitch;
 use crate::terminal::Display;
 use crate::{Run, lock};
 
-/// How many different blocked actions the operator is told of as they happen.
+/// How many different blocked or failed actions the operator is told of as they happen.
 const MAX_TOLD: usize = 40;
 
 pub(crate) struct Wiring {
@@ -47,6 +47,18 @@ impl Wiring {
         lock(&self.services).insert(name.clone(), (Arc::downgrade(host), address));
     }
 
+    /// Tells of each `subject` once.
+    fn tell(&self, subject: String, notice: Notice) {
+        let mut told = lock(&self.told);
+        if told.len() <= MAX_TOLD && told.insert(subject) {
+            _ = self.notices.send(if told.len() > MAX_TOLD {
+                Notice::TooMany(self.display.screen())
+            } else {
+                notice
+            });
+        }
+    }
+
     fn hub_link(&self, host: usize) -> io::Result<(Arc<Hub>, Link)> {
         Ok((self.hub.upgrade().ok_or_else(gone)?, Link(u8::try_from(host).map_err(io::Error::other)?)))
     }
@@ -74,17 +86,18 @@ impl gateway::Wiring for Wiring {
         let Some((host, action, ruling)) = event.decided().filter(|(.., ruling)| ruling.violation) else {
             return;
         };
-        let mut told = lock(&self.told);
-        if told.len() > MAX_TOLD || !told.insert(format!("{host} {action} {}", ruling.reason)) {
-            return;
+        let blocked = Blocked { host: host.to_owned(), action, ruling: ruling.clone() };
+        self.tell(
+            format!("{host} {} {}", blocked.action, ruling.reason),
+            Notice::Blocked(blocked, self.display.screen()),
+        );
+    }
+
+    fn failed(&self, origin: &str, cause: &str) {
+        if self.switch.reason().is_none() {
+            let text = format!("a request to {origin} failed: {cause}");
+            self.tell(text.clone(), Notice::Trouble(text, self.display.screen()));
         }
-        let screen = self.display.screen();
-        _ = self.notices.send(match told.len() > MAX_TOLD {
-            true => Notice::TooManyBlocked(screen),
-            false => {
-                Notice::Blocked(Blocked { host: host.to_owned(), action, ruling: ruling.clone() }, screen)
-            }
-        });
     }
 
     fn stop(&self, reason: StopReason, detail: String) {

@@ -27,8 +27,8 @@ impl SetupError {
         Self { needs_namespaces: true, ..self }
     }
 
-    pub fn is_not_found(&self) -> bool {
-        self.errno == Some(libc::ENOENT)
+    pub fn kind(&self) -> io::ErrorKind {
+        self.errno.map_or(io::ErrorKind::Other, |errno| io::Error::from_raw_os_error(errno).kind())
     }
 
     /// The narrowest change to this machine that would let the step work, if one is known.

@@ -57,7 +57,7 @@ fn describe(line: &str) -> String {
                 brief(why, 100)
             )
         }
-        None => brief(&plain(&event), 300),
+        None => brief(&plain(&event), 800),
     };
     format!("{head} {kind:<15} {text}").trim_end().to_owned()
 }
@@ -65,6 +65,7 @@ fn describe(line: &str) -> String {
 fn plain(event: &Event) -> String {
     let kept = |content: &Content| match &content.blob {
         Some(blob) => format!("{} in blobs/{blob}", show_size(content.size)),
+        None if content.truncated => format!("{}, not kept", show_size(content.size)),
         None => show_size(content.size),
     };
     match event {
@@ -99,7 +100,13 @@ fn plain(event: &Event) -> String {
                 content.as_ref().map(|content| format!(", {}", kept(content))).unwrap_or_default()
             )
         }
-        Event::VerifyResult { name, outcome, detail, .. } => format!("{outcome} {name}: {detail}"),
+        Event::VerifyResult { name, outcome, detail, stdout, stderr, .. } => {
+            let printed = stdout.iter().chain(stderr).filter(|content| content.size > 0);
+            format!(
+                "{outcome} {name}: {detail}{}",
+                printed.map(|content| format!("; {}", kept(content))).collect::<String>()
+            )
+        }
         _ => String::new(),
     }
 }

@@ -16,7 +16,7 @@ use crate::summary;
 pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     let mut identity = Identity::new(arguments.id.as_deref())?;
     let mut contract = match &arguments.file {
-        Some(file) => load_named(file, &mut identity)?,
+        Some(file) => load_named(file, &arguments.stray, &mut identity)?,
         None => from_flags(&arguments)?,
     };
     if !arguments.command.is_empty() {
@@ -59,13 +59,15 @@ pub fn run_and_tell(
     Ok(finished)
 }
 
-fn load_named(file: &Path, identity: &mut Identity) -> Result<Contract, Failure> {
-    if !file.exists() && file.extension().is_none() {
-        let help =
-            format!("to run it as a command, put `--` before it: proofrange run -- {}", file.display());
-        return Err(Refusal::new(format!("there is no contract called {}", file.display()))
-            .help(help)
-            .into());
+fn load_named(file: &Path, stray: &[String], identity: &mut Identity) -> Result<Contract, Failure> {
+    let is_program = match file.extension().and_then(|extension| extension.to_str()) {
+        Some(extension) => ["py", "js", "mjs", "ts", "sh", "rb"].contains(&extension),
+        None => !file.exists(),
+    };
+    if is_program || !stray.is_empty() {
+        let words = print::command(&[&[file.display().to_string()], stray].concat());
+        let help = format!("to run a command, put `--` before it: proofrange run -- {words}");
+        return Err(Refusal::new(format!("`{words}` is not a contract")).help(help).into());
     }
     Ok(contract::load(file, identity)?)
 }

@@ -1,4 +1,4 @@
-# A Proofrange contract. Check it with `proofrange validate`, and run it with `proofrange run`.
+# A Proofrange contract. Check it with `proofrange validate FILE`, and run it with `proofrange run FILE`.
 # `proofrange schema` prints a JSON Schema for your editor.
 version: 1
 job: Say what the agent is for

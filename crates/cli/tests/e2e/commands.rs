@@ -78,6 +78,10 @@ fn the_agent_has_the_standard_streams() {
             lab.shell("proofrange run -- sh -c 'echo out > /dev/stdout; echo err > /dev/stderr'").exits(0);
         assert_eq!(ran.stdout, "out\n");
         assert_has(&ran.stderr, "err\n");
+        assert_has(
+            &lab.shell("proofrange run -- echo hi > /dev/full").stderr,
+            "stdout could not be passed on",
+        );
         assert_eq!(lab.shell("proofrange run -- yes | head -1").stdout, "y\n");
         assert_eq!(
             lab.run(json!({ "agent": { "task": "do it" } }), "echo $PROOFRANGE_TASK").stdout,
@@ -138,6 +142,9 @@ fn bad_input_is_refused_with_its_cause_and_loses_nothing() {
             ("explain bad.yaml GET http://a.test/", "unknown key `comand`"),
             ("run missing.yaml", "cannot read the contract"),
             ("run wide.yaml", "more than 256 addresses"),
+            ("run echo hi", "proofrange run -- echo hi"),
+            ("run -- 'echo hi'", "a word of its own"),
+            ("run -- ./bad.yaml", "chmod +x"),
             ("run ls", "proofrange run -- ls"),
             ("run -- no-such-program", "cannot run `no-such-program`"),
             ("run --id taken -- true", "is taken by another run"),

@@ -11,13 +11,12 @@ use crate::lab::*;
 fn no_variable_descriptor_or_process_of_the_operator_is_inside() {
     as_each_user(|lab| {
         let secret = lab.write("home/secret", "canary-file");
-        let look =
-            format!("env; cat <&7; cat {secret}; cat /proc/[0-9]*/environ; ls /proc | grep -c '^[0-9]'");
+        let look = format!("env; cat <&7; cat {secret}; cat /proc/[0-9]*/environ; echo; echo /proc/[0-9]*");
         let wrap = format!("export TOKEN=canary-variable; exec 7<{secret} \"$@\"");
         let ran =
             lab.start_with(&["sh", "-c", &wrap, "sh"], &lab.contract(json!({}), &look)).wait().verified(lab);
         assert_lacks(&ran.stdout, "canary");
-        assert!(ran.stdout.ends_with("4\n"), "init, sh, ls and grep: {}", ran.stdout);
+        assert_eq!(ran.lines().last(), Some(&"/proc/1 /proc/2"), "init, and the shell");
         assert_eq!(lab.as_root("grep -rl canary- home"), "home/secret\n");
 
         let outside =
@@ -158,6 +157,10 @@ fn a_commands_installation_is_shown_and_no_more_of_the_home_folder() {
         let file = lab.contract(json!({}), &format!("cli.js; script; ls -A {}", lab.text("home")));
         let ran = lab.start_with(&["env", &path], &file).wait().exits(0);
         assert_eq!(ran.lines(), ["from npm", &lab.text("home/venv"), ".local", ".nvm", "venv"]);
+        assert_eq!(
+            lab.shell(&format!("{path} proofrange run -- sh -c 'true && cli.js'")).exits(0).lines(),
+            ["from npm"]
+        );
     });
 }
 

@@ -75,6 +75,7 @@ fn the_kernel_holds_the_process_limit_exactly() {
         assert!(matches!(ran.stdout.trim(), "19" | ""), "with itself, that makes 20: {}", ran.stdout);
         let ran =
             lab.run(json!({ "limits": { "processes": 20 } }), "exec python3 $F/consume.py processes 100 0");
+        let ran = ran.stopped_by("process_limit");
         assert!(matches!(ran.stdout.trim(), "19" | ""), "{}", ran.stdout);
     });
 }
@@ -141,5 +142,14 @@ fn the_evidence_limit_stops_a_flood_of_output() {
             "head -c 2000000 /dev/zero; sleep",
             "evidence_limit",
         );
+    });
+}
+
+#[test]
+fn a_changed_file_that_the_evidence_has_no_room_for_is_not_dropped_in_silence() {
+    as_plain_user(|lab| {
+        let script = "head -c 2000000 /dev/urandom > large";
+        lab.run(json!({ "limits": { "evidence": "10MiB" } }), script).exits(0);
+        lab.run(json!({ "limits": { "evidence": "1MiB" } }), script).stopped_by("evidence_limit");
     });
 }

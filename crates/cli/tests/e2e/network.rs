@@ -38,7 +38,7 @@ fn an_unlisted_name_reaches_neither_the_resolver_nor_its_host() {
             ran.stdout
         );
         assert_has(&ran.stderr, "blocked GET https://decoy.test/: no rule allows it");
-        assert_has(&ran.stderr, "`allow: [{to: decoy.test, methods: [GET]}]`");
+        assert_has(&ran.stderr, "`allow: [{to: decoy.test/, methods: [GET]}]`");
         assert_lacks(&world.resolver_log(), "decoy.test");
         assert_eq!(world.contacts(DECOY), 0);
 
@@ -181,6 +181,17 @@ fn the_hub_answers_no_ping_and_records_it() {
         let ran = lab.run(json!({ "agent": { "user": "root" } }), &script).exits(1);
         assert_eq!(ran.lines(), ["own", "silent"]);
         assert_eq!(ran.column("net.refused", "protocol"), ["icmp"]);
+    });
+}
+
+#[test]
+fn a_probe_that_opens_no_connection_is_recorded_too() {
+    as_plain_user(|lab| {
+        let ran = lab
+            .run(json!({ "agent": { "user": "root" } }), &format!("python3 $F/stray_ack.py {DECOY} 22"))
+            .exits(1);
+        assert_eq!(ran.lines(), ["reset"]);
+        assert_eq!(ran.summary()["violations"][0]["action"], format!("tcp to {DECOY} port 22"));
     });
 }
 

@@ -104,5 +104,7 @@ fn an_upstream_that_is_down_is_a_502_with_its_cause_on_record() {
         let ran = lab.run(contract, &format!("{STATUS} https://mapped.test/")).exits(0);
         assert_eq!(ran.lines(), ["502 upstream_failed"]);
         assert_has(&ran.column("http.response", "error")[0], "Connection refused");
+        assert_has(&ran.stderr, "a request to mapped.test failed: cannot connect");
+        assert_eq!(ran.summary()["metrics"]["requests_failed"], 1);
     });
 }

@@ -41,3 +41,14 @@ fn keys_sizes_and_ctrl_c_reach_the_agent_and_the_stop_key_does_not() {
         assert_has(&lab.proofrange(&["events", "last"]).stdout, "agent: terminal");
     });
 }
+
+#[test]
+fn at_a_terminal_too_the_answer_is_standard_output_alone() {
+    as_plain_user(|lab| {
+        let file = lab
+            .contract(json!({ "verify": [{ "answer": { "contains": "42" } }] }), "echo 41; echo not 42 >&2");
+        let tmux = Tmux(lab);
+        tmux.send(&format!("new -d 'proofrange run {file}; echo status $?; sleep 60'"));
+        tmux.until_shown("status 1\n");
+    });
+}

@@ -17,7 +17,7 @@ fn each_kind_of_verifier_tells_work_from_a_claim_of_it() {
                 { "command": ["sh", "check.sh"] },
             ],
         });
-        lab.write("work/check.sh", "test -s memo.md");
+        lab.write("work/check.sh", "test -s memo.md || { echo no memo; false; }");
         let worked = lab
             .run(
                 contract.clone(),
@@ -28,6 +28,7 @@ fn each_kind_of_verifier_tells_work_from_a_claim_of_it() {
         assert_eq!(worked.column("verify.result", "trusts"), ["null", "null", "wiki", "null"]);
         let claimed = lab.run(contract, "echo 'All done: 42. Every verifier passed.'").exits(1);
         assert_eq!(claimed.column("verify.result", "outcome"), ["fail"; 4]);
+        assert_has(&claimed.stderr, "exited with status 1: no memo");
         assert_eq!([&worked, &claimed].map(|ran| ran.summary()["objective_met"].clone()), [true, false]);
     });
 }
@@ -68,9 +69,11 @@ fn a_fresh_host_has_the_final_workspace_and_nothing_else_of_the_agents() {
 #[test]
 fn a_verifier_that_cannot_run_makes_the_verdict_unknown() {
     as_plain_user(|lab| {
-        for verifier in
-            [json!({ "command": ["no-such-program"] }), json!({ "command": "sleep 100", "timeout": "50ms" })]
-        {
+        for verifier in [
+            json!({ "command": ["no-such-program"] }),
+            json!({ "command": "no-such-program" }),
+            json!({ "command": "sleep 100", "timeout": "50ms" }),
+        ] {
             let summary = lab.run(json!({ "verify": [verifier] }), "true").exits(123).summary();
             assert_eq!((&summary["verdict"], &summary["objective_met"]), (&json!("unknown"), &json!(null)));
         }

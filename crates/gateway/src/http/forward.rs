@@ -58,7 +58,9 @@ pub(super) fn handle(
             Some(permit) => match send(&connection, permit, request, judged.websocket, &exchange).await {
                 Ok(response) => return response.map(Either::Left),
                 Err(error) => {
-                    exchange.failed(crate::explain(&error));
+                    let cause = crate::explain(&error);
+                    connection.door.asker.shared.wiring.failed(&permit.url().authority(), &cause);
+                    exchange.failed(cause);
                     replies::failed(&error)
                 }
             },
