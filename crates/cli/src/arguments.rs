@@ -100,6 +100,18 @@ Exit status:
         #[arg(long, value_name = "FILE")]
         key: Vec<PathBuf>,
     },
+    /// Print what the agent changed in its workspace, as a patch
+    Diff {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        /// Only these files and folders, relative to the workspace
+        paths: Vec<PathBuf>,
+        /// Show git-ignored files and git's own too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Write the agent's changes into your folder, and bring its commits over as a branch
+    Apply(Apply),
     /// Share your public key, and choose whose seals count
     #[command(subcommand)]
     Key(Key),
@@ -128,6 +140,20 @@ pub struct Run {
     /// The agent's command, in place of the contract's
     #[arg(last = true)]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    #[arg(help = RUN_HELP)]
+    pub run: String,
+    /// Only these files and folders, relative to the workspace, and no commits
+    pub paths: Vec<PathBuf>,
+    /// The folder to write into [default: the one that the workspace was copied from]
+    #[arg(long, value_name = "DIR")]
+    pub to: Option<PathBuf>,
+    /// Do not ask before writing git hooks, settings and contracts
+    #[arg(long)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]

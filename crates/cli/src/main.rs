@@ -5,6 +5,7 @@ mod commands;
 mod demo;
 mod failure;
 mod notices;
+mod patch;
 mod print;
 mod summary;
 
@@ -48,6 +49,8 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Events { run, follow } => commands::events::events(&home?, &run, follow, json),
         Command::Show { run } => commands::bundles::show(&home?, &run, json),
         Command::Verify { run, key } => commands::bundles::verify(&home?, &run, &key, json),
+        Command::Diff { run, paths, all } => commands::edits::diff(&home?, &run, &paths, all, json),
+        Command::Apply(apply) => commands::edits::apply(&home?, &apply, json),
         Command::Key(key) => commands::keys::key(&home?, &key, json),
     }
 }

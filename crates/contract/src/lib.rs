@@ -50,3 +50,17 @@ pub fn parse(name: &str, source: &str, folder: &Path) -> Result<Contract, LoadEr
         .and_then(|root| read::contract(&root, source, folder))
         .map_err(|problem| problem.in_source(name, &prepared))
 }
+
+/// Whether the text has a contract's required keys, be it valid or not.
+pub fn looks_like_one(text: &str) -> bool {
+    let has_keys = |root: yaml::Node| {
+        let entries = root.entries().unwrap_or_default();
+        ["version", "agent"]
+            .iter()
+            .all(|name| entries.iter().any(|(key, _)| key.text().is_ok_and(|key| key == *name)))
+    };
+    // An unfilled `${…}` is not YAML inside braces.
+    let text = text.trim_start_matches('\u{feff}').replace("${run.id}", "id");
+    text.contains("${random.")
+        || (text.contains("agent") && yaml::parse(&text::json_as_yaml(&text)).is_ok_and(has_keys))
+}

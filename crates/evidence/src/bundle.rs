@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
+use crate::content::{Content, STREAM_CAP};
 use crate::event::Record;
 use crate::keys::PublicKey;
 use crate::summary::{Summary, Tally};
 use crate::verify::{Flaw, Sealed};
-use crate::{CONTRACT, EVENTS, SEAL};
+use crate::{BLOBS, CONTRACT, EVENTS, SEAL};
 
 /// Well above the largest event that a run writes.
 const MAX_LINE: u64 = 64 << 20;
@@ -62,6 +63,20 @@ impl Bundle {
             summary = summary.with_gap(&flaw.to_string());
         }
         (summary, seal)
+    }
+
+    /// What was kept of `content`.
+    pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match (&content.text, &content.blob) {
+            (Some(text), _) => bytes.extend(text.bytes()),
+            (None, Some(blob)) if !blob.contains('/') => {
+                self.open(&format!("{BLOBS}/{blob}"))?.take(STREAM_CAP).read_to_end(&mut bytes)?;
+            }
+            _ if content.size == 0 => {}
+            _ => return Err(io::Error::other("it was not kept")),
+        }
+        Ok(bytes)
     }
 
     /// Opens a plain file. A link or a pipe in its place is an error, and is not followed or waited for.

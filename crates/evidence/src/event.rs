@@ -38,6 +38,8 @@ pub enum Event {
         job: Option<String>,
         owner: Option<String>,
         stage: String,
+        /// The folder that the agent's workspace is a copy of.
+        workspace: Option<String>,
         /// The names of the verifiers whose results must follow.
         verifiers: Vec<String>,
     },
@@ -161,6 +163,9 @@ pub enum Event {
         file_type: Option<String>,
         /// The SHA-256 of the content, or of the link's target, before the run.
         before: Option<String>,
+        type_before: Option<String>,
+        /// What it held before, if the operator's folder still had that when the run ended.
+        original: Option<Content>,
         content: Option<Content>,
     },
 

@@ -164,12 +164,7 @@ impl Log {
 
     /// What the log has kept of `content`.
     pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
-        match (&content.text, &content.blob) {
-            (Some(text), _) => Ok(text.clone().into_bytes()),
-            (None, Some(blob)) => fs::read(self.blob_path(blob)),
-            (None, None) if content.size == 0 => Ok(Vec::new()),
-            (None, None) => Err(io::Error::other("it was not kept")),
-        }
+        Bundle::at(self.0.folder.clone()).read(content)
     }
 
     pub(crate) fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {

@@ -1,11 +1,11 @@
 //! Records what the agent changed in its workspace.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use contract::AGENT;
 use evidence::{Change, Content, Event, STREAM_CAP};
-use sandbox::{Changed, Manifest};
+use sandbox::{Changed, FileKind, Manifest};
 
 use crate::{Run, watch};
 
@@ -40,13 +40,30 @@ fn event(run: &Run<'_>, changed: &Changed<'_>) -> Event {
         host: AGENT.to_owned(),
         path: changed.path.to_string_lossy().into_owned(),
         path_hex: changed.path.to_str().is_none().then(|| hex::encode(raw)),
-        change: match (changed.existed, changed.kind) {
+        change: match (changed.kind_before, changed.kind) {
             (_, None) => Change::Removed,
-            (true, _) => Change::Modified,
-            (false, _) => Change::Added,
+            (Some(_), _) => Change::Modified,
+            (None, _) => Change::Added,
         },
         file_type: changed.kind.map(|kind| kind.name().to_owned()),
         before: changed.before.clone(),
+        type_before: changed.kind_before.map(|kind| kind.name().to_owned()),
+        original: original(run, changed).map(|bytes| run.log.keep(&bytes)),
         content: changed.kind.map(|_| changed.bytes.map_or_else(unread, |bytes| run.log.keep(bytes))),
     }
+}
+
+/// The agent has overwritten the copy, so the old content comes from the operator's own folder. The
+/// hash shows that it is what the agent saw, and so neither a later edit nor a hidden secret.
+fn original(run: &Run<'_>, changed: &Changed<'_>) -> Option<Vec<u8>> {
+    let (hash, folder) = (changed.before.as_ref()?, run.contract.agent.workspace.as_ref()?);
+    let mut bytes = Vec::new();
+    if changed.kind_before == Some(FileKind::Link) {
+        bytes = std::fs::read_link(folder.join(changed.path)).ok()?.into_os_string().into_encoded_bytes();
+    } else {
+        let file = sandbox::open_beneath(std::fs::File::open(folder).ok()?, changed.path).ok()?;
+        file.take(STREAM_CAP).read_to_end(&mut bytes).ok()?;
+    }
+    let fits = run.log.size() + bytes.len() as u64 <= run.limits.evidence;
+    (fits && evidence::digest(&bytes) == *hash).then_some(bytes)
 }

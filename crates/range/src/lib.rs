@@ -3,6 +3,7 @@
 mod agent;
 mod build;
 mod changes;
+pub mod edits;
 mod identity;
 mod image;
 mod life;
@@ -126,6 +127,7 @@ fn open_log(
         job: contract.job.clone(),
         owner: contract.owner.clone(),
         stage: contract.stage.name().to_owned(),
+        workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
         verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
     };
     let log = Log::create(claim.bundle(), &contract.source, start).map_err(|error| {

@@ -3,6 +3,7 @@
 pub mod bundles;
 pub mod contracts;
 pub mod doctor;
+pub mod edits;
 pub mod events;
 pub mod keys;
 pub mod live;

@@ -4,24 +4,6 @@ use serde_json::json;
 
 use crate::lab::*;
 
-struct Tmux<'a>(&'a Lab);
-
-impl Tmux<'_> {
-    fn send(&self, command: &str) -> String {
-        self.0.shell(&format!("SHELL=/bin/sh tmux -S ~/tmux {command}")).exits(0).stdout
-    }
-
-    fn until_shown(&self, text: &str) {
-        until(&format!("the screen shows {text}"), || self.send("capture-pane -pJS -").contains(text));
-    }
-}
-
-impl Drop for Tmux<'_> {
-    fn drop(&mut self) {
-        self.0.shell("tmux -S ~/tmux kill-server");
-    }
-}
-
 #[test]
 fn keys_sizes_and_ctrl_c_reach_the_agent_and_the_stop_key_does_not() {
     as_each_user(|lab| {

@@ -67,7 +67,8 @@ pub struct Manifest {
 
 pub struct Changed<'a> {
     pub path: &'a Path,
-    pub existed: bool,
+    /// `None` if it was added.
+    pub kind_before: Option<FileKind>,
     /// The hex SHA-256 of what it held at the start.
     pub before: Option<String>,
     /// `None` if it was removed.
@@ -121,15 +122,15 @@ impl Manifest {
             if !alike.is_some_and(|old| old.hash.is_some() && old.hash == hash()) {
                 budget = budget.saturating_sub(if readable { now.size } else { 0 });
                 let (before, bytes) = (old.and_then(|old| old.hash).map(hex::encode), bytes.as_deref());
-                let (existed, kind) = (old.is_some(), Some(now.kind));
-                report(Changed { path: entry.path, existed, before, kind, size: now.size, bytes });
+                let (kind_before, kind) = (old.map(|old| old.kind), Some(now.kind));
+                report(Changed { path: entry.path, kind_before, before, kind, size: now.size, bytes });
             }
             Ok(true)
         })?;
         for (path, old) in self.files.iter().filter(|(path, _)| !seen.contains(path)) {
             report(Changed {
                 path,
-                existed: true,
+                kind_before: Some(old.kind),
                 before: old.hash.map(hex::encode),
                 kind: None,
                 size: 0,

@@ -4,6 +4,7 @@
 //! bug in Proofrange cannot send anything anywhere, and nothing on the machine is changed.
 
 mod run;
+mod tmux;
 mod world;
 
 use std::fs;
@@ -17,6 +18,7 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 pub use run::{Ran, Started};
 use serde_json::{Value, json};
+pub use tmux::Tmux;
 pub use world::{DECOY, DECOY_V6, SERVER};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

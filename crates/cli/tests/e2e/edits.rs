@@ -1,0 +1,156 @@
+//! `diff` and `apply`: the agent's work comes home, and nothing of the operator's is lost.
+
+use serde_json::json;
+
+use crate::lab::*;
+
+const GIT: &str = "git -c user.name=me -c user.email=me@docs.test";
+
+fn repository(lab: &Lab) {
+    for (name, text) in [
+        ("a.txt", "one\ntwo\nthree\n"),
+        ("gone.txt", "bye\n"),
+        ("old/file", "kept\n"),
+        (".gitignore", "build/\n*.log\n"),
+        ("tracked.log", "1\n"),
+    ] {
+        lab.write(&format!("work/{name}"), text);
+    }
+    lab.shell(&format!("git init -qb main && git add -f . && {GIT} commit -qm First")).exits(0);
+}
+
+fn tree(lab: &Lab) -> String {
+    lab.as_root("cd work; find . -path ./.git -prune -o -printf '%p %y %m %l\n' -type f -exec cat {} ';'")
+}
+
+#[test]
+fn edits_and_commits_come_home_and_ignored_files_do_not() {
+    as_each_user(|lab| {
+        repository(lab);
+        let script = "sed -i s/two/2/ a.txt; git rm -q gone.txt; git mv old new; git commit -qam 'Agent work'; git gc -q
+                      echo 2 >> tracked.log; echo 'echo hi' > run.sh; chmod +x run.sh; ln -s ../a.txt new/link
+                      mkdir build cache; touch build/out debug.log cache/x; echo cache >> .gitignore";
+        lab.run(json!({}), script).exits(0);
+        let diff = lab.proofrange(&["diff", "last"]).exits(0);
+        assert_has(&diff.stdout, "--- a/a.txt\n+++ b/a.txt\n@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n");
+        assert_has(&diff.stderr, "3 git-ignored files");
+        lab.write("home/patch", &diff.stdout);
+        lab.shell("git apply --check ~/patch").exits(0);
+
+        let applied = lab.proofrange(&["apply", "last", "--json"]).exits(0).json();
+        assert_eq!((&applied["branches"], &applied["ignored"]), (&json!(["proofrange/run0"]), &json!(3)));
+        assert_eq!(
+            lab.shell("ls -A; ./run.sh; cat new/link tracked.log").stdout,
+            ".git\n.gitignore\na.txt\nnew\nrun.sh\ntracked.log\nhi\none\n2\nthree\n1\n2\n"
+        );
+        assert_eq!(
+            lab.shell("git fsck >&2 && git log --format=%s main && git log --format=%s proofrange/run0")
+                .lines(),
+            ["First", "Agent work", "First"]
+        );
+        assert_eq!(lab.proofrange(&["apply", "last", "--json"]).exits(0).json()["applied"], json!([]));
+        assert_eq!(lab.proofrange(&["apply", "last", "./build"]).exits(0).lines(), ["added    build/out"]);
+    });
+}
+
+#[test]
+fn a_conflict_with_a_later_edit_writes_nothing() {
+    as_plain_user(|lab| {
+        repository(lab);
+        lab.run(
+            json!({}),
+            "echo agent >> a.txt; rm gone.txt; echo agent | tee both fine old/file; git commit -qam Work",
+        )
+        .exits(0);
+        lab.shell("echo mine | tee -a a.txt gone.txt both; rm old/file").exits(0);
+        let before = tree(lab);
+        let refused = lab.proofrange(&["apply", "last", "--json"]).exits(1);
+        let paths: Vec<_> = refused.json()["conflicts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|conflict| conflict["path"].clone())
+            .collect();
+        assert_eq!(paths, ["a.txt", "both", "gone.txt", "old/file"]);
+        assert_eq!(tree(lab), before);
+        assert_eq!(lab.shell("git branch").lines(), ["* main"]);
+        assert_eq!(lab.proofrange(&["apply", "last", "fine"]).exits(0).lines(), ["added    fine"]);
+    });
+}
+
+#[test]
+fn files_and_folders_can_trade_places() {
+    as_plain_user(|lab| {
+        repository(lab);
+        lab.shell("chmod 600 tracked.log").exits(0);
+        lab.run(
+            json!({}),
+            "rm -r old a.txt; echo file > old; mkdir a.txt; echo inner > a.txt/inner; chmod +x tracked.log",
+        )
+        .exits(0);
+        lab.write("work/old/mine", "mine");
+        assert_has(&lab.proofrange(&["apply", "last"]).exits(1).stderr, "old: the agent added it");
+        lab.shell("rm old/mine; proofrange apply last").exits(0);
+        assert_eq!(
+            lab.shell("cat old a.txt/inner; stat -c %a tracked.log").lines(),
+            ["file", "inner", "700"]
+        );
+    });
+}
+
+#[test]
+fn nothing_is_written_outside_the_workspace_or_from_a_changed_bundle() {
+    as_plain_user(|lab| {
+        lab.write("home/outside/keep", "kept");
+        let script = "ln -s /etc/passwd absolute; ln -s ../home up; ln -s . here; ln -s here/.. sly; mkdir later; echo agent > later/keep";
+        lab.run(json!({}), script).exits(0);
+        lab.shell("ln -s ~/outside later").exits(0);
+        assert_has(
+            &lab.proofrange(&["apply", "last"]).exits(1).stderr,
+            "a link stands where it needs a folder",
+        );
+        assert_eq!(lab.as_root("ls home/outside; cat home/outside/keep"), "keep\nkept");
+        assert_has(&lab.shell("rm later; proofrange apply last").exits(0).stderr, "3 refused");
+        assert_eq!(lab.shell("ls").lines(), ["here", "later"]);
+        let tampered = lab
+            .shell("sed -i s,later/keep,../escape, ~/state/runs/run0/events.jsonl; proofrange apply last")
+            .exits(1);
+        assert_has(&tampered.stderr, "cannot be trusted");
+    });
+}
+
+#[test]
+fn what_this_machine_would_run_needs_consent() {
+    as_plain_user(|lab| {
+        repository(lab);
+        let script = "echo true > .git/hooks/pre-commit; git config alias.hello version; echo true > .envrc; echo plain > notes
+                      echo '{version: 1, agent: {command: x}}' > next.yaml";
+        lab.run(json!({}), script).exits(0);
+        let unasked = lab.proofrange(&["apply", "last", "--json"]).exits(0).json();
+        assert_eq!(unasked["applied"], json!([{ "path": "notes", "change": "added" }]));
+        assert_eq!(unasked["skipped"].as_array().unwrap().len(), 4);
+
+        let tmux = Tmux(lab);
+        tmux.send("new -d -x 200 'proofrange apply last .envrc .git; echo status $?; sleep 60'");
+        for (path, answer) in [(".envrc", "y"), (".git/config", "n"), (".git/hooks/pre-commit", "''")] {
+            tmux.until_shown(&format!("\n{path}: "));
+            tmux.send(&format!("send-keys {answer} Enter"));
+        }
+        tmux.until_shown("status 0");
+        let present = "ls .envrc .git/hooks/pre-commit next.yaml; git config alias.hello";
+        assert_eq!(lab.shell(present).lines(), [".envrc"]);
+        lab.proofrange(&["apply", "last", "--yes"]).exits(0);
+        assert_eq!(lab.shell(present).lines(), [".envrc", ".git/hooks/pre-commit", "next.yaml", "version"]);
+    });
+}
+
+#[test]
+fn a_patch_keeps_the_agents_bytes_from_the_terminal() {
+    as_plain_user(|lab| {
+        lab.run(json!({}), r"printf 'a\033[2J\tb\rc' > text; printf '\0' > binary").exits(0);
+        let diff = lab.proofrange(&["diff", "last"]).exits(0).stdout;
+        assert_has(&diff, "+a\\u{1b}[2J\tb\\rc\n\\ No newline");
+        assert_has(&diff, "Binary files /dev/null and b/binary differ");
+        assert_has(&lab.proofrange(&["diff", "last", "other"]).exits(1).stderr, "changed nothing at other");
+    });
+}
