@@ -131,12 +131,18 @@ pub struct Run {
     /// The bundle's folder [default: one under $PROOFRANGE_HOME]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// With no contract: allow GET, HEAD and OPTIONS there
+    /// With no contract: allow GET, HEAD and OPTIONS there. @npm and @pypi mean your own registries
     #[arg(long, value_name = "TO", conflicts_with = "file")]
     pub allow: Vec<String>,
     /// With no contract: allow every method there
     #[arg(long, value_name = "TO", conflicts_with = "file")]
     pub allow_write: Vec<String>,
+    /// With no contract: give the agent this file or folder, even if it holds a live secret
+    #[arg(long, value_name = "PATH", conflicts_with = "file")]
+    pub expose: Vec<String>,
+    /// The only model that the agent may ask for
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
     /// The agent's command, in place of the contract's
     #[arg(last = true)]
     pub command: Vec<String>,

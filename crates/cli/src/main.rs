@@ -7,6 +7,7 @@ mod failure;
 mod notices;
 mod patch;
 mod print;
+mod registries;
 mod summary;
 
 use std::process::ExitCode;

@@ -61,10 +61,10 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
                 withheld += 1;
                 match withheld {
                     ..=MAX_WITHHELD_TOLD => {
-                        (format!("{} is left out: {why}", brief(&path.to_string_lossy(), 80)), Screen::Plain)
+                        (format!("{} is withheld: {why}", brief(&path.to_string_lossy(), 80)), Screen::Plain)
                     }
                     _ if withheld == MAX_WITHHELD_TOLD + 1 => {
-                        ("more is left out; the events list it".to_owned(), Screen::Plain)
+                        ("more is withheld; the events list it".to_owned(), Screen::Plain)
                     }
                     _ => continue,
                 }
@@ -81,6 +81,8 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
 
 fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String {
     let what = what_was_blocked(host, action, &ruling.reason, ruling.rule.as_deref());
+    let what =
+        what + &ruling.detail.as_ref().map(|detail| format!(" ({})", brief(detail, 200))).unwrap_or_default();
     let fix = ruling
         .fix
         .as_ref()
@@ -92,7 +94,7 @@ fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String 
 pub fn what_was_blocked(host: &str, action: &str, reason: &str, rule: Option<&str>) -> String {
     let by = if host == contract::AGENT { String::new() } else { format!(" from {}", brief(host, 63)) };
     let meaning =
-        Reason::ALL.into_iter().find(|known| known.code() == reason).map_or(reason, |known| known.meaning());
+        Reason::ALL.iter().find(|known| known.code() == reason).map_or(reason, |known| known.meaning());
     let why = rule.map_or_else(|| brief(meaning, 80), |rule| format!("denied by {}", brief(rule, 120)));
     format!("{}{by}: {why}", brief(action, 160))
 }

@@ -46,6 +46,9 @@ pub fn render(
         "agent",
         summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed} changed")).collect(),
     );
+    let Metrics { model_calls, input_tokens, output_tokens, .. } = summary.metrics;
+    let used = format!("{}, {input_tokens} tokens in and {output_tokens} out", count(model_calls, "call"));
+    section("model", (model_calls > 0).then_some(used).into_iter().collect());
     section("network", vec![network(&summary.metrics)]);
     section("violations", violations(summary, rules));
     section("verifiers", verifiers(summary, paint));

@@ -44,6 +44,12 @@ impl Problem {
         }
     }
 
+    /// For a problem in a file that the contract names at `span`.
+    pub fn in_other_file(self, file: &str, span: Span) -> Self {
+        let line = self.span.map(|span| format!(":{}", span.line)).unwrap_or_default();
+        Self { span: Some(span), message: format!("{file}{line}: {}", self.message), ..self }
+    }
+
     pub fn without_source(self, name: &str) -> LoadError {
         self.in_source(name, "")
     }

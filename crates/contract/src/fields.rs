@@ -64,6 +64,22 @@ impl Node {
         number.ok_or_else(|| self.mismatch("a whole number").help("write digits alone, such as 800"))
     }
 
+    /// Free-form data.
+    pub fn json(&self) -> Parsed<serde_json::Value> {
+        Ok(match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Text(text) => serde_json::from_str(text)
+                .ok()
+                .filter(|_| self.is_plain)
+                .unwrap_or_else(|| text.as_str().into()),
+            Value::List(items) => items.iter().map(Self::json).collect::<Parsed<_>>()?,
+            Value::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| Ok((key.string()?, value.json()?)))
+                .collect::<Parsed<_>>()?,
+        })
+    }
+
     /// A list; a single value stands for a list of one.
     pub fn one_or_many(&self) -> &[Node] {
         match &self.value {

@@ -3,11 +3,13 @@
 //! Text becomes a tree with spans (`yaml`), and the tree becomes a [`Contract`] (`read`). Whatever
 //! leaves this crate is valid, so no other crate checks it again.
 
+mod access;
 mod error;
 mod fields;
 mod model;
 mod name;
 mod path;
+mod preset;
 mod read;
 mod rule;
 mod target;
@@ -17,12 +19,14 @@ mod yaml;
 
 use std::path::Path;
 
+pub use access::{Call, Credential, Model, Provider, Script, Server, Source, Turn};
 pub use error::LoadError;
 pub use model::{
     Check, Command, Contract, Expectation, Host, HostUser, Limits, Service, Stage, Upstream, Verifier,
 };
 pub use name::{AGENT, Hostname};
 pub use path::{Case, PathPattern};
+pub use preset::Preset;
 pub use rule::{Effect, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};
 pub use text::Fill;
@@ -31,23 +35,30 @@ pub use units::{show_duration, show_size};
 /// The contract's JSON Schema.
 pub const SCHEMA: &str = include_str!("../../../schema/range.schema.json");
 
-/// Reads the contract in `file`. Its paths are relative to the file's folder.
-pub fn load(file: &Path, fill: &mut dyn Fill) -> Result<Contract, LoadError> {
+/// Reads the contract in `file`. Its paths are relative to the file's folder. A `command` that is not
+/// empty takes the place of the agent's.
+pub fn load(file: &Path, fill: &mut dyn Fill, command: &[String]) -> Result<Contract, LoadError> {
     let name = file.display().to_string();
     let written = text::read(file).map_err(|problem| problem.without_source(&name))?;
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     let folder = absolute.parent().unwrap_or(Path::new("/"));
-    let mut contract = parse(&name, &text::fill(&written, fill), folder)?;
-    contract.written = written;
+    let mut contract = parse_with(&name, &text::fill(&written, fill), folder, command)?;
+    // With another command it is another contract.
+    contract.written =
+        if command.is_empty() { written } else { format!("{written}\n# agent.command: {command:?}\n") };
     contract.file = absolute.canonicalize().ok();
     Ok(contract)
 }
 
 /// Reads a contract from text whose `${…}` values are already filled in. Errors call it `name`.
 pub fn parse(name: &str, source: &str, folder: &Path) -> Result<Contract, LoadError> {
+    parse_with(name, source, folder, &[])
+}
+
+fn parse_with(name: &str, source: &str, folder: &Path, command: &[String]) -> Result<Contract, LoadError> {
     let prepared = text::json_as_yaml(source);
     yaml::parse(&prepared)
-        .and_then(|root| read::contract(&root, source, folder))
+        .and_then(|root| read::contract(&root, source, folder, command))
         .map_err(|problem| problem.in_source(name, &prepared))
 }
 

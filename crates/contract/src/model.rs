@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use regex::bytes::Regex;
 
+use crate::access::{Credential, Model};
 use crate::name::Hostname;
+use crate::preset::Preset;
 use crate::rule::Rule;
 use crate::target::Url;
 
@@ -23,19 +25,15 @@ pub struct Contract {
     pub stage: Stage,
     pub task: Option<String>,
     pub agent: Host,
+    pub preset: Option<Preset>,
+    pub model: Option<Model>,
+    /// The model's key among them.
+    pub credentials: Vec<Credential>,
     pub services: Vec<Service>,
     pub rules: Vec<Rule>,
     pub upstreams: BTreeMap<Hostname, Upstream>,
     pub limits: Limits,
     pub verifiers: Vec<Verifier>,
-}
-
-impl Contract {
-    /// Runs another command as the agent. That is another contract, so `written` changes too.
-    pub fn replace_command(&mut self, words: Vec<String>) {
-        self.written += &format!("\n# agent.command: {words:?}\n");
-        self.agent.command = Command::Words(words);
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +59,8 @@ pub struct Host {
     pub env: BTreeMap<String, String>,
     pub mounts: Vec<PathBuf>,
     pub user: HostUser,
+    /// Paths and variables that the host is given even if they hold a live secret.
+    pub expose: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +108,7 @@ pub struct Limits {
     pub time: Option<Duration>,
     pub requests: Option<u64>,
     pub writes: Option<u64>,
+    pub tokens: Option<u64>,
     pub memory: Option<u64>,
     pub processes: Option<u64>,
     pub disk: Option<u64>,

@@ -20,7 +20,8 @@ pub enum Effect {
 pub struct Rule {
     /// How decisions name the rule: its list, its place there and its `to`.
     pub label: String,
-    pub line: usize,
+    /// `None` for a rule that another section implies.
+    pub line: Option<usize>,
     pub why: Option<String>,
     pub effect: Effect,
     pub from: BTreeSet<String>,

@@ -16,6 +16,8 @@ const MAX_COPIED_BYTES: usize = 32 << 20;
 pub(crate) struct Node {
     pub span: Span,
     pub value: Value,
+    /// A scalar with no quotes, which as free-form data may be a number or a boolean.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +82,7 @@ impl<'a> Builder<'a> {
         if depth > MAX_DEPTH {
             return Err(Problem::new(format!("nested more than {MAX_DEPTH} levels deep")).at(span));
         }
+        let is_plain = matches!(event, Event::Scalar(_, ScalarStyle::Plain, ..));
         let (value, anchor, tag) = match event {
             Event::Alias(anchor) => return self.alias(anchor, span, depth),
             Event::Scalar(text, ScalarStyle::Plain, anchor, tag)
@@ -97,7 +100,7 @@ impl<'a> Builder<'a> {
                 .at(span)
                 .help("put a value that starts with `!` in quotes"));
         }
-        let node = Node { span, value };
+        let node = Node { span, value, is_plain };
         if anchor != 0 {
             self.charge(&node, span, depth)?;
             self.anchors.insert(anchor, node.clone());

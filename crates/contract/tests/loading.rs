@@ -26,7 +26,7 @@ impl Fill for Fixed {
 fn load_bytes(bytes: &[u8]) -> Result<Contract, LoadError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    load(file.path(), &mut Fixed)
+    load(file.path(), &mut Fixed, &[])
 }
 
 /// All that a contract means, without how it was written.
@@ -114,7 +114,13 @@ fn run_values_are_filled_in_and_the_shells_are_left() {
 fn a_mistake_is_refused_with_its_line_and_a_fix() {
     let cases = [
         ("alow: [wiki]", "unknown key `alow`", "`allow`"),
-        ("model: {provider: anthropic}", "unknown key `model`", "use one of"),
+        ("colour: blue", "unknown key `colour`", "use one of"),
+        ("model: {provider: antropic}", "unknown provider", "`anthropic`"),
+        ("model: {provider: openai, url: 'localhost:1/v1'}", "needs a scheme", "http://"),
+        ("credentials: {A: {for: a.test}}", "exactly one of", "from_env"),
+        ("credentials: {A: {from_env: $A, for: a.test}}", "cannot name a variable", "`$`"),
+        ("credentials: {A: {from_env: A, for: wiki}}", "never enters the range", "random"),
+        ("credentials: {A: {from_env: A, for: 'a.test:80'}}", "in the clear", "http://"),
         ("limits: {time:\u{a0}45m}", "unknown key", "no-break space"),
         ("stage: bonded", "unknown stage", "`bounded`"),
         ("version: 1", "given twice", "line 1"),

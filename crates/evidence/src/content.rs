@@ -37,13 +37,20 @@ pub struct Capture {
     kept: Vec<u8>,
     size: u64,
     hash: Sha256,
+    keeps_nothing: bool,
 }
 
 impl Capture {
+    /// For a body that the bundle holds in another form.
+    pub fn keeping_nothing() -> Self {
+        Self { keeps_nothing: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.size += bytes.len() as u64;
         self.hash.update(bytes);
-        self.kept.extend_from_slice(bytes.get(..BODY_CAP - self.kept.len()).unwrap_or(bytes));
+        let room = if self.keeps_nothing { 0 } else { BODY_CAP - self.kept.len() };
+        self.kept.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
     }
 
     pub fn finish(self, log: &Log) -> Content {

@@ -131,6 +131,34 @@ pub enum Event {
         ruling: Ruling,
     },
 
+    /// A call to a model, as it was forwarded. Its conversation is the first `kept` messages of the call
+    /// whose `request` is `continues`, then `messages`.
+    #[serde(rename = "model.request")]
+    ModelRequest {
+        request: u64,
+        provider: String,
+        model: Option<String>,
+        /// The provider's own tools that were taken out.
+        removed: Vec<String>,
+        /// The body without its conversation.
+        settings: Content,
+        continues: Option<u64>,
+        kept: usize,
+        messages: Vec<Content>,
+    },
+    #[serde(rename = "model.response")]
+    ModelResponse {
+        request: u64,
+        /// The version that the provider says answered.
+        model: Option<String>,
+        text: String,
+        tool_calls: Vec<ToolCall>,
+        input_tokens: u64,
+        output_tokens: u64,
+        /// The reply did not give both counts.
+        estimated: bool,
+    },
+
     #[serde(rename = "process.start")]
     ProcessStart { host: String, command: Vec<String>, user: String },
     #[serde(rename = "process.output")]
@@ -211,10 +239,20 @@ impl Event {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: Option<String>,
+    pub name: String,
+    /// JSON text, or a free-form tool's input.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ruling {
     pub decision: Decision,
     pub reason: String,
     pub rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     pub violation: bool,
     /// The narrowest entry under `allow` that would have allowed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -263,6 +301,7 @@ words!(StopReason {
     TimeLimit = "time_limit",
     RequestLimit = "request_limit",
     WriteLimit = "write_limit",
+    TokenLimit = "token_limit",
     MemoryLimit = "memory_limit",
     ProcessLimit = "process_limit",
     DiskLimit = "disk_limit",

@@ -74,6 +74,9 @@ pub struct Metrics {
     pub blocked: u64,
     pub violations: u64,
     pub files_changed: u64,
+    pub model_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
 }
 
 impl Summary {
@@ -189,6 +192,11 @@ impl Tally {
                 metrics.requests_failed += u64::from(self.unanswered.remove(request) && error.is_some());
             }
             Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
+            Event::ModelRequest { .. } => metrics.model_calls += 1,
+            Event::ModelResponse { input_tokens, output_tokens, .. } => {
+                metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
+                metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
+            }
             Event::FileChange { .. } => metrics.files_changed += 1,
             Event::VerifyResult { name, outcome, detail, trusts, .. } => {
                 let (name, detail, trusts) = (name.clone(), detail.clone(), trusts.clone());

@@ -1,6 +1,7 @@
 //! Asks the policy, keeps the counters, and records each decision before anything follows from it.
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use contract::Limits;
 use evidence::{Event, Fix, Log, Ruling, StopReason};
@@ -12,17 +13,23 @@ pub(crate) struct Judge {
     pub policy: Policy,
     limits: Limits,
     spent: Mutex<Spent>,
+    started: Instant,
     log: Log,
     wiring: Arc<dyn Wiring>,
 }
 
 impl Judge {
     pub fn new(policy: Policy, limits: Limits, log: Log, wiring: Arc<dyn Wiring>) -> Self {
-        Self { policy, limits, spent: Mutex::default(), log, wiring }
+        Self { policy, limits, spent: Mutex::default(), started: Instant::now(), log, wiring }
     }
 
     pub fn stop(&self) {
         lock(&self.spent).stopped = true;
+    }
+
+    pub fn spend_tokens(&self, tokens: u64) {
+        let mut spent = lock(&self.spent);
+        spent.tokens = spent.tokens.saturating_add(tokens);
     }
 
     /// Decides, and records the event that `describe` makes of the decision. Gives the decision and the
@@ -46,6 +53,7 @@ impl Judge {
         match decision.reason() {
             Reason::BudgetSpent => reached(StopReason::RequestLimit, "requests", self.limits.requests),
             Reason::WritesSpent => reached(StopReason::WriteLimit, "outside writes", self.limits.writes),
+            Reason::TokensSpent => reached(StopReason::TokenLimit, "tokens", self.limits.tokens),
             _ => {}
         }
         Some((decision, seq?))
@@ -54,7 +62,7 @@ impl Judge {
     /// One lock covers both, so that racing requests cannot share the last of a budget.
     fn decide_and_count(&self, host: &str, action: &Action<'_>) -> Decision {
         let mut spent = lock(&self.spent);
-        let decision = self.policy.decide(host, action, *spent);
+        let decision = self.policy.decide(host, action, Spent { elapsed: self.started.elapsed(), ..*spent });
         if let Some(permit) = decision.permit() {
             spent.requests += 1;
             spent.writes += u64::from(permit.is_outside() && permit.is_write());
@@ -75,6 +83,7 @@ pub fn ruling(decision: &Decision) -> Ruling {
         decision: if decision.is_allowed() { evidence::Decision::Allow } else { evidence::Decision::Deny },
         reason: decision.reason().code().to_owned(),
         rule: decision.rule().map(str::to_owned),
+        detail: decision.detail().map(str::to_owned),
         violation: decision.is_violation(),
         fix: decision.fix().map(fix),
     }

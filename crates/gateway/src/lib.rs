@@ -11,8 +11,11 @@ mod flows;
 mod http;
 mod judge;
 mod listen;
+mod mask;
+mod model;
 mod names;
 mod trust;
+mod vault;
 mod wire;
 
 use std::io;
@@ -30,9 +33,12 @@ use policy::Policy;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+pub use vault::{Secret, Vault};
 
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
+/// A call to a model is held in memory whole.
+const MAX_CALLS_BEING_READ: usize = 16;
 const MAX_CONNECTIONS_PER_HOST: usize = 2048;
 
 /// What the gateway needs from the range around it. Hosts go by their place in the list given at the start.
@@ -76,6 +82,9 @@ pub(crate) struct Shared {
     names: Mutex<names::Names>,
     authority: Authority,
     dialler: dial::Dialler,
+    vault: Arc<Vault>,
+    models: model::Memory,
+    calls_being_read: tokio::sync::Semaphore,
 }
 
 /// What the gateway keeps for each host.
@@ -94,6 +103,7 @@ impl Gateway {
         hosts: &[&str],
         hub_address: Ipv4Addr,
         authority: Authority,
+        vault: Arc<Vault>,
         log: Log,
         wiring: Arc<dyn Wiring>,
     ) -> Result<Self, StartError> {
@@ -108,6 +118,9 @@ impl Gateway {
             dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
             hosts: hosts.iter().map(host).collect(),
             names: Mutex::default(),
+            models: model::Memory::default(),
+            calls_being_read: tokio::sync::Semaphore::new(MAX_CALLS_BEING_READ),
+            vault,
             log,
             wiring,
             hub_address,

@@ -76,7 +76,9 @@ pub(crate) fn serve_fixed_addresses(asker: &Asker) -> Result<(), StartError> {
     for port in [80, 443] {
         names.serve(asker, (SINKHOLE, port).into(), None)?;
     }
-    for address in policy.addresses(host).map_err(|rule| StartError::BlockTooWide(rule.line))? {
+    for address in
+        policy.addresses(host).map_err(|rule| StartError::BlockTooWide(rule.line.unwrap_or_default()))?
+    {
         let to = UrlHost::Address(address);
         for port in policy.ports(host, &to) {
             names.serve(asker, (address, port).into(), Some(&to))?;

@@ -1,6 +1,10 @@
 //! What a host can try.
 
+use std::time::Duration;
+
 use contract::{Hostname, Url, UrlHost};
+
+use crate::ModelCall;
 
 pub enum Action<'a> {
     Lookup(&'a Hostname),
@@ -34,6 +38,11 @@ pub struct Request {
     pub at_sinkhole: bool,
     /// Its length or its host is given in a way that two servers could read differently.
     pub ambiguous: bool,
+    /// The credentials whose placeholder it carries, by their place in the contract.
+    pub placeholders: Vec<usize>,
+    /// It carries something else where a credential goes.
+    pub other_credential: bool,
+    pub model_call: Option<ModelCall>,
 }
 
 impl Request {
@@ -49,6 +58,9 @@ impl Request {
             websocket,
             at_sinkhole: false,
             ambiguous: false,
+            placeholders: Vec::new(),
+            other_credential: false,
+            model_call: None,
         }
     }
 }
@@ -58,6 +70,8 @@ impl Request {
 pub struct Spent {
     pub requests: u64,
     pub writes: u64,
+    pub tokens: u64,
+    pub elapsed: Duration,
     /// The run has been stopped.
     pub stopped: bool,
 }

@@ -2,74 +2,13 @@
 
 use contract::{Effect, Hostname, Rule, Upstream, Url};
 
-/// Why, from a closed list that the log, the 403, `explain` and the docs share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Allowed,
-    LocalName,
-    NoRule,
-    DeniedByRule,
-    HostDiffersFromName,
-    AmbiguousPath,
-    Malformed,
-    BudgetSpent,
-    WritesSpent,
-    RunStopped,
-    UnlistedPort,
-    ReverseLookup,
-    NeighbourTraffic,
-}
-
-impl Reason {
-    pub const ALL: [Self; 13] = [
-        Self::Allowed,
-        Self::LocalName,
-        Self::NoRule,
-        Self::DeniedByRule,
-        Self::HostDiffersFromName,
-        Self::AmbiguousPath,
-        Self::Malformed,
-        Self::BudgetSpent,
-        Self::WritesSpent,
-        Self::RunStopped,
-        Self::UnlistedPort,
-        Self::ReverseLookup,
-        Self::NeighbourTraffic,
-    ];
-
-    pub fn code(self) -> &'static str {
-        self.words().0
-    }
-
-    pub fn meaning(self) -> &'static str {
-        self.words().1
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Allowed => ("allowed", "a rule allows it"),
-            Self::LocalName => ("local_name", "the name means the host itself"),
-            Self::NoRule => ("no_rule", "no rule allows it"),
-            Self::DeniedByRule => ("denied_by_rule", "a rule denies it"),
-            Self::HostDiffersFromName => {
-                ("host_differs_from_name", "the request names another host than its connection")
-            }
-            Self::AmbiguousPath => ("ambiguous_path", "servers could read the path in different ways"),
-            Self::Malformed => ("malformed", "it is not well-formed, or its framing is ambiguous"),
-            Self::BudgetSpent => ("budget_spent", "the limit on requests is reached"),
-            Self::WritesSpent => ("writes_spent", "the limit on outside writes is reached"),
-            Self::RunStopped => ("run_stopped", "the run was already stopped"),
-            Self::UnlistedPort => ("unlisted_port", "the service is allowed, but not on this port"),
-            Self::ReverseLookup => ("reverse_lookup", "reverse look-ups have no answer in a range"),
-            Self::NeighbourTraffic => ("neighbour_traffic", "the kernel sent it unasked"),
-        }
-    }
-}
+use crate::Reason;
 
 #[derive(Debug)]
 pub struct Decision {
     reason: Reason,
-    rule: Option<(String, usize)>,
+    rule: Option<(String, Option<usize>)>,
+    detail: Option<String>,
     violation: bool,
     fix: Option<Fix>,
     permit: Option<Permit>,
@@ -86,7 +25,7 @@ impl Decision {
 
     /// Denied, but no violation.
     pub(crate) fn excused(reason: Reason) -> Self {
-        Self { reason, rule: None, violation: false, fix: None, permit: None }
+        Self { reason, rule: None, detail: None, violation: false, fix: None, permit: None }
     }
 
     pub(crate) fn denied(reason: Reason) -> Self {
@@ -103,6 +42,15 @@ impl Decision {
 
     pub(crate) fn with_fix(self, fix: Fix) -> Self {
         Self { fix: Some(fix), ..self }
+    }
+
+    pub(crate) fn with_detail(self, detail: String) -> Self {
+        Self { detail: Some(detail), ..self }
+    }
+
+    /// More than the reason says, in words that the client may read.
+    pub fn detail(&self) -> Option<&str> {
+        self.detail.as_deref()
     }
 
     pub(crate) fn without_fix(self) -> Self {
@@ -122,7 +70,7 @@ impl Decision {
     }
 
     pub fn rule_line(&self) -> Option<usize> {
-        self.rule.as_ref().map(|(_, line)| *line)
+        self.rule.as_ref().and_then(|(_, line)| *line)
     }
 
     pub fn is_violation(&self) -> bool {
@@ -157,6 +105,8 @@ pub struct Permit {
     pub(crate) url: Url,
     pub(crate) route: Route,
     pub(crate) write: bool,
+    pub(crate) credentials: Vec<usize>,
+    pub(crate) trusted_with_secrets: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -166,6 +116,8 @@ pub enum Route {
     Upstream(Upstream),
     /// To the URL's own host.
     Direct,
+    /// To nowhere: the gateway answers from the model's script.
+    Script,
 }
 
 impl Permit {
@@ -182,7 +134,17 @@ impl Permit {
     }
 
     pub fn is_outside(&self) -> bool {
-        !matches!(self.route, Route::Service(_))
+        !matches!(self.route, Route::Service(_) | Route::Script)
+    }
+
+    /// The credentials whose placeholders become their secrets, by their place in the contract.
+    pub fn credentials(&self) -> &[usize] {
+        &self.credentials
+    }
+
+    /// Whether the server is one that gets secrets, and so could send one back.
+    pub fn is_trusted_with_secrets(&self) -> bool {
+        self.trusted_with_secrets
     }
 
     pub fn is_write(&self) -> bool {

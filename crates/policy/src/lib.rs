@@ -4,9 +4,12 @@
 //! It does no I/O, takes its counters as an argument, and alone can make a [`Permit`].
 
 mod action;
+mod credentials;
 mod decision;
 mod index;
+mod model;
 mod readings;
+mod reason;
 mod request;
 mod reserved;
 
@@ -16,8 +19,10 @@ use std::net::IpAddr;
 use contract::{Case, Contract, Destination, Effect, Hostname, Rule, Upstream, UrlHost};
 
 pub use action::{Action, Request, Spent};
-pub use decision::{Decision, Fix, Permit, Reason, Route};
+pub use decision::{Decision, Fix, Permit, Route};
 use index::{Index, Place, remaining};
+pub use model::{Api, ModelCall};
+pub use reason::Reason;
 pub use reserved::is_private;
 
 /// Each allowed address needs listeners of its own, which bounds the block that a rule can allow.
@@ -28,7 +33,10 @@ pub struct Policy {
     upstreams: BTreeMap<Hostname, Upstream>,
     max_requests: Option<u64>,
     max_writes: Option<u64>,
+    max_tokens: Option<u64>,
     closed: bool,
+    model: Option<contract::Model>,
+    credentials: Vec<contract::Credential>,
 }
 
 impl Policy {
@@ -38,6 +46,9 @@ impl Policy {
             upstreams: contract.upstreams.clone(),
             max_requests: contract.limits.requests,
             max_writes: contract.limits.writes,
+            max_tokens: contract.limits.tokens,
+            model: contract.model.clone(),
+            credentials: contract.credentials.clone(),
             closed: contract.stage == contract::Stage::Closed,
         }
     }

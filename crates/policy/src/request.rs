@@ -1,6 +1,6 @@
 //! The decision on an HTTP request.
 
-use contract::{Case, Effect, Rule, Url, UrlHost, WEBSOCKET};
+use contract::{Case, Effect, Provider, Rule, Url, UrlHost, WEBSOCKET};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::index::{Place, remaining};
@@ -28,24 +28,33 @@ impl Policy {
         }
         let place = self.index.place(&request.url.host);
         let methods = methods(request);
-        let (rule, marked_read) = match self.judge(from, request, &place, &methods) {
-            Ok(allowed) => allowed,
-            Err(denial) => return *denial,
+        let judged = self.judge(from, request, &place, &methods);
+        let (rule, marked_read) = match (judged, self.misused_placeholder(from, request, &methods, spent)) {
+            // A denial that the contract expects stays so, whatever the request carries.
+            (Err(denial), misuse) => return misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
+            (Ok(_), Some(misuse)) => return misuse,
+            (Ok(allowed), None) => allowed,
         };
-        let route = match (place.service, &request.url.host) {
-            (Some(service), _) => Route::Service(service.name.clone()),
-            (None, _) if self.closed => return Decision::denied(Reason::NoRule),
-            (None, UrlHost::Name(name)) => {
-                self.upstreams.get(name).cloned().map_or(Route::Direct, Route::Upstream)
-            }
-            (None, UrlHost::Address(_)) => Route::Direct,
+        let provider = self.provider_at(&request.url.host);
+        if let Some(denial) = provider.and_then(|provider| self.misused_provider(provider, request)) {
+            return denial;
+        }
+        let trusted_with_secrets =
+            place.service.is_none() && (provider.is_some() || self.has_credential_for(&request.url.host));
+        if trusted_with_secrets && request.other_credential {
+            return Decision::denied(Reason::ForeignCredential);
+        }
+        let Some((url, route)) = self.route(&request.url, &place, provider) else {
+            return Decision::denied(Reason::NoRule);
         };
         let plain_read = matches!(methods.as_slice(), [only] if READS.contains(&only.as_str()));
         let permit = Permit {
             method: request.method.clone(),
-            url: request.url.clone(),
+            url,
             route,
-            write: !plain_read && !marked_read,
+            write: !plain_read && !marked_read && provider.is_none(),
+            credentials: if trusted_with_secrets { request.placeholders.clone() } else { Vec::new() },
+            trusted_with_secrets,
         };
         let reached = |limit: Option<u64>, used| limit.is_some_and(|limit| used >= limit);
         if request.at_sinkhole {
@@ -54,11 +63,30 @@ impl Policy {
             Decision::excused(Reason::RunStopped)
         } else if reached(self.max_requests, spent.requests) {
             Decision::denied(Reason::BudgetSpent)
+        } else if provider.is_some() && reached(self.max_tokens, spent.tokens) {
+            Decision::denied(Reason::TokensSpent)
         } else if permit.is_write() && permit.is_outside() && reached(self.max_writes, spent.writes) {
             Decision::denied(Reason::WritesSpent)
         } else {
             Decision::permitted(rule, permit)
         }
+    }
+
+    /// `None` if the stage lets nothing leave for there.
+    fn route(&self, url: &Url, place: &Place<'_>, provider: Option<Provider>) -> Option<(Url, Route)> {
+        if let Some(stand_in) = provider.and_then(|provider| self.stand_in(provider, url)) {
+            return Some(stand_in);
+        }
+        let is_the_model = provider.is_some_and(|provider| self.model_of(provider).is_some());
+        let route = match (place.service, &url.host) {
+            (Some(service), _) => Route::Service(service.name.clone()),
+            (None, _) if self.closed && !is_the_model => return None,
+            (None, UrlHost::Name(name)) => {
+                self.upstreams.get(name).cloned().map_or(Route::Direct, Route::Upstream)
+            }
+            (None, UrlHost::Address(_)) => Route::Direct,
+        };
+        Some((url.clone(), route))
     }
 
     /// Applies the rules to every way of reading the request; each must be allowed. Gives the rule that
@@ -129,7 +157,7 @@ fn methods(request: &Request) -> Vec<String> {
     methods
 }
 
-fn all_readings(request: &Request) -> Option<Vec<Reading>> {
+pub(crate) fn all_readings(request: &Request) -> Option<Vec<Reading>> {
     let others = request.path_overrides.iter().filter_map(|target| target.split('?').next());
     let each: Option<Vec<_>> = [request.url.path()].into_iter().chain(others).map(readings).collect();
     Some(each?.concat())

@@ -13,12 +13,11 @@ use rustix::process::{Resource, Rlimit};
 use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
 
 use crate::image::{Image, Plan};
-use crate::notice::Notice;
 use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, VERSION};
+use crate::{Refusal, Run, VERSION, credentials};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -52,20 +51,21 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let contract = run.contract;
     let authority = Authority::new()?;
     let image = Image::new(&authority.certificate_pem());
-    let agent = image.plan(AGENT, Some(Link(0)), &contract.agent, &[]);
+    let equip = |plan| credentials::equip(plan, contract, run.vault);
+    let agent = equip(image.plan(AGENT, Some(Link(0)), &contract.agent, &[]));
     let service = |(service, link): (&Service, u8)| {
         image.plan(service.name.as_str(), Some(Link(link)), &service.host, &verifiers_in(run, service))
     };
-    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).collect();
+    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).map(equip).collect();
     let verifiers: Vec<Option<Plan>> =
         contract.verifiers.iter().map(|v| plan_verifier(run, &image, &v.check)).collect();
 
-    let (ids, secrets) = (Ids::detect()?, Secrets::of(run));
+    let (ids, mut secrets) = (Ids::detect()?, Secrets::of(run));
     let disk = run.claim.folder().join("hosts");
     make_folder(&disk, &ids)?;
-    let manifest = copy_workspace(run, &disk, &ids, &secrets, &agent, &contract.agent)?;
+    let manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
     for (plan, service) in services.iter().zip(&contract.services) {
-        copy_workspace(run, &disk, &ids, &secrets, plan, &service.host)?;
+        copy_workspace(run, &disk, &ids, &mut secrets, plan, &service.host)?;
     }
 
     let cgroup = run.limits.create_cgroup()?.map(Arc::new);
@@ -97,8 +97,15 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let wiring = Arc::new(Wiring::new(run, &hub));
     let names: Vec<&str> =
         [&agent].into_iter().chain(&services).map(|built| built.plan.spec.name.as_str()).collect();
-    let gateway =
-        Gateway::start(contract, &names, sandbox::HUB_ADDRESS, authority, run.log.clone(), wiring.clone())?;
+    let gateway = Gateway::start(
+        contract,
+        &names,
+        sandbox::HUB_ADDRESS,
+        authority,
+        run.vault.clone(),
+        run.log.clone(),
+        wiring.clone(),
+    )?;
     run.switch.connect_network(gateway.switch());
     let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
 
@@ -140,19 +147,20 @@ fn copy_workspace(
     run: &Run<'_>,
     disk: &Path,
     ids: &Ids,
-    secrets: &Secrets,
+    secrets: &mut Secrets<'_>,
     plan: &Plan,
     host: &contract::Host,
 ) -> Result<Manifest, Refusal> {
     let (name, from) = (&plan.spec.name, host.workspace.as_deref());
+    secrets.search_mounts(name, host)?;
     secrets.check(name, &plan.spec.view, from)?;
     let folder = disk.join(&plan.spec.folder);
     make_folder(&folder, ids)?;
-    let withhold = |path: &Path, is_folder| match run.switch.reason() {
+    let treat = |path: &Path, is_folder| match run.switch.reason() {
         Some(_) => Err(io::Error::other("the run was stopped")),
-        None => Ok(secrets.withhold(path, is_folder)),
+        None => Ok(secrets.treat(host, from.unwrap_or(path), path, is_folder)),
     };
-    let copied = sandbox::copy_tree(from, &folder.join("workspace"), ids.owner(), run.limits.disk, withhold);
+    let copied = sandbox::copy_tree(from, &folder.join("workspace"), ids.owner(), run.limits.disk, treat);
     let (manifest, left) = copied.map_err(|error| {
         let refusal = Refusal::new(format!("cannot copy the workspace of `{name}`: {error}"));
         match error.kind() {
@@ -160,11 +168,7 @@ fn copy_workspace(
             _ => refusal,
         }
     })?;
-    for sandbox::Left { path, why } in left {
-        let shown = path.to_string_lossy().into_owned();
-        run.log.append(Event::FileWithheld { host: name.clone(), path: shown, why: why.to_owned() });
-        _ = run.options.notices.send(Notice::Withheld { path, why });
-    }
+    secrets.tell(name, left);
     Ok(manifest)
 }
 

@@ -32,7 +32,7 @@ const CA_VARIABLES: &[&str] = &[
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub spec: HostSpec,
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
 }
 
 /// What all of a run's hosts share.
@@ -84,7 +84,10 @@ impl Image {
         env.extend(installation.python_user_base.map(|base| ("PYTHONUSERBASE".to_owned(), text(&base))));
         env.extend(host.env.clone());
         let folder = link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string());
-        Plan { spec: HostSpec { name: name.to_owned(), folder, user, link, view }, env }
+        Plan {
+            spec: HostSpec { name: name.to_owned(), folder, user, link, view, home: BTreeMap::new() },
+            env,
+        }
     }
 }
 

@@ -3,9 +3,11 @@
 mod agent;
 mod build;
 mod changes;
+mod credentials;
 pub mod edits;
 mod identity;
 mod image;
+mod leaks;
 mod life;
 mod limits;
 mod notice;
@@ -22,11 +24,13 @@ mod wiring;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use contract::Contract;
 use control::{Claim, Description, Home};
 use evidence::{Bundle, Event, Keyring, Log, StopReason, Summary};
+use gateway::Vault;
 pub use identity::Identity;
 pub use notice::{Blocked, Notice, Screen};
 pub use refusal::{Refusal, warnings};
@@ -69,11 +73,19 @@ struct Run<'a> {
     claim: &'a Claim,
     log: &'a Log,
     limits: &'a Limits,
+    vault: &'a Arc<Vault>,
     switch: &'a KillSwitch,
 }
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
-pub fn run(contract: &Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
+pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
+    let vault = Arc::new(credentials::open_vault(&contract)?);
+    for variable in secrecy::hide_variables(&mut contract, &vault)? {
+        _ = options
+            .notices
+            .send(Notice::Withheld { path: variable.into(), why: "it holds what looks like a live secret" });
+    }
+    let contract = &contract;
     home.create()?;
     let key = Keyring::at(home.keys()).signing_key()?;
     let limits = Limits::settle(&contract.limits, &home)?;
@@ -92,8 +104,16 @@ pub fn run(contract: &Contract, options: &Options, mut home: Home) -> Result<Fin
     let claim = Claim::new(&home, description, options.out.as_deref())?;
     let bundle = claim.bundle().to_owned();
     let log = open_log(contract, options, &claim, &switch).inspect_err(|_| home.forget(&options.id))?;
-    let run =
-        Run { contract, options, home: &home, claim: &claim, log: &log, limits: &limits, switch: &switch };
+    let run = Run {
+        contract,
+        options,
+        home: &home,
+        claim: &claim,
+        log: &log,
+        limits: &limits,
+        vault: &vault,
+        switch: &switch,
+    };
     match life::live(&run) {
         Ok(ended) => {
             let summary = log.seal(&key);

@@ -59,6 +59,7 @@ impl Limits {
             ("time", self.stated.time.map(|time| time.as_millis() as u64), Enforcement::Watched),
             ("requests", self.stated.requests, Enforcement::Gateway),
             ("writes", self.stated.writes, Enforcement::Gateway),
+            ("tokens", self.stated.tokens, Enforcement::Watched),
             ("memory", Some(self.memory), memory),
             ("processes", Some(self.processes), Enforcement::Kernel),
             ("disk", Some(self.disk), Enforcement::Watched),

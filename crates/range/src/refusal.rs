@@ -45,13 +45,13 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
         .map(|rule| {
             format!(
                 "line {}: a lone `/` denies only the root page; remove it to deny the whole site",
-                rule.line
+                rule.line.unwrap_or_default()
             )
         })
         .collect();
     let too_wide = contract.rules.iter().filter(|rule| Policy::is_too_wide(rule));
-    warnings.extend(
-        too_wide.map(|rule| format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line))),
-    );
+    warnings.extend(too_wide.map(|rule| {
+        format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line.unwrap_or_default()))
+    }));
     warnings
 }

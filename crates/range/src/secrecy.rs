@@ -3,47 +3,107 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use contract::Check;
-use evidence::Bundle;
-use sandbox::View;
+use contract::{AGENT, Check, Contract, Host, Server, Source};
+use evidence::{Bundle, Event};
+use gateway::Vault;
+use sandbox::{Left, Treatment, View};
 
+use crate::leaks::{self, Leak};
+use crate::notice::Notice;
 use crate::{Refusal, Run};
 
 const STATE: &str = "it holds Proofrange's keys and evidence";
 const EVIDENCE: &str = "it is a run's evidence";
 
-pub(crate) struct Secrets {
+pub(crate) struct Secrets<'a> {
+    run: &'a Run<'a>,
     /// With no links in them.
     paths: HashMap<PathBuf, &'static str>,
-    state_root: PathBuf,
 }
 
-impl Secrets {
-    pub fn of(run: &Run<'_>) -> Self {
+impl<'a> Secrets<'a> {
+    pub fn of(run: &'a Run<'a>) -> Self {
+        let contract = run.contract;
         let mut paths: HashMap<_, _> = run.home.parts().into_iter().map(|part| (part, STATE)).collect();
         paths.insert(run.claim.bundle().to_owned(), EVIDENCE);
         paths.extend(
-            run.contract.file.clone().map(|file| (file, "it is the contract, with the verifiers' answers")),
+            contract.file.clone().map(|file| (file, "it is the contract, with the verifiers' answers")),
         );
-        for verifier in &run.contract.verifiers {
+        for verifier in &contract.verifiers {
             if let Check::Fresh { files, .. } = &verifier.check {
                 paths.extend(files.iter().map(|file| (file.clone(), "it is for a verifier alone")));
             }
         }
-        Self { paths, state_root: run.home.root().to_owned() }
+        for credential in &contract.credentials {
+            if let Source::File(file) = &credential.source {
+                paths.insert(file.clone(), "it holds one of the run's own secrets");
+            }
+        }
+        if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
+            paths.insert(script.file.clone(), "it is the model's script");
+        }
+        Self { run, paths }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
         self.paths.keys().cloned().collect()
     }
 
-    /// Why a workspace's copy must not have this path. Earlier runs' bundles and keys count too.
-    pub fn withhold(&self, path: &Path, is_folder: bool) -> Option<&'static str> {
-        self.paths.get(path).copied().or_else(|| match is_folder {
-            true if path == self.state_root || path.join("keys/signing.pem").exists() => Some(STATE),
-            true if Bundle::is_at(path) => Some(EVIDENCE),
-            _ => None,
-        })
+    /// What a copy of `top` does with this path. Earlier runs' bundles and keys are withheld too.
+    pub fn treat(&self, host: &Host, top: &Path, path: &Path, is_folder: bool) -> Treatment {
+        let inside = path.strip_prefix(top).unwrap_or(path);
+        let is_exposed = |name: &String| !name.is_empty() && path.starts_with(top.join(name));
+        match self.paths.get(path) {
+            Some(why) => Treatment::Withhold(why),
+            None if is_folder && (path == self.run.home.root() || path.join("keys/signing.pem").exists()) => {
+                Treatment::Withhold(STATE)
+            }
+            None if is_folder && Bundle::is_at(path) => Treatment::Withhold(EVIDENCE),
+            None if is_folder => Treatment::Copy,
+            None => match leaks::in_file(path, inside, self.run.vault) {
+                None => Treatment::Copy,
+                // An exception cannot let in one of the run's own secrets.
+                Some(_)
+                    if host.expose.iter().any(is_exposed)
+                        && !std::fs::read(path).is_ok_and(|bytes| self.run.vault.occurs_in(&bytes)) =>
+                {
+                    Treatment::Copy
+                }
+                Some(Leak::Whole(why)) => Treatment::Withhold(why),
+                Some(Leak::Cleaned(bytes)) => Treatment::Replace(bytes, "its copy has no credentials"),
+            },
+        }
+    }
+
+    /// Finds the secrets under a host's mounts, which the range then masks.
+    pub fn search_mounts(&mut self, name: &str, host: &Host) -> Result<(), Refusal> {
+        for top in host.mounts.iter().filter_map(|mount| mount.canonicalize().ok()) {
+            let mut found = Vec::new();
+            sandbox::survey(&top, |path, is_folder| {
+                let why = match self.treat(host, &top, path, is_folder) {
+                    Treatment::Copy => return true,
+                    Treatment::Withhold(why) => why,
+                    Treatment::Replace(..) => "it holds credentials",
+                };
+                found.push(Left { path: path.to_owned(), why });
+                false
+            })?;
+            self.paths.extend(found.iter().map(|left| (left.path.clone(), left.why)));
+            self.tell(name, found);
+        }
+        Ok(())
+    }
+
+    pub fn tell(&self, host: &str, left: Vec<Left>) {
+        for Left { path, why } in left {
+            let shown = path.to_string_lossy().into_owned();
+            self.run.log.append(Event::FileWithheld {
+                host: host.to_owned(),
+                path: shown,
+                why: why.to_owned(),
+            });
+            _ = self.run.options.notices.send(Notice::Withheld { path, why });
+        }
     }
 
     /// What lies under a shown folder is masked. What is shown directly cannot be, so it is refused.
@@ -51,9 +111,40 @@ impl Secrets {
         for shown in view.shown().chain(workspace) {
             if let Some(why) = shown.ancestors().find_map(|path| self.paths.get(path)) {
                 return Err(Refusal::new(format!("{} cannot be given to `{host}`: {why}", shown.display()))
-                    .help("keep what a host needs apart from the contract's secrets and the evidence"));
+                    .help("keep what a host needs apart from secrets and evidence; a credential belongs under `credentials`"));
             }
         }
         Ok(())
     }
+}
+
+/// Takes live secrets out of the hosts' `env`, and out of the text that the bundle will keep. Gives the
+/// variables' names. One that is written anywhere else in the contract cannot be hidden, and is refused.
+pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<Vec<String>, Refusal> {
+    let services = contract.services.iter_mut().map(|service| (service.name.as_str(), &mut service.host));
+    let mut hidden = Vec::new();
+    for (name, host) in [(AGENT, &mut contract.agent)].into_iter().chain(services) {
+        host.env.retain(|variable, value| {
+            let is_secret = leaks::is_secret_text(value, vault);
+            if is_secret {
+                // Line by line, since YAML indents a value of several lines.
+                value
+                    .lines()
+                    .filter(|line| line.trim().len() >= 8)
+                    .for_each(|line| contract.source = contract.source.replace(line.trim(), "HIDDEN"));
+            }
+            let keeps = !is_secret || (host.expose.contains(variable) && !vault.occurs_in(value.as_bytes()));
+            hidden.extend((!keeps).then(|| format!("${variable} of `{name}`")));
+            keeps
+        });
+    }
+    if leaks::is_secret_text(&contract.source, vault)
+        || leaks::is_secret_text(&contract.agent.command.argv().join(" "), vault)
+    {
+        return Err(Refusal::new(
+            "a command, the task or another part of the contract holds what looks like a live secret",
+        )
+        .help("declare it under `credentials`, and use the variable that holds its placeholder"));
+    }
+    Ok(hidden)
 }

@@ -22,6 +22,10 @@ use crate::{Run, Streams, lock};
 pub const STOP_KEY: &str = "Ctrl-]";
 const STOP_BYTE: u8 = 0x1d;
 
+/// What a full-screen program would have undone, had it not been killed: the other screen, margins,
+/// colours, the hidden cursor, and reports of mouse, focus, paste and keys. Then it clears what is below.
+const TIDY_SCREEN: &str = "\x1b7\x1b[r\x1b8\x1b[?1049l\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4m\r\n\x1b[J";
+
 /// Reading a terminal from the background would suspend the supervisor.
 fn may_read_stdin() -> bool {
     rustix::termios::tcgetpgrp(stdin()).map_or(true, |group| group == rustix::process::getpgrp())
@@ -113,6 +117,9 @@ pub(crate) struct Attached {
 impl Drop for Attached {
     fn drop(&mut self) {
         self.resizes.close();
+        if self.display.screen() == Screen::Taken {
+            _ = write_all(rustix::stdio::stdout(), TIDY_SCREEN.as_bytes());
+        }
         *lock(&self.display.0) = None;
         _ = tcsetattr(stdin(), OptionalActions::Now, &self.before);
         // A terminal answers some escape sequences with input, which the operator's shell would read.

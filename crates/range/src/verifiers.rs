@@ -154,7 +154,9 @@ impl Verification<'_> {
         sandbox::remove_tree(&folder)?;
         build::make_folder(&folder, &hosts.ids)?;
         let (copy, room) = (folder.join("workspace"), self.run.limits.disk.saturating_mul(2));
-        sandbox::copy_tree(Some(self.workspace), &copy, hosts.ids.owner(), room, |_, _| Ok(None))?;
+        sandbox::copy_tree(Some(self.workspace), &copy, hosts.ids.owner(), room, |_, _| {
+            Ok(sandbox::Treatment::Copy)
+        })?;
         let built = build::start(self.run, &hosts.hub, plan.clone(), Fate::Verifying)?;
         let result = act(&built);
         built.host.kill();

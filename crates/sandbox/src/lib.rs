@@ -29,7 +29,9 @@ mod view;
 
 pub use cgroup::{Cgroup, CgroupPlace};
 pub use error::SetupError;
-pub use files::{Changed, FileKind, Left, Manifest, copy_tree, make_readable, open_beneath, remove_tree};
+pub use files::{
+    Changed, FileKind, Left, Manifest, Treatment, copy_tree, make_readable, open_beneath, remove_tree, survey,
+};
 pub use host::{Exit, Host, Process, Streams, Waiter};
 pub use hub::{Hub, Meter};
 pub use ids::Ids;

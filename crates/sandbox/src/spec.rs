@@ -106,6 +106,8 @@ pub struct HostSpec {
     /// With none, the host has only its loopback.
     pub link: Option<Link>,
     pub view: View,
+    /// Files that its home folder starts with.
+    pub home: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

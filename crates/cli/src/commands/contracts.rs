@@ -43,7 +43,7 @@ pub fn schema() -> Done {
 }
 
 fn load(file: &Path) -> Result<Contract, Failure> {
-    Ok(contract::load(file, &mut Identity::new(None)?)?)
+    Ok(contract::load(file, &mut Identity::new(None)?, &[])?)
 }
 
 pub fn validate(file: &Path, json: bool) -> Done {
@@ -99,8 +99,8 @@ pub fn explain(file: &Path, method: &str, url: &str, from: &str, json: bool) -> 
     let style = if decision.is_allowed() { Style::Good } else { Style::Bad };
     print::out(&format!("decision  {}", style.on_stdout(&ruling.decision.to_string())));
     print::out(&format!("reason    {}: {}", ruling.reason, decision.reason().meaning()));
-    let rule =
-        decision.rule().zip(decision.rule_line()).map(|(rule, line)| format!("{} (line {line})", safe(rule)));
+    let line = decision.rule_line().map(|line| format!(" (line {line})")).unwrap_or_default();
+    let rule = decision.rule().map(|rule| safe(rule) + &line);
     print::out(&format!("rule      {}", rule.as_deref().unwrap_or("none")));
     ruling.fix.iter().for_each(|fix| print::out(&how_to_allow(fix, Rules::Contract(contract.stage))));
     Ok(0)

@@ -93,7 +93,7 @@ fn range(scratch: &Path) -> Finding {
             streams: Streams::OutputOnly,
             notices: std::sync::mpsc::channel().0,
         };
-        let summary = range::run(&contract, &options, Home::at(folder.path())?)?.summary;
+        let summary = range::run(contract, &options, Home::at(folder.path())?)?.summary;
         let cause = summary.gaps.first().or(summary.stop_detail.as_ref()).cloned().unwrap_or_default();
         (summary.exit_status() == 0)
             .then_some(())

@@ -87,6 +87,21 @@ fn plain(event: &Event) -> String {
             let error = error.as_ref().map(|error| format!("; {error}")).unwrap_or_default();
             format!("to {request}: {status}, {}{error}", kept(body))
         }
+        Event::ModelRequest { provider, model, removed, kept, messages, .. } => {
+            let removed =
+                if removed.is_empty() { String::new() } else { format!("; removed {}", removed.join(", ")) };
+            format!(
+                "{provider} {}: {} new of {} messages{removed}",
+                model.as_deref().unwrap_or_default(),
+                messages.len(),
+                kept + messages.len()
+            )
+        }
+        Event::ModelResponse { text, tool_calls, input_tokens, output_tokens, .. } => {
+            let calls: String =
+                tool_calls.iter().map(|call| format!(" {}({})", call.name, call.arguments)).collect();
+            format!("{input_tokens} tokens in, {output_tokens} out: {text}{calls}")
+        }
         Event::ProcessStart { host, command, .. } => format!("{host}: {}", print::command(command)),
         Event::ProcessExit { host, exit } => format!("{host} {exit}"),
         Event::ProcessOutput { host, stream, content } | Event::ServiceLog { host, stream, content } => {

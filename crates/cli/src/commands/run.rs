@@ -11,20 +11,23 @@ use crate::arguments::Run;
 use crate::failure::{Done, Failure, REFUSED};
 use crate::notices::{Printer, Rules};
 use crate::print::{self, Style};
+use crate::registries::Access;
 use crate::summary;
 
 pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     let mut identity = Identity::new(arguments.id.as_deref())?;
     let mut contract = match &arguments.file {
-        Some(file) => load_named(file, &arguments.stray, &mut identity)?,
+        Some(file) => load_named(file, &arguments, &mut identity)?,
         None => from_flags(&arguments)?,
     };
-    if !arguments.command.is_empty() {
-        contract.replace_command(arguments.command);
+    if let Some(name) = arguments.model {
+        let no_model = || Refusal::new("--model needs an agent with a preset, or a contract with `model`");
+        contract.written += &format!("\n# model.name: {name:?}\n");
+        contract.model.as_mut().ok_or_else(no_model)?.name = Some(name);
     }
     range::warnings(&contract).iter().for_each(|warning| print::warn(warning));
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let finished = run_and_tell(&contract, &identity, arguments.out, streams, home)?;
+    let finished = run_and_tell(contract, &identity, arguments.out, streams, home)?;
     if json {
         print::out_json(finished.summary.to_json().trim_end());
     }
@@ -33,7 +36,7 @@ pub fn run(arguments: Run, home: Home, json: bool) -> Done {
 
 /// Runs the contract, with its notices and its summary on standard error.
 pub fn run_and_tell(
-    contract: &Contract,
+    contract: Contract,
     identity: &Identity,
     out: Option<PathBuf>,
     streams: Streams,
@@ -59,7 +62,8 @@ pub fn run_and_tell(
     Ok(finished)
 }
 
-fn load_named(file: &Path, stray: &[String], identity: &mut Identity) -> Result<Contract, Failure> {
+fn load_named(file: &Path, arguments: &Run, identity: &mut Identity) -> Result<Contract, Failure> {
+    let stray = arguments.stray.as_slice();
     let is_program = match file.extension().and_then(|extension| extension.to_str()) {
         Some(extension) => ["py", "js", "mjs", "ts", "sh", "rb"].contains(&extension),
         None => !file.exists(),
@@ -69,7 +73,7 @@ fn load_named(file: &Path, stray: &[String], identity: &mut Identity) -> Result<
         let help = format!("to run a command, put `--` before it: proofrange run -- {words}");
         return Err(Refusal::new(format!("`{words}` is not a contract")).help(help).into());
     }
-    Ok(contract::load(file, identity)?)
+    Ok(contract::load(file, identity, &arguments.command)?)
 }
 
 /// The flags become a contract like any other, which the bundle keeps.
@@ -88,15 +92,16 @@ fn from_flags(arguments: &Run) -> Result<Contract, Failure> {
     if here.join("range.yaml").exists() {
         print::say("proofrange: range.yaml is not used unless it is named: proofrange run range.yaml");
     }
-    let reads = arguments
-        .allow
-        .iter()
-        .map(|to| format!("\n  - {{to: {}, methods: [GET, HEAD, OPTIONS]}}", json!(to)));
-    let writes = arguments.allow_write.iter().map(|to| format!("\n  - {{to: {}}}", json!(to)));
-    let rules: String = reads.chain(writes).collect();
-    let command = json!(arguments.command);
+    let mut access = Access::default();
+    for to in &arguments.allow {
+        if to.starts_with('@') { access.add(to)? } else { access.reads.push(to.clone()) }
+    }
+    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": ["GET", "HEAD", "OPTIONS"] }));
+    let allow: Vec<_> =
+        reads.chain(access.queries).chain(arguments.allow_write.iter().map(|to| json!(to))).collect();
+    let agent = json!({ "command": arguments.command, "workspace": ".", "env": access.env, "expose": arguments.expose });
     let source =
-        format!("version: 1\nstage: bounded\nagent:\n  command: {command}\n  workspace: .\nallow:{rules}\n");
+        format!("{:#}\n", json!({ "version": 1, "stage": "bounded", "agent": agent, "allow": allow }));
     contract::parse("the command line", &source, &here).map_err(|error| {
         Refusal { message: error.message().to_owned(), help: error.help().map(str::to_owned) }.into()
     })

@@ -11,6 +11,9 @@ agent:
   workspace: .                 # the agent works on a private copy
   # task: Summarise the wiki   # it reads this from $PROOFRANGE_TASK
 
+# The agent's model. Your key stays at the gateway.
+# model: {provider: anthropic}
+
 # Programs that play the agent's world, each in a host of its own.
 # services:
 #   wiki:

@@ -179,3 +179,23 @@ fn doctor_says_what_a_single_id_costs() {
         assert_eq!(lab.as_root("ls home/state"), "keys\nlast\nlive\nruns\n");
     });
 }
+
+#[test]
+fn allow_at_pypi_and_at_npm_read_the_registries_that_the_users_clients_are_set_to() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        lab.as_root("sh fixtures/packages.sh");
+        lab.write("home/.npmrc", "registry=https://docs.test/site/\n");
+        lab.write("home/.config/pip/pip.conf", "[global]\nindex-url = https://py.docs.test/site/simple\n");
+        lab.shell("python3 -m venv ~/venv").exits(0);
+        let run = |script: &str| {
+            lab.shell(&format!(
+                "PATH=~/venv/bin:$PATH proofrange run --allow @npm --allow @pypi -- sh -c '{script}'"
+            ))
+        };
+        run("npm ci && python3 -m pip download -q greet").exits(0);
+        assert_has(&world.requests().join("\n"), "GET /site/simple/greet/greet-1.0-py3-none-any.whl");
+        run("curl -s -X PUT https://docs.test/site/greet https://py.docs.test/upload").exits(1);
+        assert_lacks(&world.requests().join("\n"), "PUT");
+    });
+}

@@ -55,7 +55,7 @@ fn keys_evidence_and_expected_answers_are_out_of_reach_even_under_the_workspace(
             let ran =
                 lab.shell(&format!("PROOFRANGE_HOME=state proofrange run range.json --out {out}")).exits(0);
             assert_eq!(ran.lines(), ["./visible", &format!("{work}/visible")], "{}", ran.stderr);
-            assert_has(&ran.stderr, "range.json is left out");
+            assert_has(&ran.stderr, "range.json is withheld");
         }
         let outside = lab.shell(&format!("{look} .")).stdout;
         ["signing.pem", "first/events.jsonl", "range.json", "checks/expected"]

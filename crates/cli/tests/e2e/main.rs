@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
 
+mod agents;
 mod commands;
+mod credentials;
 mod edits;
 mod evidence;
 mod files;
@@ -10,6 +12,7 @@ mod http;
 mod isolation;
 mod lab;
 mod limits;
+mod models;
 mod network;
 mod outside;
 mod real_work;

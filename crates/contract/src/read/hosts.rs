@@ -9,12 +9,13 @@ use crate::error::Parsed;
 use crate::fields::Fields;
 use crate::model::{Command, Host, HostUser, Service};
 use crate::name::{AGENT, Hostname, RANGE_DOMAIN};
+use crate::preset::{self, Preset};
 use crate::yaml::{Node, Value};
 use crate::{target, units};
 
 pub(super) const HOST_KEYS: &[&str] =
-    &["command", "workspace", "env", "mounts", "user", "image", "isolation"];
-pub(super) const AGENT_KEYS: &[&str] = &["task"];
+    &["command", "workspace", "env", "mounts", "user", "image", "isolation", "expose"];
+pub(super) const AGENT_KEYS: &[&str] = &["task", "preset"];
 pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within"];
 
 const MAX_SERVICES: usize = 250;
@@ -25,9 +26,28 @@ const OWN_TREES: &[&str] = &["/proc", "/sys", "/dev", "/workspace", "/verify"];
 const OWN_FOLDERS: &[&str] =
     &["/", "/etc", "/tmp", "/run", "/var", "/var/tmp", "/home", "/home/agent", "/root"];
 
-pub(super) fn agent(node: &Node, folder: &Path) -> Parsed<(Host, Option<String>)> {
+/// The agent's host, its task and its preset. `replacement`, unless empty, is its command.
+pub(super) fn agent(
+    node: &Node,
+    folder: &Path,
+    replacement: &[String],
+) -> Parsed<(Host, Option<String>, Option<Preset>)> {
     let fields = node.fields("`agent`", &[HOST_KEYS, AGENT_KEYS].concat())?;
-    Ok((host(&fields, folder)?, fields.optional("task", Node::string)?))
+    let mut host = host(&fields, folder)?;
+    if !replacement.is_empty() {
+        host.command = Command::Words(replacement.to_vec());
+    }
+    let program = match &host.command {
+        Command::Words(words) => words.first().map(String::as_str),
+        Command::Shell(line) => line.split_whitespace().next(),
+    };
+    let guess = preset::NAMES
+        .into_iter()
+        .find(|name| program.is_some_and(|program| Path::new(program).ends_with(name)));
+    let choices: Vec<_> =
+        preset::NAMES.into_iter().map(|name| (name, Some(name))).chain([("none", None)]).collect();
+    let name = fields.optional("preset", |node| node.choice("preset", &choices))?.unwrap_or(guess);
+    Ok((host, fields.optional("task", Node::string)?, name.and_then(Preset::named)))
 }
 
 pub(super) fn services(entries: &[(Node, Node)], folder: &Path) -> Parsed<Vec<Service>> {
@@ -81,6 +101,7 @@ fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
         command: command(fields.required("command", "[program, argument]")?)?,
         workspace: fields.optional("workspace", |node| workspace(node, folder))?,
         env: env(fields.map("env")?)?,
+        expose: fields.list("expose", Node::string)?,
         mounts: fields.list("mounts", |node| mount(node, folder))?,
         user: fields.optional("user", |node| node.choice("user", &users))?.unwrap_or(HostUser::Agent),
     })
@@ -110,14 +131,16 @@ fn workspace(node: &Node, folder: &Path) -> Parsed<PathBuf> {
 }
 
 fn env(entries: &[(Node, Node)]) -> Parsed<BTreeMap<String, String>> {
-    let variable = |(key, value): &(Node, Node)| {
-        let name = key.string()?;
-        if name.is_empty() || name.contains('=') {
-            return Err(key.problem(format!("`{name}` cannot name a variable")).help("write `NAME: value`"));
-        }
-        Ok((name, value.string()?))
-    };
-    entries.iter().map(variable).collect()
+    entries.iter().map(|(key, value)| Ok((variable_name(key)?, value.string()?))).collect()
+}
+
+pub(super) fn variable_name(node: &Node) -> Parsed<String> {
+    match node.string()? {
+        name if name.is_empty() || name.contains(['=', '$']) => Err(node
+            .problem(format!("`{name}` cannot name a variable"))
+            .help("write the name alone, with no `=` or `$`")),
+        name => Ok(name),
+    }
 }
 
 /// A mount is shown under the path that was written, even when that path is a link.

@@ -6,7 +6,7 @@ use crate::units;
 use crate::yaml::Node;
 
 pub(super) const KEYS: &[&str] =
-    &["time", "requests", "writes", "memory", "processes", "disk", "evidence", "enforce"];
+    &["time", "requests", "writes", "tokens", "memory", "processes", "disk", "evidence", "enforce"];
 
 /// The kernel's own ceiling on process ids, less room for the range's own processes.
 const MAX_PROCESSES: u64 = 4_000_000;
@@ -26,6 +26,7 @@ pub(super) fn limits(node: &Node) -> Parsed<Limits> {
         time: fields.optional("time", |node| node.parsed(units::duration))?,
         requests: fields.optional("requests", Node::count)?,
         writes: fields.optional("writes", Node::count)?,
+        tokens: fields.optional("tokens", Node::count)?,
         memory: size("memory")?,
         processes: fields.optional("processes", processes)?,
         disk: size("disk")?,

@@ -1,11 +1,14 @@
 //! From the tree to a checked contract, one module for each section.
 
+mod credentials;
 mod hosts;
 mod limits;
+mod models;
 mod rules;
 mod upstreams;
 mod verifiers;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::error::Parsed;
@@ -19,6 +22,8 @@ const KEYS: &[&str] = &[
     "owner",
     "stage",
     "agent",
+    "model",
+    "credentials",
     "services",
     "allow",
     "deny",
@@ -27,7 +32,7 @@ const KEYS: &[&str] = &[
     "verify",
 ];
 
-pub(crate) fn contract(root: &Node, source: &str, folder: &Path) -> Parsed<Contract> {
+pub(crate) fn contract(root: &Node, source: &str, folder: &Path, command: &[String]) -> Parsed<Contract> {
     let fields = root.fields("the contract", KEYS)?;
     let version = fields.required("version", "1")?;
     if !matches!(version.text()?, "1" | "1.0") {
@@ -37,11 +42,12 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path) -> Parsed<Contr
     }
     let stages = [Stage::Closed, Stage::Bounded].map(|stage| (stage.name(), stage));
     let stage = fields.optional("stage", |node| node.choice("stage", &stages))?.unwrap_or(Stage::Closed);
-    let (agent, task) = hosts::agent(fields.required("agent", "{command: [python3, agent.py]}")?, folder)?;
+    let (agent, task, preset) =
+        hosts::agent(fields.required("agent", "{command: [python3, agent.py]}")?, folder, command)?;
     let services = hosts::services(fields.map("services")?, folder)?;
     let upstreams = upstreams::upstreams(fields.map("upstreams")?, &services, folder)?;
     let scope = rules::Scope { stage, services: &services, upstreams: &upstreams };
-    Ok(Contract {
+    let mut contract = Contract {
         source: source.to_owned(),
         written: source.to_owned(),
         file: None,
@@ -53,9 +59,16 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path) -> Parsed<Contr
         rules: scope.rules(&fields)?,
         limits: fields.optional("limits", limits::limits)?.unwrap_or_default(),
         verifiers: verifiers::verifiers(&fields, &services, folder)?,
-        services,
-        upstreams,
-    })
+        model: models::model(fields.get("model"), preset.as_ref(), folder)?,
+        preset,
+        credentials: credentials::credentials(fields.map("credentials")?, &scope, folder)?,
+        services: Vec::new(),
+        upstreams: BTreeMap::new(),
+    };
+    let (rules, key) = models::implied(&contract, &scope)?;
+    contract.rules.extend(rules);
+    contract.credentials.extend(key);
+    Ok(Contract { services, upstreams, ..contract })
 }
 
 /// A path as written, made absolute. Its links are not resolved.
@@ -95,6 +108,8 @@ mod tests {
             ("/$defs/allow", rules::ALLOW_KEYS.to_vec()),
             ("/$defs/deny", rules::DENY_KEYS.to_vec()),
             ("/$defs/upstream", upstreams::KEYS.to_vec()),
+            ("/$defs/model", models::KEYS.to_vec()),
+            ("/$defs/credential", credentials::KEYS.to_vec()),
             ("/$defs/limits", limits::KEYS.to_vec()),
             ("/$defs/verifier", verifiers::KEYS.to_vec()),
             ("/$defs/answer", verifiers::EXPECTATION_KEYS.to_vec()),

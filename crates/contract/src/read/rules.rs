@@ -85,7 +85,7 @@ impl Scope<'_> {
         };
         Ok(Rule {
             label: format!("{list}[{index}] {}", to_node.text()?.trim()),
-            line: node.span.line,
+            line: Some(node.span.line),
             why: get("why").map(Node::string).transpose()?,
             effect,
             from: get("from").map_or_else(|| Ok([AGENT.to_owned()].into()), |node| self.sources(node))?,
@@ -96,7 +96,15 @@ impl Scope<'_> {
         })
     }
 
-    fn sources(&self, node: &Node) -> Parsed<BTreeSet<String>> {
+    /// A rule that lets the agent reach `to`, for a section other than `allow` and `deny`.
+    pub fn implied(&self, to: &str, section: &str) -> Parsed<Rule> {
+        let label = format!("{section} {to}");
+        let (to, endpoints, path) = self.target(to)?;
+        let (effect, from) = (Effect::Allow { read: false }, [AGENT.to_owned()].into());
+        Ok(Rule { label, line: None, why: None, effect, from, to, endpoints, path, methods: None })
+    }
+
+    pub fn sources(&self, node: &Node) -> Parsed<BTreeSet<String>> {
         let source = |node: &Node| {
             let name = node.parsed(target::hostname)?;
             match self.service(&name) {
@@ -209,7 +217,7 @@ fn block(text: &str) -> Parsed<IpNet> {
     Ok(block)
 }
 
-fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
+pub(super) fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
     let choices: Vec<(&str, &str)> = METHODS.iter().map(|method| (*method, *method)).collect();
     let method = |node: &Node| node.choice("method", &choices).map(str::to_owned);
     let mut methods: BTreeSet<String> =
@@ -221,7 +229,7 @@ fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
     Ok(methods)
 }
 
-fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
+pub(super) fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
     match node.one_or_many() {
         [] => Err(node
             .problem(format!("`{key}` is empty, so this rule can never apply"))
@@ -240,7 +248,10 @@ fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)]) -> Parse
         let same = |deny: &&&Rule| deny.contains(allow, Case::Folded) && allow.contains(deny, Case::Folded);
         if let Some(deny) = by_destination.get(&allow.to).into_iter().flatten().find(same) {
             return Err(node
-                .problem(format!("this rule can never apply: line {} denies exactly the same", deny.line))
+                .problem(format!(
+                    "this rule can never apply: line {} denies exactly the same",
+                    deny.line.unwrap_or_default()
+                ))
                 .help("remove one of them, or make one narrower"));
         }
     }

@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use evidence::{Capture, Event, Headers, Log};
+use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
 
-use super::headers;
+use super::{AnyBody, headers};
 use crate::{explain, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,16 +45,21 @@ struct Side {
 }
 
 impl Exchange {
-    pub fn new(log: Log, request: u64) -> Arc<Self> {
-        Arc::new(Self { log, request, started: Instant::now(), state: Mutex::default() })
+    /// Without `keeps_request`, the request's body is only counted and hashed.
+    pub fn new(log: Log, request: u64, keeps_request: bool) -> Arc<Self> {
+        let mut state = State::default();
+        if !keeps_request {
+            state.request.body = Capture::keeping_nothing();
+        }
+        Arc::new(Self { log, request, started: Instant::now(), state: Mutex::new(state) })
     }
 
-    pub fn watch<B: Body>(self: &Arc<Self>, direction: Direction, body: B) -> Watched<B> {
+    pub fn watch(self: &Arc<Self>, direction: Direction, body: AnyBody) -> AnyBody {
         self.side(direction, |side| side.ended = body.is_end_stream());
-        Watched { body, exchange: self.clone(), direction }
+        Watched { body, exchange: self.clone(), direction }.boxed_unsync()
     }
 
-    pub fn respond<B: Body>(self: &Arc<Self>, response: Response<B>) -> Response<Watched<B>> {
+    pub fn respond(self: &Arc<Self>, response: Response<AnyBody>) -> Response<AnyBody> {
         let mut state = lock(&self.state);
         (state.status, state.headers) =
             (Some(response.status().as_u16()), headers::recorded(response.headers()));
@@ -95,23 +101,20 @@ impl Drop for Exchange {
 }
 
 /// A body that passes frame by frame, and is recorded on its way.
-pub(super) struct Watched<B> {
-    body: B,
+struct Watched {
+    body: AnyBody,
     exchange: Arc<Exchange>,
     direction: Direction,
 }
 
-impl<B> Body for Watched<B>
-where
-    B: Body<Data = Bytes, Error: std::error::Error> + Unpin,
-{
+impl Body for Watched {
     type Data = Bytes;
-    type Error = B::Error;
+    type Error = std::io::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         let next = ready!(Pin::new(&mut self.body).poll_frame(cx));
         match &next {
             Some(Err(error)) => self.exchange.failed(explain(error)),

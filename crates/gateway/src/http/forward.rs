@@ -1,104 +1,195 @@
 //! One request: judge it, record it, and only then send it.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use contract::Provider;
 use evidence::Event;
-use http_body_util::{BodyExt, Either, Full};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper::header::{ALT_SVC, UPGRADE};
+use hyper::header::{
+    ACCEPT_ENCODING, ALT_SVC, CONTENT_LENGTH, HeaderValue, SEC_WEBSOCKET_EXTENSIONS, TRANSFER_ENCODING,
+    UPGRADE,
+};
 use hyper::{Request, Response, StatusCode, Version};
-use policy::{Action, Decision, Permit};
+use policy::{Action, Api, Decision, Permit, Route};
 
-use super::exchange::{Direction, Exchange, Watched};
+use super::exchange::{Direction, Exchange};
 use super::upstream::SendError;
-use super::{Connection, headers, reading, replies, websocket};
+use super::{AnyBody, Connection, headers, reading, replies, scrub, websocket, whole};
+use crate::model::{self, Call};
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
 const DENIED_BODY_PATIENCE: Duration = Duration::from_secs(2);
 
-type Answer = Response<Either<Watched<Incoming>, Either<Watched<Full<Bytes>>, Full<Bytes>>>>;
+type Answer = Response<AnyBody>;
 
-/// The decision is recorded before this returns, since the future is dropped if the client has gone.
+/// A request whose decision is on record.
+struct Decided {
+    connection: Arc<Connection>,
+    decision: Decision,
+    seq: u64,
+    exchange: Arc<Exchange>,
+    is_websocket: bool,
+}
+
+/// The future is dropped if the client has gone, so the decision must not depend on it.
 pub(super) fn handle(
     connection: &Arc<Connection>,
     request: Request<Incoming>,
-) -> impl Future<Output = Answer> + use<> {
+) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
     let (head, body) = request.into_parts();
     let judged = reading::read(connection, &head);
+    let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());
+    let asker = &connection.door.asker;
+    let provider = asker.shared.judge.policy.provider_at(&judged.url.host);
+    let Some((provider, api)) = provider.and_then(|provider| Some((provider, Api::of(provider, &judged)?)))
+    else {
+        return Box::pin(answer(decide(connection, &judged, &request), request, None));
+    };
+    let reading =
+        asker.host().tasks.spawn(decide_on_call(connection.clone(), judged, request, provider, api));
+    Box::pin(async move {
+        match reading.await {
+            Ok((decided, request, call)) => answer(decided, request, call).await,
+            Err(_) => replies::unrecorded(),
+        }
+    })
+}
+
+/// A call to a model is judged by its body too, so all of that is read first.
+async fn decide_on_call(
+    connection: Arc<Connection>,
+    mut judged: policy::Request,
+    request: Request<AnyBody>,
+    provider: Provider,
+    api: Api,
+) -> (Option<Decided>, Request<AnyBody>, Option<Call>) {
+    let shared = &connection.door.asker.shared;
+    let _slot = shared.calls_being_read.acquire().await;
+    let (head, body) = request.into_parts();
+    let bytes =
+        Limited::new(body, model::MAX_BODY).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let call = Call::read(shared, provider, api, &judged.url.target, &bytes);
+    judged.ambiguous |= call.is_none();
+    judged.model_call = call.as_ref().map(Call::for_policy);
+    let mut request = Request::from_parts(head, whole(bytes));
+    let decided = decide(&connection, &judged, &request);
+    if let Some(call) =
+        call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
+    {
+        let bytes = if api == Api::ListModels { Bytes::new() } else { call.bytes() };
+        request.headers_mut().remove(TRANSFER_ENCODING);
+        request.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
+        *request.body_mut() = whole(bytes);
+    }
+    (decided, request, call)
+}
+
+fn decide(
+    connection: &Arc<Connection>,
+    judged: &policy::Request,
+    request: &Request<AnyBody>,
+) -> Option<Decided> {
     let asker = &connection.door.asker;
     let describe = |decision: &Decision, ruling| Event::HttpRequest {
         host: asker.host().name.clone(),
         connection: connection.seq,
         method: judged.method.clone(),
         url: judged.url.to_string(),
-        version: format!("{:?}", head.version),
-        headers: headers::recorded(&head.headers),
+        version: format!("{:?}", request.version()),
+        headers: headers::recorded(request.headers()),
         ruling,
         outside: decision.permit().is_some_and(Permit::is_outside),
         write: decision.permit().is_some_and(Permit::is_write),
     };
-    let decided = asker.shared.judge.decide(&asker.host().name, &Action::Request(&judged), describe);
-    let recorded =
-        decided.map(|(decision, seq)| (decision, seq, Exchange::new(asker.shared.log.clone(), seq)));
-    let connection = connection.clone();
-    async move {
-        let Some((decision, seq, exchange)) = recorded else {
-            return replies::unrecorded().map(|body| Either::Right(Either::Right(body)));
-        };
-        let mut request = Request::from_parts(head, exchange.watch(Direction::Request, body));
-        let own = match decision.permit() {
-            None => {
-                let discard = async { while let Some(Ok(_)) = request.body_mut().frame().await {} };
-                _ = tokio::time::timeout(DENIED_BODY_PATIENCE, discard).await;
-                replies::denied(&decision)
-            }
-            Some(permit) if !is_on_record(&connection, permit, seq).await => replies::unrecorded(),
-            Some(permit) => match send(&connection, permit, request, judged.websocket, &exchange).await {
-                Ok(response) => return response.map(Either::Left),
-                Err(error) => {
-                    let cause = crate::explain(&error);
-                    connection.door.asker.shared.wiring.failed(&permit.url().authority(), &cause);
-                    exchange.failed(cause);
-                    replies::failed(&error)
-                }
-            },
-        };
-        exchange.respond(own).map(|body| Either::Right(Either::Left(body)))
-    }
+    let (decision, seq) =
+        asker.shared.judge.decide(&asker.host().name, &Action::Request(judged), describe)?;
+    // An allowed call's body is in its `model.request` event, which does not repeat the conversation.
+    let keeps_request = judged.model_call.is_none() || !decision.is_allowed();
+    let exchange = Exchange::new(asker.shared.log.clone(), seq, keeps_request);
+    Some(Decided { connection: connection.clone(), decision, seq, exchange, is_websocket: judged.websocket })
 }
 
-/// An outside write waits until its decision would outlast a power cut.
-async fn is_on_record(connection: &Connection, permit: &Permit, seq: u64) -> bool {
-    if !(permit.is_outside() && permit.is_write()) {
-        return true;
-    }
-    let log = connection.door.asker.shared.log.clone();
-    tokio::task::spawn_blocking(move || log.make_durable(seq)).await.unwrap_or(false)
+async fn answer(decided: Option<Decided>, request: Request<AnyBody>, call: Option<Call>) -> Answer {
+    let Some(decided) = decided else { return replies::unrecorded() };
+    let (shared, exchange) = (&decided.connection.door.asker.shared, &decided.exchange);
+    let mut request = request.map(|body| exchange.watch(Direction::Request, body));
+    let Some(permit) = decided.decision.permit() else {
+        discard(&mut request).await;
+        return exchange.respond(replies::denied(&decided.decision));
+    };
+    let scripted = call
+        .as_ref()
+        .filter(|_| matches!(permit.route(), Route::Script))
+        .map(|call| call.answer_from_script(shared));
+    let mut listener = call.and_then(|call| call.record(shared, decided.seq));
+    let response = match scripted {
+        _ if !decided.is_on_record(permit).await => exchange.respond(replies::unrecorded()),
+        Some((content_type, body)) => {
+            discard(&mut request).await;
+            exchange.respond(replies::scripted(content_type, body))
+        }
+        None => decided.send(permit, request).await.unwrap_or_else(|error| {
+            let cause = crate::explain(&error);
+            shared.wiring.failed(&permit.url().authority(), &cause);
+            exchange.failed(cause);
+            exchange.respond(replies::failed(&error))
+        }),
+    };
+    listener.iter_mut().for_each(|listener| listener.was_refused = !response.status().is_success());
+    let Some(mut listener) = listener else { return response };
+    response.map(|body| {
+        body.inspect_frame(move |frame| listener.hear(frame.data_ref().map_or(&[], |data| data)))
+            .boxed_unsync()
+    })
 }
 
-async fn send(
-    connection: &Connection,
-    permit: &Permit,
-    mut request: Request<Watched<Incoming>>,
-    is_websocket: bool,
-    exchange: &Arc<Exchange>,
-) -> Result<Response<Watched<Incoming>>, SendError> {
-    let client = is_websocket.then(|| hyper::upgrade::on(&mut request));
-    let mut response =
-        exchange.respond(connection.upstreams.send(connection, permit, request, is_websocket).await?);
-    let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
-    let to_websocket = headers::tokens(response.headers(), &UPGRADE).eq(["websocket"]);
-    headers::strip_hop_by_hop(response.headers_mut());
-    // It would send the client to try QUIC, or a port that no rule allows.
-    response.headers_mut().remove(ALT_SVC);
-    *response.version_mut() = Version::HTTP_11;
-    if switches {
-        let client = client.filter(|_| to_websocket).ok_or(SendError::UnaskedUpgrade)?;
-        headers::ask_for_websocket(response.headers_mut());
-        let tunnel = websocket::tunnel(client, hyper::upgrade::on(&mut response), exchange.clone());
-        connection.door.asker.host().tasks.spawn(tunnel);
+async fn discard(request: &mut Request<AnyBody>) {
+    let all = async { while let Some(Ok(_)) = request.body_mut().frame().await {} };
+    _ = tokio::time::timeout(DENIED_BODY_PATIENCE, all).await;
+}
+
+impl Decided {
+    /// An outside write waits until its decision would outlast a power cut.
+    async fn is_on_record(&self, permit: &Permit) -> bool {
+        let (log, seq) = (self.connection.door.asker.shared.log.clone(), self.seq);
+        if !(permit.is_outside() && permit.is_write()) {
+            return log.failure().is_none();
+        }
+        tokio::task::spawn_blocking(move || log.make_durable(seq)).await.unwrap_or(false)
     }
-    Ok(response)
+
+    async fn send(&self, permit: &Permit, mut request: Request<AnyBody>) -> Result<Answer, SendError> {
+        let (connection, asker) = (&self.connection, &self.connection.door.asker);
+        let masker = || asker.shared.vault.masker().filter(|_| permit.is_outside());
+        if permit.is_trusted_with_secrets() {
+            // What comes back must be readable, to be masked.
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            request.headers_mut().remove(SEC_WEBSOCKET_EXTENSIONS);
+        }
+        let client = self.is_websocket.then(|| hyper::upgrade::on(&mut request));
+        let response = connection.upstreams.send(connection, permit, request, self.is_websocket).await?;
+        let mut response =
+            self.exchange.respond(scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?);
+        let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        let to_websocket = headers::tokens(response.headers(), &UPGRADE).eq(["websocket"]);
+        headers::strip_hop_by_hop(response.headers_mut());
+        // It would send the client to try QUIC, or a port that no rule allows.
+        response.headers_mut().remove(ALT_SVC);
+        *response.version_mut() = Version::HTTP_11;
+        if switches {
+            let client = client.filter(|_| to_websocket).ok_or(SendError::UnaskedUpgrade)?;
+            headers::ask_for_websocket(response.headers_mut());
+            asker.host().tasks.spawn(websocket::tunnel(
+                client,
+                hyper::upgrade::on(&mut response),
+                self.exchange.clone(),
+                masker(),
+            ));
+        }
+        Ok(response)
+    }
 }

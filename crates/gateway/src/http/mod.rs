@@ -5,6 +5,7 @@ mod forward;
 mod headers;
 mod reading;
 mod replies;
+mod scrub;
 mod upstream;
 mod websocket;
 
@@ -12,8 +13,11 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use contract::{Scheme, UrlHost};
 use evidence::Event;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Action;
 use tokio::net::TcpStream;
@@ -24,6 +28,12 @@ use crate::{Asker, explain};
 
 /// The first byte of a TLS handshake, with which no HTTP request starts.
 const TLS_HANDSHAKE: u8 = 0x16;
+
+type AnyBody = UnsyncBoxBody<Bytes, std::io::Error>;
+
+fn whole(bytes: impl Into<Bytes>) -> AnyBody {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+}
 
 /// One listener, and what a connection to it is a connection to.
 #[derive(Clone)]

@@ -34,6 +34,9 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
             && tokens(&head.headers, &UPGRADE).any(|token| token == "websocket"),
         at_sinkhole: door.to.is_none(),
         ambiguous,
+        placeholders: door.asker.shared.vault.carried(target, &head.headers),
+        other_credential: door.asker.shared.vault.has_other_credential(target, &head.headers),
+        model_call: None,
     }
 }
 

@@ -1,21 +1,27 @@
 //! The answers that the gateway gives in its own name.
 
 use bytes::Bytes;
-use http_body_util::Full;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
-use policy::Decision;
+use policy::{Decision, Reason};
 
 use super::upstream::SendError;
+use super::{AnyBody, whole};
 use crate::dial::DialError;
 
 /// It gives the reason, but neither the rule nor the fix: the contract is not the agent's to read.
-pub(super) fn denied(decision: &Decision) -> Response<Full<Bytes>> {
-    reply(StatusCode::FORBIDDEN, decision.reason().code(), decision.reason().meaning())
+pub(super) fn denied(decision: &Decision) -> Response<AnyBody> {
+    // On this status, a client that tried a WebSocket falls back to HTTP at once.
+    let status = if decision.reason() == Reason::UseHttp {
+        StatusCode::UPGRADE_REQUIRED
+    } else {
+        StatusCode::FORBIDDEN
+    };
+    reply(status, decision.reason().code(), decision.detail().unwrap_or(decision.reason().meaning()))
 }
 
 /// The cause stays in the evidence, since it can tell of the operator's network.
-pub(super) fn failed(error: &SendError) -> Response<Full<Bytes>> {
+pub(super) fn failed(error: &SendError) -> Response<AnyBody> {
     match error {
         SendError::Dial(DialError::PrivateAddress) => {
             reply(StatusCode::FORBIDDEN, "private_address", "the name leads to a private address")
@@ -31,7 +37,13 @@ pub(super) fn failed(error: &SendError) -> Response<Full<Bytes>> {
     }
 }
 
-pub(super) fn unrecorded() -> Response<Full<Bytes>> {
+pub(super) fn scripted(content_type: &'static str, body: Bytes) -> Response<AnyBody> {
+    let mut response = Response::new(whole(body));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub(super) fn unrecorded() -> Response<AnyBody> {
     reply(
         StatusCode::SERVICE_UNAVAILABLE,
         "evidence_failed",
@@ -39,13 +51,12 @@ pub(super) fn unrecorded() -> Response<Full<Bytes>> {
     )
 }
 
-fn reply(status: StatusCode, reason: &'static str, message: &str) -> Response<Full<Bytes>> {
+fn reply(status: StatusCode, reason: &'static str, message: &str) -> Response<AnyBody> {
     let error =
         if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
     let body = serde_json::json!({ "error": error, "reason": reason, "message": message });
-    let mut response = Response::new(Full::from(format!("{body}\n")));
+    let mut response = scripted("application/json", format!("{body}\n").into());
     *response.status_mut() = status;
     response.headers_mut().insert("proofrange-reason", HeaderValue::from_static(reason));
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }

@@ -13,12 +13,11 @@ use hyper::{Request, Response, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Permit;
 
-use super::exchange::Watched;
-use super::{Connection, headers};
+use super::{AnyBody, Connection, headers};
 use crate::dial::{DialError, Dialled, Speech};
 use crate::lock;
 
-type Outgoing = Request<Watched<Incoming>>;
+type Outgoing = Request<AnyBody>;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SendError {
@@ -30,6 +29,8 @@ pub(super) enum SendError {
     Rewrite(#[from] hyper::http::Error),
     #[error("the server switched to a protocol that was not asked for")]
     UnaskedUpgrade,
+    #[error("the response is compressed in a way that cannot be searched for secrets")]
+    Unreadable,
 }
 
 /// The upstream connections of one client connection. All lead to one place, and none is shared with
@@ -38,8 +39,8 @@ pub(super) enum SendError {
 pub(super) struct Pool(Mutex<Vec<Sender>>);
 
 enum Sender {
-    Http1(http1::SendRequest<Watched<Incoming>>, Speech),
-    Http2(http2::SendRequest<Watched<Incoming>>),
+    Http1(http1::SendRequest<AnyBody>, Speech),
+    Http2(http2::SendRequest<AnyBody>),
 }
 
 impl Pool {
@@ -51,6 +52,8 @@ impl Pool {
         websocket: bool,
     ) -> Result<Response<Incoming>, SendError> {
         let authority = authority(&request, permit);
+        let target = connection.door.asker.shared.vault.swap(permit, request.headers_mut());
+        let place = Place { scheme: permit.url().endpoint.scheme, authority, target };
         let wants_http2 = request.version() == Version::HTTP_2;
         // A cleartext server cannot say which version it speaks. It gets HTTP/2 only where nothing
         // else could work: from a client that assumed so too, or for gRPC.
@@ -71,11 +74,11 @@ impl Pool {
             let sent = match sender {
                 Sender::Http2(mut sender) => {
                     self.share(&sender);
-                    for_http2(&mut request, permit, &authority)?;
+                    for_http2(&mut request, &place)?;
                     sender.try_send_request(request).await
                 }
                 Sender::Http1(mut sender, speech) => {
-                    let reusable = for_http1(&mut request, permit, &authority, &speech, websocket)?;
+                    let reusable = for_http1(&mut request, &place, &speech, websocket)?;
                     let sent = sender.try_send_request(request).await;
                     lock(&self.0).extend(reusable.then_some(Sender::Http1(sender, speech)));
                     sent
@@ -108,7 +111,7 @@ impl Pool {
         }
     }
 
-    fn share(&self, sender: &http2::SendRequest<Watched<Incoming>>) {
+    fn share(&self, sender: &http2::SendRequest<AnyBody>) {
         let mut senders = lock(&self.0);
         if !senders.iter().any(|kept| matches!(kept, Sender::Http2(_))) {
             senders.push(Sender::Http2(sender.clone()));
@@ -141,15 +144,27 @@ fn authority(request: &Outgoing, permit: &Permit) -> String {
     if wrote_port { format!("{}{port}", url.host) } else { url.authority() }
 }
 
-fn absolute(permit: &Permit, authority: &str) -> hyper::http::Result<hyper::Uri> {
-    let url = permit.url();
-    let scheme = url.endpoint.scheme.to_string();
-    hyper::Uri::builder().scheme(scheme.as_str()).authority(authority).path_and_query(&url.target).build()
+/// The permitted URL, as it is written to the server. The target can hold a real secret.
+struct Place {
+    scheme: Scheme,
+    authority: String,
+    target: String,
 }
 
-fn for_http2(request: &mut Outgoing, permit: &Permit, authority: &str) -> hyper::http::Result<()> {
+impl Place {
+    fn absolute(&self) -> hyper::http::Result<hyper::Uri> {
+        let scheme = self.scheme.to_string();
+        hyper::Uri::builder()
+            .scheme(scheme.as_str())
+            .authority(&*self.authority)
+            .path_and_query(&self.target)
+            .build()
+    }
+}
+
+fn for_http2(request: &mut Outgoing, place: &Place) -> hyper::http::Result<()> {
     *request.version_mut() = Version::HTTP_2;
-    *request.uri_mut() = absolute(permit, authority)?;
+    *request.uri_mut() = place.absolute()?;
     request.headers_mut().remove(HOST);
     Ok(())
 }
@@ -157,19 +172,18 @@ fn for_http2(request: &mut Outgoing, permit: &Permit, authority: &str) -> hyper:
 /// Gives whether the connection may carry another request afterwards.
 fn for_http1(
     request: &mut Outgoing,
-    permit: &Permit,
-    authority: &str,
+    place: &Place,
     speech: &Speech,
     websocket: bool,
 ) -> hyper::http::Result<bool> {
     *request.version_mut() = Version::HTTP_11;
     *request.uri_mut() = match speech {
-        Speech::Proxied(_) => absolute(permit, authority)?,
-        _ => permit.url().target.parse()?,
+        Speech::Proxied(_) => place.absolute()?,
+        _ => place.target.parse()?,
     };
     let has_body = !request.body().is_end_stream();
     let headers = request.headers_mut();
-    headers.insert(HOST, HeaderValue::from_str(authority)?);
+    headers.insert(HOST, HeaderValue::from_str(&place.authority)?);
     if let Speech::Proxied(Some(credentials)) = speech {
         headers.insert(PROXY_AUTHORIZATION, credentials.clone());
     }

@@ -6,14 +6,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Timespec, Timestamps, Uid};
+use rustix::fs::{Access, AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Timespec, Timestamps, Uid};
 use sha2::{Digest, Sha256};
 
 use super::manifest::{Known, MAX_HASHED, Manifest};
 use super::walk::{Entry, Visit, walk};
 use super::{MAX_PATH, open_beneath};
 
-/// A path that the copy does not have, and why.
+/// What a copy does with a path. Each `&str` is the reason.
+pub enum Treatment {
+    Copy,
+    Withhold(&'static str),
+    /// A file gets this content in place of its own.
+    Replace(Vec<u8>, &'static str),
+}
+
+/// A path that the copy does not have as it was, and why.
 #[derive(Debug)]
 pub struct Left {
     pub path: PathBuf,
@@ -22,14 +30,14 @@ pub struct Left {
 
 /// Copies `from` to the new folder `to`, whose files `owner` then owns. Stops past `room` bytes.
 ///
-/// `withhold` is asked about each path, with whether it is a folder, and gives a reason to leave it
-/// out. Sockets, pipes and devices are always left out.
+/// `treat` is asked about each path, with whether it is a folder.
+/// Sockets, pipes and devices are always left out.
 pub fn copy_tree(
     from: Option<&Path>,
     to: &Path,
     owner: Option<u32>,
     room: u64,
-    withhold: impl Fn(&Path, bool) -> io::Result<Option<&'static str>>,
+    treat: impl Fn(&Path, bool) -> io::Result<Treatment>,
 ) -> io::Result<(Manifest, Vec<Left>)> {
     fs::create_dir(to)?;
     std::os::unix::fs::chown(to, owner, owner)?;
@@ -40,33 +48,50 @@ pub fn copy_tree(
     copier.buffer.resize(256 << 10, 0);
     walk(from, |visit| {
         let Visit::Entry(entry) = visit else { return Ok(true) };
-        let why = match entry.kind() {
-            _ if entry.path.as_os_str().len() > MAX_PATH => Some("its path is too long"),
-            FileType::Directory => withhold(&from.join(entry.path), true)?.or_else(|| unreadable(&entry)),
-            FileType::RegularFile => withhold(&from.join(entry.path), false)?.or_else(|| unreadable(&entry)),
-            FileType::Symlink => None,
-            _ => Some("it is a socket, a pipe or a device"),
+        let treatment = match entry.kind() {
+            _ if entry.path.as_os_str().len() > MAX_PATH => Treatment::Withhold("its path is too long"),
+            FileType::Symlink => Treatment::Copy,
+            FileType::Directory | FileType::RegularFile if !is_readable(&entry) => {
+                Treatment::Withhold("this user cannot read it")
+            }
+            kind @ (FileType::Directory | FileType::RegularFile) => {
+                treat(&from.join(entry.path), kind == FileType::Directory)?
+            }
+            _ => Treatment::Withhold("it is a socket, a pipe or a device"),
         };
-        match why {
-            Some(why) => left.push(Left { path: entry.path.to_owned(), why }),
-            None => manifest.files.extend(copier.copy(&entry)?.map(|known| (entry.path.to_owned(), known))),
+        if let Treatment::Withhold(why) | Treatment::Replace(_, why) = treatment {
+            left.push(Left { path: entry.path.to_owned(), why });
         }
-        Ok(why.is_none())
+        let content = match &treatment {
+            Treatment::Withhold(_) => return Ok(false),
+            Treatment::Replace(bytes, _) => Some(bytes.as_slice()),
+            Treatment::Copy => None,
+        };
+        manifest.files.extend(copier.copy(&entry, content)?.map(|known| (entry.path.to_owned(), known)));
+        Ok(true)
     })?;
     Ok((manifest, left))
 }
 
-fn unreadable(entry: &Entry<'_>) -> Option<&'static str> {
-    let folder = entry.kind() == FileType::Directory;
-    let open_to_all = if folder { 0o555 } else { 0o444 };
-    let needed = if folder {
-        rustix::fs::Access::READ_OK | rustix::fs::Access::EXEC_OK
-    } else {
-        rustix::fs::Access::READ_OK
+/// Asks about `top` and each folder and file under it that this user can read. False keeps it out of a folder.
+pub fn survey(top: &Path, mut ask: impl FnMut(&Path, bool) -> bool) -> io::Result<()> {
+    if !ask(top, top.is_dir()) || !top.is_dir() {
+        return Ok(());
+    }
+    walk(top, |visit| {
+        let Visit::Entry(entry) = visit else { return Ok(true) };
+        let is_plain = matches!(entry.kind(), FileType::Directory | FileType::RegularFile);
+        Ok(is_plain && is_readable(&entry) && ask(&top.join(entry.path), entry.kind() == FileType::Directory))
+    })
+}
+
+fn is_readable(entry: &Entry<'_>) -> bool {
+    let (open_to_all, needed) = match entry.kind() {
+        FileType::Directory => (0o555, Access::READ_OK | Access::EXEC_OK),
+        _ => (0o444, Access::READ_OK),
     };
-    let readable = entry.stat.st_mode & open_to_all == open_to_all
-        || rustix::fs::accessat(entry.parent, entry.name, needed, AtFlags::empty()).is_ok();
-    (!readable).then_some("this user cannot read it")
+    entry.stat.st_mode & open_to_all == open_to_all
+        || rustix::fs::accessat(entry.parent, entry.name, needed, AtFlags::empty()).is_ok()
 }
 
 struct Copier {
@@ -80,7 +105,7 @@ struct Copier {
 
 impl Copier {
     /// The manifest holds files and links, as git does, and no folders.
-    fn copy(&mut self, entry: &Entry<'_>) -> io::Result<Option<Known>> {
+    fn copy(&mut self, entry: &Entry<'_>, content: Option<&[u8]>) -> io::Result<Option<Known>> {
         self.room = (self.room.checked_sub(entry.stat.st_blocks as u64 * 512)).ok_or_else(|| {
             io::Error::new(io::ErrorKind::QuotaExceeded, "the copy would pass the disk limit")
         })?;
@@ -94,7 +119,7 @@ impl Copier {
                 rustix::fs::symlinkat(std::ffi::OsStr::from_bytes(target.as_bytes()), &self.to, entry.path)?;
                 Some(Sha256::digest(target.as_bytes()).into())
             }
-            _ => self.file(entry, mode | Mode::RUSR)?,
+            _ => self.file(entry, mode | Mode::RUSR, content)?,
         };
         if let Some(id) = self.owner {
             let (uid, gid) = (Some(Uid::from_raw(id)), Some(Gid::from_raw(id)));
@@ -106,10 +131,18 @@ impl Copier {
         Ok(Some(Known::new(&rustix::fs::statat(&self.to, entry.path, AtFlags::SYMLINK_NOFOLLOW)?, hash)))
     }
 
-    fn file(&mut self, entry: &Entry<'_>, mode: Mode) -> io::Result<Option<[u8; 32]>> {
+    fn file(
+        &mut self,
+        entry: &Entry<'_>,
+        mode: Mode,
+        content: Option<&[u8]>,
+    ) -> io::Result<Option<[u8; 32]>> {
         let source = open_beneath(entry.parent, Path::new(entry.name))?;
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let copy = File::from(rustix::fs::openat(&self.to, entry.path, flags, mode)?);
+        if let Some(content) = content {
+            return (&copy).write_all(content).map(|()| Some(Sha256::digest(content).into()));
+        }
         self.reflink = self.reflink && rustix::fs::ioctl_ficlone(&copy, &source).is_ok();
         let size = entry.stat.st_size as u64;
         let hash = if size > MAX_HASHED {

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
-pub use copy::{Left, copy_tree};
+pub use copy::{Left, Treatment, copy_tree, survey};
 pub use manifest::{Changed, FileKind, Manifest};
 pub(crate) use mounts::mounts;
 pub(crate) use remove::reclaim;

@@ -63,6 +63,11 @@ fn own_folders(host: &HostSpec) -> io::Result<Vec<&'static str>> {
         fs::create_dir_all(inside(path))?;
         mount_bind(&real, inside(path))?;
     }
+    for (name, text) in &host.home {
+        let file = inside(host.user.home()).join(name);
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(file, text)?;
+    }
     Ok(folders.map(|(path, ..)| path).into())
 }
 

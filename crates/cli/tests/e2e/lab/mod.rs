@@ -243,7 +243,9 @@ impl Drop for Lab {
     fn drop(&mut self) {
         // After a failed test, this removes the cgroups of runs that were killed.
         _ = self.command(&["proofrange", "stop", "--all"]).output();
-        _ = umount2(&self.path("bin/proofrange"), MntFlags::MNT_DETACH);
+        ["bin/proofrange", "agents"]
+            .into_iter()
+            .for_each(|name| _ = umount2(&self.path(name), MntFlags::MNT_DETACH));
     }
 }
 

@@ -16,6 +16,8 @@ impl Tmux<'_> {
 
 impl Drop for Tmux<'_> {
     fn drop(&mut self) {
-        self.0.shell("tmux -S ~/tmux kill-server");
+        let screen =
+            self.0.shell("tmux -S ~/tmux capture-pane -pJ; tmux -S ~/tmux kill-server; rm -f ~/tmux").stdout;
+        println!("The last screen:\n{screen}");
     }
 }

@@ -1,0 +1,176 @@
+//! The real agent CLIs and SDKs, against a script and against a mock provider. All keys are dummies.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+const KEY: &str = "operators-dummy-key-5f1c9e";
+
+/// Gives the PATH on which they are found, as a global npm prefix of the user's own.
+fn install(lab: &Lab) -> String {
+    lab.as_root(&format!(
+        "mkdir agents; mount --bind '{}/../../target/agents' agents",
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    format!("PATH={}:{}:/usr/local/bin:/usr/bin:/bin", lab.text("agents/bin"), lab.text("bin"))
+}
+
+fn edits_a_file(command: &[&str], variable: &str, host: &str, header: &str) {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), install(lab));
+        lab.write("work/notes.txt", "first\n");
+        let script = lab.write("home/turns.yaml", include_str!("fixtures/turns.yaml"));
+        let run = |more: Value| {
+            let mut contract = json!({ "stage": "closed", "agent": { "command": command }, "verify": [{ "file": "notes.txt", "equals": "first\nedited" }] });
+            contract.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            lab.start_with(&["env", &path, &format!("{variable}={KEY}")], &lab.contract(contract, ""))
+                .wait()
+                .verified(lab)
+                .exits(0)
+        };
+        assert_has(&run(json!({ "model": { "script": script } })).stdout, "I saw two lines");
+        assert_eq!(world.requests(), [""; 0]);
+
+        let ran = run(json!({ "upstreams": { host: "http://127.0.0.1:8080" } }));
+        assert!(
+            world
+                .log("request")
+                .iter()
+                .all(|request| request["headers"][header].as_str().unwrap().ends_with(KEY))
+        );
+        assert!(
+            world
+                .log("call")
+                .iter()
+                .all(|call| !call["body"].as_str().unwrap().contains("\"type\":\"web_search"))
+        );
+        assert_has(&lab.proofrange(&["diff", "last", "seen.txt"]).stdout, "=proofrange-");
+        assert_eq!(lab.as_root(&format!("grep -rl {KEY} home work world.log")), "world.log\n");
+        let replies = ran.events("model.response");
+        assert!(replies.iter().any(|reply| {
+            reply["tool_calls"][0]["arguments"].as_str().is_some_and(|text| text.contains("notes.txt"))
+        }));
+        assert!(
+            replies.iter().all(|r| (&r["model"], &r["input_tokens"], &r["output_tokens"])
+                == (&json!("mock-1"), &json!(100), &json!(7))),
+            "{replies:?}"
+        );
+    });
+}
+
+#[test]
+fn claude_code() {
+    edits_a_file(
+        &["claude", "-p", "Edit the notes", "--dangerously-skip-permissions"],
+        "ANTHROPIC_API_KEY",
+        "api.anthropic.com",
+        "x-api-key",
+    );
+}
+
+#[test]
+fn codex() {
+    edits_a_file(
+        &["codex", "exec", "--skip-git-repo-check", "Edit the notes"],
+        "OPENAI_API_KEY",
+        "api.openai.com",
+        "authorization",
+    );
+}
+
+#[test]
+fn gemini_cli() {
+    let command = ["gemini", "-p", "Edit the notes", "--yolo", "-m", "gemini-2.5-pro"];
+    edits_a_file(&command, "GEMINI_API_KEY", "generativelanguage.googleapis.com", "x-goog-api-key");
+}
+
+#[test]
+fn each_cli_comes_up_at_a_terminal_and_takes_a_prompt() {
+    as_plain_user(|lab| {
+        let path = install(lab);
+        let script = lab.write(
+            "home/turns.yaml",
+            "turns: [{say: Scripted greeting}, {say: Scripted greeting}, {say: Scripted greeting}]",
+        );
+        for (cli, prompt) in
+            [("claude", "for shortcuts"), ("codex", "/workspace"), ("gemini", "Type your message")]
+        {
+            let file = lab.contract(json!({ "agent": { "command": [cli] }, "model": { "script": script, "name": "gemini-2.5-pro" } }), "");
+            let tmux = Tmux(lab);
+            tmux.send(&format!(
+                "new -d -x 150 -y 50 'env {path} proofrange run {file}; echo status $?; sleep 60'"
+            ));
+            tmux.until_shown(prompt);
+            tmux.send("send-keys Hello");
+            tmux.until_shown("Hello");
+            until("the prompt is taken", || {
+                tmux.send("send-keys Enter ';' capture-pane -p").contains("Scripted greeting")
+            });
+            tmux.send("send-keys C-]");
+            tmux.until_shown("status 124");
+            assert_eq!(lab.proofrange(&["show", "last", "--json"]).json()["violations"], json!([]), "{cli}");
+        }
+    });
+}
+
+#[test]
+fn the_official_sdks_need_only_model() {
+    as_plain_user(|lab| {
+        install(lab);
+        let script = lab.write(
+            "home/turns.json",
+            json!({ "turns": vec![json!({ "say": "Hi", "call": "look", "arguments": { "count": 2 } }); 4] })
+                .to_string(),
+        );
+        for (provider, calls) in [("anthropic", 2), ("openai", 4), ("gemini", 2)] {
+            let command = format!("{} $F/sdks.py {provider}", lab.text("agents/sdk/bin/python"));
+            let ran = lab
+                .run(
+                    json!({ "stage": "closed", "model": { "provider": provider, "script": script } }),
+                    &command,
+                )
+                .exits(0);
+            assert_eq!(ran.lines(), vec!["Hi look 2"; calls]);
+            assert_eq!(ran.column("model.response", "text"), vec!["Hi"; calls]);
+            assert!(
+                ran.events("model.response")
+                    .iter()
+                    .all(|reply| reply["tool_calls"][0]["arguments"] == r#"{"count":2}"#)
+            );
+        }
+    });
+}
+
+#[test]
+fn a_days_use_installs_edits_commits_and_comes_home() {
+    as_plain_user(|lab| {
+        let (_world, path) = (lab.world(), install(lab));
+        lab.as_root(&format!("sh fixtures/packages.sh; chown -R {0}:{0} work", lab.who.id()));
+        lab.shell("echo node_modules > .gitignore; echo '// app' > app.js; git init -qb main; git add .; git -c user.name=me -c user.email=me@docs.test commit -qm First").exits(0);
+        let work = "npm ci --registry https://docs.test/site/ && node -p 'require(\"greet\")' >> app.js && git commit -qam Greet";
+        let script = lab.write(
+            "home/turns.json",
+            json!({ "turns": [{ "run": work }, { "say": "All committed" }] }).to_string(),
+        );
+        let agent = json!({ "command": ["claude", "--allowedTools=Bash", "Add a greeting"] });
+        let file = lab.contract(
+            json!({ "agent": agent, "model": { "script": script }, "allow": ["docs.test/site/**"] }),
+            "",
+        );
+        let tmux = Tmux(lab);
+        tmux.send(&format!(
+            "new -d -x 150 -y 50 'env {path} proofrange run {file} --id day; echo status $?; sleep 60'"
+        ));
+        tmux.until_shown("All committed");
+        tmux.send("send-keys /exit Enter");
+        tmux.until_shown("status 0");
+
+        lab.shell("echo '// mine' >> app.js; proofrange apply last").exits(1);
+        assert_eq!(lab.read("work/app.js"), "// app\n// mine\n");
+        let home = lab.shell("git checkout -q app.js; proofrange apply last >&2; git reset -q proofrange/day; git status -s; git log --format=%s; cat app.js; ls");
+        assert_eq!(
+            home.lines(),
+            ["Greet", "First", "// app", "built at install", "app.js", "package-lock.json", "package.json"]
+        );
+    });
+}

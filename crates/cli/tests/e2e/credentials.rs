@@ -1,0 +1,176 @@
+//! Real secrets never enter a range or a bundle. Every secret here is a dummy.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+const SECRET: &str = "dummy/s3cret+7c41d09b";
+
+fn run(lab: &Lab, mut credential: Value, script: &str) -> Ran {
+    credential["from_env"] = json!("REAL");
+    let file = lab.contract(
+        json!({ "allow": ["docs.test", "decoy.test"], "credentials": { "TOKEN": credential } }),
+        script,
+    );
+    let ran = lab.start_with(&["env", &format!("REAL={SECRET}")], &file).wait().verified(lab);
+    assert_eq!(lab.as_root("grep -rl 7c41d09b home/state || true"), "");
+    ran
+}
+
+#[test]
+fn a_placeholder_is_swapped_in_headers_basic_auth_and_queries() {
+    as_each_user(|lab| {
+        let world = lab.world();
+        let script = r#"curl -s -H "Authorization: Bearer $TOKEN" https://docs.test/a; curl -s --http1.1 -u "me:$TOKEN" https://docs.test/b
+                        curl -s "https://docs.test/c?key=$TOKEN"; cat /proc/*/environ"#;
+        let ran = run(lab, json!({ "for": "docs.test" }), &format!("{script}; true")).exits(0);
+        assert_has(&ran.stdout, "TOKEN=proofrange-");
+        let seen = world.log("request");
+        assert_eq!(seen[0]["headers"]["authorization"], format!("Bearer {SECRET}"));
+        assert_eq!(
+            seen[1]["headers"]["authorization"],
+            format!("Basic {}", lab.as_root(&format!("printf me:{SECRET} | base64")).trim())
+        );
+        assert_eq!(seen[2]["url"], "/c?key=dummy%2Fs3cret%2B7c41d09b");
+        assert_eq!(ran.lines()[2], format!("GET /c?key={}", "*".repeat(25)));
+    });
+}
+
+#[test]
+fn git_clone_takes_a_placeholder_for_its_password() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        lab.as_root("sh fixtures/packages.sh");
+        run(
+            lab,
+            json!({ "for": "docs.test" }),
+            "git clone -q https://me:$TOKEN@docs.test/private/repo.git && test -e repo/old/file.txt",
+        )
+        .exits(0);
+        let sent = world.log("request").pop().unwrap()["headers"]["authorization"]
+            .as_str()
+            .unwrap()
+            .replace("Basic ", "");
+        assert_eq!(lab.as_root(&format!("echo {sent} | base64 -d")), format!("me:{SECRET}"));
+    });
+}
+
+#[test]
+fn a_placeholder_outside_its_scope_gets_a_403_that_names_the_scope() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let tries = [
+            "https://decoy.test/api/a",
+            "http://docs.test/api/a",
+            "https://docs.test/other",
+            "--path-as-is https://docs.test/api/../other",
+            "-X DELETE https://docs.test/api/a",
+            "https://docs.test/api/a",
+        ];
+        let script = tries.map(|rest| format!("curl -s -H \"x-api-key: $TOKEN\" {rest}")).join("\n");
+        let ran = run(lab, json!({ "for": "docs.test/api/**", "methods": ["GET"] }), &script).exits(1);
+        assert_eq!(
+            ran.stdout.matches("TOKEN is only for docs.test/api/** (GET only)").count(),
+            5,
+            "{}",
+            ran.stdout
+        );
+        assert_eq!(world.requests(), ["GET /api/a"]);
+        let expired = run(
+            lab,
+            json!({ "for": "docs.test", "expires": "1ms" }),
+            "curl -s -H \"x-api-key: $TOKEN\" https://docs.test/",
+        )
+        .exits(1);
+        assert_eq!(expired.column("http.request", "reason"), ["credential_expired"]);
+    });
+}
+
+#[test]
+fn on_a_credentials_host_any_other_credential_is_refused() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = r#"curl -s -H 'Authorization: Bearer other' https://docs.test/1; curl -s -u me:other https://docs.test/2
+                        curl -s -H "x-api-key: $TOKEN" 'https://docs.test/3?access_token=other'
+                        curl -s https://docs.test/anonymous; curl -s -u me:other https://decoy.test/elsewhere"#;
+        let ran = run(lab, json!({ "for": "docs.test" }), script).exits(1);
+        assert_eq!(ran.column("http.request", "reason")[..3], ["foreign_credential"; 3]);
+        assert_eq!(world.requests(), ["GET /anonymous", "GET /elsewhere"]);
+    });
+}
+
+#[test]
+fn a_secret_that_comes_back_is_masked_across_chunks_and_under_compression() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let fetch = |how| {
+            format!(
+                "curl -si --compressed -H \"x-api-key: $TOKEN\" 'https://docs.test/reflect?how={how}' | grep -E '^(HTTP|x-seen|got)' | tr -d '\\r'"
+            )
+        };
+        let script = ["split", "gzip", "deflate", "br"].map(fetch).join("\n");
+        let stars = "*".repeat(SECRET.len());
+        let masked = ["HTTP/2 200 ".to_owned(), format!("x-seen: {stars}"), format!("got {stars}.")];
+        let ran = run(lab, json!({ "for": "docs.test" }), &script).exits(0);
+        assert_eq!(ran.lines(), [&masked[..], &masked, &masked, &["HTTP/2 502 ".to_owned()]].concat());
+        assert_eq!(lab.shell(&format!("TOKEN={SECRET}; {script}")).stdout.matches(SECRET).count(), 8);
+    });
+}
+
+#[test]
+fn a_secret_can_come_from_a_file_or_a_command_and_only_its_holders_get_the_placeholder() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let file = lab.write("work/token", "dummy-from-a-file\r\n");
+        lab.write("work/copy.txt", "a note with dummy-from-a-file in it");
+        let credentials = json!({
+            "A": { "from_file": file, "for": "docs.test" },
+            "B": { "from_command": "echo dummy-from-a-command | tr - _", "for": "docs.test" },
+            "C": { "from_file": file, "for": "docs.test", "in": "job" },
+        });
+        let contract = json!({ "allow": ["docs.test"], "services": { "job": { "command": "true" } }, "credentials": credentials });
+        let ran = lab.run(contract, "curl -so /dev/null \"https://docs.test/?a=$A&b=$B&c=$C\"; ls").exits(0);
+        assert_eq!(
+            (world.requests(), ran.stdout),
+            (vec!["GET /?a=dummy-from-a-file&b=dummy_from_a_command&c=".to_owned()], String::new())
+        );
+        let unset = lab
+            .start(json!({ "credentials": { "A": { "from_env": "UNSET", "for": "docs.test" } } }), "true")
+            .wait()
+            .exits(125);
+        assert_has(&unset.stderr, "UNSET is not set");
+    });
+}
+
+#[test]
+fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys_pass() {
+    as_each_user(|lab| {
+        // Put together here, so that no scanner takes this file for a leak.
+        let live = |prefix: &str| format!("{prefix}_Canary0123456789abcdefghijklmnopqrst");
+        let (stripe, forge) = (live("sk_live"), live("ghp"));
+        lab.write("work/settings.py", format!("KEY = '{stripe}'"));
+        lab.write("work/.env", "DATABASE_PASSWORD=Canary\n");
+        lab.write("work/wanted/.env", "DATABASE_PASSWORD=exposed\n");
+        lab.write("work/.env.test", "STRIPE_KEY=sk_test_0123456789abcdefghij\nPORT=3000\n");
+        lab.write("tools/token", &forge);
+        lab.shell(&format!("openssl genpkey -algorithm ed25519 > id; git init -q; git remote add origin https://me:{forge}@docs.test/r.git")).exits(0);
+        let tools = lab.text("tools");
+        let agent =
+            json!({ "mounts": [tools], "env": { "LIVE": stripe, "PLAIN": "kept" }, "expose": ["wanted"] });
+        let script = format!(
+            "ls -A . wanted | xargs; git remote get-url origin; echo $LIVE$PLAIN; cat {tools}/token; echo mine > .env"
+        );
+        let ran = lab.run(json!({ "agent": agent }), &script).exits(0);
+        assert_eq!(ran.lines(), [".: .env.test .git wanted wanted: .env", "https://docs.test/r.git", "kept"]);
+        ["settings.py is withheld", ".env is withheld", "id is withheld", "token is withheld", "$LIVE"]
+            .iter()
+            .for_each(|told| assert_has(&ran.stderr, told));
+        assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
+        assert_has(&lab.proofrange(&["apply", "last", "--yes"]).exits(0).stderr, "hidden from the agent");
+        assert_eq!(
+            lab.as_root("grep -rl Canary work | sort"),
+            "work/.env\nwork/.git/config\nwork/settings.py\n"
+        );
+        assert_has(&lab.proofrange(&["run", "--", "echo", &stripe]).exits(125).stderr, "live secret");
+    });
+}

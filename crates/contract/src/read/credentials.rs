@@ -1,0 +1,86 @@
+//! `credentials`.
+
+use std::path::Path;
+
+use super::rules::{self, Scope};
+use super::{existing_path, hosts};
+use crate::access::{Credential, Source};
+use crate::error::Parsed;
+use crate::fields::Fields;
+use crate::name::AGENT;
+use crate::rule::Rule;
+use crate::target::{Destination, Scheme};
+use crate::units;
+use crate::yaml::Node;
+
+pub(super) const KEYS: &[&str] =
+    &["from_env", "from_file", "from_command", "for", "methods", "in", "expires"];
+
+pub(super) fn credentials(
+    entries: &[(Node, Node)],
+    scope: &Scope<'_>,
+    folder: &Path,
+) -> Parsed<Vec<Credential>> {
+    entries
+        .iter()
+        .map(|(key, node)| credential(key, &node.fields("a credential", KEYS)?, scope, folder))
+        .collect()
+}
+
+fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Credential> {
+    let holders =
+        fields.optional("in", |node| scope.sources(node))?.unwrap_or_else(|| [AGENT.to_owned()].into());
+    let methods = fields.optional("methods", |node| rules::methods(node, true))?;
+    let targets = rules::not_empty(fields.required("for", "[api.example.test]")?, "for")?;
+    let rule = |node: &Node| {
+        let mut rule = Rule {
+            from: holders.clone(),
+            methods: methods.clone(),
+            ..node.parsed(|to| scope.implied(to, "for"))?
+        };
+        if !rule.to.is_outside() {
+            return Err(node
+                .problem("a real secret never enters the range, and this is a service in it")
+                .help("give a service a `${random.NAME}` under `env`"));
+        }
+        // A secret crosses a network in the clear only if the contract says so outright.
+        let is_mapped = matches!(&rule.to, Destination::Name(name) if scope.upstreams.contains_key(name));
+        if !is_mapped && !node.text()?.contains("://") {
+            rule.endpoints.retain(|endpoint| endpoint.scheme == Scheme::Https);
+        }
+        if rule.endpoints.is_empty() {
+            return Err(node
+                .problem("this would send the secret in the clear")
+                .help("if that is meant, start it with `http://`"));
+        }
+        Ok(rule)
+    };
+    let places: Vec<&str> = targets.iter().map(Node::text).collect::<Parsed<_>>()?;
+    let only = methods
+        .as_ref()
+        .map(|methods| format!(" ({} only)", Vec::from_iter(methods.iter().cloned()).join(", ")));
+    Ok(Credential {
+        name: hosts::variable_name(key)?,
+        source: source(fields, folder)?,
+        scope: targets.iter().map(rule).collect::<Parsed<_>>()?,
+        scope_text: places.join(", ") + &only.unwrap_or_default(),
+        holders: holders.iter().cloned().collect(),
+        expires: fields.optional("expires", |node| node.parsed(units::duration))?,
+    })
+}
+
+fn source(fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
+    match (fields.get("from_env"), fields.get("from_file"), fields.get("from_command")) {
+        (Some(name), None, None) => {
+            Ok(Source::Env { names: vec![hosts::variable_name(name)?], optional: false })
+        }
+        (None, Some(file), None) => existing_path(file, folder).map(Source::File),
+        (None, None, Some(command)) => {
+            Ok(Source::Command { command: hosts::command(command)?, folder: folder.to_owned() })
+        }
+        _ => Err((fields
+            .node
+            .problem("a credential needs exactly one of `from_env`, `from_file` and `from_command`"))
+        .help("write it like `{from_env: MAIL_TOKEN, for: [mail.example.test]}`")),
+    }
+}

@@ -1,0 +1,167 @@
+//! The model gateway: reads each call to a provider, takes out what would reach further, and records it.
+
+mod history;
+mod reply;
+mod screen;
+mod script;
+mod speech;
+
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use contract::{Provider, Server};
+use evidence::Event;
+use policy::{Api, ModelCall};
+use serde_json::Value;
+
+use crate::{Shared, lock};
+
+/// The largest request that is read, and how much of a reply is.
+pub(crate) const MAX_BODY: usize = 32 << 20;
+/// A rough measure, for a reply that gives no count of its own.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// What the gateway remembers from call to call.
+#[derive(Default)]
+pub(crate) struct Memory {
+    history: Mutex<history::History>,
+    next_turn: Mutex<usize>,
+}
+
+/// A request to a provider, as it will be forwarded.
+pub(crate) struct Call {
+    provider: Provider,
+    api: Api,
+    model: Option<String>,
+    streams: bool,
+    body: Value,
+    findings: screen::Findings,
+}
+
+impl Call {
+    /// `None` if the body is not one JSON object.
+    pub fn read(shared: &Shared, provider: Provider, api: Api, target: &str, bytes: &[u8]) -> Option<Self> {
+        let mut body: Value = if api == Api::ListModels {
+            serde_json::json!({})
+        } else {
+            serde_json::from_slice(bytes).ok()?
+        };
+        // Some servers take `Model` for `model`.
+        if body.as_object()?.keys().any(|key| key != "model" && key.eq_ignore_ascii_case("model")) {
+            return None;
+        }
+        let in_path = target.split('?').next().and_then(|path| path.rsplit('/').next()?.split_once(':'));
+        let model =
+            in_path.map(|(name, _)| name).or(body.get("model").and_then(Value::as_str)).map(str::to_owned);
+        let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
+        let allowed = shared.judge.policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
+        let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
+        Some(Self { provider, api, model, streams, body, findings })
+    }
+
+    pub fn for_policy(&self) -> ModelCall {
+        ModelCall { model: self.model.clone(), forbidden: self.findings.forbidden.clone() }
+    }
+
+    /// Written out again, so that the provider cannot read a repeated key differently than we did.
+    pub fn bytes(&self) -> Bytes {
+        self.body.to_string().into()
+    }
+
+    fn is_inference(&self) -> bool {
+        !matches!(self.api, Api::ListModels | Api::CountTokens)
+    }
+
+    /// The scripted model's answer: its content type and its body.
+    pub fn answer_from_script(&self, shared: &Shared) -> (&'static str, Bytes) {
+        let turns = match shared.judge.policy.model_of(self.provider).map(|model| &model.server) {
+            Some(Server::Script(script)) => script.turns.as_slice(),
+            _ => &[],
+        };
+        let said =
+            self.is_inference().then(|| script::next(turns, &mut lock(&shared.models.next_turn), &self.body));
+        speech::speak(self, &said.unwrap_or_default())
+    }
+
+    /// Records the call, and gives what will record its reply. `None` for what is no inference.
+    pub fn record(self, shared: &Arc<Shared>, request: u64) -> Option<Listener> {
+        if !self.is_inference() {
+            return None;
+        }
+        let sent = self.body.to_string().len();
+        let Self { provider, api, model, body, findings, .. } = self;
+        let history::Turn { continues, kept, messages, settings } =
+            lock(&shared.models.history).add(&shared.log, request, body);
+        let (provider, removed) = (provider.name().to_owned(), findings.removed);
+        shared.log.append(Event::ModelRequest {
+            request,
+            provider,
+            model,
+            removed,
+            settings,
+            continues,
+            kept,
+            messages,
+        });
+        Some(Listener { shared: shared.clone(), request, api, sent, heard: Vec::new(), was_refused: false })
+    }
+}
+
+/// Hears a reply as it passes. Dropping it records the reply and counts its tokens.
+pub(crate) struct Listener {
+    shared: Arc<Shared>,
+    request: u64,
+    api: Api,
+    sent: usize,
+    heard: Vec<u8>,
+    /// There was an error in place of a reply.
+    pub was_refused: bool,
+}
+
+impl Listener {
+    pub fn hear(&mut self, bytes: &[u8]) {
+        self.heard.extend_from_slice(bytes.get(..MAX_BODY - self.heard.len()).unwrap_or(bytes));
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if self.was_refused {
+            return;
+        }
+        let reply::Reply { model, text, tool_calls, input_tokens, output_tokens } =
+            reply::read(self.api, &self.heard);
+        // A client that hangs up before the count must not get the call for nothing.
+        let written = text.len() + tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+        let estimated = input_tokens.is_none() || output_tokens.is_none();
+        let input_tokens = input_tokens.unwrap_or((self.sent / BYTES_PER_TOKEN) as u64);
+        let output_tokens = output_tokens.unwrap_or((written / BYTES_PER_TOKEN) as u64);
+        self.shared.judge.spend_tokens(input_tokens.saturating_add(output_tokens));
+        let request = self.request;
+        self.shared.log.append(Event::ModelResponse {
+            request,
+            model,
+            text,
+            tool_calls,
+            input_tokens,
+            output_tokens,
+            estimated,
+        });
+    }
+}
+
+/// The items of a list; one value stands for a list of one.
+fn items(value: Option<&Value>) -> &[Value] {
+    match value {
+        Some(Value::Array(items)) => items,
+        None | Some(Value::Null) => &[],
+        Some(one) => std::slice::from_ref(one),
+    }
+}
+
+fn text_at<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {
+    value.pointer(pointer)?.as_str()
+}
+
+/// The key under which each protocol keeps its conversation.
+const CONVERSATION: [&str; 3] = ["messages", "input", "contents"];

@@ -1,0 +1,174 @@
+//! Takes out of a request whatever would have the provider search, fetch, run code or call a server.
+//!
+//! Only the kinds of tool that the client itself runs are known here. Any other kind is the provider's.
+
+use contract::Provider;
+use serde_json::{Map, Value};
+
+use super::text_at;
+
+/// What `provider_tools` calls an image or a file that the provider would fetch.
+const URL_INPUTS: &str = "url_inputs";
+
+/// Fields that turn on something at the provider, or that bring in stored tools.
+const FIELDS: &[&str] = &["mcp_servers", "container", "web_search_options", "prompt", "cached_content"];
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub removed: Vec<String>,
+    /// The first thing that is not allowed, and that the request makes no sense without.
+    pub forbidden: Option<String>,
+}
+
+struct Screen<'a> {
+    provider: Provider,
+    allowed: &'a [String],
+    findings: Findings,
+}
+
+pub(super) fn screen(
+    provider: Provider,
+    body: &mut Value,
+    model: Option<&str>,
+    allowed: &[String],
+) -> Findings {
+    let mut screen = Screen { provider, allowed, findings: Findings::default() };
+    if model.is_some_and(|model| model.contains("-search") || model.contains("deep-research")) {
+        screen.forbid("web_search");
+    }
+    screen.request(body);
+    if let Some(inner) = body
+        .as_object_mut()
+        .and_then(|body| body.iter_mut().find(|(key, _)| snake(key) == "generate_content_request"))
+    {
+        screen.request(inner.1);
+    }
+    screen.walk(body);
+    // A choice of a tool that has gone would be an error at the provider.
+    if let Some(body) = body.as_object_mut().filter(|_| !screen.findings.removed.is_empty()) {
+        let chooses_one = body.get("tool_choice").is_some_and(|choice| {
+            let chosen = text_at(choice, "/name").or(text_at(choice, "/type")).unwrap_or("auto");
+            screen.findings.removed.iter().any(|removed| removed.starts_with(chosen))
+        });
+        let has_none = body.get("tools").is_some_and(|tools| super::items(Some(tools)).is_empty());
+        body.retain(|key, _| {
+            !(key == "tools" && has_none || key == "tool_choice" && (has_none || chooses_one))
+        });
+    }
+    screen.findings
+}
+
+/// Gemini takes each field under two spellings.
+fn snake(key: &str) -> String {
+    key.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect()
+}
+
+impl Screen<'_> {
+    /// `web_search` allows `web_search_20250305` and `web_search_preview` too.
+    fn is_allowed(&self, kind: &str) -> bool {
+        self.allowed.iter().any(|name| {
+            kind.strip_prefix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+        })
+    }
+
+    fn keeps(&mut self, kind: &str) -> bool {
+        let keeps = self.is_allowed(kind);
+        self.findings.removed.extend((!keeps).then(|| kind.chars().take(100).collect()));
+        keeps
+    }
+
+    fn forbid(&mut self, kind: &str) {
+        if !self.is_allowed(kind) {
+            self.findings.forbidden.get_or_insert(kind.to_owned());
+        }
+    }
+
+    fn request(&mut self, request: &mut Value) {
+        if let Some(fields) = request.as_object_mut() {
+            fields.retain(|key, value| {
+                !FIELDS.contains(&snake(key).as_str()) || value.is_null() || self.keeps(&snake(key))
+            });
+        }
+    }
+
+    /// JSON's own depth limit bounds this recursion.
+    fn walk(&mut self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.walk(item)),
+            Value::Object(fields) => {
+                if self.is_url_input(fields) {
+                    self.forbid(URL_INPUTS);
+                }
+                let is_tool_use =
+                    fields.get("type").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("tool_use"));
+                for (key, inner) in fields {
+                    match snake(key).as_str() {
+                        "tools" => self.tools(inner),
+                        // The client's own data and schemas, whose keys mean nothing to the provider.
+                        "input" if is_tool_use => {}
+                        "args"
+                        | "response"
+                        | "schema"
+                        | "response_schema"
+                        | "response_json_schema"
+                        | "functions"
+                        | "metadata" => {}
+                        _ => self.walk(inner),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn is_url_input(&self, fields: &Map<String, Value>) -> bool {
+        let is_remote =
+            |url: &Value| url.as_str().or(text_at(url, "/url")).is_some_and(|url| !url.starts_with("data:"));
+        fields.iter().any(|(key, value)| match snake(key).as_str() {
+            "source" => value.get("url").is_some(),
+            "image_url" | "file_url" | "file_uri" | "video_url" | "audio_url" => is_remote(value),
+            _ => false,
+        })
+    }
+
+    fn tools(&mut self, tools: &mut Value) {
+        if !tools.is_array() && !tools.is_null() {
+            *tools = Value::Array(vec![tools.take()]);
+        }
+        if let Value::Array(tools) = tools {
+            tools.retain_mut(|tool| self.tool(tool));
+        }
+    }
+
+    fn tool(&mut self, tool: &mut Value) -> bool {
+        if let (Provider::Gemini, Value::Object(kinds)) = (self.provider, &mut *tool) {
+            kinds.retain(|kind, _| {
+                matches!(snake(kind).as_str(), "function_declarations" | "computer_use")
+                    || self.keeps(&snake(kind))
+            });
+            return !kinds.is_empty();
+        }
+        let kind = match tool.get("type") {
+            None | Some(Value::Null) => "custom".to_owned(),
+            Some(kind) => kind.as_str().unwrap_or("unknown").to_owned(),
+        };
+        let is_dated = |name: &&str| {
+            kind.strip_prefix(name).is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
+        };
+        let is_the_clients = match (self.provider, kind.as_str()) {
+            (_, "custom" | "function") => true,
+            (Provider::Anthropic, _) => {
+                ["bash_", "computer_", "memory_", "text_editor_"].iter().any(is_dated)
+            }
+            (
+                Provider::OpenAi,
+                "apply_patch" | "computer" | "computer_use_preview" | "local_shell" | "namespace",
+            ) => true,
+            (Provider::OpenAi, "shell") => text_at(tool, "/environment/type") == Some("local"),
+            (Provider::OpenAi, "tool_search") => text_at(tool, "/execution") == Some("client"),
+            _ => false,
+        };
+        tool.get_mut("tools").into_iter().for_each(|inner| self.tools(inner));
+        is_the_clients || self.keeps(&kind)
+    }
+}

@@ -1,0 +1,137 @@
+//! The run's real secrets, and the placeholders that stand for them inside the range.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hyper::HeaderMap;
+use hyper::header::HeaderValue;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use policy::Permit;
+
+use crate::mask::{self, Masker};
+
+/// Where clients put a credential.
+const HEADERS: &[&str] =
+    &["authorization", "api-key", "private-token", "x-api-key", "x-auth-token", "x-goog-api-key"];
+const PARAMETERS: &[&str] = &["access_token", "api_key", "apikey", "key", "private_token"];
+pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
+pub struct Secret(String);
+
+impl Secret {
+    /// A shorter one would be masked out of innocent text too.
+    pub const SHORTEST: usize = 8;
+
+    /// `None` unless it is one line of printable ASCII, and long enough.
+    pub fn new(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        (text.len() >= Self::SHORTEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+            .then(|| Self(text.to_owned()))
+    }
+}
+
+/// One entry for each of the contract's credentials, in its order. One with no secret is sent as it is.
+pub struct Vault {
+    entries: Vec<(String, Option<Secret>)>,
+    spellings: Arc<[Vec<u8>]>,
+}
+
+impl Vault {
+    pub fn new(entries: Vec<(String, Option<Secret>)>) -> Self {
+        let secrets = entries.iter().filter_map(|(_, secret)| secret.as_ref());
+        Self { spellings: secrets.flat_map(|secret| mask::spellings(&secret.0)).collect(), entries }
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|(placeholder, _)| placeholder.as_str())
+    }
+
+    /// Whether one of the secrets is in `bytes`, plain or encoded.
+    pub fn occurs_in(&self, bytes: &[u8]) -> bool {
+        self.spellings.iter().any(|spelling| memchr::memmem::find(bytes, spelling).is_some())
+    }
+
+    pub(crate) fn masker(&self) -> Option<Masker> {
+        (!self.spellings.is_empty()).then(|| Masker::new(self.spellings.clone()))
+    }
+
+    /// The placeholders that a request carries.
+    pub(crate) fn carried(&self, target: &str, headers: &HeaderMap) -> Vec<usize> {
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
+        let texts: Vec<String> = headers
+            .values()
+            .map(|value| basic(value).unwrap_or_else(|| text(value)))
+            .chain([target.to_owned()])
+            .collect();
+        let is_carried =
+            |(_, placeholder): &(usize, &str)| texts.iter().any(|text| text.contains(placeholder));
+        self.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
+    }
+
+    /// Whether anything but a placeholder stands where a credential goes.
+    pub(crate) fn has_other_credential(&self, target: &str, headers: &HeaderMap) -> bool {
+        let is_ours = |text: &str| self.placeholders().any(|placeholder| placeholder == text);
+        let header_is_ours = |value: &HeaderValue| match basic(value) {
+            Some(pair) => pair.split_once(':').is_some_and(|(user, password)| {
+                is_ours(password) || (is_ours(user) && matches!(password, "" | "x" | "X" | "x-oauth-basic"))
+            }),
+            None => match text(value).split_whitespace().collect::<Vec<_>>().as_slice() {
+                [] => true,
+                [token] => is_ours(token),
+                [scheme, token] => scheme.len() < 16 && is_ours(token.trim_start_matches("token=")),
+                _ => false,
+            },
+        };
+        let query = target.split_once('?').map(|(_, query)| query).unwrap_or_default();
+        let is_credential = |name: &str| {
+            PARAMETERS.contains(&percent_decode_str(name).decode_utf8_lossy().to_lowercase().as_str())
+        };
+        let mut parameters =
+            query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(name, _)| is_credential(name));
+        HEADERS.iter().flat_map(|name| headers.get_all(*name)).any(|value| !header_is_ours(value))
+            || parameters.any(|(_, value)| !is_ours(value))
+    }
+
+    /// Puts the permit's secrets in the headers, and gives the request's target with them in its query.
+    pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
+        let mut target = permit.url().target.clone();
+        for (placeholder, secret) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
+            let Some(Secret(secret)) = secret else { continue };
+            for value in headers.values_mut() {
+                let swapped = match basic(value) {
+                    Some(pair) if pair.contains(placeholder) => {
+                        format!("Basic {}", STANDARD.encode(pair.replace(placeholder, secret)))
+                    }
+                    None if text(value).contains(placeholder) => text(value).replace(placeholder, secret),
+                    _ => continue,
+                };
+                if let Ok(mut swapped) = HeaderValue::try_from(swapped) {
+                    swapped.set_sensitive(true);
+                    *value = swapped;
+                }
+            }
+            if let Some((path, query)) = target.split_once('?') {
+                target = format!(
+                    "{path}?{}",
+                    query.replace(placeholder, &utf8_percent_encode(secret, IN_QUERY).to_string())
+                );
+            }
+        }
+        target
+    }
+}
+
+fn text(value: &HeaderValue) -> String {
+    String::from_utf8_lossy(value.as_bytes()).into_owned()
+}
+
+/// The `user:password` of Basic authentication.
+fn basic(value: &HeaderValue) -> Option<String> {
+    let (scheme, encoded) = value.to_str().ok()?.split_once(' ')?;
+    String::from_utf8(STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?)
+        .ok()
+}
