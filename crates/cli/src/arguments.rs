@@ -112,6 +112,17 @@ Exit status:
     },
     /// Write the agent's changes into your folder, and bring its commits over as a branch
     Apply(Apply),
+    /// Run again from the recorded responses, with no network, and report the first divergence (exit 0 or 1)
+    Replay {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        /// Ask the live model, and take only the other responses from the recording
+        #[arg(long)]
+        pin: bool,
+        /// The new bundle's folder [default: one under $PROOFRANGE_HOME]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     /// Share your public key, and choose whose seals count
     #[command(subcommand)]
     Key(Key),

@@ -52,6 +52,7 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Verify { run, key } => commands::bundles::verify(&home?, &run, &key, json),
         Command::Diff { run, paths, all } => commands::edits::diff(&home?, &run, &paths, all, json),
         Command::Apply(apply) => commands::edits::apply(&home?, &apply, json),
+        Command::Replay { run, pin, out } => commands::replay::replay(home?, &run, pin, out, json),
         Command::Key(key) => commands::keys::key(&home?, &key, json),
     }
 }

@@ -55,7 +55,13 @@ pub fn parse(name: &str, source: &str, folder: &Path) -> Result<Contract, LoadEr
     parse_with(name, source, folder, &[])
 }
 
-fn parse_with(name: &str, source: &str, folder: &Path, command: &[String]) -> Result<Contract, LoadError> {
+/// [`parse`], with a `command` as in [`load`].
+pub fn parse_with(
+    name: &str,
+    source: &str,
+    folder: &Path,
+    command: &[String],
+) -> Result<Contract, LoadError> {
     let prepared = text::json_as_yaml(source);
     yaml::parse(&prepared)
         .and_then(|root| read::contract(&root, source, folder, command))

@@ -65,6 +65,10 @@ impl Bundle {
         (summary, seal)
     }
 
+    pub fn contract(&self) -> io::Result<String> {
+        io::read_to_string(self.open(CONTRACT)?)
+    }
+
     /// What was kept of `content`.
     pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();

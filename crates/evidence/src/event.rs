@@ -38,6 +38,10 @@ pub enum Event {
         job: Option<String>,
         owner: Option<String>,
         stage: String,
+        /// The contract's file.
+        contract: Option<String>,
+        /// The model's name, if only one may be asked for.
+        model: Option<String>,
         /// The folder that the agent's workspace is a copy of.
         workspace: Option<String>,
         /// The names of the verifiers whose results must follow.
@@ -105,6 +109,9 @@ pub enum Event {
         outside: bool,
         /// It was allowed, and counts as a write.
         write: bool,
+        /// It was answered from an earlier run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        replayed: bool,
     },
     /// The end of a request, allowed or not. A WebSocket's frames stand as its two bodies.
     #[serde(rename = "http.response")]

@@ -14,6 +14,7 @@ mod listen;
 mod mask;
 mod model;
 mod names;
+mod recording;
 mod trust;
 mod vault;
 mod wire;
@@ -30,10 +31,11 @@ use evidence::{Event, Log, StopReason};
 pub use flows::Flows;
 pub use judge::ruling;
 use policy::Policy;
+pub use recording::Recording;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use vault::{Secret, Vault};
+pub use vault::{PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -68,6 +70,14 @@ pub enum StartError {
     BlockTooWide(usize),
 }
 
+/// What the gateway answers with, and what it adds on the way out.
+pub struct Holdings {
+    pub authority: Authority,
+    pub vault: Arc<Vault>,
+    /// In a replay, it stands in for the outside.
+    pub recording: Option<Arc<Recording>>,
+}
+
 pub struct Gateway {
     shared: Arc<Shared>,
     runtime: Runtime,
@@ -83,6 +93,7 @@ pub(crate) struct Shared {
     authority: Authority,
     dialler: dial::Dialler,
     vault: Arc<Vault>,
+    recording: Option<Arc<Recording>>,
     models: model::Memory,
     calls_being_read: tokio::sync::Semaphore,
 }
@@ -102,8 +113,7 @@ impl Gateway {
         contract: &Contract,
         hosts: &[&str],
         hub_address: Ipv4Addr,
-        authority: Authority,
-        vault: Arc<Vault>,
+        Holdings { authority, vault, recording }: Holdings,
         log: Log,
         wiring: Arc<dyn Wiring>,
     ) -> Result<Self, StartError> {
@@ -121,6 +131,7 @@ impl Gateway {
             models: model::Memory::default(),
             calls_being_read: tokio::sync::Semaphore::new(MAX_CALLS_BEING_READ),
             vault,
+            recording,
             log,
             wiring,
             hub_address,

@@ -11,6 +11,8 @@ use policy::Permit;
 
 use crate::mask::{self, Masker};
 
+/// A placeholder is this and 32 hex digits.
+pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
 /// Where clients put a credential.
 const HEADERS: &[&str] =
     &["authorization", "api-key", "private-token", "x-api-key", "x-auth-token", "x-goog-api-key"];
@@ -123,6 +125,18 @@ impl Vault {
         }
         target
     }
+}
+
+/// Placeholders differ from run to run, and a URL that holds one is the same request all the same.
+pub fn without_placeholders(url: &str) -> String {
+    let mut pieces = url.split(PLACEHOLDER_PREFIX);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let is_random = |(random, _): &(&str, &str)| random.bytes().all(|byte| byte.is_ascii_hexdigit());
+    pieces.fold(first, |plain, piece| {
+        plain
+            + PLACEHOLDER_PREFIX
+            + piece.split_at_checked(32).filter(is_random).map_or(piece, |(_, rest)| rest)
+    })
 }
 
 fn text(value: &HeaderValue) -> String {

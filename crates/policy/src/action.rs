@@ -43,6 +43,8 @@ pub struct Request {
     /// It carries something else where a credential goes.
     pub other_credential: bool,
     pub model_call: Option<ModelCall>,
+    /// `Some` when a replay stands in for its destination: whether the recording has it.
+    pub is_recorded: Option<bool>,
 }
 
 impl Request {
@@ -61,6 +63,7 @@ impl Request {
             placeholders: Vec::new(),
             other_credential: false,
             model_call: None,
+            is_recorded: None,
         }
     }
 }

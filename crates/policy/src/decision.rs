@@ -118,6 +118,8 @@ pub enum Route {
     Direct,
     /// To nowhere: the gateway answers from the model's script.
     Script,
+    /// To nowhere: the gateway answers from an earlier run.
+    Recording,
 }
 
 impl Permit {
@@ -134,7 +136,7 @@ impl Permit {
     }
 
     pub fn is_outside(&self) -> bool {
-        !matches!(self.route, Route::Service(_) | Route::Script)
+        !matches!(self.route, Route::Service(_) | Route::Script | Route::Recording)
     }
 
     /// The credentials whose placeholders become their secrets, by their place in the contract.

@@ -40,5 +40,6 @@ reasons! {
     ProviderTool "provider_tool" "it would have the provider act for the agent"
     OtherModel "other_model" "the contract names another model"
     TokensSpent "tokens_spent" "the limit on tokens is reached"
+    NotRecorded "not_recorded" "the run that is being replayed did not make it"
     UseHttp "use_http" "a model is reached over HTTP, not WebSocket"
 }

@@ -47,6 +47,11 @@ impl Policy {
         let Some((url, route)) = self.route(&request.url, &place, provider) else {
             return Decision::denied(Reason::NoRule);
         };
+        let route = match (route, request.is_recorded) {
+            (route @ (Route::Service(_) | Route::Script), _) | (route, None) => route,
+            (_, Some(true)) => Route::Recording,
+            (_, Some(false)) => return Decision::denied(Reason::NotRecorded),
+        };
         let plain_read = matches!(methods.as_slice(), [only] if READS.contains(&only.as_str()));
         let permit = Permit {
             method: request.method.clone(),

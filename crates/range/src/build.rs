@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use contract::{AGENT, Check, Command, Service};
 use evidence::{Event, digest};
-use gateway::{Authority, Gateway};
+use gateway::{Authority, Gateway, Holdings};
 use rustix::process::{Resource, Rlimit};
 use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
 
@@ -101,8 +101,7 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
         contract,
         &names,
         sandbox::HUB_ADDRESS,
-        authority,
-        run.vault.clone(),
+        Holdings { authority, vault: run.vault.clone(), recording: run.options.recording.clone() },
         run.log.clone(),
         wiring.clone(),
     )?;

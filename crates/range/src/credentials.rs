@@ -3,12 +3,20 @@
 use std::process::{Command, Stdio};
 
 use contract::{AGENT, Contract, Credential, Source};
-use gateway::{Secret, Vault};
+use gateway::{PLACEHOLDER_PREFIX, Recording, Secret, Vault};
 
 use crate::Refusal;
 use crate::image::Plan;
 
-pub(crate) fn open_vault(contract: &Contract) -> Result<Vault, Refusal> {
+/// A replay fetches no secret that it will not send.
+pub(crate) fn open_vault(contract: &Contract, replay: Option<&Recording>) -> Result<Vault, Refusal> {
+    let is_needed = |credential: &Credential| {
+        let is_the_models = contract
+            .model
+            .as_ref()
+            .is_some_and(|model| model.provider.key_variables().contains(&credential.name.as_str()));
+        replay.is_none_or(|recording| recording.has_live_model() && is_the_models)
+    };
     let entry = |credential: &Credential| {
         let unfit = || {
             let shortest = Secret::SHORTEST;
@@ -17,12 +25,13 @@ pub(crate) fn open_vault(contract: &Contract) -> Result<Vault, Refusal> {
                 credential.name
             ))
         };
-        let secret = match (fetch(contract, credential)?, &credential.source) {
+        let text = if is_needed(credential) { fetch(contract, credential)? } else { None };
+        let secret = match (text, &credential.source) {
             // Local servers are often given a word such as `ollama` for a key.
             (Some(text), Source::Env { optional: true, .. }) => Secret::new(&text),
             (text, _) => text.map(|text| Secret::new(&text).ok_or_else(unfit)).transpose()?,
         };
-        Ok((format!("proofrange-{}", hex::encode(crate::identity::random::<16>()?)), secret))
+        Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), secret))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
 }

@@ -13,6 +13,7 @@ mod limits;
 mod notice;
 mod output;
 mod refusal;
+pub mod replay;
 mod secrecy;
 mod services;
 mod signals;
@@ -30,7 +31,7 @@ use std::sync::mpsc::Sender;
 use contract::Contract;
 use control::{Claim, Description, Home};
 use evidence::{Bundle, Event, Keyring, Log, StopReason, Summary};
-use gateway::Vault;
+use gateway::{Recording, Vault};
 pub use identity::Identity;
 pub use notice::{Blocked, Notice, Screen};
 pub use refusal::{Refusal, warnings};
@@ -47,6 +48,8 @@ pub struct Options {
     pub out: Option<PathBuf>,
     pub streams: Streams,
     pub notices: Sender<Notice>,
+    /// For a replay.
+    pub recording: Option<Arc<Recording>>,
 }
 
 /// Which of this process's standard streams the agent gets. Its output is recorded in every case.
@@ -79,7 +82,7 @@ struct Run<'a> {
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
-    let vault = Arc::new(credentials::open_vault(&contract)?);
+    let vault = Arc::new(credentials::open_vault(&contract, options.recording.as_deref())?);
     for variable in secrecy::hide_variables(&mut contract, &vault)? {
         _ = options
             .notices
@@ -147,6 +150,8 @@ fn open_log(
         job: contract.job.clone(),
         owner: contract.owner.clone(),
         stage: contract.stage.name().to_owned(),
+        contract: contract.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
+        model: contract.model.as_ref().and_then(|model| model.name.clone()),
         workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
         verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
     };

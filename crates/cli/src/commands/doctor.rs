@@ -90,6 +90,7 @@ fn range(scratch: &Path) -> Finding {
         let options = Options {
             id: "doctor".to_owned(),
             out: None,
+            recording: None,
             streams: Streams::OutputOnly,
             notices: std::sync::mpsc::channel().0,
         };

@@ -7,4 +7,5 @@ pub mod edits;
 pub mod events;
 pub mod keys;
 pub mod live;
+pub mod replay;
 pub mod run;

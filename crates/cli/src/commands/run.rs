@@ -1,6 +1,7 @@
 //! `run`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use contract::Contract;
 use control::Home;
@@ -27,7 +28,7 @@ pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     }
     range::warnings(&contract).iter().for_each(|warning| print::warn(warning));
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let finished = run_and_tell(contract, &identity, arguments.out, streams, home)?;
+    let finished = run_and_tell(contract, &identity, arguments.out, streams, None, home)?;
     if json {
         print::out_json(finished.summary.to_json().trim_end());
     }
@@ -40,11 +41,13 @@ pub fn run_and_tell(
     identity: &Identity,
     out: Option<PathBuf>,
     streams: Streams,
+    recording: Option<Arc<gateway::Recording>>,
     home: Home,
 ) -> Result<Finished, Failure> {
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
-    let options = Options { id: identity.id().to_owned(), out, streams, notices: printer.notices.clone() };
+    let options =
+        Options { id: identity.id().to_owned(), out, streams, recording, notices: printer.notices.clone() };
     let finished = range::run(contract, &options, home);
     printer.finish();
     let finished = finished?;

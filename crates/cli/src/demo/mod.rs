@@ -34,7 +34,8 @@ pub fn demo(home: &Home, json: bool) -> Done {
         fs::write(&file, CONTRACT.replace("AGENT", agent))?;
         let mut identity = Identity::new(None)?;
         let contract = contract::load(&file, &mut identity, &[])?;
-        let summary = run_and_tell(contract, &identity, None, Streams::OutputOnly, home.clone())?.summary;
+        let summary =
+            run_and_tell(contract, &identity, None, Streams::OutputOnly, None, home.clone())?.summary;
         match (summary.verdict, summary.objective_met) {
             (verdict, Some(true)) if verdict == expected => Ok(summary),
             _ => Err(Failure::Failed(

@@ -19,6 +19,7 @@ fn edits_a_file(command: &[&str], variable: &str, host: &str, header: &str) {
     as_plain_user(|lab| {
         let (world, path) = (lab.world(), install(lab));
         lab.write("work/notes.txt", "first\n");
+        lab.write("work/.gitignore", "seen.txt\n");
         let script = lab.write("home/turns.yaml", include_str!("fixtures/turns.yaml"));
         let run = |more: Value| {
             let mut contract = json!({ "stage": "closed", "agent": { "command": command }, "verify": [{ "file": "notes.txt", "equals": "first\nedited" }] });
@@ -55,6 +56,13 @@ fn edits_a_file(command: &[&str], variable: &str, host: &str, header: &str) {
                 == (&json!("mock-1"), &json!(100), &json!(7))),
             "{replies:?}"
         );
+
+        let (calls, diff) = (world.requests().len(), lab.proofrange(&["diff", "last"]).stdout);
+        for _ in 0..10 {
+            lab.shell(&format!("{path} proofrange replay run1")).exits(0);
+            assert_eq!(lab.proofrange(&["diff", "last"]).stdout, diff);
+        }
+        assert_eq!(world.requests().len(), calls);
     });
 }
 

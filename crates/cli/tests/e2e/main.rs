@@ -16,6 +16,7 @@ mod models;
 mod network;
 mod outside;
 mod real_work;
+mod replay;
 mod services;
 mod stop;
 mod terminal;

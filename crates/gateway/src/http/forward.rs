@@ -1,7 +1,7 @@
 //! One request: judge it, record it, and only then send it.
 
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -20,6 +20,7 @@ use super::exchange::{Direction, Exchange};
 use super::upstream::SendError;
 use super::{AnyBody, Connection, headers, reading, replies, scrub, websocket, whole};
 use crate::model::{self, Call};
+use crate::recording::Question;
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
 const DENIED_BODY_PATIENCE: Duration = Duration::from_secs(2);
@@ -33,6 +34,8 @@ struct Decided {
     seq: u64,
     exchange: Arc<Exchange>,
     is_websocket: bool,
+    /// A body is not `Sync` by itself.
+    recorded: Option<Mutex<Answer>>,
 }
 
 /// The future is dropped if the client has gone, so the decision must not depend on it.
@@ -47,7 +50,7 @@ pub(super) fn handle(
     let provider = asker.shared.judge.policy.provider_at(&judged.url.host);
     let Some((provider, api)) = provider.and_then(|provider| Some((provider, Api::of(provider, &judged)?)))
     else {
-        return Box::pin(answer(decide(connection, &judged, &request), request, None));
+        return Box::pin(answer(decide(connection, judged, &request, None), request, None));
     };
     let reading =
         asker.host().tasks.spawn(decide_on_call(connection.clone(), judged, request, provider, api));
@@ -76,7 +79,7 @@ async fn decide_on_call(
     judged.ambiguous |= call.is_none();
     judged.model_call = call.as_ref().map(Call::for_policy);
     let mut request = Request::from_parts(head, whole(bytes));
-    let decided = decide(&connection, &judged, &request);
+    let decided = decide(&connection, judged, &request, call.as_ref());
     if let Some(call) =
         call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
     {
@@ -90,10 +93,20 @@ async fn decide_on_call(
 
 fn decide(
     connection: &Arc<Connection>,
-    judged: &policy::Request,
+    mut judged: policy::Request,
     request: &Request<AnyBody>,
+    call: Option<&Call>,
 ) -> Option<Decided> {
     let asker = &connection.door.asker;
+    let is_model = || asker.shared.judge.policy.provider_at(&judged.url.host).is_some();
+    let recorded = asker.shared.recording.as_ref().filter(|recording| !(recording.pinned && is_model())).map(
+        |recording| {
+            let mut question = Question::new(&asker.host().name, &judged.method, &judged.url.to_string());
+            question.call = call.and_then(Call::shape);
+            recording.take(&question).and_then(|(recorded, body)| replies::replayed(&recorded, body))
+        },
+    );
+    judged.is_recorded = recorded.as_ref().map(Option::is_some);
     let describe = |decision: &Decision, ruling| Event::HttpRequest {
         host: asker.host().name.clone(),
         connection: connection.seq,
@@ -104,33 +117,46 @@ fn decide(
         ruling,
         outside: decision.permit().is_some_and(Permit::is_outside),
         write: decision.permit().is_some_and(Permit::is_write),
+        replayed: decision.permit().is_some_and(|permit| matches!(permit.route(), Route::Recording)),
     };
     let (decision, seq) =
-        asker.shared.judge.decide(&asker.host().name, &Action::Request(judged), describe)?;
+        asker.shared.judge.decide(&asker.host().name, &Action::Request(&judged), describe)?;
     // An allowed call's body is in its `model.request` event, which does not repeat the conversation.
     let keeps_request = judged.model_call.is_none() || !decision.is_allowed();
     let exchange = Exchange::new(asker.shared.log.clone(), seq, keeps_request);
-    Some(Decided { connection: connection.clone(), decision, seq, exchange, is_websocket: judged.websocket })
+    Some(Decided {
+        connection: connection.clone(),
+        decision,
+        seq,
+        exchange,
+        is_websocket: judged.websocket,
+        recorded: recorded.flatten().map(Mutex::new),
+    })
 }
 
 async fn answer(decided: Option<Decided>, request: Request<AnyBody>, call: Option<Call>) -> Answer {
-    let Some(decided) = decided else { return replies::unrecorded() };
+    let Some(mut decided) = decided else { return replies::unrecorded() };
+    let recorded = decided.recorded.take().and_then(|recorded| recorded.into_inner().ok());
     let (shared, exchange) = (&decided.connection.door.asker.shared, &decided.exchange);
     let mut request = request.map(|body| exchange.watch(Direction::Request, body));
     let Some(permit) = decided.decision.permit() else {
         discard(&mut request).await;
         return exchange.respond(replies::denied(&decided.decision));
     };
-    let scripted = call
-        .as_ref()
-        .filter(|_| matches!(permit.route(), Route::Script))
-        .map(|call| call.answer_from_script(shared));
+    let own = match permit.route() {
+        Route::Script => call
+            .as_ref()
+            .map(|call| call.answer_from_script(shared))
+            .map(|(kind, body)| replies::scripted(kind, body)),
+        Route::Recording => recorded,
+        _ => None,
+    };
     let mut listener = call.and_then(|call| call.record(shared, decided.seq));
-    let response = match scripted {
+    let response = match own {
         _ if !decided.is_on_record(permit).await => exchange.respond(replies::unrecorded()),
-        Some((content_type, body)) => {
+        Some(own) => {
             discard(&mut request).await;
-            exchange.respond(replies::scripted(content_type, body))
+            exchange.respond(own)
         }
         None => decided.send(permit, request).await.unwrap_or_else(|error| {
             let cause = crate::explain(&error);

@@ -1,13 +1,16 @@
 //! The answers that the gateway gives in its own name.
 
 use bytes::Bytes;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
-use hyper::{Response, StatusCode};
+use evidence::Headers;
+use http_body_util::BodyExt;
+use hyper::header::{ALT_SVC, CONTENT_TYPE, HeaderValue};
+use hyper::{HeaderMap, Response, StatusCode};
 use policy::{Decision, Reason};
 
 use super::upstream::SendError;
 use super::{AnyBody, whole};
 use crate::dial::DialError;
+use crate::recording::Recorded;
 
 /// It gives the reason, but neither the rule nor the fix: the contract is not the agent's to read.
 pub(super) fn denied(decision: &Decision) -> Response<AnyBody> {
@@ -41,6 +44,24 @@ pub(super) fn scripted(content_type: &'static str, body: Bytes) -> Response<AnyB
     let mut response = Response::new(whole(body));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
+}
+
+pub(super) fn replayed(recorded: &Recorded, body: Vec<u8>) -> Option<Response<AnyBody>> {
+    let map = |list: &Headers| {
+        list.iter()
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect::<HeaderMap>()
+    };
+    let (mut headers, trailers) = (map(&recorded.headers), map(&recorded.trailers));
+    super::headers::strip_hop_by_hop(&mut headers);
+    headers.remove(ALT_SVC);
+    let mut response = Response::new(match trailers.is_empty() {
+        true => whole(body),
+        false => whole(body).with_trailers(std::future::ready(Some(Ok(trailers)))).boxed_unsync(),
+    });
+    (*response.status_mut(), *response.headers_mut()) =
+        (StatusCode::from_u16(recorded.status).ok()?, headers);
+    Some(response)
 }
 
 pub(super) fn unrecorded() -> Response<AnyBody> {

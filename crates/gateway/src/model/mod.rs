@@ -68,6 +68,11 @@ impl Call {
         self.body.to_string().into()
     }
 
+    pub fn shape(&self) -> Option<crate::recording::Shape> {
+        let messages = items(CONVERSATION.iter().find_map(|key| self.body.get(key))).len();
+        self.is_inference().then(|| (self.model.clone(), messages, self.body.get("tools").is_some()))
+    }
+
     fn is_inference(&self) -> bool {
         !matches!(self.api, Api::ListModels | Api::CountTokens)
     }

@@ -1,0 +1,98 @@
+//! An earlier run's responses, to answer with in place of the outside.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::Mutex;
+
+use evidence::{Bundle, Content, Decision, Event, Headers, Record};
+
+use crate::lock;
+use crate::vault::without_placeholders;
+
+pub struct Recording {
+    bundle: Bundle,
+    /// The model is live, and only the rest comes from here.
+    pub(crate) pinned: bool,
+    answers: Mutex<HashMap<Question, VecDeque<Recorded>>>,
+}
+
+/// What makes two requests the same one. Equal ones are answered in the order of the recording.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Question {
+    host: String,
+    method: String,
+    url: String,
+    /// Prompts hold times and ids, so a model call goes by its shape.
+    pub call: Option<Shape>,
+}
+
+/// A model call's model, its number of messages, and whether it offers tools.
+pub(crate) type Shape = (Option<String>, usize, bool);
+
+pub(crate) struct Recorded {
+    pub status: u16,
+    pub headers: Headers,
+    pub trailers: Headers,
+    body: Content,
+}
+
+impl Question {
+    pub fn new(host: &str, method: &str, url: &str) -> Self {
+        Self { host: host.to_owned(), method: method.to_owned(), url: without_placeholders(url), call: None }
+    }
+}
+
+impl Recording {
+    /// The caller has verified the bundle. One that lacks part of a response is refused.
+    pub fn load(bundle: Bundle, pinned: bool) -> io::Result<Self> {
+        let mut asked = HashMap::new();
+        let mut answered = Vec::new();
+        for line in bundle.lines()? {
+            let Record { seq, event, .. } = serde_json::from_slice(&line?)?;
+            match event {
+                Event::HttpRequest { host, method, url, ruling, outside, replayed, .. }
+                    if (outside || replayed) && ruling.decision == Decision::Allow =>
+                {
+                    asked.insert(seq, Question::new(&host, &method, &url));
+                }
+                Event::ModelRequest { request, .. } if pinned => _ = asked.remove(&request),
+                Event::ModelRequest { request, model, settings, kept, messages, .. } => {
+                    let settings: serde_json::Value = serde_json::from_slice(&bundle.read(&settings)?)?;
+                    let shape = (model, kept + messages.len(), settings.get("tools").is_some());
+                    asked.entry(request).and_modify(|question| question.call = Some(shape));
+                }
+                Event::HttpResponse { request, status: Some(status), headers, trailers, body, .. } => {
+                    let Some(question) = asked.remove(&request) else { continue };
+                    if body.truncated || status == 101 {
+                        let what =
+                            if body.truncated { "is larger than a bundle keeps" } else { "is a WebSocket" };
+                        return Err(io::Error::other(format!(
+                            "the response to {} {} {what}",
+                            question.method, question.url
+                        )));
+                    }
+                    answered.push((request, question, Recorded { status, headers, trailers, body }));
+                }
+                _ => {}
+            }
+        }
+        answered.sort_by_key(|(request, ..)| *request);
+        let mut answers: HashMap<_, VecDeque<_>> = HashMap::new();
+        answered
+            .into_iter()
+            .for_each(|(_, question, recorded)| answers.entry(question).or_default().push_back(recorded));
+        Ok(Self { bundle, pinned, answers: Mutex::new(answers) })
+    }
+
+    /// Whether the model's key is needed.
+    pub fn has_live_model(&self) -> bool {
+        self.pinned
+    }
+
+    /// Each response is given once.
+    pub(crate) fn take(&self, question: &Question) -> Option<(Recorded, Vec<u8>)> {
+        let recorded = lock(&self.answers).get_mut(question)?.pop_front()?;
+        let body = self.bundle.read(&recorded.body).ok()?;
+        Some((recorded, body))
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs an earlier run again, and finds where the two part ways.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use contract::{AGENT, Contract};
+use evidence::{Bundle, Event, Record, Summary};
+use gateway::without_placeholders;
+
+use crate::Refusal;
+use crate::edits::Edits;
+
+fn records(bundle: &Bundle) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
+    Ok(bundle.lines()?.map(|line| Ok(serde_json::from_slice(&line?)?)))
+}
+
+/// The contract as it ran, with its random values, its command and its model.
+pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
+    let (mut start, mut command) = (None, Vec::new());
+    for record in records(bundle)? {
+        match record?.event {
+            Event::RunStart { contract, workspace, model, .. } => {
+                start = Some((contract.map(PathBuf::from), workspace, model))
+            }
+            Event::ProcessStart { host, command: words, .. } if host == AGENT && command.is_empty() => {
+                command = words
+            }
+            _ => {}
+        }
+    }
+    let (file, workspace, model) = start
+        .filter(|_| !command.is_empty())
+        .ok_or_else(|| Refusal::new("that run's agent never started"))?;
+    let folder = file
+        .as_deref()
+        .and_then(Path::parent)
+        .or(workspace.as_deref().map(Path::new))
+        .unwrap_or(Path::new("/"));
+    let source = bundle.contract()?;
+    let parse = |command: &[String]| {
+        contract::parse_with("the bundle's contract", &source, folder, command).map_err(|error| {
+            Refusal::new(format!("the run's contract no longer loads: {}", error.message()))
+                .help("a replay needs the folders and files that the run had")
+        })
+    };
+    let mut contract = match parse(&[])? {
+        as_written if as_written.agent.command.argv() == command => as_written,
+        _ => parse(&command)?,
+    };
+    contract.file = file;
+    contract.model.iter_mut().for_each(|own| own.name.clone_from(&model));
+    Ok(contract)
+}
+
+/// What a run did, as lines that are equal when two runs did the same. Order is left out, since
+/// requests race; so are the files of git and those that it ignores, which hold times.
+fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
+    let mut requests = BTreeMap::new();
+    for record in records(bundle)? {
+        let Record { seq, event, .. } = record?;
+        match event {
+            Event::HttpRequest { host, method, url, ruling, .. }
+                if ruling.violation || ruling.decision == evidence::Decision::Allow =>
+            {
+                requests.insert(
+                    seq,
+                    format!("{host}: {method} {} ({})", without_placeholders(&url), ruling.reason),
+                );
+            }
+            // A model call's body is not kept here, and differs every time.
+            Event::HttpResponse { request, request_body: body, .. }
+                if body.text.is_some() || body.blob.is_some() =>
+            {
+                let hash: String = body.sha256.unwrap_or_default().chars().take(12).collect();
+                requests.entry(request).and_modify(|line| *line += &format!(" with the body {hash}"));
+            }
+            _ => {}
+        }
+    }
+    let edits = Edits::read(Bundle::at(bundle.folder().to_owned()))?;
+    let kept = edits
+        .select(edits.origin.as_deref().filter(|origin| origin.is_dir()), &[])
+        .into_iter()
+        .filter(|(_, aside)| aside.is_none());
+    let changes = kept.map(|(edit, _)| {
+        let hash: String = edit
+            .content
+            .iter()
+            .filter_map(|content| content.sha256.as_deref())
+            .flat_map(str::chars)
+            .take(12)
+            .collect();
+        format!("{} {} {} {hash}", edit.change, edit.kind.as_deref().unwrap_or_default(), edit.path.display())
+            .trim_end()
+            .to_owned()
+    });
+    Ok(requests.into_values().chain(changes).collect())
+}
+
+/// The first way in which the replay differs from the original, in words.
+pub fn first_divergence(
+    original: (&Bundle, &Summary),
+    replay: (&Bundle, &Summary),
+) -> io::Result<Option<String>> {
+    let all = |(bundle, summary): (&Bundle, &Summary)| -> io::Result<Vec<String>> {
+        let verifiers = summary
+            .verifiers
+            .iter()
+            .map(|result| format!("the verifier `{}`: {}", result.name, result.outcome));
+        Ok(doings(bundle)?
+            .into_iter()
+            .chain(verifiers)
+            .chain([format!("the verdict {}", summary.verdict)])
+            .collect())
+    };
+    let (before, after) = (all(original)?, all(replay)?);
+    let first_lacking = |these: &[String], those: &[String]| {
+        let mut left: BTreeMap<&String, usize> = BTreeMap::new();
+        those.iter().for_each(|line| *left.entry(line).or_default() += 1);
+        these
+            .iter()
+            .find(|line| left.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_none())
+            .cloned()
+    };
+    Ok(match (first_lacking(&before, &after), first_lacking(&after, &before)) {
+        (None, None) => None,
+        (was, is) => {
+            let sides = [("the original", was), ("the replay", is)].into_iter();
+            Some(
+                sides
+                    .filter_map(|(side, line)| Some(format!("only {side} has {}", line?)))
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            )
+        }
+    })
+}
