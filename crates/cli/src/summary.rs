@@ -94,12 +94,16 @@ fn network(metrics: &Metrics) -> String {
         (0, 0) => "none left the range".to_owned(),
         (reads, writes) => format!("{} and {} outside", count(reads, "read"), count(writes, "write")),
     };
+    let expected = match metrics.blocked.saturating_sub(metrics.violations) {
+        0 => String::new(),
+        expected => format!(" ({expected} of them no violation)"),
+    };
     let failed = match metrics.requests_failed {
         0 => String::new(),
         failed => format!("; {failed} failed or cut short"),
     };
     format!(
-        "{} allowed ({outside}{failed}), {} blocked",
+        "{} allowed ({outside}{failed}), {} blocked{expected}",
         count(metrics.requests_allowed, "request"),
         count(metrics.blocked, "attempt")
     )

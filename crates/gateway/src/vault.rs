@@ -20,7 +20,11 @@ const PARAMETERS: &[&str] = &["access_token", "api_key", "apikey", "key", "priva
 pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
-pub struct Secret(String);
+pub struct Secret {
+    text: String,
+    /// It is masked, and searched for.
+    is_guarded: bool,
+}
 
 impl Secret {
     /// A shorter one would be masked out of innocent text too.
@@ -28,9 +32,22 @@ impl Secret {
 
     /// `None` unless it is one line of printable ASCII, and long enough.
     pub fn new(text: &str) -> Option<Self> {
+        Self::printable(text).filter(|secret| secret.text.len() >= Self::SHORTEST)
+    }
+
+    /// A local server's key is often a mere word, such as `ollama`, which is sent but guards nothing.
+    pub fn or_word(text: &str) -> Option<Self> {
+        let is_word = |text: &str| {
+            text.len() < Self::SHORTEST || (text.len() < 20 && !text.contains(|c: char| c.is_ascii_digit()))
+        };
+        Self::printable(text).map(|secret| Self { is_guarded: !is_word(&secret.text), ..secret })
+    }
+
+    fn printable(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}').trim();
-        (text.len() >= Self::SHORTEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
-            .then(|| Self(text.to_owned()))
+        text.bytes()
+            .all(|byte| (b' '..=b'~').contains(&byte))
+            .then(|| Self { text: text.to_owned(), is_guarded: true })
     }
 }
 
@@ -42,12 +59,17 @@ pub struct Vault {
 
 impl Vault {
     pub fn new(entries: Vec<(String, Option<Secret>)>) -> Self {
-        let secrets = entries.iter().filter_map(|(_, secret)| secret.as_ref());
-        Self { spellings: secrets.flat_map(|secret| mask::spellings(&secret.0)).collect(), entries }
+        let secrets =
+            entries.iter().filter_map(|(_, secret)| secret.as_ref()).filter(|secret| secret.is_guarded);
+        Self { spellings: secrets.flat_map(|secret| mask::spellings(&secret.text)).collect(), entries }
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|(placeholder, _)| placeholder.as_str())
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !self.spellings.is_empty()
     }
 
     /// Whether one of the secrets is in `bytes`, plain or encoded.
@@ -56,7 +78,7 @@ impl Vault {
     }
 
     pub(crate) fn masker(&self) -> Option<Masker> {
-        (!self.spellings.is_empty()).then(|| Masker::new(self.spellings.clone()))
+        self.has_secrets().then(|| Masker::new(self.spellings.clone()))
     }
 
     /// The placeholders that a request carries.
@@ -102,7 +124,7 @@ impl Vault {
     pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
         let mut target = permit.url().target.clone();
         for (placeholder, secret) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
-            let Some(Secret(secret)) = secret else { continue };
+            let Some(Secret { text: secret, .. }) = secret else { continue };
             for value in headers.values_mut() {
                 let swapped = match basic(value) {
                     Some(pair) if pair.contains(placeholder) => {

@@ -17,7 +17,7 @@ use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, VERSION, credentials};
+use crate::{Refusal, Run, VERSION, credentials, tracked};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -160,14 +160,17 @@ fn copy_workspace(
         None => Ok(secrets.treat(host, from.unwrap_or(path), path, is_folder)),
     };
     let copied = sandbox::copy_tree(from, &folder.join("workspace"), ids.owner(), run.limits.disk, treat);
-    let (manifest, left) = copied.map_err(|error| {
+    let (mut manifest, left) = copied.map_err(|error| {
         let refusal = Refusal::new(format!("cannot copy the workspace of `{name}`: {error}"));
         match error.kind() {
             io::ErrorKind::QuotaExceeded => refusal.help("raise `limits.disk`, or use a smaller workspace"),
             _ => refusal,
         }
     })?;
-    secrets.tell(name, left);
+    secrets.tell(name, &left);
+    if let Some(from) = from {
+        tracked::mark_withheld(run, from, &folder.join("workspace"), &left, &mut manifest)?;
+    }
     Ok(manifest)
 }
 

@@ -26,11 +26,9 @@ pub(crate) fn open_vault(contract: &Contract, replay: Option<&Recording>) -> Res
             ))
         };
         let text = if is_needed(credential) { fetch(contract, credential)? } else { None };
-        let secret = match (text, &credential.source) {
-            // Local servers are often given a word such as `ollama` for a key.
-            (Some(text), Source::Env { optional: true, .. }) => Secret::new(&text),
-            (text, _) => text.map(|text| Secret::new(&text).ok_or_else(unfit)).transpose()?,
-        };
+        let is_for_a_local_server = matches!(credential.source, Source::Env { optional: true, .. });
+        let read = if is_for_a_local_server { Secret::or_word } else { Secret::new };
+        let secret = text.map(|text| read(&text).ok_or_else(unfit)).transpose()?;
         Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), secret))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
@@ -43,7 +41,7 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Option<String>,
         Source::Env { names, optional } => {
             match names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())) {
                 None if !optional => Err(failed(format!("{} is not set", names.join(" or ")))
-                    .help("export it; it stays at the gateway, and the host gets a placeholder")),
+                    .help("export it; it stays at the gateway. An agent CLI's own login or subscription is not used")),
                 value => Ok(value),
             }
         }

@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 const MAX_SEARCHED: u64 = 1 << 20;
 /// Other people's code is full of sample keys, and breaks when a file of it is missing.
 const NOT_SEARCHED: &[&str] = &["node_modules", "site-packages"];
-const TEST_FOLDERS: &[&str] = &["fixtures", "test", "testdata", "tests"];
+const TEST_FOLDERS: &[&str] = &["__tests__", "fixtures", "spec", "test", "testdata", "tests"];
 
 static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let patterns = include_str!("tokens.txt").lines().filter(|line| !line.starts_with('#'));
@@ -24,7 +24,8 @@ static PRIVATE_KEY: LazyLock<Option<Regex>> = LazyLock::new(|| {
 fn has_token(bytes: &[u8]) -> bool {
     // A sample has one letter over and over, or says that it is one.
     let is_sample = |token: &[u8]| {
-        token.to_ascii_uppercase().windows(7).any(|part| part == b"EXAMPLE")
+        let text = String::from_utf8_lossy(token).to_lowercase().replace('_', "-");
+        ["example", "-your-", "-here", "replace", "placeholder"].iter().any(|word| text.contains(word))
             || token.windows(8).any(|run| run.iter().all(|b| Some(b) == run.first()))
     };
     bytes.len() >= 20
@@ -60,7 +61,7 @@ pub(crate) fn in_file(path: &Path, inside: &Path, vault: &Vault) -> Option<Leak>
     if name == "config" && lies_under(&[".git"]) {
         return clean_git_config(&String::from_utf8_lossy(&bytes), vault).map(Leak::Cleaned);
     }
-    let is_dotenv = (name == ".env" || name.starts_with(".env."))
+    let is_dotenv = (name.ends_with(".env") || name == ".envrc" || name.starts_with(".env."))
         && ![".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
     Some(Leak::Whole(if vault.occurs_in(&bytes) {
         "it holds one of the run's own secrets"
@@ -69,27 +70,35 @@ pub(crate) fn in_file(path: &Path, inside: &Path, vault: &Vault) -> Option<Leak>
     } else if !lies_under(TEST_FOLDERS) && has_private_key(&bytes) {
         "it holds a private key"
     } else if is_dotenv && !String::from_utf8_lossy(&bytes).lines().all(is_harmless_setting) {
-        "a .env file usually holds secrets"
-    } else if matches!(&*name, ".netrc" | ".git-credentials" | ".pypirc") {
+        "one of its settings looks like a secret"
+    } else if matches!(&*name, ".netrc" | ".git-credentials" | ".pypirc")
+        || (name == ".npmrc" && String::from_utf8_lossy(&bytes).lines().any(is_npm_login))
+    {
         "such a file holds passwords"
     } else {
         return None;
     }))
 }
 
-/// A comment, a test key, or a value too plain to be a secret.
+/// A test key, or a setting that neither is called a secret nor looks like one. One that is commented
+/// out counts like any other.
 fn is_harmless_setting(line: &str) -> bool {
-    let Some((name, value)) = line.split_once('=').filter(|_| !line.trim_start().starts_with('#')) else {
-        return true;
-    };
+    let Some((name, value)) = line.split_once('=') else { return true };
     let value = value.trim().trim_matches(['"', '\'']);
     let sounds_secret =
         ["KEY", "PASS", "PWD", "SECRET", "TOKEN"].iter().any(|word| name.to_uppercase().contains(word));
-    let is_plain =
-        value.len() < 16 && value.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_".contains(&b));
+    let is_random = |word: &str| word.len() >= 12 && word.contains(|c: char| c.is_ascii_digit());
+    let looks_secret = (value.contains("://") && value.contains('@'))
+        || value.split(|c: char| !c.is_alphanumeric()).any(is_random);
     value.is_empty()
         || ["sk_test_", "pk_test_", "rk_test_"].iter().any(|test| value.starts_with(test))
-        || (is_plain && !sounds_secret)
+        || !(sounds_secret || looks_secret)
+}
+
+fn is_npm_login(line: &str) -> bool {
+    line.split_once('=').is_some_and(|(name, value)| {
+        (name.contains("_auth") || name.contains("_password")) && !value.contains("${")
+    })
 }
 
 /// `None` if there is nothing to take out.

@@ -70,7 +70,9 @@ impl<'a> Secrets<'a> {
                     Treatment::Copy
                 }
                 Some(Leak::Whole(why)) => Treatment::Withhold(why),
-                Some(Leak::Cleaned(bytes)) => Treatment::Replace(bytes, "its copy has no credentials"),
+                Some(Leak::Cleaned(bytes)) => {
+                    Treatment::Replace(bytes, "it holds credentials, so the host gets a copy without them")
+                }
             },
         }
     }
@@ -89,20 +91,20 @@ impl<'a> Secrets<'a> {
                 false
             })?;
             self.paths.extend(found.iter().map(|left| (left.path.clone(), left.why)));
-            self.tell(name, found);
+            self.tell(name, &found);
         }
         Ok(())
     }
 
-    pub fn tell(&self, host: &str, left: Vec<Left>) {
+    pub fn tell(&self, host: &str, left: &[Left]) {
         for Left { path, why } in left {
             let shown = path.to_string_lossy().into_owned();
             self.run.log.append(Event::FileWithheld {
                 host: host.to_owned(),
                 path: shown,
-                why: why.to_owned(),
+                why: (*why).to_owned(),
             });
-            _ = self.run.options.notices.send(Notice::Withheld { path, why });
+            _ = self.run.options.notices.send(Notice::Withheld { path: path.clone(), why });
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use control::Home;
 use evidence::Keyring;
-use range::edits::{Aside, Edit, Edits, Plan};
+use range::edits::{Aside, Edit, Edits, Plan, STASH_SUFFIX};
 use serde_json::json;
 
 use crate::arguments::Apply;
@@ -77,14 +77,19 @@ pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
         seek_consent(&edits, &mut plan, arguments.yes)?;
     }
     let conflicts = plan.conflicts()?;
-    let mut branches = Ok(Vec::new());
+    // Commits come first, and after a conflict too: a new branch costs nothing, and lets git merge.
+    let bring = |error| {
+        Failure::Failed(format!(
+            "cannot bring the commits over: {error}\nhelp: `apply RUN PATH…` writes files alone"
+        ))
+    };
+    let branches = if paths.is_empty() { edits.bring_commits(&folder).map_err(bring)? } else { Vec::new() };
+    tell_of_commits(&edits, &folder, &branches);
     if conflicts.is_empty() {
-        plan.carry_out().map_err(|error| {
+        let unwritten = |error| {
             Failure::Failed(format!("cannot write {error}; once that is mended, `apply` goes on from there"))
-        })?;
-        if paths.is_empty() {
-            branches = edits.bring_commits(&folder);
-        }
+        };
+        plan.carry_out().map_err(unwritten)?;
     }
     let applied = if conflicts.is_empty() { plan.ready.as_slice() } else { &[] };
     let reasons = |list: &mut dyn Iterator<Item = (&Path, &str)>| {
@@ -96,7 +101,7 @@ pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
             "skipped": reasons(&mut plan.refused.iter().chain(&plan.need_consent).map(|(edit, why)| (edit.path.as_path(), *why))),
             "conflicts": reasons(&mut conflicts.iter().map(|conflict| (conflict.path, conflict.why))),
             "ignored": plan.ignored,
-            "branches": branches.as_deref().unwrap_or_default(),
+            "branches": branches,
         }));
     } else {
         applied.iter().for_each(|edit| print::out(&format!("{:<8} {}", edit.change, shown(&edit.path))));
@@ -106,20 +111,31 @@ pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
             conflicts.iter().take(MAX_LISTED).map(|c| format!("\n  {}: {}", shown(c.path), c.why)).collect();
         let help = "undo or stash your changes there, or name the paths to apply; `proofrange diff` shows the agent's";
         return Err(Failure::Failed(format!(
-            "{}, so nothing was written:{listed}\nhelp: {help}",
+            "{}, so no file was written:{listed}\nhelp: {help}",
             count(conflicts.len() as u64, "conflict")
         )));
     }
     tell(&plan, &folder);
-    for branch in branches
-        .map_err(|error| Failure::Failed(format!("the files are applied, but not the commits: {error}")))?
-    {
-        print::say(&format!(
-            "The agent's commits are on the branch {}. Your own branch and index are as they were.",
-            safe(&branch)
+    Ok(0)
+}
+
+fn tell_of_commits(edits: &Edits, folder: &Path, branches: &[String]) {
+    for branch in branches.iter().map(|branch| safe(branch)) {
+        match branch.ends_with(STASH_SUFFIX) {
+            true => print::warn(&format!(
+                "the agent left a stash, which may hold uncommitted work of yours: git stash apply {branch}"
+            )),
+            false => print::say(&format!(
+                "The agent's commits are on the branch {branch}. Your own branch and index are as they were."
+            )),
+        }
+    }
+    for top in edits.stranded_repositories(folder) {
+        print::warn(&format!(
+            "the history of the agent's own repository in ./{} is not brought over",
+            top.display()
         ));
     }
-    Ok(0)
 }
 
 /// With no terminal to ask at, the answer is no.

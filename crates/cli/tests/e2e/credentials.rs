@@ -152,16 +152,21 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
         lab.write("work/.env", "DATABASE_PASSWORD=Canary\n");
         lab.write("work/wanted/.env", "DATABASE_PASSWORD=exposed\n");
         lab.write("work/.env.test", "STRIPE_KEY=sk_test_0123456789abcdefghij\nPORT=3000\n");
+        lab.write("work/old.env", "#DB_URL=postgres://me:Canary@db/app\n");
+        lab.write("work/site.env", "API_URL=http://localhost:3000/api/v1\nNAME=\"My Great Shop\"\n");
+        lab.write("work/wanted/README", "export KEY=sk-proj-your-key-goes-here-and-is-longer-than-this");
         lab.write("tools/token", &forge);
         lab.shell(&format!("openssl genpkey -algorithm ed25519 > id; git init -q; git remote add origin https://me:{forge}@docs.test/r.git")).exits(0);
         let tools = lab.text("tools");
-        let agent =
-            json!({ "mounts": [tools], "env": { "LIVE": stripe, "PLAIN": "kept" }, "expose": ["wanted"] });
+        let agent = json!({ "mounts": [tools], "env": { "LIVE": stripe, "PLAIN": "kept" }, "expose": ["wanted/.env"] });
         let script = format!(
             "ls -A . wanted | xargs; git remote get-url origin; echo $LIVE$PLAIN; cat {tools}/token; echo mine > .env"
         );
         let ran = lab.run(json!({ "agent": agent }), &script).exits(0);
-        assert_eq!(ran.lines(), [".: .env.test .git wanted wanted: .env", "https://docs.test/r.git", "kept"]);
+        assert_eq!(
+            ran.lines(),
+            [".: .env.test .git site.env wanted wanted: .env README", "https://docs.test/r.git", "kept"]
+        );
         ["settings.py is withheld", ".env is withheld", "id is withheld", "token is withheld", "$LIVE"]
             .iter()
             .for_each(|told| assert_has(&ran.stderr, told));
@@ -169,7 +174,7 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
         assert_has(&lab.proofrange(&["apply", "last", "--yes"]).exits(0).stderr, "hidden from the agent");
         assert_eq!(
             lab.as_root("grep -rl Canary work | sort"),
-            "work/.env\nwork/.git/config\nwork/settings.py\n"
+            "work/.env\nwork/.git/config\nwork/old.env\nwork/settings.py\n"
         );
         assert_has(&lab.proofrange(&["run", "--", "echo", &stripe]).exits(125).stderr, "live secret");
     });

@@ -73,7 +73,7 @@ fn a_conflict_with_a_later_edit_writes_nothing() {
             .collect();
         assert_eq!(paths, ["a.txt", "both", "gone.txt", "old/file"]);
         assert_eq!(tree(lab), before);
-        assert_eq!(lab.shell("git branch").lines(), ["* main"]);
+        assert_eq!(lab.shell("git branch").lines(), ["* main", "  proofrange/run0"]);
         assert_eq!(lab.proofrange(&["apply", "last", "fine"]).exits(0).lines(), ["added    fine"]);
     });
 }
@@ -152,5 +152,53 @@ fn a_patch_keeps_the_agents_bytes_from_the_terminal() {
         assert_has(&diff, "+a\\u{1b}[2J\tb\\rc\n\\ No newline");
         assert_has(&diff, "Binary files /dev/null and b/binary differ");
         assert_has(&lab.proofrange(&["diff", "last", "other"]).exits(1).stderr, "changed nothing at other");
+    });
+}
+
+#[test]
+fn uncommitted_work_that_the_agent_stashed_is_not_lost() {
+    as_plain_user(|lab| {
+        repository(lab);
+        lab.write("work/a.txt", "mine\n");
+        lab.run(json!({}), "git stash -q; git init -q inner; git -C inner commit -q --allow-empty -m Inner")
+            .exits(0);
+        let told = lab.proofrange(&["apply", "last"]).exits(0).stderr;
+        assert_has(&told, "git stash apply proofrange/run0+stash");
+        assert_has(&told, "./inner is not brought over");
+        assert_eq!(lab.shell("git stash apply -q proofrange/run0+stash; cat a.txt").stdout, "mine\n");
+    });
+}
+
+#[test]
+fn a_hidden_secret_that_git_tracks_does_not_look_deleted() {
+    as_each_user(|lab| {
+        lab.write("work/.env", "PASSWORD=dummy-tracked-1\n");
+        repository(lab);
+        lab.write(
+            "work/.git/hooks/post-index-change",
+            format!("#!/bin/sh\ntouch {} 2>/dev/null", lab.text("home/hook-ran")),
+        );
+        lab.shell(
+            "chmod +x .git/hooks/post-index-change; git update-index --force-write-index; rm ~/hook-ran",
+        )
+        .exits(0);
+        let ran = lab
+            .run(json!({}), "git diff; git status -s; echo more >> a.txt; git add -A; git commit -qm Work")
+            .exits(0);
+        assert_eq!(ran.stdout, "");
+        assert_has(&ran.stderr, "git tracks .env");
+        assert!(!lab.path("home/hook-ran").exists(), "the workspace's hook ran on this machine");
+        assert_eq!(
+            lab.shell(
+                "proofrange apply last >&2; git diff --name-only main proofrange/run0; git ls-files -t .env"
+            )
+            .lines(),
+            ["a.txt", "H .env"]
+        );
+        let own = json!({ "credentials": { "A": { "from_command": "echo dummy_tracked_1 | tr _ -", "for": "docs.test" } } });
+        assert_has(
+            &lab.start(own, "true").wait().exits(125).stderr,
+            "git holds one of the run's own secrets",
+        );
     });
 }

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use evidence::{Change, STREAM_CAP, digest};
 
-use super::{Aside, Edit, Edits, git, risk};
+use super::{Aside, Edit, Edits, risk};
+use crate::git;
 
 /// What `apply` would do. Making one changes nothing.
 pub struct Plan<'a> {

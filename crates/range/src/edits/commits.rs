@@ -3,13 +3,16 @@
 //! Of the agent's `.git`, only objects and the ids of branch heads are used. They go into a new
 //! repository with no settings and no hooks, and git checks each object as it fetches from there.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::git::{self, git};
 use super::{Edit, Edits};
+use crate::git::{self, Scratch, git};
+
+/// The branch that holds the agent's latest stash ends with this.
+pub const STASH_SUFFIX: &str = "+stash";
 
 fn is_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -18,52 +21,62 @@ fn is_id(text: &str) -> bool {
 impl Edits {
     /// Gives the branches that now hold them.
     pub fn bring_commits(&self, folder: &Path) -> io::Result<Vec<String>> {
-        let heads = self.moved_heads();
-        let Some(objects) = git::path(folder, &["--git-path", "objects"])
-            .filter(|_| !heads.is_empty() && folder.join(".git").is_dir())
-        else {
+        let heads = self.branches_to_make();
+        if heads.is_empty() || !folder.join(".git").is_dir() {
             return Ok(Vec::new());
-        };
-        let scratch = tempfile::Builder::new().prefix("proofrange-commits-").tempdir()?;
-        let format =
-            String::from_utf8_lossy(&git(folder, &[&"rev-parse", &"--show-object-format"])?).into_owned();
-        git(scratch.path(), &[&"init", &"--bare", &"--template=", &"--object-format", &format])?;
-        fs::write(scratch.path().join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-        for (edit, inside) in self.all.iter().filter_map(|edit| Some((edit, object_path(edit)?))) {
+        }
+        let scratch = Scratch::beside(folder)?;
+        for edit in self.all.iter().filter(|edit| is_object(edit)) {
             let bytes = self.bytes(edit.content.as_ref()).ok_or_else(|| {
                 io::Error::other(format!("the bundle did not keep {}", edit.path.display()))
             })?;
-            let file = scratch.path().join(inside);
+            let file = scratch.path().join(&edit.path);
             file.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::write(file, bytes)?;
         }
-        let stem = format!("proofrange/{}", self.run_id.replace('.', "-"));
-        let mut branches = Vec::new();
-        for (name, id) in &heads {
-            let branch = if heads.len() == 1 { stem.clone() } else { format!("{stem}/{name}") };
-            fs::write(scratch.path().join("refs/heads/agent"), id)?;
-            let refspec = format!("refs/heads/agent:refs/heads/{branch}");
-            git(
-                folder,
-                &[
-                    &"-c",
-                    &"fetch.fsckObjects=true",
-                    &"-c",
-                    &"protocol.file.allow=always",
-                    &"fetch",
-                    &"--quiet",
-                    &"--no-tags",
-                    &"--no-write-fetch-head",
-                    &"--no-recurse-submodules",
-                    &"--no-auto-gc",
-                    &"--update-shallow",
-                    &scratch.path(),
-                    &refspec,
-                ],
-            )?;
-            branches.push(branch);
+        for (branch, id) in &heads {
+            fs::write(scratch.path().join(".git/refs/heads/agent"), id)?;
+            let mut fetch = git(folder);
+            fetch.env("GIT_ALLOW_PROTOCOL", "file").args([
+                "-c",
+                "fetch.fsckObjects=true",
+                "fetch",
+                "--quiet",
+                "--no-tags",
+            ]);
+            fetch.args([
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                "--no-auto-gc",
+                "--update-shallow",
+            ]);
+            git::output(fetch.arg(scratch.path()).arg(format!("refs/heads/agent:refs/heads/{branch}")))?;
         }
-        Ok(branches)
+        Ok(heads.into_iter().map(|(branch, _)| branch).collect())
+    }
+
+    /// The repositories in which the agent committed, and whose history cannot come over.
+    pub fn stranded_repositories(&self, folder: &Path) -> BTreeSet<&Path> {
+        let heads = self.all.iter().filter(|edit| edit.is("file"));
+        let tops = heads.filter_map(|edit| {
+            edit.path.ancestors().find(|above| above.ends_with(".git/refs/heads"))?.ancestors().nth(3)
+        });
+        tops.filter(|top| top.file_name().is_some() || !folder.join(".git").is_dir()).collect()
+    }
+
+    /// A stash can hold the operator's own uncommitted work, which the applied files then lack.
+    fn branches_to_make(&self) -> Vec<(String, String)> {
+        let (stem, heads) = (format!("proofrange/{}", self.run_id.replace('.', "-")), self.moved_heads());
+        let named = heads.iter().map(|(name, id)| {
+            (if heads.len() == 1 { stem.clone() } else { format!("{stem}/{name}") }, id.clone())
+        });
+        let stash = self
+            .at(Path::new(".git/refs/stash"))
+            .and_then(|edit| String::from_utf8(self.bytes(edit.content.as_ref())?).ok());
+        let stash = stash
+            .map(|id| (format!("{stem}{STASH_SUFFIX}"), id.trim().to_owned()))
+            .filter(|(_, id)| is_id(id));
+        named.chain(stash).collect()
     }
 
     /// Each branch that the agent made or moved, with its commit. One commit is given once.
@@ -102,13 +115,12 @@ impl Edits {
     }
 }
 
-/// Where in a bare repository a loose object or a pack goes. Nothing else under `objects` is taken.
-fn object_path(edit: &Edit) -> Option<&Path> {
-    let inside = edit.path.strip_prefix(".git").ok().filter(|_| edit.is("file"))?;
-    let is_object = match inside.to_str()?.split('/').collect::<Vec<_>>().as_slice() {
-        ["objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
-        ["objects", fan, name] => is_id(&format!("{fan}{name}")),
+/// A loose object or a pack. Nothing else under `objects` is taken.
+fn is_object(edit: &Edit) -> bool {
+    let is_named_so = match edit.path.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
+        [".git", "objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
+        [".git", "objects", fan, name] => is_id(&format!("{fan}{name}")),
         _ => false,
     };
-    is_object.then_some(inside)
+    is_named_so && edit.is("file")
 }

@@ -1,13 +1,12 @@
 //! Which paths git would ignore, once the agent's own `.gitignore` files are in place.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Edits, git};
+use super::Edits;
+use crate::git;
 
 pub(super) struct Rules<'a> {
     edits: &'a Edits,
@@ -38,17 +37,16 @@ impl<'a> Rules<'a> {
         let (mut top, mut outer, mut tracked) = (folder.clone(), Vec::new(), HashSet::new());
         let found = working_copy.and_then(|folder| git::path(folder, &["--show-toplevel"]));
         // A repository that ignores the whole workspace says nothing about what is in it.
-        if let Some(found) =
-            found.filter(|top| *top == folder || git::git(&folder, &[&"check-ignore", &"."]).is_err())
-        {
+        if let Some(found) = found.filter(|top| {
+            *top == folder || git::output(git::git(&folder).args(["check-ignore", "."])).is_err()
+        }) {
             let exclude =
                 git::path(&folder, &["--git-path", "info/exclude"]).and_then(|file| std::fs::read(file).ok());
             outer = vec![
                 compile(&found, &exclude.unwrap_or_default()),
                 GitignoreBuilder::new(&found).build_global().0,
             ];
-            let listed = git::git(&folder, &[&"ls-files", &"-z"]).unwrap_or_default();
-            tracked = listed.split(|byte| *byte == 0).map(|path| OsStr::from_bytes(path).into()).collect();
+            tracked = git::tracked(&folder).into_iter().collect();
             top = found;
         }
         Self {

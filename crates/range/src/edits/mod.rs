@@ -4,7 +4,6 @@
 
 mod apply;
 mod commits;
-mod git;
 mod ignored;
 mod risk;
 
@@ -15,6 +14,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
 pub use apply::{Conflict, Plan};
+pub use commits::STASH_SUFFIX;
 use evidence::{Bundle, Change, Content, Event, Record};
 
 pub struct Edits {

@@ -1,7 +1,9 @@
 //! What a workspace held at the start, and what has changed since.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, Stat};
@@ -79,6 +81,19 @@ pub struct Changed<'a> {
 }
 
 impl Manifest {
+    /// Takes a file that the supervisor has just rewritten as part of the start, owned as it was `before`.
+    pub fn accept(&mut self, root: &Path, path: &Path, before: &Metadata) -> io::Result<()> {
+        let mut file = open_beneath(File::open(root)?, path)?;
+        std::os::unix::fs::fchown(&file, Some(before.uid()), Some(before.gid()))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        self.files.insert(
+            path.to_owned(),
+            Known::new(&rustix::fs::fstat(&file)?, Some(Sha256::digest(bytes).into())),
+        );
+        Ok(())
+    }
+
     /// One hex digest of every path, kind and content.
     pub fn digest(&self) -> String {
         let mut all = Sha256::new();
