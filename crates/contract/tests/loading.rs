@@ -115,6 +115,7 @@ fn a_mistake_is_refused_with_its_line_and_a_fix() {
     let cases = [
         ("alow: [wiki]", "unknown key `alow`", "`allow`"),
         ("colour: blue", "unknown key `colour`", "use one of"),
+        ("model: {provider: openai, also: small}", "every model is allowed", "add `name`"),
         ("model: {provider: antropic}", "unknown provider", "`anthropic`"),
         ("model: {provider: openai, url: 'localhost:1/v1'}", "needs a scheme", "http://"),
         ("credentials: {A: {for: a.test}}", "exactly one of", "from_env"),

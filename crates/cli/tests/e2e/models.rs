@@ -49,7 +49,7 @@ fn provider_side_tools_never_reach_the_provider_unless_allowed() {
         .exits(0);
         assert_eq!(arrived()["tools"], json!([own, search]));
 
-        let nested = |tools: Value| json!({ "input": [{ "type": "additional_tools", "tools": [{ "type": "namespace", "tools": tools }] }] });
+        let nested = |tools: Value| json!({ "type": "tool_use", "input": [{ "type": "additional_tools", "tools": [{ "type": "namespace", "tools": tools }] }] });
         post(
             lab,
             model("openai"),

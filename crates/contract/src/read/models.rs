@@ -41,6 +41,11 @@ pub(super) fn model(node: Option<&Node>, preset: Option<&Preset>, folder: &Path)
             .problem(format!("this agent speaks only to `{}`", preset.provider.name()))
             .help("remove `provider`"));
     }
+    if let Some(also) = fields.get("also").filter(|_| fields.get("name").is_none()) {
+        return Err(also
+            .problem("with no `name`, every model is allowed")
+            .help("add `name`, or remove `also`"));
+    }
     let server = match (fields.get("url"), fields.get("script")) {
         (Some(_), Some(node)) => {
             return Err(node.problem("a model has a `url` or a `script`, not both").help("remove one"));

@@ -105,7 +105,7 @@ impl Screen<'_> {
                     match snake(key).as_str() {
                         "tools" => self.tools(inner),
                         // The client's own data and schemas, whose keys mean nothing to the provider.
-                        "input" if is_tool_use => {}
+                        "input" if is_tool_use && self.provider == Provider::Anthropic => {}
                         "args"
                         | "response"
                         | "schema"
