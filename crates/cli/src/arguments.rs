@@ -79,6 +79,13 @@ Exit status:
         #[arg(long, conflicts_with = "run")]
         all: bool,
     },
+    /// Run a command in a live agent's host. It is recorded, with its output
+    Exec {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
     /// Print a run's events
     Events {
         #[arg(help = RUN_HELP)]

@@ -49,6 +49,14 @@ pub fn render(
     let Metrics { model_calls, input_tokens, output_tokens, .. } = summary.metrics;
     let used = format!("{}, {input_tokens} tokens in and {output_tokens} out", count(model_calls, "call"));
     section("model", (model_calls > 0).then_some(used).into_iter().collect());
+    let visits = summary.metrics.visits;
+    section(
+        "operator",
+        (visits > 0)
+            .then(|| format!("ran {} in the agent's host", count(visits, "command")))
+            .into_iter()
+            .collect(),
+    );
     section("network", vec![network(&summary.metrics)]);
     section("violations", violations(summary, rules));
     section("verifiers", verifiers(summary, paint));

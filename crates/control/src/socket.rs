@@ -1,12 +1,18 @@
 //! The control socket: one line of JSON each way. It lies in the run's folder, which no host can see.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +20,13 @@ use crate::live::{Claim, Live};
 
 /// A supervisor answers from a thread that does nothing else, so silence this long means that it is stuck.
 const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_LINE: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
     Stop,
+    /// One more byte follows the answer `true`, with three pipes attached.
+    Exec(Vec<String>),
 }
 
 /// The network is cut, and the agent has been sent SIGKILL.
@@ -26,6 +35,18 @@ pub struct Stopping {
     /// Nothing was spared for the verifiers, so the supervisor has only to seal and exit.
     pub everything: bool,
 }
+
+/// A command that the operator wants to run in the agent's host.
+pub struct Visit {
+    pub command: Vec<String>,
+    /// Pipes to the operator's standard input, output and error.
+    pub streams: [OwnedFd; 3],
+    /// It becomes readable when the operator has gone.
+    pub operator: UnixStream,
+}
+
+/// The command's exit status, or why it did not run.
+pub type Visited = Result<u8, String>;
 
 /// A socket's path may be only 107 bytes long, so the folder goes by its descriptor.
 fn in_folder<T>(folder: &Path, act: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
@@ -37,21 +58,35 @@ fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     stream.write_all((serde_json::to_string(message)? + "\n").as_bytes())
 }
 
-fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<T> {
-    stream.set_read_timeout(Some(PATIENCE))?;
+/// The two sides take turns, so nothing lies behind the line that is read.
+fn receive<T: DeserializeOwned>(stream: &UnixStream, patience: Option<Duration>) -> io::Result<T> {
+    stream.set_read_timeout(patience)?;
     let mut line = String::new();
-    BufReader::new(stream.take(1 << 16)).read_line(&mut line)?;
+    BufReader::new(stream.take(MAX_LINE)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)
 }
 
 impl Claim {
-    /// Answers `stop` from a thread of its own, for as long as this process lives.
-    pub fn serve(&self, stop: impl Fn() -> Stopping + Send + 'static) -> io::Result<()> {
+    /// Answers from a thread of its own, for as long as this process lives. Each visit gets another.
+    pub fn serve(
+        &self,
+        stop: impl Fn() -> Stopping + Send + 'static,
+        visit: impl Fn(Visit) -> Visited + Send + Sync + 'static,
+    ) -> io::Result<()> {
         let listener = in_folder(self.folder(), UnixListener::bind)?;
+        let visit = Arc::new(visit);
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
-                if let Ok(Request::Stop) = receive(&stream) {
-                    _ = send(&stream, &stop());
+                match receive(&stream, Some(PATIENCE)) {
+                    Ok(Request::Stop) => _ = send(&stream, &stop()),
+                    Ok(Request::Exec(command)) => {
+                        let visit = visit.clone();
+                        _ = std::thread::Builder::new().spawn(move || {
+                            let streams = take_streams(&stream)?;
+                            send(&stream, &visit(Visit { command, streams, operator: stream.try_clone()? }))
+                        });
+                    }
+                    Err(_) => {}
                 }
             }
         };
@@ -59,10 +94,36 @@ impl Claim {
     }
 }
 
+fn take_streams(stream: &UnixStream) -> io::Result<[OwnedFd; 3]> {
+    send(stream, &true)?;
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(stream, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
+    match attached.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(fds)) => Vec::from_iter(fds).try_into().ok(),
+        _ => None,
+    }
+    .ok_or_else(|| io::Error::other("the streams did not arrive"))
+}
+
 impl Live {
     pub(crate) fn ask_to_stop(&self) -> io::Result<Stopping> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Stop)?;
-        receive(&stream)
+        receive(&stream, Some(PATIENCE))
+    }
+
+    /// Runs a command in the agent's host, on these three pipes, and waits for it.
+    pub fn exec(&self, command: Vec<String>, streams: [OwnedFd; 3]) -> io::Result<Visited> {
+        let stream = in_folder(&self.folder, UnixStream::connect)?;
+        send(&stream, &Request::Exec(command))?;
+        receive::<bool>(&stream, Some(PATIENCE))?;
+        let fds = streams.each_ref().map(AsFd::as_fd);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
+        attached.push(SendAncillaryMessage::ScmRights(&fds));
+        rustix::net::sendmsg(&stream, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
+        drop(streams);
+        receive(&stream, None)
     }
 }

@@ -177,6 +177,18 @@ pub enum Event {
         exit: Exit,
     },
 
+    /// The operator ran a command in the agent's host.
+    #[serde(rename = "process.visit")]
+    ProcessVisit { command: Vec<String> },
+    #[serde(rename = "process.visit_end")]
+    ProcessVisitEnd {
+        visit: u64,
+        #[serde(flatten)]
+        exit: Exit,
+        stdout: Content,
+        stderr: Content,
+    },
+
     #[serde(rename = "service.ready")]
     ServiceReady { host: String, port: u16 },
     #[serde(rename = "service.log")]

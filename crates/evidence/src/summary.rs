@@ -74,6 +74,8 @@ pub struct Metrics {
     pub blocked: u64,
     pub violations: u64,
     pub files_changed: u64,
+    /// Commands that the operator ran in the agent's host.
+    pub visits: u64,
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -192,6 +194,7 @@ impl Tally {
                 metrics.requests_failed += u64::from(self.unanswered.remove(request) && error.is_some());
             }
             Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
+            Event::ProcessVisit { .. } => metrics.visits += 1,
             Event::ModelRequest { .. } => metrics.model_calls += 1,
             Event::ModelResponse { input_tokens, output_tokens, .. } => {
                 metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);

@@ -73,6 +73,7 @@ impl Agent {
         let shared = run.options.streams;
         let mut spawn = built.plan.spawn(&run.contract.agent.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
+        let for_visits = spawn.clone();
         spawn.terminal = terminal::wanted(run);
         if spawn.terminal.is_some() {
             spawn
@@ -81,6 +82,7 @@ impl Agent {
                 .or_insert(std::env::var("TERM").unwrap_or_else(|_| "xterm".to_owned()));
         }
         let Process { streams, waiter } = launch(run, built, &spawn)?;
+        run.visits.open(built.host.clone(), for_visits, run.log.clone());
         let mut outputs = Outputs { streams: Vec::new(), terminal: None };
         let connect = || {
             outputs.terminal =
@@ -92,7 +94,12 @@ impl Agent {
             {
                 outputs.streams.push((
                     stream,
-                    Output::start(source, run.log, &format!("{AGENT}-{stream}"), Some(sink))?,
+                    Output::start(
+                        source,
+                        run.log,
+                        &format!("{AGENT}-{stream}"),
+                        Some(sink.try_clone_to_owned()?),
+                    )?,
                 ));
             }
             match shared {

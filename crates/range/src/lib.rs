@@ -22,6 +22,7 @@ mod switch;
 mod terminal;
 mod tracked;
 mod verifiers;
+mod visits;
 mod watch;
 mod wiring;
 
@@ -41,6 +42,7 @@ pub use terminal::STOP_KEY;
 
 use crate::limits::Limits;
 use crate::switch::KillSwitch;
+use crate::visits::Visits;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -80,6 +82,7 @@ struct Run<'a> {
     limits: &'a Limits,
     vault: &'a Arc<Vault>,
     switch: &'a KillSwitch,
+    visits: &'a Visits,
 }
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
@@ -108,7 +111,9 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     let out_existed = options.out.as_ref().is_some_and(|out| out.exists());
     let claim = Claim::new(&home, description, options.out.as_deref())?;
     let bundle = claim.bundle().to_owned();
-    let log = open_log(contract, options, &claim, &switch).inspect_err(|_| home.forget(&options.id))?;
+    let visits = Visits::default();
+    let log = open_log(contract, options, &claim, &switch, visits.clone())
+        .inspect_err(|_| home.forget(&options.id))?;
     let run = Run {
         contract,
         options,
@@ -118,6 +123,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         limits: &limits,
         vault: &vault,
         switch: &switch,
+        visits: &visits,
     };
     match life::live(&run) {
         Ok(ended) => {
@@ -142,9 +148,13 @@ fn open_log(
     options: &Options,
     claim: &Claim,
     switch: &KillSwitch,
+    visits: Visits,
 ) -> Result<Log, Refusal> {
     let own = switch.clone();
-    claim.serve(move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"))?;
+    claim.serve(
+        move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"),
+        move |visit| visits.receive(visit),
+    )?;
     let start = Event::RunStart {
         format: evidence::FORMAT,
         run_id: options.id.clone(),

@@ -91,6 +91,9 @@ fn see_through(
     watcher.iter().for_each(|watcher| watcher.check_processes(1));
     run.switch.agent_has_ended();
     let is_dead = end_hosts(run, [&hosts.agent]);
+    if is_dead {
+        run.visits.close();
+    }
     watcher.iter_mut().for_each(|watcher| watcher.check_files(true));
     run.switch.record(run.log);
     gateway.settle(0..1);

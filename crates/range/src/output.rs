@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -41,20 +41,19 @@ impl State {
 
 impl Output {
     /// Each chunk is recorded before it is passed on. A slow `sink` slows the process, as a pipe would.
-    pub fn start(
-        source: File,
-        log: &Log,
-        label: &str,
-        sink: Option<BorrowedFd<'static>>,
-    ) -> io::Result<Self> {
+    pub fn start(source: File, log: &Log, label: &str, sink: Option<OwnedFd>) -> io::Result<Self> {
         let source = Arc::new(source);
         let capture = Some(StreamCapture::new(log, label));
         let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
         let shared = state.clone();
-        let pass_on = move |bytes: &[u8]| sink.map_or(Ok(()), |sink| write_all(sink, bytes));
+        let pass_on = move |bytes: &[u8]| sink.as_ref().map_or(Ok(()), |sink| write_all(sink.as_fd(), bytes));
         let thread = crate::spawn("output", move || {
             let mut buffer = vec![0; CHUNK];
-            while readable_within(source.as_fd(), None) {
+            // A child that outlives the process can keep the pipe open, so look up now and then.
+            while lock(&shared).source.is_some() {
+                if !readable_within(source.as_fd(), Some(Duration::from_secs(1))) {
+                    continue;
+                }
                 let Some(chunk) = lock(&shared).read(&mut buffer) else { break };
                 // If our reader has gone, closing the pipe tells the process so.
                 pass_on(chunk).inspect_err(|_| lock(&shared).source = None)?;

@@ -102,6 +102,8 @@ fn plain(event: &Event) -> String {
                 tool_calls.iter().map(|call| format!(" {}({})", call.name, call.arguments)).collect();
             format!("{input_tokens} tokens in, {output_tokens} out: {text}{calls}")
         }
+        Event::ProcessVisit { command } => print::command(command),
+        Event::ProcessVisitEnd { visit, exit, stdout, .. } => format!("{visit} {exit}; {}", kept(stdout)),
         Event::ProcessStart { host, command, .. } => format!("{host}: {}", print::command(command)),
         Event::ProcessExit { host, exit } => format!("{host} {exit}"),
         Event::ProcessOutput { host, stream, content } | Event::ServiceLog { host, stream, content } => {

@@ -199,3 +199,32 @@ fn allow_at_pypi_and_at_npm_read_the_registries_that_the_users_clients_are_set_t
         assert_lacks(&world.requests().join("\n"), "PUT");
     });
 }
+
+#[test]
+fn exec_looks_inside_a_live_run_and_is_recorded() {
+    as_each_user(|lab| {
+        let sleeper = format!("sleep {}", lab.marker());
+        let started = lab
+            .start(json!({}), &format!("echo inside > /tmp/note; echo ready; {sleeper}; true"))
+            .until_printed("ready");
+        let looked = lab.shell("echo typed | proofrange exec last -- sh -c 'cat /tmp/note -; sleep 100 & echo late >&2; exit 3'").exits(3);
+        assert_eq!((looked.lines(), looked.stderr.as_str()), (vec!["inside", "typed"], "late\n"));
+        assert_has(
+            &lab.proofrange(&["exec", "last", "--", "no-such-program"]).exits(125).stderr,
+            "cannot run",
+        );
+        let staying = Started::new(
+            lab,
+            lab.command(&["proofrange", "exec", "last", "--", "sleep", &format!("1{}", lab.marker())]),
+            None,
+        );
+        until("the visitor sleeps", || lab.processes(&format!("sleep 1{}", lab.marker())).len() == 1);
+        lab.wake(&sleeper);
+        let ran = started.wait().verified(lab).exits(0);
+        assert_ne!(staying.wait().status, Some(0));
+        assert_eq!(ran.column("process.visit_end", "status"), ["3", "137"]);
+        assert_eq!(ran.kept(&ran.events("process.visit_end")[0]["stdout"]), b"inside\ntyped\n");
+        assert_has(&ran.stderr, "ran 3 commands in the agent's host");
+        assert_has(&lab.proofrange(&["exec", "last", "--", "true"]).exits(125).stderr, "it has ended");
+    });
+}

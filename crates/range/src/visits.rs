@@ -1,0 +1,73 @@
+//! Commands that the operator runs in the agent's host, with `exec`. Each is on record, output and all.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use control::{Visit, Visited};
+use evidence::{Event, Log};
+use sandbox::{Host, Process, Spawn};
+
+use crate::agent::shell_status;
+use crate::output::Output;
+
+const CHECK_EVERY: Duration = Duration::from_millis(100);
+
+/// Each visit holds the lock for reading, so closing waits until all are on record.
+#[derive(Clone, Default)]
+pub(crate) struct Visits(Arc<RwLock<Option<Open>>>);
+
+struct Open {
+    host: Arc<Host>,
+    /// With the agent's own environment.
+    spawn: Spawn,
+    log: Log,
+}
+
+impl Visits {
+    pub fn open(&self, host: Arc<Host>, spawn: Spawn, log: Log) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Some(Open { host, spawn, log });
+    }
+
+    /// Call it once the host is dead, which has ended every visit.
+    pub fn close(&self) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    pub fn receive(&self, visit: Visit) -> Visited {
+        let open = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        open.as_ref().ok_or("its agent is not running")?.run(visit).map_err(|error| error.to_string())
+    }
+}
+
+impl Open {
+    fn run(&self, Visit { command, streams: [stdin, stdout, stderr], operator }: Visit) -> io::Result<u8> {
+        let start = Event::ProcessVisit { command: command.clone() };
+        let visit = self.log.append(start).ok_or_else(|| io::Error::other("it cannot be recorded"))?;
+        let Process { streams, waiter } =
+            self.host.spawn(&Spawn { argv: command, ..self.spawn.clone() }).map_err(io::Error::other)?;
+        let connect = || -> io::Result<_> {
+            let record = |source, name, sink| {
+                Output::start(source, &self.log, &format!("visit.{visit}.{name}"), Some(sink))
+            };
+            let mut input = streams.input;
+            crate::spawn("visit", move || io::copy(&mut File::from(stdin), &mut input))?;
+            Ok((
+                record(streams.output, "stdout", stdout)?,
+                streams.errors.map(|errors| record(errors, "stderr", stderr)).transpose()?,
+            ))
+        };
+        let (stdout, stderr) = connect().inspect_err(|_| waiter.kill())?;
+        while !waiter.ends_within(CHECK_EVERY) {
+            if sandbox::readable_within(operator.as_fd(), Some(Duration::ZERO)) {
+                waiter.kill();
+            }
+        }
+        let exit = shell_status(waiter.wait());
+        let (stdout, stderr) = (stdout.finish(), stderr.as_ref().map(Output::finish).unwrap_or_default());
+        self.log.append(Event::ProcessVisitEnd { visit, exit, stdout, stderr });
+        Ok(exit.status)
+    }
+}
