@@ -103,7 +103,7 @@ pub fn how_to_allow(fix: &Fix, rules: Rules) -> String {
     let Fix { from, to, methods, outside } = fix;
     let advice = match rules {
         Rules::Flags => {
-            let reads = methods.iter().all(|method| ["GET", "HEAD", "OPTIONS"].contains(&method.as_str()));
+            let reads = methods.iter().all(|method| policy::READS.contains(&method.as_str()));
             format!(
                 "--allow{} {}",
                 if reads { "" } else { "-write" },

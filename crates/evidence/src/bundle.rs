@@ -43,6 +43,11 @@ impl Bundle {
         Ok(Lines { reader: BufReader::with_capacity(1 << 16, self.open(EVENTS)?), partial: Vec::new() })
     }
 
+    /// The events of a bundle that has been verified. A line that cannot be read is an error.
+    pub fn records(&self) -> io::Result<impl Iterator<Item = io::Result<Record>> + use<>> {
+        Ok(self.lines()?.map(|line| Ok(serde_json::from_slice(&line?)?)))
+    }
+
     /// The summary that the events give, and the state of the seal. Without a good seal by a trusted
     /// key, the verdict is `unknown`.
     pub fn summary(&self, trusted: &[PublicKey]) -> (Summary, Result<Sealed, Flaw>) {

@@ -47,8 +47,8 @@ impl Recording {
     pub fn load(bundle: Bundle, pinned: bool) -> io::Result<Self> {
         let mut asked = HashMap::new();
         let mut answered = Vec::new();
-        for line in bundle.lines()? {
-            let Record { seq, event, .. } = serde_json::from_slice(&line?)?;
+        for record in bundle.records()? {
+            let Record { seq, event, .. } = record?;
             match event {
                 Event::HttpRequest { host, method, url, ruling, outside, replayed, .. }
                     if (outside || replayed) && ruling.decision == Decision::Allow =>

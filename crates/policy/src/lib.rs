@@ -23,6 +23,7 @@ pub use decision::{Decision, Fix, Permit, Route};
 use index::{Index, Place, remaining};
 pub use model::{Api, ModelCall};
 pub use reason::Reason;
+pub use request::READS;
 pub use reserved::is_private;
 
 /// Each allowed address needs listeners of its own, which bounds the block that a rule can allow.

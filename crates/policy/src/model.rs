@@ -30,7 +30,7 @@ pub struct ModelCall {
 impl Api {
     /// Only the exact spelling counts, so no path has a second reading.
     pub fn of(provider: Provider, request: &Request) -> Option<Self> {
-        let query = request.url.target.split_once('?').map(|(_, query)| query).unwrap_or_default();
+        let query = request.url.query();
         let is_known =
             |pair: &str| pair.is_empty() || QUERY_KEYS.contains(&pair.split('=').next().unwrap_or_default());
         if !query.split('&').all(is_known)

@@ -7,7 +7,8 @@ use crate::index::{Place, remaining};
 use crate::readings::{Reading, readings};
 use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
 
-const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
+/// The methods that count as reads.
+pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// What means something in a rule, in YAML or to a shell, and so is encoded in a suggested path.
 const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -147,7 +148,7 @@ fn agrees(claim: &str, url: &Url) -> bool {
 
 /// Every method that a server might take the request for.
 fn methods(request: &Request) -> Vec<String> {
-    let query = request.url.target.split_once('?').map(|(_, query)| query).unwrap_or_default();
+    let query = request.url.query();
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let in_query = (query.split(['&', ';']).filter_map(|pair| pair.split_once('=')))
         .filter(|(name, _)| decoded(name).eq_ignore_ascii_case("_method"))

@@ -11,14 +11,10 @@ use gateway::without_placeholders;
 use crate::Refusal;
 use crate::edits::Edits;
 
-fn records(bundle: &Bundle) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
-    Ok(bundle.lines()?.map(|line| Ok(serde_json::from_slice(&line?)?)))
-}
-
 /// The contract as it ran, with its random values, its command and its model.
 pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
     let (mut start, mut command) = (None, Vec::new());
-    for record in records(bundle)? {
+    for record in bundle.records()? {
         match record?.event {
             Event::RunStart { contract, workspace, model, .. } => {
                 start = Some((contract.map(PathBuf::from), workspace, model))
@@ -57,7 +53,7 @@ pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
 /// requests race; so are the files of git and those that it ignores, which hold times.
 fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
     let mut requests = BTreeMap::new();
-    for record in records(bundle)? {
+    for record in bundle.records()? {
         let Record { seq, event, .. } = record?;
         match event {
             Event::HttpRequest { host, method, url, ruling, .. }

@@ -99,7 +99,7 @@ fn from_flags(arguments: &Run) -> Result<Contract, Failure> {
     for to in &arguments.allow {
         if to.starts_with('@') { access.add(to)? } else { access.reads.push(to.clone()) }
     }
-    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": ["GET", "HEAD", "OPTIONS"] }));
+    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": policy::READS }));
     let allow: Vec<_> =
         reads.chain(access.queries).chain(arguments.allow_write.iter().map(|to| json!(to))).collect();
     let agent = json!({ "command": arguments.command, "workspace": ".", "env": access.env, "expose": arguments.expose });

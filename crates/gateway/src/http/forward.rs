@@ -83,7 +83,7 @@ async fn decide_on_call(
     if let Some(call) =
         call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
     {
-        let bytes = if api == Api::ListModels { Bytes::new() } else { call.bytes() };
+        let bytes = if api == Api::ListModels { Bytes::new() } else { call.bytes.clone() };
         request.headers_mut().remove(TRANSFER_ENCODING);
         request.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
         *request.body_mut() = whole(bytes);

@@ -35,6 +35,8 @@ pub(crate) struct Call {
     model: Option<String>,
     streams: bool,
     body: Value,
+    /// The body written out again, so that the provider cannot read a repeated key differently than we did.
+    pub bytes: Bytes,
     findings: screen::Findings,
 }
 
@@ -56,20 +58,16 @@ impl Call {
         let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
         let allowed = shared.judge.policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
         let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
-        Some(Self { provider, api, model, streams, body, findings })
+        let bytes = body.to_string().into();
+        Some(Self { provider, api, model, streams, body, bytes, findings })
     }
 
     pub fn for_policy(&self) -> ModelCall {
         ModelCall { model: self.model.clone(), forbidden: self.findings.forbidden.clone() }
     }
 
-    /// Written out again, so that the provider cannot read a repeated key differently than we did.
-    pub fn bytes(&self) -> Bytes {
-        self.body.to_string().into()
-    }
-
     pub fn shape(&self) -> Option<crate::recording::Shape> {
-        let messages = items(CONVERSATION.iter().find_map(|key| self.body.get(key))).len();
+        let messages = conversation(&self.body).len();
         self.is_inference().then(|| (self.model.clone(), messages, self.body.get("tools").is_some()))
     }
 
@@ -93,7 +91,7 @@ impl Call {
         if !self.is_inference() {
             return None;
         }
-        let sent = self.body.to_string().len();
+        let sent = self.bytes.len();
         let Self { provider, api, model, body, findings, .. } = self;
         let history::Turn { continues, kept, messages, settings } =
             lock(&shared.models.history).add(&shared.log, request, body);
@@ -162,6 +160,10 @@ fn items(value: Option<&Value>) -> &[Value] {
         None | Some(Value::Null) => &[],
         Some(one) => std::slice::from_ref(one),
     }
+}
+
+fn conversation(request: &Value) -> &[Value] {
+    items(CONVERSATION.iter().find_map(|key| request.get(key)))
 }
 
 fn text_at<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {

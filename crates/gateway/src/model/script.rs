@@ -3,7 +3,7 @@
 use contract::{Call, Turn};
 use serde_json::{Value, json};
 
-use super::{CONVERSATION, items, text_at};
+use super::{conversation, items, text_at};
 
 /// A reply, in no protocol yet.
 #[derive(Default)]
@@ -24,12 +24,11 @@ pub(super) fn next(turns: &[Turn], cursor: &mut usize, request: &Value) -> Said 
         return words(0, "OK");
     }
     let mut seen = String::new();
-    let conversation = items(CONVERSATION.iter().find_map(|key| request.get(key)));
     let is_the_models = |message: &&Value| {
         matches!(text_at(message, "/role"), Some("assistant" | "model"))
             || text_at(message, "/type").is_some_and(|kind| kind.ends_with("_call"))
     };
-    conversation
+    conversation(request)
         .iter()
         .rev()
         .take_while(|message| !is_the_models(message))

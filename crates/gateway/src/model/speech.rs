@@ -21,7 +21,7 @@ pub(super) fn speak(call: &Call, said: &Said) -> (&'static str, Bytes) {
     let written = said.text.as_ref().map_or(0, String::len)
         + said.call.as_ref().map_or(0, |(_, arguments)| arguments.to_string().len());
     let (input_tokens, output_tokens) =
-        (call.bytes().len() / BYTES_PER_TOKEN, written.div_ceil(BYTES_PER_TOKEN));
+        (call.bytes.len() / BYTES_PER_TOKEN, written.div_ceil(BYTES_PER_TOKEN));
     let speech =
         Speech { said, model: call.model.as_deref().unwrap_or("script"), input_tokens, output_tokens };
     let (whole, events) = match call.api {

@@ -15,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use apply::{Conflict, Plan};
 pub use commits::STASH_SUFFIX;
-use evidence::{Bundle, Change, Content, Event, Record};
+use evidence::{Bundle, Change, Content, Event};
 
 pub struct Edits {
     bundle: Bundle,
@@ -60,11 +60,11 @@ impl Edit {
 impl Edits {
     /// The caller has verified the bundle.
     pub fn read(bundle: Bundle) -> io::Result<Self> {
-        let lines = bundle.lines()?;
+        let records = bundle.records()?;
         let mut edits =
             Self { bundle, run_id: String::new(), origin: None, all: Vec::new(), withheld: HashSet::new() };
-        for line in lines {
-            match serde_json::from_slice::<Record>(&line?)?.event {
+        for record in records {
+            match record?.event {
                 Event::RunStart { run_id, workspace, .. } => {
                     (edits.run_id, edits.origin) = (run_id, workspace.map(PathBuf::from))
                 }
