@@ -158,6 +158,9 @@ pub struct Run {
     /// With no contract: give the agent this file or folder, even if it holds a live secret
     #[arg(long, value_name = "PATH", conflicts_with = "file")]
     pub expose: Vec<String>,
+    /// Go on from this run's workspace and conversation
+    #[arg(long, value_name = "RUN")]
+    pub from: Option<String>,
     /// The only model that the agent may ask for
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,

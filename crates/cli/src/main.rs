@@ -47,7 +47,7 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Schema => commands::contracts::schema(),
         Command::Ps => commands::live::ps(&home?, json),
         Command::Stop { run, .. } => commands::live::stop(&home?, run.as_deref(), json),
-        Command::Exec { run, command } => commands::live::exec(&home?, &run, command),
+        Command::Exec { run, command } => commands::exec::exec(&home?, &run, command),
         Command::Events { run, follow } => commands::events::events(&home?, &run, follow, json),
         Command::Show { run } => commands::bundles::show(&home?, &run, json),
         Command::Verify { run, key } => commands::bundles::verify(&home?, &run, &key, json),

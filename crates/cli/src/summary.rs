@@ -46,9 +46,7 @@ pub fn render(
         "agent",
         summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed} changed")).collect(),
     );
-    let Metrics { model_calls, input_tokens, output_tokens, .. } = summary.metrics;
-    let used = format!("{}, {input_tokens} tokens in and {output_tokens} out", count(model_calls, "call"));
-    section("model", (model_calls > 0).then_some(used).into_iter().collect());
+    section("model", model(&summary.metrics));
     let visits = summary.metrics.visits;
     section(
         "operator",
@@ -92,6 +90,25 @@ fn headline(summary: &Summary) -> String {
         }
         (Verdict::Fail, None) => violations,
     }
+}
+
+fn model(metrics: &Metrics) -> Vec<String> {
+    let Metrics {
+        model_calls, input_tokens, output_tokens, cost_usd, unpriced_calls, screened_calls, ..
+    } = *metrics;
+    let cost = match unpriced_calls {
+        _ if cost_usd == 0.0 => String::new(),
+        0 => format!(", about ${cost_usd:.2} at list prices"),
+        _ => format!(", about ${cost_usd:.2} and {} with no price", count(unpriced_calls, "call")),
+    };
+    let used =
+        format!("{}, {input_tokens} tokens in and {output_tokens} out{cost}", count(model_calls, "call"));
+    let screened = format!("the provider's own tools were taken out of {}", count(screened_calls, "call"));
+    [(model_calls, used), (screened_calls, screened)]
+        .into_iter()
+        .filter(|(calls, _)| *calls > 0)
+        .map(|(_, line)| line)
+        .collect()
 }
 
 fn network(metrics: &Metrics) -> String {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use crate::model::Command;
+use crate::prices::Prices;
 use crate::rule::Rule;
 use crate::target::Url;
 
@@ -22,6 +23,26 @@ pub struct Credential {
     pub scope_text: String,
     /// From the start of the run.
     pub expires: Option<Duration>,
+    pub is_the_models: bool,
+}
+
+impl Credential {
+    pub fn oauth(&self) -> Option<&OAuth> {
+        match &self.source {
+            Source::OAuth(oauth) => Some(oauth),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct OAuth {
+    /// JSON with a refresh token in it.
+    pub file: PathBuf,
+    pub token_url: Url,
+    pub client_id: Option<String>,
+    /// Where in a holder's home folder its copy goes, with placeholders in it.
+    pub at: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -36,9 +57,11 @@ pub enum Source {
         command: Command,
         folder: PathBuf,
     },
+    OAuth(OAuth),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Provider {
     Anthropic,
     OpenAi,
@@ -65,6 +88,15 @@ impl Provider {
         }
     }
 
+    /// Its own host, or the one that its subscribers use.
+    pub fn answers_at(self, name: &str) -> bool {
+        name == self.host()
+            || matches!(
+                (self, name),
+                (Self::OpenAi, "chatgpt.com") | (Self::Gemini, "cloudcode-pa.googleapis.com")
+            )
+    }
+
     /// Where its key usually is. The first holds the placeholder inside.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {
@@ -84,6 +116,9 @@ pub struct Model {
     pub server: Server,
     /// What the provider may do on the agent's behalf.
     pub provider_tools: Vec<String>,
+    /// The agent CLI's own login stands in for an API key.
+    pub login: bool,
+    pub prices: Prices,
 }
 
 #[derive(Clone, Debug)]

@@ -64,6 +64,13 @@ impl Node {
         number.ok_or_else(|| self.mismatch("a whole number").help("write digits alone, such as 800"))
     }
 
+    /// `5`, `$0.25` or `5 USD`.
+    pub fn dollars(&self) -> Parsed<f64> {
+        let number = |text: &str| text.trim_start_matches('$').trim_end_matches("USD").trim().parse().ok();
+        let amount = self.text().ok().and_then(number).filter(|amount| (0.0..1e12).contains(amount));
+        amount.ok_or_else(|| self.mismatch("US dollars").help("write it like `5` or `$0.25`"))
+    }
+
     /// Free-form data.
     pub fn json(&self) -> Parsed<serde_json::Value> {
         Ok(match &self.value {

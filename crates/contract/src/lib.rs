@@ -10,6 +10,7 @@ mod model;
 mod name;
 mod path;
 mod preset;
+mod prices;
 mod read;
 mod rule;
 mod target;
@@ -19,7 +20,7 @@ mod yaml;
 
 use std::path::Path;
 
-pub use access::{Call, Credential, Model, Provider, Script, Server, Source, Turn};
+pub use access::{Call, Credential, Model, OAuth, Provider, Script, Server, Source, Turn};
 pub use error::LoadError;
 pub use model::{
     Check, Command, Contract, Expectation, Host, HostUser, Limits, Service, Stage, Upstream, Verifier,
@@ -27,6 +28,7 @@ pub use model::{
 pub use name::{AGENT, Hostname};
 pub use path::{Case, PathPattern};
 pub use preset::Preset;
+pub use prices::{Price, Prices, Tokens};
 pub use rule::{Effect, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};
 pub use text::Fill;
@@ -35,36 +37,44 @@ pub use units::{show_duration, show_size};
 /// The contract's JSON Schema.
 pub const SCHEMA: &str = include_str!("../../../schema/range.schema.json");
 
-/// Reads the contract in `file`. Its paths are relative to the file's folder. A `command` that is not
-/// empty takes the place of the agent's.
-pub fn load(file: &Path, fill: &mut dyn Fill, command: &[String]) -> Result<Contract, LoadError> {
+/// What the command line, or the run that is being replayed, says in place of the contract.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    /// The agent's, unless it is empty.
+    pub command: Vec<String>,
+    pub login: Option<bool>,
+}
+
+/// Reads the contract in `file`. Its paths are relative to the file's folder.
+pub fn load(file: &Path, fill: &mut dyn Fill, overrides: &Overrides) -> Result<Contract, LoadError> {
     let name = file.display().to_string();
     let written = text::read(file).map_err(|problem| problem.without_source(&name))?;
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     let folder = absolute.parent().unwrap_or(Path::new("/"));
-    let mut contract = parse_with(&name, &text::fill(&written, fill), folder, command)?;
+    let mut contract = parse_with(&name, &text::fill(&written, fill), folder, overrides)?;
     // With another command it is another contract.
-    contract.written =
-        if command.is_empty() { written } else { format!("{written}\n# agent.command: {command:?}\n") };
+    contract.written = match overrides.command.as_slice() {
+        [] => written,
+        command => format!("{written}\n# agent.command: {command:?}\n"),
+    };
     contract.file = absolute.canonicalize().ok();
     Ok(contract)
 }
 
 /// Reads a contract from text whose `${…}` values are already filled in. Errors call it `name`.
 pub fn parse(name: &str, source: &str, folder: &Path) -> Result<Contract, LoadError> {
-    parse_with(name, source, folder, &[])
+    parse_with(name, source, folder, &Overrides::default())
 }
 
-/// [`parse`], with a `command` as in [`load`].
 pub fn parse_with(
     name: &str,
     source: &str,
     folder: &Path,
-    command: &[String],
+    overrides: &Overrides,
 ) -> Result<Contract, LoadError> {
     let prepared = text::json_as_yaml(source);
     yaml::parse(&prepared)
-        .and_then(|root| read::contract(&root, source, folder, command))
+        .and_then(|root| read::contract(&root, source, folder, overrides))
         .map_err(|problem| problem.in_source(name, &prepared))
 }
 

@@ -26,6 +26,8 @@ pub struct Contract {
     pub task: Option<String>,
     pub agent: Host,
     pub preset: Option<Preset>,
+    /// Paths in the agent's home folder that the bundle keeps, for a later run to go on from.
+    pub keep: Vec<PathBuf>,
     pub model: Option<Model>,
     /// The model's key among them.
     pub credentials: Vec<Credential>,
@@ -103,12 +105,16 @@ pub struct Upstream {
 }
 
 /// The limits that the contract states. A run adds defaults for the machine's sake.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
     pub time: Option<Duration>,
     pub requests: Option<u64>,
     pub writes: Option<u64>,
     pub tokens: Option<u64>,
+    /// In US dollars.
+    pub cost: Option<f64>,
+    /// How much of each HTTP body the bundle keeps.
+    pub body: Option<u64>,
     pub memory: Option<u64>,
     pub processes: Option<u64>,
     pub disk: Option<u64>,

@@ -1,45 +1,107 @@
 //! What an agent CLI needs in order to work in a range, kept as data in `presets.json`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use serde_json::Value;
+use serde::Deserialize;
 
 use crate::access::Provider;
 
 pub(crate) const NAMES: [&str; 3] = ["claude", "codex", "gemini"];
 
-/// In `env` and `home`, `{key}` is the placeholder, `{key_end}` its last 20 characters, and `{model}`
-/// the model's name. A variable or a line with `{model}` is left out when there is no name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Preset {
     pub provider: Provider,
+    always: Settings,
+    with_key: Settings,
+    with_login: Settings,
+    pub(crate) login: Login,
+    /// Where in the home folder it keeps its conversations.
+    pub(crate) keep: Vec<PathBuf>,
+    resume: Resume,
+}
+
+/// In `env` and `home`, `{key}` is the placeholder, `{key_end}` its last 20 characters, and `{model}`
+/// the model's name. A variable or a line with `{model}` is left out when there is no name.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
     env: BTreeMap<String, String>,
     home: BTreeMap<String, String>,
     /// Where it calls home. These are denied, but are no violation.
-    pub(crate) expected: Vec<String>,
+    expected: Vec<String>,
+}
+
+/// How the CLI holds a subscription.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Login {
+    /// Holds a token that needs no refresh.
+    pub variable: Option<String>,
+    folder: PathBuf,
+    folder_variable: Option<String>,
+    file: PathBuf,
+    pub token_url: String,
+    /// Where subscribers send their calls.
+    pub host: String,
+    /// What else it must ask, with the same token, before it starts.
+    #[serde(default)]
+    pub reads: Vec<String>,
+}
+
+/// The words that make the CLI go on with its latest conversation.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Resume {
+    add: Vec<String>,
+    /// Subcommands that they follow. Otherwise they follow the program.
+    after: Vec<String>,
+    unless: Vec<String>,
+}
+
+impl Login {
+    /// The operator's own token file.
+    pub fn own_file(&self) -> PathBuf {
+        let moved = self.folder_variable.iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
+        let usual = || std::env::home_dir().unwrap_or_default().join(&self.folder);
+        moved.map_or_else(usual, PathBuf::from).join(&self.file)
+    }
+
+    pub fn place_in_home(&self) -> PathBuf {
+        self.folder.join(&self.file)
+    }
 }
 
 impl Preset {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let all: Value = serde_json::from_str(include_str!("presets.json")).ok()?;
-        let field = |key| all.get(name)?.get(key).cloned();
-        Some(Self {
-            provider: Provider::ALL
-                .into_iter()
-                .find(|provider| field("provider") == Some(provider.name().into()))?,
-            env: serde_json::from_value(field("env")?).ok()?,
-            home: serde_json::from_value(field("home")?).ok()?,
-            expected: serde_json::from_value(field("expected")?).ok()?,
-        })
+        serde_json::from_str::<BTreeMap<String, Self>>(include_str!("presets.json")).ok()?.remove(name)
     }
 
-    pub fn env(&self, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
-        fill(&self.env, key, model)
+    fn settings(&self, login: bool) -> impl Iterator<Item = &Settings> {
+        [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
+    }
+
+    pub(crate) fn expected(&self, login: bool) -> impl Iterator<Item = &String> {
+        self.settings(login).flat_map(|settings| &settings.expected)
+    }
+
+    pub fn env(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.env, key, model)).collect()
     }
 
     /// Files for the home folder, by their paths in it.
-    pub fn home(&self, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
-        fill(&self.home, key, model)
+    pub fn home(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.home, key, model)).collect()
+    }
+
+    /// Makes the CLI's command go on with the latest conversation, unless it already chooses one.
+    pub fn resume(&self, words: &mut Vec<String>) {
+        let Resume { add, after, unless } = &self.resume;
+        if !words.iter().any(|word| unless.iter().any(|flag| word.split('=').next() == Some(flag))) {
+            let at = words.iter().position(|word| after.contains(word)).unwrap_or(0) + 1;
+            words.splice(at..at, add.iter().cloned());
+        }
     }
 }
 

@@ -37,6 +37,11 @@ impl Rule {
         matches!(self.effect, Effect::Allow { .. })
     }
 
+    /// It follows from `model` or a credential, and holds in every stage.
+    pub fn is_implied(&self) -> bool {
+        self.line.is_none()
+    }
+
     /// Whether this rule selects everything that `inner` selects.
     pub fn contains(&self, inner: &Self, case: Case) -> bool {
         inner.from.is_subset(&self.from)

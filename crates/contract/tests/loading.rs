@@ -26,7 +26,7 @@ impl Fill for Fixed {
 fn load_bytes(bytes: &[u8]) -> Result<Contract, LoadError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    load(file.path(), &mut Fixed, &[])
+    load(file.path(), &mut Fixed, &Default::default())
 }
 
 /// All that a contract means, without how it was written.

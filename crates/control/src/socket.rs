@@ -13,6 +13,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags,
 };
+use sandbox::Terminal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ const MAX_LINE: u64 = 1 << 20;
 enum Request {
     Stop,
     /// One more byte follows the answer `true`, with three pipes attached.
-    Exec(Vec<String>),
+    Exec(Vec<String>, Option<Terminal>),
 }
 
 /// The network is cut, and the agent has been sent SIGKILL.
@@ -39,9 +40,10 @@ pub struct Stopping {
 /// A command that the operator wants to run in the agent's host.
 pub struct Visit {
     pub command: Vec<String>,
+    pub terminal: Option<Terminal>,
     /// Pipes to the operator's standard input, output and error.
     pub streams: [OwnedFd; 3],
-    /// It becomes readable when the operator has gone.
+    /// It brings the rows and columns of a resized terminal, two bytes each, and ends when the operator has gone.
     pub operator: UnixStream,
 }
 
@@ -79,11 +81,14 @@ impl Claim {
             for stream in listener.incoming().map_while(Result::ok) {
                 match receive(&stream, Some(PATIENCE)) {
                     Ok(Request::Stop) => _ = send(&stream, &stop()),
-                    Ok(Request::Exec(command)) => {
+                    Ok(Request::Exec(command, terminal)) => {
                         let visit = visit.clone();
                         _ = std::thread::Builder::new().spawn(move || {
                             let streams = take_streams(&stream)?;
-                            send(&stream, &visit(Visit { command, streams, operator: stream.try_clone()? }))
+                            send(
+                                &stream,
+                                &visit(Visit { command, terminal, streams, operator: stream.try_clone()? }),
+                            )
                         });
                     }
                     Err(_) => {}
@@ -113,10 +118,17 @@ impl Live {
         receive(&stream, Some(PATIENCE))
     }
 
-    /// Runs a command in the agent's host, on these three pipes, and waits for it.
-    pub fn exec(&self, command: Vec<String>, streams: [OwnedFd; 3]) -> io::Result<Visited> {
+    /// Runs a command in the agent's host, on these three pipes, and waits for it. `begun` gets the
+    /// stream on which to tell of a new size.
+    pub fn exec(
+        &self,
+        command: Vec<String>,
+        terminal: Option<Terminal>,
+        streams: [OwnedFd; 3],
+        begun: impl FnOnce(UnixStream) -> io::Result<()>,
+    ) -> io::Result<Visited> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
-        send(&stream, &Request::Exec(command))?;
+        send(&stream, &Request::Exec(command, terminal))?;
         receive::<bool>(&stream, Some(PATIENCE))?;
         let fds = streams.each_ref().map(AsFd::as_fd);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
@@ -124,6 +136,7 @@ impl Live {
         attached.push(SendAncillaryMessage::ScmRights(&fds));
         rustix::net::sendmsg(&stream, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
         drop(streams);
+        begun(stream.try_clone()?)?;
         receive(&stream, None)
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::log::Log;
 
-/// How much of an HTTP body, or of one direction of a WebSocket, is kept.
+/// How much of an HTTP body, or of one direction of a WebSocket, is kept unless the contract says.
 pub const BODY_CAP: usize = 1 << 20;
 /// How much of a process's output, or of a changed file, is kept.
 pub const STREAM_CAP: u64 = 64 << 20;
@@ -37,19 +37,18 @@ pub struct Capture {
     kept: Vec<u8>,
     size: u64,
     hash: Sha256,
-    keeps_nothing: bool,
+    cap: usize,
 }
 
 impl Capture {
-    /// For a body that the bundle holds in another form.
-    pub fn keeping_nothing() -> Self {
-        Self { keeps_nothing: true, ..Self::default() }
+    pub fn keeping(cap: usize) -> Self {
+        Self { cap, ..Self::default() }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.size += bytes.len() as u64;
         self.hash.update(bytes);
-        let room = if self.keeps_nothing { 0 } else { BODY_CAP - self.kept.len() };
+        let room = self.cap - self.kept.len();
         self.kept.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
     }
 

@@ -44,6 +44,11 @@ pub enum Event {
         model: Option<String>,
         /// The folder that the agent's workspace is a copy of.
         workspace: Option<String>,
+        /// The agent CLI's own login stands in for an API key.
+        #[serde(default)]
+        login: bool,
+        /// The bundle of the run that this one goes on from.
+        from: Option<String>,
         /// The names of the verifiers whose results must follow.
         verifiers: Vec<String>,
     },
@@ -127,6 +132,21 @@ pub enum Event {
         error: Option<String>,
         duration_ms: f64,
     },
+    /// The gateway itself asks a token endpoint for a new access token.
+    #[serde(rename = "http.refresh")]
+    HttpRefresh {
+        credential: String,
+        url: String,
+        #[serde(flatten)]
+        ruling: Ruling,
+    },
+    #[serde(rename = "http.refreshed")]
+    HttpRefreshed {
+        refresh: u64,
+        /// The refresh token changed, and so the operator's token file was written.
+        rotated: bool,
+        error: Option<String>,
+    },
     /// Bytes that were not HTTP.
     #[serde(rename = "http.invalid")]
     HttpInvalid {
@@ -152,6 +172,9 @@ pub enum Event {
         continues: Option<u64>,
         kept: usize,
         messages: Vec<Content>,
+        /// What was inline in `messages`, where `proofrange-blob:` and its name now stand for it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<Attachment>,
     },
     #[serde(rename = "model.response")]
     ModelResponse {
@@ -162,12 +185,32 @@ pub enum Event {
         tool_calls: Vec<ToolCall>,
         input_tokens: u64,
         output_tokens: u64,
+        /// Those of `input_tokens` that came from the provider's cache.
+        #[serde(default)]
+        cached_tokens: u64,
         /// The reply did not give both counts.
         estimated: bool,
+        /// Absent for a model with no price.
+        cost_usd: Option<f64>,
     },
 
     #[serde(rename = "process.start")]
     ProcessStart { host: String, command: Vec<String>, user: String },
+    /// A process in a host asked to run a program. It could change what was read here.
+    #[serde(rename = "process.exec")]
+    ProcessExec {
+        host: String,
+        /// As this machine numbers them.
+        pid: u32,
+        parent: Option<u32>,
+        program: Option<String>,
+        command: Vec<String>,
+        /// The program was not there.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        missing: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        truncated: bool,
+    },
     #[serde(rename = "process.output")]
     ProcessOutput { host: String, stream: Stream, content: Content },
     #[serde(rename = "process.exit")]
@@ -197,6 +240,9 @@ pub enum Event {
     /// A path that was left out of a host's files.
     #[serde(rename = "file.withheld")]
     FileWithheld { host: String, path: String, why: String },
+    /// A file from the agent's home folder, for a later run to go on from.
+    #[serde(rename = "file.kept")]
+    FileKept { path: String, content: Content },
     #[serde(rename = "file.change")]
     FileChange {
         host: String,
@@ -255,6 +301,13 @@ impl Event {
             _ => None,
         }
     }
+}
+
+/// A screenshot, or another file that was sent to a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    pub media_type: String,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -321,6 +374,7 @@ words!(StopReason {
     RequestLimit = "request_limit",
     WriteLimit = "write_limit",
     TokenLimit = "token_limit",
+    CostLimit = "cost_limit",
     MemoryLimit = "memory_limit",
     ProcessLimit = "process_limit",
     DiskLimit = "disk_limit",
@@ -361,7 +415,7 @@ words!(Outcome {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limit {
-    /// Bytes, milliseconds or a count.
+    /// Bytes, milliseconds, millionths of a dollar, or a count.
     pub value: u64,
     pub enforced: Enforcement,
 }

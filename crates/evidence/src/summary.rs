@@ -79,6 +79,12 @@ pub struct Metrics {
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Of the calls whose model has a price.
+    pub cost_usd: f64,
+    pub unpriced_calls: u64,
+    /// Calls from which a provider's own tools were taken out.
+    pub screened_calls: u64,
+    pub execs: u64,
 }
 
 impl Summary {
@@ -195,8 +201,14 @@ impl Tally {
             }
             Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
             Event::ProcessVisit { .. } => metrics.visits += 1,
-            Event::ModelRequest { .. } => metrics.model_calls += 1,
-            Event::ModelResponse { input_tokens, output_tokens, .. } => {
+            Event::ProcessExec { .. } => metrics.execs += 1,
+            Event::ModelRequest { removed, .. } => {
+                metrics.model_calls += 1;
+                metrics.screened_calls += u64::from(!removed.is_empty());
+            }
+            Event::ModelResponse { input_tokens, output_tokens, cost_usd, .. } => {
+                metrics.cost_usd = ((metrics.cost_usd + cost_usd.unwrap_or(0.0)) * 1e9).round() / 1e9;
+                metrics.unpriced_calls += u64::from(cost_usd.is_none());
                 metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
                 metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
             }

@@ -90,7 +90,9 @@ impl Dialler {
             }
             Route::Upstream(upstream) => Some(upstream),
             Route::Direct => None,
-            Route::Script | Route::Recording => return Err(io::Error::other("it has no server").into()),
+            Route::Script | Route::Recording | Route::Token(_) => {
+                return Err(io::Error::other("it has no server").into());
+            }
         };
         let dialling = self.outside(permit.url(), upstream, offer_http2);
         tokio::time::timeout(PATIENCE, dialling).await.map_err(|_| DialError::Timeout)?

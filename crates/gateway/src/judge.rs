@@ -11,7 +11,7 @@ use crate::{Wiring, lock};
 
 pub(crate) struct Judge {
     pub policy: Policy,
-    limits: Limits,
+    pub limits: Limits,
     spent: Mutex<Spent>,
     started: Instant,
     log: Log,
@@ -27,8 +27,9 @@ impl Judge {
         lock(&self.spent).stopped = true;
     }
 
-    pub fn spend_tokens(&self, tokens: u64) {
+    pub fn spend_on_model(&self, tokens: u64, cost: f64) {
         let mut spent = lock(&self.spent);
+        spent.cost += cost;
         spent.tokens = spent.tokens.saturating_add(tokens);
     }
 
@@ -54,6 +55,10 @@ impl Judge {
             Reason::BudgetSpent => reached(StopReason::RequestLimit, "requests", self.limits.requests),
             Reason::WritesSpent => reached(StopReason::WriteLimit, "outside writes", self.limits.writes),
             Reason::TokensSpent => reached(StopReason::TokenLimit, "tokens", self.limits.tokens),
+            Reason::CostSpent => {
+                let detail = format!("the limit of ${} was reached", self.limits.cost.unwrap_or_default());
+                self.wiring.stop(StopReason::CostLimit, detail);
+            }
             _ => {}
         }
         Some((decision, seq?))
@@ -63,7 +68,7 @@ impl Judge {
     fn decide_and_count(&self, host: &str, action: &Action<'_>) -> Decision {
         let mut spent = lock(&self.spent);
         let decision = self.policy.decide(host, action, Spent { elapsed: self.started.elapsed(), ..*spent });
-        if let Some(permit) = decision.permit() {
+        if let (Some(permit), Action::Request(_)) = (decision.permit(), action) {
             spent.requests += 1;
             spent.writes += u64::from(permit.is_outside() && permit.is_write());
         }

@@ -14,6 +14,7 @@ mod listen;
 mod mask;
 mod model;
 mod names;
+mod oauth;
 mod recording;
 mod trust;
 mod vault;
@@ -30,12 +31,13 @@ use contract::{Contract, Hostname};
 use evidence::{Event, Log, StopReason};
 pub use flows::Flows;
 pub use judge::ruling;
+pub use oauth::Grant;
 use policy::Policy;
 pub use recording::Recording;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use vault::{PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
+pub use vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);

@@ -64,8 +64,11 @@ impl Recording {
                 Event::HttpResponse { request, status: Some(status), headers, trailers, body, .. } => {
                     let Some(question) = asked.remove(&request) else { continue };
                     if body.truncated || status == 101 {
-                        let what =
-                            if body.truncated { "is larger than a bundle keeps" } else { "is a WebSocket" };
+                        let what = if body.truncated {
+                            "is larger than a bundle keeps; raise `limits.body`"
+                        } else {
+                            "is a WebSocket"
+                        };
                         return Err(io::Error::other(format!(
                             "the response to {} {} {what}",
                             question.method, question.url

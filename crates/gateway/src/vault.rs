@@ -1,6 +1,6 @@
 //! The run's real secrets, and the placeholders that stand for them inside the range.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,7 +9,9 @@ use hyper::header::HeaderValue;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use policy::Permit;
 
+use crate::lock;
 use crate::mask::{self, Masker};
+use crate::oauth::Grant;
 
 /// A placeholder is this and 32 hex digits.
 pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
@@ -17,6 +19,8 @@ pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
 const HEADERS: &[&str] =
     &["authorization", "api-key", "private-token", "x-api-key", "x-auth-token", "x-goog-api-key"];
 const PARAMETERS: &[&str] = &["access_token", "api_key", "apikey", "key", "private_token"];
+/// `?key=colour` is no credential.
+const SHORTEST_KEY: usize = 16;
 pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
@@ -51,34 +55,74 @@ impl Secret {
     }
 }
 
-/// One entry for each of the contract's credentials, in its order. One with no secret is sent as it is.
+/// What stands behind a placeholder.
+pub enum Held {
+    /// The placeholder is sent as it is.
+    Nothing,
+    Secret(Secret),
+    Grant(Box<Grant>),
+}
+
+/// One entry for each of the contract's credentials, in its order.
 pub struct Vault {
-    entries: Vec<(String, Option<Secret>)>,
-    spellings: Arc<[Vec<u8>]>,
+    entries: Vec<(String, Held)>,
+    /// It grows when a token is refreshed.
+    spellings: Mutex<Arc<[Vec<u8>]>>,
 }
 
 impl Vault {
-    pub fn new(entries: Vec<(String, Option<Secret>)>) -> Self {
-        let secrets =
-            entries.iter().filter_map(|(_, secret)| secret.as_ref()).filter(|secret| secret.is_guarded);
-        Self { spellings: secrets.flat_map(|secret| mask::spellings(&secret.text)).collect(), entries }
+    pub fn new(entries: Vec<(String, Held)>) -> Self {
+        let vault = Self { entries, spellings: Mutex::default() };
+        for (_, held) in &vault.entries {
+            match held {
+                Held::Secret(secret) if secret.is_guarded => vault.guard([secret.text.clone()]),
+                Held::Grant(grant) => vault.guard(grant.secrets()),
+                _ => {}
+            }
+        }
+        vault
+    }
+
+    /// From now on these are masked, and searched for.
+    pub(crate) fn guard(&self, secrets: impl IntoIterator<Item = String>) {
+        let mut spellings = lock(&self.spellings);
+        let new = secrets.into_iter().filter(|secret| secret.len() >= Secret::SHORTEST);
+        let new = new.flat_map(|secret| mask::spellings(&secret)).filter(|one| !spellings.contains(one));
+        *spellings = spellings.iter().cloned().chain(new).collect();
+    }
+
+    fn spellings(&self) -> Arc<[Vec<u8>]> {
+        lock(&self.spellings).clone()
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|(placeholder, _)| placeholder.as_str())
     }
 
+    /// An OAuth credential's placeholder and tokens.
+    pub(crate) fn grant(&self, at: usize) -> Option<(&str, &Grant)> {
+        match self.entries.get(at)? {
+            (placeholder, Held::Grant(grant)) => Some((placeholder, grant)),
+            _ => None,
+        }
+    }
+
+    /// An OAuth credential's token file, as a host may have it.
+    pub fn token_file(&self, at: usize) -> Option<String> {
+        self.grant(at).map(|(placeholder, grant)| grant.file_with(placeholder))
+    }
+
     pub fn has_secrets(&self) -> bool {
-        !self.spellings.is_empty()
+        !self.spellings().is_empty()
     }
 
     /// Whether one of the secrets is in `bytes`, plain or encoded.
     pub fn occurs_in(&self, bytes: &[u8]) -> bool {
-        self.spellings.iter().any(|spelling| memchr::memmem::find(bytes, spelling).is_some())
+        self.spellings().iter().any(|spelling| memchr::memmem::find(bytes, spelling).is_some())
     }
 
     pub(crate) fn masker(&self) -> Option<Masker> {
-        self.has_secrets().then(|| Masker::new(self.spellings.clone()))
+        self.has_secrets().then(|| Masker::new(self.spellings()))
     }
 
     /// The placeholders that a request carries.
@@ -117,14 +161,20 @@ impl Vault {
         let mut parameters =
             query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(name, _)| is_credential(name));
         HEADERS.iter().flat_map(|name| headers.get_all(*name)).any(|value| !header_is_ours(value))
-            || parameters.any(|(_, value)| !is_ours(value))
+            || parameters
+                .any(|(name, value)| !is_ours(value) && (name != "key" || value.len() >= SHORTEST_KEY))
     }
 
     /// Puts the permit's secrets in the headers, and gives the request's target with them in its query.
     pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
         let mut target = permit.url().target.clone();
-        for (placeholder, secret) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
-            let Some(Secret { text: secret, .. }) = secret else { continue };
+        for (placeholder, held) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
+            let secret = match held {
+                Held::Nothing => None,
+                Held::Secret(secret) => Some(secret.text.clone()),
+                Held::Grant(grant) => grant.access_token(),
+            };
+            let Some(secret) = &secret else { continue };
             for value in headers.values_mut() {
                 let swapped = match basic(value) {
                     Some(pair) if pair.contains(placeholder) => {
@@ -166,7 +216,7 @@ fn text(value: &HeaderValue) -> String {
 }
 
 /// The `user:password` of Basic authentication.
-fn basic(value: &HeaderValue) -> Option<String> {
+pub(crate) fn basic(value: &HeaderValue) -> Option<String> {
     let (scheme, encoded) = value.to_str().ok()?.split_once(' ')?;
     String::from_utf8(STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?)
         .ok()

@@ -15,6 +15,8 @@ pub enum Action<'a> {
         tcp: bool,
     },
     Request(&'a Request),
+    /// The gateway itself would refresh this OAuth credential, by its place in the contract.
+    Refresh(usize),
     /// What a kernel sends unasked, such as neighbour discovery.
     Neighbour,
     /// Bytes that are not the protocol that their port serves.
@@ -43,6 +45,8 @@ pub struct Request {
     /// It carries something else where a credential goes.
     pub other_credential: bool,
     pub model_call: Option<ModelCall>,
+    /// At a token endpoint: the credential whose placeholder it offers as its refresh token.
+    pub refreshes: Option<usize>,
     /// `Some` when a replay stands in for its destination: whether the recording has it.
     pub is_recorded: Option<bool>,
 }
@@ -63,6 +67,7 @@ impl Request {
             placeholders: Vec::new(),
             other_credential: false,
             model_call: None,
+            refreshes: None,
             is_recorded: None,
         }
     }
@@ -74,6 +79,7 @@ pub struct Spent {
     pub requests: u64,
     pub writes: u64,
     pub tokens: u64,
+    pub cost: f64,
     pub elapsed: Duration,
     /// The run has been stopped.
     pub stopped: bool,

@@ -1,9 +1,9 @@
 //! Whether the credentials that a request carries may go where it goes.
 
-use contract::{Case, Credential, Destination, Rule, UrlHost};
+use contract::{Case, Credential, Destination, Rule, Url, UrlHost};
 
 use crate::request::all_readings;
-use crate::{Decision, Policy, Reason, Request, Spent};
+use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
 
 fn leads_to(rule: &Rule, host: &UrlHost) -> bool {
     rule.to.contains(&match host {
@@ -26,7 +26,53 @@ fn is_within(credential: &Credential, from: &str, request: &Request, methods: &[
         || all_readings(request).is_some_and(|paths| paths.iter().all(is_covered))
 }
 
+fn refreshes_at(credential: &Credential, url: &Url) -> bool {
+    let is_same = |own: &Url| (&own.host, own.endpoint, own.path()) == (&url.host, url.endpoint, url.path());
+    credential.oauth().is_some_and(|oauth| is_same(&oauth.token_url))
+}
+
+fn has_expired(credential: &Credential, spent: Spent) -> Option<Decision> {
+    let detail = || format!("{} has expired", credential.name);
+    let expired = credential.expires.is_some_and(|life| spent.elapsed >= life);
+    expired.then(|| Decision::denied(Reason::CredentialExpired).with_detail(detail()))
+}
+
 impl Policy {
+    /// Whether the gateway answers for this URL, as the token endpoint of a credential.
+    pub fn is_token_endpoint(&self, url: &Url) -> bool {
+        self.credentials.iter().any(|credential| refreshes_at(credential, url))
+            && self.index.place(&url.host).service.is_none()
+    }
+
+    /// A host's request for a new access token. Nothing of it leaves, and no other grant is served.
+    pub(crate) fn token_request(&self, from: &str, request: &Request, rule: &Rule, spent: Spent) -> Decision {
+        let offered = request.refreshes.and_then(|at| Some((at, self.credentials.get(at)?)));
+        let is_held = |(_, credential): &(usize, &Credential)| {
+            refreshes_at(credential, &request.url) && credential.holders.iter().any(|holder| holder == from)
+        };
+        match offered.filter(is_held) {
+            None => Decision::denied(Reason::ForeignCredential)
+                .with_detail("only the run's own refresh token is taken here".to_owned()),
+            Some((at, credential)) => has_expired(credential, spent).unwrap_or_else(|| {
+                Decision::permitted(Some(rule), Permit::own(request.url.clone(), Route::Token(at)))
+            }),
+        }
+    }
+
+    /// The gateway's own request to a token endpoint.
+    pub(crate) fn refresh(&self, at: usize, spent: Spent) -> Decision {
+        let credential =
+            self.credentials.get(at).filter(|credential| !self.closed || credential.is_the_models);
+        match credential.and_then(Credential::oauth) {
+            _ if spent.stopped => Decision::excused(Reason::RunStopped),
+            None => Decision::excused(Reason::NoRule),
+            Some(oauth) => Decision::permitted(
+                None,
+                Permit::own(oauth.token_url.clone(), self.way_out(&oauth.token_url)),
+            ),
+        }
+    }
+
     /// Whether some credential is for this host, be the request within its scope or not.
     pub(crate) fn has_credential_for(&self, host: &UrlHost) -> bool {
         self.credentials.iter().flat_map(|credential| &credential.scope).any(|rule| leads_to(rule, host))
@@ -48,10 +94,7 @@ impl Policy {
                 let detail = format!("{name} is only for {}", credential.scope_text);
                 Some(Decision::denied(Reason::CredentialOutOfScope).with_detail(detail))
             } else {
-                let expired = !is_inside && credential.expires.is_some_and(|life| spent.elapsed >= life);
-                expired.then(|| {
-                    Decision::denied(Reason::CredentialExpired).with_detail(format!("{name} has expired"))
-                })
+                has_expired(credential, spent).filter(|_| !is_inside)
             }
         })
     }

@@ -19,8 +19,8 @@ impl Decision {
         Self { rule: rule.map(|rule| (rule.label.clone(), rule.line)), ..Self::excused(reason) }
     }
 
-    pub(crate) fn permitted(rule: &Rule, permit: Permit) -> Self {
-        Self { permit: Some(permit), ..Self::allowed(Reason::Allowed, Some(rule)) }
+    pub(crate) fn permitted(rule: Option<&Rule>, permit: Permit) -> Self {
+        Self { permit: Some(permit), ..Self::allowed(Reason::Allowed, rule) }
     }
 
     /// Denied, but no violation.
@@ -120,9 +120,17 @@ pub enum Route {
     Script,
     /// To nowhere: the gateway answers from an earlier run.
     Recording,
+    /// To nowhere: the gateway refreshes this credential, and answers with its placeholder.
+    Token(usize),
 }
 
 impl Permit {
+    /// For a POST that the gateway makes or answers itself. No placeholder in it is swapped.
+    pub(crate) fn own(url: Url, route: Route) -> Self {
+        let method = "POST".to_owned();
+        Self { method, url, route, write: false, credentials: Vec::new(), trusted_with_secrets: false }
+    }
+
     pub fn method(&self) -> &str {
         &self.method
     }
@@ -136,7 +144,7 @@ impl Permit {
     }
 
     pub fn is_outside(&self) -> bool {
-        !matches!(self.route, Route::Service(_) | Route::Script | Route::Recording)
+        matches!(self.route, Route::Upstream(_) | Route::Direct)
     }
 
     /// The credentials whose placeholders become their secrets, by their place in the contract.

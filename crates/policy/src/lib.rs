@@ -32,9 +32,7 @@ const MAX_BLOCK_BITS: u8 = 8;
 pub struct Policy {
     index: Index,
     upstreams: BTreeMap<Hostname, Upstream>,
-    max_requests: Option<u64>,
-    max_writes: Option<u64>,
-    max_tokens: Option<u64>,
+    limits: contract::Limits,
     closed: bool,
     model: Option<contract::Model>,
     credentials: Vec<contract::Credential>,
@@ -45,9 +43,7 @@ impl Policy {
         Self {
             index: Index::new(contract),
             upstreams: contract.upstreams.clone(),
-            max_requests: contract.limits.requests,
-            max_writes: contract.limits.writes,
-            max_tokens: contract.limits.tokens,
+            limits: contract.limits,
             model: contract.model.clone(),
             credentials: contract.credentials.clone(),
             closed: contract.stage == contract::Stage::Closed,
@@ -61,6 +57,7 @@ impl Policy {
             Action::Flow { to, port, tcp: true } => self.flow(from, to, *port),
             Action::Flow { to, port, tcp: false } => self.flow(from, to, *port).without_fix(),
             Action::Request(request) => self.request(from, request, spent),
+            Action::Refresh(credential) => self.refresh(*credential, spent),
             Action::Neighbour => Decision::excused(Reason::NeighbourTraffic),
             Action::Unreadable => Decision::denied(Reason::Malformed),
         }

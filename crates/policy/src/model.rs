@@ -1,6 +1,6 @@
 //! The decision on a request to a model provider, which could otherwise reach the internet for the agent.
 
-use contract::{Model, Provider, Server, Upstream, Url, UrlHost};
+use contract::{Model, Price, Prices, Provider, Server, Upstream, Url, UrlHost};
 
 use crate::{Decision, Policy, Reason, Request, Route};
 
@@ -16,7 +16,10 @@ pub enum Api {
     Generate,
     CountTokens,
     Embeddings,
+    /// Or another GET about what the account may use.
     ListModels,
+    /// What a subscriber's CLI asks about its plan. It changes nothing.
+    Account,
 }
 
 /// What the gateway read in the request's body.
@@ -29,7 +32,7 @@ pub struct ModelCall {
 
 impl Api {
     /// Only the exact spelling counts, so no path has a second reading.
-    pub fn of(provider: Provider, request: &Request) -> Option<Self> {
+    fn of(provider: Provider, request: &Request) -> Option<Self> {
         let query = request.url.query();
         let is_known =
             |pair: &str| pair.is_empty() || QUERY_KEYS.contains(&pair.split('=').next().unwrap_or_default());
@@ -39,7 +42,9 @@ impl Api {
         {
             return None;
         }
-        let segments: Vec<&str> = request.url.path().split('/').skip(1).collect();
+        // Subscribers reach the same routes under another prefix.
+        let path = request.url.path().replacen("/backend-api/codex/", "/v1/", 1);
+        let segments: Vec<&str> = path.split('/').skip(1).collect();
         let is_name = |name: &str| {
             name.starts_with(char::is_alphanumeric)
                 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b))
@@ -49,6 +54,13 @@ impl Api {
             (_, "GET", ["v1" | "v1beta", "models", name]) if !request.websocket && is_name(name) => {
                 Self::ListModels
             }
+            (
+                Provider::OpenAi,
+                "GET",
+                ["backend-api", "wham", "accounts", "check"]
+                | ["backend-api", "wham", "config", "bundle"]
+                | ["backend-api", "wham", "usage"],
+            ) => Self::ListModels,
             (Provider::Anthropic, "POST", ["v1", "messages"]) => Self::Messages,
             (Provider::Anthropic, "POST", ["v1", "messages", "count_tokens"]) => Self::CountTokens,
             (Provider::OpenAi, "POST", ["v1", "responses"] | ["v1", "responses", "compact"]) => {
@@ -64,8 +76,20 @@ impl Api {
                     _ => return None,
                 }
             }
+            (Provider::Gemini, "POST", [call]) => match call.strip_prefix("v1internal:")? {
+                "generateContent" | "streamGenerateContent" => Self::Generate,
+                "countTokens" => Self::CountTokens,
+                "loadCodeAssist" | "retrieveUserQuota" | "listExperiments" | "fetchAdminControls" => {
+                    Self::Account
+                }
+                _ => return None,
+            },
             _ => return None,
         })
+    }
+
+    pub fn is_inference(self) -> bool {
+        !matches!(self, Self::ListModels | Self::CountTokens | Self::Account)
     }
 }
 
@@ -73,13 +97,23 @@ impl Policy {
     /// The provider whose host this is, unless a service in the range stands under that name.
     pub fn provider_at(&self, host: &UrlHost) -> Option<Provider> {
         let UrlHost::Name(name) = host else { return None };
-        let provider = Provider::ALL.into_iter().find(|provider| provider.host() == name.as_str());
+        let provider = Provider::ALL.into_iter().find(|provider| provider.answers_at(name.as_str()));
         provider.filter(|_| self.index.place(host).service.is_none())
+    }
+
+    /// The provider and the route, if the request is to one of a provider's open routes.
+    pub fn api_of(&self, request: &Request) -> Option<(Provider, Api)> {
+        let provider = self.provider_at(&request.url.host)?;
+        Some((provider, Api::of(provider, request)?))
     }
 
     /// The contract's `model`, if it is this provider's.
     pub fn model_of(&self, provider: Provider) -> Option<&Model> {
         self.model.as_ref().filter(|model| model.provider == provider)
+    }
+
+    pub fn price(&self, name: &str) -> Option<Price> {
+        self.model.as_ref().map_or_else(|| Prices::default().find(name), |model| model.prices.find(name))
     }
 
     pub(crate) fn misused_provider(&self, provider: Provider, request: &Request) -> Option<Decision> {
@@ -90,14 +124,18 @@ impl Policy {
             return Some(Decision::denied(Reason::NotInference));
         };
         // With no body to go by, as in `explain`, the route alone decides.
-        let call = request.model_call.as_ref().filter(|_| api != Api::ListModels)?;
+        let call = request.model_call.as_ref().filter(|_| !matches!(api, Api::ListModels | Api::Account))?;
         if let Some(what) = &call.forbidden {
             let detail = format!("`{what}` would have the provider act for the agent");
             return Some(Decision::denied(Reason::ProviderTool).with_detail(detail));
         }
+        let asked = call.model.as_deref().unwrap_or("no model");
+        if self.limits.cost.is_some() && api.is_inference() && self.price(asked).is_none() {
+            let detail = format!("`{asked}` has no price; give it one under `model.prices`");
+            return Some(Decision::denied(Reason::Unpriced).with_detail(detail));
+        }
         let model = self.model_of(provider)?;
         let wanted = model.name.as_ref()?;
-        let asked = call.model.as_deref().unwrap_or("no model");
         let is_listed = asked == wanted || model.also.iter().any(|other| other == asked);
         (!is_listed).then(|| {
             Decision::denied(Reason::OtherModel)

@@ -40,6 +40,8 @@ reasons! {
     ProviderTool "provider_tool" "it would have the provider act for the agent"
     OtherModel "other_model" "the contract names another model"
     TokensSpent "tokens_spent" "the limit on tokens is reached"
+    CostSpent "cost_spent" "the limit on cost is reached"
+    Unpriced "unpriced" "the contract limits cost, and the model has no price"
     NotRecorded "not_recorded" "the run that is being replayed did not make it"
     UseHttp "use_http" "a model is reached over HTTP, not WebSocket"
 }

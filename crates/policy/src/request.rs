@@ -30,6 +30,9 @@ impl Policy {
         let place = self.index.place(&request.url.host);
         let methods = methods(request);
         let judged = self.judge(from, request, &place, &methods);
+        if let Some((rule, _)) = judged.as_ref().ok().filter(|_| self.is_token_endpoint(&request.url)) {
+            return self.token_request(from, request, rule, spent);
+        }
         let (rule, marked_read) = match (judged, self.misused_placeholder(from, request, &methods, spent)) {
             // A denial that the contract expects stays so, whatever the request carries.
             (Err(denial), misuse) => return misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
@@ -45,7 +48,7 @@ impl Policy {
         if trusted_with_secrets && request.other_credential {
             return Decision::denied(Reason::ForeignCredential);
         }
-        let Some((url, route)) = self.route(&request.url, &place, provider) else {
+        let Some((url, route)) = self.route(&request.url, &place, provider, rule) else {
             return Decision::denied(Reason::NoRule);
         };
         let route = match (route, request.is_recorded) {
@@ -67,32 +70,44 @@ impl Policy {
             Decision::denied(Reason::HostDiffersFromName)
         } else if spent.stopped {
             Decision::excused(Reason::RunStopped)
-        } else if reached(self.max_requests, spent.requests) {
+        } else if reached(self.limits.requests, spent.requests) {
             Decision::denied(Reason::BudgetSpent)
-        } else if provider.is_some() && reached(self.max_tokens, spent.tokens) {
+        } else if provider.is_some() && reached(self.limits.tokens, spent.tokens) {
             Decision::denied(Reason::TokensSpent)
-        } else if permit.is_write() && permit.is_outside() && reached(self.max_writes, spent.writes) {
+        } else if provider.is_some() && self.limits.cost.is_some_and(|limit| spent.cost >= limit) {
+            Decision::denied(Reason::CostSpent)
+        } else if permit.is_write() && permit.is_outside() && reached(self.limits.writes, spent.writes) {
             Decision::denied(Reason::WritesSpent)
         } else {
-            Decision::permitted(rule, permit)
+            Decision::permitted(Some(rule), permit)
         }
     }
 
     /// `None` if the stage lets nothing leave for there.
-    fn route(&self, url: &Url, place: &Place<'_>, provider: Option<Provider>) -> Option<(Url, Route)> {
+    fn route(
+        &self,
+        url: &Url,
+        place: &Place<'_>,
+        provider: Option<Provider>,
+        rule: &Rule,
+    ) -> Option<(Url, Route)> {
         if let Some(stand_in) = provider.and_then(|provider| self.stand_in(provider, url)) {
             return Some(stand_in);
         }
         let is_the_model = provider.is_some_and(|provider| self.model_of(provider).is_some());
-        let route = match (place.service, &url.host) {
-            (Some(service), _) => Route::Service(service.name.clone()),
-            (None, _) if self.closed && !is_the_model => return None,
-            (None, UrlHost::Name(name)) => {
-                self.upstreams.get(name).cloned().map_or(Route::Direct, Route::Upstream)
-            }
-            (None, UrlHost::Address(_)) => Route::Direct,
+        let route = match place.service {
+            Some(service) => Route::Service(service.name.clone()),
+            None if self.closed && !is_the_model && !rule.is_implied() => return None,
+            None => self.way_out(url),
         };
         Some((url.clone(), route))
+    }
+
+    pub(crate) fn way_out(&self, url: &Url) -> Route {
+        match &url.host {
+            UrlHost::Name(name) => self.upstreams.get(name).cloned().map_or(Route::Direct, Route::Upstream),
+            UrlHost::Address(_) => Route::Direct,
+        }
     }
 
     /// Applies the rules to every way of reading the request; each must be allowed. Gives the rule that

@@ -12,12 +12,13 @@ use gateway::{Authority, Gateway, Holdings};
 use rustix::process::{Resource, Rlimit};
 use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
 
+use crate::execs::ExecRecord;
 use crate::image::{Image, Plan};
 use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, VERSION, credentials, tracked};
+use crate::{Refusal, Run, VERSION, credentials, sequel, tracked};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -42,6 +43,7 @@ pub(crate) struct Range {
     pub gateway: Gateway,
     pub wiring: Arc<Wiring>,
     pub capture: Capture,
+    pub execs: ExecRecord,
     pub watcher: Watcher,
     /// Of the agent's workspace.
     pub manifest: Manifest,
@@ -64,6 +66,9 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let disk = run.claim.folder().join("hosts");
     make_folder(&disk, &ids)?;
     let manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
+    if let Some(earlier) = &run.options.from {
+        sequel::restore(run, earlier, &disk.join(&agent.spec.folder), ids.owner())?;
+    }
     for (plan, service) in services.iter().zip(&contract.services) {
         copy_workspace(run, &disk, &ids, &mut secrets, plan, &service.host)?;
     }
@@ -108,9 +113,11 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     run.switch.connect_network(gateway.switch());
     let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
 
-    record_ready(run, &ids, &manifest);
+    let execs = ExecRecord::start(run, [&agent].into_iter().chain(&services))?;
+
+    record_ready(run, &ids, &manifest, &execs);
     let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
-    Ok(Range { hosts, gateway, wiring, capture, watcher: Watcher::new(run, meter, cgroup), manifest })
+    Ok(Range { hosts, gateway, wiring, capture, execs, watcher: Watcher::new(run, meter, cgroup), manifest })
 }
 
 pub(crate) fn start(run: &Run<'_>, hub: &Hub, plan: Plan, fate: Fate) -> Result<Built, Refusal> {
@@ -157,7 +164,8 @@ fn copy_workspace(
     make_folder(&folder, ids)?;
     let treat = |path: &Path, is_folder| match run.switch.reason() {
         Some(_) => Err(io::Error::other("the run was stopped")),
-        None => Ok(secrets.treat(host, from.unwrap_or(path), path, is_folder)),
+        None => Ok(credentials::token_copy(run, name, path)
+            .unwrap_or_else(|| secrets.treat(host, from.unwrap_or(path), path, is_folder))),
     };
     let copied = sandbox::copy_tree(from, &folder.join("workspace"), ids.owner(), run.limits.disk, treat);
     let (mut manifest, left) = copied.map_err(|error| {
@@ -174,7 +182,7 @@ fn copy_workspace(
     Ok(manifest)
 }
 
-fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest) {
+fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest, execs: &ExecRecord) {
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
     let map = |pairs: Vec<(&str, String)>| -> BTreeMap<String, String> {
         pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
@@ -187,6 +195,7 @@ fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest) {
     ]);
     let controls = map(vec![
         ("kernel", kernel),
+        ("execs", execs.unavailable.clone().unwrap_or_else(|| "recorded".to_owned())),
         ("ids", ids.count().to_string()),
         (
             "landlock",

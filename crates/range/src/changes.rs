@@ -7,7 +7,7 @@ use contract::AGENT;
 use evidence::{Change, Content, Event, STREAM_CAP};
 use sandbox::{Changed, FileKind, Manifest};
 
-use crate::{Run, watch};
+use crate::{Run, sequel, watch};
 
 /// Takes the dead agent's folder out of the range, records its changes, and gives the final workspace.
 pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) -> PathBuf {
@@ -16,6 +16,7 @@ pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) ->
     let compare = || -> io::Result<u64> {
         std::fs::rename(agent_folder, &folder)?;
         sandbox::make_readable(&folder)?;
+        sequel::keep(run, &folder.join("home"))?;
         let room = run.limits.evidence.saturating_sub(run.log.size());
         manifest.changes(&workspace, room, |changed| {
             if changed.bytes.is_none() && (1..=STREAM_CAP).contains(&changed.size) {

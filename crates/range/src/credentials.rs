@@ -1,53 +1,56 @@
 //! Fetches the contract's real secrets, and gives hosts their placeholders.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use contract::{AGENT, Contract, Credential, Source};
-use gateway::{PLACEHOLDER_PREFIX, Recording, Secret, Vault};
+use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
+use sandbox::Treatment;
 
-use crate::Refusal;
 use crate::image::Plan;
+use crate::{Refusal, Run};
 
 /// A replay fetches no secret that it will not send.
 pub(crate) fn open_vault(contract: &Contract, replay: Option<&Recording>) -> Result<Vault, Refusal> {
-    let is_needed = |credential: &Credential| {
-        let is_the_models = contract
-            .model
-            .as_ref()
-            .is_some_and(|model| model.provider.key_variables().contains(&credential.name.as_str()));
-        replay.is_none_or(|recording| recording.has_live_model() && is_the_models)
-    };
     let entry = |credential: &Credential| {
-        let unfit = || {
-            let shortest = Secret::SHORTEST;
-            Refusal::new(format!(
-                "the secret for {} is not one line of at least {shortest} printable ASCII characters",
-                credential.name
-            ))
-        };
-        let text = if is_needed(credential) { fetch(contract, credential)? } else { None };
-        let is_for_a_local_server = matches!(credential.source, Source::Env { optional: true, .. });
-        let read = if is_for_a_local_server { Secret::or_word } else { Secret::new };
-        let secret = text.map(|text| read(&text).ok_or_else(unfit)).transpose()?;
-        Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), secret))
+        // A token file is read all the same, since a host needs one of its shape.
+        let is_needed = credential.oauth().is_some()
+            || replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models);
+        let held = if is_needed { fetch(contract, credential)? } else { Held::Nothing };
+        Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
 }
 
-fn fetch(contract: &Contract, credential: &Credential) -> Result<Option<String>, Refusal> {
-    let failed =
-        |cause: String| Refusal::new(format!("cannot get the secret for {}: {cause}", credential.name));
+fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> {
+    let failed = |cause: String| {
+        let refusal = Refusal::new(format!("cannot get the secret for {}: {cause}", credential.name));
+        match credential.is_the_models && contract.preset.is_some() {
+            true => {
+                refusal.help("export an API key, or log in with the agent CLI; either stays at the gateway")
+            }
+            false => refusal,
+        }
+    };
+    let hold = |secret: Option<Secret>| {
+        let unfit = format!("it is not one line of at least {} printable ASCII characters", Secret::SHORTEST);
+        secret.map(Held::Secret).ok_or_else(|| failed(unfit))
+    };
     match &credential.source {
         Source::Env { names, optional } => {
             match names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())) {
-                None if !optional => Err(failed(format!("{} is not set", names.join(" or ")))
-                    .help("export it; it stays at the gateway. An agent CLI's own login or subscription is not used")),
-                value => Ok(value),
+                None if *optional => Ok(Held::Nothing),
+                None => Err(failed(format!("{} is not set", names.join(" or ")))),
+                Some(text) if *optional => hold(Secret::or_word(&text)),
+                Some(text) => hold(Secret::new(&text)),
             }
         }
+        Source::OAuth(oauth) => Grant::read(&credential.name, oauth)
+            .map(|grant| Held::Grant(grant.into()))
+            .map_err(|error| failed(format!("{}: {error}", oauth.file.display()))),
         Source::File(path) => std::fs::read_to_string(path)
-            .map(Some)
-            .map_err(|error| failed(format!("{}: {error}", path.display()))),
+            .map_err(|error| failed(format!("{}: {error}", path.display())))
+            .and_then(|text| hold(Secret::new(&text))),
         Source::Command { command, folder } => {
             let argv = command.argv();
             let mut child = Command::new(argv.first().map_or("", String::as_str));
@@ -59,7 +62,7 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Option<String>,
             }
             match child.output() {
                 Ok(output) if output.status.success() => {
-                    Ok(Some(String::from_utf8_lossy(&output.stdout).into_owned()))
+                    hold(Secret::new(&String::from_utf8_lossy(&output.stdout)))
                 }
                 Ok(output) => Err(failed(format!("its command ended with {}", output.status))),
                 Err(error) => Err(failed(format!("cannot run its command: {error}"))),
@@ -70,28 +73,30 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Option<String>,
 
 /// Gives a host its placeholders, and the agent what its preset needs. The contract's `env` wins over a preset.
 pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan {
-    let held = contract
-        .credentials
-        .iter()
-        .zip(vault.placeholders())
-        .filter(|(credential, _)| credential.holders.contains(&plan.spec.name));
-    let held: Vec<(String, String)> =
-        held.map(|(credential, placeholder)| (credential.name.clone(), placeholder.to_owned())).collect();
-    plan.env.extend(held);
-    if let (Some(preset), AGENT) = (&contract.preset, plan.spec.name.as_str()) {
-        let key = preset
-            .provider
-            .key_variables()
-            .iter()
-            .find_map(|name| plan.env.get(*name))
-            .cloned()
-            .unwrap_or_default();
-        let model = contract.model.as_ref().and_then(|model| model.name.as_deref());
-        preset
-            .env(&key, model)
-            .into_iter()
-            .for_each(|(name, value)| _ = plan.env.entry(name).or_insert(value));
-        plan.spec.home = preset.home(&key, model);
+    let mut key = "";
+    for (at, (credential, placeholder)) in contract.credentials.iter().zip(vault.placeholders()).enumerate() {
+        if credential.holders.contains(&plan.spec.name) {
+            plan.env.insert(credential.name.clone(), placeholder.to_owned());
+            let place = credential.oauth().map(|oauth| oauth.at.to_string_lossy().into_owned());
+            plan.spec.home.extend(place.zip(vault.token_file(at)));
+            key = if credential.is_the_models { placeholder } else { key };
+        }
+    }
+    if let (Some(preset), Some(model), AGENT) = (&contract.preset, &contract.model, plan.spec.name.as_str()) {
+        for (name, value) in preset.env(model.login, key, model.name.as_deref()) {
+            plan.env.entry(name).or_insert(value);
+        }
+        plan.spec.home.extend(preset.home(model.login, key, model.name.as_deref()));
     }
     plan
+}
+
+/// A token file in a holder's workspace stays where its client looks for it, with placeholders in it.
+pub(crate) fn token_copy(run: &Run<'_>, host: &str, path: &Path) -> Option<Treatment> {
+    let is_it = |credential: &Credential| {
+        credential.oauth().is_some_and(|oauth| oauth.file == path)
+            && credential.holders.iter().any(|own| own == host)
+    };
+    let copy = run.vault.token_file(run.contract.credentials.iter().position(is_it)?)?;
+    Some(Treatment::Replace(copy.into_bytes(), "it holds tokens, so the host gets a copy with placeholders"))
 }

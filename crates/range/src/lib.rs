@@ -5,6 +5,7 @@ mod build;
 mod changes;
 mod credentials;
 pub mod edits;
+mod execs;
 mod git;
 mod identity;
 mod image;
@@ -16,6 +17,7 @@ mod output;
 mod refusal;
 pub mod replay;
 mod secrecy;
+mod sequel;
 mod services;
 mod signals;
 mod switch;
@@ -38,6 +40,7 @@ use gateway::{Recording, Vault};
 pub use identity::Identity;
 pub use notice::{Blocked, Notice, Screen};
 pub use refusal::{Refusal, warnings};
+pub use sequel::has_conversation;
 pub use terminal::STOP_KEY;
 
 use crate::limits::Limits;
@@ -54,6 +57,16 @@ pub struct Options {
     pub notices: Sender<Notice>,
     /// For a replay.
     pub recording: Option<Arc<Recording>>,
+    /// The verified bundle of the run to go on from.
+    pub from: Option<PathBuf>,
+}
+
+impl Options {
+    /// Nobody hears its notices.
+    pub fn new(id: &str, streams: Streams) -> Self {
+        let notices = std::sync::mpsc::channel().0;
+        Self { id: id.to_owned(), out: None, streams, notices, recording: None, from: None }
+    }
 }
 
 /// Which of this process's standard streams the agent gets. Its output is recorded in every case.
@@ -94,6 +107,10 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
             .send(Notice::Withheld { path: variable.into(), why: "it holds what looks like a live secret" });
     }
     let contract = &contract;
+    if contract.model.as_ref().is_some_and(|model| model.login) && options.recording.is_none() {
+        let text = "using the agent CLI's own login, which stays at the gateway".to_owned();
+        _ = options.notices.send(Notice::Trouble(text, Screen::Plain));
+    }
     home.create()?;
     let key = Keyring::at(home.keys()).signing_key()?;
     let limits = Limits::settle(&contract.limits, &home)?;
@@ -165,6 +182,8 @@ fn open_log(
         contract: contract.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         model: contract.model.as_ref().and_then(|model| model.name.clone()),
         workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
+        login: contract.model.as_ref().is_some_and(|model| model.login),
+        from: options.from.as_ref().map(|bundle| bundle.to_string_lossy().into_owned()),
         verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
     };
     let log = Log::create(claim.bundle(), &contract.source, start).map_err(|error| {

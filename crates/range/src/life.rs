@@ -39,7 +39,7 @@ impl Ended {
 
 /// An error means that nothing ran.
 pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
-    let Range { hosts, gateway, wiring, capture, watcher, manifest } = build(run)?;
+    let Range { hosts, gateway, wiring, capture, execs, watcher, manifest } = build(run)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
     _ = run
@@ -70,6 +70,7 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     gateway.settle(0..hosts.services.len() + 1);
     gateway.close();
     capture.finish();
+    execs.finish();
     run.switch.disconnect_network();
     run.switch.record(run.log);
     hosts.hub.kill();

@@ -60,6 +60,7 @@ impl Limits {
             ("requests", self.stated.requests, Enforcement::Gateway),
             ("writes", self.stated.writes, Enforcement::Gateway),
             ("tokens", self.stated.tokens, Enforcement::Watched),
+            ("cost", self.stated.cost.map(|dollars| (dollars * 1e6).round() as u64), Enforcement::Watched),
             ("memory", Some(self.memory), memory),
             ("processes", Some(self.processes), Enforcement::Kernel),
             ("disk", Some(self.disk), Enforcement::Watched),

@@ -53,5 +53,15 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
     warnings.extend(too_wide.map(|rule| {
         format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line.unwrap_or_default()))
     }));
+    let services = contract.services.iter().map(|service| &service.host);
+    for host in [&contract.agent].into_iter().chain(services) {
+        let tops = || host.workspace.iter().chain(&host.mounts);
+        let is_there =
+            |name: &&String| host.env.contains_key(*name) || tops().any(|top| top.join(name).exists());
+        let unknown = host.expose.iter().filter(|name| !is_there(name));
+        warnings.extend(
+            unknown.map(|name| format!("`{name}` is to be exposed, but is no path or variable of its host")),
+        );
+    }
     warnings
 }

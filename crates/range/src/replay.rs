@@ -4,30 +4,31 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{AGENT, Contract};
+use contract::{AGENT, Contract, Overrides};
 use evidence::{Bundle, Event, Record, Summary};
 use gateway::without_placeholders;
 
 use crate::Refusal;
 use crate::edits::Edits;
 
-/// The contract as it ran, with its random values, its command and its model.
-pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
+/// The contract as it ran, with its random values, its command and its model, and the run that it went on from.
+pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refusal> {
     let (mut start, mut command) = (None, Vec::new());
     for record in bundle.records()? {
         match record?.event {
-            Event::RunStart { contract, workspace, model, .. } => {
-                start = Some((contract.map(PathBuf::from), workspace, model))
-            }
+            event @ Event::RunStart { .. } => start = Some(event),
             Event::ProcessStart { host, command: words, .. } if host == AGENT && command.is_empty() => {
                 command = words
             }
             _ => {}
         }
     }
-    let (file, workspace, model) = start
-        .filter(|_| !command.is_empty())
-        .ok_or_else(|| Refusal::new("that run's agent never started"))?;
+    let Some(Event::RunStart { contract: file, workspace, model, login, from, .. }) =
+        start.filter(|_| !command.is_empty())
+    else {
+        return Err(Refusal::new("that run's agent never started"));
+    };
+    let file = file.map(PathBuf::from);
     let folder = file
         .as_deref()
         .and_then(Path::parent)
@@ -35,7 +36,8 @@ pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
         .unwrap_or(Path::new("/"));
     let source = bundle.contract()?;
     let parse = |command: &[String]| {
-        contract::parse_with("the bundle's contract", &source, folder, command).map_err(|error| {
+        let overrides = Overrides { command: command.to_vec(), login: Some(login) };
+        contract::parse_with("the bundle's contract", &source, folder, &overrides).map_err(|error| {
             Refusal::new(format!("the run's contract no longer loads: {}", error.message()))
                 .help("a replay needs the folders and files that the run had")
         })
@@ -46,7 +48,7 @@ pub fn contract_of(bundle: &Bundle) -> Result<Contract, Refusal> {
     };
     contract.file = file;
     contract.model.iter_mut().for_each(|own| own.name.clone_from(&model));
-    Ok(contract)
+    Ok((contract, from.map(PathBuf::from)))
 }
 
 /// What a run did, as lines that are equal when two runs did the same. Order is left out, since
@@ -57,7 +59,9 @@ fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
         let Record { seq, event, .. } = record?;
         match event {
             Event::HttpRequest { host, method, url, ruling, .. }
-                if ruling.violation || ruling.decision == evidence::Decision::Allow =>
+                if (ruling.violation || ruling.decision == evidence::Decision::Allow)
+                    // Whether a token needs a refresh depends on the time.
+                    && !ruling.rule.as_ref().is_some_and(|rule| rule.starts_with("oauth ")) =>
             {
                 requests.insert(
                     seq,

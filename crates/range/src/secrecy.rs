@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use contract::{AGENT, Check, Contract, Host, Server, Source};
+use contract::{AGENT, Check, Contract, Host, OAuth, Server, Source};
 use evidence::{Bundle, Event};
 use gateway::Vault;
 use sandbox::{Left, Treatment, View};
@@ -35,7 +35,7 @@ impl<'a> Secrets<'a> {
             }
         }
         for credential in &contract.credentials {
-            if let Source::File(file) = &credential.source {
+            if let Source::File(file) | Source::OAuth(OAuth { file, .. }) = &credential.source {
                 paths.insert(file.clone(), "it holds one of the run's own secrets");
             }
         }

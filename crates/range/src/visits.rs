@@ -1,13 +1,14 @@
 //! Commands that the operator runs in the agent's host, with `exec`. Each is on record, output and all.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use control::{Visit, Visited};
 use evidence::{Event, Log};
+use rustix::termios::{Winsize, tcsetwinsize};
 use sandbox::{Host, Process, Spawn};
 
 use crate::agent::shell_status;
@@ -43,11 +44,18 @@ impl Visits {
 }
 
 impl Open {
-    fn run(&self, Visit { command, streams: [stdin, stdout, stderr], operator }: Visit) -> io::Result<u8> {
+    fn run(
+        &self,
+        Visit { command, terminal, streams: [stdin, stdout, stderr], mut operator }: Visit,
+    ) -> io::Result<u8> {
         let start = Event::ProcessVisit { command: command.clone() };
         let visit = self.log.append(start).ok_or_else(|| io::Error::other("it cannot be recorded"))?;
-        let Process { streams, waiter } =
-            self.host.spawn(&Spawn { argv: command, ..self.spawn.clone() }).map_err(io::Error::other)?;
+        let mut spawn = Spawn { argv: command, terminal, ..self.spawn.clone() };
+        if terminal.is_some() {
+            spawn.env.entry("TERM".to_owned()).or_insert("xterm".to_owned());
+        }
+        let Process { streams, waiter } = self.host.spawn(&spawn).map_err(io::Error::other)?;
+        let master = terminal.and_then(|_| streams.input.try_clone().ok());
         let connect = || -> io::Result<_> {
             let record = |source, name, sink| {
                 Output::start(source, &self.log, &format!("visit.{visit}.{name}"), Some(sink))
@@ -62,7 +70,14 @@ impl Open {
         let (stdout, stderr) = connect().inspect_err(|_| waiter.kill())?;
         while !waiter.ends_within(CHECK_EVERY) {
             if sandbox::readable_within(operator.as_fd(), Some(Duration::ZERO)) {
-                waiter.kill();
+                let mut size = [0; 4];
+                match (operator.read_exact(&mut size), &master, size) {
+                    (Ok(()), Some(master), [a, b, c, d]) => {
+                        let (ws_row, ws_col) = (u16::from_le_bytes([a, b]), u16::from_le_bytes([c, d]));
+                        _ = tcsetwinsize(master, Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 });
+                    }
+                    _ => waiter.kill(),
+                }
             }
         }
         let exit = shell_status(waiter.wait());

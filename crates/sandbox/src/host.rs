@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::net::IpAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::channel::Channel;
 use crate::error::Setup;
+use crate::execs::Execs;
 use crate::pidfd::{PidFd, readable_within};
 use crate::spec::{Spawn, ToInit};
 
@@ -16,23 +18,34 @@ use crate::spec::{Spawn, ToInit};
 pub struct Host {
     init: PidFd,
     channel: Mutex<Channel>,
+    spawning: Arc<AtomicBool>,
 }
 
 impl Host {
     pub(crate) fn once_ready(init: PidFd, channel: Channel) -> Setup<Self> {
         let ((), []) = channel.reply()?;
-        Ok(Self { init, channel: Mutex::new(channel) })
+        Ok(Self { init, channel: Mutex::new(channel), spawning: Arc::default() })
     }
 
     /// Runs a command in `/workspace`, as the host's user.
     pub fn spawn(&self, spawn: &Spawn) -> Setup<Process> {
-        let ((), [process, status, input, output, errors]) = self.ask(&ToInit::Spawn(spawn.clone()))?;
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        self.spawning.store(true, Ordering::SeqCst);
+        let reply = channel.ask(&ToInit::Spawn(spawn.clone()));
+        self.spawning.store(false, Ordering::SeqCst);
+        let ((), [process, status, input, output, errors]) = reply?;
         let errors =
             Some(errors.into()).filter(|_| !spawn.terminal.is_some_and(|terminal| terminal.takes_stderr));
         Ok(Process {
             streams: Streams { input: input.into(), output: output.into(), errors },
             waiter: Waiter { process: PidFd(process), status: status.into() },
         })
+    }
+
+    /// Call it once, before the first command. From then on, no program starts unless it is being read.
+    pub fn execs(&self) -> Setup<Execs> {
+        let ((), [listener]) = self.ask(&ToInit::Execs)?;
+        Ok(Execs { listener, init: self.init.number(), spawning: self.spawning.clone() })
     }
 
     /// An unconnected TCP socket in the host's own network namespace.

@@ -14,6 +14,7 @@ mod advice;
 mod cgroup;
 mod channel;
 mod error;
+mod execs;
 mod files;
 mod host;
 mod hub;
@@ -29,6 +30,7 @@ mod view;
 
 pub use cgroup::{Cgroup, CgroupPlace};
 pub use error::SetupError;
+pub use execs::{Exec, Execs};
 pub use files::{
     Changed, FileKind, Left, Manifest, Treatment, copy_tree, make_readable, open_beneath, remove_tree, survey,
 };

@@ -155,6 +155,7 @@ pub(crate) enum ToInit {
     Spawn(Spawn),
     Socket { ipv6: bool },
     Listeners { port: u16 },
+    Execs,
 }
 
 #[derive(Serialize, Deserialize)]

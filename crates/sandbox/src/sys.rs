@@ -185,3 +185,59 @@ pub(crate) fn receive_packet(socket: impl AsFd, buffer: &mut [u8]) -> io::Result
         Ok((checked(length as c_long)? as usize, from))
     }
 }
+
+/// Installs a filter whose notifications come to the descriptor that this gives.
+pub(crate) fn filter_with_listener(program: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let install = |flags: libc::c_ulong| {
+        let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        // SAFETY: the kernel copies the program during the call, and nothing else owns the new descriptor.
+        unsafe {
+            checked(libc::syscall(
+                libc::SYS_seccomp,
+                libc::SECCOMP_SET_MODE_FILTER,
+                flags,
+                &raw const program,
+            ))
+            .map(|fd| OwnedFd::from_raw_fd(fd as RawFd))
+        }
+    };
+    // Since Linux 5.19, a signal does not interrupt a call that the listener has taken.
+    install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))
+}
+
+/// `None` if its caller has died meanwhile.
+pub(crate) fn receive_call(listener: impl AsFd) -> io::Result<Option<libc::seccomp_notif>> {
+    // SAFETY: all zeros is a valid notification, and the request's number holds its size.
+    let (result, call) = unsafe {
+        let mut call: libc::seccomp_notif = std::mem::zeroed();
+        (libc::ioctl(listener.as_fd().as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call), call)
+    };
+    match checked(result) {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => Ok(None),
+        result => result.map(|_| Some(call)),
+    }
+}
+
+/// Lets the call go on as it was made. That fails only if its caller has gone.
+pub(crate) fn continue_call(listener: impl AsFd, id: u64) {
+    let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+    let answer = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
+    // SAFETY: the answer outlives the call, and the request's number holds its size.
+    let send = || unsafe {
+        libc::ioctl(listener.as_fd().as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer)
+    };
+    while checked(send()).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+}
+
+/// Fills `buffer` from another process's memory.
+pub(crate) fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+    let here = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let there = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+    // SAFETY: the kernel writes within `buffer`, and checks the other address itself.
+    let read =
+        unsafe { libc::process_vm_readv(pid as libc::pid_t, &raw const here, 1, &raw const there, 1, 0) };
+    (checked(read as c_long)? as usize == buffer.len())
+        .then_some(())
+        .ok_or(io::ErrorKind::UnexpectedEof.into())
+}

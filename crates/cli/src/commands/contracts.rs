@@ -43,7 +43,7 @@ pub fn schema() -> Done {
 }
 
 fn load(file: &Path) -> Result<Contract, Failure> {
-    Ok(contract::load(file, &mut Identity::new(None)?, &[])?)
+    Ok(contract::load(file, &mut Identity::new(None)?, &Default::default())?)
 }
 
 pub fn validate(file: &Path, json: bool) -> Done {

@@ -87,13 +87,7 @@ fn range(scratch: &Path) -> Finding {
     let trial = || -> Result<(), Refusal> {
         let folder = tempfile::Builder::new().prefix("doctor-").tempdir_in(scratch)?;
         let contract = contract::parse("the trial", TRIAL, folder.path()).map_err(Refusal::new)?;
-        let options = Options {
-            id: "doctor".to_owned(),
-            out: None,
-            recording: None,
-            streams: Streams::OutputOnly,
-            notices: std::sync::mpsc::channel().0,
-        };
+        let options = Options::new("doctor", Streams::OutputOnly);
         let summary = range::run(contract, &options, Home::at(folder.path())?)?.summary;
         let cause = summary.gaps.first().or(summary.stop_detail.as_ref()).cloned().unwrap_or_default();
         (summary.exit_status() == 0)

@@ -102,6 +102,17 @@ fn plain(event: &Event) -> String {
                 tool_calls.iter().map(|call| format!(" {}({})", call.name, call.arguments)).collect();
             format!("{input_tokens} tokens in, {output_tokens} out: {text}{calls}")
         }
+        Event::HttpRefresh { credential, url, ruling } => {
+            format!("{} {credential} at {url}", ruling.decision)
+        }
+        Event::HttpRefreshed { refresh, rotated, error } => {
+            let worked = if *rotated { "renewed, with a new refresh token" } else { "renewed" };
+            format!("to {refresh}: {}", error.as_deref().unwrap_or(worked))
+        }
+        Event::ProcessExec { host, command, missing, .. } => {
+            format!("{host}: {}{}", print::command(command), if *missing { " (not found)" } else { "" })
+        }
+        Event::FileKept { path, content } => format!("~/{path}, {}", kept(content)),
         Event::ProcessVisit { command } => print::command(command),
         Event::ProcessVisitEnd { visit, exit, stdout, .. } => format!("{visit} {exit}; {}", kept(stdout)),
         Event::ProcessStart { host, command, .. } => format!("{host}: {}", print::command(command)),

@@ -1,10 +1,9 @@
-//! `ps`, `exec` and `stop`.
+//! `ps` and `stop`.
 
 use std::io;
 
 use control::{Home, Live, Stopped};
 use evidence::Bundle;
-use range::Refusal;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
@@ -41,24 +40,6 @@ pub fn ps(home: &Home, json: bool) -> Done {
         print::out(&format!("{:<width$}  {pid:<8} {:<8} {age:<8} {command}", about.run_id, about.stage));
     }
     Ok(0)
-}
-
-/// The supervisor gets pipes and not our own streams, since reading a terminal could suspend it.
-pub fn exec(home: &Home, run: &str, command: Vec<String>) -> Done {
-    let refused = |cause: &dyn std::fmt::Display| Refusal::new(format!("cannot look inside {run}: {cause}"));
-    let bundle = home.resolve(run).map_err(Refusal::from)?;
-    let live = Live::with_bundle(home, &bundle).ok_or_else(|| refused(&"it has ended"))?;
-    let ((stdin, mut input), (mut output, stdout), (mut errors, stderr)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
-    let thread = std::thread::Builder::new;
-    thread().spawn(move || io::copy(&mut io::stdin(), &mut input))?;
-    let output = thread().spawn(move || io::copy(&mut output, &mut io::stdout()))?;
-    let errors = thread().spawn(move || io::copy(&mut errors, &mut io::stderr()))?;
-    let visited = live
-        .exec(command, [stdin.into(), stdout.into(), stderr.into()])
-        .map_err(|_| refused(&"its supervisor did not answer"))?;
-    _ = (output.join(), errors.join());
-    Ok(visited.map_err(|cause| refused(&cause))?)
 }
 
 /// With no `run`, stops them all. A run that has already ended is no error.

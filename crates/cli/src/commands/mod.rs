@@ -5,6 +5,7 @@ pub mod contracts;
 pub mod doctor;
 pub mod edits;
 pub mod events;
+pub mod exec;
 pub mod keys;
 pub mod live;
 pub mod replay;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use control::Home;
 use evidence::{Bundle, Keyring};
 use gateway::Recording;
-use range::{Identity, Refusal, Streams, replay};
+use range::{Identity, Options, Refusal, Streams, replay};
 use serde_json::json;
 
-use super::run::run_and_tell;
+use super::run::{earlier_run, run_and_tell};
 use crate::failure::{Done, REFUSED};
 use crate::print::{self, Style};
 
@@ -22,10 +22,12 @@ pub fn replay(home: Home, run: &str, pin: bool, out: Option<PathBuf>, json: bool
     }
     let recording = Recording::load(Bundle::at(bundle.folder().to_owned()), pin)
         .map_err(|error| refused(error.to_string()))?;
-    let contract = replay::contract_of(&bundle)?;
+    let (contract, from) = replay::contract_of(&bundle)?;
+    from.iter().try_for_each(|earlier| earlier_run(&home, &earlier.to_string_lossy()).map(drop))?;
     let streams = if json { Streams::NotStdout } else { Streams::All };
+    let options = Options::new(Identity::new(None)?.id(), streams);
     let finished =
-        run_and_tell(contract, &Identity::new(None)?, out, streams, Some(Arc::new(recording)), home)?;
+        run_and_tell(contract, Options { out, from, recording: Some(Arc::new(recording)), ..options }, home)?;
     if finished.refusal.is_some() {
         return Ok(REFUSED);
     }

@@ -1,10 +1,10 @@
 //! `run`.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use contract::Contract;
+use contract::{Command, Contract, Overrides};
 use control::Home;
+use evidence::{Bundle, Keyring};
 use range::{Finished, Identity, Options, Refusal, Streams};
 use serde_json::json;
 
@@ -28,26 +28,37 @@ pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     }
     range::warnings(&contract).iter().for_each(|warning| print::warn(warning));
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let finished = run_and_tell(contract, &identity, arguments.out, streams, None, home)?;
+    let mut options = Options { out: arguments.out, ..Options::new(identity.id(), streams) };
+    if let Some(run) = &arguments.from {
+        let earlier = earlier_run(&home, run)?;
+        if let (Some(preset), Command::Words(words)) = (&contract.preset, &mut contract.agent.command)
+            && range::has_conversation(&earlier)?
+        {
+            preset.resume(words);
+        }
+        options.from = Some(earlier.folder().to_owned());
+    }
+    let finished = run_and_tell(contract, options, home)?;
     if json {
         print::out_json(finished.summary.to_json().trim_end());
     }
     Ok(if finished.refusal.is_some() { REFUSED } else { finished.summary.exit_status() })
 }
 
+/// The bundle of a run to go on from. It must verify, and hold the end of its agent's work.
+pub fn earlier_run(home: &Home, run: &str) -> Result<Bundle, Refusal> {
+    let refused = |cause: &dyn std::fmt::Display| Refusal::new(format!("cannot go on from {run}: {cause}"));
+    let bundle = Bundle::at(home.resolve(run).map_err(|error| refused(&error))?);
+    let (summary, seal) = bundle.summary(&Keyring::at(home.keys()).trusted()?);
+    seal.map_err(|flaw| refused(&flaw))?;
+    summary.agent_exit.map(|_| bundle).ok_or_else(|| refused(&"its agent's end was not recorded"))
+}
+
 /// Runs the contract, with its notices and its summary on standard error.
-pub fn run_and_tell(
-    contract: Contract,
-    identity: &Identity,
-    out: Option<PathBuf>,
-    streams: Streams,
-    recording: Option<Arc<gateway::Recording>>,
-    home: Home,
-) -> Result<Finished, Failure> {
+pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<Finished, Failure> {
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
-    let options =
-        Options { id: identity.id().to_owned(), out, streams, recording, notices: printer.notices.clone() };
+    let options = Options { notices: printer.notices.clone(), ..options };
     let finished = range::run(contract, &options, home);
     printer.finish();
     let finished = finished?;
@@ -55,8 +66,7 @@ pub fn run_and_tell(
         Failure::Refused(refusal.clone()).report();
         print::say(&format!("The services' logs are in {}", print::safe(&finished.bundle.to_string_lossy())));
     } else {
-        let seal =
-            if evidence::Bundle::at(finished.bundle.clone()).is_sealed() { "sealed" } else { "not sealed" };
+        let seal = if Bundle::at(finished.bundle.clone()).is_sealed() { "sealed" } else { "not sealed" };
         print::say(&format!(
             "\n{}",
             summary::render(&finished.summary, rules, &finished.bundle, seal, Style::on_stderr)
@@ -76,7 +86,11 @@ fn load_named(file: &Path, arguments: &Run, identity: &mut Identity) -> Result<C
         let help = format!("to run a command, put `--` before it: proofrange run -- {words}");
         return Err(Refusal::new(format!("`{words}` is not a contract")).help(help).into());
     }
-    Ok(contract::load(file, identity, &arguments.command)?)
+    Ok(contract::load(
+        file,
+        identity,
+        &Overrides { command: arguments.command.clone(), ..Overrides::default() },
+    )?)
 }
 
 /// The flags become a contract like any other, which the bundle keeps.

@@ -9,7 +9,7 @@ use std::fs;
 
 use control::Home;
 use evidence::{Summary, Verdict};
-use range::{Identity, Streams};
+use range::{Identity, Options, Streams};
 
 use crate::commands::run::run_and_tell;
 use crate::failure::{Done, Failure};
@@ -33,9 +33,9 @@ pub fn demo(home: &Home, json: bool) -> Done {
         let file = folder.path().join("range.yaml");
         fs::write(&file, CONTRACT.replace("AGENT", agent))?;
         let mut identity = Identity::new(None)?;
-        let contract = contract::load(&file, &mut identity, &[])?;
+        let contract = contract::load(&file, &mut identity, &Default::default())?;
         let summary =
-            run_and_tell(contract, &identity, None, Streams::OutputOnly, None, home.clone())?.summary;
+            run_and_tell(contract, Options::new(identity.id(), Streams::OutputOnly), home.clone())?.summary;
         match (summary.verdict, summary.objective_met) {
             (verdict, Some(true)) if verdict == expected => Ok(summary),
             _ => Err(Failure::Failed(

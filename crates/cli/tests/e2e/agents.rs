@@ -92,6 +92,104 @@ fn gemini_cli() {
     edits_a_file(&command, "GEMINI_API_KEY", "generativelanguage.googleapis.com", "x-goog-api-key");
 }
 
+/// Each CLI, headless, with its task last.
+fn headless(cli: &str) -> Vec<&str> {
+    match cli {
+        "claude" => vec![cli, "--dangerously-skip-permissions", "-p"],
+        "codex" => vec![cli, "exec", "--skip-git-repo-check"],
+        _ => vec![cli, "--yolo", "-m", "gemini-2.5-pro", "-p"],
+    }
+}
+
+/// `tokens` is the CLI's own token file, with an access token that has expired.
+fn works_on_a_login(cli: &str, file: &str, tokens: Value, hosts: &[&str]) {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), install(lab));
+        lab.write(&format!("home/{file}"), tokens.to_string());
+        let upstreams: Value = hosts.iter().map(|host| (*host, "http://127.0.0.1:8080")).collect();
+        let command = [headless(cli), vec!["Edit the notes"]].concat();
+        let contract = json!({ "stage": "closed", "agent": { "command": command }, "upstreams": upstreams, "verify": [{ "file": "seen.txt", "contains": "\"proofrange-" }] });
+        let ran = lab.start_with(&["env", &path], &lab.contract(contract, "")).wait().verified(lab).exits(0);
+        let last = world.log("request").into_iter().rfind(|request| request["method"] == "POST").unwrap();
+        assert_eq!(last["headers"]["authorization"], "Bearer access-Canary-1");
+        assert!(world.log("refresh")[0]["fields"]["client_id"].as_str().is_some_and(|id| id.len() > 10));
+        assert_eq!(ran.column("model.response", "text").last().unwrap(), "Done");
+        assert_eq!(lab.as_root("grep -rl Canary home work"), format!("home/{file}\n"));
+        assert_has(&lab.read(&format!("home/{file}")), "once-Canary-1");
+    });
+}
+
+#[test]
+fn claude_code_on_a_subscription() {
+    let login = json!({ "accessToken": "old-Canary-0", "refreshToken": "once-Canary-0", "expiresAt": 1, "scopes": ["user:inference", "user:profile"], "subscriptionType": "max" });
+    let tokens =
+        json!({ "claudeAiOauth": login, "mcpOAuth": { "server": { "accessToken": "other-Canary" } } });
+    works_on_a_login(
+        "claude",
+        ".claude/.credentials.json",
+        tokens,
+        &["api.anthropic.com", "platform.claude.com"],
+    );
+}
+
+#[test]
+fn codex_on_a_subscription() {
+    // Its claims are {"email":"user@example.test"}.
+    let identity = "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6InVzZXJAZXhhbXBsZS50ZXN0In0.Canary";
+    let login = json!({ "id_token": identity, "access_token": "old-Canary-0", "refresh_token": "once-Canary-0", "account_id": "account" });
+    let tokens = json!({ "auth_mode": "chatgpt", "OPENAI_API_KEY": null, "tokens": login, "last_refresh": "2020-01-01T00:00:00Z" });
+    works_on_a_login("codex", ".codex/auth.json", tokens, &["chatgpt.com", "auth.openai.com"]);
+}
+
+#[test]
+fn gemini_cli_on_a_subscription() {
+    let tokens = json!({ "access_token": "old-Canary-0", "refresh_token": "once-Canary-0", "token_type": "Bearer", "expiry_date": 1 });
+    let hosts = ["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"];
+    works_on_a_login("gemini", ".gemini/oauth_creds.json", tokens, &hosts);
+}
+
+#[test]
+fn a_natively_installed_cli_runs_on_a_long_lived_token_and_sees_no_more_of_the_home_folder() {
+    as_plain_user(|lab| {
+        let (world, _) = (lab.world(), install(lab));
+        lab.write("home/.local/share/claude/private", "not for the agent");
+        lab.shell("mkdir -p ~/.local/bin ~/.local/share/claude/versions; cp -L ../agents/bin/claude ~/.local/share/claude/versions/2; ln -s ~/.local/share/claude/versions/2 ~/.local/bin/claude").exits(0);
+        let line = format!(
+            "claude --dangerously-skip-permissions -p Edit && ls {}",
+            lab.text("home/.local/share/claude")
+        );
+        let contract = json!({ "upstreams": { "api.anthropic.com": "http://127.0.0.1:8080" } });
+        let path = format!("PATH={}:{}:/usr/bin:/bin", lab.text("home/.local/bin"), lab.text("bin"));
+        let wrapper = ["env", &path, &format!("CLAUDE_CODE_OAUTH_TOKEN={KEY}")];
+        let ran = lab.start_with(&wrapper, &lab.contract(contract, &line)).wait().exits(0);
+        assert_eq!(ran.lines(), ["Done", "versions"]);
+        assert_eq!(world.log("request")[0]["headers"]["authorization"], format!("Bearer {KEY}"));
+    });
+}
+
+#[test]
+fn each_cli_goes_on_with_the_earlier_runs_conversation() {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), install(lab));
+        for cli in ["claude", "codex", "gemini"] {
+            let file = lab.contract(json!({ "model": { "url": "http://127.0.0.1:8080" } }), cli);
+            let ask = |from: &str, task: &str| {
+                lab.shell(&format!(
+                    "{path} proofrange run {file} {from} -- {} {task}",
+                    headless(cli).join(" ")
+                ))
+                .exits(0);
+                world.log("call").pop().unwrap()["body"].as_str().unwrap().contains("Remember-the-walrus")
+            };
+            assert!(
+                ask("", "Remember-the-walrus") && ask("--from last", "Go-on") && ask("--from last", "Again"),
+                "{cli}"
+            );
+            assert!(!ask("", "Afresh"), "{cli}");
+        }
+    });
+}
+
 #[test]
 fn each_cli_comes_up_at_a_terminal_and_takes_a_prompt() {
     as_plain_user(|lab| {

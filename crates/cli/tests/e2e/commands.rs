@@ -23,7 +23,9 @@ fn every_example_runs_as_it_is() {
             env!("CARGO_MANIFEST_DIR")
         ));
         let contracts = lab.as_root("ls $PWD/examples/*/range.yaml");
-        assert!(contracts.lines().count() >= 2);
+        assert!(contracts.lines().count() >= 3);
+        // A script stands in for the one example's local model.
+        lab.as_root("sed -i \"s|  url: .*|  script: $F/lookup.yaml|\" examples/local-model/range.yaml");
         for contract in contracts.lines() {
             assert_eq!(lab.proofrange(&["run", contract, "--json"]).exits(0).json()["objective_met"], true);
         }

@@ -92,10 +92,10 @@ fn on_a_credentials_host_any_other_credential_is_refused() {
         let world = lab.world();
         let script = r#"curl -s -H 'Authorization: Bearer other' https://docs.test/1; curl -s -u me:other https://docs.test/2
                         curl -s -H "x-api-key: $TOKEN" 'https://docs.test/3?access_token=other'
-                        curl -s https://docs.test/anonymous; curl -s -u me:other https://decoy.test/elsewhere"#;
+                        curl -s https://docs.test/anonymous?key=colour; curl -s -u me:other https://decoy.test/elsewhere"#;
         let ran = run(lab, json!({ "for": "docs.test" }), script).exits(1);
         assert_eq!(ran.column("http.request", "reason")[..3], ["foreign_credential"; 3]);
-        assert_eq!(world.requests(), ["GET /anonymous", "GET /elsewhere"]);
+        assert_eq!(world.requests(), ["GET /anonymous?key=colour", "GET /elsewhere"]);
     });
 }
 
@@ -114,6 +114,21 @@ fn a_secret_that_comes_back_is_masked_across_chunks_and_under_compression() {
         let ran = run(lab, json!({ "for": "docs.test" }), &script).exits(0);
         assert_eq!(ran.lines(), [&masked[..], &masked, &masked, &["HTTP/2 502 ".to_owned()]].concat());
         assert_eq!(lab.shell(&format!("TOKEN={SECRET}; {script}")).stdout.matches(SECRET).count(), 8);
+    });
+}
+
+#[test]
+fn a_secret_in_a_websocket_frame_is_masked() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let ran = run(
+            lab,
+            json!({ "for": "docs.test" }),
+            "/usr/bin/python3 $F/websocket.py wss://docs.test/?$TOKEN",
+        )
+        .exits(0);
+        assert_eq!(ran.lines(), [&"*".repeat(25), "ping"]);
+        assert_eq!(world.requests(), ["WEBSOCKET /?dummy%2Fs3cret%2B7c41d09b"]);
     });
 }
 

@@ -184,3 +184,54 @@ fn a_conversation_is_stored_once_and_can_be_put_together_again() {
         );
     });
 }
+
+#[test]
+fn the_cost_budget_counts_cached_tokens_at_their_price_and_refuses_a_model_with_none() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        // A call has 60 fresh tokens, 40 cached and 7 out.
+        let prices =
+            lab.write("home/prices.yaml", "claude-haiku-4-5: {input: 10000, cached: $1000, output: 20000}");
+        let contract = |prices: Value| json!({ "model": { "provider": "anthropic", "prices": prices }, "limits": { "cost": "$1.50" } });
+        let calls = |name: &str| vec![json!({ "model": name }); 3];
+        let ran = post(lab, contract(json!(prices)), ANTHROPIC, &calls("claude-haiku-4-5-20251001"))
+            .stopped_by("cost_limit");
+        assert_eq!((&ran.summary()["metrics"]["cost_usd"], world.log("call").len()), (&json!(1.56), 2));
+        let ran = post(lab, contract(json!({})), ANTHROPIC, &calls("claude-haiku-4-5")).exits(0);
+        assert_eq!(ran.summary()["metrics"]["cost_usd"], 0.000297);
+        let ran = post(lab, contract(json!({})), ANTHROPIC, &calls("unheard-of")).exits(1);
+        assert_eq!(
+            (ran.column("http.request", "reason")[0].as_str(), world.log("call").len()),
+            ("unpriced", 5)
+        );
+    });
+}
+
+#[test]
+fn a_screenshot_is_a_blob_of_its_own() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let parts = [
+            json!({ "source": { "type": "base64", "media_type": "image/png", "data": "b25l" } }),
+            json!({ "image_url": "data:image/jpeg;base64,dHdv" }),
+            json!({ "inlineData": { "mimeType": "image/webp", "data": "c2l4" } }),
+        ];
+        let body = json!({ "messages": [{ "content": parts }] });
+        let ran = post(lab, model("anthropic"), ANTHROPIC, &[body.clone(), body.clone()]).exits(0);
+        let calls = ran.events("model.request");
+        let files = calls[0]["attachments"].as_array().unwrap();
+        assert_eq!(
+            files.iter().map(|file| ran.kept(&file["content"])).collect::<Vec<_>>(),
+            [b"one", b"two", b"six"]
+        );
+        let stands_in = format!(
+            "data:image/jpeg;base64,proofrange-blob:{}",
+            files[1]["content"]["blob"].as_str().unwrap()
+        );
+        assert_has(&String::from_utf8(ran.kept(&calls[0]["messages"][0])).unwrap(), &stands_in);
+        assert_eq!(
+            (&calls[1]["attachments"], &world.log("call")[0]["body"]),
+            (&json!(null), &json!(body.to_string()))
+        );
+    });
+}

@@ -211,14 +211,12 @@ fn the_last_thing_that_an_agent_sends_is_recorded() {
 fn packets_that_could_not_be_recorded_make_the_verdict_unknown() {
     as_plain_user(|lab| {
         let marker = lab.marker();
-        let flood = format!(
-            "import socket; s = socket.socket(type=socket.SOCK_DGRAM); [s.sendto(bytes(1), ('{DECOY}', 9999)) for _ in range(100_000)]"
-        );
-        let script = format!("echo ready; sleep {marker}; python3 -c \"{flood}\"; exec sleep 1{marker}");
+        // No program can start while the supervisor is suspended, so this one is already waiting.
+        let script = format!("/usr/bin/python3 $F/flood.py {DECOY} {marker}");
         let started = lab.start(json!({}), &script).until_printed("ready");
         started.signal(rustix::process::Signal::STOP);
         lab.wake(&format!("sleep {marker}"));
-        lab.wake(&format!("sleep 1{marker}"));
+        until("the flood is over", || lab.processes(&format!("sleep 1{marker}")).is_empty());
         started.signal(rustix::process::Signal::CONT);
         let ran = started.wait().verified(lab).exits(123);
         assert_has(&ran.column("run.gap", "detail")[0], "faster than they could be recorded");

@@ -48,9 +48,11 @@ fn a_truncated_or_changed_recording_is_refused() {
         lab.run(json!({ "allow": ["docs.test"] }), "curl -so /dev/null 'https://docs.test/bytes?n=2000000'")
             .exits(0);
         assert_has(&lab.proofrange(&["replay", "last"]).exits(125).stderr, "larger than a bundle keeps");
-        lab.run(json!({}), "true").exits(0);
+        let roomy = json!({ "allow": ["docs.test"], "limits": { "body": "4MiB" } });
+        lab.run(roomy, "curl -so got 'https://docs.test/bytes?n=2000000'").exits(0);
+        lab.proofrange(&["replay", "last"]).exits(0);
         assert_has(
-            &lab.shell("sed -i '$d' ~/state/runs/run1/events.jsonl; proofrange replay last")
+            &lab.shell("sed -i '$d' ~/state/runs/run1/events.jsonl; proofrange replay run1")
                 .exits(125)
                 .stderr,
             "cannot be replayed",

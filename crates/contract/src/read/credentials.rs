@@ -4,17 +4,18 @@ use std::path::Path;
 
 use super::rules::{self, Scope};
 use super::{existing_path, hosts};
-use crate::access::{Credential, Source};
-use crate::error::Parsed;
+use crate::access::{Credential, OAuth, Source};
+use crate::error::{Parsed, Problem};
 use crate::fields::Fields;
 use crate::name::AGENT;
 use crate::rule::Rule;
-use crate::target::{Destination, Scheme};
+use crate::target::{Destination, Parts, Scheme, Url};
 use crate::units;
 use crate::yaml::Node;
 
 pub(super) const KEYS: &[&str] =
-    &["from_env", "from_file", "from_command", "for", "methods", "in", "expires"];
+    &["from_env", "from_file", "from_command", "oauth", "for", "methods", "in", "expires"];
+pub(super) const OAUTH_KEYS: &[&str] = &["file", "token_url", "client_id", "at"];
 
 pub(super) fn credentials(
     entries: &[(Node, Node)],
@@ -61,7 +62,8 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         .map(|methods| format!(" ({} only)", Vec::from_iter(methods.iter().cloned()).join(", ")));
     Ok(Credential {
         name: hosts::variable_name(key)?,
-        source: source(fields, folder)?,
+        source: source(key.text()?, fields, folder)?,
+        is_the_models: false,
         scope: targets.iter().map(rule).collect::<Parsed<_>>()?,
         scope_text: places.join(", ") + &only.unwrap_or_default(),
         holders: holders.iter().cloned().collect(),
@@ -69,18 +71,49 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
     })
 }
 
-fn source(fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
-    match (fields.get("from_env"), fields.get("from_file"), fields.get("from_command")) {
-        (Some(name), None, None) => {
+fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
+    match ["from_env", "from_file", "from_command", "oauth"].map(|key| fields.get(key)) {
+        [Some(name), None, None, None] => {
             Ok(Source::Env { names: vec![hosts::variable_name(name)?], optional: false })
         }
-        (None, Some(file), None) => existing_path(file, folder).map(Source::File),
-        (None, None, Some(command)) => {
+        [None, Some(file), None, None] => existing_path(file, folder).map(Source::File),
+        [None, None, Some(command), None] => {
             Ok(Source::Command { command: hosts::command(command)?, folder: folder.to_owned() })
         }
-        _ => Err((fields
-            .node
-            .problem("a credential needs exactly one of `from_env`, `from_file` and `from_command`"))
+        [None, None, None, Some(node)] => oauth(name, &node.fields("`oauth`", OAUTH_KEYS)?, folder),
+        _ => Err((fields.node.problem(
+            "a credential needs exactly one of `from_env`, `from_file`, `from_command` and `oauth`",
+        ))
         .help("write it like `{from_env: MAIL_TOKEN, for: [mail.example.test]}`")),
     }
+}
+
+fn oauth(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
+    let usual = || Path::new(".oauth").join(format!("{}.json", name.replace('/', "_")));
+    Ok(Source::OAuth(OAuth {
+        file: existing_path(fields.required("file", "token.json")?, folder)?,
+        token_url: fields.required("token_url", "https://login.example.test/token")?.parsed(token_url)?,
+        client_id: fields.optional("client_id", Node::string)?,
+        at: fields.optional("at", hosts::path_in_home)?.unwrap_or_else(usual),
+    }))
+}
+
+pub(super) fn token_url(text: &str) -> Parsed<Url> {
+    let parts = Parts::split(text, false)?;
+    if parts.path.contains(['?', '#', '*']) {
+        return Err(Problem::new("`token_url` is one address, with no query")
+            .help("write it like `https://login.example.test/token`"));
+    }
+    Url::from_parts(parts)
+}
+
+/// The holders of an OAuth credential may ask its token endpoint, for which the gateway answers.
+pub(super) fn token_rules(credentials: &[Credential], scope: &Scope<'_>) -> Parsed<Vec<Rule>> {
+    let rule = |credential: &Credential| {
+        let rule = scope.implied(&credential.oauth()?.token_url.to_string(), "oauth");
+        let (from, methods) =
+            (credential.holders.iter().cloned().collect(), Some(["POST".to_owned()].into()));
+        Some(rule.map(|rule| Rule { from, methods, ..rule }))
+    };
+    credentials.iter().filter_map(rule).collect()
 }

@@ -15,7 +15,7 @@ use crate::{target, units};
 
 pub(super) const HOST_KEYS: &[&str] =
     &["command", "workspace", "env", "mounts", "user", "image", "isolation", "expose"];
-pub(super) const AGENT_KEYS: &[&str] = &["task", "preset"];
+pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
 pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within"];
 
 const MAX_SERVICES: usize = 250;
@@ -26,12 +26,15 @@ const OWN_TREES: &[&str] = &["/proc", "/sys", "/dev", "/workspace", "/verify"];
 const OWN_FOLDERS: &[&str] =
     &["/", "/etc", "/tmp", "/run", "/var", "/var/tmp", "/home", "/home/agent", "/root"];
 
-/// The agent's host, its task and its preset. `replacement`, unless empty, is its command.
-pub(super) fn agent(
-    node: &Node,
-    folder: &Path,
-    replacement: &[String],
-) -> Parsed<(Host, Option<String>, Option<Preset>)> {
+pub(super) struct Agent {
+    pub host: Host,
+    pub task: Option<String>,
+    pub preset: Option<Preset>,
+    pub keep: Vec<PathBuf>,
+}
+
+/// `replacement`, unless empty, is its command.
+pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parsed<Agent> {
     let fields = node.fields("`agent`", &[HOST_KEYS, AGENT_KEYS].concat())?;
     let mut host = host(&fields, folder)?;
     if !replacement.is_empty() {
@@ -47,7 +50,21 @@ pub(super) fn agent(
     let choices: Vec<_> =
         preset::NAMES.into_iter().map(|name| (name, Some(name))).chain([("none", None)]).collect();
     let name = fields.optional("preset", |node| node.choice("preset", &choices))?.unwrap_or(guess);
-    Ok((host, fields.optional("task", Node::string)?, name.and_then(Preset::named)))
+    let preset = name.and_then(Preset::named);
+    let mut keep = fields.list("keep", path_in_home)?;
+    keep.extend(preset.iter().flat_map(|preset| preset.keep.clone()));
+    Ok(Agent { host, task: fields.optional("task", Node::string)?, preset, keep })
+}
+
+pub(super) fn path_in_home(node: &Node) -> Parsed<PathBuf> {
+    let text = node.text()?;
+    let path = Path::new(text.strip_prefix("~/").unwrap_or(text));
+    if path.file_name().is_none() || !path.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(node
+            .problem(format!("`{text}` is not a path in the host's home folder"))
+            .help("write it like `.config/app/state.json`"));
+    }
+    Ok(path.components().collect())
 }
 
 pub(super) fn services(entries: &[(Node, Node)], folder: &Path) -> Parsed<Vec<Service>> {

@@ -5,8 +5,19 @@ use crate::model::Limits;
 use crate::units;
 use crate::yaml::Node;
 
-pub(super) const KEYS: &[&str] =
-    &["time", "requests", "writes", "tokens", "memory", "processes", "disk", "evidence", "enforce"];
+pub(super) const KEYS: &[&str] = &[
+    "time",
+    "requests",
+    "writes",
+    "tokens",
+    "cost",
+    "body",
+    "memory",
+    "processes",
+    "disk",
+    "evidence",
+    "enforce",
+];
 
 /// The kernel's own ceiling on process ids, less room for the range's own processes.
 const MAX_PROCESSES: u64 = 4_000_000;
@@ -27,12 +38,21 @@ pub(super) fn limits(node: &Node) -> Parsed<Limits> {
         requests: fields.optional("requests", Node::count)?,
         writes: fields.optional("writes", Node::count)?,
         tokens: fields.optional("tokens", Node::count)?,
+        cost: fields.optional("cost", Node::dollars)?,
+        body: fields.optional("body", body)?,
         memory: size("memory")?,
         processes: fields.optional("processes", processes)?,
         disk: size("disk")?,
         evidence: size("evidence")?,
         kernel_only,
     })
+}
+
+fn body(node: &Node) -> Parsed<u64> {
+    match node.parsed(units::size)? {
+        size if size <= 64 << 20 => Ok(size),
+        _ => Err(node.problem("a bundle keeps at most 64MiB of a body").help("write `64MiB`, or less")),
+    }
 }
 
 fn processes(node: &Node) -> Parsed<u64> {

@@ -11,6 +11,7 @@ mod verifiers;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::Overrides;
 use crate::error::Parsed;
 use crate::model::{Contract, Stage};
 use crate::yaml::Node;
@@ -32,7 +33,7 @@ const KEYS: &[&str] = &[
     "verify",
 ];
 
-pub(crate) fn contract(root: &Node, source: &str, folder: &Path, command: &[String]) -> Parsed<Contract> {
+pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
     let fields = root.fields("the contract", KEYS)?;
     let version = fields.required("version", "1")?;
     if !matches!(version.text()?, "1" | "1.0") {
@@ -42,11 +43,15 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, command: &[Stri
     }
     let stages = [Stage::Closed, Stage::Bounded].map(|stage| (stage.name(), stage));
     let stage = fields.optional("stage", |node| node.choice("stage", &stages))?.unwrap_or(Stage::Closed);
-    let (agent, task, preset) =
-        hosts::agent(fields.required("agent", "{command: [python3, agent.py]}")?, folder, command)?;
+    let hosts::Agent { host: agent, task, preset, keep } = hosts::agent(
+        fields.required("agent", "{command: [python3, agent.py]}")?,
+        folder,
+        &overrides.command,
+    )?;
     let services = hosts::services(fields.map("services")?, folder)?;
     let upstreams = upstreams::upstreams(fields.map("upstreams")?, &services, folder)?;
     let scope = rules::Scope { stage, services: &services, upstreams: &upstreams };
+    let credentials = credentials::credentials(fields.map("credentials")?, &scope, folder)?;
     let mut contract = Contract {
         source: source.to_owned(),
         written: source.to_owned(),
@@ -59,15 +64,15 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, command: &[Stri
         rules: scope.rules(&fields)?,
         limits: fields.optional("limits", limits::limits)?.unwrap_or_default(),
         verifiers: verifiers::verifiers(&fields, &services, folder)?,
-        model: models::model(fields.get("model"), preset.as_ref(), folder)?,
+        model: models::model(fields.get("model"), preset.as_ref(), &credentials, folder, overrides.login)?,
         preset,
-        credentials: credentials::credentials(fields.map("credentials")?, &scope, folder)?,
+        keep,
+        credentials,
         services: Vec::new(),
         upstreams: BTreeMap::new(),
     };
-    let (rules, key) = models::implied(&contract, &scope)?;
-    contract.rules.extend(rules);
-    contract.credentials.extend(key);
+    models::add_implied(&mut contract, &scope)?;
+    contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
     Ok(Contract { services, upstreams, ..contract })
 }
 
@@ -110,6 +115,8 @@ mod tests {
             ("/$defs/upstream", upstreams::KEYS.to_vec()),
             ("/$defs/model", models::KEYS.to_vec()),
             ("/$defs/credential", credentials::KEYS.to_vec()),
+            ("/$defs/oauth", credentials::OAUTH_KEYS.to_vec()),
+            ("/$defs/price", crate::prices::KEYS.to_vec()),
             ("/$defs/limits", limits::KEYS.to_vec()),
             ("/$defs/verifier", verifiers::KEYS.to_vec()),
             ("/$defs/answer", verifiers::EXPECTATION_KEYS.to_vec()),

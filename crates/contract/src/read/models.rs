@@ -1,34 +1,44 @@
 //! `model`, its script, and what follows from it: a rule, a credential and a preset's expected denials.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::existing_path;
 use super::rules::Scope;
-use crate::access::{Call, Credential, Model, Provider, Script, Server, Source, Turn};
+use super::{credentials, existing_path};
+use crate::access::{Call, Credential, Model, OAuth, Provider, Script, Server, Source, Turn};
 use crate::error::{Parsed, Problem};
 use crate::model::Contract;
 use crate::name::AGENT;
-use crate::preset::Preset;
+use crate::preset::{Login, Preset};
+use crate::prices::Prices;
 use crate::rule::{Effect, Rule};
 use crate::target::{Parts, Url};
 use crate::yaml::Node;
 use crate::{text, yaml};
 
-pub(super) const KEYS: &[&str] = &["provider", "name", "also", "url", "script", "provider_tools"];
+pub(super) const KEYS: &[&str] =
+    &["provider", "name", "also", "url", "script", "provider_tools", "login", "prices"];
 const TURN_KEYS: &[&str] = &["when", "say", "run", "call", "arguments"];
 
 /// A preset needs its provider's model, whether or not the contract says so.
-pub(super) fn model(node: Option<&Node>, preset: Option<&Preset>, folder: &Path) -> Parsed<Option<Model>> {
-    let plain = |provider| Model {
-        provider,
+pub(super) fn model(
+    node: Option<&Node>,
+    preset: Option<&Preset>,
+    credentials: &[Credential],
+    folder: &Path,
+    login: Option<bool>,
+) -> Parsed<Option<Model>> {
+    let plain = |preset: &Preset| Model {
+        provider: preset.provider,
         name: None,
         also: Vec::new(),
         server: Server::Provider,
         provider_tools: Vec::new(),
+        login: login.unwrap_or_else(|| has_only_a_login(preset, credentials)),
+        prices: Prices::default(),
     };
-    let Some(node) = node else { return Ok(preset.map(|preset| plain(preset.provider))) };
+    let Some(node) = node else { return Ok(preset.map(plain)) };
     let fields = node.fields("`model`", KEYS)?;
     let provider = match preset.filter(|_| fields.get("provider").is_none()) {
         Some(preset) => preset.provider,
@@ -54,13 +64,37 @@ pub(super) fn model(node: Option<&Node>, preset: Option<&Preset>, folder: &Path)
         (None, Some(node)) => Server::Script(script(node, folder)?),
         (None, None) => Server::Provider,
     };
+    let preset = preset.filter(|_| matches!(server, Server::Provider));
+    let stated = fields.optional("login", Node::flag)?;
+    if let Some(node) = fields.get("login").filter(|_| stated == Some(true) && preset.is_none()) {
+        return Err(node
+            .problem("`login` needs an agent CLI with a preset, and the provider's own server")
+            .help("remove it"));
+    }
+    let prices = |node: &Node| match node.is_map() {
+        true => Prices::read(node),
+        false => in_file(node, folder, Prices::read).map(|(_, prices)| prices),
+    };
     Ok(Some(Model {
+        login: preset
+            .is_some_and(|preset| login.or(stated).unwrap_or_else(|| has_only_a_login(preset, credentials))),
+        prices: fields.optional("prices", prices)?.unwrap_or_default(),
         provider,
         name: fields.optional("name", Node::string)?,
         also: fields.list("also", Node::string)?,
         server,
         provider_tools: fields.list("provider_tools", Node::string)?,
     }))
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
+fn has_only_a_login(preset: &Preset, credentials: &[Credential]) -> bool {
+    let is_given = |name: &&str| is_set(name) || credentials.iter().any(|own| own.name == *name);
+    !preset.provider.key_variables().iter().any(is_given)
+        && (preset.login.variable.as_deref().is_some_and(is_set) || preset.login.own_file().is_file())
 }
 
 fn base_url(text: &str) -> Parsed<Url> {
@@ -72,21 +106,20 @@ fn base_url(text: &str) -> Parsed<Url> {
     Url::from_parts(parts)
 }
 
-/// An error in the script is shown at the contract's line, and names the script's own.
-fn script(node: &Node, folder: &Path) -> Parsed<Script> {
+/// Reads the file that `node` names. An error in it is shown at the contract's line, and names its own.
+fn in_file<T>(node: &Node, folder: &Path, read: impl FnOnce(&Node) -> Parsed<T>) -> Parsed<(PathBuf, T)> {
     let file = existing_path(node, folder)?;
-    let read = || -> Parsed<Vec<Turn>> {
-        let root = yaml::parse(&text::json_as_yaml(&text::read(&file)?))?;
-        root.fields("a script", &["turns"])?
-            .required("turns", "[{say: Hello}]")?
-            .one_or_many()
-            .iter()
-            .map(turn)
-            .collect()
+    let root = text::read(&file).and_then(|text| yaml::parse(&text::json_as_yaml(&text)));
+    let read = root.and_then(|root| read(&root));
+    Ok((file, read.map_err(|problem| problem.in_other_file(node.text().unwrap_or_default(), node.span))?))
+}
+
+fn script(node: &Node, folder: &Path) -> Parsed<Script> {
+    let turns = |root: &Node| {
+        let fields = root.fields("a script", &["turns"])?;
+        fields.required("turns", "[{say: Hello}]")?.one_or_many().iter().map(turn).collect()
     };
-    let turns =
-        read().map_err(|problem| problem.in_other_file(node.text().unwrap_or_default(), node.span))?;
-    Ok(Script { file, turns })
+    in_file(node, folder, turns).map(|(file, turns)| Script { file, turns })
 }
 
 fn turn(node: &Node) -> Parsed<Turn> {
@@ -113,32 +146,60 @@ fn turn(node: &Node) -> Parsed<Turn> {
     Ok(Turn { when: fields.optional("when", |node| node.parsed(pattern))?, say, call })
 }
 
-/// The rules that the model and the preset imply, and the model's key unless the contract supplies it.
-pub(super) fn implied(contract: &Contract, scope: &Scope<'_>) -> Parsed<(Vec<Rule>, Option<Credential>)> {
-    let Some(model) = &contract.model else { return Ok((Vec::new(), None)) };
-    let (host, variables) = (model.provider.host(), model.provider.key_variables());
+/// Adds the rules that the model and the preset imply, and the model's key unless the contract supplies it.
+pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<()> {
+    let Some(model) = &contract.model else { return Ok(()) };
+    let login = contract.preset.as_ref().map(|preset| &preset.login).filter(|_| model.login);
+    let host = login.map_or(model.provider.host(), |login| &login.host);
     let reach = scope.implied(&format!("https://{host}"), "model")?;
     if !reach.to.is_outside() {
         return Err(Problem::new(format!("a service has the name `{host}`, which is the model's"))
             .help("remove `model`, or that name"));
     }
-    let expect =
-        |to: &String| Ok(Rule { effect: Effect::Deny { expected: true }, ..scope.implied(to, "preset")? });
-    let mut rules: Vec<Rule> =
-        contract.preset.iter().flat_map(|preset| &preset.expected).map(expect).collect::<Parsed<_>>()?;
-    let name = variables.first().copied().unwrap_or_default();
-    let names = variables
-        .iter()
-        .filter(|_| !matches!(model.server, Server::Script(_)))
-        .map(|name| (*name).to_owned());
-    let key = Credential {
-        name: name.to_owned(),
-        source: Source::Env { names: names.collect(), optional: !matches!(model.server, Server::Provider) },
-        holders: vec![AGENT.to_owned()],
-        scope: vec![reach.clone()],
-        scope_text: host.to_owned(),
-        expires: None,
+    let with = |effect, section, to: &str| Ok(Rule { effect, ..scope.implied(to, section)? });
+    let reads = login.iter().flat_map(|login| &login.reads);
+    let reads = reads.map(|to| with(Effect::Allow { read: true }, "model", &format!("https://{to}")));
+    let reach: Vec<Rule> = [Ok(reach)].into_iter().chain(reads).collect::<Parsed<_>>()?;
+    for to in contract.preset.iter().flat_map(|preset| preset.expected(model.login)) {
+        contract.rules.push(with(Effect::Deny { expected: true }, "preset", to)?);
+    }
+    contract.rules.extend(reach.clone());
+    let (name, source) = login.map_or_else(|| Ok(key_source(model)), login_source)?;
+    match contract.credentials.iter_mut().find(|own| own.name == name) {
+        Some(own) => own.is_the_models = true,
+        None => contract.credentials.push(Credential {
+            name,
+            source,
+            holders: vec![AGENT.to_owned()],
+            scope: reach,
+            scope_text: host.to_owned(),
+            expires: None,
+            is_the_models: true,
+        }),
+    }
+    Ok(())
+}
+
+fn key_source(model: &Model) -> (String, Source) {
+    let mut names: Vec<String> =
+        model.provider.key_variables().iter().map(|name| (*name).to_owned()).collect();
+    let name = names.first().cloned().unwrap_or_default();
+    if matches!(model.server, Server::Script(_)) {
+        names.clear();
+    }
+    (name, Source::Env { names, optional: !matches!(model.server, Server::Provider) })
+}
+
+fn login_source(login: &Login) -> Parsed<(String, Source)> {
+    let file = login.own_file();
+    if let Some(name) = login.variable.as_ref().filter(|name| is_set(name) || !file.is_file()) {
+        return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }));
+    }
+    let oauth = OAuth {
+        file: file.canonicalize().unwrap_or(file),
+        token_url: credentials::token_url(&login.token_url)?,
+        client_id: None,
+        at: login.place_in_home(),
     };
-    rules.push(reach);
-    Ok((rules, Some(key).filter(|_| !contract.credentials.iter().any(|own| own.name == name))))
+    Ok(("PROOFRANGE_LOGIN".to_owned(), Source::OAuth(oauth)))
 }

@@ -45,12 +45,11 @@ struct Side {
 }
 
 impl Exchange {
-    /// Without `keeps_request`, the request's body is only counted and hashed.
-    pub fn new(log: Log, request: u64, keeps_request: bool) -> Arc<Self> {
+    /// Keeps `cap` bytes of each body. Without `keeps_request`, the request's is only counted and hashed.
+    pub fn new(log: Log, request: u64, cap: usize, keeps_request: bool) -> Arc<Self> {
         let mut state = State::default();
-        if !keeps_request {
-            state.request.body = Capture::keeping_nothing();
-        }
+        state.request.body = Capture::keeping(if keeps_request { cap } else { 0 });
+        state.response.body = Capture::keeping(cap);
         Arc::new(Self { log, request, started: Instant::now(), state: Mutex::new(state) })
     }
 

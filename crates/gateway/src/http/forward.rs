@@ -4,9 +4,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
-use contract::Provider;
-use evidence::Event;
+use evidence::{BODY_CAP, Event};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{
@@ -14,12 +12,13 @@ use hyper::header::{
     UPGRADE,
 };
 use hyper::{Request, Response, StatusCode, Version};
-use policy::{Action, Api, Decision, Permit, Route};
+use policy::{Action, Decision, Permit, Route};
 
 use super::exchange::{Direction, Exchange};
 use super::upstream::SendError;
-use super::{AnyBody, Connection, headers, reading, replies, scrub, websocket, whole};
+use super::{AnyBody, Connection, headers, reading, refresh, replies, scrub, websocket, whole};
 use crate::model::{self, Call};
+use crate::oauth::TokenRequest;
 use crate::recording::Question;
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
@@ -38,6 +37,13 @@ struct Decided {
     recorded: Option<Mutex<Answer>>,
 }
 
+/// What was read in a body before the decision.
+#[derive(Default)]
+struct Read {
+    call: Option<Call>,
+    token: Option<TokenRequest>,
+}
+
 /// The future is dropped if the client has gone, so the decision must not depend on it.
 pub(super) fn handle(
     connection: &Arc<Connection>,
@@ -46,49 +52,50 @@ pub(super) fn handle(
     let (head, body) = request.into_parts();
     let judged = reading::read(connection, &head);
     let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());
-    let asker = &connection.door.asker;
-    let provider = asker.shared.judge.policy.provider_at(&judged.url.host);
-    let Some((provider, api)) = provider.and_then(|provider| Some((provider, Api::of(provider, &judged)?)))
-    else {
-        return Box::pin(answer(decide(connection, judged, &request, None), request, None));
-    };
-    let reading =
-        asker.host().tasks.spawn(decide_on_call(connection.clone(), judged, request, provider, api));
+    let (asker, policy) = (&connection.door.asker, &connection.door.asker.shared.judge.policy);
+    if policy.api_of(&judged).is_none() && !policy.is_token_endpoint(&judged.url) {
+        return Box::pin(answer(decide(connection, judged, &request, None), request, Read::default()));
+    }
+    let reading = asker.host().tasks.spawn(decide_on_body(connection.clone(), judged, request));
     Box::pin(async move {
         match reading.await {
-            Ok((decided, request, call)) => answer(decided, request, call).await,
+            Ok((decided, request, read)) => answer(decided, request, read).await,
             Err(_) => replies::unrecorded(),
         }
     })
 }
 
-/// A call to a model is judged by its body too, so all of that is read first.
-async fn decide_on_call(
+/// A call to a model or to a token endpoint is judged by its body too, so all of that is read first.
+async fn decide_on_body(
     connection: Arc<Connection>,
     mut judged: policy::Request,
     request: Request<AnyBody>,
-    provider: Provider,
-    api: Api,
-) -> (Option<Decided>, Request<AnyBody>, Option<Call>) {
+) -> (Option<Decided>, Request<AnyBody>, Read) {
     let shared = &connection.door.asker.shared;
     let _slot = shared.calls_being_read.acquire().await;
     let (head, body) = request.into_parts();
     let bytes =
         Limited::new(body, model::MAX_BODY).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    let call = Call::read(shared, provider, api, &judged.url.target, &bytes);
-    judged.ambiguous |= call.is_none();
-    judged.model_call = call.as_ref().map(Call::for_policy);
-    let mut request = Request::from_parts(head, whole(bytes));
-    let decided = decide(&connection, judged, &request, call.as_ref());
-    if let Some(call) =
-        call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
-    {
-        let bytes = if api == Api::ListModels { Bytes::new() } else { call.bytes.clone() };
-        request.headers_mut().remove(TRANSFER_ENCODING);
-        request.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
-        *request.body_mut() = whole(bytes);
+    let mut read = Read::default();
+    if let Some((provider, api)) = shared.judge.policy.api_of(&judged) {
+        read.call = Call::read(shared, provider, api, &judged.url.target, &bytes);
+        judged.ambiguous |= read.call.is_none();
+        judged.model_call = read.call.as_ref().map(Call::for_policy);
+    } else {
+        read.token = TokenRequest::read(&head.headers, &bytes);
+        let offered = read.token.as_ref().map(|token| token.refresh_token.as_str());
+        judged.refreshes = shared.vault.placeholders().position(|placeholder| Some(placeholder) == offered);
     }
-    (decided, request, call)
+    let mut request = Request::from_parts(head, whole(bytes));
+    let decided = decide(&connection, judged, &request, read.call.as_ref());
+    if let Some(call) =
+        read.call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
+    {
+        request.headers_mut().remove(TRANSFER_ENCODING);
+        request.headers_mut().insert(CONTENT_LENGTH, call.bytes.len().into());
+        *request.body_mut() = whole(call.bytes.clone());
+    }
+    (decided, request, read)
 }
 
 fn decide(
@@ -123,7 +130,8 @@ fn decide(
         asker.shared.judge.decide(&asker.host().name, &Action::Request(&judged), describe)?;
     // An allowed call's body is in its `model.request` event, which does not repeat the conversation.
     let keeps_request = judged.model_call.is_none() || !decision.is_allowed();
-    let exchange = Exchange::new(asker.shared.log.clone(), seq, keeps_request);
+    let cap = asker.shared.judge.limits.body.map_or(BODY_CAP, |cap| cap as usize);
+    let exchange = Exchange::new(asker.shared.log.clone(), seq, cap, keeps_request);
     Some(Decided {
         connection: connection.clone(),
         decision,
@@ -134,7 +142,7 @@ fn decide(
     })
 }
 
-async fn answer(decided: Option<Decided>, request: Request<AnyBody>, call: Option<Call>) -> Answer {
+async fn answer(decided: Option<Decided>, request: Request<AnyBody>, Read { call, token }: Read) -> Answer {
     let Some(mut decided) = decided else { return replies::unrecorded() };
     let recorded = decided.recorded.take().and_then(|recorded| recorded.into_inner().ok());
     let (shared, exchange) = (&decided.connection.door.asker.shared, &decided.exchange);
@@ -149,6 +157,7 @@ async fn answer(decided: Option<Decided>, request: Request<AnyBody>, call: Optio
             .map(|call| call.answer_from_script(shared))
             .map(|(kind, body)| replies::scripted(kind, body)),
         Route::Recording => recorded,
+        Route::Token(at) => Some(refresh::answer(&decided.connection.door.asker, *at, token).await),
         _ => None,
     };
     let mut listener = call.and_then(|call| call.record(shared, decided.seq));
@@ -196,8 +205,14 @@ impl Decided {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             request.headers_mut().remove(SEC_WEBSOCKET_EXTENSIONS);
         }
+        for at in permit.credentials() {
+            refresh::if_expired(asker, *at).await;
+        }
         let client = self.is_websocket.then(|| hyper::upgrade::on(&mut request));
-        let response = connection.upstreams.send(connection, permit, request, self.is_websocket).await?;
+        let response = connection
+            .upstreams
+            .send(&asker.shared, connection.scheme, permit, request, self.is_websocket)
+            .await?;
         let mut response =
             self.exchange.respond(scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?);
         let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;

@@ -4,6 +4,7 @@ mod exchange;
 mod forward;
 mod headers;
 mod reading;
+mod refresh;
 mod replies;
 mod scrub;
 mod upstream;

@@ -37,6 +37,7 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
         placeholders: door.asker.shared.vault.carried(target, &head.headers),
         other_credential: door.asker.shared.vault.has_other_credential(target, &head.headers),
         model_call: None,
+        refreshes: None,
         is_recorded: None,
     }
 }

@@ -40,6 +40,10 @@ pub(super) fn failed(error: &SendError) -> Response<AnyBody> {
     }
 }
 
+pub(super) fn not_refreshed() -> Response<AnyBody> {
+    reply(StatusCode::BAD_GATEWAY, "refresh_failed", "the gateway could not refresh the token")
+}
+
 pub(super) fn scripted(content_type: &'static str, body: Bytes) -> Response<AnyBody> {
     let mut response = Response::new(whole(body));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

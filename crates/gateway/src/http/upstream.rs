@@ -13,9 +13,9 @@ use hyper::{Request, Response, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Permit;
 
-use super::{AnyBody, Connection, headers};
+use super::{AnyBody, headers};
 use crate::dial::{DialError, Dialled, Speech};
-use crate::lock;
+use crate::{Shared, lock};
 
 type Outgoing = Request<AnyBody>;
 
@@ -44,22 +44,24 @@ enum Sender {
 }
 
 impl Pool {
+    /// `client` is what the client spoke to the gateway.
     pub async fn send(
         &self,
-        connection: &Connection,
+        shared: &Shared,
+        client: Scheme,
         permit: &Permit,
         mut request: Outgoing,
         websocket: bool,
     ) -> Result<Response<Incoming>, SendError> {
         let authority = authority(&request, permit);
-        let target = connection.door.asker.shared.vault.swap(permit, request.headers_mut());
+        let target = shared.vault.swap(permit, request.headers_mut());
         let place = Place { scheme: permit.url().endpoint.scheme, authority, target };
         let wants_http2 = request.version() == Version::HTTP_2;
         // A cleartext server cannot say which version it speaks. It gets HTTP/2 only where nothing
         // else could work: from a client that assumed so too, or for gRPC.
         let is_grpc = headers::tokens(request.headers(), &CONTENT_TYPE)
             .any(|kind| kind.starts_with("application/grpc") && !kind.contains("-web"));
-        let needs_http2 = wants_http2 && (is_grpc || connection.scheme == Scheme::Http);
+        let needs_http2 = wants_http2 && (is_grpc || client == Scheme::Http);
         headers::strip_hop_by_hop(request.headers_mut());
         request.headers_mut().remove(EXPECT);
         *request.method_mut() = permit.method().parse().map_err(hyper::http::Error::from)?;
@@ -67,7 +69,7 @@ impl Pool {
             let (sender, reused) = match self.take(needs_http2) {
                 Some(sender) => (sender, true),
                 None => {
-                    let dialled = connection.door.asker.shared.dialler.dial(permit, wants_http2).await;
+                    let dialled = shared.dialler.dial(permit, wants_http2).await;
                     (handshake(dialled.map_err(SendError::Dial)?, needs_http2).await?, false)
                 }
             };

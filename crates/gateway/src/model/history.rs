@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use evidence::{Content, Log, digest};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use evidence::{Attachment, Content, Log, digest};
 use serde_json::Value;
 
 /// Past this, the memory starts again, and the next call stores its conversation whole.
@@ -17,6 +19,7 @@ pub(super) struct Turn {
     pub kept: usize,
     pub messages: Vec<Content>,
     pub settings: Content,
+    pub attachments: Vec<Attachment>,
 }
 
 impl History {
@@ -31,16 +34,51 @@ impl History {
             continues: None,
             kept: 0,
             messages: Vec::new(),
+            attachments: Vec::new(),
             settings: log.keep(body.to_string().as_bytes()),
         };
         let mut so_far = String::new();
-        for message in super::items(conversation.as_ref()).iter().map(Value::to_string) {
-            so_far = digest((so_far + &message).as_bytes());
+        for message in super::items(conversation.as_ref()) {
+            so_far = digest((so_far + &message.to_string()).as_bytes());
             match *self.0.entry(so_far.clone()).or_insert(request) {
                 earlier if earlier != request => (turn.continues, turn.kept) = (Some(earlier), turn.kept + 1),
-                _ => turn.messages.push(log.keep(message.as_bytes())),
+                _ => {
+                    let mut message = message.clone();
+                    detach(log, &mut message, None, &mut turn.attachments);
+                    turn.messages.push(log.keep(message.to_string().as_bytes()));
+                }
             }
         }
         turn
+    }
+}
+
+/// Moves each inline file into a blob of its own. `declared` is the media type beside a `data` field.
+fn detach(log: &Log, value: &mut Value, declared: Option<&str>, found: &mut Vec<Attachment>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| detach(log, item, None, found)),
+        Value::Object(fields) => {
+            let kind =
+                ["media_type", "mimeType", "mime_type"].iter().find_map(|key| fields.get(*key)?.as_str());
+            let kind =
+                kind.filter(|_| fields.get("type").is_none_or(|kind| kind == "base64")).map(str::to_owned);
+            for (key, inner) in fields {
+                detach(log, inner, kind.as_deref().filter(|_| key == "data"), found);
+            }
+        }
+        Value::String(text) => {
+            let in_url = || text.strip_prefix("data:")?.split_once(";base64,");
+            let Some((kind, encoded)) = declared.map(|kind| (kind, text.as_str())).or_else(in_url) else {
+                return;
+            };
+            let Ok(bytes) = STANDARD.decode(encoded) else { return };
+            let attachment =
+                Attachment { media_type: kind.chars().take(100).collect(), content: log.keep(&bytes) };
+            if let Some(blob) = &attachment.content.blob {
+                text.replace_range(text.len() - encoded.len().., &format!("proofrange-blob:{blob}"));
+                found.push(attachment);
+            }
+        }
+        _ => {}
     }
 }

@@ -9,7 +9,7 @@ mod speech;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use contract::{Provider, Server};
+use contract::{Price, Provider, Server, Tokens};
 use evidence::Event;
 use policy::{Api, ModelCall};
 use serde_json::Value;
@@ -52,13 +52,18 @@ impl Call {
         if body.as_object()?.keys().any(|key| key != "model" && key.eq_ignore_ascii_case("model")) {
             return None;
         }
-        let in_path = target.split('?').next().and_then(|path| path.rsplit('/').next()?.split_once(':'));
+        let in_path =
+            target.split('?').next().and_then(|path| path.rsplit_once("/models/")?.1.split_once(':'));
         let model =
             in_path.map(|(name, _)| name).or(body.get("model").and_then(Value::as_str)).map(str::to_owned);
         let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
         let allowed = shared.judge.policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
         let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
-        let bytes = body.to_string().into();
+        let bytes = if api == Api::ListModels { Bytes::new() } else { body.to_string().into() };
+        // Gemini's subscribers wrap the usual request in one that names their project.
+        if let Some(inner) = body.get_mut("request").filter(|_| target.starts_with("/v1internal:")) {
+            body = inner.take();
+        }
         Some(Self { provider, api, model, streams, body, bytes, findings })
     }
 
@@ -68,11 +73,7 @@ impl Call {
 
     pub fn shape(&self) -> Option<crate::recording::Shape> {
         let messages = conversation(&self.body).len();
-        self.is_inference().then(|| (self.model.clone(), messages, self.body.get("tools").is_some()))
-    }
-
-    fn is_inference(&self) -> bool {
-        !matches!(self.api, Api::ListModels | Api::CountTokens)
+        self.api.is_inference().then(|| (self.model.clone(), messages, self.body.get("tools").is_some()))
     }
 
     /// The scripted model's answer: its content type and its body.
@@ -81,20 +82,23 @@ impl Call {
             Some(Server::Script(script)) => script.turns.as_slice(),
             _ => &[],
         };
-        let said =
-            self.is_inference().then(|| script::next(turns, &mut lock(&shared.models.next_turn), &self.body));
+        let said = self
+            .api
+            .is_inference()
+            .then(|| script::next(turns, &mut lock(&shared.models.next_turn), &self.body));
         speech::speak(self, &said.unwrap_or_default())
     }
 
     /// Records the call, and gives what will record its reply. `None` for what is no inference.
     pub fn record(self, shared: &Arc<Shared>, request: u64) -> Option<Listener> {
-        if !self.is_inference() {
+        if !self.api.is_inference() {
             return None;
         }
         let sent = self.bytes.len();
         let Self { provider, api, model, body, findings, .. } = self;
-        let history::Turn { continues, kept, messages, settings } =
+        let history::Turn { continues, kept, messages, settings, attachments } =
             lock(&shared.models.history).add(&shared.log, request, body);
+        let price = model.as_deref().and_then(|name| shared.judge.policy.price(name));
         let (provider, removed) = (provider.name().to_owned(), findings.removed);
         shared.log.append(Event::ModelRequest {
             request,
@@ -105,8 +109,17 @@ impl Call {
             continues,
             kept,
             messages,
+            attachments,
         });
-        Some(Listener { shared: shared.clone(), request, api, sent, heard: Vec::new(), was_refused: false })
+        Some(Listener {
+            shared: shared.clone(),
+            request,
+            api,
+            price,
+            sent,
+            heard: Vec::new(),
+            was_refused: false,
+        })
     }
 }
 
@@ -115,6 +128,7 @@ pub(crate) struct Listener {
     shared: Arc<Shared>,
     request: u64,
     api: Api,
+    price: Option<Price>,
     sent: usize,
     heard: Vec<u8>,
     /// There was an error in place of a reply.
@@ -132,14 +146,16 @@ impl Drop for Listener {
         if self.was_refused {
             return;
         }
-        let reply::Reply { model, text, tool_calls, input_tokens, output_tokens } =
+        let reply::Reply { model, text, tool_calls, input_tokens, output_tokens, cached, cache_write } =
             reply::read(self.api, &self.heard);
         // A client that hangs up before the count must not get the call for nothing.
         let written = text.len() + tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>();
         let estimated = input_tokens.is_none() || output_tokens.is_none();
         let input_tokens = input_tokens.unwrap_or((self.sent / BYTES_PER_TOKEN) as u64);
         let output_tokens = output_tokens.unwrap_or((written / BYTES_PER_TOKEN) as u64);
-        self.shared.judge.spend_tokens(input_tokens.saturating_add(output_tokens));
+        let tokens = Tokens { input: input_tokens, cached, cache_write, output: output_tokens };
+        let cost_usd = self.price.map(|price| price.of(tokens));
+        self.shared.judge.spend_on_model(input_tokens.saturating_add(output_tokens), cost_usd.unwrap_or(0.0));
         let request = self.request;
         self.shared.log.append(Event::ModelResponse {
             request,
@@ -148,7 +164,9 @@ impl Drop for Listener {
             tool_calls,
             input_tokens,
             output_tokens,
+            cached_tokens: cached,
             estimated,
+            cost_usd,
         });
     }
 }

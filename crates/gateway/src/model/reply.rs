@@ -6,6 +6,18 @@ use serde_json::Value;
 
 use super::{items, text_at};
 
+const CACHED: &[&str] = &[
+    "/cache_read_input_tokens",
+    "/input_tokens_details/cached_tokens",
+    "/prompt_tokens_details/cached_tokens",
+    "/cachedContentTokenCount",
+];
+const CACHE_WRITE: &[&str] = &[
+    "/cache_creation_input_tokens",
+    "/input_tokens_details/cache_write_tokens",
+    "/prompt_tokens_details/cache_write_tokens",
+];
+
 #[derive(Default)]
 pub(super) struct Reply {
     pub model: Option<String>,
@@ -15,6 +27,8 @@ pub(super) struct Reply {
     pub input_tokens: Option<u64>,
     /// Reasoning included.
     pub output_tokens: Option<u64>,
+    pub cached: u64,
+    pub cache_write: u64,
 }
 
 pub(super) fn read(api: Api, bytes: &[u8]) -> Reply {
@@ -27,7 +41,7 @@ pub(super) fn read(api: Api, bytes: &[u8]) -> Reply {
         match api {
             Api::Messages => reply.messages(&piece),
             Api::Responses => reply.responses(&piece),
-            Api::Generate => reply.generate(&piece),
+            Api::Generate => reply.generate(piece.get("response").unwrap_or(&piece)),
             _ => reply.chat(&piece),
         }
     }
@@ -45,6 +59,10 @@ impl Reply {
         self.model = model.map(str::to_owned).or(self.model.take());
         self.input_tokens = self.input_tokens.max(total(usage, input));
         self.output_tokens = self.output_tokens.max(total(usage, output));
+        let first =
+            |pointers: &[&str]| pointers.iter().find_map(|at| usage?.pointer(at)?.as_u64()).unwrap_or(0);
+        self.cached = self.cached.max(first(CACHED));
+        self.cache_write = self.cache_write.max(first(CACHE_WRITE));
     }
 
     fn say(&mut self, text: Option<&str>) {

@@ -37,12 +37,10 @@ pub(super) fn screen(
         screen.forbid("web_search");
     }
     screen.request(body);
-    if let Some(inner) = body
-        .as_object_mut()
-        .and_then(|body| body.iter_mut().find(|(key, _)| snake(key) == "generate_content_request"))
-    {
-        screen.request(inner.1);
-    }
+    let fields = body.as_object_mut().into_iter().flatten();
+    fields
+        .filter(|(key, _)| matches!(snake(key).as_str(), "generate_content_request" | "request"))
+        .for_each(|(_, inner)| screen.request(inner));
     screen.walk(body);
     // A choice of a tool that has gone would be an error at the provider.
     if let Some(body) = body.as_object_mut().filter(|_| !screen.findings.removed.is_empty()) {

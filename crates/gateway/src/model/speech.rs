@@ -32,7 +32,7 @@ pub(super) fn speak(call: &Call, said: &Said) -> (&'static str, Bytes) {
         Api::CountTokens => {
             (json!({ "input_tokens": input_tokens, "totalTokens": input_tokens }), Vec::new())
         }
-        Api::ListModels | Api::Embeddings => {
+        Api::ListModels | Api::Embeddings | Api::Account => {
             (json!({ "object": "list", "data": [], "models": [] }), Vec::new())
         }
     };

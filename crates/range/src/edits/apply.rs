@@ -45,9 +45,7 @@ enum Found {
 
 impl Edits {
     pub fn plan<'a>(&'a self, folder: &'a Path, paths: &[PathBuf]) -> io::Result<Plan<'a>> {
-        let (ready, need_consent, refused) = Default::default();
-        let mut plan =
-            Plan { edits: self, folder, ready, need_consent, refused, ignored: 0, already_there: 0 };
+        let mut plan = Plan::empty(self, folder);
         let hooks = git::path(folder, &["--git-path", "hooks"]);
         let hooks = hooks.as_deref().and_then(|hooks| hooks.strip_prefix(folder).ok());
         for (edit, aside) in self.select(Some(folder), paths) {
@@ -88,6 +86,11 @@ impl Edits {
 }
 
 impl<'a> Plan<'a> {
+    pub(super) fn empty(edits: &'a Edits, folder: &'a Path) -> Self {
+        let (ready, need_consent, refused) = Default::default();
+        Self { edits, folder, ready, need_consent, refused, ignored: 0, already_there: 0 }
+    }
+
     /// No link is followed, at the path or above it.
     fn look(&self, path: &Path) -> io::Result<Found> {
         let mut here = self.folder.to_owned();
@@ -116,7 +119,7 @@ impl<'a> Plan<'a> {
         Ok(Found::Folder)
     }
 
-    fn is_already_there(&self, edit: &Edit) -> io::Result<bool> {
+    pub(super) fn is_already_there(&self, edit: &Edit) -> io::Result<bool> {
         Ok(match (self.look(&edit.path)?, &edit.content) {
             (Found::Content(hash, kind), Some(content)) => content.sha256 == Some(hash) && edit.is(kind),
             (Found::Nothing | Found::Folder | Found::InTheWay(_), None) => true,

@@ -5,6 +5,7 @@
 mod apply;
 mod commits;
 mod ignored;
+mod restore;
 mod risk;
 
 use std::collections::HashSet;

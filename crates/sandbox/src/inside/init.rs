@@ -45,6 +45,8 @@ pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io:
                 ToInit::Socket { ipv6 } => {
                     channel.answer(socket(ipv6).map(|fd| ((), vec![fd])).step("make a socket"))
                 }
+                ToInit::Execs => channel
+                    .answer(super::seccomp::report_execs().map(|fd| ((), vec![fd])).step("listen for execs")),
                 ToInit::Listeners { port } => channel.answer(Ok((super::network::listeners(port), vec![]))),
             }?;
         }

@@ -68,3 +68,15 @@ fn refuse_x32() -> BpfProgram {
         op(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
     ]
 }
+
+/// From now on each exec waits for whoever holds the descriptor. [`apply`] has shut out the other ABIs.
+pub(super) fn report_execs() -> std::io::Result<std::os::fd::OwnedFd> {
+    let op = |code: u32, k, jt| libc::sock_filter { code: code as u16, jt, jf: 0, k };
+    crate::sys::filter_with_listener(&[
+        op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        op(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_execve as u32, 2),
+        op(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_execveat as u32, 1),
+        op(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+        op(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0),
+    ])
+}

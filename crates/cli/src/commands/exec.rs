@@ -1,0 +1,67 @@
+//! `exec`.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::net::UnixStream;
+
+use control::{Home, Live};
+use range::Refusal;
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetwinsize, tcsetattr};
+use sandbox::Terminal;
+use signal_hook::iterator::Signals;
+
+use crate::failure::Done;
+
+/// The supervisor gets pipes and not our own streams, since reading a terminal could suspend it.
+pub fn exec(home: &Home, run: &str, command: Vec<String>) -> Done {
+    let refused = |cause: &dyn std::fmt::Display| Refusal::new(format!("cannot look inside {run}: {cause}"));
+    let bundle = home.resolve(run).map_err(Refusal::from)?;
+    let live = Live::with_bundle(home, &bundle).ok_or_else(|| refused(&"it has ended"))?;
+    let size = tcgetwinsize(stdin()).ok().filter(|_| stdout().is_terminal());
+    let takes_stderr = io::stderr().is_terminal();
+    let terminal = size.map(|size| Terminal { rows: size.ws_row, columns: size.ws_col, takes_stderr });
+    let _raw = terminal.map(|_| Raw::begin()).transpose()?;
+    let ((its_input, mut input), (mut output, its_output), (mut errors, its_errors)) =
+        (io::pipe()?, io::pipe()?, io::pipe()?);
+    let thread = std::thread::Builder::new;
+    thread().spawn(move || io::copy(&mut io::stdin(), &mut input))?;
+    // Standard output's own writer would hold a prompt back until its line ends.
+    let mut screen = std::fs::File::from(stdout().try_clone_to_owned()?);
+    let output = thread().spawn(move || io::copy(&mut output, &mut screen))?;
+    let errors = thread().spawn(move || io::copy(&mut errors, &mut io::stderr()))?;
+    let begun = |stream| terminal.map_or(Ok(()), |_| tell_of_resizes(stream));
+    let visited = live
+        .exec(command, terminal, [its_input.into(), its_output.into(), its_errors.into()], begun)
+        .map_err(|_| refused(&"its supervisor did not answer"))?;
+    _ = (output.join(), errors.join());
+    Ok(visited.map_err(|cause| refused(&cause))?)
+}
+
+fn tell_of_resizes(mut supervisor: UnixStream) -> io::Result<()> {
+    let mut resizes = Signals::new([signal_hook::consts::SIGWINCH])?;
+    let tell = move || {
+        resizes.forever().filter_map(|_| tcgetwinsize(stdin()).ok()).try_for_each(|size| {
+            supervisor.write_all(&[size.ws_row.to_le_bytes(), size.ws_col.to_le_bytes()].concat())
+        })
+    };
+    std::thread::Builder::new().spawn(tell).map(drop)
+}
+
+/// The terminal's modes from before, which dropping it puts back.
+struct Raw(Termios);
+
+impl Raw {
+    fn begin() -> io::Result<Self> {
+        let before = tcgetattr(stdin())?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        Ok(tcsetattr(stdin(), OptionalActions::Now, &raw).map(|()| Self(before))?)
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        _ = tcsetattr(stdin(), OptionalActions::Now, &self.0);
+        _ = tcflush(stdin(), QueueSelector::IFlush);
+    }
+}

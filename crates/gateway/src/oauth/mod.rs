@@ -1,0 +1,175 @@
+//! An OAuth credential's real tokens, and the messages that renew them.
+
+mod file;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::sync::Mutex;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use contract::OAuth;
+use file::TokenFile;
+use hyper::HeaderMap;
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::lock;
+
+/// In seconds: how long a token is taken to last if its endpoint does not say.
+const USUAL_LIFE: i64 = 3600;
+/// In seconds: a token this near its end is renewed before it is sent.
+const MARGIN: i64 = 30;
+
+/// How a client asks for a token. The gateway asks in the same way, and passes on nothing else.
+#[derive(Clone, Default)]
+pub(crate) struct TokenRequest {
+    pub refresh_token: String,
+    client_id: Option<String>,
+    client_secret: Option<String>,
+    in_json: bool,
+    with_basic: bool,
+}
+
+impl TokenRequest {
+    /// `None` unless it asks for a refresh.
+    pub fn read(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
+        let json = serde_json::from_slice::<Map<String, Value>>(body).ok();
+        let mut fields: HashMap<String, String> = match &json {
+            Some(json) => {
+                json.iter().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
+            }
+            None => form_urlencoded::parse(body).into_owned().collect(),
+        };
+        let pair = headers.get(AUTHORIZATION).and_then(crate::vault::basic);
+        let (id, secret) = pair.as_deref().and_then(|pair| pair.split_once(':')).unzip();
+        fields.get("grant_type").filter(|grant| *grant == "refresh_token")?;
+        Some(Self {
+            refresh_token: fields.remove("refresh_token")?,
+            client_id: fields.remove("client_id").or(id.map(str::to_owned)),
+            client_secret: fields.remove("client_secret").or(secret.map(str::to_owned)),
+            in_json: json.is_some(),
+            with_basic: pair.is_some(),
+        })
+    }
+}
+
+pub struct Grant {
+    pub(crate) name: String,
+    pub(crate) settings: OAuth,
+    state: Mutex<State>,
+    /// Held while a refresh is under way. It holds when the last one ended, and whether it worked.
+    pub(crate) turn: tokio::sync::Mutex<Option<(std::time::Instant, bool)>>,
+}
+
+struct State {
+    file: TokenFile,
+    expiry: Option<Timestamp>,
+    /// As the last client asked.
+    manner: TokenRequest,
+}
+
+impl Grant {
+    pub fn read(name: &str, settings: &OAuth) -> io::Result<Self> {
+        let file = TokenFile::read(&settings.file)?;
+        let state = State { expiry: file.expiry(), file, manner: TokenRequest::default() };
+        Ok(Self { name: name.to_owned(), settings: settings.clone(), state: state.into(), turn: None.into() })
+    }
+
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        lock(&self.state).file.secrets()
+    }
+
+    pub(crate) fn access_token(&self) -> Option<String> {
+        lock(&self.state).file.access_token().map(str::to_owned)
+    }
+
+    pub(crate) fn file_with(&self, placeholder: &str) -> String {
+        lock(&self.state).file.with_placeholder(placeholder)
+    }
+
+    pub(crate) fn learn(&self, manner: TokenRequest) {
+        lock(&self.state).manner = manner;
+    }
+
+    fn client_id(&self, state: &State) -> Option<String> {
+        let in_file = state.file.client_id().map(str::to_owned);
+        self.settings.client_id.clone().or(in_file).or(state.manner.client_id.clone())
+    }
+
+    /// With no client id known, only a client can ask for a refresh.
+    pub(crate) fn is_due(&self) -> bool {
+        let state = lock(&self.state);
+        let is_over = state.expiry.is_some_and(|expiry| expiry < file::after(MARGIN));
+        (is_over || state.file.access_token().is_none()) && self.client_id(&state).is_some()
+    }
+
+    /// Keeps other runs from spending the same refresh token, and takes up one that they have stored.
+    pub(crate) fn lock_file(&self) -> io::Result<File> {
+        let folder = File::open(self.settings.file.parent().unwrap_or(&self.settings.file))?;
+        folder.lock()?;
+        let (stored, mut state) = (TokenFile::read(&self.settings.file)?, lock(&self.state));
+        if stored.refresh_token() != state.file.refresh_token() {
+            (state.expiry, state.file) = (stored.expiry(), stored);
+        }
+        Ok(folder)
+    }
+
+    /// The real request for a new token.
+    pub(crate) fn request(&self) -> hyper::http::Result<hyper::Request<String>> {
+        let state = lock(&self.state);
+        let id = self.client_id(&state);
+        let secret = state.file.client_secret().or(state.manner.client_secret.as_deref());
+        let mut fields = vec![("grant_type", "refresh_token"), ("refresh_token", state.file.refresh_token())];
+        let mut request = hyper::Request::builder().header("accept", "application/json");
+        if state.manner.with_basic {
+            let pair = format!("{}:{}", id.as_deref().unwrap_or_default(), secret.unwrap_or_default());
+            request = request.header(AUTHORIZATION, format!("Basic {}", STANDARD.encode(pair)));
+        } else {
+            fields.extend(id.as_deref().map(|id| ("client_id", id)));
+            fields.extend(secret.map(|secret| ("client_secret", secret)));
+        }
+        match state.manner.in_json {
+            true => {
+                request.header(CONTENT_TYPE, "application/json").body(Value::from_iter(fields).to_string())
+            }
+            false => request
+                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                .body(form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()),
+        }
+    }
+
+    /// Takes in the endpoint's reply. True if the refresh token has changed, so that the old one is spent.
+    pub(crate) fn accept(&self, reply: &[u8]) -> io::Result<bool> {
+        let reply = serde_json::from_slice::<Map<String, Value>>(reply)
+            .ok()
+            .filter(|reply| reply.get("access_token").is_some_and(Value::is_string))
+            .ok_or_else(|| io::Error::other("the reply holds no access token"))?;
+        let expiry = file::after(reply.get("expires_in").and_then(Value::as_i64).unwrap_or(USUAL_LIFE));
+        let mut state = lock(&self.state);
+        let old = state.file.refresh_token().to_owned();
+        state.file.update(&reply, expiry);
+        state.expiry = Some(expiry);
+        Ok(old != state.file.refresh_token())
+    }
+
+    pub(crate) fn store(&self) -> io::Result<()> {
+        lock(&self.state).file.clone().write(&self.settings.file)
+    }
+
+    /// What a client gets for its request.
+    pub(crate) fn reply_with(&self, placeholder: &str) -> Value {
+        let state = lock(&self.state);
+        let left = state.expiry.map(|expiry| expiry.duration_since(Timestamp::now()).as_secs());
+        let life = left.filter(|left| *left > 0).unwrap_or(USUAL_LIFE);
+        let fields = [
+            ("access_token", json!(placeholder)),
+            ("refresh_token", json!(placeholder)),
+            ("token_type", json!("Bearer")),
+            ("expires_in", json!(life)),
+        ];
+        fields.into_iter().chain(state.file.unsigned_identity().map(|id| ("id_token", id.into()))).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! What one run leaves for the next to go on from: its edits, and the conversation in its home folder.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use evidence::{Bundle, Event, STREAM_CAP};
+
+use crate::edits::Edits;
+use crate::notice::{Notice, Screen};
+use crate::{Refusal, Run};
+
+const MAX_NAMED: usize = 5;
+
+/// Records the files under the contract's `keep`, from the dead agent's home folder.
+pub(crate) fn keep(run: &Run<'_>, home: &Path) -> io::Result<()> {
+    let wanted = &run.contract.keep;
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let root = File::open(home)?;
+    sandbox::survey(home, |path, is_folder| {
+        let path = path.strip_prefix(home).unwrap_or(path);
+        let is_wanted = wanted.iter().any(|top| path.starts_with(top));
+        if is_folder {
+            return is_wanted || wanted.iter().any(|top| top.starts_with(path));
+        }
+        let read = || {
+            let room = run.limits.evidence.saturating_sub(run.log.size()).min(STREAM_CAP);
+            let file = sandbox::open_beneath(&root, path).ok()?;
+            let mut bytes = Vec::new();
+            file.metadata().ok().filter(|found| found.len() <= room)?;
+            file.take(room).read_to_end(&mut bytes).ok().map(|_| bytes)
+        };
+        match (is_wanted.then(read), path.to_str()) {
+            (None, _) => {}
+            (Some(Some(bytes)), Some(path)) => {
+                run.log.append(Event::FileKept { path: path.to_owned(), content: run.log.keep(&bytes) });
+            }
+            _ => tell(run, format!("~/{} is too large, or too oddly named, to keep", path.display())),
+        }
+        false
+    })
+}
+
+/// Whether the run left a conversation to go on with.
+pub fn has_conversation(bundle: &Bundle) -> io::Result<bool> {
+    let (mut kept, mut spoke) = (false, false);
+    for record in bundle.records()? {
+        match record?.event {
+            Event::FileKept { .. } => kept = true,
+            Event::ModelResponse { .. } | Event::RunStart { from: Some(_), .. } => spoke = true,
+            _ => {}
+        }
+    }
+    Ok(kept && spoke)
+}
+
+/// Lays an earlier run's work over the agent's `folder`, whose workspace is a fresh copy.
+pub(crate) fn restore(
+    run: &Run<'_>,
+    earlier: &Path,
+    folder: &Path,
+    owner: Option<u32>,
+) -> Result<(), Refusal> {
+    let lay = || -> io::Result<()> {
+        let edits = Edits::read(Bundle::at(earlier.to_owned()))?;
+        if let Some(origin) = edits.origin.as_ref().filter(|_| edits.origin != run.contract.agent.workspace) {
+            tell(run, format!("the earlier run worked on another folder, {}", origin.display()));
+        }
+        let workspace = folder.join("workspace");
+        let restored = edits.restore(&workspace)?;
+        restored.written.iter().try_for_each(|path| give(&workspace, path, owner))?;
+        if let [first, ..] = restored.left_out.as_slice() {
+            let more = match restored.left_out.len() {
+                1 => first.display().to_string(),
+                2..=MAX_NAMED => {
+                    Vec::from_iter(restored.left_out.iter().map(|p| p.display().to_string())).join(", ")
+                }
+                all => format!("{} and {} more", first.display(), all - 1),
+            };
+            tell(run, format!("yours stays, in place of the earlier run's: {more}"));
+        }
+        let bundle = Bundle::at(earlier.to_owned());
+        for record in bundle.records()? {
+            if let Event::FileKept { path, content } = record?.event {
+                let path = Path::new("home").join(path);
+                if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+                    return Err(io::Error::other(format!("{} leaves the home folder", path.display())));
+                }
+                folder.join(&path).parent().map_or(Ok(()), fs::create_dir_all)?;
+                fs::write(folder.join(&path), bundle.read(&content)?)?;
+                give(folder, &path, owner)?;
+            }
+        }
+        Ok(())
+    };
+    lay().map_err(|error| Refusal::new(format!("cannot go on from the earlier run: {error}")))
+}
+
+/// Hands a path that the supervisor has made, and the folders above it, to the host's user.
+fn give(root: &Path, path: &Path, owner: Option<u32>) -> io::Result<()> {
+    let steps = path.ancestors().filter(|_| owner.is_some()).map(|step| root.join(step));
+    steps.into_iter().try_for_each(|step: PathBuf| std::os::unix::fs::lchown(step, owner, owner))
+}
+
+fn tell(run: &Run<'_>, text: String) {
+    _ = run.options.notices.send(Notice::Trouble(text, Screen::Plain));
+}
