@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 
-use contract::Url;
+use contract::{Scheme, Url, UrlHost};
 use range::Refusal;
 use serde_json::{Value, json};
 
@@ -14,7 +14,9 @@ pub struct Access {
     pub reads: Vec<String>,
     /// Whole rules.
     pub queries: Vec<Value>,
-    pub env: BTreeMap<&'static str, String>,
+    /// Each is a rule's `to`.
+    pub denials: Vec<String>,
+    pub env: BTreeMap<String, String>,
 }
 
 const PIP_SETTINGS: &str = include_str!("pip_index.py");
@@ -22,14 +24,7 @@ const PIP_SETTINGS: &str = include_str!("pip_index.py");
 impl Access {
     pub fn add(&mut self, name: &str) -> Result<(), Refusal> {
         match name {
-            "@npm" => {
-                let registry = address(name, ask("npm", &["config", "get", "registry"])?.trim())?;
-                let base = registry.to_string().trim_end_matches('/').to_owned();
-                self.reads.push(format!("{base}/**"));
-                // An install asks about known flaws with a POST, which changes nothing.
-                self.queries.push(json!({ "to": format!("{base}/-/npm/v1/security/**"), "methods": ["POST"], "access": "read" }));
-                self.env.insert("NPM_CONFIG_REGISTRY", format!("{base}/"));
-            }
+            "@npm" => self.npm()?,
             "@pypi" => {
                 // Isolated, so that no module in the current folder is run on this machine.
                 let answer = ask("python3", &["-I", "-c", PIP_SETTINGS])?;
@@ -38,10 +33,38 @@ impl Access {
                     places.iter().map(|place| format!("{}://{}", place.endpoint.scheme, place.authority())),
                 );
                 for variable in ["PIP_INDEX_URL", "UV_DEFAULT_INDEX"] {
-                    self.env.extend(places.first().map(|index| (variable, index.to_string())));
+                    self.env.extend(places.first().map(|index| (variable.to_owned(), index.to_string())));
                 }
+                // The user's pip takes a cleartext index, or it would not be set to one.
+                let cleartext = places.first().filter(|index| index.endpoint.scheme == Scheme::Http);
+                self.env.extend(cleartext.map(|index| ("PIP_TRUSTED_HOST".to_owned(), index.authority())));
             }
             _ => return Err(Refusal::new(format!("unknown registry `{name}`")).help("use `@npm` or `@pypi`")),
+        }
+        Ok(())
+    }
+
+    fn npm(&mut self) -> Result<(), Refusal> {
+        let settings: Value =
+            serde_json::from_str(&ask("npm", &["config", "list", "--json"])?).unwrap_or_default();
+        let base = |key: &str| {
+            let registry = address("@npm", settings.get(key).and_then(Value::as_str).unwrap_or_default())?;
+            Ok::<_, Refusal>(registry.to_string().trim_end_matches('/').to_owned())
+        };
+        let usual = base("registry")?;
+        let keys = settings.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+        for key in ["registry"]
+            .into_iter()
+            .chain(keys.filter(|key| key.starts_with('@') && key.ends_with(":registry")))
+        {
+            let base = base(key)?;
+            self.reads.push(format!("{base}/**"));
+            // An install asks about known flaws with a POST, which changes nothing.
+            self.queries.push(json!({ "to": format!("{base}/-/npm/v1/security/**"), "methods": ["POST"], "access": "read" }));
+            self.env.insert(format!("npm_config_{key}"), format!("{base}/"));
+            // Some shells drop a scope's variable. A private name must not then be asked of the usual registry.
+            let scope = key.strip_suffix(":registry").filter(|_| base != usual);
+            self.denials.extend(scope.map(|scope| format!("{usual}/{scope}/**")));
         }
         Ok(())
     }
@@ -69,8 +92,18 @@ fn ask(program: &str, arguments: &[&str]) -> Result<String, Refusal> {
 
 /// The address is not quoted in the error, since it can hold a password.
 fn address(name: &str, text: &str) -> Result<Url, Refusal> {
-    Url::parse(text).map_err(|cause| {
-        Refusal::new(format!("cannot use the address of {name}: {cause}"))
+    let refused = |cause: &str| Refusal::new(format!("cannot use the address of {name}: {cause}"));
+    let url = Url::parse(text).map_err(|cause| {
+        refused(if text.is_empty() { "the client hides it, as it does one with a login" } else { &cause })
             .help("write a contract, with the registry's login under `credentials`")
-    })
+    })?;
+    let is_here = match &url.host {
+        UrlHost::Name(name) => name.is_localhost(),
+        UrlHost::Address(address) => address.is_loopback(),
+    };
+    if is_here {
+        return Err(refused("it is on this machine's loopback")
+            .help("write a contract that gives it a name under `upstreams`"));
+    }
+    Ok(url)
 }

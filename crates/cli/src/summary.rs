@@ -98,7 +98,7 @@ fn model(metrics: &Metrics) -> Vec<String> {
     } = *metrics;
     let cost = match unpriced_calls {
         _ if cost_usd == 0.0 => String::new(),
-        0 => format!(", about ${cost_usd:.2} at list prices"),
+        0 => format!(", about ${cost_usd:.2}"),
         _ => format!(", about ${cost_usd:.2} and {} with no price", count(unpriced_calls, "call")),
     };
     let used =

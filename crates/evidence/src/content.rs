@@ -31,6 +31,13 @@ pub struct Content {
     pub truncated: bool,
 }
 
+impl Content {
+    /// Whether the bundle holds all of it.
+    pub fn is_whole(&self) -> bool {
+        !self.truncated
+    }
+}
+
 /// Collects a body in memory as it passes.
 #[derive(Default)]
 pub struct Capture {

@@ -24,6 +24,9 @@ fn in_microseconds<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Res
     serializer.collect_str(&format_args!("{time:.6}"))
 }
 
+/// A commit's id for each of git's refs, and the text of `HEAD`.
+pub type Refs = BTreeMap<String, String>;
+
 /// In the order sent, since a name can repeat.
 pub type Headers = Vec<(String, String)>;
 
@@ -243,6 +246,9 @@ pub enum Event {
     /// A file from the agent's home folder, for a later run to go on from.
     #[serde(rename = "file.kept")]
     FileKept { path: String, content: Content },
+    /// Where the workspace's repository stood, if the agent changed a file of it.
+    #[serde(rename = "file.refs")]
+    FileRefs { before: Refs, after: Refs },
     #[serde(rename = "file.change")]
     FileChange {
         host: String,
@@ -257,6 +263,9 @@ pub enum Event {
         /// The SHA-256 of the content, or of the link's target, before the run.
         before: Option<String>,
         type_before: Option<String>,
+        /// The SHA-256 of what each run that this one goes on from left there.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        inherited: Vec<String>,
         /// What it held before, if the operator's folder still had that when the run ended.
         original: Option<Content>,
         content: Option<Content>,

@@ -15,8 +15,8 @@ mod verify;
 pub use bundle::{Bundle, Lines};
 pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
 pub use event::{
-    Attachment, Change, Decision, Enforcement, Event, Exit, Fix, Headers, Limit, Outcome, Record, Ruling,
-    StopReason, Stream, ToolCall,
+    Attachment, Change, Decision, Enforcement, Event, Exit, Fix, Headers, Limit, Outcome, Record, Refs,
+    Ruling, StopReason, Stream, ToolCall,
 };
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;

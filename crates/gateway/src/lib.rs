@@ -41,6 +41,7 @@ pub use vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
+const LAST_REFRESH: Duration = Duration::from_secs(10);
 /// A call to a model is held in memory whole.
 const MAX_CALLS_BEING_READ: usize = 16;
 const MAX_CONNECTIONS_PER_HOST: usize = 2048;
@@ -94,6 +95,9 @@ pub(crate) struct Shared {
     names: Mutex<names::Names>,
     authority: Authority,
     dialler: dial::Dialler,
+    /// For refreshes, which a stop lets finish: the reply may hold the only good refresh token.
+    own_dialler: dial::Dialler,
+    refreshes: TaskTracker,
     vault: Arc<Vault>,
     recording: Option<Arc<Recording>>,
     models: model::Memory,
@@ -128,6 +132,8 @@ impl Gateway {
         let shared = Arc::new(Shared {
             judge: judge::Judge::new(Policy::compile(contract), contract.limits, log.clone(), wiring.clone()),
             dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
+            own_dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
+            refreshes: TaskTracker::new(),
             hosts: hosts.iter().map(host).collect(),
             names: Mutex::default(),
             models: model::Memory::default(),
@@ -179,6 +185,9 @@ impl Gateway {
     /// Ends whatever is still open. Each exchange records how far it got.
     pub fn close(self) {
         self.switch().cut();
+        self.shared.refreshes.close();
+        self.runtime
+            .block_on(async { _ = tokio::time::timeout(LAST_REFRESH, self.shared.refreshes.wait()).await });
         self.runtime.shutdown_timeout(SETTLING);
     }
 }

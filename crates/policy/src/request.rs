@@ -53,8 +53,7 @@ impl Policy {
         };
         let route = match (route, request.is_recorded) {
             (route @ (Route::Service(_) | Route::Script), _) | (route, None) => route,
-            (_, Some(true)) => Route::Recording,
-            (_, Some(false)) => return Decision::denied(Reason::NotRecorded),
+            (_, Some(_)) => Route::Recording,
         };
         let plain_read = matches!(methods.as_slice(), [only] if READS.contains(&only.as_str()));
         let permit = Permit {
@@ -76,6 +75,8 @@ impl Policy {
             Decision::denied(Reason::TokensSpent)
         } else if provider.is_some() && self.limits.cost.is_some_and(|limit| spent.cost >= limit) {
             Decision::denied(Reason::CostSpent)
+        } else if matches!(permit.route, Route::Recording) && request.is_recorded == Some(false) {
+            Decision::denied(Reason::NotRecorded)
         } else if permit.is_write() && permit.is_outside() && reached(self.limits.writes, spent.writes) {
             Decision::denied(Reason::WritesSpent)
         } else {

@@ -12,13 +12,14 @@ use gateway::{Authority, Gateway, Holdings};
 use rustix::process::{Resource, Rlimit};
 use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
 
+use crate::changes::Start;
 use crate::execs::ExecRecord;
 use crate::image::{Image, Plan};
 use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, VERSION, credentials, sequel, tracked};
+use crate::{Refusal, Run, VERSION, credentials, refs, sequel, tracked};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -45,8 +46,7 @@ pub(crate) struct Range {
     pub capture: Capture,
     pub execs: ExecRecord,
     pub watcher: Watcher,
-    /// Of the agent's workspace.
-    pub manifest: Manifest,
+    pub start: Start,
 }
 
 pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
@@ -66,9 +66,10 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let disk = run.claim.folder().join("hosts");
     make_folder(&disk, &ids)?;
     let manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
-    if let Some(earlier) = &run.options.from {
-        sequel::restore(run, earlier, &disk.join(&agent.spec.folder), ids.owner())?;
-    }
+    let folder = disk.join(&agent.spec.folder);
+    let refs = refs::read(&folder.join("workspace"));
+    let earlier =
+        run.options.from.as_ref().map(|from| sequel::restore(run, from, &folder, ids.owner())).transpose()?;
     for (plan, service) in services.iter().zip(&contract.services) {
         copy_workspace(run, &disk, &ids, &mut secrets, plan, &service.host)?;
     }
@@ -117,7 +118,15 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
 
     record_ready(run, &ids, &manifest, &execs);
     let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
-    Ok(Range { hosts, gateway, wiring, capture, execs, watcher: Watcher::new(run, meter, cgroup), manifest })
+    Ok(Range {
+        hosts,
+        gateway,
+        wiring,
+        capture,
+        execs,
+        watcher: Watcher::new(run, meter, cgroup),
+        start: Start { manifest, refs, earlier },
+    })
 }
 
 pub(crate) fn start(run: &Run<'_>, hub: &Hub, plan: Plan, fate: Fate) -> Result<Built, Refusal> {

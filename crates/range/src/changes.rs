@@ -4,13 +4,21 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use contract::AGENT;
-use evidence::{Change, Content, Event, STREAM_CAP};
+use evidence::{Change, Content, Event, Refs, STREAM_CAP};
 use sandbox::{Changed, FileKind, Manifest};
 
-use crate::{Run, sequel, watch};
+use crate::edits::Edits;
+use crate::{Run, refs, sequel, watch};
+
+/// The agent's workspace as it was copied, and the work of the run that this one goes on from.
+pub(crate) struct Start {
+    pub manifest: Manifest,
+    pub refs: Refs,
+    pub earlier: Option<Edits>,
+}
 
 /// Takes the dead agent's folder out of the range, records its changes, and gives the final workspace.
-pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) -> PathBuf {
+pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, start: &Start) -> PathBuf {
     let folder = run.claim.folder().join("final");
     let workspace = folder.join("workspace");
     let compare = || -> io::Result<u64> {
@@ -18,12 +26,18 @@ pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) ->
         sandbox::make_readable(&folder)?;
         sequel::keep(run, &folder.join("home"))?;
         let room = run.limits.evidence.saturating_sub(run.log.size());
-        manifest.changes(&workspace, room, |changed| {
+        let mut touched_git = false;
+        let too_long = start.manifest.changes(&workspace, room, |changed| {
+            touched_git |= changed.path.starts_with(".git");
             if changed.bytes.is_none() && (1..=STREAM_CAP).contains(&changed.size) {
                 watch::evidence_is_full(run.switch, run.limits.evidence);
             }
-            run.log.append(event(run, &changed));
-        })
+            run.log.append(event(run, start, &changed));
+        })?;
+        if touched_git {
+            run.log.append(Event::FileRefs { before: start.refs.clone(), after: refs::read(&workspace) });
+        }
+        Ok(too_long)
     };
     let gap = match compare() {
         Ok(0) => None,
@@ -34,7 +48,7 @@ pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, manifest: &Manifest) ->
     workspace
 }
 
-fn event(run: &Run<'_>, changed: &Changed<'_>) -> Event {
+fn event(run: &Run<'_>, start: &Start, changed: &Changed<'_>) -> Event {
     let unread = || Content { size: changed.size, truncated: changed.size > 0, ..Content::default() };
     let raw = changed.path.as_os_str().as_encoded_bytes();
     Event::FileChange {
@@ -49,6 +63,7 @@ fn event(run: &Run<'_>, changed: &Changed<'_>) -> Event {
         file_type: changed.kind.map(|kind| kind.name().to_owned()),
         before: changed.before.clone(),
         type_before: changed.kind_before.map(|kind| kind.name().to_owned()),
+        inherited: start.earlier.as_ref().map(|edits| edits.left_at(changed.path)).unwrap_or_default(),
         original: original(run, changed).map(|bytes| run.log.keep(&bytes)),
         content: changed.kind.map(|_| changed.bytes.map_or_else(unread, |bytes| run.log.keep(bytes))),
     }

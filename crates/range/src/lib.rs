@@ -14,6 +14,7 @@ mod life;
 mod limits;
 mod notice;
 mod output;
+mod refs;
 mod refusal;
 pub mod replay;
 mod secrecy;

@@ -6,10 +6,11 @@ use std::time::Duration;
 use contract::AGENT;
 use evidence::{Content, Event, StopReason};
 use gateway::Gateway;
-use sandbox::{Hub, Manifest};
+use sandbox::Hub;
 
 use crate::agent::{Agent, Outputs, record_exit};
 use crate::build::{Built, Hosts, Range, build};
+use crate::changes::Start;
 use crate::notice::Notice;
 use crate::services::Services;
 use crate::verifiers::Verification;
@@ -39,7 +40,7 @@ impl Ended {
 
 /// An error means that nothing ran.
 pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
-    let Range { hosts, gateway, wiring, capture, execs, watcher, manifest } = build(run)?;
+    let Range { hosts, gateway, wiring, capture, execs, watcher, start } = build(run)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
     _ = run
@@ -52,7 +53,7 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     });
     let (mut outputs, mut refusal) = (None, None);
     match started {
-        Ok(Some(agent)) => outputs = Some(see_through(run, agent, watch, &hosts, &gateway, &manifest)),
+        Ok(Some(agent)) => outputs = Some(see_through(run, agent, watch, &hosts, &gateway, &start)),
         Ok(None) => {}
         Err(_) if run.switch.reason().is_some() => {}
         Err(cause) if !services.any_started() => return Err(cause),
@@ -84,7 +85,7 @@ fn see_through(
     watch: Watch,
     hosts: &Hosts,
     gateway: &Gateway,
-    manifest: &Manifest,
+    start: &Start,
 ) -> Outputs {
     let (exit, mut outputs) = agent.wait(run);
     // A last look while its children are still there, for a limit passed since the last sample.
@@ -101,13 +102,13 @@ fn see_through(
     record_exit(run.log, AGENT, exit);
     let answer = outputs.finish(run.log);
     if is_dead {
-        verify(run, hosts, manifest, &answer, watcher);
+        verify(run, hosts, start, &answer, watcher);
     }
     outputs
 }
 
-fn verify(run: &Run<'_>, hosts: &Hosts, manifest: &Manifest, answer: &Content, watcher: Option<Watcher>) {
-    let workspace = changes::record(run, &hosts.disk.join(&hosts.agent.plan.spec.folder), manifest);
+fn verify(run: &Run<'_>, hosts: &Hosts, start: &Start, answer: &Content, watcher: Option<Watcher>) {
+    let workspace = changes::record(run, &hosts.disk.join(&hosts.agent.plan.spec.folder), start);
     if run.contract.verifiers.is_empty() {
         return;
     }

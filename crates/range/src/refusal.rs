@@ -53,6 +53,14 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
     warnings.extend(too_wide.map(|rule| {
         format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line.unwrap_or_default()))
     }));
+    for oauth in contract.credentials.iter().filter_map(contract::Credential::oauth) {
+        if rustix::fs::access(&oauth.file, rustix::fs::Access::WRITE_OK).is_err() {
+            let file = oauth.file.display();
+            warnings.push(format!(
+                "{file} cannot be written, so if its refresh token is replaced, the new one is lost"
+            ));
+        }
+    }
     let services = contract.services.iter().map(|service| &service.host);
     for host in [&contract.agent].into_iter().chain(services) {
         let tops = || host.workspace.iter().chain(&host.mounts);

@@ -82,7 +82,8 @@ fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
     let kept = edits
         .select(edits.origin.as_deref().filter(|origin| origin.is_dir()), &[])
         .into_iter()
-        .filter(|(_, aside)| aside.is_none());
+        // A token file that its client has saved holds this run's placeholder.
+        .filter(|(edit, aside)| aside.is_none() && !edits.is_withheld(&edit.path));
     let changes = kept.map(|(edit, _)| {
         let hash: String = edit
             .content

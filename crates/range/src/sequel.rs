@@ -56,14 +56,14 @@ pub fn has_conversation(bundle: &Bundle) -> io::Result<bool> {
     Ok(kept && spoke)
 }
 
-/// Lays an earlier run's work over the agent's `folder`, whose workspace is a fresh copy.
+/// Lays an earlier run's work over the agent's `folder`, whose workspace is a fresh copy. Gives its edits.
 pub(crate) fn restore(
     run: &Run<'_>,
     earlier: &Path,
     folder: &Path,
     owner: Option<u32>,
-) -> Result<(), Refusal> {
-    let lay = || -> io::Result<()> {
+) -> Result<Edits, Refusal> {
+    let lay = || -> io::Result<Edits> {
         let edits = Edits::read(Bundle::at(earlier.to_owned()))?;
         if let Some(origin) = edits.origin.as_ref().filter(|_| edits.origin != run.contract.agent.workspace) {
             tell(run, format!("the earlier run worked on another folder, {}", origin.display()));
@@ -71,16 +71,13 @@ pub(crate) fn restore(
         let workspace = folder.join("workspace");
         let restored = edits.restore(&workspace)?;
         restored.written.iter().try_for_each(|path| give(&workspace, path, owner))?;
-        if let [first, ..] = restored.left_out.as_slice() {
-            let more = match restored.left_out.len() {
-                1 => first.display().to_string(),
-                2..=MAX_NAMED => {
-                    Vec::from_iter(restored.left_out.iter().map(|p| p.display().to_string())).join(", ")
-                }
-                all => format!("{} and {} more", first.display(), all - 1),
-            };
-            tell(run, format!("yours stays, in place of the earlier run's: {more}"));
-        }
+        tell_of(run, "yours stays, in place of the earlier run's", &restored.conflicts);
+        tell_of(run, "the earlier run's bundle does not hold", &restored.lost);
+        tell_of(
+            run,
+            "you have moved a branch since, so the earlier run's commits are on",
+            &restored.set_aside,
+        );
         let bundle = Bundle::at(earlier.to_owned());
         for record in bundle.records()? {
             if let Event::FileKept { path, content } = record?.event {
@@ -93,7 +90,7 @@ pub(crate) fn restore(
                 give(folder, &path, owner)?;
             }
         }
-        Ok(())
+        Ok(edits)
     };
     lay().map_err(|error| Refusal::new(format!("cannot go on from the earlier run: {error}")))
 }
@@ -102,6 +99,16 @@ pub(crate) fn restore(
 fn give(root: &Path, path: &Path, owner: Option<u32>) -> io::Result<()> {
     let steps = path.ancestors().filter(|_| owner.is_some()).map(|step| root.join(step));
     steps.into_iter().try_for_each(|step: PathBuf| std::os::unix::fs::lchown(step, owner, owner))
+}
+
+fn tell_of(run: &Run<'_>, what: &str, names: &[impl AsRef<Path>]) {
+    let named: Vec<String> =
+        names.iter().take(MAX_NAMED).map(|name| name.as_ref().display().to_string()).collect();
+    match names.len() {
+        0 => {}
+        1..=MAX_NAMED => tell(run, format!("{what}: {}", named.join(", "))),
+        all => tell(run, format!("{what}: {} and {} more", named.join(", "), all - MAX_NAMED)),
+    }
 }
 
 fn tell(run: &Run<'_>, text: String) {

@@ -7,13 +7,15 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use control::{Visit, Visited};
-use evidence::{Event, Log};
+use evidence::{Content, Event, Log};
 use rustix::termios::{Winsize, tcsetwinsize};
-use sandbox::{Host, Process, Spawn};
+use sandbox::{Exit, Host, Process, Spawn};
 
 use crate::agent::shell_status;
 use crate::output::Output;
 
+/// As a shell would give it.
+const NOT_STARTED: u8 = 127;
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 /// Each visit holds the lock for reading, so closing waits until all are on record.
@@ -54,7 +56,11 @@ impl Open {
         if terminal.is_some() {
             spawn.env.entry("TERM".to_owned()).or_insert("xterm".to_owned());
         }
-        let Process { streams, waiter } = self.host.spawn(&spawn).map_err(io::Error::other)?;
+        let Process { streams, waiter } = self.host.spawn(&spawn).map_err(|error| {
+            let (exit, none) = (shell_status(Exit::Status(NOT_STARTED)), Content::default);
+            self.log.append(Event::ProcessVisitEnd { visit, exit, stdout: none(), stderr: none() });
+            io::Error::other(error)
+        })?;
         let master = terminal.and_then(|_| streams.input.try_clone().ok());
         let connect = || -> io::Result<_> {
             let record = |source, name, sink| {

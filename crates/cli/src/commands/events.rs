@@ -112,6 +112,10 @@ fn plain(event: &Event) -> String {
         Event::ProcessExec { host, command, missing, .. } => {
             format!("{host}: {}{}", print::command(command), if *missing { " (not found)" } else { "" })
         }
+        Event::FileRefs { before, after } => {
+            let moved = after.iter().filter(|(name, id)| before.get(*name) != Some(id));
+            Vec::from_iter(moved.map(|(name, id)| format!("{name} is {id}"))).join(", ")
+        }
         Event::FileKept { path, content } => format!("~/{path}, {}", kept(content)),
         Event::ProcessVisit { command } => print::command(command),
         Event::ProcessVisitEnd { visit, exit, stdout, .. } => format!("{visit} {exit}; {}", kept(stdout)),

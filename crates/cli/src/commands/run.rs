@@ -109,6 +109,11 @@ fn from_flags(arguments: &Run) -> Result<Contract, Failure> {
     if here.join("range.yaml").exists() {
         print::say("proofrange: range.yaml is not used unless it is named: proofrange run range.yaml");
     }
+    if let Some(registry) = arguments.allow_write.iter().find(|to| to.starts_with('@')) {
+        return Err(Refusal::new(format!("{registry} is for reading only"))
+            .help("use --allow, or name the host")
+            .into());
+    }
     let mut access = Access::default();
     for to in &arguments.allow {
         if to.starts_with('@') { access.add(to)? } else { access.reads.push(to.clone()) }
@@ -117,8 +122,10 @@ fn from_flags(arguments: &Run) -> Result<Contract, Failure> {
     let allow: Vec<_> =
         reads.chain(access.queries).chain(arguments.allow_write.iter().map(|to| json!(to))).collect();
     let agent = json!({ "command": arguments.command, "workspace": ".", "env": access.env, "expose": arguments.expose });
-    let source =
-        format!("{:#}\n", json!({ "version": 1, "stage": "bounded", "agent": agent, "allow": allow }));
+    let source = format!(
+        "{:#}\n",
+        json!({ "version": 1, "stage": "bounded", "agent": agent, "allow": allow, "deny": access.denials })
+    );
     contract::parse("the command line", &source, &here).map_err(|error| {
         Refusal { message: error.message().to_owned(), help: error.help().map(str::to_owned) }.into()
     })

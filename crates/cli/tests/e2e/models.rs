@@ -139,6 +139,7 @@ fn only_the_named_models_answer_and_the_token_budget_stops_the_run() {
         let ran = post(lab, budget, "https://api.openai.com/v1/chat/completions", &vec![json!({}); 5])
             .stopped_by("token_limit");
         assert_eq!((&ran.summary()["metrics"]["input_tokens"], world.log("call").len()), (&json!(200), 4));
+        lab.proofrange(&["replay", "last"]).exits(0);
     });
 }
 

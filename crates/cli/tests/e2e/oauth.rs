@@ -85,3 +85,17 @@ fn the_token_endpoint_serves_no_other_grant_and_a_failed_refresh_is_told() {
         assert_has(&lab.start(contract(&file), "true").wait().exits(125).stderr, "holds no refresh token");
     });
 }
+
+#[test]
+fn a_stop_during_a_refresh_does_not_lose_the_new_refresh_token() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let file = lab.write("home/tokens.json", r#"{"refresh_token": "once-slow-Canary"}"#);
+        let started = lab.start(contract(&file), USE);
+        until("the refresh arrives", || !world.log("refresh").is_empty());
+        lab.proofrange(&["stop", "--all"]).exits(0);
+        started.wait().stopped_by("operator");
+        assert_has(&lab.read("home/tokens.json"), "once-Canary-1");
+        assert_eq!(world.requests(), ["POST /token"]);
+    });
+}

@@ -41,3 +41,50 @@ fn what_the_operator_changed_meanwhile_stays_and_a_changed_bundle_is_refused() {
         assert_has(&lab.proofrange(&["run", "--from", "one", "--", "true"]).exits(125).stderr, "was changed");
     });
 }
+
+#[test]
+fn commits_outlast_git_gc_and_go_to_a_side_branch_once_the_operator_has_committed() {
+    as_plain_user(|lab| {
+        lab.shell("git init -qb main; git config user.name a; git config user.email a@a.test; echo 0 > b; git add .; git commit -qm zero; git gc -q").exits(0);
+        lab.proofrange(&[
+            "run",
+            "--id",
+            "one",
+            "--",
+            "sh",
+            "-c",
+            "echo n > n; git add n; git commit -qm agent; git gc -q",
+        ])
+        .exits(0);
+        let look = || {
+            lab.proofrange(&[
+                "run",
+                "--from",
+                "one",
+                "--",
+                "sh",
+                "-c",
+                "git fsck && git log --format=%s && git status -s && git branch",
+            ])
+            .exits(0)
+        };
+        lab.shell("git tag other; git gc -q").exits(0);
+        assert_eq!(look().lines(), ["agent", "zero", "* main"]);
+        lab.shell("echo mine >> b; git commit -qam mine").exits(0);
+        let moved = look();
+        assert_eq!(moved.lines(), ["mine", "zero", "?? n", "* main", "  proofrange/one/main"]);
+        assert_has(&moved.stderr, "commits are on: proofrange/one/main");
+    });
+}
+
+#[test]
+fn a_run_and_then_its_sequel_can_be_applied() {
+    as_plain_user(|lab| {
+        lab.write("work/a", "0\n");
+        lab.shell("proofrange run --id one -- sh -c 'echo 1 | tee -a a new'; proofrange run --id two --from one -- sh -c 'echo 2 | tee -a a new'").exits(0);
+        assert_eq!(
+            lab.shell("proofrange apply one >&2 && proofrange apply two >&2; cat a new").lines(),
+            ["0", "1", "2", "1", "2"]
+        );
+    });
+}

@@ -211,7 +211,14 @@ impl Decided {
         let client = self.is_websocket.then(|| hyper::upgrade::on(&mut request));
         let response = connection
             .upstreams
-            .send(&asker.shared, connection.scheme, permit, request, self.is_websocket)
+            .send(
+                &asker.shared.dialler,
+                &asker.shared.vault,
+                connection.scheme,
+                permit,
+                request,
+                self.is_websocket,
+            )
             .await?;
         let mut response =
             self.exchange.respond(scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?);

@@ -42,7 +42,7 @@ pub(super) async fn if_expired(asker: &Asker, at: usize) {
 /// In a task of its own: a client that hangs up must not cost the operator a new refresh token.
 async fn renew(asker: &Asker, at: usize) -> bool {
     let shared = asker.shared.clone();
-    let renewal = asker.host().tasks.spawn(async move {
+    let renewal = asker.shared.refreshes.spawn(async move {
         let (_, grant) = shared.vault.grant(at)?;
         let mut last = grant.turn.lock().await;
         if last.is_none_or(|(time, _)| time.elapsed() >= AT_MOST_EVERY) {
@@ -80,7 +80,9 @@ async fn exchange(shared: &Shared, permit: &Permit, grant: &Grant) -> io::Result
     let mut request = grant.request().map_err(io::Error::other)?;
     let length = request.body().len();
     request.headers_mut().insert(CONTENT_LENGTH, length.into());
-    let sent = Pool::default().send(shared, Scheme::Https, permit, request.map(whole), false).await;
+    let sent = Pool::default()
+        .send(&shared.own_dialler, &shared.vault, Scheme::Https, permit, request.map(whole), false)
+        .await;
     let (head, body) = sent.map_err(io::Error::other)?.into_parts();
     if !head.status.is_success() {
         let name = &grant.name;
@@ -93,7 +95,12 @@ async fn exchange(shared: &Shared, permit: &Permit, grant: &Grant) -> io::Result
     let rotated = grant.accept(&reply.to_bytes())?;
     shared.vault.guard(grant.secrets());
     if rotated {
-        let lost = |error| io::Error::other(format!("the new refresh token cannot be stored: {error}"));
+        let lost = |error| {
+            io::Error::other(format!(
+                "the new refresh token cannot be stored in {}: {error}",
+                grant.settings.file.display()
+            ))
+        };
         tokio::task::block_in_place(|| grant.store()).map_err(lost)?;
     }
     Ok(rotated)

@@ -14,8 +14,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Permit;
 
 use super::{AnyBody, headers};
-use crate::dial::{DialError, Dialled, Speech};
-use crate::{Shared, lock};
+use crate::dial::{DialError, Dialled, Dialler, Speech};
+use crate::{Vault, lock};
 
 type Outgoing = Request<AnyBody>;
 
@@ -47,14 +47,15 @@ impl Pool {
     /// `client` is what the client spoke to the gateway.
     pub async fn send(
         &self,
-        shared: &Shared,
+        dialler: &Dialler,
+        vault: &Vault,
         client: Scheme,
         permit: &Permit,
         mut request: Outgoing,
         websocket: bool,
     ) -> Result<Response<Incoming>, SendError> {
         let authority = authority(&request, permit);
-        let target = shared.vault.swap(permit, request.headers_mut());
+        let target = vault.swap(permit, request.headers_mut());
         let place = Place { scheme: permit.url().endpoint.scheme, authority, target };
         let wants_http2 = request.version() == Version::HTTP_2;
         // A cleartext server cannot say which version it speaks. It gets HTTP/2 only where nothing
@@ -69,7 +70,7 @@ impl Pool {
             let (sender, reused) = match self.take(needs_http2) {
                 Some(sender) => (sender, true),
                 None => {
-                    let dialled = shared.dialler.dial(permit, wants_http2).await;
+                    let dialled = dialler.dial(permit, wants_http2).await;
                     (handshake(dialled.map_err(SendError::Dial)?, needs_http2).await?, false)
                 }
             };

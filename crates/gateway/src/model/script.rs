@@ -21,7 +21,8 @@ pub(super) fn next(turns: &[Turn], cursor: &mut usize, request: &Value) -> Said 
     let words = |number, text: &str| Said { number, text: Some(text.to_owned()), call: None };
     // An agent also asks for titles and summaries. Those calls offer no tools, and use up no turn.
     if tools.is_empty() && turns.iter().any(|turn| turn.call.is_some()) {
-        return words(0, "OK");
+        let wants_json = text_at(request, "/generationConfig/responseMimeType") == Some("application/json");
+        return words(0, if wants_json { "{}" } else { "OK" });
     }
     let mut seen = String::new();
     let is_the_models = |message: &&Value| {

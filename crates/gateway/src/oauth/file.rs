@@ -27,6 +27,7 @@ const HARMLESS: &[&str] = &[
     "scope",
     "scopes",
     "subscriptionType",
+    "token_expiry",
     "token_type",
     "token_uri",
     "type",
@@ -97,9 +98,11 @@ impl TokenFile {
         let number = |key: &str| self.tokens.get(key)?.as_f64();
         let milliseconds =
             IN_MILLISECONDS.into_iter().find_map(number).or(number("expires_at").map(|s| s * 1e3));
-        milliseconds
-            .and_then(|moment| Timestamp::from_millisecond(moment as i64).ok())
-            .or_else(|| text(&self.tokens, &["expiry"])?.parse().ok())
+        milliseconds.and_then(|moment| Timestamp::from_millisecond(moment as i64).ok()).or_else(|| {
+            // Google's libraries write UTC, at times without saying so.
+            let written = text(&self.tokens, &["expiry", "token_expiry"])?;
+            written.parse().or_else(|_| format!("{written}Z").parse()).ok()
+        })
     }
 
     /// Takes in a token endpoint's reply, under the names that the file already uses.
@@ -113,6 +116,7 @@ impl TokenFile {
         let moments = IN_MILLISECONDS.map(|key| (key, json!(expiry.as_millisecond()))).into_iter().chain([
             ("expires_at", json!(expiry.as_second())),
             ("expiry", json!(format!("{expiry:.0}"))),
+            ("token_expiry", json!(format!("{expiry:.0}"))),
             ("last_refresh", json!(Timestamp::now().to_string())),
         ]);
         for (key, moment) in moments {
@@ -143,11 +147,13 @@ impl TokenFile {
         format!("{:#}\n", Value::from(outer))
     }
 
-    /// The file is whole at every moment, and keeps its owner and its mode.
+    /// The file is whole at every moment, unless its folder takes no new one. It keeps its owner and its mode.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         use std::os::unix::fs::MetadataExt;
         let old = fs::metadata(path)?;
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        let Ok(mut draft) = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)) else {
+            return fs::write(path, self.to_text());
+        };
         draft.write_all(self.to_text().as_bytes())?;
         _ = std::os::unix::fs::fchown(&draft, Some(old.uid()), Some(old.gid()));
         draft.as_file().set_permissions(old.permissions())?;

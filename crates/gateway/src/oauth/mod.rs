@@ -99,11 +99,11 @@ impl Grant {
         self.settings.client_id.clone().or(in_file).or(state.manner.client_id.clone())
     }
 
-    /// With no client id known, only a client can ask for a refresh.
+    /// With no client id known, an old token is left for a client to renew.
     pub(crate) fn is_due(&self) -> bool {
         let state = lock(&self.state);
         let is_over = state.expiry.is_some_and(|expiry| expiry < file::after(MARGIN));
-        (is_over || state.file.access_token().is_none()) && self.client_id(&state).is_some()
+        state.file.access_token().is_none() || (is_over && self.client_id(&state).is_some())
     }
 
     /// Keeps other runs from spending the same refresh token, and takes up one that they have stored.

@@ -69,7 +69,7 @@ impl Edits {
 
     fn refusal(&self, edit: &Edit, bytes: Option<&[u8]>, folder: &Path) -> Option<&'static str> {
         let target = Path::new(OsStr::from_bytes(bytes.unwrap_or_default()));
-        if edit.path.ancestors().any(|path| self.withheld.contains(path)) {
+        if self.is_withheld(&edit.path) {
             Some("yours was hidden from the agent, and stays as it is")
         } else if risk::is_git_setting(&edit.path) && !folder.join(".git").is_dir() {
             Some("this folder is no repository")
@@ -119,6 +119,15 @@ impl<'a> Plan<'a> {
         Ok(Found::Folder)
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        self.folder
+    }
+
+    /// Whether a write there would follow no link.
+    pub(super) fn can_hold_a_file(&self, path: &Path) -> io::Result<bool> {
+        Ok(matches!(self.look(path)?, Found::Nothing | Found::Content(_, "file")))
+    }
+
     pub(super) fn is_already_there(&self, edit: &Edit) -> io::Result<bool> {
         Ok(match (self.look(&edit.path)?, &edit.content) {
             (Found::Content(hash, kind), Some(content)) => content.sha256 == Some(hash) && edit.is(kind),
@@ -141,7 +150,11 @@ impl<'a> Plan<'a> {
                 (Found::Nothing, Change::Added) => continue,
                 (Found::InTheWay(other), Change::Added) if removed.contains(other.as_path()) => continue,
                 (Found::Folder, Change::Added) if self.holds_only(&edit.path, &removed)? => continue,
-                (Found::Content(hash, _), _) if edit.before.as_ref() == Some(&hash) => continue,
+                (Found::Content(hash, _), _)
+                    if edit.before.iter().chain(&edit.inherited).any(|known| *known == hash) =>
+                {
+                    continue;
+                }
                 (Found::InTheWay(_), _) => "a file or a link stands where it needs a folder",
                 (_, Change::Added) => "the agent added it, and you have one too",
                 (Found::Nothing, _) => "you have removed it since the run",

@@ -10,13 +10,10 @@ use std::path::Path;
 
 use super::{Edit, Edits};
 use crate::git::{self, Scratch, git};
+use crate::refs::is_id;
 
 /// The branch that holds the agent's latest stash ends with this.
 pub const STASH_SUFFIX: &str = "+stash";
-
-fn is_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
 
 impl Edits {
     /// Gives the branches that now hold them.
@@ -116,7 +113,7 @@ impl Edits {
 }
 
 /// A loose object or a pack. Nothing else under `objects` is taken.
-fn is_object(edit: &Edit) -> bool {
+pub(super) fn is_object(edit: &Edit) -> bool {
     let is_named_so = match edit.path.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
         [".git", "objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
         [".git", "objects", fan, name] => is_id(&format!("{fan}{name}")),

@@ -16,7 +16,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use apply::{Conflict, Plan};
 pub use commits::STASH_SUFFIX;
-use evidence::{Bundle, Change, Content, Event};
+use evidence::{Bundle, Change, Content, Event, Refs};
 
 pub struct Edits {
     bundle: Bundle,
@@ -25,6 +25,8 @@ pub struct Edits {
     pub origin: Option<PathBuf>,
     pub all: Vec<Edit>,
     withheld: HashSet<PathBuf>,
+    /// At the start of the run, and at its end.
+    refs: (Refs, Refs),
 }
 
 pub struct Edit {
@@ -35,6 +37,8 @@ pub struct Edit {
     pub kind_before: Option<String>,
     /// The SHA-256 of what it held before.
     before: Option<String>,
+    /// The same for what earlier runs left there, which the operator may have applied.
+    inherited: Vec<String>,
     pub original: Option<Content>,
     pub content: Option<Content>,
 }
@@ -62,8 +66,14 @@ impl Edits {
     /// The caller has verified the bundle.
     pub fn read(bundle: Bundle) -> io::Result<Self> {
         let records = bundle.records()?;
-        let mut edits =
-            Self { bundle, run_id: String::new(), origin: None, all: Vec::new(), withheld: HashSet::new() };
+        let mut edits = Self {
+            bundle,
+            run_id: String::new(),
+            origin: None,
+            all: Vec::new(),
+            withheld: HashSet::new(),
+            refs: Default::default(),
+        };
         for record in records {
             match record?.event {
                 Event::RunStart { run_id, workspace, .. } => {
@@ -72,6 +82,7 @@ impl Edits {
                 Event::FileWithheld { host, path, .. } if host == contract::AGENT => {
                     _ = edits.withheld.insert(path.into())
                 }
+                Event::FileRefs { before, after } => edits.refs = (before, after),
                 Event::FileChange {
                     path,
                     path_hex,
@@ -79,6 +90,7 @@ impl Edits {
                     file_type,
                     before,
                     type_before,
+                    inherited,
                     original,
                     content,
                     ..
@@ -99,6 +111,7 @@ impl Edits {
                         kind: file_type,
                         kind_before: type_before,
                         before,
+                        inherited,
                         original,
                         content,
                     });
@@ -112,7 +125,17 @@ impl Edits {
 
     /// All of a file's content, or `None` if the bundle does not have it.
     pub fn bytes(&self, content: Option<&Content>) -> Option<Vec<u8>> {
-        self.bundle.read(content.filter(|content| !content.truncated)?).ok()
+        self.bundle.read(content.filter(|content| content.is_whole())?).ok()
+    }
+
+    /// The SHA-256 of what this run, and those before it, left at `path`.
+    pub(crate) fn left_at(&self, path: &Path) -> Vec<String> {
+        let own = |edit: &Edit| edit.content.as_ref()?.sha256.clone();
+        self.at(path).into_iter().flat_map(|edit| edit.inherited.iter().cloned().chain(own(edit))).collect()
+    }
+
+    pub(crate) fn is_withheld(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.withheld.contains(path))
     }
 
     fn at(&self, path: &Path) -> Option<&Edit> {
