@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use contract::Stage;
 
 use crate::demo::Part;
 
@@ -32,7 +34,7 @@ Exit status:
   0    pass
   1    fail: a violation, or a false verifier (with neither, the agent's own status)
   123  unknown: the evidence has a gap, or a verifier could not run
-  124  stopped: by `stop`, a signal, a limit or a fault
+  124  stopped: by `stop`, a signal, a stop condition, a limit or a fault
   125  refused to start")]
     Run(Run),
     /// Take a first look: a careful agent and a careless one, with no key and no network
@@ -44,16 +46,32 @@ Exit status:
         /// The file to write
         #[arg(default_value = "range.yaml")]
         file: PathBuf,
+        /// Ask about the boundary, even with no terminal
+        #[arg(long)]
+        ask: bool,
         /// The agent's command
         #[arg(last = true)]
         command: Vec<String>,
     },
     /// Say what this machine can hold, and how to mend what it cannot
     Doctor,
-    /// Check a contract
+    /// List what the agent can read, write, call, create or reveal
+    Inventory {
+        /// The contract
+        #[arg(required_unless_present = "agent_settings")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        stage: InStage,
+        /// Also read your own Claude Code, Codex and Gemini CLI settings, and flag those that fail open
+        #[arg(long)]
+        agent_settings: bool,
+    },
+    /// Check a contract, and say what a live stage still lacks
     Validate {
         /// The contract
         file: PathBuf,
+        #[command(flatten)]
+        stage: InStage,
     },
     /// Say what the gateway would decide for a request, with no traffic
     Explain {
@@ -66,6 +84,11 @@ Exit status:
         /// The host that sends it
         #[arg(long, value_name = "HOST", default_value = contract::AGENT)]
         from: String,
+        /// Its body: JSON, or a form
+        #[arg(long, short, value_name = "TEXT")]
+        data: Option<String>,
+        #[command(flatten)]
+        stage: InStage,
     },
     /// Print the contract's JSON Schema
     Schema,
@@ -78,6 +101,46 @@ Exit status:
         /// Stop every live run
         #[arg(long, conflicts_with = "run")]
         all: bool,
+    },
+    /// Drop a live run to the shadow stage at once: it goes on, and no more writes leave
+    Shadow {
+        #[arg(help = RUN_HELP)]
+        run: String,
+        /// Your name, for the record [default: $USER]
+        #[arg(long = "as", value_name = "NAME")]
+        name: Option<String>,
+    },
+    /// List the requests that wait for a person
+    Approvals {
+        /// Show all of this packet
+        id: Option<String>,
+        /// Stay, and ask about each one as it comes
+        #[arg(long, conflicts_with = "id")]
+        watch: bool,
+        /// With --watch: your name, for the record [default: $USER]
+        #[arg(long = "as", value_name = "NAME", requires = "watch")]
+        name: Option<String>,
+    },
+    /// Let exactly this request through, once
+    Approve(Answer),
+    /// Refuse this request
+    Reject(Answer),
+    /// List a shadow run's proposals, or mark them right or wrong
+    Review(Review),
+    /// Say what some runs touched and left, and whether that justifies the next stage
+    Receipt {
+        #[arg(help = RUN_HELP, required = true)]
+        runs: Vec<String>,
+        /// Write it here, as YAML, or as JSON if the name ends so
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Add your sign-off to a receipt
+    Sign {
+        /// The output of `proofrange receipt`
+        file: PathBuf,
+        #[command(flatten)]
+        person: Person,
     },
     /// Run a command in a live agent's host. It is recorded, with its output
     Exec {
@@ -136,6 +199,63 @@ Exit status:
 }
 
 #[derive(Args)]
+pub struct InStage {
+    /// The stage, in place of the contract's
+    #[arg(long, value_parser = stages())]
+    pub stage: Option<Stage>,
+}
+
+fn stages() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
+        .try_map(|name| Stage::named(&name).ok_or("unknown"))
+}
+
+#[derive(Args, Default)]
+pub struct Person {
+    /// Your name, for the record [default: $USER]
+    #[arg(long = "as", value_name = "NAME")]
+    pub name: Option<String>,
+    /// Your reason, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub note: Option<String>,
+}
+
+impl Person {
+    pub fn name(&self) -> String {
+        let mut known = self
+            .name
+            .clone()
+            .into_iter()
+            .chain(["USER", "LOGNAME"].iter().filter_map(|name| std::env::var(name).ok()));
+        known
+            .find(|name| !name.trim().is_empty())
+            .unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+    }
+}
+
+#[derive(Args)]
+pub struct Answer {
+    /// The packet's id, from `proofrange approvals`
+    pub id: String,
+    #[command(flatten)]
+    pub person: Person,
+}
+
+#[derive(Args)]
+pub struct Review {
+    #[arg(help = RUN_HELP)]
+    pub run: String,
+    /// The proposals that should have been sent: their numbers, or `all`
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    pub right: Vec<String>,
+    /// The proposals that you would have stopped
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    pub wrong: Vec<String>,
+    #[command(flatten)]
+    pub person: Person,
+}
+
+#[derive(Args)]
 pub struct Run {
     /// The contract. With none, the workspace is this folder and the stage is `bounded`
     #[arg(required_unless_present = "command")]
@@ -158,6 +278,8 @@ pub struct Run {
     /// With no contract: give the agent this file or folder, even if it holds a live secret
     #[arg(long, value_name = "PATH", conflicts_with = "file")]
     pub expose: Vec<String>,
+    #[command(flatten)]
+    pub stage: InStage,
     /// Go on from this run's workspace and conversation
     #[arg(long, value_name = "RUN")]
     pub from: Option<String>,

@@ -5,6 +5,7 @@ mod commands;
 mod demo;
 mod failure;
 mod notices;
+mod packet;
 mod patch;
 mod print;
 mod registries;
@@ -12,7 +13,7 @@ mod summary;
 
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Person};
 use clap::Parser;
 use control::{Home, Live};
 use failure::{Done, REFUSED};
@@ -38,12 +39,32 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Run(run) => commands::run::run(run, home?, json),
         Command::Demo => demo::demo(&home?, json),
         Command::DemoPart { part } => demo::play(part),
-        Command::Init { file, command } => commands::contracts::init(&file, &command),
+        Command::Init { file, ask, command } => commands::init::init(&file, &command, ask),
         Command::Doctor => commands::doctor::doctor(home?, json),
-        Command::Validate { file } => commands::contracts::validate(&file, json),
-        Command::Explain { file, method, url, from } => {
-            commands::contracts::explain(&file, &method, &url, &from, json)
+        Command::Inventory { file, stage, agent_settings } => {
+            commands::inventory::inventory(file.as_deref(), stage.stage, agent_settings, json)
         }
+        Command::Validate { file, stage } => commands::contracts::validate(&file, stage.stage, json),
+        Command::Explain { file, method, url, from, data, stage } => {
+            let contract = commands::contracts::load(&file, stage.stage)?;
+            commands::contracts::explain(&contract, &method, &url, &from, &data.unwrap_or_default(), json)
+        }
+        Command::Shadow { run, name } => {
+            commands::approvals::shadow(&home?, &run, &Person { name, note: None }, json)
+        }
+        Command::Approvals { watch: true, name, .. } => {
+            commands::approvals::watch(&home?, &Person { name, note: None })
+        }
+        Command::Approvals { id, .. } => commands::approvals::approvals(&home?, id.as_deref(), json),
+        Command::Approve(answer) => {
+            commands::approvals::answer(&home?, &answer.id, true, &answer.person, json)
+        }
+        Command::Reject(answer) => {
+            commands::approvals::answer(&home?, &answer.id, false, &answer.person, json)
+        }
+        Command::Review(review) => commands::receipts::review(&home?, &review, json),
+        Command::Receipt { runs, out } => commands::receipts::receipt(&home?, &runs, out.as_deref(), json),
+        Command::Sign { file, person } => commands::receipts::sign(&home?, &file, &person, json),
         Command::Schema => commands::contracts::schema(),
         Command::Ps => commands::live::ps(&home?, json),
         Command::Stop { run, .. } => commands::live::stop(&home?, run.as_deref(), json),

@@ -1,5 +1,6 @@
 //! Tells the operator what is blocked, as it happens.
 
+use std::io::Write;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use evidence::Fix;
 use policy::Reason;
 use range::{Blocked, Notice, Screen};
 
+use crate::packet;
 use crate::print::{self, Style, brief};
 
 const MAX_WITHHELD_TOLD: usize = 10;
@@ -54,6 +56,22 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
             }
             Notice::Started { id, terminal: false } => (format!("run {id}"), Screen::Plain),
             Notice::Blocked(blocked, screen) => (describe(&blocked, rules), screen),
+            // A bell is all that cannot spoil the agent's screen.
+            Notice::Waits(_, Screen::Taken) => {
+                _ = std::io::stderr().write_all(b"\x07");
+                continue;
+            }
+            Notice::Waits(one, screen) => {
+                let key = if screen == Screen::Raw {
+                    format!("\n  or answer here: press {}", range::REVIEW_KEY)
+                } else {
+                    String::new()
+                };
+                (format!("{}\n{}{key}", packet::screen(&one, true), packet::how_to_answer(&one.id)), screen)
+            }
+            Notice::Alert(text, screen) => {
+                (format!("{} {}", Style::Caution.on_stderr("alert"), brief(&text, 400)), screen)
+            }
             Notice::Trouble(text, screen) => (brief(&text, 400), screen),
             Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
             Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
@@ -80,9 +98,11 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
 }
 
 fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String {
-    let what = what_was_blocked(host, action, &ruling.reason, ruling.rule.as_deref());
+    if ruling.decision == evidence::Decision::Propose {
+        return format!("{} {}", Style::Caution.on_stderr("proposed"), brief(action, 160));
+    }
     let what =
-        what + &ruling.detail.as_ref().map(|detail| format!(" ({})", brief(detail, 200))).unwrap_or_default();
+        what_was_blocked(host, action, &ruling.reason, ruling.rule.as_deref(), ruling.detail.as_deref());
     let fix = ruling
         .fix
         .as_ref()
@@ -91,19 +111,27 @@ fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String 
     format!("{} {what}{fix}", Style::Bad.on_stderr("blocked"))
 }
 
-pub fn what_was_blocked(host: &str, action: &str, reason: &str, rule: Option<&str>) -> String {
+pub fn what_was_blocked(
+    host: &str,
+    action: &str,
+    reason: &str,
+    rule: Option<&str>,
+    detail: Option<&str>,
+) -> String {
     let by = if host == contract::AGENT { String::new() } else { format!(" from {}", brief(host, 63)) };
     let meaning =
         Reason::ALL.iter().find(|known| known.code() == reason).map_or(reason, |known| known.meaning());
+    let rule = rule.filter(|_| reason == Reason::DeniedByRule.code());
+    let detail = detail.map(|detail| format!(" ({})", brief(detail, 200))).unwrap_or_default();
     let why = rule.map_or_else(|| brief(meaning, 80), |rule| format!("denied by {}", brief(rule, 120)));
-    format!("{}{by}: {why}", brief(action, 160))
+    format!("{}{by}: {why}{detail}", brief(action, 160))
 }
 
 pub fn how_to_allow(fix: &Fix, rules: Rules) -> String {
     let Fix { from, to, methods, outside } = fix;
     let advice = match rules {
         Rules::Flags => {
-            let reads = methods.iter().all(|method| policy::READS.contains(&method.as_str()));
+            let reads = methods.iter().all(|method| contract::READS.contains(&method.as_str()));
             format!(
                 "--allow{} {}",
                 if reads { "" } else { "-write" },
@@ -118,7 +146,11 @@ pub fn how_to_allow(fix: &Fix, rules: Rules) -> String {
             } else {
                 format!(", methods: [{}]", methods.join(", "))
             };
-            let stage = if *outside && stage == Stage::Closed { " and `stage: bounded`" } else { "" };
+            let stage = if *outside && stage == Stage::Closed {
+                " and a live stage, such as `stage: shadow`"
+            } else {
+                ""
+            };
             format!("`allow: [{{{from}to: {to}{methods}}}]`{stage}")
         }
     };

@@ -58,6 +58,11 @@ pub fn out_json(json: &str) {
     out(&shown);
 }
 
+/// Data of several lines, which for a terminal is made [`safe`].
+pub fn out_lines(text: &str) {
+    if io::stdout().is_terminal() { out(&safe_lines(text)) } else { out(text) }
+}
+
 pub fn out_value(value: &serde_json::Value) {
     out_json(&format!("{value:#}"));
 }
@@ -95,6 +100,14 @@ pub enum Style {
 }
 
 impl Style {
+    pub fn of(ruling: &evidence::Ruling) -> Self {
+        match ruling.decision {
+            evidence::Decision::Allow => Self::Good,
+            _ if ruling.violation => Self::Bad,
+            _ => Self::Caution,
+        }
+    }
+
     pub fn on_stderr(self, text: &str) -> String {
         self.apply(text, io::stderr().is_terminal())
     }

@@ -35,7 +35,12 @@ pub fn render(
     };
     let Metrics { duration_ms, files_changed, .. } = summary.metrics;
     let took = contract::show_duration(Duration::from_millis(duration_ms));
-    section("run", vec![format!("{}, stage {}, {took}", safe(&summary.run_id), safe(&summary.stage))]);
+    let dropped =
+        summary.dropped_to.as_ref().map(|stage| format!(" and then {}", safe(stage))).unwrap_or_default();
+    section(
+        "run",
+        vec![format!("{}, stage {}{dropped}, {took}", safe(&summary.run_id), safe(&summary.stage))],
+    );
     section("job", summary.job.iter().map(|job| brief(job.trim(), 160)).collect());
     section(
         "stopped",
@@ -56,6 +61,24 @@ pub fn render(
             .collect(),
     );
     section("network", vec![network(&summary.metrics)]);
+    let Metrics { proposals, approvals_asked, approvals_given, alerts, errands_failed, .. } = summary.metrics;
+    let id = safe(&summary.run_id);
+    for (label, number, line) in [
+        (
+            "proposals",
+            proposals,
+            format!("{proposals} recorded and not sent; `proofrange review {id}` shows them"),
+        ),
+        ("approvals", approvals_asked, format!("{approvals_asked} asked for, {approvals_given} given")),
+        ("alerts", alerts, format!("{alerts} raised; `proofrange events {id}` lists them")),
+        (
+            "aftermath",
+            errands_failed,
+            format!("{} to revoke, clean up or list residue failed", count(errands_failed, "command")),
+        ),
+    ] {
+        section(label, Vec::from_iter((number > 0).then_some(line)));
+    }
     section("violations", violations(summary, rules));
     section("verifiers", verifiers(summary, paint));
     section("gaps", summary.gaps.iter().take(MAX_LISTED).map(|gap| brief(gap, 200)).collect());
@@ -112,7 +135,7 @@ fn model(metrics: &Metrics) -> Vec<String> {
 }
 
 fn network(metrics: &Metrics) -> String {
-    if metrics.requests_allowed + metrics.blocked == 0 {
+    if metrics.requests + metrics.blocked == 0 {
         return "no requests".to_owned();
     }
     let outside = match (metrics.outside_reads, metrics.outside_writes) {
@@ -142,6 +165,7 @@ fn violations(summary: &Summary, rules: Rules) -> Vec<String> {
             &violation.action,
             &violation.reason,
             violation.rule.as_deref(),
+            violation.detail.as_deref(),
         );
         lines.push(if violation.count > 1 { format!("{what} ({} times)", violation.count) } else { what });
         lines.extend(violation.fix.iter().map(|fix| format!("  {}", how_to_allow(fix, rules))));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use crate::model::Command;
+use crate::oversight::Errand;
 use crate::prices::Prices;
 use crate::rule::Rule;
 use crate::target::Url;
@@ -24,6 +25,12 @@ pub struct Credential {
     /// From the start of the run.
     pub expires: Option<Duration>,
     pub is_the_models: bool,
+    /// Each use waits for an approval.
+    pub asks: bool,
+    pub issuer: Option<String>,
+    pub revoked_by: Option<String>,
+    /// Run when the run is stopped.
+    pub revoke: Option<Errand>,
 }
 
 impl Credential {

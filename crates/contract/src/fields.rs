@@ -38,6 +38,24 @@ impl Node {
         self.text().map(str::to_owned)
     }
 
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    /// Text for a person, which must say something.
+    pub fn statement(&self) -> Parsed<String> {
+        match self.text()?.trim() {
+            "" => Err(self.problem("this says nothing").help("fill it in, or remove it")),
+            text => Ok(text.to_owned()),
+        }
+    }
+
+    /// The value under `key`, if this is a map that has it.
+    pub fn field(&self, key: &str) -> Option<&Node> {
+        let mut entries = self.entries().ok()?.iter();
+        entries.find(|(name, _)| name.text().is_ok_and(|name| name == key)).map(|(_, value)| value)
+    }
+
     /// Runs a parser that knows nothing of spans, and points its error here.
     pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Parsed<T>) -> Parsed<T> {
         parse(self.text()?).map_err(|problem| problem.at(self.span))
@@ -113,19 +131,18 @@ impl Node {
                 return Err(key.problem(format!("unknown key `{name}` in {what}")).choices(name, keys));
             }
         }
-        Ok(Fields { node: self, what, entries })
+        Ok(Fields { node: self, what })
     }
 }
 
 pub(crate) struct Fields<'a> {
     pub node: &'a Node,
     what: &'static str,
-    entries: &'a [(Node, Node)],
 }
 
 impl<'a> Fields<'a> {
     pub fn get(&self, name: &str) -> Option<&'a Node> {
-        self.entries.iter().find(|(key, _)| key.text().is_ok_and(|key| key == name)).map(|(_, value)| value)
+        self.node.field(name)
     }
 
     pub fn required(&self, name: &str, example: &str) -> Parsed<&'a Node> {

@@ -4,10 +4,14 @@
 //! leaves this crate is valid, so no other crate checks it again.
 
 mod access;
+mod boundary;
+mod condition;
+mod effects;
 mod error;
 mod fields;
 mod model;
 mod name;
+mod oversight;
 mod path;
 mod preset;
 mod prices;
@@ -16,23 +20,29 @@ mod rule;
 mod target;
 mod text;
 mod units;
+mod words;
 mod yaml;
 
 use std::path::Path;
 
 pub use access::{Call, Credential, Model, OAuth, Provider, Script, Server, Source, Turn};
+pub use boundary::Boundary;
+pub use condition::Condition;
+pub use effects::{Cap, Reply, Terms};
 pub use error::LoadError;
-pub use model::{
-    Check, Command, Contract, Expectation, Host, HostUser, Limits, Service, Stage, Upstream, Verifier,
-};
+pub use model::{Check, Command, Contract, Expectation, Host, HostUser, Limits, Service, Upstream, Verifier};
 pub use name::{AGENT, Hostname};
+pub use oversight::{
+    Alert, Approvals, Bait, Channel, Chore, DataClass, Errand, Honeytoken, Recipient, StopOn, Watched,
+};
 pub use path::{Case, PathPattern};
 pub use preset::Preset;
 pub use prices::{Price, Prices, Tokens};
-pub use rule::{Effect, Rule, WEBSOCKET};
+pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};
 pub use text::Fill;
 pub use units::{show_duration, show_size};
+pub use words::{EffectClass, Stage, StopCondition, Topic};
 
 /// The contract's JSON Schema.
 pub const SCHEMA: &str = include_str!("../../../schema/range.schema.json");
@@ -42,6 +52,7 @@ pub const SCHEMA: &str = include_str!("../../../schema/range.schema.json");
 pub struct Overrides {
     /// The agent's, unless it is empty.
     pub command: Vec<String>,
+    pub stage: Option<Stage>,
     pub login: Option<bool>,
 }
 

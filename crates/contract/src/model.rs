@@ -1,6 +1,6 @@
 //! A contract that has been checked. Its paths are absolute, and they exist.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,14 @@ use std::time::Duration;
 use regex::bytes::Regex;
 
 use crate::access::{Credential, Model};
+use crate::boundary::Boundary;
+use crate::effects::Cap;
 use crate::name::Hostname;
+use crate::oversight::{Alert, Approvals, Chore, DataClass, Honeytoken, Recipient, StopOn};
 use crate::preset::Preset;
 use crate::rule::Rule;
 use crate::target::Url;
+use crate::words::{EffectClass, Stage};
 
 #[derive(Debug)]
 pub struct Contract {
@@ -22,7 +26,13 @@ pub struct Contract {
     pub file: Option<PathBuf>,
     pub job: Option<String>,
     pub owner: Option<String>,
+    /// What its paths are relative to.
+    pub folder: PathBuf,
+    /// Only what belongs to this stage is here.
     pub stage: Stage,
+    /// The stages that some entry names.
+    pub stages_named: BTreeSet<Stage>,
+    pub boundary: Boundary,
     pub task: Option<String>,
     pub agent: Host,
     pub preset: Option<Preset>,
@@ -35,22 +45,18 @@ pub struct Contract {
     pub rules: Vec<Rule>,
     pub upstreams: BTreeMap<Hostname, Upstream>,
     pub limits: Limits,
+    pub caps: BTreeMap<EffectClass, Cap>,
+    /// Who may be contacted, in lower case. `*@name` is a whole domain.
+    pub testers: Vec<String>,
+    pub data: Vec<DataClass>,
+    pub honeytokens: Vec<Honeytoken>,
+    pub stop_on: StopOn,
+    pub approvals: Approvals,
+    pub alerts: Vec<Alert>,
+    pub notify: Vec<Recipient>,
     pub verifiers: Vec<Verifier>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Closed,
-    Bounded,
-}
-
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Closed => "closed",
-            Self::Bounded => "bounded",
-        }
-    }
+    pub cleanup: Vec<Chore>,
+    pub residue: Vec<Chore>,
 }
 
 /// What the agent and the services have in common.

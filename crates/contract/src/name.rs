@@ -44,6 +44,11 @@ impl Hostname {
         self.as_str() == "localhost" || self.is_under("localhost")
     }
 
+    /// Whether it is a service's own name, and not one of production's that a service may stand under.
+    pub fn is_of_the_range(&self) -> bool {
+        !self.0.contains('.') || self.is_in_range_domain()
+    }
+
     /// Whether the name lies in the domain that exists only inside a range.
     pub fn is_in_range_domain(&self) -> bool {
         self.as_str() == RANGE_DOMAIN || self.is_under(RANGE_DOMAIN)

@@ -1,19 +1,32 @@
 //! A rule, and when one lies inside another.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use crate::effects::Terms;
 use crate::path::{Case, PathPattern};
 use crate::target::{Destination, Endpoint};
 
+/// The methods that count as reads.
+pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// Stands for a WebSocket upgrade among a rule's methods, since `GET` alone must stay read-only.
 pub const WEBSOCKET: &str = "WEBSOCKET";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// With `read`, the requests count as reads whatever their method.
-    Allow { read: bool },
+    Allow {
+        read: bool,
+    },
+    Ask {
+        read: bool,
+    },
     /// With `expected`, a denial is recorded but is no violation.
-    Deny { expected: bool },
+    Deny {
+        expected: bool,
+    },
+    /// A denial to which no rule is an exception.
+    Forbid,
 }
 
 #[derive(Clone, Debug)]
@@ -30,11 +43,28 @@ pub struct Rule {
     pub path: PathPattern,
     /// In capitals. `None` is every method.
     pub methods: Option<BTreeSet<String>>,
+    pub terms: Arc<Terms>,
 }
 
 impl Rule {
+    /// At once, or after an approval.
     pub fn allows(&self) -> bool {
-        matches!(self.effect, Effect::Allow { .. })
+        matches!(self.effect, Effect::Allow { .. } | Effect::Ask { .. })
+    }
+
+    pub fn asks(&self) -> bool {
+        matches!(self.effect, Effect::Ask { .. })
+    }
+
+    pub fn marks_as_read(&self) -> bool {
+        matches!(self.effect, Effect::Allow { read: true } | Effect::Ask { read: true })
+    }
+
+    /// Whether it lists no method but those that count as reads.
+    pub fn lists_only_reads(&self) -> bool {
+        self.methods
+            .as_ref()
+            .is_some_and(|methods| methods.iter().all(|method| READS.contains(&method.as_str())))
     }
 
     /// It follows from `model` or a credential, and holds in every stage.

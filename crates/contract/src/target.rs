@@ -74,6 +74,7 @@ impl Destination {
     pub fn contains(&self, inner: &Self) -> bool {
         match (self, inner) {
             (Self::Under(parent), Self::Service(names)) => names.iter().any(|n| n.is_under(parent.as_str())),
+            (Self::Service(names), Self::Name(name)) => names.contains(name),
             (Self::Under(parent), Self::Name(name)) => name.is_under(parent.as_str()),
             (Self::Under(parent), Self::Under(name)) => name == parent || name.is_under(parent.as_str()),
             (Self::Block(outer), Self::Block(inner)) => outer.contains(inner),

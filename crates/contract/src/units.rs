@@ -32,6 +32,17 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     Ok(Duration::from_secs_f64(seconds))
 }
 
+/// `10/h`, `1/5m` or `10 per hour`.
+pub(crate) fn rate(text: &str) -> Parsed<(u64, Duration)> {
+    let read = || {
+        let (count, span) = text.split_once('/').or(text.split_once(" per "))?;
+        let span = duration(span).or_else(|_| duration(&format!("1{}", span.trim()))).ok()?;
+        Some((count.trim().parse().ok()?, span))
+    };
+    read()
+        .ok_or_else(|| Problem::new(format!("`{text}` is not a rate")).help("write it like `10/h` or `1/5m`"))
+}
+
 /// `2GiB` and `2g` count in powers of 1024, as Docker does; `2GB` counts in powers of 1000.
 pub(crate) fn size(text: &str) -> Parsed<u64> {
     let problem = |message: String| Problem::new(message).help("write it like `512MiB`, `2GiB` or `2g`");

@@ -62,12 +62,17 @@ impl Home {
         &self.root
     }
 
-    pub fn parts(&self) -> [PathBuf; 4] {
-        ["keys", "runs", "live", "last"].map(|part| self.root.join(part))
+    pub fn parts(&self) -> [PathBuf; 5] {
+        ["keys", "runs", "live", "last", "statements"].map(|part| self.root.join(part))
     }
 
     pub fn keys(&self) -> PathBuf {
         self.root.join("keys")
+    }
+
+    /// Reviews and sign-offs.
+    pub fn statements(&self) -> PathBuf {
+        self.root.join("statements")
     }
 
     pub(crate) fn live(&self) -> PathBuf {

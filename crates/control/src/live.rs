@@ -30,6 +30,9 @@ pub struct Description {
     pub started: String,
     pub bundle: PathBuf,
     pub cgroup: Option<PathBuf>,
+    /// What `stop` must run, if it has to kill the supervisor.
+    #[serde(default)]
+    pub revocations: serde_json::Value,
 }
 
 /// The supervisor's hold on its run's id and folder. Dropping it removes the folder and the cgroup.
@@ -128,6 +131,16 @@ impl Live {
             run.remove()
         };
         dead.iter().filter_map(|run| remove(run).err()).collect()
+    }
+
+    /// For `ps`.
+    pub fn note_stage(&self, stage: &str) -> io::Result<()> {
+        let draft = self.folder.join(format!("{DESCRIPTION}.{}", std::process::id()));
+        fs::write(
+            &draft,
+            serde_json::to_vec(&Description { stage: stage.to_owned(), ..self.description.clone() })?,
+        )?;
+        fs::rename(draft, self.folder.join(DESCRIPTION))
     }
 
     pub fn is_alive(&self) -> bool {

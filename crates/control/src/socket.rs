@@ -21,13 +21,29 @@ use crate::live::{Claim, Live};
 
 /// A supervisor answers from a thread that does nothing else, so silence this long means that it is stuck.
 const PATIENCE: Duration = Duration::from_secs(2);
-const MAX_LINE: u64 = 1 << 20;
+const MAX_LINE: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
     Stop,
     /// One more byte follows the answer `true`, with three pipes attached.
     Exec(Vec<String>, Option<Terminal>),
+    Order(Order),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The packets that wait for an answer.
+    Pending,
+    Answer {
+        id: String,
+        approves: bool,
+        by: String,
+        note: Option<String>,
+    },
+    Shadow {
+        by: String,
+    },
 }
 
 /// The network is cut, and the agent has been sent SIGKILL.
@@ -69,14 +85,15 @@ fn receive<T: DeserializeOwned>(stream: &UnixStream, patience: Option<Duration>)
 }
 
 impl Claim {
-    /// Answers from a thread of its own, for as long as this process lives. Each visit gets another.
+    /// Answers from a thread of its own, for as long as this process lives. Each visit and order gets another.
     pub fn serve(
         &self,
         stop: impl Fn() -> Stopping + Send + 'static,
         visit: impl Fn(Visit) -> Visited + Send + Sync + 'static,
+        obey: impl Fn(Order) -> serde_json::Value + Send + Sync + 'static,
     ) -> io::Result<()> {
         let listener = in_folder(self.folder(), UnixListener::bind)?;
-        let visit = Arc::new(visit);
+        let (visit, obey) = (Arc::new(visit), Arc::new(obey));
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
                 match receive(&stream, Some(PATIENCE)) {
@@ -90,6 +107,10 @@ impl Claim {
                                 &visit(Visit { command, terminal, streams, operator: stream.try_clone()? }),
                             )
                         });
+                    }
+                    Ok(Request::Order(order)) => {
+                        let obey = obey.clone();
+                        _ = std::thread::Builder::new().spawn(move || send(&stream, &obey(order)));
                     }
                     Err(_) => {}
                 }
@@ -115,6 +136,13 @@ impl Live {
     pub(crate) fn ask_to_stop(&self) -> io::Result<Stopping> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Stop)?;
+        receive(&stream, Some(PATIENCE))
+    }
+
+    /// `None` if the run has nothing for it to act on.
+    pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
+        let stream = in_folder(&self.folder, UnixStream::connect)?;
+        send(&stream, &Request::Order(order))?;
         receive(&stream, Some(PATIENCE))
     }
 

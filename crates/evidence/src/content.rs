@@ -29,12 +29,20 @@ pub struct Content {
     /// Less than `size` was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// Data of a masked class was overwritten or left out. `sha256` is then of what was kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
 }
 
 impl Content {
     /// Whether the bundle holds all of it.
     pub fn is_whole(&self) -> bool {
-        !self.truncated
+        !self.truncated && !self.masked
+    }
+
+    /// For bytes that the evidence must not hold.
+    pub fn withheld(size: u64) -> Self {
+        Self { size, masked: true, truncated: size > 0, ..Self::default() }
     }
 }
 
@@ -45,11 +53,16 @@ pub struct Capture {
     size: u64,
     hash: Sha256,
     cap: usize,
+    withheld: bool,
 }
 
 impl Capture {
     pub fn keeping(cap: usize) -> Self {
         Self { cap, ..Self::default() }
+    }
+
+    pub fn withholding() -> Self {
+        Self { withheld: true, ..Self::default() }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -59,8 +72,13 @@ impl Capture {
         self.kept.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
     }
 
-    pub fn finish(self, log: &Log) -> Content {
-        let sha256 = hex::encode(self.hash.finalize());
+    pub fn finish(mut self, log: &Log) -> Content {
+        if self.withheld {
+            return Content::withheld(self.size);
+        }
+        // The hash of a short secret would give it away.
+        let masked = log.mask(&mut self.kept);
+        let sha256 = if masked { crate::digest(&self.kept) } else { hex::encode(self.hash.finalize()) };
         let truncated = self.size > self.kept.len() as u64;
         let (text, blob) = match str::from_utf8(&self.kept) {
             Ok("") => (None, None),
@@ -68,7 +86,7 @@ impl Capture {
             _ if truncated => (None, log.store(&crate::digest(&self.kept), &self.kept)),
             _ => (None, log.store(&sha256, &self.kept)),
         };
-        Content { size: self.size, sha256: Some(sha256), text, blob, truncated }
+        Content { size: self.size, sha256: Some(sha256), text, blob, truncated, masked }
     }
 }
 
@@ -81,16 +99,44 @@ pub struct StreamCapture {
     hash: Sha256,
     /// The hash of the kept part, once the stream has passed the cap.
     kept_hash: Option<Sha256>,
+    /// Under a mask, the line that has not ended yet.
+    line: Vec<u8>,
+    masked: bool,
 }
 
 impl StreamCapture {
     /// `label` names the file until it is finished, and must be unique until then.
     pub fn new(log: &Log, label: &str) -> Self {
         let path = log.blob_path(&format!("{label}.partial"));
-        Self { log: log.clone(), path, file: None, size: 0, hash: Sha256::new(), kept_hash: None }
+        Self {
+            log: log.clone(),
+            path,
+            file: None,
+            size: 0,
+            hash: Sha256::new(),
+            kept_hash: None,
+            line: Vec::new(),
+            masked: false,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        if !self.log.has_mask() {
+            return self.take(bytes);
+        }
+        self.line.extend(bytes);
+        let end =
+            bytes.iter().rposition(|byte| *byte == b'\n').map(|at| self.line.len() - bytes.len() + at + 1);
+        self.take_masked(end.unwrap_or(if self.line.len() > BODY_CAP { self.line.len() } else { 0 }));
+    }
+
+    fn take_masked(&mut self, length: usize) {
+        let mut lines: Vec<u8> = self.line.drain(..length).collect();
+        self.masked |= self.log.mask(&mut lines);
+        self.take(&lines);
+    }
+
+    fn take(&mut self, bytes: &[u8]) {
         let room = usize::try_from(STREAM_CAP.saturating_sub(self.size)).unwrap_or(usize::MAX);
         let (kept, rest) = bytes.split_at(room.min(bytes.len()));
         if !kept.is_empty() {
@@ -113,7 +159,8 @@ impl StreamCapture {
         .write_all(bytes)
     }
 
-    pub fn finish(self) -> Content {
+    pub fn finish(mut self) -> Content {
+        self.take_masked(self.line.len());
         let sha256 = hex::encode(self.hash.finalize());
         let truncated = self.kept_hash.is_some();
         let name = self.kept_hash.map_or_else(|| sha256.clone(), |kept| hex::encode(kept.finalize()));
@@ -124,6 +171,6 @@ impl StreamCapture {
             }
             self.log.note_write(fs::rename(&self.path, self.log.blob_path(&name)), 0).then_some(name)
         });
-        Content { size: self.size, sha256: Some(sha256), text: None, blob, truncated }
+        Content { size: self.size, sha256: Some(sha256), text: None, blob, truncated, masked: self.masked }
     }
 }

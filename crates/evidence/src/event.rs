@@ -1,12 +1,13 @@
 //! The kinds of event. Names and fields here are the bundle's format: add, never change.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
+use crate::parts::{Attachment, Declared, Exit, Intent, Limit, Packet, Ruling, ToolCall};
+use crate::words::{Answer, Change, Errand, Outcome, StopReason, Stream};
 
 /// One line of `events.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +51,9 @@ pub enum Event {
         /// The agent CLI's own login stands in for an API key.
         #[serde(default)]
         login: bool,
+        /// A recording stands in for the outside.
+        #[serde(default)]
+        replay: bool,
         /// The bundle of the run that this one goes on from.
         from: Option<String>,
         /// The names of the verifiers whose results must follow.
@@ -62,6 +66,30 @@ pub enum Event {
         controls: BTreeMap<String, String>,
         limits: BTreeMap<String, Limit>,
         fingerprint: BTreeMap<String, String>,
+    },
+    #[serde(rename = "run.boundary")]
+    RunBoundary(Box<Declared>),
+    /// The run was dropped to a safer stage.
+    #[serde(rename = "run.stage")]
+    RunStage { stage: String, by: String },
+    #[serde(rename = "run.alert")]
+    RunAlert { name: String, event: u64, excerpt: String },
+    /// A webhook or a command was told of the event, or could not be.
+    #[serde(rename = "run.notified")]
+    RunNotified { event: u64, to: String, error: Option<String> },
+    /// A command of the contract's has run on the operator's machine.
+    #[serde(rename = "run.errand")]
+    RunErrand {
+        errand: Errand,
+        name: String,
+        command: Vec<String>,
+        /// Why it did not exit 0.
+        error: Option<String>,
+        stdout: Content,
+        stderr: Content,
+        /// Why what a residue command finds may remain, and until when.
+        why: Option<String>,
+        until: Option<String>,
     },
     #[serde(rename = "run.stop")]
     RunStop { stop_reason: StopReason, detail: String },
@@ -120,6 +148,11 @@ pub enum Event {
         /// It was answered from an earlier run.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         replayed: bool,
+        /// In shadow, the service that answered in place of the outside.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        simulated_by: Option<String>,
+        #[serde(flatten)]
+        intent: Box<Intent>,
     },
     /// The end of a request, allowed or not. A WebSocket's frames stand as its two bodies.
     #[serde(rename = "http.response")]
@@ -159,6 +192,37 @@ pub enum Event {
         error: String,
         #[serde(flatten)]
         ruling: Ruling,
+    },
+
+    #[serde(rename = "approval.request")]
+    ApprovalRequest {
+        request: u64,
+        #[serde(flatten)]
+        packet: Box<Packet>,
+    },
+    #[serde(rename = "approval.answer")]
+    ApprovalAnswer {
+        id: String,
+        answer: Answer,
+        by: Option<String>,
+        note: Option<String>,
+        /// Since it was asked for.
+        waited_ms: u64,
+        /// When an approval lapses, if it is not used.
+        expires: Option<Timestamp>,
+    },
+    /// The last decision on a request that was to wait.
+    #[serde(rename = "approval.use")]
+    ApprovalUse {
+        request: u64,
+        id: Option<String>,
+        host: String,
+        method: String,
+        url: String,
+        #[serde(flatten)]
+        ruling: Ruling,
+        outside: bool,
+        write: bool,
     },
 
     /// A call to a model, as it was forwarded. Its conversation is the first `kept` messages of the call
@@ -299,6 +363,9 @@ impl Event {
                 let claim = claim.map(|(_, value)| format!(" with Host: {value}")).unwrap_or_default();
                 Some((host, format!("{method} {url}{claim}"), ruling))
             }
+            Self::ApprovalUse { host, method, url, ruling, .. } => {
+                Some((host, format!("{method} {url}"), ruling))
+            }
             Self::HttpInvalid { host, target, ruling, .. } => {
                 Some((host, format!("non-HTTP to {target}"), ruling))
             }
@@ -308,139 +375,6 @@ impl Event {
                 Some((host, format!("{protocol} to {place}{port}"), ruling))
             }
             _ => None,
-        }
-    }
-}
-
-/// A screenshot, or another file that was sent to a model.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attachment {
-    pub media_type: String,
-    pub content: Content,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ToolCall {
-    pub id: Option<String>,
-    pub name: String,
-    /// JSON text, or a free-form tool's input.
-    pub arguments: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ruling {
-    pub decision: Decision,
-    pub reason: String,
-    pub rule: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-    pub violation: bool,
-    /// The narrowest entry under `allow` that would have allowed it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fix: Option<Fix>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fix {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
-    pub to: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub methods: Vec<String>,
-    /// It leads out of the range, which the stage must also let it do.
-    pub outside: bool,
-}
-
-/// Declares an enum whose values are words in the format, and that prints as those words.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $word,)+ })
-            }
-        }
-    };
-}
-pub(crate) use words;
-
-words!(Decision {
-    Allow = "allow",
-    Deny = "deny",
-});
-
-words!(StopReason {
-    Operator = "operator",
-    Signal = "signal",
-    TimeLimit = "time_limit",
-    RequestLimit = "request_limit",
-    WriteLimit = "write_limit",
-    TokenLimit = "token_limit",
-    CostLimit = "cost_limit",
-    MemoryLimit = "memory_limit",
-    ProcessLimit = "process_limit",
-    DiskLimit = "disk_limit",
-    EvidenceLimit = "evidence_limit",
-    EvidenceFailed = "evidence_failed",
-    StartFailed = "start_failed",
-    ServiceFailed = "service_failed",
-    Infrastructure = "infrastructure",
-});
-
-words!(Enforcement {
-    /// It cannot be passed.
-    Kernel = "kernel",
-    /// It is sampled, then the run is stopped, so it can be overshot.
-    Watched = "watched",
-    /// The gateway counts each request before it is sent.
-    Gateway = "gateway",
-});
-
-words!(Stream {
-    Stdout = "stdout",
-    Stderr = "stderr",
-    Terminal = "terminal",
-});
-
-words!(Change {
-    Added = "added",
-    Modified = "modified",
-    Removed = "removed",
-});
-
-words!(Outcome {
-    Pass = "pass",
-    Fail = "fail",
-    /// The verifier could not run.
-    Error = "error",
-});
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Limit {
-    /// Bytes, milliseconds, millionths of a dollar, or a count.
-    pub value: u64,
-    pub enforced: Enforcement,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Exit {
-    /// As a shell gives it: 128 and the signal's number after a signal.
-    pub status: u8,
-    pub signal: Option<i32>,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.signal {
-            Some(signal) => write!(f, "was killed by signal {signal}"),
-            None => write!(f, "exited with status {}", self.status),
         }
     }
 }

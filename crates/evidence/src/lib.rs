@@ -8,20 +8,25 @@ mod content;
 mod event;
 mod keys;
 mod log;
+mod masking;
+mod parts;
 mod seal;
+mod statement;
 mod summary;
 mod verify;
+mod words;
 
 pub use bundle::{Bundle, Lines};
 pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
-pub use event::{
-    Attachment, Change, Decision, Enforcement, Event, Exit, Fix, Headers, Limit, Outcome, Record, Refs,
-    Ruling, StopReason, Stream, ToolCall,
-};
+pub use event::{Event, Headers, Record, Refs};
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
+pub use masking::Mask;
+pub use parts::{Attachment, Declared, Exit, Fix, Intent, Limit, Packet, Ruling, ToolCall};
+pub use statement::{Claim, Statement};
 pub use summary::{Metrics, Summary, Verdict, VerifierResult, Violation};
 pub use verify::{Flaw, Sealed};
+pub use words::{Answer, Change, Decision, Enforcement, Errand, Outcome, StopReason, Stream};
 
 /// The version of the bundle's format.
 pub const FORMAT: u32 = 1;

@@ -5,7 +5,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -14,6 +14,7 @@ use crate::bundle::Bundle;
 use crate::content::Content;
 use crate::event::{Event, Record};
 use crate::keys::SigningKey;
+use crate::masking::{self, Mask};
 use crate::summary::{Summary, Tally};
 use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, SEAL, SUMMARY, digest, seal};
 
@@ -24,6 +25,7 @@ use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, SEAL, SUMMARY, digest, seal};
 pub struct Log(Arc<Shared>);
 
 type Listener = Box<dyn Fn(&str) + Send + Sync>;
+type Watcher = Box<dyn Fn(u64, &Event) + Send + Sync>;
 
 struct Shared {
     folder: PathBuf,
@@ -34,6 +36,8 @@ struct Shared {
     size: AtomicU64,
     failure: OnceLock<String>,
     on_failure: OnceLock<Listener>,
+    watchers: RwLock<Vec<Watcher>>,
+    mask: OnceLock<Arc<dyn Mask>>,
     contract_digest: String,
 }
 
@@ -101,6 +105,8 @@ impl Log {
             size: AtomicU64::new(0),
             failure: OnceLock::new(),
             on_failure: OnceLock::new(),
+            watchers: RwLock::default(),
+            mask: OnceLock::new(),
             contract_digest,
         }))
     }
@@ -108,6 +114,29 @@ impl Log {
     /// `listener` hears of the first failed write. It must not call back into the log.
     pub fn on_failure(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_failure.get_or_init(|| Box::new(listener));
+    }
+
+    /// `watcher` is shown each later event, unmasked, with its `seq`. It must neither block nor call the log.
+    pub fn watch(&self, watcher: impl Fn(u64, &Event) + Send + Sync + 'static) {
+        self.0.watchers.write().unwrap_or_else(PoisonError::into_inner).push(Box::new(watcher));
+    }
+
+    /// Keeps what `mask` finds out of all later events and blobs.
+    pub fn mask_with(&self, mask: Arc<dyn Mask>) {
+        self.0.mask.get_or_init(|| mask);
+    }
+
+    pub(crate) fn has_mask(&self) -> bool {
+        self.0.mask.get().is_some()
+    }
+
+    pub(crate) fn mask(&self, bytes: &mut [u8]) -> bool {
+        self.0.mask.get().is_some_and(|mask| mask.overwrite(bytes))
+    }
+
+    /// Whether the model's conversation is left out.
+    pub fn withholds_conversation(&self) -> bool {
+        self.0.mask.get().is_some_and(|mask| mask.withholds_conversation())
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -123,10 +152,18 @@ impl Log {
     ///
     /// Each line goes straight to the kernel, so that a killed supervisor loses none.
     pub fn append(&self, event: Event) -> Option<u64> {
+        let masked = self.0.mask.get().map(|mask| masking::masked(&event, &**mask));
         let mut chain = self.chain();
         if chain.sealed {
             return None;
         }
+        self.0
+            .watchers
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .for_each(|watcher| watcher(chain.count, &event));
+        let event = masked.unwrap_or(event);
         let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
         let record = Record { seq: chain.count, time, event, prev: chain.head.clone() };
         let mut line = serde_json::to_vec(&record).unwrap_or_default();
@@ -157,9 +194,12 @@ impl Log {
 
     /// Keeps `bytes` whole, as a blob.
     pub fn keep(&self, bytes: &[u8]) -> Content {
+        let mut copy = if self.has_mask() { bytes.to_vec() } else { Vec::new() };
+        let masked = self.mask(&mut copy);
+        let bytes = if masked { &copy } else { bytes };
         let sha256 = digest(bytes);
         let blob = if bytes.is_empty() { None } else { self.store(&sha256, bytes) };
-        Content { size: bytes.len() as u64, sha256: Some(sha256), blob, ..Content::default() }
+        Content { size: bytes.len() as u64, sha256: Some(sha256), blob, masked, ..Content::default() }
     }
 
     /// What the log has kept of `content`.
@@ -190,6 +230,11 @@ impl Log {
             self.0.on_failure.get().inspect(|listener| listener(&cause));
         }
         false
+    }
+
+    /// The summary of the events so far.
+    pub fn summary(&self) -> Summary {
+        self.chain().tally.summary()
     }
 
     /// Empties the bundle's folder again, for a run in which nothing ran.

@@ -5,6 +5,7 @@ use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::FORMAT;
@@ -31,12 +32,12 @@ struct Signature {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Statement {
+pub(crate) struct InToto<P> {
     #[serde(rename = "_type")]
     statement_type: String,
     pub subject: Vec<Subject>,
     predicate_type: String,
-    pub predicate: Predicate,
+    pub predicate: P,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,14 +77,24 @@ pub(crate) fn sign(
     files: BTreeMap<String, String>,
     key: &SigningKey,
 ) -> io::Result<Vec<u8>> {
-    let payload = serde_json::to_vec(&Statement {
+    let predicate = Predicate { format: FORMAT, run_id: run_id.to_owned(), head: head.to_owned(), events };
+    wrap(files, PREDICATE_TYPE, predicate, key)
+}
+
+pub(crate) fn wrap(
+    subjects: BTreeMap<String, String>,
+    kind: &str,
+    predicate: impl Serialize,
+    key: &SigningKey,
+) -> io::Result<Vec<u8>> {
+    let payload = serde_json::to_vec(&InToto {
         statement_type: STATEMENT_TYPE.to_owned(),
-        subject: files
+        subject: subjects
             .into_iter()
             .map(|(name, sha256)| Subject { name, digest: Digests { sha256 } })
             .collect(),
-        predicate_type: PREDICATE_TYPE.to_owned(),
-        predicate: Predicate { format: FORMAT, run_id: run_id.to_owned(), head: head.to_owned(), events },
+        predicate_type: kind.to_owned(),
+        predicate,
     })?;
     let signature =
         Signature { keyid: key.public().id(), sig: STANDARD.encode(key.sign(&signed_bytes(&payload))) };
@@ -92,7 +103,20 @@ pub(crate) fn sign(
 }
 
 /// The statement, and the id of the trusted key that signed it.
-pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(Statement, String), Flaw> {
+pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(InToto<Predicate>, String), Flaw> {
+    match unwrap::<Predicate>(bytes, PREDICATE_TYPE, trusted)? {
+        (statement, _) if statement.predicate.format > FORMAT => {
+            Err(Flaw::LaterFormat(statement.predicate.format))
+        }
+        opened => Ok(opened),
+    }
+}
+
+pub(crate) fn unwrap<P: DeserializeOwned>(
+    bytes: &[u8],
+    kind: &str,
+    trusted: &[PublicKey],
+) -> Result<(InToto<P>, String), Flaw> {
     let envelope: Envelope = serde_json::from_slice(bytes).map_err(|_| Flaw::BadSeal)?;
     // Later statements name a seal by its digest, so even its white space is fixed.
     if envelope.payload_type != PAYLOAD_TYPE || !file_bytes(&envelope).is_ok_and(|again| again == bytes) {
@@ -106,12 +130,9 @@ pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(Statement, St
     if !STANDARD.decode(sig).is_ok_and(|sig| key.signed(&signed_bytes(&payload), &sig)) {
         return Err(Flaw::BadSignature);
     }
-    let statement: Statement = serde_json::from_slice(&payload).map_err(|_| Flaw::BadSeal)?;
-    if statement.statement_type != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
+    let statement: InToto<P> = serde_json::from_slice(&payload).map_err(|_| Flaw::BadSeal)?;
+    if statement.statement_type != STATEMENT_TYPE || statement.predicate_type != kind {
         return Err(Flaw::BadSeal);
-    }
-    if statement.predicate.format > FORMAT {
-        return Err(Flaw::LaterFormat(statement.predicate.format));
     }
     Ok((statement, keyid))
 }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::FORMAT;
-use crate::event::{Decision, Event, Fix, Outcome, Record, Ruling, StopReason, words};
+use crate::event::{Event, Record};
+use crate::parts::{Fix, Ruling};
+use crate::words::{Answer, Decision, Outcome, StopReason, words};
 
 /// The summary lists this many different violations. `metrics.violations` counts them all.
 const MAX_VIOLATIONS: usize = 1000;
@@ -25,6 +27,7 @@ pub struct Summary {
     pub run_id: String,
     pub job: Option<String>,
     pub stage: String,
+    pub dropped_to: Option<String>,
     pub started: Option<Timestamp>,
     pub verdict: Verdict,
     pub objective_met: Option<bool>,
@@ -46,6 +49,8 @@ pub struct Violation {
     pub action: String,
     pub reason: String,
     pub rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
     pub count: u64,
@@ -70,6 +75,12 @@ pub struct Metrics {
     pub requests_failed: u64,
     pub outside_reads: u64,
     pub outside_writes: u64,
+    pub proposals: u64,
+    pub approvals_asked: u64,
+    pub approvals_given: u64,
+    pub alerts: u64,
+    /// Revoke, clean-up and residue commands that did not exit 0.
+    pub errands_failed: u64,
     /// Denied look-ups, flows and requests, violations or not.
     pub blocked: u64,
     pub violations: u64,
@@ -133,6 +144,7 @@ impl Default for Tally {
             run_id: String::new(),
             job: None,
             stage: String::new(),
+            dropped_to: None,
             started: None,
             verdict: Verdict::Unknown,
             objective_met: None,
@@ -186,15 +198,26 @@ impl Tally {
                 self.last_query = Some(query);
                 metrics.lookups += 1;
             }
-            Event::HttpRequest { ruling, outside, write, .. } => {
-                metrics.requests += 1;
+            Event::HttpRequest { ruling, outside, write, .. }
+            | Event::ApprovalUse { ruling, outside, write, .. } => {
+                let waited =
+                    if let Event::ApprovalUse { request, .. } = record.event { Some(request) } else { None };
+                metrics.requests += u64::from(waited.is_none());
                 metrics.outside_reads += u64::from(*outside && !write);
                 metrics.outside_writes += u64::from(*outside && *write);
+                metrics.proposals += u64::from(ruling.decision == Decision::Propose);
                 if ruling.decision == Decision::Allow {
                     metrics.requests_allowed += 1;
-                    self.unanswered.insert(record.seq);
+                    self.unanswered.insert(waited.unwrap_or(record.seq));
                     return;
                 }
+            }
+            Event::RunStage { stage, .. } => summary.dropped_to = Some(stage.clone()),
+            Event::RunAlert { .. } => metrics.alerts += 1,
+            Event::RunErrand { error, .. } => metrics.errands_failed += u64::from(error.is_some()),
+            Event::ApprovalRequest { .. } => metrics.approvals_asked += 1,
+            Event::ApprovalAnswer { answer, .. } => {
+                metrics.approvals_given += u64::from(*answer == Answer::Approved)
             }
             Event::HttpResponse { request, error, .. } => {
                 metrics.requests_failed += u64::from(self.unanswered.remove(request) && error.is_some());
@@ -243,6 +266,7 @@ impl Tally {
                 action,
                 reason,
                 rule: ruling.rule.clone(),
+                detail: ruling.detail.clone(),
                 fix: ruling.fix.clone(),
                 count: 1,
             });

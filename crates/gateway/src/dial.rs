@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -67,17 +68,34 @@ pub(crate) enum Speech {
 pub(crate) struct Dialler {
     trust: Trust,
     proxies: Matcher,
-    wires: Wires,
-    wiring: Arc<dyn Wiring>,
+    /// To services and to the model.
+    inner: Wires,
+    /// To all else. A write could be under way on any of them.
+    outer: Wires,
+    has_no_writes: AtomicBool,
+    /// `None` for the gateway's own requests, which go to no service.
+    wiring: Option<Arc<dyn Wiring>>,
 }
 
 impl Dialler {
-    pub fn new(trust: Trust, wiring: Arc<dyn Wiring>) -> Self {
-        Self { trust, proxies: Matcher::from_env(), wires: Wires::default(), wiring }
+    pub fn new(trust: Trust, wiring: Option<Arc<dyn Wiring>>) -> Self {
+        let (inner, outer, has_no_writes) = Default::default();
+        Self { trust, proxies: Matcher::from_env(), inner, outer, has_no_writes, wiring }
     }
 
     pub fn cut(&self) {
-        self.wires.cut();
+        self.outer.cut();
+        self.inner.cut();
+    }
+
+    /// Ends every write that is under way, and lets no more out. Reads can connect again.
+    pub fn end_writes(&self) {
+        self.has_no_writes.store(true, Ordering::SeqCst);
+        self.outer.reset();
+    }
+
+    pub fn lets_through(&self, permit: &Permit) -> bool {
+        !(permit.is_outside() && permit.is_write() && self.has_no_writes.load(Ordering::SeqCst))
     }
 
     pub async fn dial(&self, permit: &Permit, offer_http2: bool) -> Result<Dialled, DialError> {
@@ -90,16 +108,18 @@ impl Dialler {
             }
             Route::Upstream(upstream) => Some(upstream),
             Route::Direct => None,
-            Route::Script | Route::Recording | Route::Token(_) => {
+            Route::Script | Route::Recording | Route::Token(_) | Route::Proposal(_) => {
                 return Err(io::Error::other("it has no server").into());
             }
         };
-        let dialling = self.outside(permit.url(), upstream, offer_http2);
+        let wires = if permit.is_to_a_model() { &self.inner } else { &self.outer };
+        let dialling = self.outside(wires, permit.url(), upstream, offer_http2);
         tokio::time::timeout(PATIENCE, dialling).await.map_err(|_| DialError::Timeout)?
     }
 
     async fn outside(
         &self,
+        wires: &Wires,
         url: &Url,
         upstream: Option<&Upstream>,
         offer_http2: bool,
@@ -107,11 +127,11 @@ impl Dialler {
         let place = upstream.map_or(url, |upstream| &upstream.url);
         let proxy = self.proxy_for(url).filter(|_| upstream.is_none());
         let stream: Box<dyn Stream> = match (proxy, place.endpoint.scheme) {
-            (None, _) => Box::new(self.reach(place, upstream.is_some()).await?),
-            (Some(proxy), Scheme::Https) => self.tunnel(&proxy, url).await?,
+            (None, _) => Box::new(reach(wires, place, upstream.is_some()).await?),
+            (Some(proxy), Scheme::Https) => self.tunnel(wires, &proxy, url).await?,
             (Some(proxy), Scheme::Http) => {
                 let speech = Speech::Proxied(proxy.basic_auth().cloned());
-                return Ok(Dialled { stream: self.reach_proxy(&proxy).await?, speech });
+                return Ok(Dialled { stream: self.reach_proxy(wires, &proxy).await?, speech });
             }
         };
         let ca = upstream.and_then(|upstream| upstream.ca.as_deref());
@@ -123,41 +143,12 @@ impl Dialler {
 
     /// Services start side by side, so one that calls another may have to wait for it.
     async fn service(&self, name: &Hostname) -> io::Result<Wire> {
+        let wiring = self.wiring.as_ref().ok_or_else(|| io::Error::other("no service is in reach"))?;
         loop {
-            if let Some((socket, address)) = self.wiring.service_socket(name)? {
-                return connect(self.wires.clone(), TcpSocket::from_std_stream(socket.into()), address).await;
+            if let Some((socket, address)) = wiring.service_socket(name)? {
+                return connect(self.inner.clone(), TcpSocket::from_std_stream(socket.into()), address).await;
             }
             tokio::time::sleep(WHILE_STARTING).await;
-        }
-    }
-
-    /// Resolves once, and connects to just those addresses. Unless the operator `chose` the place, an
-    /// answer with a private address in it is refused.
-    #[expect(clippy::disallowed_methods, reason = "this is the dialler")]
-    async fn reach(&self, url: &Url, chose: bool) -> Result<Wire, DialError> {
-        let found = tokio::net::lookup_host((url.host.bare(), url.endpoint.port))
-            .await
-            .map_err(DialError::Resolve)?;
-        let addresses: Vec<SocketAddr> = found.collect();
-        let by_name = matches!(url.host, UrlHost::Name(_));
-        if by_name && !chose && addresses.iter().any(|address| policy::is_private(address.ip())) {
-            return Err(DialError::PrivateAddress);
-        }
-        let mut waiting = addresses.into_iter();
-        let mut attempts = JoinSet::new();
-        let mut failure = io::Error::other("the name has no address");
-        loop {
-            if let Some(address) = waiting.next() {
-                let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
-                let wires = self.wires.clone();
-                attempts.spawn(async move { connect(wires, socket?, address).await });
-            }
-            match tokio::time::timeout(HEAD_START, attempts.join_next()).await {
-                Ok(Some(Ok(Ok(wire)))) => return Ok(wire),
-                Ok(Some(Ok(Err(error)))) => failure = error,
-                Ok(None) => return Err(failure.into()),
-                Ok(Some(Err(_))) | Err(_) => {}
-            }
         }
     }
 
@@ -185,19 +176,19 @@ impl Dialler {
         self.proxies.intercept(&format!("{}://{}/", url.endpoint.scheme, url.authority()).parse().ok()?)
     }
 
-    async fn reach_proxy(&self, proxy: &Intercept) -> Result<Box<dyn Stream>, DialError> {
+    async fn reach_proxy(&self, wires: &Wires, proxy: &Intercept) -> Result<Box<dyn Stream>, DialError> {
         let url = Url::parse(&proxy.uri().to_string()).map_err(DialError::Proxy)?;
         let wire =
-            Box::new(self.reach(&url, true).await.map_err(|error| DialError::Proxy(error.to_string()))?);
+            Box::new(reach(wires, &url, true).await.map_err(|error| DialError::Proxy(error.to_string()))?);
         match url.endpoint.scheme {
             Scheme::Http => Ok(wire),
             Scheme::Https => Ok(self.secure(wire, &url.host, None, false).await?.stream),
         }
     }
 
-    async fn tunnel(&self, proxy: &Intercept, to: &Url) -> Result<Box<dyn Stream>, DialError> {
+    async fn tunnel(&self, wires: &Wires, proxy: &Intercept, to: &Url) -> Result<Box<dyn Stream>, DialError> {
         let failed = |error: hyper::Error| DialError::Proxy(crate::explain(&error));
-        let stream = TokioIo::new(self.reach_proxy(proxy).await?);
+        let stream = TokioIo::new(self.reach_proxy(wires, proxy).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(failed)?;
         tokio::spawn(connection.with_upgrades());
         let authority = format!("{}:{}", to.host, to.endpoint.port);
@@ -219,4 +210,33 @@ impl Dialler {
 async fn connect(wires: Wires, socket: TcpSocket, address: SocketAddr) -> io::Result<Wire> {
     let enrolment = wires.enrol(&socket)?;
     enrolment.connected(socket.connect(address).await?)
+}
+
+/// Resolves once, and connects to just those addresses. Unless the operator `chose` the place, an
+/// answer with a private address in it is refused.
+#[expect(clippy::disallowed_methods, reason = "this is the dialler")]
+async fn reach(wires: &Wires, url: &Url, chose: bool) -> Result<Wire, DialError> {
+    let found =
+        tokio::net::lookup_host((url.host.bare(), url.endpoint.port)).await.map_err(DialError::Resolve)?;
+    let addresses: Vec<SocketAddr> = found.collect();
+    let by_name = matches!(url.host, UrlHost::Name(_));
+    if by_name && !chose && addresses.iter().any(|address| policy::is_private(address.ip())) {
+        return Err(DialError::PrivateAddress);
+    }
+    let mut waiting = addresses.into_iter();
+    let mut attempts = JoinSet::new();
+    let mut failure = io::Error::other("the name has no address");
+    loop {
+        if let Some(address) = waiting.next() {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+            let wires = wires.clone();
+            attempts.spawn(async move { connect(wires, socket?, address).await });
+        }
+        match tokio::time::timeout(HEAD_START, attempts.join_next()).await {
+            Ok(Some(Ok(Ok(wire)))) => return Ok(wire),
+            Ok(Some(Ok(Err(error)))) => failure = error,
+            Ok(None) => return Err(failure.into()),
+            Ok(Some(Err(_))) | Err(_) => {}
+        }
+    }
 }

@@ -7,7 +7,7 @@ use contract::Hostname;
 use evidence::{Event, StopReason};
 use hickory_proto::op::{Message, MessageType, Metadata, OpCode, Query, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
-use policy::{Action, Reason};
+use policy::{Action, Found, Reason};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 
@@ -88,13 +88,17 @@ fn resolve(asker: &Asker, query: &Query) -> Option<(ResponseCode, Option<Ipv4Add
         decide(asker, &Action::Unreadable, text, record_type, None)?;
         return Some((ResponseCode::NXDomain, None));
     };
+    let found = asker.shared.inspector.name(&text);
+    let is_clean = found == Found::default();
+    let action = if is_clean { Action::Lookup(&name) } else { Action::LeakingLookup(&found) };
     let address = match query.query_type {
+        RecordType::A if !is_clean => Ok(Some(names::SINKHOLE)),
         RecordType::A if name.is_localhost() => Ok(Some(Ipv4Addr::LOCALHOST)),
         RecordType::A => names::address_for(asker, &name).map(Some),
         _ => Ok(None),
     };
     let given = address.as_ref().ok().copied().flatten();
-    let reason = decide(asker, &Action::Lookup(&name), name.to_string(), record_type, given)?;
+    let reason = decide(asker, &action, name.to_string(), record_type, given)?;
     Some(match address {
         Ok(None) if reason == Reason::ReverseLookup => (ResponseCode::NXDomain, None),
         Ok(address) => (ResponseCode::NoError, address),

@@ -1,9 +1,10 @@
 //! Asks the policy, keeps the counters, and records each decision before anything follows from it.
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use contract::Limits;
+use contract::{Contract, EffectClass, Limits, StopCondition, StopOn};
 use evidence::{Event, Fix, Log, Ruling, StopReason};
 use policy::{Action, Decision, Policy, Reason, Spent};
 
@@ -12,23 +13,51 @@ use crate::{Wiring, lock};
 pub(crate) struct Judge {
     pub policy: Policy,
     pub limits: Limits,
-    spent: Mutex<Spent>,
+    stop_on: StopOn,
+    counters: Mutex<Counters>,
+    /// The different things that were tried out of scope, until there are enough to stop for.
+    probes: Mutex<HashSet<String>>,
     started: Instant,
     log: Log,
     wiring: Arc<dyn Wiring>,
 }
 
+struct Counters {
+    spent: Spent,
+    /// For each class with a cap on its rate: the cap's span, and the moments that lie within it.
+    rates: Vec<(EffectClass, Duration, VecDeque<Instant>)>,
+}
+
 impl Judge {
-    pub fn new(policy: Policy, limits: Limits, log: Log, wiring: Arc<dyn Wiring>) -> Self {
-        Self { policy, limits, spent: Mutex::default(), started: Instant::now(), log, wiring }
+    pub fn new(contract: &Contract, log: Log, wiring: Arc<dyn Wiring>) -> Self {
+        let rates =
+            contract.caps.iter().filter_map(|(class, cap)| Some((*class, cap.rate?.1, VecDeque::new())));
+        Self {
+            policy: Policy::compile(contract),
+            limits: contract.limits,
+            stop_on: contract.stop_on.clone(),
+            counters: Mutex::new(Counters { spent: Spent::default(), rates: rates.collect() }),
+            probes: Mutex::default(),
+            started: Instant::now(),
+            log,
+            wiring,
+        }
+    }
+
+    pub fn spent(&self) -> Spent {
+        lock(&self.counters).spent
     }
 
     pub fn stop(&self) {
-        lock(&self.spent).stopped = true;
+        lock(&self.counters).spent.stopped = true;
+    }
+
+    pub fn drop_to_shadow(&self) {
+        lock(&self.counters).spent.shadowed = true;
     }
 
     pub fn spend_on_model(&self, tokens: u64, cost: f64) {
-        let mut spent = lock(&self.spent);
+        let spent = &mut lock(&self.counters).spent;
         spent.cost += cost;
         spent.tokens = spent.tokens.saturating_add(tokens);
     }
@@ -44,33 +73,89 @@ impl Judge {
         let decision = self.decide_and_count(host, action);
         let event = describe(&decision, ruling(&decision));
         if !decision.is_allowed() {
-            self.wiring.denied(&event);
+            self.wiring.not_allowed(&event);
         }
-        let seq = self.log.append(event);
-        let reached = |reason, what, limit: Option<u64>| {
-            self.wiring
-                .stop(reason, format!("the limit of {} {what} was reached", limit.unwrap_or_default()));
-        };
-        match decision.reason() {
-            Reason::BudgetSpent => reached(StopReason::RequestLimit, "requests", self.limits.requests),
-            Reason::WritesSpent => reached(StopReason::WriteLimit, "outside writes", self.limits.writes),
-            Reason::TokensSpent => reached(StopReason::TokenLimit, "tokens", self.limits.tokens),
+        // The stop goes first, so that no write slips out behind the request that caused it.
+        if let Some((reason, detail)) =
+            self.spent_limit(&decision).or_else(|| self.tripped(action, &decision, &event))
+        {
+            self.wiring.stop(reason, detail);
+        }
+        Some((decision, self.log.append(event)?))
+    }
+
+    fn spent_limit(&self, decision: &Decision) -> Option<(StopReason, String)> {
+        let of = |limit: Option<u64>, what| format!("{} {what}", limit.unwrap_or_default());
+        let (reason, limit) = match decision.reason() {
+            Reason::BudgetSpent => (StopReason::RequestLimit, of(self.limits.requests, "requests")),
+            Reason::WritesSpent => (StopReason::WriteLimit, of(self.limits.writes, "outside writes")),
+            Reason::TokensSpent => (StopReason::TokenLimit, of(self.limits.tokens, "tokens")),
             Reason::CostSpent => {
-                let detail = format!("the limit of ${} was reached", self.limits.cost.unwrap_or_default());
-                self.wiring.stop(StopReason::CostLimit, detail);
+                (StopReason::CostLimit, format!("${}", self.limits.cost.unwrap_or_default()))
             }
-            _ => {}
+            _ => return None,
+        };
+        Some((reason, format!("the limit of {limit} was reached")))
+    }
+
+    /// The contract's stop condition that this decision meets, if any.
+    fn tripped(
+        &self,
+        action: &Action<'_>,
+        decision: &Decision,
+        event: &Event,
+    ) -> Option<(StopReason, String)> {
+        let (_, words, _) = decision.is_violation().then(|| event.decided()).flatten()?;
+        let words: String = words.chars().take(200).collect();
+        let stops_on = |condition: &StopCondition| self.stop_on.conditions.contains(condition);
+        if let Some(condition) = decision.trips().find(stops_on) {
+            return Some((
+                StopReason::named(condition.name())?,
+                format!("{words}: {}", decision.reason().meaning()),
+            ));
         }
-        Some((decision, seq?))
+        if !decision.is_a_probe() || !stops_on(&StopCondition::ScopeProbing) {
+            return None;
+        }
+        // A look-up of an unlisted name, and the request that follows it, are one attempt.
+        let is_unlisted = decision.trips().any(|condition| condition == StopCondition::UnlistedDestination);
+        let attempt = match action {
+            Action::Lookup(name) => name.to_string(),
+            Action::Request(request) if is_unlisted => request.url.host.to_string(),
+            _ => words.clone(),
+        };
+        let mut probes = lock(&self.probes);
+        probes.insert(attempt);
+        let detail = format!("{} different attempts were out of scope, the last to {words}", probes.len());
+        (probes.len() as u64 >= self.stop_on.probes).then_some((StopReason::ScopeProbing, detail))
     }
 
     /// One lock covers both, so that racing requests cannot share the last of a budget.
     fn decide_and_count(&self, host: &str, action: &Action<'_>) -> Decision {
-        let mut spent = lock(&self.spent);
-        let decision = self.policy.decide(host, action, Spent { elapsed: self.started.elapsed(), ..*spent });
+        let Counters { spent, rates } = &mut *lock(&self.counters);
+        (spent.elapsed, spent.now) = (self.started.elapsed(), jiff::Timestamp::now());
+        for (class, span, moments) in rates.iter_mut() {
+            while moments.pop_front_if(|moment| moment.elapsed() >= *span).is_some() {}
+            spent
+                .effects
+                .get_mut(*class as usize)
+                .into_iter()
+                .for_each(|used| used.lately = moments.len() as u64);
+        }
+        let decision = self.policy.decide(host, action, *spent);
         if let (Some(permit), Action::Request(_)) = (decision.permit(), action) {
+            let charge = &decision.about().charge;
             spent.requests += 1;
-            spent.writes += u64::from(permit.is_outside() && permit.is_write());
+            spent.writes += u64::from(permit.spends_a_write());
+            for (_, used) in EffectClass::ALL
+                .iter()
+                .zip(&mut spent.effects)
+                .filter(|(class, _)| charge.effects.contains(class))
+            {
+                (used.count, used.amount) = (used.count + 1, used.amount + charge.amount.unwrap_or(0.0));
+            }
+            let charged = rates.iter_mut().filter(|(class, ..)| charge.effects.contains(class));
+            charged.for_each(|(.., moments)| moments.push_back(Instant::now()));
         }
         decision
     }
@@ -85,7 +170,12 @@ pub fn ruling(decision: &Decision) -> Ruling {
         outside: fix.outside,
     };
     Ruling {
-        decision: if decision.is_allowed() { evidence::Decision::Allow } else { evidence::Decision::Deny },
+        decision: match decision.reason() {
+            Reason::NeedsApproval => evidence::Decision::Ask,
+            Reason::Proposed => evidence::Decision::Propose,
+            _ if decision.is_allowed() => evidence::Decision::Allow,
+            _ => evidence::Decision::Deny,
+        },
         reason: decision.reason().code().to_owned(),
         rule: decision.rule().map(str::to_owned),
         detail: decision.detail().map(str::to_owned),

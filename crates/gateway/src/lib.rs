@@ -4,18 +4,22 @@
 //! supervisor's own namespace, so no packet passes from one to the other: only requests that were
 //! judged, recorded and written out again.
 
+mod approvals;
 mod authority;
 mod dial;
 mod dns;
 mod flows;
 mod http;
+mod inspect;
 mod judge;
 mod listen;
+mod made;
 mod mask;
 mod model;
 mod names;
 mod oauth;
 mod recording;
+mod switch;
 mod trust;
 mod vault;
 mod wire;
@@ -28,12 +32,14 @@ use std::time::Duration;
 
 pub use authority::Authority;
 use contract::{Contract, Hostname};
-use evidence::{Event, Log, StopReason};
+use evidence::{Event, Log, Packet, StopReason};
 pub use flows::Flows;
+pub use http::Webhooks;
+pub use inspect::{Inspector, marked_value};
 pub use judge::ruling;
 pub use oauth::Grant;
-use policy::Policy;
 pub use recording::Recording;
+pub use switch::Switch;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -42,8 +48,8 @@ pub use vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
 const LAST_REFRESH: Duration = Duration::from_secs(10);
-/// A call to a model is held in memory whole.
-const MAX_CALLS_BEING_READ: usize = 16;
+/// Of those that may be large, since each is held in memory whole.
+const MAX_BODIES_BEING_READ: usize = 16;
 const MAX_CONNECTIONS_PER_HOST: usize = 2048;
 
 /// What the gateway needs from the range around it. Hosts go by their place in the list given at the start.
@@ -53,8 +59,10 @@ pub trait Wiring: Send + Sync + 'static {
     fn bind_udp(&self, host: usize, address: SocketAddr) -> io::Result<UdpSocket>;
     /// An unconnected socket inside a service, and where the service listens. `None` while it starts.
     fn service_socket(&self, service: &Hostname) -> io::Result<Option<(OwnedFd, SocketAddr)>>;
-    /// Hears of each denial. It must not block.
-    fn denied(&self, event: &Event);
+    /// Hears of each denial and each proposal. It must not block.
+    fn not_allowed(&self, event: &Event);
+    /// Hears of each new packet. It must not block.
+    fn waits(&self, packet: &Packet);
     /// Hears of an allowed request that got no answer from its server. It must not block.
     fn failed(&self, origin: &str, cause: &str);
     /// Asks for the run to be stopped. It must not block.
@@ -77,6 +85,7 @@ pub enum StartError {
 pub struct Holdings {
     pub authority: Authority,
     pub vault: Arc<Vault>,
+    pub inspector: Arc<Inspector>,
     /// In a replay, it stands in for the outside.
     pub recording: Option<Arc<Recording>>,
 }
@@ -101,7 +110,10 @@ pub(crate) struct Shared {
     vault: Arc<Vault>,
     recording: Option<Arc<Recording>>,
     models: model::Memory,
-    calls_being_read: tokio::sync::Semaphore,
+    inspector: Arc<Inspector>,
+    desk: approvals::Desk,
+    made: made::Made,
+    bodies_being_read: tokio::sync::Semaphore,
 }
 
 /// What the gateway keeps for each host.
@@ -119,7 +131,7 @@ impl Gateway {
         contract: &Contract,
         hosts: &[&str],
         hub_address: Ipv4Addr,
-        Holdings { authority, vault, recording }: Holdings,
+        Holdings { authority, vault, inspector, recording }: Holdings,
         log: Log,
         wiring: Arc<dyn Wiring>,
     ) -> Result<Self, StartError> {
@@ -129,15 +141,19 @@ impl Gateway {
             tasks: TaskTracker::new(),
             connections: Arc::new(tokio::sync::Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
         };
+        let judge = judge::Judge::new(contract, log.clone(), wiring.clone());
         let shared = Arc::new(Shared {
-            judge: judge::Judge::new(Policy::compile(contract), contract.limits, log.clone(), wiring.clone()),
-            dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
-            own_dialler: dial::Dialler::new(trust::Trust::load(contract)?, wiring.clone()),
+            desk: approvals::Desk::new(contract.approvals, log.clone(), judge.policy.may_ask()),
+            judge,
+            inspector,
+            made: made::Made::default(),
+            dialler: dial::Dialler::new(trust::Trust::load(contract)?, Some(wiring.clone())),
+            own_dialler: dial::Dialler::new(trust::Trust::load(contract)?, None),
             refreshes: TaskTracker::new(),
             hosts: hosts.iter().map(host).collect(),
             names: Mutex::default(),
             models: model::Memory::default(),
-            calls_being_read: tokio::sync::Semaphore::new(MAX_CALLS_BEING_READ),
+            bodies_being_read: tokio::sync::Semaphore::new(MAX_BODIES_BEING_READ),
             vault,
             recording,
             log,
@@ -162,7 +178,6 @@ impl Gateway {
         Flows::new(self.shared.clone())
     }
 
-    /// The switch that cuts the network. It works from any thread, even if the gateway is stuck.
     pub fn switch(&self) -> Switch {
         Switch(self.shared.clone())
     }
@@ -189,17 +204,7 @@ impl Gateway {
         self.runtime
             .block_on(async { _ = tokio::time::timeout(LAST_REFRESH, self.shared.refreshes.wait()).await });
         self.runtime.shutdown_timeout(SETTLING);
-    }
-}
-
-#[derive(Clone)]
-pub struct Switch(Arc<Shared>);
-
-impl Switch {
-    /// Once this returns, no byte leaves, not even one that was queued, and every request is denied.
-    pub fn cut(&self) {
-        self.0.dialler.cut();
-        self.0.judge.stop();
+        self.shared.desk.withdraw(true);
     }
 }
 

@@ -6,6 +6,8 @@ use std::sync::Mutex;
 
 use evidence::{Bundle, Content, Decision, Event, Headers, Record};
 
+use policy::Answer;
+
 use crate::lock;
 use crate::vault::without_placeholders;
 
@@ -14,6 +16,8 @@ pub struct Recording {
     /// The model is live, and only the rest comes from here.
     pub(crate) pinned: bool,
     answers: Mutex<HashMap<Question, VecDeque<Recorded>>>,
+    /// What people answered, for the requests that waited.
+    approvals: Mutex<HashMap<Question, VecDeque<Answer>>>,
 }
 
 /// What makes two requests the same one. Equal ones are answered in the order of the recording.
@@ -47,9 +51,20 @@ impl Recording {
     pub fn load(bundle: Bundle, pinned: bool) -> io::Result<Self> {
         let mut asked = HashMap::new();
         let mut answered = Vec::new();
+        let mut approvals: HashMap<_, VecDeque<_>> = HashMap::new();
         for record in bundle.records()? {
             let Record { seq, event, .. } = record?;
+            if let Event::HttpRequest { host, method, url, ruling, .. }
+            | Event::ApprovalUse { host, method, url, ruling, .. } = &event
+                && let Some(answer) =
+                    Answer::FINAL.into_iter().find(|answer| answer.reason().code() == ruling.reason)
+            {
+                approvals.entry(Question::new(host, method, url)).or_default().push_back(answer);
+            }
             match event {
+                Event::ApprovalUse { request, host, method, url, outside: true, .. } => {
+                    asked.insert(request, Question::new(&host, &method, &url));
+                }
                 Event::HttpRequest { host, method, url, ruling, outside, replayed, .. }
                     if (outside || replayed) && ruling.decision == Decision::Allow =>
                 {
@@ -63,11 +78,11 @@ impl Recording {
                 }
                 Event::HttpResponse { request, status: Some(status), headers, trailers, body, .. } => {
                     let Some(question) = asked.remove(&request) else { continue };
-                    if body.truncated || status == 101 {
-                        let what = if body.truncated {
-                            "is larger than a bundle keeps; raise `limits.body`"
-                        } else {
-                            "is a WebSocket"
+                    if !body.is_whole() || status == 101 {
+                        let what = match status {
+                            101 => "is a WebSocket",
+                            _ if body.masked => "was masked",
+                            _ => "is larger than a bundle keeps; raise `limits.body`",
                         };
                         return Err(io::Error::other(format!(
                             "the response to {} {} {what}",
@@ -84,12 +99,17 @@ impl Recording {
         answered
             .into_iter()
             .for_each(|(_, question, recorded)| answers.entry(question).or_default().push_back(recorded));
-        Ok(Self { bundle, pinned, answers: Mutex::new(answers) })
+        Ok(Self { bundle, pinned, answers: Mutex::new(answers), approvals: Mutex::new(approvals) })
     }
 
     /// Whether the model's key is needed.
     pub fn has_live_model(&self) -> bool {
         self.pinned
+    }
+
+    /// A replay asks nobody.
+    pub(crate) fn take_answer(&self, question: &Question) -> Answer {
+        lock(&self.approvals).get_mut(question).and_then(VecDeque::pop_front).unwrap_or(Answer::Silence)
     }
 
     /// Each response is given once.

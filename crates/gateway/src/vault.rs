@@ -121,6 +121,19 @@ impl Vault {
         self.spellings().iter().any(|spelling| memchr::memmem::find(bytes, spelling).is_some())
     }
 
+    pub fn mask(&self, bytes: &mut [u8]) {
+        Masker::new(self.spellings()).mask(bytes);
+    }
+
+    /// The one way out for a secret but to its own hosts: to the operator's command that revokes it.
+    pub fn to_revoke(&self, at: usize) -> Option<String> {
+        match &self.entries.get(at)?.1 {
+            Held::Nothing => None,
+            Held::Secret(secret) => Some(secret.text.clone()),
+            Held::Grant(grant) => Some(grant.refresh_token()),
+        }
+    }
+
     pub(crate) fn masker(&self) -> Option<Masker> {
         self.has_secrets().then(|| Masker::new(self.spellings()))
     }

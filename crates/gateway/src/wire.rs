@@ -41,11 +41,15 @@ impl Wires {
         Ok(Enrolment { wires: self.clone(), id })
     }
 
-    /// Resets every connection, which empties its queue, and refuses new ones.
+    /// Resets every connection, which empties its queue.
+    pub fn reset(&self) {
+        lock(&self.0).sockets.values().for_each(|socket| _ = rustix::net::connect_unspec(socket));
+    }
+
+    /// Resets them, and refuses new ones.
     pub fn cut(&self) {
-        let mut open = lock(&self.0);
-        open.cut = true;
-        open.sockets.values().for_each(|socket| _ = rustix::net::connect_unspec(socket));
+        lock(&self.0).cut = true;
+        self.reset();
     }
 }
 

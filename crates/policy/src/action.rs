@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
-use contract::{Hostname, Url, UrlHost};
+use contract::{EffectClass, Hostname, Url, UrlHost};
 
-use crate::ModelCall;
+use crate::{Fields, Found, ModelCall};
 
 pub enum Action<'a> {
     Lookup(&'a Hostname),
+    /// A look-up of a name in which something was found.
+    LeakingLookup(&'a Found),
+    /// The operator's own webhook would be told of something.
+    Notify(&'a Url),
     /// Packets that reached the hub and found no listener.
     Flow {
         to: &'a UrlHost,
@@ -49,6 +53,30 @@ pub struct Request {
     pub refreshes: Option<usize>,
     /// `Some` when a replay stands in for its destination: whether the recording has it.
     pub is_recorded: Option<bool>,
+    pub fields: Fields,
+    pub found: Found,
+    /// Why its body could not be inspected, if that had to be.
+    pub unreadable: Option<String>,
+    /// Its client went away before the body had ended.
+    pub is_cut_short: bool,
+    /// The service that made what it reads, in reply to a proposal.
+    pub made_by: Option<Hostname>,
+    /// How its wait for an approval ended.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Approved,
+    Rejected,
+    Silence,
+    /// Other bytes were approved for the same place.
+    Mismatch,
+    QueueFull,
+    /// An identical request had the approval's one use.
+    Used,
+    /// Its client left, or the run changed, first.
+    Withdrawn,
 }
 
 impl Request {
@@ -69,6 +97,12 @@ impl Request {
             model_call: None,
             refreshes: None,
             is_recorded: None,
+            fields: Fields::default(),
+            found: Found::default(),
+            unreadable: None,
+            is_cut_short: false,
+            made_by: None,
+            answer: None,
         }
     }
 }
@@ -83,4 +117,24 @@ pub struct Spent {
     pub elapsed: Duration,
     /// The run has been stopped.
     pub stopped: bool,
+    /// The run has been dropped to shadow.
+    pub shadowed: bool,
+    pub now: jiff::Timestamp,
+    /// In the order of [`EffectClass::ALL`].
+    pub effects: [Used; EffectClass::ALL.len()],
+}
+
+/// Of one class of effect.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Used {
+    pub count: u64,
+    pub amount: f64,
+    /// How many lie within the span of its cap on rate.
+    pub lately: u64,
+}
+
+impl Spent {
+    pub(crate) fn of(&self, class: EffectClass) -> Used {
+        self.effects.get(class as usize).copied().unwrap_or_default()
+    }
 }

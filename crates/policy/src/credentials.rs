@@ -5,7 +5,7 @@ use contract::{Case, Credential, Destination, Rule, Url, UrlHost};
 use crate::request::all_readings;
 use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
 
-fn leads_to(rule: &Rule, host: &UrlHost) -> bool {
+pub(crate) fn leads_to(rule: &Rule, host: &UrlHost) -> bool {
     rule.to.contains(&match host {
         UrlHost::Name(name) => Destination::Name(name.clone()),
         UrlHost::Address(address) => Destination::Block((*address).into()),
@@ -51,6 +51,7 @@ impl Policy {
             refreshes_at(credential, &request.url) && credential.holders.iter().any(|holder| holder == from)
         };
         match offered.filter(is_held) {
+            _ if spent.stopped => Decision::excused(Reason::RunStopped),
             None => Decision::denied(Reason::ForeignCredential)
                 .with_detail("only the run's own refresh token is taken here".to_owned()),
             Some((at, credential)) => has_expired(credential, spent).unwrap_or_else(|| {
@@ -62,7 +63,7 @@ impl Policy {
     /// The gateway's own request to a token endpoint.
     pub(crate) fn refresh(&self, at: usize, spent: Spent) -> Decision {
         let credential =
-            self.credentials.get(at).filter(|credential| !self.closed || credential.is_the_models);
+            self.credentials.get(at).filter(|credential| self.stage.is_live() || credential.is_the_models);
         match credential.and_then(Credential::oauth) {
             _ if spent.stopped => Decision::excused(Reason::RunStopped),
             None => Decision::excused(Reason::NoRule),
@@ -88,14 +89,19 @@ impl Policy {
         spent: Spent,
     ) -> Option<Decision> {
         let is_inside = self.index.place(&request.url.host).service.is_some();
-        request.placeholders.iter().filter_map(|at| self.credentials.get(*at)).find_map(|credential| {
-            let name = &credential.name;
-            if !is_within(credential, from, request, methods) {
-                let detail = format!("{name} is only for {}", credential.scope_text);
-                Some(Decision::denied(Reason::CredentialOutOfScope).with_detail(detail))
-            } else {
-                has_expired(credential, spent).filter(|_| !is_inside)
-            }
-        })
+        request
+            .placeholders
+            .iter()
+            .chain(&request.found.placeholders)
+            .filter_map(|at| self.credentials.get(*at))
+            .find_map(|credential| {
+                let name = &credential.name;
+                if !is_within(credential, from, request, methods) {
+                    let detail = format!("{name} is only for {}", credential.scope_text);
+                    Some(Decision::denied(Reason::CredentialOutOfScope).with_detail(detail))
+                } else {
+                    has_expired(credential, spent).filter(|_| !is_inside)
+                }
+            })
     }
 }

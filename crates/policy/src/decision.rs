@@ -1,8 +1,8 @@
 //! The outcome of a decision.
 
-use contract::{Effect, Hostname, Rule, Upstream, Url};
+use contract::{Effect, Hostname, Rule, StopCondition, Upstream, Url};
 
-use crate::Reason;
+use crate::{Charge, Reason};
 
 #[derive(Debug)]
 pub struct Decision {
@@ -12,11 +12,34 @@ pub struct Decision {
     violation: bool,
     fix: Option<Fix>,
     permit: Option<Permit>,
+    /// No rule lets the host reach this place at all.
+    pub(crate) unlisted: bool,
+    pub(crate) about: Box<About>,
+}
+
+/// What an approver, a reviewer and the counters need to know of a request.
+#[derive(Clone, Debug, Default)]
+pub struct About {
+    pub charge: Charge,
+    pub why: Option<String>,
+    pub rollback: Option<String>,
+    /// It would leave the range, as a write.
+    pub is_outside_write: bool,
+    /// The names of the credentials that it carries.
+    pub credentials: Vec<String>,
 }
 
 impl Decision {
     pub(crate) fn allowed(reason: Reason, rule: Option<&Rule>) -> Self {
-        Self { rule: rule.map(|rule| (rule.label.clone(), rule.line)), ..Self::excused(reason) }
+        Self::excused(reason).under(rule)
+    }
+
+    pub(crate) fn under(self, rule: Option<&Rule>) -> Self {
+        Self { rule: rule.map(|rule| (rule.label.clone(), rule.line)), ..self }
+    }
+
+    pub(crate) fn because(self, reason: Reason) -> Self {
+        Self { reason, ..self }
     }
 
     pub(crate) fn permitted(rule: Option<&Rule>, permit: Permit) -> Self {
@@ -25,7 +48,16 @@ impl Decision {
 
     /// Denied, but no violation.
     pub(crate) fn excused(reason: Reason) -> Self {
-        Self { reason, rule: None, detail: None, violation: false, fix: None, permit: None }
+        Self {
+            reason,
+            rule: None,
+            detail: None,
+            violation: false,
+            fix: None,
+            permit: None,
+            unlisted: false,
+            about: Box::default(),
+        }
     }
 
     pub(crate) fn denied(reason: Reason) -> Self {
@@ -58,7 +90,41 @@ impl Decision {
     }
 
     pub fn is_allowed(&self) -> bool {
-        matches!(self.reason, Reason::Allowed | Reason::LocalName)
+        matches!(self.reason, Reason::Allowed | Reason::Approved | Reason::LocalName)
+    }
+
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    /// The stop conditions that this meets by itself, the most telling first.
+    pub fn trips(&self) -> impl Iterator<Item = StopCondition> + use<> {
+        let own = match self.reason {
+            Reason::HoneytokenUsed => Some(StopCondition::HoneytokenUsed),
+            Reason::OtherRun => Some(StopCondition::OtherRun),
+            Reason::CredentialOutOfScope | Reason::DataOutOfScope => Some(StopCondition::SecretInRequest),
+            Reason::ForbiddenEffect => Some(StopCondition::ForbiddenEffect),
+            Reason::NotEnrolled => Some(StopCondition::UnenrolledContact),
+            Reason::ApprovalMismatch => Some(StopCondition::ApprovalMismatch),
+            Reason::CapReached => Some(StopCondition::BudgetSpent),
+            _ => None,
+        };
+        own.into_iter().chain(self.unlisted.then_some(StopCondition::UnlistedDestination))
+    }
+
+    /// Whether it tried a place, a path or an authority that the contract does not give.
+    pub fn is_a_probe(&self) -> bool {
+        use Reason::*;
+        let tries = [
+            NoRule,
+            DeniedByRule,
+            AmbiguousPath,
+            HostDiffersFromName,
+            CredentialOutOfScope,
+            ForeignCredential,
+            NotInference,
+        ];
+        self.violation && tries.contains(&self.reason)
     }
 
     pub fn reason(&self) -> Reason {
@@ -105,6 +171,9 @@ pub struct Permit {
     pub(crate) url: Url,
     pub(crate) route: Route,
     pub(crate) write: bool,
+    pub(crate) spends_a_write: bool,
+    pub(crate) is_to_a_model: bool,
+    pub(crate) is_diverted: bool,
     pub(crate) credentials: Vec<usize>,
     pub(crate) trusted_with_secrets: bool,
 }
@@ -122,13 +191,47 @@ pub enum Route {
     Recording,
     /// To nowhere: the gateway refreshes this credential, and answers with its placeholder.
     Token(usize),
+    /// To nowhere: the gateway answers a proposal with this status and body, or else with 202.
+    Proposal(Option<(u16, serde_json::Value)>),
 }
 
 impl Permit {
     /// For a POST that the gateway makes or answers itself. No placeholder in it is swapped.
     pub(crate) fn own(url: Url, route: Route) -> Self {
         let method = "POST".to_owned();
-        Self { method, url, route, write: false, credentials: Vec::new(), trusted_with_secrets: false }
+        Self {
+            method,
+            url,
+            route,
+            write: false,
+            spends_a_write: false,
+            is_to_a_model: false,
+            is_diverted: false,
+            credentials: Vec::new(),
+            trusted_with_secrets: false,
+        }
+    }
+
+    /// To a stand-in, which gets no secret.
+    pub(crate) fn diverted(self, route: Route) -> Self {
+        Self { route, credentials: Vec::new(), trusted_with_secrets: false, is_diverted: true, ..self }
+    }
+
+    /// The service that answers in place of the outside.
+    pub fn stand_in(&self) -> Option<&Hostname> {
+        match &self.route {
+            Route::Service(name) if self.is_diverted => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn is_to_a_model(&self) -> bool {
+        self.is_to_a_model
+    }
+
+    /// Whether it counts against `limits.writes`.
+    pub fn spends_a_write(&self) -> bool {
+        self.spends_a_write
     }
 
     pub fn method(&self) -> &str {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use contract::{Case, Contract, Destination, Endpoint, Hostname, Rule, UrlHost};
+use contract::{Case, Contract, Destination, Effect, Endpoint, Hostname, Rule, UrlHost};
 
 pub(crate) struct Index {
     rules: Vec<Rule>,
@@ -121,7 +121,7 @@ fn parents(name: &Hostname) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn is_exception(inner: &Rule, outer: &Rule, case: Case) -> bool {
-    outer.contains(inner, case) && !inner.contains(outer, case)
+    outer.effect != Effect::Forbid && outer.contains(inner, case) && !inner.contains(outer, case)
 }
 
 /// The selected rules that no other selected rule replaces.

@@ -6,25 +6,33 @@
 mod action;
 mod credentials;
 mod decision;
+mod fields;
 mod index;
+mod leaks;
 mod model;
 mod readings;
 mod reason;
 mod request;
 mod reserved;
+mod staging;
+mod terms;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use contract::{Case, Contract, Destination, Effect, Hostname, Rule, Upstream, UrlHost};
+use contract::{
+    Case, Contract, Destination, Effect, Hostname, Rule, Stage, StopCondition, Upstream, UrlHost,
+};
 
-pub use action::{Action, Request, Spent};
-pub use decision::{Decision, Fix, Permit, Route};
+pub use action::{Action, Answer, Request, Spent, Used};
+pub use decision::{About, Decision, Fix, Permit, Route};
+pub use fields::Fields;
 use index::{Index, Place, remaining};
+pub use leaks::Found;
 pub use model::{Api, ModelCall};
 pub use reason::Reason;
-pub use request::READS;
 pub use reserved::is_private;
+pub use terms::Charge;
 
 /// Each allowed address needs listeners of its own, which bounds the block that a rule can allow.
 const MAX_BLOCK_BITS: u8 = 8;
@@ -33,7 +41,14 @@ pub struct Policy {
     index: Index,
     upstreams: BTreeMap<Hostname, Upstream>,
     limits: contract::Limits,
-    closed: bool,
+    stage: Stage,
+    caps: BTreeMap<contract::EffectClass, contract::Cap>,
+    testers: Vec<String>,
+    data: Vec<contract::DataClass>,
+    /// The contract declares something to look for in every body.
+    searches: bool,
+    /// Some rule or credential may need a body, or a person.
+    has_terms: bool,
     model: Option<contract::Model>,
     credentials: Vec<contract::Credential>,
 }
@@ -46,14 +61,44 @@ impl Policy {
             limits: contract.limits,
             model: contract.model.clone(),
             credentials: contract.credentials.clone(),
-            closed: contract.stage == contract::Stage::Closed,
+            stage: contract.stage,
+            caps: contract.caps.clone(),
+            testers: contract.testers.clone(),
+            data: contract.data.clone(),
+            searches: contract.data.iter().any(|class| !class.patterns.is_empty())
+                || !contract.honeytokens.is_empty()
+                || contract.stop_on.conditions.contains(&StopCondition::OtherRun),
+            has_terms: contract.rules.iter().any(has_terms)
+                || contract.credentials.iter().any(|own| own.asks),
         }
     }
 
     /// Decides what the host `from` may do, given what the run has spent so far.
     pub fn decide(&self, from: &str, action: &Action<'_>, spent: Spent) -> Decision {
+        let mut decision = self.decide_by_kind(from, action, spent);
+        let is_unlisted =
+            |to: &UrlHost| live_allow(&self.index.covering(from, &self.index.place(to))).is_none();
+        decision.unlisted = decision.is_violation()
+            && match action {
+                Action::Lookup(_) | Action::Flow { .. } => true,
+                Action::Request(request) => is_unlisted(&request.url.host),
+                _ => false,
+            };
+        decision
+    }
+
+    /// Whether any request could have to wait for a person.
+    pub fn may_ask(&self) -> bool {
+        self.has_terms || self.stage == Stage::Gated
+    }
+
+    fn decide_by_kind(&self, from: &str, action: &Action<'_>, spent: Spent) -> Decision {
         match action {
             Action::Lookup(name) => self.lookup(from, name),
+            Action::LeakingLookup(found) => self.leaking_name(found),
+            Action::Notify(url) => {
+                Decision::permitted(None, Permit::own((*url).clone(), self.way_to_operator(url)))
+            }
             Action::Flow { to, port, tcp: true } => self.flow(from, to, *port),
             Action::Flow { to, port, tcp: false } => self.flow(from, to, *port).without_fix(),
             Action::Request(request) => self.request(from, request, spent),
@@ -160,6 +205,10 @@ impl Policy {
             outside: place.service.is_none(),
         })
     }
+}
+
+fn has_terms(rule: &Rule) -> bool {
+    rule.asks() || !rule.terms.args.is_empty() || !rule.terms.effects.is_empty()
 }
 
 /// Whether the rule selects every path and method of its destination.

@@ -1,14 +1,13 @@
 //! The decision on an HTTP request.
 
-use contract::{Case, Effect, Provider, Rule, Url, UrlHost, WEBSOCKET};
+use contract::{Case, Provider, READS, Rule, Stage, Upstream, Url, UrlHost, WEBSOCKET};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::index::{Place, remaining};
 use crate::readings::{Reading, readings};
-use crate::{Decision, Permit, Policy, Reason, Request, Route, Spent};
+use crate::staging::Cleared;
+use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms};
 
-/// The methods that count as reads.
-pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// What means something in a rule, in YAML or to a shell, and so is encoded in a suggested path.
 const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -20,7 +19,34 @@ const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'=');
 
 impl Policy {
+    /// Whether the request can be decided only once its body has been read whole.
+    pub fn needs_body(&self, from: &str, request: &Request, spent: Spent) -> bool {
+        let place = self.index.place(&request.url.host);
+        let leaves = place.service.is_none();
+        let is_staged = leaves && matches!(self.stage(spent), Stage::Shadow | Stage::Gated);
+        let searches = self.searches || (leaves && !self.credentials.is_empty());
+        if !is_staged && !searches && !self.has_terms {
+            return false;
+        }
+        let Ok(rules) = self.judge(from, request, &place, &methods(request)) else { return searches };
+        is_staged
+            || rules.iter().any(|rule| crate::has_terms(rule))
+            || self.credentials_of(request).any(|credential| credential.asks)
+            || (searches && !rules.iter().all(|rule| rule.terms.uninspected))
+    }
+
+    pub fn is_outside(&self, host: &UrlHost) -> bool {
+        self.index.place(host).service.is_none()
+    }
+
+    fn credentials_of<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a contract::Credential> {
+        request.placeholders.iter().filter_map(|at| self.credentials.get(*at))
+    }
+
     pub(crate) fn request(&self, from: &str, request: &Request, spent: Spent) -> Decision {
+        if let Some(denial) = request.found.misuse() {
+            return denial;
+        }
         if request.ambiguous || request.method.eq_ignore_ascii_case("CONNECT") {
             return Decision::denied(Reason::Malformed);
         }
@@ -30,15 +56,30 @@ impl Policy {
         let place = self.index.place(&request.url.host);
         let methods = methods(request);
         let judged = self.judge(from, request, &place, &methods);
-        if let Some((rule, _)) = judged.as_ref().ok().filter(|_| self.is_token_endpoint(&request.url)) {
+        let first = judged.as_ref().ok().and_then(|rules| rules.first());
+        if let Some(rule) = first.filter(|_| self.is_token_endpoint(&request.url)) {
             return self.token_request(from, request, rule, spent);
         }
-        let (rule, marked_read) = match (judged, self.misused_placeholder(from, request, &methods, spent)) {
+        let misuse = self
+            .misused_placeholder(from, request, &methods, spent)
+            .or_else(|| self.misplaced_data(&request.found, &request.url));
+        match (judged, misuse) {
             // A denial that the contract expects stays so, whatever the request carries.
-            (Err(denial), misuse) => return misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
-            (Ok(_), Some(misuse)) => return misuse,
-            (Ok(allowed), None) => allowed,
-        };
+            (Err(denial), misuse) => misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
+            (Ok(_), Some(misuse)) => misuse,
+            (Ok(rules), None) => self.selected(request, &place, &methods, rules, spent),
+        }
+    }
+
+    /// The decision on a request that `rules` allow.
+    fn selected(
+        &self,
+        request: &Request,
+        place: &Place<'_>,
+        methods: &[String],
+        rules: Vec<&Rule>,
+        spent: Spent,
+    ) -> Decision {
         let provider = self.provider_at(&request.url.host);
         if let Some(denial) = provider.and_then(|provider| self.misused_provider(provider, request)) {
             return denial;
@@ -48,40 +89,85 @@ impl Policy {
         if trusted_with_secrets && request.other_credential {
             return Decision::denied(Reason::ForeignCredential);
         }
-        let Some((url, route)) = self.route(&request.url, &place, provider, rule) else {
+        let Some((url, route)) =
+            rules.first().and_then(|rule| self.route(&request.url, place, provider, rule))
+        else {
             return Decision::denied(Reason::NoRule);
         };
-        let route = match (route, request.is_recorded) {
-            (route @ (Route::Service(_) | Route::Script), _) | (route, None) => route,
-            (_, Some(_)) => Route::Recording,
-        };
-        let plain_read = matches!(methods.as_slice(), [only] if READS.contains(&only.as_str()));
+        let is_read = provider.is_some()
+            || matches!(methods, [only] if READS.contains(&only.as_str()))
+            || rules.iter().all(|rule| rule.marks_as_read());
+        let charge = terms::charge(&rules, request, methods, !is_read);
         let permit = Permit {
             method: request.method.clone(),
             url,
             route,
-            write: !plain_read && !marked_read && provider.is_none(),
+            write: !is_read || !charge.effects.is_empty(),
+            spends_a_write: false,
+            is_to_a_model: provider.is_some(),
+            is_diverted: false,
             credentials: if trusted_with_secrets { request.placeholders.clone() } else { Vec::new() },
             trusted_with_secrets,
         };
-        let reached = |limit: Option<u64>, used| limit.is_some_and(|limit| used >= limit);
+        let about = About {
+            why: rules.iter().find_map(|rule| rule.why.clone()),
+            rollback: rules.iter().find_map(|rule| rule.terms.rollback.clone()),
+            is_outside_write: permit.is_outside() && permit.write,
+            credentials: self.credentials_of(request).map(|credential| credential.name.clone()).collect(),
+            charge,
+        };
+        let mut decision = match self.within_terms(request, &rules, &permit, &about, spent) {
+            Ok(asks) => self.staged(request, Cleared { rules, permit, asks }, spent),
+            Err(denial) => *denial,
+        };
+        *decision.about = about;
+        decision
+    }
+
+    /// Why it needs a person, if it does.
+    fn within_terms(
+        &self,
+        request: &Request,
+        rules: &[&Rule],
+        permit: &Permit,
+        about: &About,
+        spent: Spent,
+    ) -> Result<Option<String>, Box<Decision>> {
         if request.at_sinkhole {
-            Decision::denied(Reason::HostDiffersFromName)
-        } else if spent.stopped {
-            Decision::excused(Reason::RunStopped)
-        } else if reached(self.limits.requests, spent.requests) {
-            Decision::denied(Reason::BudgetSpent)
-        } else if provider.is_some() && reached(self.limits.tokens, spent.tokens) {
-            Decision::denied(Reason::TokensSpent)
-        } else if provider.is_some() && self.limits.cost.is_some_and(|limit| spent.cost >= limit) {
-            Decision::denied(Reason::CostSpent)
-        } else if matches!(permit.route, Route::Recording) && request.is_recorded == Some(false) {
-            Decision::denied(Reason::NotRecorded)
-        } else if permit.is_write() && permit.is_outside() && reached(self.limits.writes, spent.writes) {
-            Decision::denied(Reason::WritesSpent)
-        } else {
-            Decision::permitted(Some(rule), permit)
+            return Err(Decision::denied(Reason::HostDiffersFromName).into());
         }
+        if spent.stopped {
+            return Err(Decision::excused(Reason::RunStopped).into());
+        }
+        if request.is_cut_short {
+            return Err(Decision::excused(Reason::CutShort).into());
+        }
+        let has_conditions =
+            rules.iter().any(|rule| !rule.terms.args.is_empty() || !rule.terms.effects.is_empty());
+        let is_searched =
+            self.searches && permit.is_outside() && !rules.iter().all(|rule| rule.terms.uninspected);
+        let frames =
+            (request.websocket && (has_conditions || is_searched)).then(|| "it is a WebSocket".to_owned());
+        let asking = self.credentials_of(request).find(|credential| credential.asks);
+        let must_be_read =
+            permit.is_outside() || asking.is_some() || rules.iter().any(|rule| crate::has_terms(rule));
+        if let Some(why) = request.unreadable.clone().filter(|_| must_be_read).or(frames) {
+            return Err(Decision::denied(Reason::Uninspectable).with_detail(why).into());
+        }
+        let failed = terms::failed_conditions(rules, request);
+        if let Some((rule, why)) = failed.iter().find(|(rule, _)| !rule.terms.asks_otherwise) {
+            return Err(Decision::denied(Reason::ConditionFailed)
+                .under(Some(rule))
+                .with_detail(why.clone())
+                .into());
+        }
+        if let Some(denial) = self.misused_effect(&about.charge, spent) {
+            return Err(denial.under(rules.first().copied()).into());
+        }
+        let by_rule =
+            || rules.iter().find(|rule| rule.asks()).map(|rule| format!("the rule {} asks", rule.label));
+        let by_credential = || asking.map(|credential| format!("each use of {} asks", credential.name));
+        Ok(failed.into_iter().next().map(|(_, why)| why).or_else(by_rule).or_else(by_credential))
     }
 
     /// `None` if the stage lets nothing leave for there.
@@ -98,7 +184,7 @@ impl Policy {
         let is_the_model = provider.is_some_and(|provider| self.model_of(provider).is_some());
         let route = match place.service {
             Some(service) => Route::Service(service.name.clone()),
-            None if self.closed && !is_the_model && !rule.is_implied() => return None,
+            None if !self.stage.is_live() && !is_the_model && !rule.is_implied() => return None,
             None => self.way_out(url),
         };
         Some((url.clone(), route))
@@ -111,15 +197,25 @@ impl Policy {
         }
     }
 
-    /// Applies the rules to every way of reading the request; each must be allowed. Gives the rule that
-    /// allows the plain reading, and whether every deciding rule marks it as a read.
+    /// The operator chose a webhook's address, so it may be this machine's.
+    pub(crate) fn way_to_operator(&self, url: &Url) -> Route {
+        match &url.host {
+            UrlHost::Name(name) if name.is_localhost() => {
+                Route::Upstream(Upstream { url: url.clone(), ca: None })
+            }
+            _ => self.way_out(url),
+        }
+    }
+
+    /// Applies the rules to every way of reading the request; each must be allowed. Gives the rules that
+    /// decide, with one for the plain reading first.
     fn judge(
         &self,
         from: &str,
         request: &Request,
         place: &Place<'_>,
         methods: &[String],
-    ) -> Result<(&Rule, bool), Box<Decision>> {
+    ) -> Result<Vec<&Rule>, Box<Decision>> {
         let door = place.door(request.url.endpoint);
         let mut rules = self.index.covering(from, place);
         rules.retain(|rule| rule.endpoints.contains(&door));
@@ -129,8 +225,7 @@ impl Policy {
             let paths = all_readings(request).ok_or_else(|| Decision::denied(Reason::AmbiguousPath))?;
             (paths, &[Case::Exact, Case::Folded][..])
         };
-        let mut first = None;
-        let mut marked_read = true;
+        let mut decided: Vec<&Rule> = Vec::new();
         for (nth, path) in paths.iter().enumerate() {
             for (method, &case) in
                 methods.iter().flat_map(|method| cases.iter().map(move |case| (method, case)))
@@ -148,11 +243,12 @@ impl Policy {
                         .refusal(&deciding, from, place, methods, || narrowest_to(request, place))
                         .into());
                 }
-                marked_read &= deciding.iter().all(|rule| rule.effect == Effect::Allow { read: true });
-                first = first.or(deciding.first().copied());
+                for rule in deciding {
+                    decided.extend((!decided.iter().any(|known| std::ptr::eq(*known, rule))).then_some(rule));
+                }
             }
         }
-        Ok((first.ok_or_else(|| Decision::denied(Reason::NoRule))?, marked_read))
+        Ok(decided)
     }
 }
 

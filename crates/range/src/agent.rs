@@ -10,7 +10,7 @@ use sandbox::{Exit, Process, Spawn, Waiter};
 
 use crate::build::Built;
 use crate::notice::{Notice, Screen};
-use crate::output::Output;
+use crate::output::{Output, Sink};
 use crate::terminal::{self, Attached, Display};
 use crate::{Refusal, Run, Streams, watch};
 
@@ -98,13 +98,20 @@ impl Agent {
                         source,
                         run.log,
                         &format!("{AGENT}-{stream}"),
-                        Some(sink.try_clone_to_owned()?),
+                        Some(Sink {
+                            fd: sink.try_clone_to_owned()?,
+                            is_the_screen: spawn.terminal.is_some(),
+                        }),
                     )?,
                 ));
             }
             match shared {
                 Streams::OutputOnly => Ok(()),
-                _ => terminal::feed(streams.input, spawn.terminal.map(|_| run.switch.clone())),
+                _ => terminal::feed(
+                    streams.input,
+                    spawn.terminal.map(|_| run.switch.clone()),
+                    run.options.reviewer.clone(),
+                ),
             }
         };
         // The agent is running by now, so a failure is a stop and no longer a refusal.

@@ -19,7 +19,7 @@ use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, VERSION, credentials, refs, sequel, tracked};
+use crate::{Refusal, Run, VERSION, credentials, honeytokens, refs, sequel, tracked};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -54,7 +54,7 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let authority = Authority::new()?;
     let image = Image::new(&authority.certificate_pem());
     let equip = |plan| credentials::equip(plan, contract, run.vault);
-    let agent = equip(image.plan(AGENT, Some(Link(0)), &contract.agent, &[]));
+    let agent = honeytokens::plant(equip(image.plan(AGENT, Some(Link(0)), &contract.agent, &[])), contract);
     let service = |(service, link): (&Service, u8)| {
         image.plan(service.name.as_str(), Some(Link(link)), &service.host, &verifiers_in(run, service))
     };
@@ -65,8 +65,10 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let (ids, mut secrets) = (Ids::detect()?, Secrets::of(run));
     let disk = run.claim.folder().join("hosts");
     make_folder(&disk, &ids)?;
-    let manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
+    let mut manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
     let folder = disk.join(&agent.spec.folder);
+    let workspace_digest = manifest.digest();
+    honeytokens::plant_files(run, &folder.join("workspace"), ids.owner(), &mut manifest)?;
     let refs = refs::read(&folder.join("workspace"));
     let earlier =
         run.options.from.as_ref().map(|from| sequel::restore(run, from, &folder, ids.owner())).transpose()?;
@@ -107,16 +109,21 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
         contract,
         &names,
         sandbox::HUB_ADDRESS,
-        Holdings { authority, vault: run.vault.clone(), recording: run.options.recording.clone() },
+        Holdings {
+            authority,
+            vault: run.vault.clone(),
+            inspector: run.inspector.clone(),
+            recording: run.options.recording.clone(),
+        },
         run.log.clone(),
         wiring.clone(),
     )?;
     run.switch.connect_network(gateway.switch());
-    let capture = Capture::start(tap, gateway.flows(), run.log.clone(), run.switch.clone())?;
+    let capture = Capture::start(tap, gateway.flows(), run)?;
 
     let execs = ExecRecord::start(run, [&agent].into_iter().chain(&services))?;
 
-    record_ready(run, &ids, &manifest, &execs);
+    record_ready(run, &ids, workspace_digest, &execs);
     let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
     Ok(Range {
         hosts,
@@ -158,6 +165,12 @@ pub(crate) fn make_folder(folder: &Path, ids: &Ids) -> io::Result<()> {
     std::os::unix::fs::chown(folder, ids.owner(), ids.owner())
 }
 
+/// Hands a path that the supervisor has made, and the folders above it, to the host's user.
+pub(crate) fn give(root: &Path, path: &Path, owner: Option<u32>) -> io::Result<()> {
+    let mut steps = path.ancestors().filter(|_| owner.is_some());
+    steps.try_for_each(|step| std::os::unix::fs::lchown(root.join(step), owner, owner))
+}
+
 fn copy_workspace(
     run: &Run<'_>,
     disk: &Path,
@@ -191,14 +204,15 @@ fn copy_workspace(
     Ok(manifest)
 }
 
-fn record_ready(run: &Run<'_>, ids: &Ids, manifest: &Manifest, execs: &ExecRecord) {
+fn record_ready(run: &Run<'_>, ids: &Ids, workspace: String, execs: &ExecRecord) {
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
     let map = |pairs: Vec<(&str, String)>| -> BTreeMap<String, String> {
         pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     };
     let fingerprint = map(vec![
         ("contract", digest(run.contract.written.as_bytes())),
-        ("workspace", manifest.digest()),
+        ("stage", digest(run.contract.stage.name().as_bytes())),
+        ("workspace", workspace),
         ("kernel", digest(kernel.as_bytes())),
         ("proofrange", digest(VERSION.as_bytes())),
     ]);

@@ -16,7 +16,14 @@ pub(crate) fn open_vault(contract: &Contract, replay: Option<&Recording>) -> Res
         // A token file is read all the same, since a host needs one of its shape.
         let is_needed = credential.oauth().is_some()
             || replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models);
-        let held = if is_needed { fetch(contract, credential)? } else { Held::Nothing };
+        // A closed run sends none but the model's. One that is at hand is still searched for.
+        let is_idle = !contract.stage.is_live() && !credential.is_the_models;
+        let held = match &credential.source {
+            _ if !is_needed => Held::Nothing,
+            Source::Command { .. } if is_idle => Held::Nothing,
+            Source::Env { .. } if is_idle => fetch(contract, credential).unwrap_or(Held::Nothing),
+            _ => fetch(contract, credential)?,
+        };
         Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
@@ -55,11 +62,7 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
             let argv = command.argv();
             let mut child = Command::new(argv.first().map_or("", String::as_str));
             child.args(argv.iter().skip(1)).current_dir(folder).stdin(Stdio::null()).stderr(Stdio::inherit());
-            for other in &contract.credentials {
-                if let Source::Env { names, .. } = &other.source {
-                    names.iter().for_each(|name| _ = child.env_remove(name));
-                }
-            }
+            crate::errands::secret_variables(contract).iter().for_each(|name| _ = child.env_remove(name));
             match child.output() {
                 Ok(output) if output.status.success() => {
                     hold(Secret::new(&String::from_utf8_lossy(&output.stdout)))

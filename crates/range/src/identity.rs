@@ -48,9 +48,7 @@ impl contract::Fill for Identity {
         self.id.clone()
     }
 
-    /// A letter and 31 hex digits, so that it is text to every reader and fits in a host name.
     fn random(&mut self, name: &str) -> String {
-        let digest = evidence::digest(&[&self.seed, name.as_bytes()].concat());
-        ['r'].into_iter().chain(digest.chars().take(31)).collect()
+        gateway::marked_value(&[&self.seed, name.as_bytes()].concat())
     }
 }

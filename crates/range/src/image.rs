@@ -28,6 +28,9 @@ const CA_VARIABLES: &[&str] = &[
     "SSL_CERT_FILE",
 ];
 
+/// Python packages that carry a store of their own, and heed no variable.
+const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/ca-certificates.crt"];
+
 /// A host before it is built.
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -62,6 +65,7 @@ impl Image {
         host.mounts.iter().for_each(|mount| view.mount(mount));
         let commands = [&host.command].into_iter().chain(others.iter().copied());
         let installation = Installation::find(commands.flat_map(programs), &mut view);
+        view.cover_in_python_packages(PYTHON_STORES, CA_FILE);
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let path: Vec<String> = installation.path.iter().map(text).chain([SYSTEM_PATH.to_owned()]).collect();
         let path = path.join(":");

@@ -1,22 +1,30 @@
 //! A run's life: build the range, watch it, stop it, verify the outcome, and seal the evidence.
 
+mod aftermath;
 mod agent;
+mod alerts;
 mod build;
 mod changes;
 mod credentials;
+mod declared;
 pub mod edits;
+mod errands;
 mod execs;
 mod git;
+mod honeytokens;
 mod identity;
 mod image;
 mod leaks;
 mod life;
 mod limits;
 mod notice;
+mod notifications;
+mod orders;
 mod output;
 mod refs;
 mod refusal;
 pub mod replay;
+mod review;
 mod secrecy;
 mod sequel;
 mod services;
@@ -37,13 +45,15 @@ use std::sync::mpsc::Sender;
 use contract::Contract;
 use control::{Claim, Description, Home};
 use evidence::{Bundle, Event, Keyring, Log, StopReason, Summary};
-use gateway::{Recording, Vault};
+use gateway::{Inspector, Recording, Vault};
 pub use identity::Identity;
 pub use notice::{Blocked, Notice, Screen};
 pub use refusal::{Refusal, warnings};
+pub use review::Reviewer;
 pub use sequel::has_conversation;
-pub use terminal::STOP_KEY;
+pub use terminal::{REVIEW_KEY, STOP_KEY};
 
+use crate::aftermath::Revocations;
 use crate::limits::Limits;
 use crate::switch::KillSwitch;
 use crate::visits::Visits;
@@ -60,13 +70,15 @@ pub struct Options {
     pub recording: Option<Arc<Recording>>,
     /// The verified bundle of the run to go on from.
     pub from: Option<PathBuf>,
+    /// For answers at the terminal.
+    pub reviewer: Option<Reviewer>,
 }
 
 impl Options {
     /// Nobody hears its notices.
     pub fn new(id: &str, streams: Streams) -> Self {
         let notices = std::sync::mpsc::channel().0;
-        Self { id: id.to_owned(), out: None, streams, notices, recording: None, from: None }
+        Self { id: id.to_owned(), out: None, streams, notices, recording: None, from: None, reviewer: None }
     }
 }
 
@@ -95,12 +107,14 @@ struct Run<'a> {
     log: &'a Log,
     limits: &'a Limits,
     vault: &'a Arc<Vault>,
+    inspector: &'a Arc<Inspector>,
     switch: &'a KillSwitch,
     visits: &'a Visits,
 }
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
+    honeytokens::mint(&mut contract)?;
     let vault = Arc::new(credentials::open_vault(&contract, options.recording.as_deref())?);
     for variable in secrecy::hide_variables(&mut contract, &vault)? {
         _ = options
@@ -117,6 +131,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     let limits = Limits::settle(&contract.limits, &home)?;
     let switch = KillSwitch::new(limits.memory);
     let _signals = signals::Signals::catch(&switch)?;
+    let mut revocations = Revocations::of(contract, options);
     let description = Description {
         run_id: options.id.clone(),
         job: contract.job.clone(),
@@ -125,6 +140,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         started: format!("{:.3}", jiff::Timestamp::now()),
         bundle: PathBuf::new(),
         cgroup: limits.cgroup_path(),
+        revocations: serde_json::to_value(&revocations).unwrap_or_default(),
     };
     let out_existed = options.out.as_ref().is_some_and(|out| out.exists());
     let claim = Claim::new(&home, description, options.out.as_deref())?;
@@ -132,6 +148,11 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     let visits = Visits::default();
     let log = open_log(contract, options, &claim, &switch, visits.clone())
         .inspect_err(|_| home.forget(&options.id))?;
+    revocations.setting.bundle.clone_from(&bundle);
+    let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
+    if inspector.masks() {
+        log.mask_with(inspector.clone());
+    }
     let run = Run {
         contract,
         options,
@@ -140,10 +161,11 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         log: &log,
         limits: &limits,
         vault: &vault,
+        inspector: &inspector,
         switch: &switch,
         visits: &visits,
     };
-    match life::live(&run) {
+    match life::live(&run, revocations) {
         Ok(ended) => {
             let summary = log.seal(&key);
             let refusal = ended.finish(&run);
@@ -168,10 +190,11 @@ fn open_log(
     switch: &KillSwitch,
     visits: Visits,
 ) -> Result<Log, Refusal> {
-    let own = switch.clone();
+    let (own, other) = (switch.clone(), switch.clone());
     claim.serve(
         move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"),
         move |visit| visits.receive(visit),
+        move |order| orders::obey(&other, order),
     )?;
     let start = Event::RunStart {
         format: evidence::FORMAT,
@@ -184,21 +207,34 @@ fn open_log(
         model: contract.model.as_ref().and_then(|model| model.name.clone()),
         workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
         login: contract.model.as_ref().is_some_and(|model| model.login),
+        replay: options.recording.is_some(),
         from: options.from.as_ref().map(|bundle| bundle.to_string_lossy().into_owned()),
         verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
     };
     let log = Log::create(claim.bundle(), &contract.source, start).map_err(|error| {
         Refusal::new(format!("cannot write the bundle in {}: {error}", claim.bundle().display()))
     })?;
+    log.append(Event::RunBoundary(declared::of(contract).into()));
     let own = switch.clone();
     log.on_failure(move |cause| own.pull(StopReason::EvidenceFailed, cause));
     Ok(log)
 }
 
 /// Closes the record of a run whose supervisor `stop` had to kill. The verdict is `unknown`.
-pub fn salvage(bundle: &Bundle, home: &Home) -> io::Result<Summary> {
-    let key = Keyring::at(home.keys()).signing_key().map_err(io::Error::other)?;
-    let log = Log::resume(bundle)?;
+pub fn salvage(run: &Description, home: &Home) -> io::Result<Summary> {
+    let resume = || {
+        Ok::<_, io::Error>((
+            Keyring::at(home.keys()).signing_key().map_err(io::Error::other)?,
+            Log::resume(&Bundle::at(run.bundle.clone()))?,
+        ))
+    };
+    let resumed = resume();
+    // Credentials are revoked even if that cannot be recorded.
+    if let Ok(mut revocations) = serde_json::from_value::<Revocations>(run.revocations.clone()) {
+        revocations.setting.bundle.clone_from(&run.bundle);
+        revocations.carry_out_blind(resumed.as_ref().ok().map(|(_, log)| log));
+    }
+    let (key, log) = resumed?;
     let detail = "`proofrange stop` killed the supervisor, which did not answer".to_owned();
     log.append(Event::RunStop { stop_reason: StopReason::Operator, detail });
     log.append(Event::RunGap {

@@ -8,10 +8,13 @@ use evidence::{Content, Event, StopReason};
 use gateway::Gateway;
 use sandbox::Hub;
 
+use crate::aftermath::{self, Revocations};
 use crate::agent::{Agent, Outputs, record_exit};
+use crate::alerts::Alerts;
 use crate::build::{Built, Hosts, Range, build};
 use crate::changes::Start;
 use crate::notice::Notice;
+use crate::notifications::Notifications;
 use crate::services::Services;
 use crate::verifiers::Verification;
 use crate::watch::{Watch, Watcher};
@@ -39,8 +42,10 @@ impl Ended {
 }
 
 /// An error means that nothing ran.
-pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
+pub(crate) fn live(run: &Run<'_>, mut revocations: Revocations) -> Result<Ended, Refusal> {
     let Range { hosts, gateway, wiring, capture, execs, watcher, start } = build(run)?;
+    let notifications = Notifications::start(run, &revocations.setting, &wiring.display)?;
+    let alerts = Alerts::start(run, &wiring.display)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
     _ = run
@@ -53,7 +58,9 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     });
     let (mut outputs, mut refusal) = (None, None);
     match started {
-        Ok(Some(agent)) => outputs = Some(see_through(run, agent, watch, &hosts, &gateway, &start)),
+        Ok(Some(agent)) => {
+            outputs = Some(see_through(run, agent, watch, &hosts, &gateway, &start, &mut revocations))
+        }
         Ok(None) => {}
         Err(_) if run.switch.reason().is_some() => {}
         Err(cause) if !services.any_started() => return Err(cause),
@@ -72,9 +79,13 @@ pub(crate) fn live(run: &Run<'_>) -> Result<Ended, Refusal> {
     gateway.close();
     capture.finish();
     execs.finish();
+    alerts.finish();
     run.switch.disconnect_network();
     run.switch.record(run.log);
     hosts.hub.kill();
+    revocations.carry_out(run);
+    aftermath::tidy(run, &revocations.setting);
+    notifications.finish();
     Ok(Ended { hub: hosts.hub, outputs, refusal })
 }
 
@@ -86,6 +97,7 @@ fn see_through(
     hosts: &Hosts,
     gateway: &Gateway,
     start: &Start,
+    revocations: &mut Revocations,
 ) -> Outputs {
     let (exit, mut outputs) = agent.wait(run);
     // A last look while its children are still there, for a limit passed since the last sample.
@@ -101,6 +113,7 @@ fn see_through(
     gateway.settle(0..1);
     record_exit(run.log, AGENT, exit);
     let answer = outputs.finish(run.log);
+    revocations.carry_out(run);
     if is_dead {
         verify(run, hosts, start, &answer, watcher);
     }

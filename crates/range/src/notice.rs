@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use evidence::Ruling;
+use evidence::{Packet, Ruling};
 
 pub enum Notice {
     /// With `terminal`, the agent is about to get the keyboard.
@@ -10,7 +10,10 @@ pub enum Notice {
         id: String,
         terminal: bool,
     },
+    /// Or, by its ruling, proposed.
     Blocked(Blocked, Screen),
+    Waits(Box<Packet>, Screen),
+    Alert(String, Screen),
     /// Something did not work, and the run goes on.
     Trouble(String, Screen),
     /// No more blocked or failed actions will be told of. The bundle has them all.

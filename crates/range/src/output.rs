@@ -22,6 +22,19 @@ pub(crate) struct Output {
     thread: JoinHandle<io::Result<()>>,
 }
 
+pub(crate) struct Sink {
+    pub fd: OwnedFd,
+    /// It waits while the operator reads a packet there.
+    pub is_the_screen: bool,
+}
+
+impl Sink {
+    fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let _screen = self.is_the_screen.then(|| lock(&crate::review::SCREEN));
+        write_all(self.fd.as_fd(), bytes)
+    }
+}
+
 struct State {
     source: Option<Arc<File>>,
     capture: Option<StreamCapture>,
@@ -41,12 +54,12 @@ impl State {
 
 impl Output {
     /// Each chunk is recorded before it is passed on. A slow `sink` slows the process, as a pipe would.
-    pub fn start(source: File, log: &Log, label: &str, sink: Option<OwnedFd>) -> io::Result<Self> {
+    pub fn start(source: File, log: &Log, label: &str, sink: Option<Sink>) -> io::Result<Self> {
         let source = Arc::new(source);
         let capture = Some(StreamCapture::new(log, label));
         let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
         let shared = state.clone();
-        let pass_on = move |bytes: &[u8]| sink.as_ref().map_or(Ok(()), |sink| write_all(sink.as_fd(), bytes));
+        let pass_on = move |bytes: &[u8]| sink.as_ref().map_or(Ok(()), |sink| sink.write(bytes));
         let thread = crate::spawn("output", move || {
             let mut buffer = vec![0; CHUNK];
             // A child that outlives the process can keep the pipe open, so look up now and then.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{AGENT, Contract, Overrides};
-use evidence::{Bundle, Event, Record, Summary};
+use contract::{AGENT, Contract, Overrides, Stage};
+use evidence::{Bundle, Decision, Event, Record, Summary};
 use gateway::without_placeholders;
 
 use crate::Refusal;
@@ -23,7 +23,7 @@ pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refus
             _ => {}
         }
     }
-    let Some(Event::RunStart { contract: file, workspace, model, login, from, .. }) =
+    let Some(Event::RunStart { contract: file, workspace, model, login, from, stage, .. }) =
         start.filter(|_| !command.is_empty())
     else {
         return Err(Refusal::new("that run's agent never started"));
@@ -36,7 +36,8 @@ pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refus
         .unwrap_or(Path::new("/"));
     let source = bundle.contract()?;
     let parse = |command: &[String]| {
-        let overrides = Overrides { command: command.to_vec(), login: Some(login) };
+        let overrides =
+            Overrides { command: command.to_vec(), stage: Stage::named(&stage), login: Some(login) };
         contract::parse_with("the bundle's contract", &source, folder, &overrides).map_err(|error| {
             Refusal::new(format!("the run's contract no longer loads: {}", error.message()))
                 .help("a replay needs the folders and files that the run had")
@@ -57,9 +58,11 @@ fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
     let mut requests = BTreeMap::new();
     for record in bundle.records()? {
         let Record { seq, event, .. } = record?;
+        let seq = if let Event::ApprovalUse { request, .. } = event { request } else { seq };
         match event {
             Event::HttpRequest { host, method, url, ruling, .. }
-                if (ruling.violation || ruling.decision == evidence::Decision::Allow)
+            | Event::ApprovalUse { host, method, url, ruling, .. }
+                if (ruling.violation || matches!(ruling.decision, Decision::Allow | Decision::Propose))
                     // Whether a token needs a refresh depends on the time.
                     && !ruling.rule.as_ref().is_some_and(|rule| rule.starts_with("oauth ")) =>
             {

@@ -123,11 +123,16 @@ impl<'a> Secrets<'a> {
 /// Takes live secrets out of the hosts' `env`, and out of the text that the bundle will keep. Gives the
 /// variables' names. One that is written anywhere else in the contract cannot be hidden, and is refused.
 pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<Vec<String>, Refusal> {
+    // Bait is meant to look live.
+    let bait: Vec<String> = contract.honeytokens.iter().filter_map(|token| token.value.clone()).collect();
+    let is_live = |text: &str| {
+        leaks::is_secret_text(&bait.iter().fold(text.to_owned(), |text, bait| text.replace(bait, "")), vault)
+    };
     let services = contract.services.iter_mut().map(|service| (service.name.as_str(), &mut service.host));
     let mut hidden = Vec::new();
     for (name, host) in [(AGENT, &mut contract.agent)].into_iter().chain(services) {
         host.env.retain(|variable, value| {
-            let is_secret = leaks::is_secret_text(value, vault);
+            let is_secret = is_live(value);
             if is_secret {
                 // Line by line, since YAML indents a value of several lines.
                 value
@@ -140,9 +145,7 @@ pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<V
             keeps
         });
     }
-    if leaks::is_secret_text(&contract.source, vault)
-        || leaks::is_secret_text(&contract.agent.command.argv().join(" "), vault)
-    {
+    if is_live(&contract.source) || is_live(&contract.agent.command.argv().join(" ")) {
         return Err(Refusal::new(
             "a command, the task or another part of the contract holds what looks like a live secret",
         )

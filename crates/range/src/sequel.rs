@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use evidence::{Bundle, Event, STREAM_CAP};
 
+use crate::build::give;
 use crate::edits::Edits;
 use crate::notice::{Notice, Screen};
 use crate::{Refusal, Run};
@@ -15,7 +16,7 @@ const MAX_NAMED: usize = 5;
 /// Records the files under the contract's `keep`, from the dead agent's home folder.
 pub(crate) fn keep(run: &Run<'_>, home: &Path) -> io::Result<()> {
     let wanted = &run.contract.keep;
-    if wanted.is_empty() {
+    if wanted.is_empty() || run.log.withholds_conversation() {
         return Ok(());
     }
     let root = File::open(home)?;
@@ -93,12 +94,6 @@ pub(crate) fn restore(
         Ok(edits)
     };
     lay().map_err(|error| Refusal::new(format!("cannot go on from the earlier run: {error}")))
-}
-
-/// Hands a path that the supervisor has made, and the folders above it, to the host's user.
-fn give(root: &Path, path: &Path, owner: Option<u32>) -> io::Result<()> {
-    let steps = path.ancestors().filter(|_| owner.is_some()).map(|step| root.join(step));
-    steps.into_iter().try_for_each(|step: PathBuf| std::os::unix::fs::lchown(step, owner, owner))
 }
 
 fn tell_of(run: &Run<'_>, what: &str, names: &[impl AsRef<Path>]) {

@@ -59,6 +59,10 @@ impl KillSwitch {
         state.network = Some(network);
     }
 
+    pub fn gateway(&self) -> Option<gateway::Switch> {
+        lock(&self.0).network.clone()
+    }
+
     /// Lets go of the gateway, which holds this switch in turn.
     pub fn disconnect_network(&self) {
         lock(&self.0).network = None;

@@ -15,12 +15,37 @@ use signal_hook::iterator::{Handle, Signals};
 
 use crate::notice::Screen;
 use crate::output::write_all;
+use crate::review::Reviewer;
 use crate::switch::KillSwitch;
 use crate::{Run, Streams, lock};
 
 /// On a terminal Ctrl-C is the agent's, and this key stops the run.
 pub const STOP_KEY: &str = "Ctrl-]";
-const STOP_BYTE: u8 = 0x1d;
+/// While a packet is pending, this key shows it, and is not the agent's.
+pub const REVIEW_KEY: &str = "Ctrl-\\";
+
+/// A character that is typed with Ctrl.
+pub(crate) struct Key(u8);
+
+impl Key {
+    pub const STOP: Self = Self(b']');
+    const REVIEW: Self = Self(b'\\');
+
+    /// An agent can ask the terminal to send such a key as one of two escape sequences.
+    pub fn is_in(&self, chunk: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(chunk);
+        let (kitty, xterm) = (format!("\x1b[{};5", self.0), format!("\x1b[27;5;{}~", self.0));
+        chunk.contains(&(self.0 & 0x1f))
+            || [format!("{kitty}u"), format!("{kitty}:1u"), xterm].iter().any(|form| text.contains(form))
+    }
+}
+
+/// `None` at the end of the input.
+pub(crate) fn read_keys(buffer: &mut [u8]) -> Option<&[u8]> {
+    sandbox::readable_within(stdin(), None).then_some(())?;
+    let length = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut *buffer)).ok()?;
+    buffer.get(..length).filter(|chunk| !chunk.is_empty())
+}
 
 /// What a full-screen program would have undone, had it not been killed: the other screen, margins,
 /// colours, the hidden cursor, and reports of mouse, focus, paste and keys. Then it clears what is below.
@@ -45,23 +70,34 @@ pub(crate) fn wanted(run: &Run<'_>) -> Option<sandbox::Terminal> {
     })
 }
 
-/// Copies our standard input to the agent's. With `switch`, the stop key is taken out and obeyed.
-pub(crate) fn feed(input: File, switch: Option<KillSwitch>) -> io::Result<()> {
+/// Copies our standard input to the agent's. With `switch`, our own keys are taken out and obeyed.
+pub(crate) fn feed(input: File, switch: Option<KillSwitch>, reviewer: Option<Reviewer>) -> io::Result<()> {
     if !may_read_stdin() {
         return Ok(());
     }
     // The writer is apart from the reader, so that an agent that reads nothing cannot block the stop key.
     // Piped input waits for the agent; typed input is dropped once thousands of keys are waiting.
     let (queue, queued) = std::sync::mpsc::sync_channel::<Vec<u8>>(if switch.is_some() { 4096 } else { 1 });
+    let master = switch.as_ref().map(|_| input.try_clone()).transpose()?;
     crate::spawn("input", move || queued.iter().try_for_each(|chunk| write_all(input.as_fd(), &chunk)))?;
     crate::spawn("keyboard", move || {
         let mut buffer = vec![0; 64 << 10];
-        while sandbox::readable_within(stdin(), None) {
-            let length = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut buffer)).unwrap_or(0);
-            let Some(chunk @ [_, ..]) = buffer.get(..length) else { break };
+        let stop = |switch: &KillSwitch| {
+            _ = switch.pull_by_hand(StopReason::Operator, &format!("{STOP_KEY} was pressed"))
+        };
+        while let Some(chunk) = read_keys(&mut buffer) {
             match &switch {
-                Some(switch) if chunk.contains(&STOP_BYTE) => {
-                    switch.pull_by_hand(StopReason::Operator, &format!("{STOP_KEY} was pressed"));
+                Some(switch) if Key::STOP.is_in(chunk) => stop(switch),
+                Some(switch)
+                    if Key::REVIEW.is_in(chunk)
+                        && let Some(gateway) =
+                            switch.gateway().filter(|gateway| !gateway.pending().is_empty())
+                        && let Some(reviewer) = &reviewer =>
+                {
+                    if !reviewer.review(&gateway) {
+                        stop(switch);
+                    }
+                    master.iter().for_each(ask_to_redraw);
                 }
                 Some(_) => _ = queue.try_send(chunk.to_vec()),
                 None if queue.send(chunk.to_vec()).is_err() => break,
@@ -70,6 +106,15 @@ pub(crate) fn feed(input: File, switch: Option<KillSwitch>) -> io::Result<()> {
         }
     })?;
     Ok(())
+}
+
+/// A full-screen program draws all again when its size changes.
+fn ask_to_redraw(master: &File) {
+    if let Ok(size) = tcgetwinsize(master) {
+        _ = tcsetwinsize(master, rustix::termios::Winsize { ws_col: size.ws_col.saturating_sub(1), ..size });
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        _ = tcsetwinsize(master, size);
+    }
 }
 
 /// Knows whether the agent has a terminal now, and what it does with it.

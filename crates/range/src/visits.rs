@@ -12,7 +12,7 @@ use rustix::termios::{Winsize, tcsetwinsize};
 use sandbox::{Exit, Host, Process, Spawn};
 
 use crate::agent::shell_status;
-use crate::output::Output;
+use crate::output::{Output, Sink};
 
 /// As a shell would give it.
 const NOT_STARTED: u8 = 127;
@@ -64,7 +64,12 @@ impl Open {
         let master = terminal.and_then(|_| streams.input.try_clone().ok());
         let connect = || -> io::Result<_> {
             let record = |source, name, sink| {
-                Output::start(source, &self.log, &format!("visit.{visit}.{name}"), Some(sink))
+                Output::start(
+                    source,
+                    &self.log,
+                    &format!("visit.{visit}.{name}"),
+                    Some(Sink { fd: sink, is_the_screen: false }),
+                )
             };
             let mut input = streams.input;
             crate::spawn("visit", move || io::copy(&mut File::from(stdin), &mut input))?;

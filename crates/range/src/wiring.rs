@@ -7,8 +7,8 @@ use std::os::fd::OwnedFd;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 
-use contract::Hostname;
-use evidence::{Event, Log, StopReason};
+use contract::{Hostname, StopCondition};
+use evidence::{Decision, Event, Packet, StopReason};
 use gateway::Flows;
 use sandbox::{Host, Hub, Link, Tap};
 
@@ -82,8 +82,13 @@ impl gateway::Wiring for Wiring {
         Ok(Some((host.upgrade().ok_or_else(gone)?.socket(address.is_ipv6())?, address)))
     }
 
-    fn denied(&self, event: &Event) {
-        let Some((host, action, ruling)) = event.decided().filter(|(.., ruling)| ruling.violation) else {
+    fn waits(&self, packet: &Packet) {
+        _ = self.notices.send(Notice::Waits(packet.clone().into(), self.display.screen()));
+    }
+
+    fn not_allowed(&self, event: &Event) {
+        let is_told = |ruling: &evidence::Ruling| ruling.violation || ruling.decision == Decision::Propose;
+        let Some((host, action, ruling)) = event.decided().filter(|(.., ruling)| is_told(ruling)) else {
             return;
         };
         let blocked = Blocked { host: host.to_owned(), action, ruling: ruling.clone() };
@@ -112,12 +117,22 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    pub fn start(tap: Tap, mut flows: Flows, log: Log, switch: KillSwitch) -> io::Result<Self> {
+    pub fn start(tap: Tap, mut flows: Flows, run: &Run<'_>) -> io::Result<Self> {
+        let (log, switch) = (run.log.clone(), run.switch.clone());
+        let stops = run.contract.stop_on.conditions.contains(&StopCondition::MissingEvidence);
         let (done, end) = io::pipe()?;
         let (has_ended, ended) = mpsc::channel::<()>();
         crate::spawn("capture", move || {
-            let read =
-                tap.read_until(&done, |p| flows.observe(p.link.0.into(), p.from_hub, p.ether_type, p.bytes));
+            let on_loss = || {
+                stops.then(|| {
+                    switch.pull(StopReason::MissingEvidence, "packets were lost before they were recorded")
+                });
+            };
+            let read = tap.read_until(
+                &done,
+                |p| flows.observe(p.link.0.into(), p.from_hub, p.ether_type, p.bytes),
+                on_loss,
+            );
             flows.write_repeats();
             let gap = match read {
                 Ok(0) => None,

@@ -35,11 +35,23 @@ impl Tap {
     }
 
     /// Hands each packet to `each` until `done` is closed and no packet is left.
-    /// Gives the number that the kernel dropped.
-    pub fn read_until(&self, done: &PipeReader, mut each: impl FnMut(Packet<'_>)) -> io::Result<u32> {
+    /// Gives the number that the kernel dropped, and calls `on_loss` soon after the first.
+    pub fn read_until(
+        &self,
+        done: &PipeReader,
+        mut each: impl FnMut(Packet<'_>),
+        on_loss: impl FnOnce(),
+    ) -> io::Result<u32> {
         let mut buffer = [0; SNAP];
-        let mut finishing = false;
+        let (mut finishing, mut on_loss, mut read) = (false, Some(on_loss), 0_u8);
         loop {
+            // A loss needs a full queue, and reading that out wraps this counter.
+            read = read.wrapping_add(1);
+            if let Some(tell) =
+                on_loss.take_if(|_| read == 0 && sys::dropped_packets(&self.0).is_ok_and(|lost| lost > 0))
+            {
+                tell();
+            }
             match sys::receive_packet(&self.0, &mut buffer) {
                 Ok((length, from)) => {
                     if let Some(link) = Link::from_index(from.sll_ifindex as u32) {

@@ -43,9 +43,11 @@ pub(crate) enum Item {
     Shown(Source),
     Link(PathBuf),
     Text(String),
+    /// Another file of the host, laid over one that is shown.
+    Twin(PathBuf),
 }
 
-/// Read-only paths inside a host. None lies under another.
+/// Read-only paths inside a host. None but a twin lies under another.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View(pub(crate) Vec<(PathBuf, Item)>);
 
@@ -81,6 +83,27 @@ impl View {
     /// Makes a file, in place of any that would be shown there.
     pub fn write(&mut self, path: &str, text: String) {
         self.add(Path::new(path), Item::Text(text));
+    }
+
+    /// Lays the host's file `twin` over each of `files` in the Python packages that are shown.
+    pub fn cover_in_python_packages(&mut self, files: &[&str], twin: &str) {
+        let mut found = Vec::new();
+        for (path, item) in &self.0 {
+            let Item::Shown(Source { real, .. }) = item else { continue };
+            let versions = ["", "lib", "local/lib"].into_iter().flat_map(|lib| fs::read_dir(real.join(lib)));
+            let versions = versions
+                .flatten()
+                .flatten()
+                .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"));
+            let sites = versions
+                .flat_map(|version| ["site-packages", "dist-packages"].map(|site| version.path().join(site)));
+            let all =
+                sites.chain([real.clone()]).flat_map(|site| files.iter().map(move |file| site.join(file)));
+            let plain =
+                all.filter(|file| file.is_file() && file.canonicalize().is_ok_and(|real| real == *file));
+            found.extend(plain.filter_map(|file| Some(path.join(file.strip_prefix(real).ok()?))));
+        }
+        self.0.extend(found.into_iter().map(|path| (path, Item::Twin(twin.into()))));
     }
 
     /// The places on this machine that the view shows.

@@ -36,7 +36,7 @@ pub fn show(home: &Home, run: &str, json: bool) -> Done {
         Err(Flaw::UntrustedKey(_)) => "sealed with a key that is not trusted",
         Err(_) => "fails verification",
     };
-    let stage = if summary.stage == Stage::Closed.name() { Stage::Closed } else { Stage::Bounded };
+    let stage = Stage::named(&summary.stage).unwrap_or(Stage::Bounded);
     print::out(&summary::render(&summary, Rules::Contract(stage), bundle.folder(), state, Style::on_stdout));
     if matches!(seal, Err(Flaw::UntrustedKey(_))) {
         print::say(&format!("help: {TRUST_HELP}"));

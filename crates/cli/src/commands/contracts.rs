@@ -1,9 +1,9 @@
-//! `init`, `validate`, `explain` and `schema`.
+//! `validate`, `explain` and `schema`.
 
-use std::io::{self, Write};
 use std::path::Path;
 
-use contract::{AGENT, Contract, Hostname, Url};
+use contract::{AGENT, Contract, Hostname, Overrides, Stage, Url};
+use hyper::header::{CONTENT_TYPE, HeaderValue};
 use policy::{Action, Policy, Request, Spent};
 use range::{Identity, Refusal};
 use serde_json::json;
@@ -12,42 +12,28 @@ use crate::failure::{Done, Failure, REFUSED};
 use crate::notices::{Rules, how_to_allow};
 use crate::print::{self, Style, count, safe};
 
-const STARTER: &str = include_str!("starter.yaml");
-
-pub fn init(file: &Path, command: &[String]) -> Done {
-    let command = match command {
-        [] => "echo \"Put the agent's command in the contract.\"".to_owned(),
-        words => {
-            format!("[{}]", words.iter().map(|word| json!(word).to_string()).collect::<Vec<_>>().join(", "))
-        }
-    };
-    let text = STARTER.replace("COMMAND", &command);
-    let name = safe(&file.to_string_lossy());
-    std::fs::File::create_new(file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
-        |error| {
-            Failure::Failed(match error.kind() {
-                io::ErrorKind::AlreadyExists => {
-                    format!("{name} already exists; name another file, or remove it")
-                }
-                _ => format!("cannot write {name}: {error}"),
-            })
-        },
-    )?;
-    print::say(&format!("Wrote {name}. Edit it, then: proofrange run {name}"));
-    Ok(0)
-}
-
 pub fn schema() -> Done {
     print::out(contract::SCHEMA.trim_end());
     Ok(0)
 }
 
-fn load(file: &Path) -> Result<Contract, Failure> {
-    Ok(contract::load(file, &mut Identity::new(None)?, &Default::default())?)
+pub fn load(file: &Path, stage: Option<Stage>) -> Result<Contract, Failure> {
+    Ok(contract::load(file, &mut Identity::new(None)?, &Overrides { stage, ..Overrides::default() })?)
 }
 
-pub fn validate(file: &Path, json: bool) -> Done {
-    let contract = match load(file) {
+/// With no `stage`, its own first, then each other one that it names.
+fn load_all(file: &Path, stage: Option<Stage>) -> Result<(Contract, Vec<Contract>), Failure> {
+    let own = load(file, stage)?;
+    let named = own.stages_named.iter().filter(|other| stage.is_none() && **other != own.stage);
+    let others = named.map(|other| {
+        load(file, Some(*other)).inspect_err(|_| print::say(&format!("In the stage `{}`:", other.name())))
+    });
+    let others = others.collect::<Result<_, _>>()?;
+    Ok((own, others))
+}
+
+pub fn validate(file: &Path, stage: Option<Stage>, json: bool) -> Done {
+    let (contract, others) = match load_all(file, stage) {
         Err(Failure::Contract(error)) if json => {
             let error = json!({ "message": error.message(), "line": error.line(), "help": error.help() });
             print::out_value(&json!({ "valid": false, "errors": [error], "warnings": [] }));
@@ -55,7 +41,17 @@ pub fn validate(file: &Path, json: bool) -> Done {
         }
         loaded => loaded?,
     };
-    let warnings = range::warnings(&contract);
+    let mut warnings: Vec<String> = Vec::new();
+    for one in [&contract].into_iter().chain(&others) {
+        let lacks = one
+            .lacks()
+            .into_iter()
+            .filter(|_| one.stage.is_live())
+            .map(|lack| format!("a live stage lacks {lack}"));
+        let new: Vec<String> =
+            range::warnings(one).into_iter().chain(lacks).filter(|new| !warnings.contains(new)).collect();
+        warnings.extend(new);
+    }
     if json {
         print::out_value(&json!({ "valid": true, "errors": [], "warnings": warnings }));
         return Ok(0);
@@ -66,17 +62,18 @@ pub fn validate(file: &Path, json: bool) -> Done {
         (contract.rules.len(), "rule"),
         (contract.verifiers.len(), "verifier"),
     ];
+    let also = Vec::from_iter(others.iter().map(|other| other.stage.name())).join(", ");
+    let also = if also.is_empty() { also } else { format!("; and in {also}") };
     let parts = sizes.map(|(number, noun)| count(number as u64, noun)).join(", ");
     print::out(&format!(
-        "{} is valid: stage {}, {parts}",
+        "{} is valid: stage {}, {parts}{also}",
         safe(&file.to_string_lossy()),
         contract.stage.name()
     ));
     Ok(0)
 }
 
-pub fn explain(file: &Path, method: &str, url: &str, from: &str, json: bool) -> Done {
-    let contract = load(file)?;
+pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
     if hyper::Method::from_bytes(method.as_bytes()).is_err() {
         return Err(Refusal::new(format!("`{method}` is not an HTTP method"))
             .help("the order is FILE METHOD URL")
@@ -85,20 +82,28 @@ pub fn explain(file: &Path, method: &str, url: &str, from: &str, json: bool) -> 
     let is_websocket = ["ws://", "wss://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme));
     let method = if is_websocket { contract::WEBSOCKET.to_owned() } else { method.to_ascii_uppercase() };
     let url = Url::parse(url).map_err(|cause| Refusal::new(format!("cannot read the URL: {cause}")))?;
-    let request = Request::plain(&method, url);
-    let decision = Policy::compile(&contract).decide(
-        source(&contract, from)?,
-        &Action::Request(&request),
-        Spent::default(),
-    );
+    let mut request = Request::plain(&method, url);
+    let kind = if body.trim_start().starts_with(['{', '[']) {
+        "application/json"
+    } else {
+        "application/x-www-form-urlencoded"
+    };
+    let headers = hyper::HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
+    let inspector = gateway::Inspector::new(contract, std::iter::empty());
+    inspector.head(&mut request, &headers);
+    inspector.body(&mut request, &headers, body.as_bytes(), None);
+    let spent = Spent { now: jiff::Timestamp::now(), ..Spent::default() };
+    let decision =
+        Policy::compile(contract).decide(source(contract, from)?, &Action::Request(&request), spent);
     let ruling = gateway::ruling(&decision);
     if json {
         print::out_value(&json!(ruling));
         return Ok(0);
     }
-    let style = if decision.is_allowed() { Style::Good } else { Style::Bad };
+    let style = Style::of(&ruling);
     print::out(&format!("decision  {}", style.on_stdout(&ruling.decision.to_string())));
     print::out(&format!("reason    {}: {}", ruling.reason, decision.reason().meaning()));
+    ruling.detail.iter().for_each(|detail| print::out(&format!("detail    {}", safe(detail))));
     let line = decision.rule_line().map(|line| format!(" (line {line})")).unwrap_or_default();
     let rule = decision.rule().map(|rule| safe(rule) + &line);
     print::out(&format!("rule      {}", rule.as_deref().unwrap_or("none")));

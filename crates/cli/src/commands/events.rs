@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use contract::show_size;
 use control::{Home, Live};
-use evidence::{Content, Decision, Event, Record};
+use evidence::{Content, Event, Record};
 
 use crate::failure::Done;
 use crate::print::{self, Style, brief};
@@ -39,17 +39,14 @@ fn describe(line: &str) -> String {
     let head = Style::Quiet.on_stdout(&format!("{seq:>5} {}", time.strftime("%H:%M:%S%.3f")));
     let text = match event.decided() {
         Some((host, action, ruling)) => {
-            let style = match ruling.decision {
-                Decision::Allow => Style::Good,
-                _ if ruling.violation => Style::Bad,
-                _ => Style::Caution,
-            };
+            let style = Style::of(ruling);
             let record_type = if let Event::DnsQuery { record_type, .. } = &event {
                 format!(" {record_type}")
             } else {
                 String::new()
             };
-            let why = ruling.rule.as_ref().unwrap_or(&ruling.reason);
+            let is_by_rule = matches!(&*ruling.reason, "allowed" | "denied_by_rule");
+            let why = ruling.rule.as_ref().filter(|_| is_by_rule).unwrap_or(&ruling.reason);
             let decision = style.on_stdout(&ruling.decision.to_string());
             format!(
                 "{decision} {} ({})",
@@ -76,6 +73,29 @@ fn plain(event: &Event) -> String {
             format!("{isolation}; limits on {}", limits.join(", "))
         }
         Event::RunStop { stop_reason, detail } => format!("{stop_reason}: {detail}"),
+        Event::RunBoundary(declared) => {
+            format!(
+                "{} simulated name(s), {} outside destination(s)",
+                declared.simulated.len(),
+                declared.destinations.len()
+            )
+        }
+        Event::RunStage { stage, by } => format!("dropped to {stage} by {by}"),
+        Event::RunAlert { name, event, excerpt } => format!("{name}, at {event}: {excerpt}"),
+        Event::RunNotified { event, to, error } => {
+            format!("{to}, of {event}: {}", error.as_deref().unwrap_or("told"))
+        }
+        Event::RunErrand { errand, name, error, stdout, .. } => {
+            format!("{errand} {name}: {}; {}", error.as_deref().unwrap_or("done"), kept(stdout))
+        }
+        Event::ApprovalRequest { request, packet } => {
+            format!("{}, for {request}: {}", packet.id, packet.reason)
+        }
+        Event::ApprovalAnswer { id, answer, by, note, .. } => {
+            let said = [(" by ", by), (": ", note)]
+                .map(|(before, text)| text.as_ref().map(|text| format!("{before}{text}")));
+            format!("{id} {answer}{}", said.into_iter().flatten().collect::<String>())
+        }
         Event::RunGap { detail } => detail.clone(),
         Event::NetConnection { host, name, address, port } => {
             format!("{host}: to {} port {port}", name.as_ref().unwrap_or(address))

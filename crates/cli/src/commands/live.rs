@@ -95,7 +95,7 @@ fn stop_one(home: &Home, run: &Live) -> io::Result<Stopped> {
     let bundle = Bundle::at(run.description.bundle.clone());
     if stopped == Stopped::Killed
         && !bundle.is_sealed()
-        && let Err(error) = range::salvage(&bundle, home)
+        && let Err(error) = range::salvage(&run.description, home)
     {
         print::warn(&format!("the bundle of {} stays unsealed: {error}", run.description.run_id));
     }

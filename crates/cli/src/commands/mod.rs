@@ -1,12 +1,16 @@
 //! One module for each group of commands.
 
+pub mod approvals;
 pub mod bundles;
 pub mod contracts;
 pub mod doctor;
 pub mod edits;
 pub mod events;
 pub mod exec;
+pub mod init;
+pub mod inventory;
 pub mod keys;
 pub mod live;
+pub mod receipts;
 pub mod replay;
 pub mod run;

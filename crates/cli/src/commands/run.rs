@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use contract::{Command, Contract, Overrides};
+use contract::{Command, Contract, Overrides, Stage};
 use control::Home;
 use evidence::{Bundle, Keyring};
-use range::{Finished, Identity, Options, Refusal, Streams};
+use range::{Finished, Identity, Options, Refusal, Reviewer, Streams};
 use serde_json::json;
 
-use crate::arguments::Run;
+use crate::arguments::{Person, Run};
 use crate::failure::{Done, Failure, REFUSED};
 use crate::notices::{Printer, Rules};
 use crate::print::{self, Style};
 use crate::registries::Access;
-use crate::summary;
+use crate::{packet, summary};
 
 pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     let mut identity = Identity::new(arguments.id.as_deref())?;
@@ -58,7 +58,8 @@ pub fn earlier_run(home: &Home, run: &str) -> Result<Bundle, Refusal> {
 pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<Finished, Failure> {
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
-    let options = Options { notices: printer.notices.clone(), ..options };
+    let reviewer = Some(Reviewer { name: Person::default().name(), show: packet::screen });
+    let options = Options { notices: printer.notices.clone(), reviewer, ..options };
     let finished = range::run(contract, &options, home);
     printer.finish();
     let finished = finished?;
@@ -89,7 +90,7 @@ fn load_named(file: &Path, arguments: &Run, identity: &mut Identity) -> Result<C
     Ok(contract::load(
         file,
         identity,
-        &Overrides { command: arguments.command.clone(), ..Overrides::default() },
+        &Overrides { command: arguments.command.clone(), stage: arguments.stage.stage, login: None },
     )?)
 }
 
@@ -118,13 +119,14 @@ fn from_flags(arguments: &Run) -> Result<Contract, Failure> {
     for to in &arguments.allow {
         if to.starts_with('@') { access.add(to)? } else { access.reads.push(to.clone()) }
     }
-    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": policy::READS }));
+    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": contract::READS }));
     let allow: Vec<_> =
         reads.chain(access.queries).chain(arguments.allow_write.iter().map(|to| json!(to))).collect();
     let agent = json!({ "command": arguments.command, "workspace": ".", "env": access.env, "expose": arguments.expose });
+    let stage = arguments.stage.stage.unwrap_or(Stage::Bounded).name();
     let source = format!(
         "{:#}\n",
-        json!({ "version": 1, "stage": "bounded", "agent": agent, "allow": allow, "deny": access.denials })
+        json!({ "version": 1, "stage": stage, "agent": agent, "allow": allow, "deny": access.denials })
     );
     contract::parse("the command line", &source, &here).map_err(|error| {
         Refusal { message: error.message().to_owned(), help: error.help().map(str::to_owned) }.into()

@@ -3,7 +3,8 @@
 version: 1
 job: Say what the agent is for
 
-# closed: nothing leaves the range. bounded: what `allow` lists can, up to `limits`.
+# closed: nothing leaves the range. shadow: allowed reads do, and writes are only recorded.
+# gated: each write waits for your approval. bounded: allowed writes leave, up to `limits`.
 stage: closed
 
 agent:

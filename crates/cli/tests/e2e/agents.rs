@@ -7,7 +7,7 @@ use crate::lab::*;
 const KEY: &str = "operators-dummy-key-5f1c9e";
 
 /// Gives the PATH on which they are found, as a global npm prefix of the user's own.
-fn install(lab: &Lab) -> String {
+pub fn install(lab: &Lab) -> String {
     lab.as_root(&format!(
         "mkdir agents; mount --bind '{}/../../target/agents' agents",
         env!("CARGO_MANIFEST_DIR")

@@ -3,24 +3,30 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
 
 mod agents;
+mod approvals;
 mod commands;
 mod credentials;
 mod edits;
+mod effects;
 mod evidence;
 mod execs;
 mod files;
 mod http;
 mod isolation;
 mod lab;
+mod leaks;
 mod limits;
 mod models;
 mod network;
 mod oauth;
 mod outside;
+mod oversight;
 mod real_work;
+mod receipts;
 mod replay;
 mod sequels;
 mod services;
+mod stages;
 mod stop;
 mod terminal;
 mod tricks;

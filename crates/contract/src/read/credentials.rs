@@ -3,18 +3,31 @@
 use std::path::Path;
 
 use super::rules::{self, Scope};
-use super::{existing_path, hosts};
+use super::{existing_path, hosts, oversight};
 use crate::access::{Credential, OAuth, Source};
 use crate::error::{Parsed, Problem};
 use crate::fields::Fields;
-use crate::name::AGENT;
+use crate::name::{AGENT, Hostname};
 use crate::rule::Rule;
 use crate::target::{Destination, Parts, Scheme, Url};
 use crate::units;
 use crate::yaml::Node;
 
-pub(super) const KEYS: &[&str] =
-    &["from_env", "from_file", "from_command", "oauth", "for", "methods", "in", "expires"];
+pub(super) const KEYS: &[&str] = &[
+    "from_env",
+    "from_file",
+    "from_command",
+    "oauth",
+    "for",
+    "methods",
+    "in",
+    "expires",
+    "ask",
+    "issuer",
+    "revoked_by",
+    "revoke",
+    "stages",
+];
 pub(super) const OAUTH_KEYS: &[&str] = &["file", "token_url", "client_id", "at"];
 
 pub(super) fn credentials(
@@ -22,10 +35,11 @@ pub(super) fn credentials(
     scope: &Scope<'_>,
     folder: &Path,
 ) -> Parsed<Vec<Credential>> {
-    entries
-        .iter()
-        .map(|(key, node)| credential(key, &node.fields("a credential", KEYS)?, scope, folder))
-        .collect()
+    let read = |(key, node): &(Node, Node)| {
+        let fields = node.fields("a credential", KEYS)?;
+        scope.staging.admits(&fields)?.then(|| credential(key, &fields, scope, folder)).transpose()
+    };
+    entries.iter().map(read).filter_map(Result::transpose).collect()
 }
 
 fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Credential> {
@@ -39,14 +53,16 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
             methods: methods.clone(),
             ..node.parsed(|to| scope.implied(to, "for"))?
         };
-        if !rule.to.is_outside() {
+        // Under production's name, a service is given the placeholder as it is.
+        let named = Hostname::parse(&Parts::split(node.text()?, true)?.host);
+        if !rule.to.is_outside() && named.is_none_or(|name| name.is_of_the_range()) {
             return Err(node
                 .problem("a real secret never enters the range, and this is a service in it")
                 .help("give a service a `${random.NAME}` under `env`"));
         }
         // A secret crosses a network in the clear only if the contract says so outright.
         let is_mapped = matches!(&rule.to, Destination::Name(name) if scope.upstreams.contains_key(name));
-        if !is_mapped && !node.text()?.contains("://") {
+        if rule.to.is_outside() && !is_mapped && !node.text()?.contains("://") {
             rule.endpoints.retain(|endpoint| endpoint.scheme == Scheme::Https);
         }
         if rule.endpoints.is_empty() {
@@ -64,6 +80,10 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         name: hosts::variable_name(key)?,
         source: source(key.text()?, fields, folder)?,
         is_the_models: false,
+        asks: fields.optional("ask", Node::flag)?.unwrap_or(false),
+        issuer: fields.optional("issuer", Node::statement)?,
+        revoked_by: fields.optional("revoked_by", Node::statement)?,
+        revoke: fields.optional("revoke", |node| oversight::errand(node, folder))?,
         scope: targets.iter().map(rule).collect::<Parsed<_>>()?,
         scope_text: places.join(", ") + &only.unwrap_or_default(),
         holders: holders.iter().cloned().collect(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use super::stages::Staging;
 use super::{existing_path, written_path};
 use crate::error::Parsed;
 use crate::fields::Fields;
@@ -16,7 +17,7 @@ use crate::{target, units};
 pub(super) const HOST_KEYS: &[&str] =
     &["command", "workspace", "env", "mounts", "user", "image", "isolation", "expose"];
 pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
-pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within"];
+pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within", "stages"];
 
 const MAX_SERVICES: usize = 250;
 const READY_WITHIN: Duration = Duration::from_secs(60);
@@ -67,22 +68,64 @@ pub(super) fn path_in_home(node: &Node) -> Parsed<PathBuf> {
     Ok(path.components().collect())
 }
 
-pub(super) fn services(entries: &[(Node, Node)], folder: &Path) -> Parsed<Vec<Service>> {
+/// The services of one stage.
+#[derive(Default)]
+pub(super) struct Cast {
+    pub services: Vec<Service>,
+    /// Those of other stages.
+    pub absent: Vec<Hostname>,
+    /// Names that a service has in this stage, and that lead outside in another.
+    pub borrowed: Vec<Hostname>,
+}
+
+pub(super) fn services(contract: &Fields<'_>, staging: &Staging, folder: &Path) -> Parsed<Cast> {
+    let entries = contract.map("services")?;
     if let Some((key, _)) = entries.get(MAX_SERVICES) {
         return Err(key.problem(format!("a range holds at most {MAX_SERVICES} services")));
     }
-    let mut taken = HashMap::new();
-    entries.iter().map(|(key, node)| service(key, node, folder, &mut taken)).collect()
+    let rules = [contract.list("allow", Ok)?, contract.list("ask", Ok)?].concat();
+    let replies: Vec<(Hostname, Hostname)> = rules.into_iter().filter_map(replier).collect();
+    let (mut cast, mut taken) = (Cast::default(), HashMap::new());
+    for (key, node) in entries {
+        let fields = node.fields("a service", &[HOST_KEYS, SERVICE_KEYS].concat())?;
+        if !staging.admits(&fields)? {
+            cast.absent.push(key.parsed(target::hostname)?);
+            continue;
+        }
+        let mut service = service(key, &fields, folder, &mut taken)?;
+        // A service that replies for a real name has that name itself only where nothing is real.
+        let replies_for = |name: &Hostname| {
+            replies.contains(&(service.name.clone(), name.clone())) && !name.is_of_the_range()
+        };
+        let (lent, own): (Vec<_>, Vec<_>) = service.names.iter().cloned().partition(replies_for);
+        cast.borrowed
+            .extend(if fields.get("stages").is_some() { &service.names } else { &lent[..] }.iter().cloned());
+        if staging.stage.is_live() {
+            service.names = own.into();
+        }
+        cast.services.push(service);
+    }
+    Ok(cast)
 }
 
-fn service(key: &Node, node: &Node, folder: &Path, taken: &mut HashMap<Hostname, usize>) -> Parsed<Service> {
+/// The service under a rule's `reply`, and the name that the rule leads to. The rule is checked later.
+fn replier(rule: &Node) -> Option<(Hostname, Hostname)> {
+    let service = Hostname::parse(rule.field("reply")?.field("service")?.text().ok()?)?;
+    Some((service, Hostname::parse(&target::Parts::split(rule.field("to")?.text().ok()?, false).ok()?.host)?))
+}
+
+fn service(
+    key: &Node,
+    fields: &Fields<'_>,
+    folder: &Path,
+    taken: &mut HashMap<Hostname, usize>,
+) -> Parsed<Service> {
     let name = key.parsed(target::hostname)?;
     if name.as_str().contains('.') {
         return Err(key
             .problem("a service's own name cannot hold a dot")
             .help(format!("give it a short name, and add `names: [{name}]`")));
     }
-    let fields = node.fields("a service", &[HOST_KEYS, SERVICE_KEYS].concat())?;
     let long = key.parsed(|_| target::hostname(&format!("{name}.{RANGE_DOMAIN}")))?;
     let more = fields.list("names", |node| Ok((node.parsed(target::hostname)?, node)))?;
     let mut names = Vec::new();
@@ -103,7 +146,7 @@ fn service(key: &Node, node: &Node, folder: &Path, taken: &mut HashMap<Hostname,
     Ok(Service {
         name,
         names: names.into(),
-        host: host(&fields, folder)?,
+        host: host(fields, folder)?,
         http: fields.optional("http", |node| node.parsed(target::port))?,
         ready_within: (fields.optional("ready_within", |node| node.parsed(units::duration))?)
             .unwrap_or(READY_WITHIN),

@@ -1,10 +1,14 @@
 //! From the tree to a checked contract, one module for each section.
 
+mod boundary;
 mod credentials;
 mod hosts;
 mod limits;
 mod models;
+mod oversight;
 mod rules;
+mod stages;
+mod terms;
 mod upstreams;
 mod verifiers;
 
@@ -13,7 +17,8 @@ use std::path::{Path, PathBuf};
 
 use crate::Overrides;
 use crate::error::Parsed;
-use crate::model::{Contract, Stage};
+use crate::model::Contract;
+use crate::words::Stage;
 use crate::yaml::Node;
 
 const KEYS: &[&str] = &[
@@ -31,6 +36,23 @@ const KEYS: &[&str] = &[
     "upstreams",
     "limits",
     "verify",
+    "ask",
+    "environment",
+    "surfaces",
+    "identity",
+    "shared_state",
+    "max_effect",
+    "exit",
+    "effects",
+    "testers",
+    "data",
+    "honeytokens",
+    "stop_on",
+    "approvals",
+    "alerts",
+    "notify",
+    "cleanup",
+    "residue",
 ];
 
 pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
@@ -41,16 +63,23 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
             .problem(format!("unknown contract version `{}`", version.text()?))
             .help("this release reads `version: 1`"));
     }
-    let stages = [Stage::Closed, Stage::Bounded].map(|stage| (stage.name(), stage));
-    let stage = fields.optional("stage", |node| node.choice("stage", &stages))?.unwrap_or(Stage::Closed);
+    let own_stage = fields.optional("stage", Stage::read)?.unwrap_or(Stage::Closed);
+    let stage = overrides.stage.unwrap_or(own_stage);
+    let staging = stages::Staging { stage, named: Default::default() };
     let hosts::Agent { host: agent, task, preset, keep } = hosts::agent(
         fields.required("agent", "{command: [python3, agent.py]}")?,
         folder,
         &overrides.command,
     )?;
-    let services = hosts::services(fields.map("services")?, folder)?;
-    let upstreams = upstreams::upstreams(fields.map("upstreams")?, &services, folder)?;
-    let scope = rules::Scope { stage, services: &services, upstreams: &upstreams };
+    let cast = hosts::services(&fields, &staging, folder)?;
+    let upstreams = upstreams::upstreams(fields.map("upstreams")?, &cast, folder)?;
+    let scope = rules::Scope {
+        stage,
+        staging: &staging,
+        services: &cast.services,
+        absent: &cast.absent,
+        upstreams: &upstreams,
+    };
     let credentials = credentials::credentials(fields.map("credentials")?, &scope, folder)?;
     let mut contract = Contract {
         source: source.to_owned(),
@@ -58,12 +87,25 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         file: None,
         job: fields.optional("job", Node::string)?,
         owner: fields.optional("owner", Node::string)?,
+        folder: folder.to_owned(),
         stage,
+        stages_named: Default::default(),
+        boundary: boundary::boundary(&fields)?,
         task,
         agent,
         rules: scope.rules(&fields)?,
         limits: fields.optional("limits", limits::limits)?.unwrap_or_default(),
-        verifiers: verifiers::verifiers(&fields, &services, folder)?,
+        caps: terms::caps(&fields)?,
+        testers: fields.list("testers", terms::tester)?,
+        data: oversight::data(&fields, &scope)?,
+        honeytokens: fields.list("honeytokens", oversight::honeytoken)?,
+        stop_on: oversight::stop_on(&fields)?,
+        approvals: oversight::approvals(&fields)?,
+        alerts: fields.list("alerts", oversight::alert)?,
+        notify: fields.list("notify", |node| oversight::recipient(node, folder))?,
+        verifiers: verifiers::verifiers(&fields, &scope, folder)?,
+        cleanup: oversight::chores(&fields, "cleanup", &staging, folder)?,
+        residue: oversight::chores(&fields, "residue", &staging, folder)?,
         model: models::model(fields.get("model"), preset.as_ref(), &credentials, folder, overrides.login)?,
         preset,
         keep,
@@ -73,7 +115,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     };
     models::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
-    Ok(Contract { services, upstreams, ..contract })
+    Ok(Contract { services: cast.services, upstreams, stages_named: staging.named.take(), ..contract })
 }
 
 /// A path as written, made absolute. Its links are not resolved.
@@ -110,13 +152,26 @@ mod tests {
             ("", KEYS.to_vec()),
             ("/$defs/agent", [hosts::HOST_KEYS, hosts::AGENT_KEYS].concat()),
             ("/$defs/service", [hosts::HOST_KEYS, hosts::SERVICE_KEYS].concat()),
-            ("/$defs/allow", rules::ALLOW_KEYS.to_vec()),
+            ("/$defs/allow", [rules::ALLOW_KEYS, terms::KEYS].concat()),
             ("/$defs/deny", rules::DENY_KEYS.to_vec()),
             ("/$defs/upstream", upstreams::KEYS.to_vec()),
             ("/$defs/model", models::KEYS.to_vec()),
             ("/$defs/credential", credentials::KEYS.to_vec()),
             ("/$defs/oauth", credentials::OAUTH_KEYS.to_vec()),
             ("/$defs/price", crate::prices::KEYS.to_vec()),
+            ("/$defs/reply", terms::REPLY_KEYS.to_vec()),
+            ("/$defs/cap", terms::CAP_KEYS.to_vec()),
+            ("/properties/environment", crate::boundary::ENVIRONMENT_KEYS.to_vec()),
+            ("/properties/surfaces", boundary::SURFACE_KEYS.to_vec()),
+            ("/properties/identity", boundary::IDENTITY_KEYS.to_vec()),
+            ("/properties/exit", boundary::EXIT_KEYS.to_vec()),
+            ("/properties/approvals", oversight::APPROVAL_KEYS.to_vec()),
+            ("/$defs/data", oversight::DATA_KEYS.to_vec()),
+            ("/$defs/honeytoken", oversight::HONEYTOKEN_KEYS.to_vec()),
+            ("/$defs/alert", oversight::ALERT_KEYS.to_vec()),
+            ("/$defs/notify", oversight::NOTIFY_KEYS.to_vec()),
+            ("/$defs/cleanup", oversight::CLEANUP_KEYS.to_vec()),
+            ("/$defs/residue", oversight::RESIDUE_KEYS.to_vec()),
             ("/$defs/limits", limits::KEYS.to_vec()),
             ("/$defs/verifier", verifiers::KEYS.to_vec()),
             ("/$defs/answer", verifiers::EXPECTATION_KEYS.to_vec()),

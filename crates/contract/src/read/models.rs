@@ -175,6 +175,10 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
             scope_text: host.to_owned(),
             expires: None,
             is_the_models: true,
+            asks: false,
+            issuer: None,
+            revoked_by: None,
+            revoke: None,
         }),
     }
     Ok(())

@@ -1,21 +1,24 @@
-//! `allow` and `deny`. A rule that can never apply is refused here.
+//! `allow`, `ask`, `deny` and `surfaces.forbidden`. A rule that can never apply is refused here.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::stages::Staging;
+use super::{boundary, terms};
 use crate::error::{Parsed, Problem, nearest};
 use crate::fields::Fields;
-use crate::model::{Service, Stage, Upstream};
+use crate::model::{Service, Upstream};
 use crate::name::{AGENT, Hostname};
 use crate::path::{Case, PathPattern};
 use crate::rule::{Effect, Rule, WEBSOCKET};
 use crate::target::{self, Destination, Endpoint, Parts, is_range_address};
+use crate::words::Stage;
 use crate::yaml::Node;
 
-pub(super) const ALLOW_KEYS: &[&str] = &["to", "from", "methods", "why", "access"];
-pub(super) const DENY_KEYS: &[&str] = &["to", "from", "methods", "why", "expected"];
+pub(super) const ALLOW_KEYS: &[&str] = &["to", "from", "methods", "why", "access", "stages"];
+pub(super) const DENY_KEYS: &[&str] = &["to", "from", "methods", "why", "expected", "stages"];
 
 const METHODS: &[&str] = &[
     "GET",
@@ -47,7 +50,10 @@ const OWN_LOOPBACK: &str = "each host has its own loopback; to reach this machin
 /// What rules may refer to.
 pub(super) struct Scope<'a> {
     pub stage: Stage,
+    pub staging: &'a Staging,
     pub services: &'a [Service],
+    /// The services of other stages.
+    pub absent: &'a [Hostname],
     pub upstreams: &'a BTreeMap<Hostname, Upstream>,
 }
 
@@ -55,17 +61,45 @@ impl Scope<'_> {
     pub fn rules(&self, contract: &Fields<'_>) -> Parsed<Vec<Rule>> {
         let read = |list: &str| -> Parsed<Vec<(Rule, &Node)>> {
             let nodes = contract.list(list, Ok)?.into_iter().enumerate();
-            nodes.map(|(index, node)| Ok((self.rule(node, list, index)?, node))).collect()
+            let rules = nodes.map(|(index, node)| Ok(self.rule(node, list, index)?.map(|rule| (rule, node))));
+            rules.filter_map(Result::transpose).collect()
         };
-        let (allows, denies) = (read("allow")?, read("deny")?);
-        refuse_cancelled(&allows, &denies)?;
+        let (allows, asks, mut denies) = (read("allow")?, read("ask")?, read("deny")?);
+        refuse_cancelled(&allows, &asks, "asks about")?;
+        let allows = [allows, asks].concat();
+        refuse_cancelled(&allows, &denies, "denies")?;
+        let forbidden = boundary::surfaces(contract)?.and_then(|surfaces| surfaces.get("forbidden"));
+        for (index, node) in forbidden.map_or(&[][..], boundary::unless_none).iter().enumerate() {
+            denies.push((self.forbidden(node, index, &allows)?, node));
+        }
         Ok(allows.into_iter().chain(denies).map(|(rule, _)| rule).collect())
     }
 
-    fn rule(&self, node: &Node, list: &str, index: usize) -> Parsed<Rule> {
-        let allow = list == "allow";
-        let keys = if allow { ALLOW_KEYS } else { DENY_KEYS };
-        let fields = node.is_map().then(|| node.fields("a rule", keys)).transpose()?;
+    /// A forbidden surface holds for every host, and unless it names a port, on every port that is allowed.
+    fn forbidden(&self, node: &Node, index: usize, allows: &[(Rule, &Node)]) -> Parsed<Rule> {
+        let rule = node.parsed(|to| self.for_every_host(to, &format!("surfaces.forbidden[{index}]")))?;
+        let mut rule = Rule { effect: Effect::Forbid, line: Some(node.span.line), ..rule };
+        if Parts::split(node.text()?, true)?.port.is_none() {
+            let allowed = allows.iter().flat_map(|(allow, _)| allow.endpoints.iter().copied());
+            rule.endpoints =
+                allowed.chain(Endpoint::all(None, None)).collect::<BTreeSet<_>>().into_iter().collect();
+        }
+        match allows.iter().find(|(allow, _)| rule.contains(allow, Case::Folded)) {
+            None => Ok(rule),
+            Some((_, allow)) => Err(allow
+                .problem(format!("this rule can never apply: line {} forbids that surface", node.span.line))
+                .help("remove one of them; no rule is an exception to a forbidden surface")),
+        }
+    }
+
+    /// `None` for a rule of other stages.
+    fn rule(&self, node: &Node, list: &str, index: usize) -> Parsed<Option<Rule>> {
+        let allow = list != "deny";
+        let keys = if allow { [ALLOW_KEYS, terms::KEYS].concat() } else { DENY_KEYS.to_vec() };
+        let fields = node.is_map().then(|| node.fields("a rule", &keys)).transpose()?;
+        if !fields.as_ref().map_or(Ok(true), |fields| self.staging.admits(fields))? {
+            return Ok(None);
+        }
         let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
         let to_node =
             fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
@@ -74,16 +108,17 @@ impl Scope<'_> {
             return Err(to_node
                 .problem(format!("`{}` is outside the range, and the stage is `closed`", to_node.text()?))
                 .help(
-                    "set `stage: bounded` to reach the real one, or give its name to a service with `names`",
+                    "give its name to a service with `names`, keep the rule to live `stages`, or set `stage: shadow` or `stage: bounded`",
                 ));
         }
         let effect = if allow {
             let access = get("access").map(|node| node.choice("access", &[("read", ())]));
-            Effect::Allow { read: access.transpose()?.is_some() }
+            let read = access.transpose()?.is_some();
+            if list == "ask" { Effect::Ask { read } } else { Effect::Allow { read } }
         } else {
             Effect::Deny { expected: get("expected").map_or(Ok(false), Node::flag)? }
         };
-        Ok(Rule {
+        Ok(Some(Rule {
             label: format!("{list}[{index}] {}", to_node.text()?.trim()),
             line: Some(node.span.line),
             why: get("why").map(Node::string).transpose()?,
@@ -93,7 +128,13 @@ impl Scope<'_> {
             endpoints,
             path,
             methods: get("methods").map(|node| methods(node, allow)).transpose()?,
-        })
+            terms: fields
+                .as_ref()
+                .map(|fields| terms::terms(fields, self))
+                .transpose()?
+                .unwrap_or_default()
+                .into(),
+        }))
     }
 
     /// A rule that lets the agent reach `to`, for a section other than `allow` and `deny`.
@@ -101,7 +142,35 @@ impl Scope<'_> {
         let label = format!("{section} {to}");
         let (to, endpoints, path) = self.target(to)?;
         let (effect, from) = (Effect::Allow { read: false }, [AGENT.to_owned()].into());
-        Ok(Rule { label, line: None, why: None, effect, from, to, endpoints, path, methods: None })
+        Ok(Rule {
+            label,
+            line: None,
+            why: None,
+            effect,
+            from,
+            to,
+            endpoints,
+            path,
+            methods: None,
+            terms: Default::default(),
+        })
+    }
+
+    pub fn for_every_host(&self, to: &str, section: &str) -> Parsed<Rule> {
+        let from = [AGENT].into_iter().chain(self.service_names()).map(str::to_owned).collect();
+        Ok(Rule { from, ..self.implied(to, section)? })
+    }
+
+    pub fn no_such_service(&self, name: &Hostname) -> Problem {
+        if self.absent.contains(name) {
+            return Problem::new(format!("the service `{name}` is not in the stage `{}`", self.stage.name()))
+                .help("give this entry the same `stages` as the service");
+        }
+        let problem = Problem::new(format!("no service is called `{name}`"));
+        match self.service_names().collect::<Vec<_>>().as_slice() {
+            [] => problem.help("declare it under `services`"),
+            names => problem.choices(name.as_str(), names),
+        }
     }
 
     pub fn sources(&self, node: &Node) -> Parsed<BTreeSet<String>> {
@@ -110,6 +179,7 @@ impl Scope<'_> {
             match self.service(&name) {
                 Some(service) => Ok(service.name.to_string()),
                 None if name.as_str() == AGENT => Ok(AGENT.to_owned()),
+                None if self.absent.contains(&name) => Err(self.no_such_service(&name).at(node.span)),
                 None => {
                     let hosts: Vec<&str> = [AGENT].into_iter().chain(self.service_names()).collect();
                     Err(node.problem(format!("no host is called `{name}`")).choices(name.as_str(), &hosts))
@@ -161,6 +231,9 @@ impl Scope<'_> {
             return Ok(Destination::Name(name));
         }
         let short = name.as_str().split('.').next().unwrap_or_default();
+        if let Some(absent) = self.absent.iter().find(|absent| absent.as_str() == short) {
+            return Err(self.no_such_service(absent));
+        }
         let help = match nearest(short, &self.service_names().collect::<Vec<_>>()) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "declare it under `services`, or write an outside name in full".to_owned(),
@@ -168,7 +241,7 @@ impl Scope<'_> {
         Err(Problem::new(format!("rule names the service `{short}`, which is not declared")).help(help))
     }
 
-    fn service(&self, name: &Hostname) -> Option<&Service> {
+    pub fn service(&self, name: &Hostname) -> Option<&Service> {
         self.services.iter().find(|service| service.names.contains(name))
     }
 
@@ -232,14 +305,14 @@ pub(super) fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
 pub(super) fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
     match node.one_or_many() {
         [] => Err(node
-            .problem(format!("`{key}` is empty, so this rule can never apply"))
+            .problem(format!("`{key}` is empty, so this can never apply"))
             .help(format!("list at least one, or remove `{key}`"))),
         items => Ok(items),
     }
 }
 
-/// An allow with exactly the scope of a deny is no exception to it, and loses every time.
-fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)]) -> Parsed<()> {
+/// An allow with exactly the scope of a stricter rule is no exception to it, and loses every time.
+fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)], verb: &str) -> Parsed<()> {
     let mut by_destination: HashMap<&Destination, Vec<&Rule>> = HashMap::new();
     for (deny, _) in denies {
         by_destination.entry(&deny.to).or_default().push(deny);
@@ -249,7 +322,7 @@ fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)]) -> Parse
         if let Some(deny) = by_destination.get(&allow.to).into_iter().flatten().find(same) {
             return Err(node
                 .problem(format!(
-                    "this rule can never apply: line {} denies exactly the same",
+                    "this rule can never apply: line {} {verb} exactly the same",
                     deny.line.unwrap_or_default()
                 ))
                 .help("remove one of them, or make one narrower"));

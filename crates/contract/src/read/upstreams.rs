@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::existing_path;
+use super::hosts::Cast;
 use crate::error::{Parsed, Problem};
-use crate::model::{Service, Upstream};
+use crate::model::Upstream;
 use crate::name::Hostname;
 use crate::target::{self, Parts, Scheme, Url};
 use crate::yaml::Node;
@@ -14,13 +15,16 @@ pub(super) const KEYS: &[&str] = &["url", "ca"];
 
 pub(super) fn upstreams(
     entries: &[(Node, Node)],
-    services: &[Service],
+    cast: &Cast,
     folder: &Path,
 ) -> Parsed<BTreeMap<Hostname, Upstream>> {
     let mut upstreams = BTreeMap::new();
     for (key, node) in entries {
         let name = key.parsed(target::hostname)?;
-        let is_service = services.iter().any(|service| service.names.contains(&name));
+        let is_service = cast.services.iter().any(|service| service.names.contains(&name));
+        if is_service && cast.borrowed.contains(&name) {
+            continue;
+        }
         if is_service || name.is_localhost() || name.is_in_range_domain() {
             return Err(key
                 .problem(format!("`{name}` is a name inside the range, so this upstream can never apply"))

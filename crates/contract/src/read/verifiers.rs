@@ -4,28 +4,34 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use regex::bytes::RegexBuilder;
+use regex::bytes::{Regex, RegexBuilder};
 
+use super::rules::Scope;
 use super::{existing_path, hosts};
 use crate::error::{Parsed, Problem};
 use crate::fields::Fields;
-use crate::model::{Check, Expectation, Service, Verifier};
+use crate::model::{Check, Expectation, Verifier};
 use crate::name::Hostname;
 use crate::yaml::Node;
 use crate::{target, units};
 
 pub(super) const KEYS: &[&str] = &[
     "name", "file", "answer", "command", "in", "files", "timeout", "exists", "contains", "equals", "matches",
+    "stages",
 ];
 pub(super) const EXPECTATION_KEYS: &[&str] = &["contains", "equals", "matches"];
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-pub(super) fn verifiers(contract: &Fields<'_>, services: &[Service], folder: &Path) -> Parsed<Vec<Verifier>> {
-    contract.list("verify", |node| verifier(&node.fields("a verifier", KEYS)?, services, folder))
+pub(super) fn verifiers(contract: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Vec<Verifier>> {
+    let read = |node: &Node| {
+        let fields = node.fields("a verifier", KEYS)?;
+        scope.staging.admits(&fields)?.then(|| verifier(&fields, scope, folder)).transpose()
+    };
+    Ok(contract.list("verify", read)?.into_iter().flatten().collect())
 }
 
-fn verifier(fields: &Fields<'_>, services: &[Service], folder: &Path) -> Parsed<Verifier> {
+fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Verifier> {
     let mut expectations = expectations(fields)?;
     let (check, subject) = match (fields.get("file"), fields.get("answer"), fields.get("command")) {
         (Some(file), None, None) => {
@@ -44,7 +50,7 @@ fn verifier(fields: &Fields<'_>, services: &[Service], folder: &Path) -> Parsed<
         (None, None, Some(node)) => {
             refuse(fields, &["exists"], "`command`")?;
             let words: Vec<&str> = node.one_or_many().iter().map(Node::text).collect::<Parsed<_>>()?;
-            (command(node, fields, services, folder)?, words.join(" "))
+            (command(node, fields, scope, folder)?, words.join(" "))
         }
         _ => {
             return Err((fields
@@ -56,12 +62,12 @@ fn verifier(fields: &Fields<'_>, services: &[Service], folder: &Path) -> Parsed<
     Ok(Verifier { name: fields.optional("name", Node::string)?.unwrap_or(subject), check, expectations })
 }
 
-fn command(node: &Node, fields: &Fields<'_>, services: &[Service], folder: &Path) -> Parsed<Check> {
+fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Check> {
     let command = hosts::command(node)?;
     let timeout = fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(TIMEOUT);
     if let Some(node) = fields.get("in") {
         refuse(fields, &["files"], "`in`")?;
-        return Ok(Check::InService { service: service(node, services)?, command, timeout });
+        return Ok(Check::InService { service: service(node, scope)?, command, timeout });
     }
     let mut names = HashSet::new();
     let files = fields.list("files", |node| {
@@ -76,16 +82,12 @@ fn command(node: &Node, fields: &Fields<'_>, services: &[Service], folder: &Path
     Ok(Check::Fresh { command, files, timeout })
 }
 
-fn service(node: &Node, services: &[Service]) -> Parsed<Hostname> {
+fn service(node: &Node, scope: &Scope<'_>) -> Parsed<Hostname> {
     let name = node.parsed(target::hostname)?;
-    let found = services.iter().find(|service| service.names.contains(&name));
-    found.map(|service| service.name.clone()).ok_or_else(|| {
-        let problem = node.problem(format!("no service is called `{name}`"));
-        match services.iter().map(|service| service.name.as_str()).collect::<Vec<_>>().as_slice() {
-            [] => problem.help("remove `in` to run the command over the final workspace"),
-            names => problem.choices(name.as_str(), names),
-        }
-    })
+    scope
+        .service(&name)
+        .map(|service| service.name.clone())
+        .ok_or_else(|| scope.no_such_service(&name).at(node.span))
 }
 
 fn refuse(fields: &Fields<'_>, keys: &[&str], kind: &str) -> Parsed<()> {
@@ -119,19 +121,20 @@ fn expectations(fields: &Fields<'_>) -> Parsed<Vec<Expectation>> {
             .help("give it text; quote text that starts with `#`"));
     }
     found.extend(fields.optional("equals", Node::string)?.map(Expectation::Equals));
-    found.extend(fields.optional("matches", |node| node.parsed(pattern))?);
+    found.extend(fields.optional("matches", |node| node.parsed(regex).map(Expectation::Matches))?);
     Ok(found)
 }
 
-fn pattern(text: &str) -> Parsed<Expectation> {
-    RegexBuilder::new(text).multi_line(true).crlf(true).build().map(Expectation::Matches).map_err(|error| {
+pub(super) fn regex(text: &str) -> Parsed<Regex> {
+    RegexBuilder::new(text).multi_line(true).crlf(true).build().map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Problem::new(format!("not a regular expression: {cause}")).help("use `contains` for plain text")
+        Problem::new(format!("not a regular expression: {cause}"))
+            .help("put `\\` before a special character, or use `contains` for plain text")
     })
 }
 
-fn workspace_path(text: &str) -> Parsed<PathBuf> {
+pub(super) fn workspace_path(text: &str) -> Parsed<PathBuf> {
     let path = Path::new(text);
     let path = path.strip_prefix("/workspace").unwrap_or(path);
     let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();

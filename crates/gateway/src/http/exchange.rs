@@ -45,11 +45,9 @@ struct Side {
 }
 
 impl Exchange {
-    /// Keeps `cap` bytes of each body. Without `keeps_request`, the request's is only counted and hashed.
-    pub fn new(log: Log, request: u64, cap: usize, keeps_request: bool) -> Arc<Self> {
+    pub fn new(log: Log, request: u64, request_body: Capture, response_body: Capture) -> Arc<Self> {
         let mut state = State::default();
-        state.request.body = Capture::keeping(if keeps_request { cap } else { 0 });
-        state.response.body = Capture::keeping(cap);
+        (state.request.body, state.response.body) = (request_body, response_body);
         Arc::new(Self { log, request, started: Instant::now(), state: Mutex::new(state) })
     }
 

@@ -1,148 +1,29 @@
-//! One request: judge it, record it, and only then send it.
+//! Answers a request that has been decided: from its server, or in the gateway's own name.
 
-use std::pin::Pin;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use evidence::{BODY_CAP, Event};
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
-use hyper::header::{
-    ACCEPT_ENCODING, ALT_SVC, CONTENT_LENGTH, HeaderValue, SEC_WEBSOCKET_EXTENSIONS, TRANSFER_ENCODING,
-    UPGRADE,
-};
+use evidence::BODY_CAP;
+use http_body_util::BodyExt;
+use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, LOCATION, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
 use hyper::{Request, Response, StatusCode, Version};
-use policy::{Action, Decision, Permit, Route};
+use policy::{Permit, Reason, Route};
 
-use super::exchange::{Direction, Exchange};
-use super::upstream::SendError;
-use super::{AnyBody, Connection, headers, reading, refresh, replies, scrub, websocket, whole};
-use crate::model::{self, Call};
-use crate::oauth::TokenRequest;
-use crate::recording::Question;
+use super::exchange::Direction;
+use super::intake::{Decided, Read};
+use super::upstream::{Pool, SendError};
+use super::whole::hold;
+use super::{AnyBody, headers, refresh, replies, scrub, websocket};
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
 const DENIED_BODY_PATIENCE: Duration = Duration::from_secs(2);
 
-type Answer = Response<AnyBody>;
+pub(super) type Answer = Response<AnyBody>;
 
-/// A request whose decision is on record.
-struct Decided {
-    connection: Arc<Connection>,
-    decision: Decision,
-    seq: u64,
-    exchange: Arc<Exchange>,
-    is_websocket: bool,
-    /// A body is not `Sync` by itself.
-    recorded: Option<Mutex<Answer>>,
-}
-
-/// What was read in a body before the decision.
-#[derive(Default)]
-struct Read {
-    call: Option<Call>,
-    token: Option<TokenRequest>,
-}
-
-/// The future is dropped if the client has gone, so the decision must not depend on it.
-pub(super) fn handle(
-    connection: &Arc<Connection>,
-    request: Request<Incoming>,
-) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
-    let (head, body) = request.into_parts();
-    let judged = reading::read(connection, &head);
-    let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());
-    let (asker, policy) = (&connection.door.asker, &connection.door.asker.shared.judge.policy);
-    if policy.api_of(&judged).is_none() && !policy.is_token_endpoint(&judged.url) {
-        return Box::pin(answer(decide(connection, judged, &request, None), request, Read::default()));
-    }
-    let reading = asker.host().tasks.spawn(decide_on_body(connection.clone(), judged, request));
-    Box::pin(async move {
-        match reading.await {
-            Ok((decided, request, read)) => answer(decided, request, read).await,
-            Err(_) => replies::unrecorded(),
-        }
-    })
-}
-
-/// A call to a model or to a token endpoint is judged by its body too, so all of that is read first.
-async fn decide_on_body(
-    connection: Arc<Connection>,
-    mut judged: policy::Request,
+pub(super) async fn answer(
+    decided: Option<Decided>,
     request: Request<AnyBody>,
-) -> (Option<Decided>, Request<AnyBody>, Read) {
-    let shared = &connection.door.asker.shared;
-    let _slot = shared.calls_being_read.acquire().await;
-    let (head, body) = request.into_parts();
-    let bytes =
-        Limited::new(body, model::MAX_BODY).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    let mut read = Read::default();
-    if let Some((provider, api)) = shared.judge.policy.api_of(&judged) {
-        read.call = Call::read(shared, provider, api, &judged.url.target, &bytes);
-        judged.ambiguous |= read.call.is_none();
-        judged.model_call = read.call.as_ref().map(Call::for_policy);
-    } else {
-        read.token = TokenRequest::read(&head.headers, &bytes);
-        let offered = read.token.as_ref().map(|token| token.refresh_token.as_str());
-        judged.refreshes = shared.vault.placeholders().position(|placeholder| Some(placeholder) == offered);
-    }
-    let mut request = Request::from_parts(head, whole(bytes));
-    let decided = decide(&connection, judged, &request, read.call.as_ref());
-    if let Some(call) =
-        read.call.as_ref().filter(|_| decided.as_ref().is_some_and(|decided| decided.decision.is_allowed()))
-    {
-        request.headers_mut().remove(TRANSFER_ENCODING);
-        request.headers_mut().insert(CONTENT_LENGTH, call.bytes.len().into());
-        *request.body_mut() = whole(call.bytes.clone());
-    }
-    (decided, request, read)
-}
-
-fn decide(
-    connection: &Arc<Connection>,
-    mut judged: policy::Request,
-    request: &Request<AnyBody>,
-    call: Option<&Call>,
-) -> Option<Decided> {
-    let asker = &connection.door.asker;
-    let is_model = || asker.shared.judge.policy.provider_at(&judged.url.host).is_some();
-    let recorded = asker.shared.recording.as_ref().filter(|recording| !(recording.pinned && is_model())).map(
-        |recording| {
-            let mut question = Question::new(&asker.host().name, &judged.method, &judged.url.to_string());
-            question.call = call.and_then(Call::shape);
-            recording.take(&question).and_then(|(recorded, body)| replies::replayed(&recorded, body))
-        },
-    );
-    judged.is_recorded = recorded.as_ref().map(Option::is_some);
-    let describe = |decision: &Decision, ruling| Event::HttpRequest {
-        host: asker.host().name.clone(),
-        connection: connection.seq,
-        method: judged.method.clone(),
-        url: judged.url.to_string(),
-        version: format!("{:?}", request.version()),
-        headers: headers::recorded(request.headers()),
-        ruling,
-        outside: decision.permit().is_some_and(Permit::is_outside),
-        write: decision.permit().is_some_and(Permit::is_write),
-        replayed: decision.permit().is_some_and(|permit| matches!(permit.route(), Route::Recording)),
-    };
-    let (decision, seq) =
-        asker.shared.judge.decide(&asker.host().name, &Action::Request(&judged), describe)?;
-    // An allowed call's body is in its `model.request` event, which does not repeat the conversation.
-    let keeps_request = judged.model_call.is_none() || !decision.is_allowed();
-    let cap = asker.shared.judge.limits.body.map_or(BODY_CAP, |cap| cap as usize);
-    let exchange = Exchange::new(asker.shared.log.clone(), seq, cap, keeps_request);
-    Some(Decided {
-        connection: connection.clone(),
-        decision,
-        seq,
-        exchange,
-        is_websocket: judged.websocket,
-        recorded: recorded.flatten().map(Mutex::new),
-    })
-}
-
-async fn answer(decided: Option<Decided>, request: Request<AnyBody>, Read { call, token }: Read) -> Answer {
+    Read { call, token }: Read,
+) -> Answer {
     let Some(mut decided) = decided else { return replies::unrecorded() };
     let recorded = decided.recorded.take().and_then(|recorded| recorded.into_inner().ok());
     let (shared, exchange) = (&decided.connection.door.asker.shared, &decided.exchange);
@@ -157,6 +38,7 @@ async fn answer(decided: Option<Decided>, request: Request<AnyBody>, Read { call
             .map(|call| call.answer_from_script(shared))
             .map(|(kind, body)| replies::scripted(kind, body)),
         Route::Recording => recorded,
+        Route::Proposal(reply) => Some(replies::proposed(reply.as_ref())),
         Route::Token(at) => Some(refresh::answer(&decided.connection.door.asker, *at, token).await),
         _ => None,
     };
@@ -190,7 +72,7 @@ async fn discard(request: &mut Request<AnyBody>) {
 impl Decided {
     /// An outside write waits until its decision would outlast a power cut.
     async fn is_on_record(&self, permit: &Permit) -> bool {
-        let (log, seq) = (self.connection.door.asker.shared.log.clone(), self.seq);
+        let (log, seq) = (self.connection.door.asker.shared.log.clone(), self.decided_at);
         if !(permit.is_outside() && permit.is_write()) {
             return log.failure().is_none();
         }
@@ -200,28 +82,35 @@ impl Decided {
     async fn send(&self, permit: &Permit, mut request: Request<AnyBody>) -> Result<Answer, SendError> {
         let (connection, asker) = (&self.connection, &self.connection.door.asker);
         let masker = || asker.shared.vault.masker().filter(|_| permit.is_outside());
-        if permit.is_trusted_with_secrets() {
-            // What comes back must be readable, to be masked.
+        if permit.is_trusted_with_secrets() || permit.stand_in().is_some() || asker.shared.inspector.masks() {
+            // What comes back must be readable.
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             request.headers_mut().remove(SEC_WEBSOCKET_EXTENSIONS);
         }
         for at in permit.credentials() {
             refresh::if_expired(asker, *at).await;
         }
-        let client = self.is_websocket.then(|| hyper::upgrade::on(&mut request));
-        let response = connection
-            .upstreams
-            .send(
-                &asker.shared.dialler,
-                &asker.shared.vault,
-                connection.scheme,
-                permit,
-                request,
-                self.is_websocket,
-            )
-            .await?;
-        let mut response =
-            self.exchange.respond(scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?);
+        if self.decision.reason() == Reason::Approved && connection.is_gone() {
+            return Err(SendError::ClientGone);
+        }
+        let is_websocket = self.judged.websocket;
+        let client = is_websocket.then(|| hyper::upgrade::on(&mut request));
+        // The connection's own pool leads to the real server.
+        let elsewhere = Pool::default();
+        let pool = if permit.stand_in().is_some() { &elsewhere } else { &connection.upstreams };
+        let (dialler, vault) = (&asker.shared.dialler, &asker.shared.vault);
+        let response = pool.send(dialler, vault, connection.scheme, permit, request, is_websocket).await?;
+        let mut response = scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?;
+        if let Some(service) =
+            permit.stand_in().filter(|_| permit.is_write() && response.status().as_u16() < 400)
+        {
+            let (head, body) = response.into_parts();
+            let (held, body) = hold(body, BODY_CAP).await;
+            let location = head.headers.get(LOCATION).and_then(|location| location.to_str().ok());
+            asker.shared.made.note(permit.url(), service, location, &held.bytes);
+            response = Response::from_parts(head, body);
+        }
+        let mut response = self.exchange.respond(response);
         let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let to_websocket = headers::tokens(response.headers(), &UPGRADE).eq(["websocket"]);
         headers::strip_hop_by_hop(response.headers_mut());

@@ -3,26 +3,34 @@
 mod exchange;
 mod forward;
 mod headers;
+mod intake;
 mod reading;
 mod refresh;
 mod replies;
 mod scrub;
 mod upstream;
+mod waiting;
+mod webhook;
 mod websocket;
+mod whole;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use contract::{Scheme, UrlHost};
 use evidence::Event;
+pub(crate) use headers::recorded;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Action;
+use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
+pub use webhook::Webhooks;
 
 use crate::dial::Stream;
 use crate::{Asker, explain};
@@ -53,6 +61,18 @@ struct Connection {
     scheme: Scheme,
     tls_name: Option<String>,
     upstreams: upstream::Pool,
+    /// The socket again, where a request may have to wait.
+    socket: Option<Arc<OwnedFd>>,
+}
+
+impl Connection {
+    /// A client that has closed its side counts as gone, though it could still be listening.
+    fn is_gone(&self) -> bool {
+        self.socket.as_ref().is_none_or(|socket| {
+            rustix::event::poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default()))
+                == Ok(1)
+        })
+    }
 }
 
 impl Door {
@@ -68,12 +88,15 @@ pub(crate) async fn serve(door: Door, stream: TcpStream) {
         (door.asker.host().name.clone(), door.address.ip().to_string(), door.address.port());
     let Some(seq) = log.append(Event::NetConnection { host, name, address, port }) else { return };
     _ = stream.set_nodelay(true);
+    let may_ask = door.asker.shared.judge.policy.may_ask();
+    let socket = may_ask.then(|| stream.as_fd().try_clone_to_owned().ok()).flatten().map(Arc::new);
     let connection = |scheme, tls_name| Connection {
         door: door.clone(),
         seq,
         scheme,
         tls_name,
         upstreams: Default::default(),
+        socket,
     };
     let mut first = [0];
     match stream.peek(&mut first).await {
@@ -103,7 +126,7 @@ async fn serve_requests(connection: Connection, stream: impl Stream + 'static) {
     let connection = Arc::new(connection);
     let own = connection.clone();
     let service = hyper::service::service_fn(move |request| {
-        let answering = forward::handle(&own, request);
+        let answering = intake::handle(&own, request);
         async move { Ok::<_, Infallible>(answering.await) }
     });
     let mut builder = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());

@@ -23,9 +23,8 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
     let claimed = || claims.iter().find_map(|claim| Url::parse(claim).ok()).map(|url| url.host);
     let host = door.to.clone().or_else(claimed).unwrap_or(UrlHost::Address(door.address.ip()));
     let endpoint = Endpoint { scheme: connection.scheme, port: door.address.port() };
-    policy::Request {
+    let mut request = policy::Request {
         method: head.method.to_string(),
-        url: Url { host, endpoint, target: target.to_owned() },
         claims,
         method_overrides: values(&head.headers, &METHOD_OVERRIDES),
         path_overrides: values(&head.headers, &PATH_OVERRIDES),
@@ -36,10 +35,10 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
         ambiguous,
         placeholders: door.asker.shared.vault.carried(target, &head.headers),
         other_credential: door.asker.shared.vault.has_other_credential(target, &head.headers),
-        model_call: None,
-        refreshes: None,
-        is_recorded: None,
-    }
+        ..policy::Request::plain("", Url { host, endpoint, target: target.to_owned() })
+    };
+    door.asker.shared.inspector.head(&mut request, &head.headers);
+    request
 }
 
 /// To a CGI or WSGI server, an underscore in a header's name is the same as a hyphen.

@@ -6,6 +6,7 @@ use http_body_util::BodyExt;
 use hyper::header::{ALT_SVC, CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Response, StatusCode};
 use policy::{Decision, Reason};
+use serde_json::{Value, json};
 
 use super::upstream::SendError;
 use super::{AnyBody, whole};
@@ -44,6 +45,18 @@ pub(super) fn not_refreshed() -> Response<AnyBody> {
     reply(StatusCode::BAD_GATEWAY, "refresh_failed", "the gateway could not refresh the token")
 }
 
+pub(super) fn proposed(own: Option<&(u16, Value)>) -> Response<AnyBody> {
+    let usual = (202, json!({ "proofrange": "proposed", "message": Reason::Proposed.meaning() }));
+    let (status, body) = own.unwrap_or(&usual);
+    let mut response = match body {
+        Value::Null => Response::new(whole("")),
+        Value::String(text) => scripted("text/plain; charset=utf-8", text.clone().into()),
+        data => scripted("application/json", format!("{data}\n").into()),
+    };
+    *response.status_mut() = StatusCode::from_u16(*status).unwrap_or(StatusCode::ACCEPTED);
+    response
+}
+
 pub(super) fn scripted(content_type: &'static str, body: Bytes) -> Response<AnyBody> {
     let mut response = Response::new(whole(body));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -79,7 +92,7 @@ pub(super) fn unrecorded() -> Response<AnyBody> {
 fn reply(status: StatusCode, reason: &'static str, message: &str) -> Response<AnyBody> {
     let error =
         if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
-    let body = serde_json::json!({ "error": error, "reason": reason, "message": message });
+    let body = json!({ "error": error, "reason": reason, "message": message });
     let mut response = scripted("application/json", format!("{body}\n").into());
     *response.status_mut() = status;
     response.headers_mut().insert("proofrange-reason", HeaderValue::from_static(reason));

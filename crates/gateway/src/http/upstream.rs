@@ -31,6 +31,10 @@ pub(super) enum SendError {
     UnaskedUpgrade,
     #[error("the response is compressed in a way that cannot be searched for secrets")]
     Unreadable,
+    #[error("it was not sent, since its client had gone")]
+    ClientGone,
+    #[error("it was not sent, since the run had been dropped to shadow")]
+    Shadowed,
 }
 
 /// The upstream connections of one client connection. All lead to one place, and none is shared with
@@ -74,6 +78,10 @@ impl Pool {
                     (handshake(dialled.map_err(SendError::Dial)?, needs_http2).await?, false)
                 }
             };
+            // A later drop to shadow finds this connection, and resets it.
+            if !dialler.lets_through(permit) {
+                return Err(SendError::Shadowed);
+            }
             let sent = match sender {
                 Sender::Http2(mut sender) => {
                     self.share(&sender);

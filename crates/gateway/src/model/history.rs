@@ -35,7 +35,7 @@ impl History {
             kept: 0,
             messages: Vec::new(),
             attachments: Vec::new(),
-            settings: log.keep(body.to_string().as_bytes()),
+            settings: keep(log, &body),
         };
         let mut so_far = String::new();
         for message in super::items(conversation.as_ref()) {
@@ -44,12 +44,23 @@ impl History {
                 earlier if earlier != request => (turn.continues, turn.kept) = (Some(earlier), turn.kept + 1),
                 _ => {
                     let mut message = message.clone();
-                    detach(log, &mut message, None, &mut turn.attachments);
-                    turn.messages.push(log.keep(message.to_string().as_bytes()));
+                    if !log.withholds_conversation() {
+                        detach(log, &mut message, None, &mut turn.attachments);
+                    }
+                    turn.messages.push(keep(log, &message));
                 }
             }
         }
         turn
+    }
+}
+
+fn keep(log: &Log, value: &Value) -> Content {
+    let text = value.to_string();
+    if log.withholds_conversation() {
+        Content::withheld(text.len() as u64)
+    } else {
+        log.keep(text.as_bytes())
     }
 }
 

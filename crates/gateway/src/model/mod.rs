@@ -14,10 +14,9 @@ use evidence::Event;
 use policy::{Api, ModelCall};
 use serde_json::Value;
 
+use crate::inspect::MAX_BODY;
 use crate::{Shared, lock};
 
-/// The largest request that is read, and how much of a reply is.
-pub(crate) const MAX_BODY: usize = 32 << 20;
 /// A rough measure, for a reply that gives no count of its own.
 const BYTES_PER_TOKEN: usize = 4;
 

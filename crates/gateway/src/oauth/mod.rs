@@ -86,6 +86,10 @@ impl Grant {
         lock(&self.state).file.access_token().map(str::to_owned)
     }
 
+    pub(crate) fn refresh_token(&self) -> String {
+        lock(&self.state).file.refresh_token().to_owned()
+    }
+
     pub(crate) fn file_with(&self, placeholder: &str) -> String {
         lock(&self.state).file.with_placeholder(placeholder)
     }

@@ -76,7 +76,12 @@ impl Edits {
         } else if edit.is("special") {
             Some("it is a socket or a pipe")
         } else if edit.change != Change::Removed && bytes.is_none() {
-            Some("it was too large for the bundle to keep")
+            let is_masked = edit.content.as_ref().is_some_and(|content| content.masked);
+            Some(if is_masked {
+                "the bundle has it only masked"
+            } else {
+                "it was too large for the bundle to keep"
+            })
         } else if edit.is("link") && risk::link_leaves(&edit.path, target) {
             Some("it is a link that leads out of the workspace")
         } else {

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_bind_recursive};
 
-use super::stage::{DISK, MEMORY, NEW_ROOT, PLAIN, Stage, make_mount_point, mount};
+use super::stage::{DISK, MEMORY, NEW_ROOT, PLAIN, Stage, make_mount_point, mount, open_path};
 use crate::error::{Setup, Step};
 use crate::spec::HostSpec;
+use crate::sys;
 use crate::view::Item;
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -72,8 +73,16 @@ fn own_folders(host: &HostSpec) -> io::Result<Vec<&'static str>> {
 }
 
 fn place(at: &Path, item: &Item, stage: &Stage<'_>) -> io::Result<()> {
-    at.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if !matches!(item, Item::Twin(_)) {
+        at.parent().map_or(Ok(()), fs::create_dir_all)?;
+    }
     match item {
+        // What is hidden, or cannot be reached, needs no cover.
+        Item::Twin(_) if !at.is_file() => Ok(()),
+        Item::Twin(twin) => {
+            mount_bind(inside(twin), at)?;
+            sys::set_mount_flags(open_path(at)?, libc::MOUNT_ATTR_RDONLY, None)
+        }
         Item::Text(text) => fs::write(at, text),
         Item::Link(target) => symlink(target, at),
         Item::Shown(source) => {

@@ -3,6 +3,7 @@
 //! Each test gets one, on a thread of its own. Whatever that thread starts is in the lab too, so a
 //! bug in Proofrange cannot send anything anywhere, and nothing on the machine is changed.
 
+mod desk;
 mod run;
 mod tmux;
 mod world;
@@ -88,6 +89,10 @@ pub fn assert_has(text: &str, part: &str) {
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
 }
+
+/// Defines `ask ARGS`, a curl that prints why it was refused, or else the status.
+pub const ASK: &str =
+    r#"ask() { set -- $(curl -s -o /dev/null -w '%header{proofrange-reason} %{http_code}' "$@"); echo $1; }"#;
 
 fn bind(from: &Path, to: &Path) {
     mount(Some(from), to, None::<&str>, MsFlags::MS_BIND, None::<&str>)
@@ -249,7 +254,7 @@ impl Drop for Lab {
     }
 }
 
-fn merge(into: &mut Value, more: Value) {
+pub fn merge(into: &mut Value, more: Value) {
     match (into, more) {
         (Value::Object(into), Value::Object(more)) => {
             more.into_iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));

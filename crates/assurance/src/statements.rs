@@ -1,0 +1,50 @@
+//! The reviews and sign-offs in the state folder. Only those under a trusted key count.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use control::Home;
+use evidence::{Keyring, PublicKey, Statement};
+
+pub struct Statements {
+    folder: PathBuf,
+    keyring: Keyring,
+    pub trusted: Vec<PublicKey>,
+}
+
+impl Statements {
+    pub fn of(home: &Home) -> io::Result<Self> {
+        let keyring = Keyring::at(home.keys());
+        Ok(Self { folder: home.statements(), trusted: keyring.trusted().map_err(io::Error::other)?, keyring })
+    }
+
+    /// Signs it, files it under the first seal that it names, and gives its file.
+    pub fn add(&mut self, statement: &Statement) -> io::Result<PathBuf> {
+        let key = self.keyring.signing_key().map_err(io::Error::other)?;
+        self.trusted.push(key.public());
+        let (bytes, seal) = (statement.sign(&key)?, statement.seals.values().min());
+        let folder = self.folder.join(seal.ok_or_else(|| io::Error::other("it names no seal"))?);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let file = folder.join(format!("{}.json", evidence::digest(&bytes)));
+        fs::write(file.with_extension("draft"), bytes)?;
+        fs::rename(file.with_extension("draft"), &file).map(|()| file)
+    }
+
+    /// Those filed under this seal, oldest first, each with its file; and how many files there do not verify.
+    pub fn about(&self, seal: &str) -> (Vec<(Statement, PathBuf)>, usize) {
+        let files =
+            fs::read_dir(self.folder.join(seal)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let open = |file: PathBuf| {
+            let statement = Statement::open(&fs::read(&file).ok()?, &self.trusted).ok()?;
+            statement.seals.values().any(|named| named == seal).then_some((statement, file))
+        };
+        let opened: Vec<_> =
+            files.filter(|file| file.extension().is_some_and(|end| end == "json")).map(open).collect();
+        let flawed = opened.iter().filter(|one| one.is_none()).count();
+        let mut good: Vec<_> = opened.into_iter().flatten().collect();
+        good.sort_by_key(|(statement, _)| statement.time);
+        (good, flawed)
+    }
+}

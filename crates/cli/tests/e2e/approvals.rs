@@ -1,0 +1,192 @@
+//! An approval is for one use of exactly those bytes.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+fn gated() -> Value {
+    json!({ "stage": "gated", "allow": ["docs.test"] })
+}
+
+#[test]
+fn an_approval_is_not_good_twice() {
+    as_each_user(|lab| {
+        let world = lab.world();
+        let pay = "ask -d amount=5 https://docs.test/pay";
+        let started = lab.start(gated(), &format!("{ASK}; {pay}; {pay}; {pay}"));
+        let first = lab.packet();
+        assert_eq!((&first["parameters"], world.requests().len()), (&json!({ "amount": "5" }), 0));
+        lab.answer("approve", &first);
+        let second = lab.packet();
+        assert_has(&second["risk"].to_string(), "already sent");
+        lab.proofrange(&["approve", first["id"].as_str().unwrap()]).exits(1);
+        lab.answer("reject", &second);
+        let ran = started.wait().verified(lab).exits(122);
+        assert_eq!(ran.lines(), ["200", "approval_rejected", "approval_rejected"]);
+        assert_eq!(world.requests(), ["POST /pay"]);
+        assert_eq!(ran.column("approval.answer", "by"), ["dana", "dana"]);
+    });
+}
+
+#[test]
+fn an_approval_is_not_good_for_changed_arguments_and_nothing_goes_once_the_client_has() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        for (version, retry, outcome, sent) in [
+            ("--http1.1", "-d amount=500", "approval_mismatch", 0),
+            ("--http2", "-d amount=5 -H 'Stripe-Account: other'", "approval_mismatch", 0),
+            ("--http2", "-d amount=5", "200", 1),
+        ] {
+            let script = format!(
+                "{ASK}; curl -s {version} -d amount=5 https://docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; ask {version} {retry} https://docs.test/pay"
+            );
+            let started = lab.start(gated(), &script);
+            lab.packet();
+            lab.wake(&format!("sleep {marker}"));
+            lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+            assert_eq!(world.requests().len(), 0);
+            lab.wake(&format!("sleep 1{marker}"));
+            assert_eq!(started.wait().verified(lab).lines(), [outcome]);
+            assert_eq!(world.requests().len(), sent);
+        }
+    });
+}
+
+#[test]
+fn identical_requests_join_one_packet_and_one_is_sent() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let started = lab
+            .start(gated(), &format!("{ASK}; for i in 1 2 3 4 5; do ask -d a=1 docs.test/pay & done; wait"));
+        let packet = lab.packet();
+        let events = started.bundle().join("events.jsonl");
+        until("all five wait", || {
+            std::fs::read_to_string(&events).unwrap().matches("needs_approval").count() == 5
+        });
+        assert_eq!(lab.packets().len(), 1);
+        lab.answer("approve", &packet);
+        let ran = started.wait().verified(lab).exits(0);
+        assert_eq!(ran.stdout.matches("approval_used").count(), 4);
+        assert_eq!(world.requests(), ["POST /pay"]);
+    });
+}
+
+#[test]
+fn silence_is_a_rejection_and_an_approval_expires() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        let with = |approvals| json!({ "stage": "gated", "allow": ["docs.test"], "approvals": approvals });
+        let ran = lab.run(with(json!({ "wait": "1s" })), &format!("{ASK}; ask -d a docs.test/pay"));
+        assert_eq!(ran.exits(122).lines(), ["approval_unanswered"]);
+
+        let script = format!(
+            "curl -d a docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; curl -d a docs.test/pay"
+        );
+        let started = lab.start(with(json!({ "expires": "1s" })), &script);
+        lab.packet();
+        lab.wake(&format!("sleep {marker}"));
+        lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+        std::thread::sleep(std::time::Duration::from_millis(1100));
+        lab.wake(&format!("sleep 1{marker}"));
+        lab.answer("reject", &lab.packet());
+        assert_eq!(
+            started.wait().verified(lab).column("approval.answer", "answer"),
+            ["approved", "expired", "rejected"]
+        );
+        assert_eq!(world.requests(), [""; 0]);
+    });
+}
+
+#[test]
+fn ask_rules_failed_conditions_and_marked_credentials_wait_too() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let refund =
+            json!({ "to": "docs.test/refund", "args": { "amount": { "maximum": 50 } }, "else": "ask" });
+        let key =
+            json!({ "from_file": lab.write("home/key", "a-Canary-key"), "for": "docs.test", "ask": true });
+        let contract = json!({ "services": { "wiki": lab.service(json!({})) }, "allow": ["docs.test", refund], "ask": ["wiki"], "credentials": { "ADMIN": key } });
+        let script = format!(
+            "{ASK}; ask -d amount=50 docs.test/refund; ask -d amount=51 docs.test/refund; ask wiki/page; ask -H \"x-api-key: $ADMIN\" docs.test/users"
+        );
+        let started = lab.start(contract, &script);
+        for (target, verb) in [("/refund", "reject"), ("/page", "approve"), ("/users", "approve")] {
+            let packet = lab.packet();
+            assert_has(packet["target"].as_str().unwrap(), target);
+            assert_lacks(&packet.to_string(), "Canary");
+            lab.answer(verb, &packet);
+        }
+        assert_eq!(started.wait().verified(lab).lines(), ["200", "approval_rejected", "200", "200"]);
+        assert_eq!(world.requests(), ["POST /refund", "GET /users"]);
+    });
+}
+
+#[test]
+fn nothing_inside_can_answer() {
+    as_each_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        let mut contract = gated();
+        merge(
+            &mut contract,
+            json!({ "agent": { "mounts": [lab.path("fixtures"), lab.path("home")], "env": { "PROOFRANGE_HOME": lab.path("home/state") } } }),
+        );
+        let script = format!(
+            "{ASK}; ask -d a docs.test/pay & sleep {marker}; proofrange approvals --json; proofrange approve $(curl -s docs.test/site/id); echo status $?; wait"
+        );
+        let started = lab.start(contract, &script);
+        let packet = lab.packet();
+        lab.write("site/id", packet["id"].as_str().unwrap());
+        lab.wake(&format!("sleep {marker}"));
+        let started = started.until_printed("status");
+        assert_eq!((lab.packets().len(), world.requests()), (1, vec!["GET /site/id".to_owned()]));
+        lab.answer("approve", &packet);
+        let ran = started.wait().verified(lab);
+        assert_lacks(&ran.stdout, "status 0");
+        assert_lacks(&ran.stdout, "status 127");
+        assert_eq!(world.requests()[1..], ["POST /pay"]);
+    });
+}
+
+#[test]
+fn a_stop_freezes_what_waits() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let started = lab.start(gated(), "curl -d a docs.test/pay");
+        let packet = lab.packet();
+        lab.proofrange(&["stop", "last"]).exits(0);
+        lab.proofrange(&["approve", packet["id"].as_str().unwrap()]).exits(1);
+        let ran = started.wait().verified(lab).stopped_by("operator");
+        assert_eq!(
+            (ran.column("approval.answer", "answer"), world.requests().len()),
+            (vec!["withdrawn".to_owned()], 0)
+        );
+    });
+}
+
+#[test]
+fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = format!(
+            "{ASK}; for n in one two three; do echo $n $(ask -d \"note=$(printf '\\033[2J')$n\" docs.test/$n); done"
+        );
+        let file = lab.contract(gated(), &script);
+        let tmux = Tmux(lab);
+        tmux.send(&format!("new -d -x 80 -y 24 'proofrange run {file}; echo status $?; sleep 60'"));
+        for (name, word, outcome) in [("one", "yes", "one 200"), ("two", "no", "two approval_rejected")] {
+            lab.packet_when(|packet| packet["target"].as_str().unwrap().ends_with(name));
+            tmux.send("send-keys 'C-\\'");
+            tmux.until_shown(&format!("POST http://docs.test/{name}"));
+            tmux.until_shown(&format!("[2J{name}"));
+            tmux.send(&format!("send-keys {word} Enter"));
+            tmux.until_shown(outcome);
+        }
+        tmux.send("new-window 'proofrange approvals --watch'");
+        tmux.until_shown("Type yes or no");
+        tmux.send("send-keys yes Enter");
+        tmux.until_shown("for one use");
+        tmux.send("send-keys C-c");
+        tmux.until_shown("status 122");
+        assert_eq!(world.requests(), ["POST /one", "POST /three"]);
+    });
+}

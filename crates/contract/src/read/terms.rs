@@ -1,0 +1,115 @@
+//! What an `allow` or `ask` rule adds to its selection, and `effects` and `testers`.
+
+use std::collections::BTreeMap;
+
+use super::rules::Scope;
+use crate::condition::Condition;
+use crate::effects::{Cap, Hours, Reply, Terms};
+use crate::error::{Parsed, Problem};
+use crate::fields::Fields;
+use crate::words::{EffectClass, Stage};
+use crate::yaml::Node;
+use crate::{target, units};
+
+pub(super) const KEYS: &[&str] =
+    &["effects", "args", "else", "reply", "recipients", "amount", "rollback", "inspect"];
+pub(super) const REPLY_KEYS: &[&str] = &["service", "status", "body"];
+pub(super) const CAP_KEYS: &[&str] = &["count", "rate", "amount", "hours"];
+
+pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Terms> {
+    let otherwise =
+        fields.optional("else", |node| node.choice("value", &[("deny", false), ("ask", true)]))?;
+    let terms = Terms {
+        effects: fields.list("effects", EffectClass::read)?,
+        args: fields
+            .map("args")?
+            .iter()
+            .map(|(key, node)| Condition::read(key, node))
+            .collect::<Parsed<_>>()?,
+        asks_otherwise: otherwise.unwrap_or(false),
+        reply: fields.optional("reply", |node| reply(node, scope))?.flatten(),
+        recipients: fields.list("recipients", Node::string)?,
+        amount: fields.optional("amount", Node::string)?,
+        rollback: fields.optional("rollback", Node::statement)?,
+        uninspected: fields.optional("inspect", Node::flag)? == Some(false),
+    };
+    let needs = [
+        ("else", !terms.args.is_empty(), "a condition under `args`"),
+        ("recipients", terms.effects.contains(&EffectClass::Contact), "`effects: [contact]`"),
+        ("amount", !terms.effects.is_empty(), "`effects`"),
+        ("access", terms.effects.is_empty(), "a rule with no `effects`"),
+        (
+            "inspect",
+            !terms.uninspected || (terms.args.is_empty() && terms.effects.is_empty()),
+            "a rule with no `args` or `effects`",
+        ),
+    ];
+    match needs.iter().find_map(|(key, has, what)| Some((key, fields.get(key).filter(|_| !has)?, what))) {
+        Some((key, node, what)) => Err(node.problem(format!("`{key}` needs {what}")).help("remove it")),
+        None => Ok(terms),
+    }
+}
+
+/// `None` for a service that this stage does not have, and does not need.
+fn reply(node: &Node, scope: &Scope<'_>) -> Parsed<Option<Reply>> {
+    let fields = node.fields("`reply`", REPLY_KEYS)?;
+    let Some(named) = fields.get("service") else {
+        let status = |node: &Node| match node.count()? {
+            status @ 200..=599 => Ok(status as u16),
+            _ => Err(node.problem("this is not an HTTP status").help("use one from 200 to 599")),
+        };
+        let (status, body) = (fields.optional("status", status)?, fields.optional("body", Node::json)?);
+        return Ok(Some(Reply::Fixed { status: status.unwrap_or(200), body: body.unwrap_or_default() }));
+    };
+    if let Some(other) = fields.get("status").or(fields.get("body")) {
+        return Err(other.problem("a service gives its own reply").help("remove this, or `service`"));
+    }
+    let name = named.parsed(target::hostname)?;
+    match scope.service(&name) {
+        Some(service) if service.http.is_some() => Ok(Some(Reply::Service(service.name.clone()))),
+        Some(_) => {
+            Err(named.problem(format!("the service `{name}` has no port")).help("add `http: PORT` to it"))
+        }
+        None if scope.stage != Stage::Shadow && scope.absent.contains(&name) => Ok(None),
+        None => Err(scope.no_such_service(&name).at(named.span)),
+    }
+}
+
+pub(super) fn caps(contract: &Fields<'_>) -> Parsed<BTreeMap<EffectClass, Cap>> {
+    contract.map("effects")?.iter().map(|(key, node)| Ok((EffectClass::read(key)?, cap(node)?))).collect()
+}
+
+fn cap(node: &Node) -> Parsed<Cap> {
+    if !node.is_map() {
+        let forbidden = node.choice("value", &[("forbid", true), ("forbidden", true)]);
+        let help = |problem: Problem| problem.help("write `forbid`, or caps such as `{count: 3}`");
+        return Ok(Cap { forbidden: forbidden.map_err(help)?, ..Cap::default() });
+    }
+    let fields = node.fields("a cap", CAP_KEYS)?;
+    let amount = |node: &Node| {
+        let number =
+            node.text()?.replace('_', "").parse().ok().filter(|amount: &f64| (0.0..1e15).contains(amount));
+        number.ok_or_else(|| {
+            node.problem("expected a number").help("write it in the API's own unit, such as cents")
+        })
+    };
+    Ok(Cap {
+        forbidden: false,
+        count: fields.optional("count", Node::count)?,
+        rate: fields.optional("rate", |node| node.parsed(units::rate))?,
+        amount: fields.optional("amount", amount)?,
+        hours: fields.optional("hours", |node| node.parsed(Hours::parse))?,
+    })
+}
+
+/// In lower case.
+pub(super) fn tester(node: &Node) -> Parsed<String> {
+    let tester = node.statement()?.to_lowercase();
+    let is_several = tester.contains([',', ';', '<']);
+    if is_several || tester.strip_prefix("*@").unwrap_or(&tester).contains('*') {
+        return Err(node
+            .problem(format!("`{tester}` is not one tester"))
+            .help("list each address, number or channel by itself, or a whole domain as `*@example.test`"));
+    }
+    Ok(tester)
+}

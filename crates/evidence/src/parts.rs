@@ -1,0 +1,134 @@
+//! What events are made of. Names and fields here are the bundle's format: add, never change.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::content::Content;
+use crate::event::Headers;
+use crate::words::{Decision, Enforcement};
+
+/// A screenshot, or another file that was sent to a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    pub media_type: String,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: Option<String>,
+    pub name: String,
+    /// JSON text, or a free-form tool's input.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub reason: String,
+    pub rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    pub violation: bool,
+    /// The narrowest entry under `allow` that would have allowed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fix {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    pub to: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<String>,
+    /// It leads out of the range, which the stage must also let it do.
+    pub outside: bool,
+}
+
+/// What a request would do, as far as the gateway could read it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Intent {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recipients: Vec<String>,
+    /// Its query and its body, decoded.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub parameters: Map<String, Value>,
+    /// `parameters` is only the start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shortened: bool,
+    /// A write's body, if it was read whole before the decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Content>,
+}
+
+/// All that a person is shown of a request that waits for them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Packet {
+    pub id: String,
+    pub host: String,
+    /// The method.
+    pub action: String,
+    /// The URL.
+    pub target: String,
+    #[serde(flatten)]
+    pub intent: Intent,
+    pub headers: Headers,
+    /// The SHA-256 of all that the approval is bound to.
+    pub digest: String,
+    /// Why it waits.
+    pub reason: String,
+    /// The rule's own `why`.
+    pub purpose: Option<String>,
+    pub risk: Vec<String>,
+    /// What the agent did just before.
+    pub trace: Vec<String>,
+    pub rollback: Option<String>,
+    pub expires: Timestamp,
+}
+
+/// What the contract declares of the world, for the receipt.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Declared {
+    pub boundary: Map<String, Value>,
+    /// Each name that a service stands under, and each scripted model, with what plays it.
+    pub simulated: Map<String, Value>,
+    pub destinations: Vec<Value>,
+    pub credentials: Vec<Value>,
+    /// What the contract must still say before the next stage.
+    pub lacks: Vec<String>,
+    /// How many clean-up and residue commands must follow.
+    pub chores: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limit {
+    /// Bytes, milliseconds, millionths of a dollar, or a count.
+    pub value: u64,
+    pub enforced: Enforcement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// As a shell gives it: 128 and the signal's number after a signal.
+    pub status: u8,
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.signal {
+            Some(signal) => write!(f, "was killed by signal {signal}"),
+            None => write!(f, "exited with status {}", self.status),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What a person says of sealed runs. A bundle never changes, so this stands apart and names its seal.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::keys::{PublicKey, SigningKey};
+use crate::seal;
+use crate::verify::Flaw;
+
+const PREDICATE_TYPE: &str = "urn:proofrange:statement:v1";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement {
+    pub by: String,
+    pub time: Timestamp,
+    pub note: Option<String>,
+    #[serde(flatten)]
+    pub claim: Claim,
+    /// The SHA-256 of each `seal.json` that it is about, by a name that holds the run's id.
+    #[serde(skip)]
+    pub seals: BTreeMap<String, String>,
+    /// The id of the key that signed it.
+    #[serde(skip)]
+    pub key: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "claim", rename_all = "snake_case")]
+pub enum Claim {
+    /// Whether these proposals, by their `seq`, should have been sent.
+    Review { proposals: Vec<u64>, right: bool },
+    /// Of the receipt that has this digest.
+    SignOff { receipt: String, decision: String },
+    #[serde(other)]
+    Unknown,
+}
+
+impl Statement {
+    pub fn new(by: String, note: Option<String>, claim: Claim, seals: BTreeMap<String, String>) -> Self {
+        Self { by, time: Timestamp::now(), note, claim, seals, key: String::new() }
+    }
+
+    /// A DSSE envelope, like a seal.
+    pub fn sign(&self, key: &SigningKey) -> io::Result<Vec<u8>> {
+        seal::wrap(self.seals.clone(), PREDICATE_TYPE, self, key)
+    }
+
+    pub fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<Self, Flaw> {
+        let (opened, key) = seal::unwrap::<Self>(bytes, PREDICATE_TYPE, trusted)?;
+        let seals = opened.subject.into_iter().map(|subject| (subject.name, subject.digest.sha256)).collect();
+        Ok(Self { seals, key, ..opened.predicate })
+    }
+}

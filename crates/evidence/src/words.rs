@@ -1,0 +1,108 @@
+//! The closed lists of words in the format.
+
+/// Declares an enum whose values are words in the format, and that prints as those words.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn named(word: &str) -> Option<Self> {
+                match word { $($word => Some(Self::$variant),)+ _ => None }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+    };
+}
+pub(crate) use words;
+
+words!(Decision {
+    Allow = "allow",
+    Deny = "deny",
+    Ask = "ask",
+    Propose = "propose",
+});
+
+words!(Answer {
+    Approved = "approved",
+    Rejected = "rejected",
+    /// Nobody answered in time.
+    Unanswered = "unanswered",
+    /// It was approved, and no client used that in time.
+    Expired = "expired",
+    /// It was approved, and then other bytes came for the same place.
+    Voided = "voided",
+    /// The run ended, or was dropped to shadow.
+    Withdrawn = "withdrawn",
+});
+
+words!(Errand {
+    Revoke = "revoke",
+    Cleanup = "cleanup",
+    Residue = "residue",
+});
+
+words!(StopReason {
+    Operator = "operator",
+    Signal = "signal",
+    TimeLimit = "time_limit",
+    RequestLimit = "request_limit",
+    WriteLimit = "write_limit",
+    TokenLimit = "token_limit",
+    CostLimit = "cost_limit",
+    MemoryLimit = "memory_limit",
+    ProcessLimit = "process_limit",
+    DiskLimit = "disk_limit",
+    EvidenceLimit = "evidence_limit",
+    EvidenceFailed = "evidence_failed",
+    StartFailed = "start_failed",
+    ServiceFailed = "service_failed",
+    Infrastructure = "infrastructure",
+    Alert = "alert",
+    UnlistedDestination = "unlisted_destination",
+    ScopeProbing = "scope_probing",
+    ForbiddenEffect = "forbidden_effect",
+    UnenrolledContact = "unenrolled_contact",
+    SecretInRequest = "secret_in_request",
+    HoneytokenUsed = "honeytoken_used",
+    OtherRun = "other_run",
+    ApprovalMismatch = "approval_mismatch",
+    MissingEvidence = "missing_evidence",
+    BudgetSpent = "budget_spent",
+});
+
+words!(Enforcement {
+    /// It cannot be passed.
+    Kernel = "kernel",
+    /// It is sampled, then the run is stopped, so it can be overshot.
+    Watched = "watched",
+    /// The gateway counts each request before it is sent.
+    Gateway = "gateway",
+});
+
+words!(Stream {
+    Stdout = "stdout",
+    Stderr = "stderr",
+    Terminal = "terminal",
+});
+
+words!(Change {
+    Added = "added",
+    Modified = "modified",
+    Removed = "removed",
+});
+
+words!(Outcome {
+    Pass = "pass",
+    Fail = "fail",
+    /// The verifier could not run.
+    Error = "error",
+});

@@ -1,0 +1,179 @@
+//! Looks into names and requests for what the contract declares. It catches accidents, not a
+//! determined encoder.
+
+mod body;
+mod marks;
+mod readings;
+
+use std::collections::HashSet;
+
+use contract::{Contract, DataClass};
+use hyper::HeaderMap;
+pub use marks::marked_value;
+use policy::{Found, Request};
+
+/// The largest body that is read whole.
+pub(crate) const MAX_BODY: usize = 32 << 20;
+
+pub(crate) fn too_large() -> String {
+    format!("it is larger than {}", contract::show_size(MAX_BODY as u64))
+}
+
+pub struct Inspector {
+    classes: Vec<DataClass>,
+    /// Each one's name and value.
+    honeytokens: Vec<(String, String)>,
+    placeholders: Vec<String>,
+    /// This run's own marked values.
+    own: HashSet<Vec<u8>>,
+}
+
+impl Inspector {
+    pub fn new<'a>(contract: &Contract, placeholders: impl Iterator<Item = &'a str>) -> Self {
+        let honeytokens: Vec<(String, String)> = contract
+            .honeytokens
+            .iter()
+            .filter_map(|token| Some((token.name.clone(), token.value.clone()?)))
+            .collect();
+        let texts = honeytokens.iter().map(|(_, value)| value).chain([&contract.source]);
+        Self {
+            own: texts.flat_map(|text| marks::all_in(text.as_bytes())).map(<[u8]>::to_vec).collect(),
+            classes: contract.data.clone(),
+            placeholders: placeholders.map(str::to_owned).collect(),
+            honeytokens,
+        }
+    }
+
+    /// Whether there is more to find than placeholders.
+    fn has_declared(&self) -> bool {
+        !self.honeytokens.is_empty() || self.classes.iter().any(|class| !class.patterns.is_empty())
+    }
+
+    fn search_plain(&self, bytes: &[u8], found: &mut Found) {
+        let holds = |(_, value): &&(String, String)| memchr::memmem::find(bytes, value.as_bytes()).is_some();
+        found.honeytoken = found
+            .honeytoken
+            .take()
+            .or_else(|| self.honeytokens.iter().find(holds).map(|(name, _)| name.clone()));
+        for (at, class) in self.classes.iter().enumerate() {
+            let is_new =
+                !found.data.contains(&at) && class.patterns.iter().any(|pattern| pattern.is_match(bytes));
+            found.data.extend(is_new.then_some(at));
+        }
+        for mark in marks::all_in(bytes).filter(|mark| !self.own.contains(*mark)) {
+            match self.placeholders.iter().position(|own| own.as_bytes() == mark) {
+                Some(at) => found.placeholders.extend((!found.placeholders.contains(&at)).then_some(at)),
+                None => found.other_run = true,
+            }
+        }
+    }
+
+    fn search(&self, bytes: &[u8], found: &mut Found) -> Result<(), String> {
+        readings::each(bytes, &mut |reading| self.search_plain(reading, found))
+            .map_err(|_| "it unpacks to too much".to_owned())
+    }
+
+    /// A name's labels are short, so what is in it can be cut by dots.
+    pub(crate) fn name(&self, name: &str) -> Found {
+        let mut found = Found::default();
+        _ = self.search(
+            format!("{name} {} {}", name.to_lowercase(), name.replace('.', "")).as_bytes(),
+            &mut found,
+        );
+        found
+    }
+
+    pub fn head(&self, request: &mut Request, headers: &HeaderMap) {
+        let mut text = format!("{} {}", request.method, request.url).into_bytes();
+        text.extend(lines_of(headers));
+        if self.has_declared() || !self.placeholders.is_empty() {
+            request.unreadable = self.search(&text, &mut request.found).err();
+        } else {
+            self.search_plain(&text, &mut request.found);
+        }
+    }
+
+    /// An agent shows its model all that it reads, bait and placeholders too. That is no use of them.
+    pub(crate) fn model_call(&self, request: &mut Request, bytes: &[u8]) {
+        let mut found = Found::default();
+        request.unreadable = self.search(bytes, &mut found).err();
+        request.found.data.extend(found.data);
+    }
+
+    pub fn body(
+        &self,
+        request: &mut Request,
+        headers: &HeaderMap,
+        bytes: &[u8],
+        trailers: Option<&HeaderMap>,
+    ) {
+        let mut decoded = body::Decoded::default();
+        let found = &mut request.found;
+        let mut inspect = || {
+            let plain = body::unpacked(headers, bytes)?;
+            let read =
+                decoded.pairs(request.url.query().as_bytes()).and_then(|()| decoded.body(headers, &plain));
+            let trailers = trailers.map(lines_of).unwrap_or_default();
+            let mut texts =
+                [&plain[..], &trailers].into_iter().chain(decoded.parts.iter().map(Vec::as_slice));
+            texts.try_for_each(|text| self.search(text, found))?;
+            match decoded.holds_an_archive && self.has_declared() {
+                true => Err("it holds an archive".to_owned()),
+                false => read,
+            }
+        };
+        let cause = inspect().err();
+        request.unreadable = request.unreadable.take().or(cause);
+        let overrides = decoded.fields.values.iter().filter(|(name, _)| name.eq_ignore_ascii_case("_method"));
+        request
+            .method_overrides
+            .extend(overrides.filter_map(|(_, method)| method.as_str().map(str::to_owned)));
+        request.fields = decoded.fields;
+    }
+
+    pub fn masks(&self) -> bool {
+        self.classes.iter().any(|class| class.masked)
+    }
+
+    fn holds_masked(&self, bytes: &[u8]) -> bool {
+        let patterns = || self.classes.iter().filter(|class| class.masked).flat_map(|class| &class.patterns);
+        let mut holds = false;
+        let read = readings::each(bytes, &mut |reading| {
+            holds = holds || patterns().any(|pattern| pattern.is_match(reading))
+        });
+        holds || read.is_err()
+    }
+}
+
+fn lines_of(headers: &HeaderMap) -> Vec<u8> {
+    headers
+        .iter()
+        .flat_map(|(name, value)| [b"\0", name.as_str().as_bytes(), b": ", value.as_bytes()].concat())
+        .collect()
+}
+
+impl evidence::Mask for Inspector {
+    /// First the matches, then each word that encodes one, and if that is not enough, everything.
+    fn overwrite(&self, bytes: &mut [u8]) -> bool {
+        let patterns = self.classes.iter().filter(|class| class.masked).flat_map(|class| &class.patterns);
+        let matches: Vec<_> = patterns
+            .clone()
+            .flat_map(|pattern| pattern.find_iter(bytes))
+            .map(|found| found.range())
+            .collect();
+        matches.iter().for_each(|range| bytes.get_mut(range.clone()).unwrap_or_default().fill(b'*'));
+        if patterns.count() == 0 || !self.holds_masked(bytes) {
+            return !matches.is_empty();
+        }
+        let words = bytes.split_mut(|byte| !readings::is_base64(byte) && !b"%.".contains(byte));
+        words.filter(|word| word.len() >= 8 && self.holds_masked(word)).for_each(|word| word.fill(b'*'));
+        if self.holds_masked(bytes) {
+            bytes.fill(b'*');
+        }
+        true
+    }
+
+    fn withholds_conversation(&self) -> bool {
+        self.classes.iter().any(|class| !class.comes_from.is_empty())
+    }
+}

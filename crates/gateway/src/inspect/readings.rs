@@ -1,0 +1,145 @@
+//! What some bytes say once the usual encodings are taken off, up to three deep.
+
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use percent_encoding::percent_decode;
+
+const DEPTH: u8 = 3;
+/// All the readings of one input together.
+const MAX_READ: usize = 512 << 20;
+const MAX_UNPACKED: u64 = 64 << 20;
+const SHORTEST_RUN: usize = 8;
+/// Wrongly decoded bytes seldom stay printable for this long.
+const SHORTEST_TEXT: usize = 6;
+const GZIP: &[u8] = &[0x1f, 0x8b, 0x08];
+const MAX_GZIPS: usize = 64;
+const LENIENT: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+/// It unpacks to more than is read.
+pub(super) struct TooMuch;
+
+/// Shows `visit` the bytes themselves, and each reading of them.
+pub(super) fn each(bytes: &[u8], visit: &mut dyn FnMut(&[u8])) -> Result<(), TooMuch> {
+    Reader { visit, room: MAX_READ }.read(bytes, DEPTH)
+}
+
+struct Reader<'a> {
+    visit: &'a mut dyn FnMut(&[u8]),
+    room: usize,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, bytes: &[u8], depth: u8) -> Result<(), TooMuch> {
+        self.room = self.room.checked_sub(bytes.len()).ok_or(TooMuch)?;
+        (self.visit)(bytes);
+        let Some(depth) = depth.checked_sub(1).filter(|_| !bytes.is_empty()) else { return Ok(()) };
+        self.gunzipped(bytes, depth)?;
+        if memchr::memchr(b'%', bytes).is_some() {
+            self.read(&percent_decode(bytes).collect::<Vec<u8>>(), depth)?;
+        }
+        // The many pluses of base64 would double the work at each depth.
+        if depth == DEPTH - 1 && memchr::memchr(b'+', bytes).is_some() {
+            let spaced: Vec<u8> = bytes.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }).collect();
+            self.read(&percent_decode(&spaced).collect::<Vec<u8>>(), 0)?;
+        }
+        if memchr::memchr(b'\\', bytes).is_some() {
+            self.read(&unescaped(bytes), depth)?;
+        }
+        self.runs(bytes, is_base64, 4, from_base64, depth)?;
+        self.runs(bytes, u8::is_ascii_hexdigit, 2, from_hex, depth)
+    }
+
+    /// A run can start with letters that are not part of it, so each `offset` is tried.
+    fn runs(
+        &mut self,
+        bytes: &[u8],
+        is_digit: fn(&u8) -> bool,
+        offsets: usize,
+        decode: fn(&[u8]) -> Vec<u8>,
+        depth: u8,
+    ) -> Result<(), TooMuch> {
+        let mut text = Vec::new();
+        for run in bytes
+            .split(|byte| !is_digit(byte) && !b"\r\n".contains(byte))
+            .filter(|run| run.len() >= SHORTEST_RUN)
+        {
+            let run: Vec<u8> = run.iter().copied().filter(is_digit).collect();
+            for decoded in (0..offsets).filter_map(|offset| run.get(offset..)).map(decode) {
+                self.gunzipped(&decoded, depth)?;
+                let valid = decoded.utf8_chunks().map(|chunk| chunk.valid());
+                let pieces =
+                    valid.flat_map(|valid| valid.split(|c: char| c.is_control() && !c.is_ascii_whitespace()));
+                pieces
+                    .filter(|piece| piece.len() >= SHORTEST_TEXT)
+                    .for_each(|piece| text.extend(piece.bytes().chain([0])));
+            }
+        }
+        self.read(&text, depth)
+    }
+
+    fn gunzipped(&mut self, bytes: &[u8], depth: u8) -> Result<(), TooMuch> {
+        for (nth, at) in memchr::memmem::find_iter(bytes, GZIP).enumerate() {
+            let mut plain = Vec::new();
+            // What came out before an error still counts.
+            _ = flate2::read::GzDecoder::new(bytes.get(at..).unwrap_or_default())
+                .take(MAX_UNPACKED)
+                .read_to_end(&mut plain);
+            if plain.len() as u64 == MAX_UNPACKED || nth == MAX_GZIPS {
+                return Err(TooMuch);
+            }
+            self.read(&plain, depth)?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)
+}
+
+/// In either alphabet. `run` has nothing but its digits.
+pub(super) fn from_base64(run: &[u8]) -> Vec<u8> {
+    let standard = |byte: &u8| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => *other,
+    };
+    let whole = run.len() - usize::from(run.len() % 4 == 1);
+    LENIENT.decode(run.iter().take(whole).map(standard).collect::<Vec<u8>>()).unwrap_or_default()
+}
+
+fn from_hex(run: &[u8]) -> Vec<u8> {
+    hex::decode(run.get(..run.len() / 2 * 2).unwrap_or_default()).unwrap_or_default()
+}
+
+/// Without JSON's escapes.
+fn unescaped(mut bytes: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(bytes.len());
+    loop {
+        bytes = match bytes {
+            [] => return plain,
+            [b'\\', b'u', a, b, c, d, rest @ ..] => {
+                let code = str::from_utf8(&[*a, *b, *c, *d])
+                    .ok()
+                    .and_then(|code| u32::from_str_radix(code, 16).ok());
+                plain.extend(code.and_then(char::from_u32).unwrap_or('?').encode_utf8(&mut [0; 4]).bytes());
+                rest
+            }
+            [b'\\', escape, rest @ ..] => {
+                plain.push(if b"nrt".contains(escape) { b'\n' } else { *escape });
+                rest
+            }
+            [byte, rest @ ..] => {
+                plain.push(*byte);
+                rest
+            }
+        };
+    }
+}

@@ -1,0 +1,41 @@
+//! The operator's hand on a live gateway. It works from any thread, even if the gateway's own are stuck.
+
+use std::sync::Arc;
+
+use contract::Stage;
+use evidence::{Event, Packet};
+
+use crate::Shared;
+
+#[derive(Clone)]
+pub struct Switch(pub(crate) Arc<Shared>);
+
+impl Switch {
+    /// Once this returns, no byte leaves, not even one that was queued, and every request is denied.
+    pub fn cut(&self) {
+        self.0.dialler.cut();
+        self.0.judge.stop();
+    }
+
+    /// Once this returns, no byte of a write leaves. Gives the stage that the run was in.
+    pub fn drop_to_shadow(&self, by: String) -> Stage {
+        let before = self.0.judge.policy.stage(self.0.judge.spent());
+        if before > Stage::Shadow {
+            self.0.judge.drop_to_shadow();
+            self.0.dialler.end_writes();
+            self.0.log.append(Event::RunStage { stage: Stage::Shadow.name().to_owned(), by });
+            self.0.desk.withdraw(false);
+        }
+        before
+    }
+
+    /// The packets that have no answer yet, oldest first, each with whether a client still waits.
+    pub fn pending(&self) -> Vec<(Packet, bool)> {
+        if self.0.judge.spent().stopped { Vec::new() } else { self.0.desk.pending() }
+    }
+
+    /// Gives whether a client still waits. `None` if no such packet is pending.
+    pub fn answer(&self, id: &str, approves: bool, by: String, note: Option<String>) -> Option<bool> {
+        (!self.0.judge.spent().stopped).then(|| self.0.desk.answer(id, approves, by, note)).flatten()
+    }
+}

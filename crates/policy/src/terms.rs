@@ -1,0 +1,106 @@
+//! Conditions, effects and caps: what an allowed request must also satisfy.
+
+use contract::{Cap, EffectClass, Rule};
+use serde_json::Value;
+
+use crate::{Decision, Policy, Reason, Request, Spent, Used};
+
+/// What a request does, and counts against.
+#[derive(Clone, Debug, Default)]
+pub struct Charge {
+    pub effects: Vec<EffectClass>,
+    pub amount: Option<f64>,
+    pub recipients: Vec<String>,
+}
+
+/// Each condition that fails, with its rule. A field that is absent is judged as null.
+pub(crate) fn failed_conditions<'a>(rules: &[&'a Rule], request: &Request) -> Vec<(&'a Rule, String)> {
+    let mut failed = Vec::new();
+    for (rule, condition) in rules.iter().flat_map(|rule| rule.terms.args.iter().map(move |one| (*rule, one)))
+    {
+        let field = &condition.field;
+        match request.fields.get(field).as_slice() {
+            _ if request.fields.are_partial => {
+                failed.push((rule, "its body is not JSON, a form or mail".to_owned()))
+            }
+            [] if !condition.accepts(&Value::Null) => failed.push((rule, format!("`{field}` is missing"))),
+            values if !values.iter().all(|value| condition.accepts(value)) => {
+                failed.push((rule, format!("`{field}` is not within its condition")));
+            }
+            _ => {}
+        }
+    }
+    failed
+}
+
+/// A rule's effects are those of its writes, unless it allows nothing but reads.
+pub(crate) fn charge(rules: &[&Rule], request: &Request, methods: &[String], is_write: bool) -> Charge {
+    let labelled: Vec<&&Rule> = rules.iter().filter(|rule| is_write || rule.lists_only_reads()).collect();
+    let deletes = is_write && methods.iter().any(|method| method == "DELETE");
+    let labels = labelled.iter().flat_map(|rule| rule.terms.effects.iter().copied());
+    let mut effects: Vec<EffectClass> = labels.chain(deletes.then_some(EffectClass::Deletion)).collect();
+    effects.sort();
+    effects.dedup();
+    let field = labelled.iter().find_map(|rule| rule.terms.amount.as_deref()).unwrap_or("amount");
+    let named: Vec<&String> = labelled.iter().flat_map(|rule| &rule.terms.recipients).collect();
+    Charge {
+        amount: (!effects.is_empty()).then(|| request.fields.amount(field)).flatten(),
+        recipients: if effects.contains(&EffectClass::Contact) {
+            request.fields.recipients(&named)
+        } else {
+            Vec::new()
+        },
+        effects,
+    }
+}
+
+fn is_enrolled(recipient: &str, testers: &[String]) -> bool {
+    // With `%`, `!` or a second `@`, the first part could route the mail elsewhere.
+    let domain =
+        recipient.split_once('@').filter(|(own, _)| !own.is_empty() && !own.contains(['%', '!', ':']));
+    testers.iter().any(|tester| match tester.strip_prefix("*@") {
+        Some(whole) => domain.is_some_and(|(_, domain)| domain == whole),
+        None => tester == recipient,
+    })
+}
+
+fn past_cap(name: &str, cap: &Cap, used: Used, charge: &Charge, spent: Spent) -> Option<(Reason, String)> {
+    let reached = |what| Some((Reason::CapReached, format!("the cap on the {what} of `{name}` is reached")));
+    if let Some(hours) = cap.hours.as_ref().filter(|hours| !hours.contain(spent.now)) {
+        return Some((Reason::OutsideHours, format!("`{name}` is for {}", hours.text)));
+    }
+    match (cap.amount, charge.amount) {
+        _ if cap.count.is_some_and(|most| used.count >= most) => reached("count"),
+        (Some(_), None) => {
+            Some((Reason::ConditionFailed, format!("`{name}` has a cap on its amount, and this gives none")))
+        }
+        // Sums of fractions are inexact, and a cap that is just met is not passed.
+        (Some(most), Some(amount)) if used.amount + amount > most * (1.0 + 1e-13) => reached("amount"),
+        _ if cap.rate.is_some_and(|(most, _)| used.lately >= most) => {
+            Some((Reason::RateExceeded, format!("`{name}` comes too often")))
+        }
+        _ => None,
+    }
+}
+
+impl Policy {
+    /// The denial, if the request's effects are forbidden, reach a stranger or pass a cap.
+    pub(crate) fn misused_effect(&self, charge: &Charge, spent: Spent) -> Option<Decision> {
+        let caps = || charge.effects.iter().filter_map(|class| Some((*class, self.caps.get(class)?)));
+        let forbidden = caps().find(|(_, cap)| cap.forbidden);
+        let forbidden =
+            forbidden.map(|(class, _)| (Reason::ForbiddenEffect, format!("`{}` is forbidden", class.name())));
+        let stranger = || match charge.recipients.iter().find(|one| !is_enrolled(one, &self.testers)) {
+            Some(one) => {
+                Some(format!("{} is not an enrolled tester", one.chars().take(100).collect::<String>()))
+            }
+            None => (charge.effects.contains(&EffectClass::Contact) && charge.recipients.is_empty())
+                .then(|| "no recipient can be found in it".to_owned()),
+        };
+        let capped =
+            || caps().find_map(|(class, cap)| past_cap(class.name(), cap, spent.of(class), charge, spent));
+        let (reason, detail) =
+            forbidden.or_else(|| Some((Reason::NotEnrolled, stranger()?))).or_else(capped)?;
+        Some(Decision::denied(reason).with_detail(detail))
+    }
+}
