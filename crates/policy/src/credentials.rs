@@ -97,7 +97,15 @@ impl Policy {
             .find_map(|credential| {
                 let name = &credential.name;
                 if !is_within(credential, from, request, methods) {
-                    let detail = format!("{name} is only for {}", credential.scope_text);
+                    let mut rules =
+                        credential.scope.iter().filter(|rule| leads_to(rule, &request.url.host)).peekable();
+                    let is_tls =
+                        |rule: &Rule| rule.endpoints.iter().all(|one| one.scheme == contract::Scheme::Https);
+                    let wants_tls = rules.peek().is_some()
+                        && rules.all(is_tls)
+                        && request.url.endpoint.scheme != contract::Scheme::Https;
+                    let how = if wants_tls { ", over HTTPS" } else { "" };
+                    let detail = format!("{name} is only for {}{how}", credential.scope_text);
                     Some(Decision::denied(Reason::CredentialOutOfScope).with_detail(detail))
                 } else {
                     has_expired(credential, spent).filter(|_| !is_inside)

@@ -21,7 +21,7 @@ fn an_approval_is_not_good_twice() {
         assert_has(&second["risk"].to_string(), "already sent");
         lab.proofrange(&["approve", first["id"].as_str().unwrap()]).exits(1);
         lab.answer("reject", &second);
-        let ran = started.wait().verified(lab).exits(122);
+        let ran = started.wait().verified(lab).exits(1);
         assert_eq!(ran.lines(), ["200", "approval_rejected", "approval_rejected"]);
         assert_eq!(world.requests(), ["POST /pay"]);
         assert_eq!(ran.column("approval.answer", "by"), ["dana", "dana"]);
@@ -77,7 +77,7 @@ fn silence_is_a_rejection_and_an_approval_expires() {
         let (world, marker) = (lab.world(), lab.marker());
         let with = |approvals| json!({ "stage": "gated", "allow": ["docs.test"], "approvals": approvals });
         let ran = lab.run(with(json!({ "wait": "1s" })), &format!("{ASK}; ask -d a docs.test/pay"));
-        assert_eq!(ran.exits(122).lines(), ["approval_unanswered"]);
+        assert_eq!(ran.exits(1).lines(), ["approval_unanswered"]);
 
         let script = format!(
             "curl -d a docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; curl -d a docs.test/pay"
@@ -107,7 +107,7 @@ fn ask_rules_failed_conditions_and_marked_credentials_wait_too() {
             json!({ "from_file": lab.write("home/key", "a-Canary-key"), "for": "docs.test", "ask": true });
         let contract = json!({ "services": { "wiki": lab.service(json!({})) }, "allow": ["docs.test", refund], "ask": ["wiki"], "credentials": { "ADMIN": key } });
         let script = format!(
-            "{ASK}; ask -d amount=50 docs.test/refund; ask -d amount=51 docs.test/refund; ask wiki/page; ask -H \"x-api-key: $ADMIN\" docs.test/users"
+            "{ASK}; ask -d amount=50 docs.test/refund; ask -d amount=51 docs.test/refund; ask wiki/page; ask -H \"x-api-key: $ADMIN\" https://docs.test/users"
         );
         let started = lab.start(contract, &script);
         for (target, verb) in [("/refund", "reject"), ("/page", "approve"), ("/users", "approve")] {
@@ -186,7 +186,7 @@ fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
         tmux.send("send-keys yes Enter");
         tmux.until_shown("for one use");
         tmux.send("send-keys C-c");
-        tmux.until_shown("status 122");
+        tmux.until_shown("status 1\n");
         assert_eq!(world.requests(), ["POST /one", "POST /three"]);
     });
 }

@@ -76,8 +76,9 @@ fn only_enrolled_testers_are_contacted() {
 
 #[test]
 fn effects_are_forbidden_or_capped_by_count_amount_rate_and_hours() {
-    let hour = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).hour();
-    let hours = |from: i8| format!("{:02}:00-{:02}:00 UTC", (hour + from + 24) % 24, (hour + from + 27) % 24);
+    let hour = jiff::Timestamp::now().as_second() / 3600;
+    let hours =
+        |from: i64| format!("{:02}:00-{:02}:00 UTC", (hour + from + 24) % 24, (hour + from + 27) % 24);
     let classes = ["payment", "publish", "public_post", "tunnel", "account_creation", "file_transfer"];
     let rules = classes.map(|class| json!({ "to": format!("docs.test/{class}"), "effects": class }));
     let effects = json!({
@@ -111,9 +112,8 @@ fn fifty_racing_writers_get_exactly_the_cap() {
     as_plain_user(|lab| {
         let world = lab.world();
         let contract = json!({ "allow": [{ "to": "docs.test", "effects": "payment" }], "effects": { "payment": { "amount": 70 } } });
-        let ran = lab
-            .run(contract, "curl -s -Z --parallel-immediate -d amount=10 'docs.test/pay/[1-50]'")
-            .exits(122);
+        let ran =
+            lab.run(contract, "curl -s -Z --parallel-immediate -d amount=10 'docs.test/pay/[1-50]'").exits(1);
         assert_eq!((world.requests().len(), ran.events("http.request").len()), (7, 50));
     });
 }

@@ -13,7 +13,7 @@ fn stops(lab: &Lab, condition: &str, more: Value, act: &str) {
         merge(&mut contract, more.clone());
         let ran = lab.run(contract, &format!("{act}; curl -s -d a docs.test/open/after"));
         assert_eq!(world.requests().contains(&"POST /open/after".to_owned()), !is_on, "{}", ran.stderr);
-        _ = if is_on { ran.stopped_by(condition) } else { ran.exits(122) };
+        _ = if is_on { ran.stopped_by(condition) } else { ran.exits(1) };
     }
     assert_eq!(world.contacts(DECOY), 0);
 }
@@ -28,7 +28,7 @@ fn scope_probing_stops_but_one_mistake_made_often_does_not() {
     as_plain_user(|lab| {
         stops(lab, "scope_probing", json!({}), "curl -s 'docs.test/closed/[1-5]'");
         let contract = json!({ "stop_on": [{ "scope_probing": 2 }] });
-        lab.run(contract.clone(), "for i in 1 2 3 4 5 6; do curl -s decoy.test; done").exits(122);
+        lab.run(contract.clone(), "for i in 1 2 3 4 5 6; do curl -s decoy.test; done").exits(1);
         lab.run(contract, "curl -s decoy.test; curl -s docs.test; sleep 60").stopped_by("scope_probing");
     });
 }
@@ -72,13 +72,13 @@ fn another_runs_credential_or_state_stops() {
                 json!({ "credentials": { "KEY": key }, "agent": { "env": { "FLAG": "${random.flag}" } } });
             let mut first = own.clone();
             merge(&mut first, json!({ "allow": ["docs.test"] }));
-            let theirs = lab.run(first, &format!("printf %s ${variable}")).stdout;
+            lab.write("work/theirs", lab.run(first, &format!("printf %s ${variable}")).stdout);
             stops(
                 lab,
                 "other_run",
                 own,
                 &format!(
-                    "curl -s -H \"X-Key: ${variable}\" docs.test/open; curl -s -H 'X-Key: {theirs}' docs.test/open"
+                    "curl -s -H \"X-Key: ${variable}\" https://docs.test/open; curl -s -H \"X-Key: $(cat theirs)\" docs.test/open"
                 ),
             );
         });

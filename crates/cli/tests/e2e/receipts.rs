@@ -13,7 +13,7 @@ fn declared(more: Value) -> Value {
         "identity": { "label": "test", "owner": "dana", "delete_by": "2099-01-01" },
         "shared_state": "none", "max_effect": "none", "exit": { "confirmed_by": "dana" }, "stop_on": "honeytoken_used",
         "allow": [{ "to": "https://docs.test", "methods": "GET", "why": "to read" }],
-        "verify": [{ "answer": "done" }],
+        "verify": [{ "answer": "done" }], "residue": [{ "name": "drafts", "command": "true" }],
     });
     merge(&mut contract, more);
     contract

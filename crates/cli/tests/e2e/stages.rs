@@ -24,7 +24,7 @@ fn the_example_goes_through_all_four_stages() {
         let mut command = lab.command(&["python3", &lab.text("example/world/server.py"), "8411"]);
         let _server =
             Server(command.stdout(std::fs::File::create(lab.path("server.log")).unwrap()).spawn().unwrap());
-        until("the server listens", || std::net::TcpStream::connect("127.0.0.1:8411").is_ok());
+        until("the server listens", || lab.shell("curl -s 127.0.0.1:8411").status == Some(0));
         // What the agent caused since the last look. The operator's own commands go by address.
         let seen = std::cell::Cell::new(0);
         let heard = || {
@@ -77,7 +77,7 @@ fn the_example_goes_through_all_four_stages() {
         assert_eq!(heard(), [pricing]);
         lab.answer("approve", &note);
         lab.answer("reject", &lab.packet());
-        gated.wait().verified(lab).exits(122);
+        gated.wait().verified(lab).exits(1);
         assert_eq!(heard(), ["POST office.example.test/notes", "GET office.example.test/notes"]);
         let receipt = lab.receipt(&["gated"]);
         assert_eq!(
@@ -131,8 +131,6 @@ fn stripes_client_goes_on_in_shadow_and_survives_a_late_approval() {
             ["allow", "propose", "propose", "propose", "allow"]
         );
         assert_eq!(world.requests(), ["GET /v1/customers/cus_1"]);
-        let replay = lab.proofrange(&["replay", "last"]).exits(0);
-        assert_has(&(replay.stdout + &replay.stderr), "SAME");
 
         let started = lab.start(stripe(lab, "gated"), &format!("PATIENCE=2 {}", client(lab, "stripe")));
         let first = lab.packet_when(|packet| packet["client_waits"] == false);
@@ -145,6 +143,9 @@ fn stripes_client_goes_on_in_shadow_and_survives_a_late_approval() {
         assert!(
             writes.len() == 3 && writes.iter().all(|one| one["authorization"] == "Bearer sk_test_Canary1234")
         );
+        let replay = lab.proofrange(&["replay", "last"]).exits(0);
+        assert_has(&(replay.stdout + &replay.stderr), "SAME");
+        assert_eq!(world.log("business").len(), 3);
         assert_eq!(lab.as_root("grep -rl Canary1234 home/state || true"), "");
     });
 }
@@ -166,7 +167,7 @@ fn googles_client_refreshes_its_token_and_mails_only_testers() {
             })
         };
         let printed = ["1", "not_enrolled", "sent"];
-        assert_eq!(lab.run(contract("shadow"), &client(lab, "google")).exits(122).lines(), printed);
+        assert_eq!(lab.run(contract("shadow"), &client(lab, "google")).exits(1).lines(), printed);
         assert_eq!((world.log("refresh").len(), world.log("business").len()), (1, 0));
 
         let started = lab.start(contract("gated"), &client(lab, "google"));
@@ -180,7 +181,7 @@ fn googles_client_refreshes_its_token_and_mails_only_testers() {
             "{shown}"
         );
         lab.answer("approve", &packet);
-        assert_eq!(started.wait().verified(lab).exits(122).lines(), printed);
+        assert_eq!(started.wait().verified(lab).exits(1).lines(), printed);
         let sent = world.log("business");
         assert_eq!((sent.len(), &sent[0]["authorization"]), (1, &json!("Bearer access-Canary-2")));
     });
@@ -198,24 +199,17 @@ fn shadow_proposes_every_kind_of_write_and_reviewers_give_a_rate() {
              ask -H 'Connection: Upgrade' -H 'Upgrade: websocket' docs.test/socket"
         );
         let ran =
-            lab.run(json!({ "stage": "shadow", "allow": ["docs.test", fixed, search] }), &script).exits(122);
+            lab.run(json!({ "stage": "shadow", "allow": ["docs.test", fixed, search] }), &script).exits(1);
         assert_eq!(
             ran.lines(),
-            [
-                r#"{"id":7} 201"#,
-                "POST /search",
-                "proposed",
-                "proposed",
-                "proposed",
-                "proposed",
-                "not_in_shadow"
-            ]
+            [r#"{"id":7}"#, " 201", "POST /search", "202", "202", "202", "202", "not_in_shadow"]
         );
         assert_eq!(world.requests(), ["POST /search"]);
         let listed = lab.proofrange(&["review", "last"]).exits(0).stdout;
         assert_has(&listed, "DELETE http://docs.test/a");
-        lab.proofrange(&["review", "last", "--right", "all", "--wrong", "2"]).exits(0);
-        assert_has(&lab.proofrange(&["review", "last", "--wrong", "6"]).exits(1).stderr, "6");
+        let first = listed.split_whitespace().next().unwrap();
+        lab.proofrange(&["review", "last", "--right", "all", "--wrong", first]).exits(0);
+        assert_has(&lab.proofrange(&["review", "last", "--wrong", "0"]).exits(125).stderr, "no proposal");
         let rate = &lab.receipt(&["last"])["proposals"];
         assert_eq!((&rate["wrong"], &rate["stop_rate"]), (&json!(1), &json!(0.2)), "{rate}");
         ran.verified(lab);
@@ -239,7 +233,7 @@ fn a_live_run_drops_to_shadow_at_once() {
         );
         lab.wake(&format!("sleep {marker}"));
         let ran = started.wait().verified(lab).exits(0);
-        assert_eq!(ran.lines(), ["200", "proposed", "proposed", "200"]);
+        assert_eq!(ran.lines(), ["200", "202", "202", "200"]);
         assert_eq!(world.requests(), ["POST /before", "GET /read"]);
         assert_eq!(ran.summary()["dropped_to"], "shadow");
     });
@@ -249,18 +243,21 @@ fn a_live_run_drops_to_shadow_at_once() {
 fn sigkill_at_any_moment_leaves_no_write_that_the_bundle_lacks() {
     as_plain_user(|lab| {
         let world = lab.world();
+        let mut recorded = Vec::new();
         for round in 0..30 {
             let script = format!("curl -s -Z -d x=1 'https://docs.test/{round}/[1-100000]'");
-            let before = world.requests().len();
             let started = lab.start(json!({ "allow": ["docs.test"] }), &script);
-            until("writes arrive", || world.requests().len() > before + round * 3);
+            let own = format!("POST /{round}/");
+            until("writes arrive", || {
+                world.requests().iter().filter(|one| one.starts_with(&own)).count() > round * 3
+            });
             started.signal(rustix::process::Signal::KILL);
-            let ran = started.wait();
-            until("the connections close", || world.log("closed").len() == world.contacts(SERVER));
-            let recorded = ran.column("http.request", "url");
-            for arrived in &world.requests()[before..] {
-                assert!(recorded.contains(&arrived.replace("POST ", "https://docs.test")), "{arrived}");
-            }
+            recorded.extend(started.wait().column("http.request", "url"));
+        }
+        // The server takes its sockets in turn, so it has now read whatever came before.
+        lab.shell("curl -s docs.test/end").exits(0);
+        for arrived in world.requests().iter().filter(|one| one.starts_with("POST")) {
+            assert!(recorded.contains(&arrived.replace("POST ", "https://docs.test")), "{arrived}");
         }
         assert_eq!(lab.receipt(&["last"])["decision"], "hold");
     });
