@@ -103,3 +103,24 @@ impl Hours {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Hours;
+
+    #[test]
+    fn hours_follow_their_zone_and_a_night_belongs_to_its_evening() {
+        for (hours, moment, is_within) in [
+            ("Mon-Fri 09:00-17:00 Europe/Berlin", "2026-07-03T07:00Z", true),
+            ("Mon-Fri 09:00-17:00 Europe/Berlin", "2026-12-04T07:00Z", false),
+            ("Mon-Fri 09:00-17:00 Europe/Berlin", "2026-07-03T15:00Z", false),
+            ("Mon-Fri 09:00-17:00 Europe/Berlin", "2026-07-04T10:00Z", false),
+            ("Fri 22:00-02:00 UTC", "2026-07-04T01:00Z", true),
+            ("Fri 22:00-02:00 UTC", "2026-07-03T01:00Z", false),
+            ("Sat-Mon 00:00-24:00 UTC", "2026-07-05T23:59Z", true),
+        ] {
+            let within = Hours::parse(hours).ok().unwrap().contain(moment.parse().unwrap());
+            assert_eq!(within, is_within, "{hours} at {moment}");
+        }
+    }
+}
