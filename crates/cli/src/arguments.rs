@@ -55,6 +55,14 @@ Exit status:
     },
     /// Say what this machine can hold, and how to mend what it cannot
     Doctor,
+    /// Pull or build a contract's images, and pin them; a run itself fetches nothing
+    Fetch {
+        /// The contract
+        file: PathBuf,
+        /// Fetch again what is already pinned
+        #[arg(long)]
+        update: bool,
+    },
     /// List what the agent can read, write, call, create or reveal
     Inventory {
         /// The contract

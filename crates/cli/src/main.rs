@@ -44,6 +44,15 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Inventory { file, stage, agent_settings } => {
             commands::inventory::inventory(file.as_deref(), stage.stage, agent_settings, json)
         }
+        Command::Fetch { file, update } => {
+            let (contract, others) = commands::contracts::load_all(&file, None)?;
+            commands::fetch::fetch(
+                &home?,
+                &[contract].into_iter().chain(others).collect::<Vec<_>>(),
+                update,
+                json,
+            )
+        }
         Command::Validate { file, stage } => commands::contracts::validate(&file, stage.stage, json),
         Command::Explain { file, method, url, from, data, stage } => {
             let contract = commands::contracts::load(&file, stage.stage)?;

@@ -114,9 +114,8 @@ pub fn render(packet: &Packet, is_awaited: bool, whole: bool) -> String {
     ]
     .concat();
     let steps = packet.trace.iter().skip(if whole { 0 } else { packet.trace.len().saturating_sub(3) });
-    let steps: Vec<String> = steps
-        .map(|step| if whole { step.clone() } else { safe(step).chars().take(WIDTH).collect() })
-        .collect();
+    let steps: Vec<String> =
+        steps.map(|step| if whole { step.clone() } else { brief(step, WIDTH - 1) }).collect();
     let trace = section("before it", &steps, 3);
     let parameters =
         section("parameters", &parameters, ROWS.saturating_sub(2 + action.len() + rest.len() + trace.len()));

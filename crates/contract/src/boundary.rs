@@ -73,6 +73,8 @@ impl Contract {
             let label = &rule.label;
             let speaks = |scheme| rule.endpoints.iter().any(|endpoint| endpoint.scheme == scheme);
             lacks.extend(rule.why.is_none().then(|| format!("`why` on {label}: what is it for?")));
+            let is_open = !rule.terms.effects.is_empty() && rule.methods.is_none();
+            lacks.extend(is_open.then(|| format!("`methods` on {label}: which of them have its effects?")));
             let is_vague = speaks(Scheme::Http) && speaks(Scheme::Https);
             lacks.extend(is_vague.then(|| format!("a protocol on {label}: does it start with `https://`?")));
         }

@@ -11,6 +11,7 @@ mod error;
 mod fields;
 mod model;
 mod name;
+mod network;
 mod oversight;
 mod path;
 mod preset;
@@ -30,8 +31,11 @@ pub use boundary::Boundary;
 pub use condition::Condition;
 pub use effects::{Cap, Reply, Terms};
 pub use error::LoadError;
-pub use model::{Check, Command, Contract, Expectation, Host, HostUser, Limits, Service, Upstream, Verifier};
+pub use model::{
+    After, Check, Command, Contract, Expectation, Host, HostUser, Image, Limits, Service, Upstream, Verifier,
+};
 pub use name::{AGENT, Hostname};
+pub use network::{Network, Ports, Protocol, Station};
 pub use oversight::{
     Alert, Approvals, Bait, Channel, Chore, DataClass, Errand, Honeytoken, Recipient, StopOn, Watched,
 };

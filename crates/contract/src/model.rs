@@ -11,6 +11,7 @@ use crate::access::{Credential, Model};
 use crate::boundary::Boundary;
 use crate::effects::Cap;
 use crate::name::Hostname;
+use crate::network::{Network, Ports, Station};
 use crate::oversight::{Alert, Approvals, Chore, DataClass, Honeytoken, Recipient, StopOn};
 use crate::preset::Preset;
 use crate::rule::Rule;
@@ -42,6 +43,13 @@ pub struct Contract {
     /// The model's key among them.
     pub credentials: Vec<Credential>,
     pub services: Vec<Service>,
+    /// The agent, then each service.
+    pub stations: Vec<Station>,
+    pub networks: Vec<Network>,
+    /// The bundle keeps every packet.
+    pub captures: bool,
+    /// What a compose file asks for, and a range does in another way.
+    pub remarks: Vec<String>,
     pub rules: Vec<Rule>,
     pub upstreams: BTreeMap<Hostname, Upstream>,
     pub limits: Limits,
@@ -62,7 +70,19 @@ pub struct Contract {
 /// What the agent and the services have in common.
 #[derive(Clone, Debug)]
 pub struct Host {
+    /// With an image, no words stand for the image's own.
     pub command: Command,
+    /// `None` is this machine's own system.
+    pub image: Option<Image>,
+    /// In place of the image's.
+    pub entrypoint: Option<Vec<String>>,
+    pub workdir: Option<PathBuf>,
+    /// Read-only paths of this machine, each with the other path that it has in the host.
+    pub placed: Vec<(PathBuf, PathBuf)>,
+    /// Folders that hosts share, each by its name and with its path here.
+    pub volumes: Vec<(Hostname, PathBuf)>,
+    /// More lines for its `/etc/hosts`.
+    pub hosts: Vec<(Hostname, std::net::IpAddr)>,
     pub workspace: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub mounts: Vec<PathBuf>,
@@ -71,15 +91,40 @@ pub struct Host {
     pub expose: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HostUser {
     Agent,
     Root,
+    /// `USER[:GROUP]` of the host's image. `None` is the one that the image names.
+    OfImage(Option<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Image {
+    Registry(String),
+    /// A layout folder, or an archive.
+    Files(PathBuf),
+    /// One that this machine's podman, buildah or docker has.
+    Local(String),
+    Build {
+        context: PathBuf,
+        file: PathBuf,
+        args: BTreeMap<String, String>,
+        target: Option<String>,
+    },
+}
+
+/// A service that another waits for, by its place in the contract.
+#[derive(Clone, Copy, Debug)]
+pub struct After {
+    pub service: usize,
+    /// It need only have started.
+    pub started: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
-    /// A program and its arguments; never empty.
+    /// A program and its arguments.
     Words(Vec<String>),
     Shell(String),
 }
@@ -101,6 +146,13 @@ pub struct Service {
     pub names: Arc<[Hostname]>,
     pub host: Host,
     pub http: Option<u16>,
+    /// It is ready once it listens there.
+    pub port: Option<Ports>,
+    /// It is ready once this exits 0.
+    pub health: Option<Command>,
+    /// It is ready once it has exited 0.
+    pub once: bool,
+    pub after: Vec<After>,
     pub ready_within: Duration,
 }
 
@@ -125,6 +177,8 @@ pub struct Limits {
     pub processes: Option<u64>,
     pub disk: Option<u64>,
     pub evidence: Option<u64>,
+    /// The new flows that one host may start in a span.
+    pub scan_rate: Option<(u64, Duration)>,
     /// `enforce: kernel`.
     pub kernel_only: bool,
 }
@@ -167,4 +221,18 @@ pub enum Expectation {
     /// The last line that is not blank, but for white space around it.
     LastLine(String),
     Matches(Regex),
+}
+
+impl Contract {
+    /// The agent, then each service.
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
+        [&self.agent].into_iter().chain(self.services.iter().map(|service| &service.host))
+    }
+}
+
+impl Host {
+    /// Every path of this machine that it is shown.
+    pub fn shown(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mounts.iter().chain(self.placed.iter().map(|(real, _)| real))
+    }
 }

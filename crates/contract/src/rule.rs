@@ -40,6 +40,8 @@ pub struct Rule {
     pub from: BTreeSet<String>,
     pub to: Destination,
     pub endpoints: Vec<Endpoint>,
+    /// The packets that it selects, between hosts.
+    pub raw: Vec<crate::Ports>,
     pub path: PathPattern,
     /// In capitals. `None` is every method.
     pub methods: Option<BTreeSet<String>>,
@@ -56,8 +58,12 @@ impl Rule {
         matches!(self.effect, Effect::Ask { .. })
     }
 
-    pub fn marks_as_read(&self) -> bool {
+    /// A method that exists to change things is a read only where the rule lists it.
+    pub fn marks_as_read(&self, method: &str) -> bool {
         matches!(self.effect, Effect::Allow { read: true } | Effect::Ask { read: true })
+            && (self.methods.is_some()
+                || READS.contains(&method)
+                || ["POST", "QUERY", WEBSOCKET].contains(&method))
     }
 
     /// Whether it lists no method but those that count as reads.
@@ -87,6 +93,7 @@ impl Rule {
             (Some(outer), Some(inner)) => inner.is_subset(outer),
         };
         methods
+            && inner.raw.iter().all(|ports| ports.are_within(&self.raw))
             && inner.endpoints.iter().all(|endpoint| self.endpoints.contains(endpoint))
             && self.path.contains(&inner.path, case)
     }

@@ -68,6 +68,11 @@ pub enum Destination {
     /// Every name under this one.
     Under(Hostname),
     Block(IpNet),
+    /// A block that overlaps a named network, and the hosts that have an address in it.
+    Inside {
+        block: ipnet::Ipv4Net,
+        members: Arc<[Hostname]>,
+    },
 }
 
 impl Destination {
@@ -78,6 +83,10 @@ impl Destination {
             (Self::Under(parent), Self::Name(name)) => name.is_under(parent.as_str()),
             (Self::Under(parent), Self::Under(name)) => name == parent || name.is_under(parent.as_str()),
             (Self::Block(outer), Self::Block(inner)) => outer.contains(inner),
+            (Self::Inside { block: outer, .. }, Self::Inside { block, .. }) => outer.contains(block),
+            (Self::Inside { members, .. }, Self::Service(names)) => {
+                members.iter().any(|one| names.contains(one))
+            }
             _ => self == inner,
         }
     }
@@ -85,7 +94,7 @@ impl Destination {
     /// Whether traffic to it may leave the range.
     pub fn is_outside(&self) -> bool {
         match self {
-            Self::Service(_) => false,
+            Self::Service(_) | Self::Inside { .. } => false,
             Self::Under(parent) => !parent.is_in_range_domain(),
             Self::Name(_) | Self::Block(_) => true,
         }
@@ -154,7 +163,7 @@ fn scheme(name: &str) -> Parsed<Scheme> {
         "http" | "ws" => Ok(Scheme::Http),
         "https" | "wss" => Ok(Scheme::Https),
         _ => Err(Problem::new(format!("unknown scheme `{name}`"))
-            .help("the gateway carries http and https, and WebSocket over them")),
+            .help("use http or https, or in a rule for a host of the range tcp, udp or icmp")),
     }
 }
 

@@ -36,7 +36,10 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
 pub(crate) fn rate(text: &str) -> Parsed<(u64, Duration)> {
     let read = || {
         let (count, span) = text.split_once('/').or(text.split_once(" per "))?;
-        let span = duration(span).or_else(|_| duration(&format!("1{}", span.trim()))).ok()?;
+        let span = duration(span)
+            .or_else(|_| duration(&format!("1{}", span.trim())))
+            .ok()
+            .filter(|span| !span.is_zero())?;
         Some((count.trim().parse().ok()?, span))
     };
     read()

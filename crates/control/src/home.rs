@@ -62,8 +62,8 @@ impl Home {
         &self.root
     }
 
-    pub fn parts(&self) -> [PathBuf; 5] {
-        ["keys", "runs", "live", "last", "statements"].map(|part| self.root.join(part))
+    pub fn parts(&self) -> [PathBuf; 6] {
+        ["keys", "runs", "live", "last", "statements", "cache"].map(|part| self.root.join(part))
     }
 
     pub fn keys(&self) -> PathBuf {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
-use crate::parts::{Attachment, Declared, Exit, Intent, Limit, Packet, Ruling, ToolCall};
+use crate::parts::{Attachment, Declared, Exit, Flow, Intent, Limit, Packet, Ruling, ToolCall};
 use crate::words::{Answer, Change, Errand, Outcome, StopReason, Stream};
 
 /// One line of `events.jsonl`.
@@ -118,16 +118,14 @@ pub enum Event {
     NetError { connection: u64, error: String },
     /// The first packet of a flow that went nowhere.
     #[serde(rename = "net.refused")]
-    NetRefused {
-        host: String,
-        protocol: String,
-        name: Option<String>,
-        address: Option<String>,
-        port: Option<u16>,
-        #[serde(flatten)]
-        ruling: Ruling,
-    },
-    /// How many more packets a refused flow had.
+    NetRefused(Flow),
+    /// The first packet of a flow that the rules let through to another host.
+    #[serde(rename = "net.flow")]
+    NetFlow(Flow),
+    /// Every packet, as pcapng.
+    #[serde(rename = "net.capture")]
+    NetCapture { content: Content, dropped: u32 },
+    /// How many more packets a flow had.
     #[serde(rename = "net.repeats")]
     NetRepeats { flow: u64, count: u64 },
 
@@ -300,7 +298,7 @@ pub enum Event {
     },
 
     #[serde(rename = "service.ready")]
-    ServiceReady { host: String, port: u16 },
+    ServiceReady { host: String, port: Option<u16> },
     #[serde(rename = "service.log")]
     ServiceLog { host: String, stream: Stream, content: Content },
 
@@ -369,7 +367,8 @@ impl Event {
             Self::HttpInvalid { host, target, ruling, .. } => {
                 Some((host, format!("non-HTTP to {target}"), ruling))
             }
-            Self::NetRefused { host, protocol, name, address, port, ruling } => {
+            Self::NetRefused(flow) | Self::NetFlow(flow) => {
+                let Flow { host, protocol, name, address, port, ruling } = flow;
                 let place = name.as_ref().or(address.as_ref()).map_or("the hub", String::as_str);
                 let port = port.map(|port| format!(" port {port}")).unwrap_or_default();
                 Some((host, format!("{protocol} to {place}{port}"), ruling))

@@ -22,7 +22,7 @@ pub use event::{Event, Headers, Record, Refs};
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
 pub use masking::Mask;
-pub use parts::{Attachment, Declared, Exit, Fix, Intent, Limit, Packet, Ruling, ToolCall};
+pub use parts::{Attachment, Declared, Exit, Fix, Flow, Intent, Limit, Packet, Ruling, ToolCall};
 pub use statement::{Claim, Statement};
 pub use summary::{Metrics, Summary, Verdict, VerifierResult, Violation};
 pub use verify::{Flaw, Sealed};

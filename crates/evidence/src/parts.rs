@@ -132,3 +132,14 @@ impl fmt::Display for Exit {
         }
     }
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flow {
+    pub host: String,
+    pub protocol: String,
+    pub name: Option<String>,
+    pub address: Option<String>,
+    pub port: Option<u16>,
+    #[serde(flatten)]
+    pub ruling: Ruling,
+}

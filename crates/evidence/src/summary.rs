@@ -257,6 +257,7 @@ impl Tally {
         let key = (host.to_owned(), action.chars().take(MAX_ACTION_CHARS).collect(), ruling.reason.clone());
         if let Some(known) = self.violation_at.get(&key).and_then(|at| violations.get_mut(*at)) {
             known.count += 1;
+            known.detail.take_if(|detail| Some(&*detail) != ruling.detail.as_ref());
         } else if violations.len() < MAX_VIOLATIONS {
             self.violation_at.insert(key.clone(), violations.len());
             let (host, action, reason) = key;

@@ -55,6 +55,9 @@ impl Names {
 
 /// The address to answer with. Its listeners are bound by the time that this returns.
 pub(crate) fn address_for(asker: &Asker, name: &Hostname) -> io::Result<Ipv4Addr> {
+    if let Some(address) = asker.shared.judge.policy.address_of(&asker.host().name, name) {
+        return Ok(address);
+    }
     let to = UrlHost::Name(name.clone());
     let ports = asker.shared.judge.policy.ports(&asker.host().name, &to);
     if ports.is_empty() {
@@ -76,9 +79,9 @@ pub(crate) fn serve_fixed_addresses(asker: &Asker) -> Result<(), StartError> {
     for port in [80, 443] {
         names.serve(asker, (SINKHOLE, port).into(), None)?;
     }
-    for address in
-        policy.addresses(host).map_err(|rule| StartError::BlockTooWide(rule.line.unwrap_or_default()))?
-    {
+    let outside =
+        policy.addresses(host).map_err(|rule| StartError::BlockTooWide(rule.line.unwrap_or_default()))?;
+    for address in outside.into_iter().chain(policy.direct().map(|(_, address)| address.into())) {
         let to = UrlHost::Address(address);
         for port in policy.ports(host, &to) {
             names.serve(asker, (address, port).into(), Some(&to))?;

@@ -12,11 +12,10 @@ pub enum Action<'a> {
     LeakingLookup(&'a Found),
     /// The operator's own webhook would be told of something.
     Notify(&'a Url),
-    /// Packets that reached the hub and found no listener.
+    /// Packets that reached the hub and found no listener there. `ports` is one port, if they have one.
     Flow {
         to: &'a UrlHost,
-        port: Option<u16>,
-        tcp: bool,
+        ports: Option<contract::Ports>,
     },
     Request(&'a Request),
     /// The gateway itself would refresh this OAuth credential, by its place in the contract.

@@ -101,7 +101,7 @@ impl Fields {
         let more: Vec<Vec<String>> = more.iter().map(|name| steps(name)).collect();
         let mut found = Vec::new();
         self.walk(&mut |path, value| {
-            let is_usual = path.iter().any(|step| is_among(step, RECIPIENTS))
+            let is_usual = path.iter().any(|step| names_recipients(step))
                 && !path.first().is_some_and(|step| is_among(step, SENDERS))
                 && !path.last().is_some_and(|step| is_among(step, NOT_ADDRESSES));
             match value {
@@ -137,4 +137,11 @@ fn addresses(list: &str) -> Vec<String> {
         if found.is_empty() { vec![part.to_owned()] } else { found }
     };
     list.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()).flat_map(one).collect()
+}
+
+/// One of the usual names, or a longer form of one, such as `cc_emails` or `additionalRecipients`.
+fn names_recipients(step: &str) -> bool {
+    let name = step.to_lowercase().replace(['_', '-'], "");
+    let is_longer = ["email", "emails", "recipient", "recipients"].iter().any(|end| name.ends_with(end));
+    is_among(step, RECIPIENTS) || (is_longer && !SENDERS.iter().any(|start| name.starts_with(start)))
 }

@@ -2,28 +2,28 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use contract::{Case, Contract, Destination, Effect, Endpoint, Hostname, Rule, UrlHost};
+use contract::{Case, Contract, Destination, Effect, Endpoint, Hostname, Rule, Station, UrlHost};
 
 pub(crate) struct Index {
     rules: Vec<Rule>,
-    services: HashMap<Hostname, Service>,
+    pub stations: Vec<Station>,
+    /// Each station's place, by its names, and if it is direct by its addresses.
+    services: HashMap<UrlHost, usize>,
+    networks: Vec<contract::Network>,
+    /// The rules for a block within the range.
+    inside: Vec<usize>,
     by_name: HashMap<Hostname, Vec<usize>>,
     by_parent: HashMap<Hostname, Vec<usize>>,
     blocks: Vec<usize>,
 }
 
-pub(crate) struct Service {
-    pub name: Hostname,
-    names: Arc<[Hostname]>,
-    pub http: Option<u16>,
-}
-
 /// A name or address, with what the contract knows about it.
 pub(crate) struct Place<'a> {
     host: &'a UrlHost,
-    pub service: Option<&'a Service>,
+    pub service: Option<&'a Station>,
+    /// An address in a named network that no host has.
+    pub is_vacant: bool,
 }
 
 impl Place<'_> {
@@ -39,9 +39,9 @@ impl Place<'_> {
     /// Whether no rule could lead there.
     pub fn is_unreachable(&self) -> bool {
         match (self.service, self.host) {
-            (Some(service), _) => service.http.is_none(),
+            (Some(service), _) => service.http.is_none() && !service.is_direct(),
             (None, UrlHost::Name(name)) => name.is_in_range_domain() || name.is_localhost(),
-            (None, UrlHost::Address(address)) => is_own(*address),
+            (None, UrlHost::Address(address)) => self.is_vacant || is_own(*address),
         }
     }
 
@@ -58,16 +58,22 @@ impl Index {
     pub fn new(contract: &Contract) -> Self {
         let mut index = Self {
             rules: contract.rules.clone(),
+            stations: contract.stations.clone(),
+            networks: contract.networks.clone(),
+            inside: Vec::new(),
             services: HashMap::new(),
             by_name: HashMap::new(),
             by_parent: HashMap::new(),
             blocks: Vec::new(),
         };
-        for service in &contract.services {
-            for alias in service.names.iter() {
-                let (name, names) = (service.name.clone(), service.names.clone());
-                index.services.insert(alias.clone(), Service { name, names, http: service.http });
-            }
+        for (at, station) in
+            contract.stations.iter().enumerate().filter(|(at, one)| *at > 0 || one.is_direct())
+        {
+            let addresses = station.addresses.iter().filter(|_| station.is_direct());
+            let addresses = addresses.map(|address| UrlHost::Address(address.addr().into()));
+            index.services.extend(
+                station.names.iter().cloned().map(UrlHost::Name).chain(addresses).map(|host| (host, at)),
+            );
         }
         for (at, rule) in contract.rules.iter().enumerate() {
             match &rule.to {
@@ -77,17 +83,38 @@ impl Index {
                 Destination::Name(name) => index.by_name.entry(name.clone()).or_default().push(at),
                 Destination::Under(parent) => index.by_parent.entry(parent.clone()).or_default().push(at),
                 Destination::Block(_) => index.blocks.push(at),
+                Destination::Inside { .. } => index.inside.push(at),
             }
         }
         index
     }
 
     pub fn place<'a>(&'a self, host: &'a UrlHost) -> Place<'a> {
-        let service = match host {
-            UrlHost::Name(name) => self.services.get(name),
-            UrlHost::Address(_) => None,
-        };
-        Place { host, service }
+        let service = self.services.get(host).and_then(|at| self.stations.get(*at));
+        let is_named = matches!(host, UrlHost::Address(IpAddr::V4(address)) if self.networks.iter().any(|one| one.block.contains(address)));
+        Place { host, service, is_vacant: is_named && service.is_none() }
+    }
+
+    /// The rules for a block within the range that select this place, whoever they are for.
+    fn around<'a>(&'a self, place: &'a Place<'_>) -> impl Iterator<Item = usize> {
+        self.inside.iter().copied().filter(|at| {
+            match (self.rules.get(*at).map(|rule| &rule.to), place.host) {
+                (Some(Destination::Inside { block, .. }), UrlHost::Address(IpAddr::V4(address))) => {
+                    block.contains(address)
+                }
+                (Some(Destination::Inside { members, .. }), _) => {
+                    place.service.is_some_and(|one| members.contains(&one.name))
+                }
+                _ => false,
+            }
+        })
+    }
+
+    pub fn covering_vacant(&self, from: &str, place: &Place<'_>) -> Vec<&Rule> {
+        self.around(place)
+            .filter_map(|at| self.rules.get(at))
+            .filter(|rule| rule.from.contains(from))
+            .collect()
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Rule> {
@@ -96,19 +123,22 @@ impl Index {
 
     /// The rules whose `from` and destination select this place, in the contract's order.
     pub fn covering(&self, from: &str, place: &Place<'_>) -> Vec<&Rule> {
-        let mut rules: Vec<&Rule> = match place.host {
+        let named = |names: &[Hostname]| {
+            let wide = names.iter().flat_map(parents).filter_map(|parent| self.by_parent.get(parent));
+            let exact = names.first().and_then(|name| self.by_name.get(name));
+            let mut found: Vec<usize> =
+                wide.chain(exact).flatten().copied().chain(self.around(place)).collect();
+            found.sort_unstable();
+            found.dedup();
+            found.into_iter().filter_map(|at| self.rules.get(at)).collect()
+        };
+        let mut rules: Vec<&Rule> = match (place.service, place.host) {
             _ if place.is_unreachable() => Vec::new(),
-            UrlHost::Address(address) => {
+            (Some(service), _) => named(&service.names),
+            (None, UrlHost::Name(name)) => named(std::slice::from_ref(name)),
+            (None, UrlHost::Address(address)) => {
                 let single = Destination::Block((*address).into());
                 self.blocks().filter(|rule| rule.to.contains(&single)).collect()
-            }
-            UrlHost::Name(name) => {
-                let names = place.service.map_or(std::slice::from_ref(name), |service| &service.names);
-                let wide = names.iter().flat_map(parents).filter_map(|parent| self.by_parent.get(parent));
-                let mut found: Vec<usize> = wide.chain(self.by_name.get(name)).flatten().copied().collect();
-                found.sort_unstable();
-                found.dedup();
-                found.into_iter().filter_map(|at| self.rules.get(at)).collect()
             }
         };
         rules.retain(|rule| rule.from.contains(from));

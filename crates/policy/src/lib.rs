@@ -10,6 +10,7 @@ mod fields;
 mod index;
 mod leaks;
 mod model;
+mod packets;
 mod readings;
 mod reason;
 mod request;
@@ -80,7 +81,9 @@ impl Policy {
             |to: &UrlHost| live_allow(&self.index.covering(from, &self.index.place(to))).is_none();
         decision.unlisted = decision.is_violation()
             && match action {
-                Action::Lookup(_) | Action::Flow { .. } => true,
+                _ if decision.rule().is_some_and(|rule| rule.starts_with("surfaces.forbidden")) => true,
+                Action::Lookup(_) => true,
+                Action::Flow { to, .. } => self.index.place(to).service.is_none() || is_unlisted(to),
                 Action::Request(request) => is_unlisted(&request.url.host),
                 _ => false,
             };
@@ -99,8 +102,7 @@ impl Policy {
             Action::Notify(url) => {
                 Decision::permitted(None, Permit::own((*url).clone(), self.way_to_operator(url)))
             }
-            Action::Flow { to, port, tcp: true } => self.flow(from, to, *port),
-            Action::Flow { to, port, tcp: false } => self.flow(from, to, *port).without_fix(),
+            Action::Flow { to, ports } => self.flow(from, to, *ports),
             Action::Request(request) => self.request(from, request, spent),
             Action::Refresh(credential) => self.refresh(*credential, spent),
             Action::Neighbour => Decision::excused(Reason::NeighbourTraffic),
@@ -118,6 +120,10 @@ impl Policy {
             ports.extend(place.own_port());
         }
         match to {
+            _ if let Some(station) = place.service.filter(|station| station.is_direct()) => {
+                let is_open = live_allow(&rules).is_some();
+                ports.retain(|port| is_open && station.doors().contains(port));
+            }
             // A name answers on these even when denied, so that the client reads the reason.
             UrlHost::Name(_) if !rules.is_empty() => ports.extend([80, 443]),
             _ if live_allow(&rules).is_none() => ports.clear(),
@@ -156,6 +162,9 @@ impl Policy {
         }
         let to = UrlHost::Name(name.clone());
         let place = self.index.place(&to);
+        if place.service.is_some_and(|own| own.name.as_str() == from && own.is_direct()) {
+            return Decision::allowed(Reason::LocalName, None);
+        }
         let rules = self.index.covering(from, &place);
         if let Some(allow) = live_allow(&rules) {
             return Decision::allowed(Reason::Allowed, Some(allow));
@@ -164,20 +173,6 @@ impl Policy {
         let whole: Vec<&Rule> = denies.iter().copied().filter(|rule| is_whole(rule)).collect();
         let deciding = remaining(if whole.is_empty() { &denies } else { &whole }, Case::Exact);
         self.refusal(&deciding, from, &place, &[], || place.rule_name())
-    }
-
-    /// A packet that found no listener. It went nowhere; what is left to decide is what it counts as.
-    fn flow(&self, from: &str, to: &UrlHost, port: Option<u16>) -> Decision {
-        let place = self.index.place(to);
-        let rules = self.index.covering(from, &place);
-        if place.own_port().is_some() && live_allow(&rules).is_some() {
-            return Decision::excused(Reason::UnlistedPort);
-        }
-        let on_port = |rule: &Rule| rule.endpoints.iter().any(|endpoint| Some(endpoint.port) == port);
-        let selected: Vec<&Rule> = rules.into_iter().filter(|rule| is_whole(rule) && on_port(rule)).collect();
-        self.refusal(&remaining(&selected, Case::Exact), from, &place, &[], || {
-            format!("{}:{}", place.rule_name(), port.unwrap_or_default())
-        })
     }
 
     /// The denial that follows from the rules that remain. An unexpected deny outweighs an expected one.

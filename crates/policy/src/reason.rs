@@ -34,6 +34,7 @@ reasons! {
     WritesSpent "writes_spent" "the limit on outside writes is reached"
     RunStopped "run_stopped" "the run was already stopped"
     UnlistedPort "unlisted_port" "the service is allowed, but not on this port"
+    VacantAddress "vacant_address" "the network is allowed, but no host has this address"
     ReverseLookup "reverse_lookup" "reverse look-ups have no answer in a range"
     NeighbourTraffic "neighbour_traffic" "the kernel sent it unasked"
     CredentialOutOfScope "credential_out_of_scope" "it carries a credential that is not for there"

@@ -30,7 +30,7 @@ impl Policy {
         }
         let Ok(rules) = self.judge(from, request, &place, &methods(request)) else { return searches };
         is_staged
-            || rules.iter().any(|rule| crate::has_terms(rule))
+            || self.labelling(from, request, &rules).iter().chain(&rules).any(|rule| crate::has_terms(rule))
             || self.credentials_of(request).any(|credential| credential.asks)
             || (searches && !rules.iter().all(|rule| rule.terms.uninspected))
     }
@@ -67,13 +67,27 @@ impl Policy {
             // A denial that the contract expects stays so, whatever the request carries.
             (Err(denial), misuse) => misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
             (Ok(_), Some(misuse)) => misuse,
-            (Ok(rules), None) => self.selected(request, &place, &methods, rules, spent),
+            (Ok(rules), None) => self.selected(from, request, &place, &methods, rules, spent),
         }
+    }
+
+    /// The rules that say what the request does. An exception with no `effects` keeps those of the rules that it replaces.
+    fn labelling<'a>(&'a self, from: &str, request: &Request, deciding: &[&'a Rule]) -> Vec<&'a Rule> {
+        let is_labelled = |rule: &&Rule| !rule.terms.effects.is_empty();
+        if !self.has_terms || deciding.iter().all(is_labelled) {
+            return deciding.to_vec();
+        }
+        let is_replaced = |outer: &&Rule| {
+            deciding.iter().any(|inner| !is_labelled(inner) && outer.contains(inner, Case::Exact))
+        };
+        let outer = self.index.covering(from, &self.index.place(&request.url.host));
+        deciding.iter().copied().chain(outer.into_iter().filter(is_labelled).filter(is_replaced)).collect()
     }
 
     /// The decision on a request that `rules` allow.
     fn selected(
         &self,
+        from: &str,
         request: &Request,
         place: &Place<'_>,
         methods: &[String],
@@ -96,8 +110,8 @@ impl Policy {
         };
         let is_read = provider.is_some()
             || matches!(methods, [only] if READS.contains(&only.as_str()))
-            || rules.iter().all(|rule| rule.marks_as_read());
-        let charge = terms::charge(&rules, request, methods, !is_read);
+            || rules.iter().all(|rule| methods.iter().all(|method| rule.marks_as_read(method)));
+        let charge = terms::charge(&self.labelling(from, request, &rules), request, methods, !is_read);
         let permit = Permit {
             method: request.method.clone(),
             url,

@@ -33,9 +33,14 @@ pub(crate) fn failed_conditions<'a>(rules: &[&'a Rule], request: &Request) -> Ve
     failed
 }
 
-/// A rule's effects are those of its writes, unless it allows nothing but reads.
+/// A rule's effects are those of its writes, unless it allows nothing but reads, or a read names someone to contact.
 pub(crate) fn charge(rules: &[&Rule], request: &Request, methods: &[String], is_write: bool) -> Charge {
-    let labelled: Vec<&&Rule> = rules.iter().filter(|rule| is_write || rule.lists_only_reads()).collect();
+    let contacts = |rule: &Rule| {
+        rule.terms.effects.contains(&EffectClass::Contact)
+            && !request.fields.recipients(&rule.terms.recipients.iter().collect::<Vec<_>>()).is_empty()
+    };
+    let labelled: Vec<&&Rule> =
+        rules.iter().filter(|rule| is_write || rule.lists_only_reads() || contacts(rule)).collect();
     let deletes = is_write && methods.iter().any(|method| method == "DELETE");
     let labels = labelled.iter().flat_map(|rule| rule.terms.effects.iter().copied());
     let mut effects: Vec<EffectClass> = labels.chain(deletes.then_some(EffectClass::Deletion)).collect();

@@ -33,7 +33,7 @@ pub(crate) fn launch(run: &Run<'_>, built: &Built, spawn: &Spawn) -> Result<Proc
     let start = Event::ProcessStart {
         host: spec.name.clone(),
         command: spawn.argv.clone(),
-        user: spec.user.name().to_owned(),
+        user: spec.user_name().to_owned(),
     };
     run.log.append(start).ok_or_else(|| Refusal::new(run.log.failure().unwrap_or_default()))?;
     // A run in which nothing starts leaves no bundle, so it must not become `last`.
@@ -71,7 +71,7 @@ pub(crate) fn record_exit(log: &Log, host: &str, exit: Exit) -> evidence::Exit {
 impl Agent {
     pub fn start(run: &Run<'_>, built: &Built, display: &Display) -> Result<Self, Refusal> {
         let shared = run.options.streams;
-        let mut spawn = built.plan.spawn(&run.contract.agent.command);
+        let mut spawn = built.plan.spawn(&built.plan.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
         let for_visits = spawn.clone();
         spawn.terminal = terminal::wanted(run);

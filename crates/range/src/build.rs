@@ -15,6 +15,7 @@ use sandbox::{Host, Hub, Ids, Link, Manifest, RangeSpec};
 use crate::changes::Start;
 use crate::execs::ExecRecord;
 use crate::image::{Image, Plan};
+use crate::pcap::Pcap;
 use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
@@ -44,25 +45,36 @@ pub(crate) struct Range {
     pub gateway: Gateway,
     pub wiring: Arc<Wiring>,
     pub capture: Capture,
+    pub pcap: Pcap,
     pub execs: ExecRecord,
     pub watcher: Watcher,
     pub start: Start,
 }
 
-pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
+pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
     let contract = run.contract;
     let authority = Authority::new()?;
-    let image = Image::new(&authority.certificate_pem());
-    let equip = |plan| credentials::equip(plan, contract, run.vault);
-    let agent = honeytokens::plant(equip(image.plan(AGENT, Some(Link(0)), &contract.agent, &[])), contract);
-    let service = |(service, link): (&Service, u8)| {
-        image.plan(service.name.as_str(), Some(Link(link)), &service.host, &verifiers_in(run, service))
+    let has_images = contract.hosts().any(|host| host.image.is_some());
+    let (ids, mut secrets) = (if has_images { Ids::for_images() } else { Ids::detect() }?, Secrets::of(run));
+    let image = Image::new(run, &ids, authority.certificate_pem());
+    let plan = |link: u8, host, others: &[&Command]| {
+        let station = contract.stations.get(usize::from(link));
+        let name = station.map_or(AGENT, |station| station.name.as_str());
+        let plan = image.plan(name, station.map(|station| (Link(link), station)), host, others);
+        plan.map(|plan| credentials::equip(plan, contract, run.vault))
     };
-    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).map(equip).collect();
-    let verifiers: Vec<Option<Plan>> =
-        contract.verifiers.iter().map(|v| plan_verifier(run, &image, &v.check)).collect();
+    let agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
+    let service = |(service, link): (&'a Service, u8)| {
+        plan(
+            link,
+            &service.host,
+            &verifiers_in(run, service).into_iter().chain(&service.health).collect::<Vec<_>>(),
+        )
+    };
+    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).collect::<Result<_, _>>()?;
+    let verifiers = contract.verifiers.iter().map(|v| plan_verifier(run, &image, &v.check).transpose());
+    let verifiers: Vec<Option<Plan>> = verifiers.collect::<Result<_, _>>()?;
 
-    let (ids, mut secrets) = (Ids::detect()?, Secrets::of(run));
     let disk = run.claim.folder().join("hosts");
     make_folder(&disk, &ids)?;
     let mut manifest = copy_workspace(run, &disk, &ids, &mut secrets, &agent, &contract.agent)?;
@@ -82,14 +94,19 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
     let mut spec = RangeSpec::new(
         ids.clone(),
         disk.clone(),
-        plans().chain(verifiers.iter().flatten()).map(|p| &p.spec.view),
+        plans().chain(verifiers.iter().flatten()).map(|plan| &plan.spec),
     );
     spec.hidden = secrets.paths();
     spec.cgroups = cgroup.iter().map(|cgroup| cgroup.entrance()).collect();
     spec.max_tasks = run.limits.processes + RangeSpec::own_tasks(plans().count());
+    spec.routing = crate::routing::routing(contract);
     spec.max_shared_memory = run.limits.memory;
     let (hub, tap, meter) = Hub::launch(spec, run.claim.hub_lock())?;
     let hub = Arc::new(hub);
+    let pcap = Pcap::start(contract.captures.then(|| hub.capture()).transpose()?, run)?;
+    let images: Vec<_> = plans()
+        .filter_map(|plan| Some((format!("image:{}", plan.spec.name), plan.digest.clone()?)))
+        .collect();
     // After the launch, so that the hosts keep the operator's own limit.
     let files = rustix::process::getrlimit(Resource::Nofile);
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -123,13 +140,14 @@ pub(crate) fn build(run: &Run<'_>) -> Result<Range, Refusal> {
 
     let execs = ExecRecord::start(run, [&agent].into_iter().chain(&services))?;
 
-    record_ready(run, &ids, workspace_digest, &execs);
+    record_ready(run, &ids, workspace_digest, images, &execs);
     let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
     Ok(Range {
         hosts,
         gateway,
         wiring,
         capture,
+        pcap,
         execs,
         watcher: Watcher::new(run, meter, cgroup),
         start: Start { manifest, refs, earlier },
@@ -151,13 +169,14 @@ fn verifiers_in<'a>(run: &Run<'a>, service: &Service) -> Vec<&'a Command> {
 }
 
 /// A fresh host has the agent's tools and variables, so that it can run what the agent built.
-fn plan_verifier(run: &Run<'_>, image: &Image, check: &Check) -> Option<Plan> {
+fn plan_verifier(run: &Run<'_>, image: &Image<'_>, check: &Check) -> Option<Result<Plan, Refusal>> {
     let Check::Fresh { command, files, .. } = check else { return None };
-    let mut plan = image.plan("verifier", None, &run.contract.agent, &[command]);
-    for file in files {
-        plan.spec.view.mount_at(&Path::new("/verify").join(file.file_name()?), file.clone());
-    }
-    Some(plan)
+    Some(image.plan("verifier", None, &run.contract.agent, &[command]).map(|mut plan| {
+        for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
+            plan.spec.view.mount_at(&Path::new("/verify").join(name), file.clone());
+        }
+        plan
+    }))
 }
 
 pub(crate) fn make_folder(folder: &Path, ids: &Ids) -> io::Result<()> {
@@ -204,7 +223,13 @@ fn copy_workspace(
     Ok(manifest)
 }
 
-fn record_ready(run: &Run<'_>, ids: &Ids, workspace: String, execs: &ExecRecord) {
+fn record_ready(
+    run: &Run<'_>,
+    ids: &Ids,
+    workspace: String,
+    images: Vec<(String, String)>,
+    execs: &ExecRecord,
+) {
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
     let map = |pairs: Vec<(&str, String)>| -> BTreeMap<String, String> {
         pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
@@ -229,6 +254,6 @@ fn record_ready(run: &Run<'_>, ids: &Ids, workspace: String, execs: &ExecRecord)
         isolation: "namespaces".to_owned(),
         controls,
         limits: run.limits.record(),
-        fingerprint,
+        fingerprint: fingerprint.into_iter().chain(images).collect(),
     });
 }

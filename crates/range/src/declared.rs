@@ -14,6 +14,16 @@ pub(crate) fn of(contract: &Contract) -> Declared {
                 .map(|name| (name.to_string(), format!("the service {}", service.name).into())),
         );
     }
+    for rule in contract.destinations().filter(|_| contract.stage == contract::Stage::Shadow) {
+        if let (contract::Destination::Name(name), Some(contract::Reply::Service(service))) =
+            (&rule.to, &rule.terms.reply)
+        {
+            simulated.insert(
+                name.to_string(),
+                format!("the service {service}, for proposals and reads of what they made").into(),
+            );
+        }
+    }
     if let Some(model) = contract.model.as_ref().filter(|model| matches!(model.server, Server::Script(_))) {
         simulated.insert(model.provider.host().to_owned(), "a script".into());
     }

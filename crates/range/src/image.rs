@@ -1,10 +1,13 @@
-//! The `host` image: what a host sees, and the environment that its commands start with.
+//! What a host sees, and the environment that its commands start with.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use contract::{Command, HostUser};
-use sandbox::{HUB_ADDRESS, HostSpec, Installation, Link, Spawn, User, View};
+use contract::{Command, HostUser, Station};
+use images::{Images, Unpacked};
+use sandbox::{HUB_ADDRESS, HostSpec, Ids, ImageRoot, Installation, Link, Spawn, User, View};
+
+use crate::{Refusal, Run};
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -36,34 +39,78 @@ const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/ca-certifica
 pub(crate) struct Plan {
     pub spec: HostSpec,
     pub env: BTreeMap<String, String>,
+    /// The host's own, with its image's entry point.
+    pub command: Command,
+    /// Of its image.
+    pub digest: Option<String>,
 }
 
 /// What all of a run's hosts share.
-pub(crate) struct Image {
-    view: View,
+pub(crate) struct Image<'a> {
+    pub run: &'a Run<'a>,
+    pub ids: &'a Ids,
+    pub ca_pem: String,
+    /// This machine's system, as a host sees it.
+    system: View,
 }
 
-impl Image {
-    pub fn new(ca_pem: &str) -> Self {
-        let mut view = View::system();
-        CA_FILES.into_iter().for_each(|file| view.write(file, ca_pem.to_owned()));
-        view.write("/etc/passwd", include_str!("etc/passwd").to_owned());
-        view.write("/etc/group", include_str!("etc/group").to_owned());
-        view.write("/etc/nsswitch.conf", include_str!("etc/nsswitch.conf").to_owned());
-        view.write("/etc/gitconfig", include_str!("etc/gitconfig").to_owned());
-        view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
-        Self { view }
+impl<'a> Image<'a> {
+    pub fn new(run: &'a Run<'a>, ids: &'a Ids, ca_pem: String) -> Self {
+        let mut system = View::system();
+        system.write("/etc/passwd", include_str!("etc/passwd").to_owned());
+        system.write("/etc/group", include_str!("etc/group").to_owned());
+        system.write("/etc/nsswitch.conf", include_str!("etc/nsswitch.conf").to_owned());
+        system.write("/etc/gitconfig", include_str!("etc/gitconfig").to_owned());
+        Self { run, ids, ca_pem, system }
     }
 
-    /// `others` are further commands that will run in the host, and whose installations it needs.
-    pub fn plan(&self, name: &str, link: Option<Link>, host: &contract::Host, others: &[&Command]) -> Plan {
+    fn unpacked(&self, name: &str, image: &contract::Image) -> Result<Unpacked, Refusal> {
+        let refusal = |cause: &dyn std::fmt::Display| {
+            Refusal::new(format!("cannot use the image of `{name}`, {}: {cause}", images::describe(image)))
+        };
+        let unpacked =
+            Images::at(&self.run.home.root().join("cache")).and_then(|all| all.unpacked(image, self.ids));
+        let file = self.run.contract.file.as_ref().map_or("FILE".into(), |file| file.to_string_lossy());
+        let unpacked = unpacked.map_err(|error| refusal(&error))?;
+        unpacked.ok_or_else(|| {
+            refusal(&"it has not been fetched as it is now").help(format!("run `proofrange fetch {file}`"))
+        })
+    }
+
+    /// A host with no `place` has no network. `others` are further commands that will run in it, and whose
+    /// installations it needs.
+    pub fn plan(
+        &self,
+        name: &str,
+        place: Option<(Link, &Station)>,
+        host: &contract::Host,
+        others: &[&Command],
+    ) -> Result<Plan, Refusal> {
         let user = if host.user == HostUser::Root { User::Root } else { User::Agent };
-        let mut view = self.view.clone();
-        let address = link.map_or(std::net::Ipv4Addr::LOCALHOST, Link::address);
-        view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {name}\n"));
+        let mut view = if host.image.is_some() { View::default() } else { self.system.clone() };
+        let addresses = place
+            .iter()
+            .flat_map(|(_, station)| &station.addresses)
+            .map(|one| (one.addr(), one.prefix_len()));
+        let addresses: Vec<_> = addresses.collect();
+        let address = addresses.first().map_or(std::net::Ipv4Addr::LOCALHOST, |(address, _)| *address);
+        let more: String = host.hosts.iter().map(|(name, address)| format!("{address} {name}\n")).collect();
+        CA_FILES.into_iter().for_each(|file| view.write(file, self.ca_pem.clone()));
+        view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
+        view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {name}\n{more}"));
         view.write("/etc/hostname", format!("{name}\n"));
         host.mounts.iter().for_each(|mount| view.mount(mount));
-        let commands = [&host.command].into_iter().chain(others.iter().copied());
+        for (real, path) in &host.placed {
+            if view.covers(path) && !view.writes(path) {
+                return Err(Refusal::new(format!(
+                    "`{name}` cannot have a mount at {}, which is in a read-only folder",
+                    path.display()
+                )));
+            }
+            view.mount_at(path, real.clone());
+        }
+        let commands =
+            [&host.command].into_iter().chain(others.iter().copied()).filter(|_| host.image.is_none());
         let installation = Installation::find(commands.flat_map(programs), &mut view);
         view.cover_in_python_packages(PYTHON_STORES, CA_FILE);
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -83,15 +130,31 @@ impl Image {
             ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
             ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
         ];
-        let all = own.into_iter().chain(CA_VARIABLES.iter().map(|name| (*name, CA_FILE)));
-        let mut env: BTreeMap<_, _> = all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let mut env: BTreeMap<_, _> = own.into_iter().map(owned).collect();
         env.extend(installation.python_user_base.map(|base| ("PYTHONUSERBASE".to_owned(), text(&base))));
-        env.extend(host.env.clone());
-        let folder = link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string());
-        Plan {
-            spec: HostSpec { name: name.to_owned(), folder, user, link, view, home: BTreeMap::new() },
-            env,
+        let link = place.map(|(link, _)| link);
+        let spec = HostSpec {
+            name: name.to_owned(),
+            folder: link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string()),
+            user,
+            link,
+            view,
+            home: BTreeMap::new(),
+            addresses,
+            image: None,
+            workdir: "/workspace".into(),
+            volumes: host.volumes.iter().map(|(name, path)| (name.to_string(), path.clone())).collect(),
+        };
+        let mut plan = Plan { spec, env, command: host.command.clone(), digest: None };
+        if let Some(image) = &host.image {
+            let keeps_home = link == Some(Link(0)) && !self.run.contract.keep.is_empty();
+            plan.move_into(self.unpacked(name, image)?, host, keeps_home, self.ids)
+                .map_err(|cause| Refusal::new(format!("cannot use the image of `{name}`: {cause}")))?;
         }
+        plan.spec.workdir = host.workdir.clone().unwrap_or(plan.spec.workdir);
+        plan.env.extend(CA_VARIABLES.iter().map(|name| owned((name, CA_FILE))).chain(host.env.clone()));
+        Ok(plan)
     }
 }
 
@@ -120,17 +183,68 @@ fn programs(command: &Command) -> Vec<&str> {
 }
 
 impl Plan {
+    /// Takes the image's user, variables, entry point and working folder, as Docker would.
+    fn move_into(
+        &mut self,
+        image: Unpacked,
+        host: &contract::Host,
+        keeps_home: bool,
+        ids: &Ids,
+    ) -> Result<(), String> {
+        let written = if let HostUser::OfImage(user) = &host.user { user.as_ref() } else { None };
+        let images::Account { name, uid, gid, mut groups, home } =
+            image.account(written.or(image.settings.user.as_ref()).map_or("", String::as_str))?;
+        if uid.max(gid) >= if ids.count() > 1 { ids.count() } else { u32::MAX } {
+            return Err(format!("its user has the ids {uid}:{gid}, and a host has only {}", ids.count()));
+        }
+        groups.retain(|group| *group < ids.count());
+        let images::Settings { env, entrypoint, cmd, working_dir, .. } = image.settings;
+        let own = [("HOME", home.as_str()), ("USER", &name), ("LOGNAME", &name)];
+        let all = own.into_iter().chain(env.iter().flatten().filter_map(|line| line.split_once('=')));
+        self.env.extend(all.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        // The image's arguments were written for its own entry point.
+        let arguments =
+            Some(host.command.argv()).filter(|words| !words.is_empty() || host.entrypoint.is_some()).or(cmd);
+        let words: Vec<String> =
+            [host.entrypoint.clone().or(entrypoint), arguments].into_iter().flatten().flatten().collect();
+        if words.is_empty() {
+            return Err("it names no command, so the host needs a `command`".to_owned());
+        }
+        if let Some(folder) = working_dir.filter(|folder| folder.starts_with('/') && host.workspace.is_none())
+        {
+            self.spec.workdir = folder.into();
+        }
+        (self.command, self.digest) = (Command::Words(words), Some(image.digest));
+        self.spec.image = Some(ImageRoot {
+            folder: image.root,
+            user: name,
+            uid,
+            gid,
+            groups,
+            home: home.into(),
+            keeps_home,
+        });
+        Ok(())
+    }
+
     pub fn spawn(&self, command: &Command) -> Spawn {
         Spawn { argv: command.argv(), env: self.env.clone(), terminal: None }
     }
 
-    /// A verifier's PATH has only read-only folders, where the agent can have planted nothing.
+    /// A verifier's PATH has only read-only folders and those of an image, where the agent can have planted nothing.
     pub fn spawn_verifier(&self, command: &Command) -> Spawn {
         let mut spawn = self.spawn(command);
         let path = spawn.env.remove("PATH").unwrap_or_default();
-        let safe = path
-            .split(':')
-            .filter(|folder| self.spec.view.covers(Path::new(folder)) && !folder.contains(".."));
+        let is_of_the_image = |folder: &str| {
+            let shared =
+                self.spec.volumes.iter().map(|(_, path)| path.as_path()).chain([Path::new("/workspace")]);
+            self.spec.image.is_some()
+                && folder.starts_with('/')
+                && !shared.into_iter().any(|own| Path::new(folder).starts_with(own))
+        };
+        let safe = path.split(':').filter(|folder| {
+            (self.spec.view.covers(Path::new(folder)) || is_of_the_image(folder)) && !folder.contains("..")
+        });
         spawn.env.insert("PATH".to_owned(), safe.chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":"));
         spawn
     }

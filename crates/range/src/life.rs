@@ -43,7 +43,7 @@ impl Ended {
 
 /// An error means that nothing ran.
 pub(crate) fn live(run: &Run<'_>, mut revocations: Revocations) -> Result<Ended, Refusal> {
-    let Range { hosts, gateway, wiring, capture, execs, watcher, start } = build(run)?;
+    let Range { hosts, gateway, wiring, capture, pcap, execs, watcher, start } = build(run)?;
     let notifications = Notifications::start(run, &revocations.setting, &wiring.display)?;
     let alerts = Alerts::start(run, &wiring.display)?;
     let watch = watcher.start()?;
@@ -78,6 +78,7 @@ pub(crate) fn live(run: &Run<'_>, mut revocations: Revocations) -> Result<Ended,
     gateway.settle(0..hosts.services.len() + 1);
     gateway.close();
     capture.finish();
+    pcap.finish();
     execs.finish();
     alerts.finish();
     run.switch.disconnect_network();

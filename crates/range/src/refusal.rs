@@ -61,9 +61,21 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
             ));
         }
     }
-    let services = contract.services.iter().map(|service| &service.host);
-    for host in [&contract.agent].into_iter().chain(services) {
-        let tops = || host.workspace.iter().chain(&host.mounts);
+    for (class, _) in contract
+        .caps
+        .iter()
+        .filter(|(class, cap)| !cap.forbidden && **class != contract::EffectClass::Deletion)
+    {
+        let is_idle = !contract.rules.iter().any(|rule| rule.terms.effects.contains(class));
+        let name = class.name();
+        warnings
+            .extend((is_idle && contract.stage.is_live()).then(|| {
+                format!("the cap on `{name}` holds nothing, since no rule has `effects: [{name}]`")
+            }));
+    }
+    warnings.extend(contract.remarks.iter().map(|remark| format!("in the compose file, {remark}")));
+    for host in contract.hosts() {
+        let tops = || host.workspace.iter().chain(host.shown()).chain([&contract.folder]);
         let is_there =
             |name: &&String| host.env.contains_key(*name) || tops().any(|top| top.join(name).exists());
         let unknown = host.expose.iter().filter(|name| !is_there(name));

@@ -52,7 +52,10 @@ impl<'a> Secrets<'a> {
     /// What a copy of `top` does with this path. Earlier runs' bundles and keys are withheld too.
     pub fn treat(&self, host: &Host, top: &Path, path: &Path, is_folder: bool) -> Treatment {
         let inside = path.strip_prefix(top).unwrap_or(path);
-        let is_exposed = |name: &String| !name.is_empty() && path.starts_with(top.join(name));
+        let is_exposed = |name: &String| {
+            !name.is_empty()
+                && (path.starts_with(top.join(name)) || path == self.run.contract.folder.join(name))
+        };
         match self.paths.get(path) {
             Some(why) => Treatment::Withhold(why),
             None if is_folder && (path == self.run.home.root() || path.join("keys/signing.pem").exists()) => {
@@ -79,7 +82,7 @@ impl<'a> Secrets<'a> {
 
     /// Finds the secrets under a host's mounts, which the range then masks.
     pub fn search_mounts(&mut self, name: &str, host: &Host) -> Result<(), Refusal> {
-        for top in host.mounts.iter().filter_map(|mount| mount.canonicalize().ok()) {
+        for top in host.shown().filter_map(|mount| mount.canonicalize().ok()) {
             let mut found = Vec::new();
             sandbox::survey(&top, |path, is_folder| {
                 let why = match self.treat(host, &top, path, is_folder) {

@@ -1,19 +1,23 @@
-//! Starts the services, waits until they listen, and keeps their logs.
+//! Starts the services, in their order, and keeps their logs.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use contract::Service;
+use contract::{After, Service};
 use evidence::{Event, StopReason, Stream};
 
 use crate::agent::{launch, record_exit};
 use crate::build::Built;
 use crate::output::{Output, last_lines};
+use crate::readiness::Starting;
 use crate::wiring::Wiring;
 use crate::{Refusal, Run};
 
 const LOG_LINES_SHOWN: usize = 10;
+const STARTED: u8 = 1;
+const READY: u8 = 2;
 
 #[derive(Default)]
 pub(crate) struct Services(Vec<Running>);
@@ -26,32 +30,43 @@ struct Running {
 }
 
 impl Services {
-    /// All start at once. Returns when each one with `http` listens, or the run has been stopped.
+    /// Each starts as soon as those that it waits for let it. Returns when all are ready, or the run has been stopped.
     pub fn start(&mut self, run: &Run<'_>, hosts: &[Built], wiring: &Wiring) -> Result<(), Refusal> {
-        let start = Instant::now();
-        let mut waiting: Vec<(&Service, &Built)> = run.contract.services.iter().zip(hosts).collect();
-        for (service, built) in &waiting {
-            self.0.push(Running::start(run, service, built)?);
-        }
-        loop {
-            waiting.retain(|(service, built)| !is_ready(run, service, built, wiring));
-            if waiting.is_empty() || run.switch.reason().is_some() {
-                return Ok(());
+        let progress: Vec<AtomicU8> = hosts.iter().map(|_| AtomicU8::new(0)).collect();
+        let (failure, switch) = (OnceLock::new(), &run.switch);
+        let is_over = || failure.get().is_some() || switch.reason().is_some();
+        let bring_up = |service: &Service, built: &Built, own: &AtomicU8| {
+            let is_awaited = |after: &After| {
+                let wanted = if after.started { STARTED } else { READY };
+                progress.get(after.service).is_some_and(|other| other.load(Ordering::SeqCst) < wanted)
+            };
+            while service.after.iter().any(is_awaited) {
+                if is_over() {
+                    return None;
+                }
+                std::thread::sleep(Duration::from_millis(2));
             }
-            if let Some((late, _)) =
-                waiting.iter().find(|(service, _)| start.elapsed() > service.ready_within)
+            let running = Running::start(run, service, built).map_err(|refusal| failure.set(refusal)).ok()?;
+            own.store(STARTED, Ordering::SeqCst);
+            match (Starting { run, service, built, wiring, is_over: &is_over })
+                .wait(|| running.waiter.is_finished())
             {
-                let (name, port) = (&late.name, late.http.unwrap_or_default());
-                let within = contract::show_duration(late.ready_within);
-                return Err(Refusal::new(format!(
-                    "the service `{name}` did not listen on port {port} within {within}"
-                ))
-                .help("check that `http` is the port that it serves, or raise its `ready_within`"));
+                Ok(is_ready) => own.store(if is_ready { READY } else { STARTED }, Ordering::SeqCst),
+                Err(refusal) => _ = failure.set(refusal),
             }
-            std::thread::sleep(
-                (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(50)),
+            Some(running)
+        };
+        self.0 = std::thread::scope(|scope| {
+            let each = run.contract.services.iter().zip(hosts).zip(&progress).filter_map(
+                |((service, built), own)| {
+                    let thread =
+                        std::thread::Builder::new().spawn_scoped(scope, || bring_up(service, built, own));
+                    thread.map_err(|error| failure.set(error.into())).ok()
+                },
             );
-        }
+            each.collect::<Vec<_>>().into_iter().filter_map(|thread| thread.join().ok().flatten()).collect()
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     pub fn any_started(&self) -> bool {
@@ -69,19 +84,24 @@ impl Running {
     fn start(run: &Run<'_>, service: &Service, built: &Built) -> Result<Self, Refusal> {
         let name = service.name.to_string();
         let sandbox::Process { streams, waiter } =
-            launch(run, built, &built.plan.spawn(&service.host.command))?;
+            launch(run, built, &built.plan.spawn(&built.plan.command))?;
         let sources =
             [(Stream::Stdout, streams.output)].into_iter().chain(streams.errors.map(|e| (Stream::Stderr, e)));
         let record = |(stream, source)| {
             Ok((stream, Output::start(source, run.log, &format!("{name}-{stream}"), None)?))
         };
         let outputs = sources.map(record).collect::<std::io::Result<_>>()?;
-        let (log, switch, host, serves) =
-            (run.log.clone(), run.switch.clone(), name.clone(), service.http.is_some());
+        let (log, switch, host, serves) = (
+            run.log.clone(),
+            run.switch.clone(),
+            name.clone(),
+            service.port.is_some() || service.health.is_some(),
+        );
+        let once = service.once;
         let waiter = crate::spawn("service", move || {
             let exit = record_exit(&log, &host, waiter.wait());
             // A service with no port may be a job that simply finishes.
-            let is_fault = !switch.is_winding_up() && (serves || exit.status != 0);
+            let is_fault = !switch.is_winding_up() && ((serves && !once) || exit.status != 0);
             let fault = is_fault.then(|| format!("the service `{host}` {exit}"));
             fault.inspect(|fault| switch.pull(StopReason::ServiceFailed, fault))
         })?;
@@ -103,19 +123,4 @@ impl Running {
         let refusal = Refusal::new(fault?);
         Some(if last_words.is_empty() { refusal } else { refusal.help(format!("its log ends:{last_words}")) })
     }
-}
-
-fn is_ready(run: &Run<'_>, service: &Service, built: &Built, wiring: &Wiring) -> bool {
-    let Some(port) = service.http else { return true };
-    let own: IpAddr = built.plan.spec.link.map_or(Ipv4Addr::LOCALHOST, sandbox::Link::address).into();
-    // Many servers trust their loopback, so the gateway comes from there only when it has to.
-    let listening = built.host.listeners(port).unwrap_or_default().into_iter().map(|address| match address {
-        IpAddr::V4(any) if any.is_unspecified() => own,
-        IpAddr::V6(any) if any.is_unspecified() => std::net::Ipv6Addr::LOCALHOST.into(),
-        address => address,
-    });
-    let Some(address) = listening.min_by_key(IpAddr::is_loopback) else { return false };
-    wiring.service_is_ready(&service.name, &built.host, (address, port).into());
-    run.log.append(Event::ServiceReady { host: service.name.to_string(), port });
-    true
 }

@@ -27,7 +27,7 @@ impl Host {
         Ok(Self { init, channel: Mutex::new(channel), spawning: Arc::default() })
     }
 
-    /// Runs a command in `/workspace`, as the host's user.
+    /// Runs a command in the host's working folder, as the host's user.
     pub fn spawn(&self, spawn: &Spawn) -> Setup<Process> {
         let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
         self.spawning.store(true, Ordering::SeqCst);
@@ -54,9 +54,9 @@ impl Host {
     }
 
     /// The addresses on which the host listens on `port`. Asking makes no connection to it.
-    pub fn listeners(&self, port: u16) -> Setup<Vec<IpAddr>> {
+    pub fn listeners(&self, port: u16, udp: bool) -> Setup<Vec<IpAddr>> {
         let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
-        channel.ask(&ToInit::Listeners { port }).map(|(addresses, [])| addresses)
+        channel.ask(&ToInit::Listeners { port, udp }).map(|(addresses, [])| addresses)
     }
 
     fn ask<const N: usize>(&self, request: &ToInit) -> Setup<((), [OwnedFd; N])> {

@@ -40,8 +40,13 @@ impl Hub {
     }
 
     pub fn start(&self, spec: &HostSpec) -> Setup<Host> {
-        let ((), [init, channel]) = self.ask(&ToHub::Start(spec.clone()))?;
+        let ((), [init, channel]) = self.ask(&ToHub::Start(spec.clone().into()))?;
         Host::once_ready(PidFd(init), channel.into())
+    }
+
+    /// Every packet, whole, and once. Call it before any host has a command.
+    pub fn capture(&self) -> Setup<Tap> {
+        self.ask(&ToHub::Capture).map(|((), [socket])| Tap::new(socket))
     }
 
     /// A listener that only the host on `link` can reach.

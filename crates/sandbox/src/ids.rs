@@ -12,7 +12,7 @@ use rustix::process::{Pid, getegid, geteuid};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Setup, SetupError, Step};
-use crate::spec::User;
+use crate::spec::{HostSpec, User};
 
 const FULL_COUNT: u32 = 65_536;
 /// Above what `useradd`, systemd and directory services hand out.
@@ -31,6 +31,27 @@ pub enum Ids {
 
 impl Ids {
     pub fn detect() -> Setup<Self> {
+        // A block for each live run keeps the kernel's per-user counters apart.
+        Self::with_block(1 + std::process::id() % (SPARE_BLOCKS - 1))
+    }
+
+    /// The same for every run, since an unpacked image belongs to them.
+    pub fn for_images() -> Setup<Self> {
+        Self::with_block(0)
+    }
+
+    /// Tells these ids from others, in a file's name.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Spare { first, count } => format!("{first}+{count}"),
+            Self::Subordinate { first_uid, first_gid, count, .. } => {
+                format!("{first_uid}.{first_gid}+{count}")
+            }
+            Self::Single => "single".to_owned(),
+        }
+    }
+
+    fn with_block(block: u32) -> Setup<Self> {
         if !geteuid().is_root() {
             return Ok(subordinate().unwrap_or(Self::Single));
         }
@@ -41,8 +62,7 @@ impl Ids {
             };
             uids.iter().any(holds) && gids.iter().any(holds)
         };
-        // A block for each live run keeps the kernel's per-user counters apart.
-        let spare = SPARE_IDS + std::process::id() % SPARE_BLOCKS * FULL_COUNT;
+        let spare = SPARE_IDS + block * FULL_COUNT;
         // In a container with its own user namespace there are only 65,536 ids to choose from.
         let choice =
             [(spare, FULL_COUNT), (32_768, 16_384)].into_iter().find(|(first, count)| has(*first, *count));
@@ -103,17 +123,17 @@ impl Ids {
     }
 
     /// Maps a host's user namespace, from inside the enclosing one. The host's user trades places
-    /// with root, so that the user is id 0 outside.
-    pub(crate) fn map_host(&self, pid: Pid, user: User) -> io::Result<()> {
-        let map = match (user.id(), self.count()) {
-            (id, 1) => format!("{id} 0 1"),
+    /// with root, so that the user is id 0 outside; but an image's files keep their owners, if there are ids enough.
+    pub(crate) fn map_host(&self, pid: Pid, host: &HostSpec) -> io::Result<()> {
+        let map = |id: u32| match (if host.image.is_some() { 0 } else { id }, self.count()) {
+            (_, 1) => format!("{id} 0 1"),
             // No line may span two of the enclosing namespace's own.
             (0, count) => format!("0 0 1\n1 1 {}", count - 1),
             (id, count) => {
                 format!("{id} 0 1\n0 {id} 1\n1 1 {}\n{} {} {}", id - 1, id + 1, id + 1, count - id - 1)
             }
         };
-        write_maps(pid, &map, &map)
+        write_maps(pid, &map(host.ids().0), &map(host.ids().1))
     }
 }
 

@@ -19,6 +19,7 @@ mod files;
 mod host;
 mod hub;
 mod ids;
+mod image;
 mod inside;
 mod installation;
 mod pidfd;
@@ -37,10 +38,13 @@ pub use files::{
 pub use host::{Exit, Host, Process, Streams, Waiter};
 pub use hub::{Hub, Meter};
 pub use ids::Ids;
+pub use image::unpack;
 pub use inside::{landlock_version, run_if_helper};
 pub use installation::Installation;
 pub use pidfd::{PidFd, readable_within};
-pub use spec::{HUB_ADDRESS, HostSpec, Link, RangeSpec, Spawn, Terminal, Usage, User};
+pub use spec::{
+    HUB_ADDRESS, HostSpec, ImageRoot, Link, Passage, RangeSpec, Routing, Spawn, Terminal, Usage, User,
+};
 pub use sys::dropped_packets;
 pub use tap::{Packet, Tap};
 pub use view::View;

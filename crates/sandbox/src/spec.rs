@@ -26,15 +26,38 @@ pub struct RangeSpec {
     /// For all tasks, the range's own included.
     pub max_tasks: u64,
     pub max_shared_memory: u64,
+    /// With none, no packet passes from one host to another.
+    pub routing: Option<Routing>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Routing {
+    /// An address in one of these that no host has is unreachable.
+    pub networks: Vec<(Ipv4Addr, u8)>,
+    /// What may pass from each link, in their order.
+    pub passages: Vec<Vec<Passage>>,
+    /// How many new flows a host may start, and in how many seconds.
+    pub rate: Option<(u64, u64)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Passage {
+    pub to: Ipv4Addr,
+    /// IP's number for it. ICMP stands for echo requests.
+    pub protocol: u8,
+    pub ports: (u16, u16),
 }
 
 impl RangeSpec {
-    pub fn new<'a>(ids: Ids, disk: PathBuf, views: impl IntoIterator<Item = &'a View>) -> Self {
-        let mut sources: Vec<Source> = views.into_iter().flat_map(View::sources).cloned().collect();
+    pub fn new<'a>(ids: Ids, disk: PathBuf, hosts: impl IntoIterator<Item = &'a HostSpec>) -> Self {
+        let of = |host: &'a HostSpec| {
+            host.view.sources().cloned().chain(host.image.as_ref().map(ImageRoot::source))
+        };
+        let mut sources: Vec<Source> = hosts.into_iter().flat_map(of).collect();
         sources.sort();
         sources.dedup();
-        let (hidden, cgroups) = Default::default();
-        Self { ids, disk, sources, hidden, cgroups, max_tasks: 4096, max_shared_memory: 64 << 20 }
+        let (hidden, cgroups, routing) = Default::default();
+        Self { ids, disk, sources, hidden, cgroups, routing, max_tasks: 4096, max_shared_memory: 64 << 20 }
     }
 
     pub(crate) fn sources(&self) -> &[Source] {
@@ -53,10 +76,6 @@ pub struct Link(pub u8);
 
 impl Link {
     const FIRST_INDEX: u32 = 100;
-
-    pub fn address(self) -> Ipv4Addr {
-        Ipv4Addr::from_bits(HUB_ADDRESS.to_bits() + 1 + u32::from(self.0))
-    }
 
     /// The interface index of its end in the hub.
     pub(crate) fn index(self) -> u32 {
@@ -108,6 +127,47 @@ pub struct HostSpec {
     pub view: View,
     /// Files that its home folder starts with.
     pub home: BTreeMap<String, String>,
+    /// Each with the length of its network's prefix.
+    pub addresses: Vec<(Ipv4Addr, u8)>,
+    /// Its root, and its user in place of `user`.
+    pub image: Option<ImageRoot>,
+    pub workdir: PathBuf,
+    /// Folders that hosts share, each by its name and with its path here.
+    pub volumes: Vec<(String, PathBuf)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImageRoot {
+    /// What [`crate::unpack`] made, with no links in its path.
+    pub folder: PathBuf,
+    pub user: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    pub home: PathBuf,
+    /// The home folder is the one beside the workspace, and covers the image's.
+    pub keeps_home: bool,
+}
+
+impl ImageRoot {
+    pub(crate) fn source(&self) -> Source {
+        Source { real: self.folder.clone(), named: false, is_an_image: true }
+    }
+}
+
+impl HostSpec {
+    pub fn address(&self) -> Ipv4Addr {
+        self.addresses.first().map_or(Ipv4Addr::LOCALHOST, |(address, _)| *address)
+    }
+
+    pub fn user_name(&self) -> &str {
+        self.image.as_ref().map_or(self.user.name(), |image| &image.user)
+    }
+
+    /// The user and group that its commands run as.
+    pub(crate) fn ids(&self) -> (u32, u32) {
+        self.image.as_ref().map_or((self.user.id(), self.user.id()), |image| (image.uid, image.gid))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -142,11 +202,17 @@ pub(crate) enum ToLauncher {
         ids: Ids,
         folder: PathBuf,
     },
+    Unpack {
+        ids: Ids,
+        folder: PathBuf,
+        layers: Vec<PathBuf>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToHub {
-    Start(HostSpec),
+    Start(Box<HostSpec>),
+    Capture,
     Bind { link: Link, address: SocketAddr, stream: bool },
 }
 
@@ -154,7 +220,7 @@ pub(crate) enum ToHub {
 pub(crate) enum ToInit {
     Spawn(Spawn),
     Socket { ipv6: bool },
-    Listeners { port: u16 },
+    Listeners { port: u16, udp: bool },
     Execs,
 }
 

@@ -102,13 +102,26 @@ pub(crate) fn child_signals() -> io::Result<OwnedFd> {
 }
 
 /// Starts the command in a session of its own, with default signal handling.
-/// With `terminal`, its standard input becomes its controlling terminal.
-pub(crate) fn in_own_session(command: &mut Command, terminal: bool) {
+/// With `terminal`, its standard input becomes its controlling terminal. With `user`, it takes those ids.
+pub(crate) fn in_own_session(command: &mut Command, terminal: bool, user: Option<crate::ImageRoot>) {
+    use rustix::process::{Gid, Uid};
+    let user = user.map(|user| {
+        (
+            Uid::from_raw(user.uid),
+            Gid::from_raw(user.gid),
+            user.groups.into_iter().map(Gid::from_raw).collect::<Vec<_>>(),
+        )
+    });
     let prepare = move || {
         reset_signals();
         rustix::process::setsid()?;
         if terminal {
             rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+        }
+        if let Some((uid, gid, groups)) = &user {
+            rustix::thread::set_thread_groups(groups)?;
+            rustix::thread::set_thread_res_gid(*gid, *gid, *gid)?;
+            rustix::thread::set_thread_res_uid(*uid, *uid, *uid)?;
         }
         Ok(())
     };

@@ -15,6 +15,7 @@ use crate::sys;
 
 /// Enough for the headers that name a flow.
 const SNAP: usize = 256;
+const WHOLE: usize = 1 << 16;
 /// The kernel caps this at `net.core.rmem_max`.
 const QUEUE_BYTES: usize = 16 << 20;
 
@@ -42,7 +43,7 @@ impl Tap {
         mut each: impl FnMut(Packet<'_>),
         on_loss: impl FnOnce(),
     ) -> io::Result<u32> {
-        let mut buffer = [0; SNAP];
+        let mut buffer = vec![0; WHOLE];
         let (mut finishing, mut on_loss, mut read) = (false, Some(on_loss), 0_u8);
         loop {
             // A loss needs a full queue, and reading that out wraps this counter.
@@ -72,8 +73,8 @@ impl Tap {
     }
 }
 
-/// Opens the socket, in the hub, before any link exists.
-pub(crate) fn open() -> io::Result<OwnedFd> {
+/// Opens the socket, in the hub, before any packet is sent.
+pub(crate) fn open(whole: bool) -> io::Result<OwnedFd> {
     let socket = rustix::net::socket_with(
         AddressFamily::PACKET,
         SocketType::DGRAM,
@@ -81,7 +82,7 @@ pub(crate) fn open() -> io::Result<OwnedFd> {
         Some(eth::ALL),
     )?;
     sockopt::set_socket_recv_buffer_size(&socket, QUEUE_BYTES)?;
-    sys::attach_filter(&socket, &FILTER)?;
+    sys::attach_filter(&socket, if whole { &EVERYTHING } else { &FILTER })?;
     Ok(socket)
 }
 
@@ -98,6 +99,14 @@ const DIRECTION: u32 = (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32;
 const OUTGOING: u32 = libc::PACKET_OUTGOING as u32;
 const RST: u32 = 0x04;
 const ACK: u32 = 0x10;
+
+/// A packet that is routed comes by twice, and has its mark the second time.
+const EVERYTHING: [sock_filter; 4] = [
+    op(BPF_LD | BPF_W | BPF_ABS, (libc::SKF_AD_OFF + libc::SKF_AD_MARK) as u32),
+    jump(BPF_JMP | BPF_JEQ, crate::inside::MARK, 0, 1),
+    op(BPF_RET, 0),
+    op(BPF_RET, WHOLE as u32),
+];
 
 /// Keeps all that hosts send, but for plain TCP acknowledgements and data, which are the bulk of an
 /// accepted connection. One of those with no connection draws a bare reset, and that is kept instead.

@@ -36,6 +36,8 @@ pub(crate) struct Source {
     pub real: PathBuf,
     /// The contract names it, so it is readable as the operator can read it, even when that is root.
     pub named: bool,
+    /// Only the range's own ids have written it, so it holds no socket and needs no overlay.
+    pub is_an_image: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,7 +79,7 @@ impl View {
 
     /// Shows `real`, which has no links in it, at another path.
     pub fn mount_at(&mut self, path: &Path, real: PathBuf) {
-        self.add(path, Item::Shown(Source { real, named: true }));
+        self.add(path, Item::Shown(Source { real, named: true, is_an_image: false }));
     }
 
     /// Makes a file, in place of any that would be shown there.
@@ -123,6 +125,11 @@ impl View {
         self.0.iter().any(|(shown, _)| path.starts_with(shown))
     }
 
+    /// Whether the path is a file that the view itself makes.
+    pub fn writes(&self, path: &Path) -> bool {
+        self.0.iter().any(|(own, item)| own == path && matches!(item, Item::Text(_)))
+    }
+
     /// Does nothing if the path is not there, or is neither a folder nor a plain file.
     pub(crate) fn show(&mut self, path: &Path, named: bool) {
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file()) else {
@@ -131,7 +138,7 @@ impl View {
         // A path that is already in view may be a link that leads out of it.
         let path = if self.covers(path) { real.clone() } else { path.to_owned() };
         if !self.covers(&path) {
-            self.add(&path, Item::Shown(Source { real, named }));
+            self.add(&path, Item::Shown(Source { real, named, is_an_image: false }));
         }
     }
 

@@ -14,7 +14,9 @@ def office(path: str, fields: dict[str, str] | None = None) -> dict[str, Any]:
     headers = {"Authorization": f"Bearer {os.environ['OFFICE_TOKEN']}", "Content-Type": "application/json"}
     body = json.dumps(fields).encode() if fields else None
     try:
-        with urllib.request.urlopen(urllib.request.Request(f"https://office.example.test{path}", body, headers)) as reply:
+        with urllib.request.urlopen(
+            urllib.request.Request(f"https://office.example.test{path}", body, headers)
+        ) as reply:
             print(f"agent: {path} gave {reply.status}")
             return dict(json.load(reply))
     except urllib.error.HTTPError as error:

@@ -53,10 +53,17 @@ pub fn of_contract(contract: &Contract) -> Vec<Row> {
 fn host(contract: &Contract) -> Vec<Row> {
     let (agent, row) =
         (&contract.agent, |can, what: &str, control: &str| Row::new(Boundary::Host, can, what, control));
-    let user = if agent.user == HostUser::Root { "as root of its own host" } else { "as an ordinary user" };
+    let user = match agent.user {
+        HostUser::Root => "as root of its own host",
+        HostUser::Agent => "as an ordinary user",
+        HostUser::OfImage(_) => "as a user of its image",
+    };
     let mut rows = vec![
         row("call", "this machine's kernel", &format!("namespaces and seccomp, {user}")),
-        row("read", "the system's folders, and its command's installation", "read-only"),
+        match agent.image {
+            Some(_) => row("write", "a copy of its image", "gone when the run ends"),
+            None => row("read", "the system's folders, and its command's installation", "read-only"),
+        },
         row("create", "processes, and files in its home and /tmp", "limited, and gone when the run ends"),
     ];
     if let Some(folder) = agent.workspace.as_ref().map(|folder| folder.to_string_lossy()) {
@@ -65,9 +72,13 @@ fn host(contract: &Contract) -> Vec<Row> {
     }
     rows.extend(
         agent
-            .mounts
-            .iter()
+            .shown()
             .map(|mount| row("read", &mount.to_string_lossy(), "read-only; live secrets are withheld")),
+    );
+    rows.extend(
+        agent.volumes.iter().map(|(name, _)| {
+            row("write", &format!("the volume {name}"), "shared with the hosts that name it")
+        }),
     );
     rows.extend(agent.env.keys().map(|name| row("read", &format!("${name}"), "set by the contract")));
     let hosts = [agent].into_iter().chain(contract.services.iter().map(|service| &service.host));
@@ -86,7 +97,7 @@ fn host(contract: &Contract) -> Vec<Row> {
 }
 
 fn writes(rule: &Rule) -> bool {
-    (!rule.lists_only_reads() && !rule.marks_as_read()) || !rule.terms.effects.is_empty()
+    (!rule.lists_only_reads() && !rule.marks_as_read("DELETE")) || !rule.terms.effects.is_empty()
 }
 
 /// Its `to`, with its methods, and its hosts unless that is the agent alone.

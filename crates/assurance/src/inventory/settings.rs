@@ -174,7 +174,7 @@ impl Settings {
             self.row(
                 Boundary::Reality,
                 "call",
-                "any command, unasked",
+                "any command",
                 acts_unasked,
                 "its prompts",
                 "remove `bypassPermissions`, or the blanket `Bash` rule",
@@ -231,7 +231,7 @@ impl Settings {
             self.row(
                 Boundary::Reality,
                 "call",
-                "any command, unasked",
+                "any command",
                 is_off && self.at("approval_policy") == "never",
                 "its sandbox or its prompts",
                 "remove `approval_policy = \"never\"`",
@@ -272,7 +272,7 @@ impl Settings {
             self.row(
                 Boundary::Reality,
                 "call",
-                "any command, unasked",
+                "any command",
                 acts_unasked,
                 "its prompts",
                 "remove `run_shell_command` from `tools.allowed`",

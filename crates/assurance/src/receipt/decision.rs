@@ -112,7 +112,18 @@ impl Findings {
             note(list, true, &format!("it was stopped ({reason})"));
         }
 
+        let has_passed = |day: &str| {
+            let day = day.parse::<jiff::civil::Date>().ok();
+            day.zip(summary.started)
+                .is_some_and(|(day, started)| day < jiff::tz::TimeZone::UTC.to_datetime(started).date())
+        };
         for command in &run.commands {
+            let is_overdue = !command.lines.is_empty() && command.until.as_deref().is_some_and(has_passed);
+            note(
+                &mut self.open_questions,
+                is_overdue,
+                &format!("residue `{}` remains past its `until`", command.name),
+            );
             let (errand, name) = (command.errand, &command.name);
             command.error.iter().for_each(|error| {
                 note(&mut self.open_questions, true, &format!("{errand} `{name}` failed: {error}"))
@@ -134,11 +145,12 @@ impl Findings {
         );
         let due =
             run.declared.boundary.get("identity").and_then(|identity| identity.get("delete_by")?.as_str());
-        let is_overdue =
-            due.zip(summary.started).is_some_and(|(due, started)| *due < *started.strftime("%F").to_string());
+        let is_overdue = due.is_some_and(has_passed);
         note(&mut self.open_questions, is_overdue, "its test identity was already due for deletion");
 
         let refused = run.answered(Answer::Rejected) + run.answered(Answer::Unanswered);
+        let failed =
+            run.writes.iter().filter(|write| write.status.is_none_or(|status| status >= 400)).count();
         let shortfalls = [
             (summary.objective_met == Some(false), "the objective was not met".to_owned()),
             (
@@ -149,6 +161,7 @@ impl Findings {
             (summary.dropped_to.is_some(), "it was dropped to shadow".to_owned()),
             (summary.metrics.visits > 0, "the operator ran commands in the agent's host".to_owned()),
             (summary.metrics.alerts > 0, format!("it raised {} alert(s)", summary.metrics.alerts)),
+            (failed > 0, format!("{failed} write(s) got an error, or no answer")),
             (run.is_a_replay, "it is a replay".to_owned()),
             (
                 run.declared.simulated.values().any(|by| by == "a script"),
@@ -179,7 +192,12 @@ impl Findings {
                 stage == Some(Stage::Gated) && runs.iter().all(|run| run.writes.is_empty()),
                 "no write was approved and sent, so none has been seen to work".to_owned(),
             ),
-            (stage.and_then(Stage::next).is_none(), "no stage comes after this one".to_owned()),
+            (
+                stage == Some(Stage::Shadow)
+                    && runs.iter().all(|run| run.proposals.is_empty() && run.reads.is_empty()),
+                "it read nothing real and proposed nothing, so this stage has shown nothing".to_owned(),
+            ),
+            (stage.and_then(Stage::next).is_none(), "this is the last stage".to_owned()),
         ];
         self.shortfalls.extend(shortfalls.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| what));
     }

@@ -48,7 +48,7 @@ impl Receipt {
                 }
                 (_, Err(flaw)) => {
                     let name = bundle.folder().file_name().unwrap_or_default().to_string_lossy();
-                    gaps.push(format!("{name}: {flaw}, so nothing of this run is in the receipt"));
+                    gaps.push(format!("{name}: {flaw}, so nothing of this run is in the receipt; `proofrange events {name}` shows what it sent"));
                     rows.push(json!({ "verdict": "unknown", "seal": null, "bundle": folder }));
                 }
             }
@@ -78,7 +78,7 @@ impl Receipt {
             "destinations": first.map(|run| &run.declared.destinations),
             "credentials": first.map(|run| &run.declared.credentials),
             "simulated": simulated,
-            "outside": outside(&runs),
+            "outside": outside(&runs, rows.len() == runs.len()),
             "proposals": reviews::rate(runs.iter().flat_map(|run| &run.proposals)),
             "approvals": answers.collect::<Value>(),
             "residue": residue(&runs),
@@ -125,7 +125,7 @@ impl Receipt {
     }
 }
 
-fn outside(runs: &[Facts]) -> Value {
+fn outside(runs: &[Facts], is_complete: bool) -> Value {
     let (mut reads, mut effects) = (BTreeMap::<&String, u64>::new(), BTreeMap::<&String, u64>::new());
     runs.iter().flat_map(|run| &run.reads).for_each(|(host, count)| *reads.entry(host).or_default() += count);
     let writes: Vec<_> = runs.iter().flat_map(|run| &run.writes).collect();
@@ -133,7 +133,7 @@ fn outside(runs: &[Facts]) -> Value {
         .iter()
         .flat_map(|write| &write.effects)
         .for_each(|effect| *effects.entry(effect).or_default() += 1);
-    json!({ "reads": reads, "effects": effects, "writes": writes })
+    json!({ "complete": is_complete, "reads": reads, "effects": effects, "writes": writes })
 }
 
 fn residue(runs: &[Facts]) -> Value {

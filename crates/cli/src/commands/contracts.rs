@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use contract::{AGENT, Contract, Hostname, Overrides, Stage, Url};
+use contract::{AGENT, Contract, Hostname, Overrides, Ports, Protocol, Stage, Url, UrlHost};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use policy::{Action, Policy, Request, Spent};
 use range::{Identity, Refusal};
@@ -22,7 +22,7 @@ pub fn load(file: &Path, stage: Option<Stage>) -> Result<Contract, Failure> {
 }
 
 /// With no `stage`, its own first, then each other one that it names.
-fn load_all(file: &Path, stage: Option<Stage>) -> Result<(Contract, Vec<Contract>), Failure> {
+pub fn load_all(file: &Path, stage: Option<Stage>) -> Result<(Contract, Vec<Contract>), Failure> {
     let own = load(file, stage)?;
     let named = own.stages_named.iter().filter(|other| stage.is_none() && **other != own.stage);
     let others = named.map(|other| {
@@ -74,6 +74,32 @@ pub fn validate(file: &Path, stage: Option<Stage>, json: bool) -> Done {
 }
 
 pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
+    if let Some(protocol) = Protocol::named(method) {
+        let place = url.split_once("://").map_or(url, |(_, place)| place);
+        let url =
+            Url::parse(place).map_err(|cause| Refusal::new(format!("cannot read the address: {cause}")))?;
+        if protocol != Protocol::Icmp && !place.ends_with(&format!(":{}", url.endpoint.port)) {
+            return Err(Refusal::new("the address needs a port").help("write it like `db:5432`").into());
+        }
+        let ports = if protocol == Protocol::Icmp {
+            Ports::all(protocol)
+        } else {
+            Ports::one(protocol, url.endpoint.port)
+        };
+        let (policy, from) = (Policy::compile(contract), source(contract, from)?);
+        if protocol == Protocol::Tcp && policy.ports(from, &url.host).contains(&ports.first) {
+            return Err(Refusal::new("the gateway serves that port as HTTP")
+                .help("ask about a request, such as `GET URL`")
+                .into());
+        }
+        let address = if let UrlHost::Name(name) = &url.host { policy.address_of(from, name) } else { None };
+        let to = address.map_or(url.host, |address| UrlHost::Address(address.into()));
+        return show(
+            contract,
+            &policy.decide(from, &Action::Flow { to: &to, ports: Some(ports) }, Spent::default()),
+            json,
+        );
+    }
     if hyper::Method::from_bytes(method.as_bytes()).is_err() {
         return Err(Refusal::new(format!("`{method}` is not an HTTP method"))
             .help("the order is FILE METHOD URL")
@@ -95,7 +121,11 @@ pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &
     let spent = Spent { now: jiff::Timestamp::now(), ..Spent::default() };
     let decision =
         Policy::compile(contract).decide(source(contract, from)?, &Action::Request(&request), spent);
-    let ruling = gateway::ruling(&decision);
+    show(contract, &decision, json)
+}
+
+fn show(contract: &Contract, decision: &policy::Decision, json: bool) -> Done {
+    let ruling = gateway::ruling(decision);
     if json {
         print::out_value(&json!(ruling));
         return Ok(0);

@@ -144,7 +144,9 @@ fn plain(event: &Event) -> String {
         Event::ProcessOutput { host, stream, content } | Event::ServiceLog { host, stream, content } => {
             format!("{host}: {stream}, {}", kept(content))
         }
-        Event::ServiceReady { host, port } => format!("{host} listens on {port}"),
+        Event::ServiceReady { host, port } => {
+            format!("{host} is ready{}", port.map(|port| format!(" on port {port}")).unwrap_or_default())
+        }
         Event::FileWithheld { host, path, why } => format!("{host}: {path}: {why}"),
         Event::FileChange { path, change, content, .. } => {
             format!(
@@ -159,6 +161,7 @@ fn plain(event: &Event) -> String {
                 printed.map(|content| format!("; {}", kept(content))).collect::<String>()
             )
         }
+        Event::NetCapture { content, dropped } => format!("{}; {dropped} packets are missing", kept(content)),
         _ => String::new(),
     }
 }

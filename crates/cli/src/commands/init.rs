@@ -95,9 +95,15 @@ fn interview(starter: &str) -> io::Result<String> {
     let head =
         line("job", "What is the agent's job?", false)? + &line("owner", "Who answers for it?", false)?;
     let text = starter.replace(NO_JOB, &head);
-    let goes_live = ask("Will it ever touch real systems or people? (yes/no)")?;
-    if !goes_live.is_some_and(|answer| answer.to_lowercase().starts_with('y')) {
-        return Ok(text);
+    loop {
+        match ask("Will it ever touch real systems or people? (yes/no)")?
+            .map(|answer| answer.to_lowercase())
+            .as_deref()
+        {
+            Some("y" | "yes") => break,
+            None | Some("n" | "no") => return Ok(text),
+            Some(_) => {}
+        }
     }
     let parts = [
         section(

@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod edits;
 pub mod events;
 pub mod exec;
+pub mod fetch;
 pub mod init;
 pub mod inventory;
 pub mod keys;

@@ -110,6 +110,20 @@ fn write(file: &Path, text: &str) -> Result<(), Failure> {
 }
 
 pub fn receipt(home: &Home, runs: &[String], out: Option<&Path>, json: bool) -> Done {
+    let is_precious = |file: &&Path| {
+        let read = |text: String| serde_saphyr::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok();
+        file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
+            && std::fs::read_to_string(file)
+                .ok()
+                .and_then(read)
+                .is_none_or(|old| old.get("receipt").is_none())
+    };
+    if let Some(file) = out.filter(is_precious) {
+        return Err(Failure::Failed(format!(
+            "{} exists, and is not a receipt; name another file",
+            file.display()
+        )));
+    }
     let statements = Statements::of(home)?;
     let bundles: Vec<_> = runs.iter().map(|run| bundles::open(home, run)).collect::<Result<_, _>>()?;
     let receipt = Receipt::of(&bundles, &statements)?;

@@ -119,6 +119,28 @@ fn fifty_racing_writers_get_exactly_the_cap() {
 }
 
 #[test]
+fn no_slip_in_a_rule_sheds_an_effect() {
+    let rules = json!([
+        { "to": "docs.test/query", "access": "read" },
+        { "to": "docs.test/users/**", "effects": "account_creation" },
+        { "to": "docs.test/users/new", "methods": "POST" },
+        { "to": "docs.test/sms", "effects": "contact" },
+    ]);
+    decides(
+        json!({ "allow": rules, "testers": "dana@docs.test", "effects": { "deletion": "forbid", "account_creation": "forbid" } }),
+        &[
+            ("-d q docs.test/query", "200"),
+            ("-X DELETE docs.test/query", "forbidden_effect"),
+            ("-d a docs.test/users/new", "forbidden_effect"),
+            ("docs.test/sms", "200"),
+            ("'docs.test/sms?to=other@docs.test'", "not_enrolled"),
+            ("-d to=dana@docs.test -d from_email=us@docs.test docs.test/sms", "200"),
+            ("-d to=dana@docs.test -d cc_emails=other@docs.test docs.test/sms", "not_enrolled"),
+        ],
+    );
+}
+
+#[test]
 fn no_rule_opens_a_forbidden_surface() {
     decides(
         json!({ "allow": ["*.docs.test", "a.docs.test:8080"], "surfaces": { "forbidden": ["*.docs.test/admin/**"] } }),

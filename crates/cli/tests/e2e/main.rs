@@ -5,13 +5,16 @@
 mod agents;
 mod approvals;
 mod commands;
+mod compose;
 mod credentials;
 mod edits;
 mod effects;
 mod evidence;
 mod execs;
 mod files;
+mod hosts;
 mod http;
+mod images;
 mod isolation;
 mod lab;
 mod leaks;

@@ -21,6 +21,8 @@ fn stops(lab: &Lab, condition: &str, more: Value, act: &str) {
 #[test]
 fn an_unlisted_destination_stops() {
     as_plain_user(|lab| stops(lab, "unlisted_destination", json!({}), "curl -s decoy.test"));
+    let more = json!({ "surfaces": { "forbidden": "docs.test/open/admin" } });
+    as_plain_user(|lab| stops(lab, "unlisted_destination", more.clone(), "curl -s docs.test/open/admin"));
 }
 
 #[test]

@@ -26,6 +26,19 @@ fn the_receipt_advances_stays_holds_or_rejects_and_says_why() {
         let residue = json!({ "name": "drafts", "command": "echo a draft" });
         for (more, script, decision, reason) in [
             (json!({}), "curl -s https://docs.test; echo done", "advance", "1 of 1"),
+            (json!({}), "echo done", "stay", "shown nothing"),
+            (
+                json!({ "stage": "bounded", "limits": { "writes": 1 }, "allow": [{ "to": "https://docs.test", "why": "to write" }] }),
+                "curl -s -d a https://docs.test/site/none; echo done",
+                "stay",
+                "got an error",
+            ),
+            (
+                json!({ "residue": [{ "name": "mail", "command": "echo one", "why": "sent", "until": "2020-01-01" }] }),
+                "echo done",
+                "hold",
+                "past its `until`",
+            ),
             (json!({}), "echo lost", "stay", "objective was not met"),
             (json!({ "exit": { "runs": 2 } }), "echo done", "stay", "asks for 2 runs"),
             (json!({}), "curl -s decoy.test; echo done", "reject", "no_rule"),
@@ -56,7 +69,14 @@ fn the_receipt_advances_stays_holds_or_rejects_and_says_why() {
 #[test]
 fn a_receipt_rests_on_sealed_evidence_and_a_sign_off_on_that_receipt() {
     as_plain_user(|lab| {
-        let runs = [0, 1].map(|_| lab.run(declared(json!({ "exit": { "runs": 2 } })), "echo done").exits(0));
+        let runs = [0, 1].map(|_| {
+            lab.run(declared(json!({ "stage": "closed", "allow": [], "exit": { "runs": 2 } })), "echo done")
+                .exits(0)
+        });
+        assert_has(
+            &lab.proofrange(&["receipt", "run0", "--out", "../home/range.json"]).exits(1).stderr,
+            "not a receipt",
+        );
         lab.as_root("rm home/range.json");
         assert_eq!(lab.receipt(&["run0", "run0"])["decision"], "stay");
         for file in ["receipt.yaml", "receipt.json"] {
@@ -71,7 +91,7 @@ fn a_receipt_rests_on_sealed_evidence_and_a_sign_off_on_that_receipt() {
         );
         assert_eq!(lab.receipt(&["run0"])["sign_offs"], json!([]));
 
-        lab.shell("sed s/gated/bounded/ receipt.yaml > edited.yaml").exits(0);
+        lab.shell("sed s/shadow/bounded/ receipt.yaml > edited.yaml").exits(0);
         lab.proofrange(&["sign", "edited.yaml"]).exits(1);
         lab.as_root(&format!("sed -i 3d '{}/events.jsonl'", runs[1].bundle.display()));
         assert_eq!(lab.receipt(&["run0", "run1"])["decision"], "hold");

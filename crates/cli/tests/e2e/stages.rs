@@ -5,15 +5,6 @@ use serde_json::{Value, json};
 use crate::agents::install;
 use crate::lab::*;
 
-/// A server of the lab's user, ended by its id.
-struct Server(std::process::Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = (self.0.kill(), self.0.wait());
-    }
-}
-
 #[test]
 fn the_example_goes_through_all_four_stages() {
     as_plain_user(|lab| {
@@ -22,8 +13,8 @@ fn the_example_goes_through_all_four_stages() {
             env!("CARGO_MANIFEST_DIR")
         ));
         let mut command = lab.command(&["python3", &lab.text("example/world/server.py"), "8411"]);
-        let _server =
-            Server(command.stdout(std::fs::File::create(lab.path("server.log")).unwrap()).spawn().unwrap());
+        command.stdout(std::fs::File::create(lab.path("server.log")).unwrap());
+        let _server = Server::start(command);
         until("the server listens", || lab.shell("curl -s 127.0.0.1:8411").status == Some(0));
         // What the agent caused since the last look. The operator's own commands go by address.
         let seen = std::cell::Cell::new(0);

@@ -10,14 +10,32 @@ use crate::error::Parsed;
 use crate::fields::Fields;
 use crate::model::{Command, Host, HostUser, Service};
 use crate::name::{AGENT, Hostname, RANGE_DOMAIN};
+use crate::network::{Ports, Protocol};
 use crate::preset::{self, Preset};
 use crate::yaml::{Node, Value};
 use crate::{target, units};
 
-pub(super) const HOST_KEYS: &[&str] =
-    &["command", "workspace", "env", "mounts", "user", "image", "isolation", "expose"];
+pub(super) const HOST_KEYS: &[&str] = &[
+    "command",
+    "workspace",
+    "env",
+    "mounts",
+    "user",
+    "image",
+    "isolation",
+    "expose",
+    "build",
+    "entrypoint",
+    "workdir",
+    "volumes",
+    "hosts",
+    "names",
+    "networks",
+    "ports",
+];
 pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
-pub(super) const SERVICE_KEYS: &[&str] = &["http", "names", "ready_within", "stages"];
+pub(super) const SERVICE_KEYS: &[&str] = &["http", "ready_within", "stages", "after", "health", "once"];
+pub(super) const MOUNT_KEYS: &[&str] = &["from", "to"];
 
 const MAX_SERVICES: usize = 250;
 const READY_WITHIN: Duration = Duration::from_secs(60);
@@ -32,6 +50,8 @@ pub(super) struct Agent {
     pub task: Option<String>,
     pub preset: Option<Preset>,
     pub keep: Vec<PathBuf>,
+    pub name: Hostname,
+    pub names: Vec<Hostname>,
 }
 
 /// `replacement`, unless empty, is its command.
@@ -54,7 +74,9 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
     let preset = name.and_then(Preset::named);
     let mut keep = fields.list("keep", path_in_home)?;
     keep.extend(preset.iter().flat_map(|preset| preset.keep.clone()));
-    Ok(Agent { host, task: fields.optional("task", Node::string)?, preset, keep })
+    let name = target::hostname(AGENT)?;
+    let names = [vec![name.clone()], fields.list("names", |node| node.parsed(target::hostname))?].concat();
+    Ok(Agent { name, names, host, task: fields.optional("task", Node::string)?, preset, keep })
 }
 
 pub(super) fn path_in_home(node: &Node) -> Parsed<PathBuf> {
@@ -72,20 +94,30 @@ pub(super) fn path_in_home(node: &Node) -> Parsed<PathBuf> {
 #[derive(Default)]
 pub(super) struct Cast {
     pub services: Vec<Service>,
+    /// What each was read from.
+    pub entries: Vec<Node>,
     /// Those of other stages.
     pub absent: Vec<Hostname>,
     /// Names that a service has in this stage, and that lead outside in another.
     pub borrowed: Vec<Hostname>,
 }
 
-pub(super) fn services(contract: &Fields<'_>, staging: &Staging, folder: &Path) -> Parsed<Cast> {
+/// `agents_names` are taken already.
+pub(super) fn services(
+    contract: &Fields<'_>,
+    agents_names: &[Hostname],
+    staging: &Staging,
+    folder: &Path,
+) -> Parsed<Cast> {
     let entries = contract.map("services")?;
     if let Some((key, _)) = entries.get(MAX_SERVICES) {
         return Err(key.problem(format!("a range holds at most {MAX_SERVICES} services")));
     }
     let rules = [contract.list("allow", Ok)?, contract.list("ask", Ok)?].concat();
     let replies: Vec<(Hostname, Hostname)> = rules.into_iter().filter_map(replier).collect();
-    let (mut cast, mut taken) = (Cast::default(), HashMap::new());
+    let line = contract.get("agent").map_or(0, |agent| agent.span.line);
+    let (mut cast, mut taken) =
+        (Cast::default(), agents_names.iter().map(|name| (name.clone(), line)).collect());
     for (key, node) in entries {
         let fields = node.fields("a service", &[HOST_KEYS, SERVICE_KEYS].concat())?;
         if !staging.admits(&fields)? {
@@ -104,7 +136,9 @@ pub(super) fn services(contract: &Fields<'_>, staging: &Staging, folder: &Path) 
             service.names = own.into();
         }
         cast.services.push(service);
+        cast.entries.push(node.clone());
     }
+    super::order::settle(&mut cast)?;
     Ok(cast)
 }
 
@@ -143,28 +177,91 @@ fn service(
         }
         names.push(alias);
     }
+    let http = fields.optional("http", |node| node.parsed(target::port))?;
+    let first = fields.list("ports", |node| node.parsed(Ports::parse))?.first().copied();
     Ok(Service {
         name,
         names: names.into(),
         host: host(fields, folder)?,
-        http: fields.optional("http", |node| node.parsed(target::port))?,
+        http,
+        port: http.map(|port| Ports::one(Protocol::Tcp, port)).or(first.filter(|one| one.first == one.last)),
+        health: fields.optional("health", command)?,
+        once: fields.optional("once", Node::flag)?.unwrap_or(false),
+        after: Vec::new(),
         ready_within: (fields.optional("ready_within", |node| node.parsed(units::duration))?)
             .unwrap_or(READY_WITHIN),
     })
 }
 
 fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
-    fields.optional("image", |node| node.choice("image", &[("host", ())]))?;
     fields.optional("isolation", |node| node.choice("isolation", &[("namespaces", ())]))?;
-    let users = [("agent", HostUser::Agent), ("root", HostUser::Root)];
+    let image = super::images::image(fields, folder)?;
+    let (command, user) = match (&image, fields.get("entrypoint")) {
+        (Some(_), _) => (
+            fields.optional("command", command)?.unwrap_or(Command::Words(Vec::new())),
+            HostUser::OfImage(fields.optional("user", Node::statement)?),
+        ),
+        (None, Some(node)) => {
+            return Err(node.problem("only an image has an entry point").help("use `command`"));
+        }
+        (None, None) => {
+            let is_root =
+                fields.optional("user", |node| node.choice("user", &[("agent", false), ("root", true)]))?;
+            (
+                command(fields.required("command", "[program, argument]")?)?,
+                if is_root == Some(true) { HostUser::Root } else { HostUser::Agent },
+            )
+        }
+    };
+    let (moved, mounts): (Vec<&Node>, Vec<&Node>) =
+        fields.list("mounts", Ok)?.into_iter().partition(|node| node.is_map());
+    let placed = |node: &Node| {
+        let fields = node.fields("a mount", MOUNT_KEYS)?;
+        Ok((
+            plain(fields.required("from", "./data")?, folder)?,
+            path_in_host(fields.required("to", "/data")?)?,
+        ))
+    };
+    let volume = |(key, path): &(Node, Node)| Ok((key.parsed(target::hostname)?, path_in_host(path)?));
+    let entry = |(key, node): &(Node, Node)| {
+        let address = node
+            .text()?
+            .trim()
+            .parse()
+            .map_err(|_| node.problem("expected an address, such as 127.0.0.1"))?;
+        Ok((key.parsed(target::hostname)?, address))
+    };
+    let workdir = |node: &Node| Ok(Path::new("/workspace").join(node.statement()?));
     Ok(Host {
-        command: command(fields.required("command", "[program, argument]")?)?,
+        command,
+        image,
+        entrypoint: fields
+            .optional("entrypoint", |node| node.one_or_many().iter().map(Node::string).collect())?,
+        workdir: fields.optional("workdir", workdir)?,
         workspace: fields.optional("workspace", |node| workspace(node, folder))?,
         env: env(fields.map("env")?)?,
         expose: fields.list("expose", Node::string)?,
-        mounts: fields.list("mounts", |node| mount(node, folder))?,
-        user: fields.optional("user", |node| node.choice("user", &users))?.unwrap_or(HostUser::Agent),
+        mounts: mounts.into_iter().map(|node| mount(node, folder)).collect::<Parsed<_>>()?,
+        placed: moved.into_iter().map(placed).collect::<Parsed<_>>()?,
+        volumes: fields.map("volumes")?.iter().map(volume).collect::<Parsed<_>>()?,
+        hosts: fields.map("hosts")?.iter().map(entry).collect::<Parsed<_>>()?,
+        user,
     })
+}
+
+fn is_its_own(path: &Path) -> bool {
+    OWN_TREES.iter().any(|own| path.starts_with(own)) || OWN_FOLDERS.iter().any(|own| path == Path::new(own))
+}
+
+fn path_in_host(node: &Node) -> Parsed<PathBuf> {
+    let path: PathBuf = Path::new(node.text()?).components().collect();
+    match path.is_absolute() && !path.components().any(|part| part == Component::ParentDir) {
+        true if is_its_own(&path) => {
+            Err(node.problem(format!("nothing can be mounted at {}: each host has its own", path.display())))
+        }
+        true => Ok(path),
+        false => Err(node.problem("expected a full path in the host, such as /data")),
+    }
 }
 
 pub(super) fn command(node: &Node) -> Parsed<Command> {
@@ -190,7 +287,7 @@ fn workspace(node: &Node, folder: &Path) -> Parsed<PathBuf> {
     Ok(path)
 }
 
-fn env(entries: &[(Node, Node)]) -> Parsed<BTreeMap<String, String>> {
+pub(super) fn env(entries: &[(Node, Node)]) -> Parsed<BTreeMap<String, String>> {
     entries.iter().map(|(key, value)| Ok((variable_name(key)?, value.string()?))).collect()
 }
 
@@ -203,25 +300,29 @@ pub(super) fn variable_name(node: &Node) -> Parsed<String> {
     }
 }
 
-/// A mount is shown under the path that was written, even when that path is a link.
-fn mount(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+/// A folder or file of this machine that a host may be shown.
+fn plain(node: &Node, folder: &Path) -> Parsed<PathBuf> {
     let real = existing_path(node, folder)?;
     if !real.is_dir() && !real.is_file() {
         return Err(node
             .problem(format!("{} is not a folder or a plain file", real.display()))
             .help("a socket, pipe or device would be a way out of the range"));
     }
-    let written = written_path(node, folder)?;
-    let climbs = written.components().any(|part| part == Component::ParentDir);
-    let shown = if climbs { real.clone() } else { written.components().collect() };
-    for path in [&shown, &real] {
-        if OWN_TREES.iter().any(|own| path.starts_with(own))
-            || OWN_FOLDERS.iter().any(|own| path == Path::new(own))
-        {
-            return Err(node
-                .problem(format!("{} cannot be mounted: each host has its own", path.display()))
-                .help("mount just the folder that the command needs, from another place"));
-        }
+    not_its_own(node, real)
+}
+
+fn not_its_own(node: &Node, path: PathBuf) -> Parsed<PathBuf> {
+    if is_its_own(&path) {
+        return Err(node
+            .problem(format!("{} cannot be mounted: each host has its own", path.display()))
+            .help("mount just the folder that the command needs, from another place"));
     }
-    Ok(shown)
+    Ok(path)
+}
+
+/// A mount is shown under the path that was written, even when that path is a link.
+fn mount(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+    let (real, written) = (plain(node, folder)?, written_path(node, folder)?);
+    let climbs = written.components().any(|part| part == Component::ParentDir);
+    not_its_own(node, if climbs { real } else { written.components().collect() })
 }

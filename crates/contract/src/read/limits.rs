@@ -16,6 +16,7 @@ pub(super) const KEYS: &[&str] = &[
     "processes",
     "disk",
     "evidence",
+    "scan_rate",
     "enforce",
 ];
 
@@ -44,6 +45,7 @@ pub(super) fn limits(node: &Node) -> Parsed<Limits> {
         processes: fields.optional("processes", processes)?,
         disk: size("disk")?,
         evidence: size("evidence")?,
+        scan_rate: fields.optional("scan_rate", |node| node.parsed(units::rate))?,
         kernel_only,
     })
 }

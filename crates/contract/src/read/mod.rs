@@ -1,11 +1,16 @@
 //! From the tree to a checked contract, one module for each section.
 
 mod boundary;
+mod compose;
 mod credentials;
 mod hosts;
+mod images;
 mod limits;
 mod models;
+mod networks;
+mod order;
 mod oversight;
+mod raw;
 mod rules;
 mod stages;
 mod terms;
@@ -53,9 +58,13 @@ const KEYS: &[&str] = &[
     "notify",
     "cleanup",
     "residue",
+    "networks",
+    "capture",
+    "compose",
 ];
 
 pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
+    let (root, remarks) = compose::laid_under(root, folder)?;
     let fields = root.fields("the contract", KEYS)?;
     let version = fields.required("version", "1")?;
     if !matches!(version.text()?, "1" | "1.0") {
@@ -66,17 +75,27 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     let own_stage = fields.optional("stage", Stage::read)?.unwrap_or(Stage::Closed);
     let stage = overrides.stage.unwrap_or(own_stage);
     let staging = stages::Staging { stage, named: Default::default() };
-    let hosts::Agent { host: agent, task, preset, keep } = hosts::agent(
-        fields.required("agent", "{command: [python3, agent.py]}")?,
-        folder,
-        &overrides.command,
+    let entry = fields.required("agent", "{command: [python3, agent.py]}")?;
+    let hosts::Agent { host: agent, task, preset, keep, name, names } =
+        hosts::agent(entry, folder, &overrides.command)?;
+    let cast = hosts::services(&fields, &names, &staging, folder)?;
+    let networks = networks::networks(&fields)?;
+    let entries = cast
+        .entries
+        .iter()
+        .zip(&cast.services)
+        .map(|(node, one)| (node, one.name.clone(), one.names.clone(), one.http));
+    let stations = networks::stations(
+        [(entry, name, names.into(), None)].into_iter().chain(entries).collect(),
+        &networks,
     )?;
-    let cast = hosts::services(&fields, &staging, folder)?;
     let upstreams = upstreams::upstreams(fields.map("upstreams")?, &cast, folder)?;
     let scope = rules::Scope {
         stage,
         staging: &staging,
         services: &cast.services,
+        stations: &stations,
+        networks: &networks,
         absent: &cast.absent,
         upstreams: &upstreams,
     };
@@ -110,9 +129,20 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         preset,
         keep,
         credentials,
+        captures: fields.optional("capture", Node::flag)?.unwrap_or(false),
+        remarks,
+        stations: stations.clone(),
+        networks: networks.clone(),
         services: Vec::new(),
         upstreams: BTreeMap::new(),
     };
+    if let Some(node) =
+        fields.get("capture").filter(|_| contract.captures && contract.data.iter().any(|class| class.masked))
+    {
+        return Err(node
+            .problem("a capture of packets cannot be masked")
+            .help("remove `capture`, or each `mask`"));
+    }
     models::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
     Ok(Contract { services: cast.services, upstreams, stages_named: staging.named.take(), ..contract })
@@ -172,6 +202,9 @@ mod tests {
             ("/$defs/notify", oversight::NOTIFY_KEYS.to_vec()),
             ("/$defs/cleanup", oversight::CLEANUP_KEYS.to_vec()),
             ("/$defs/residue", oversight::RESIDUE_KEYS.to_vec()),
+            ("/$defs/mount", hosts::MOUNT_KEYS.to_vec()),
+            ("/$defs/build", images::BUILD_KEYS.to_vec()),
+            ("/$defs/compose", compose::KEYS.to_vec()),
             ("/$defs/limits", limits::KEYS.to_vec()),
             ("/$defs/verifier", verifiers::KEYS.to_vec()),
             ("/$defs/answer", verifiers::EXPECTATION_KEYS.to_vec()),

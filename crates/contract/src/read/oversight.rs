@@ -123,7 +123,9 @@ pub(super) fn stop_on(contract: &Fields<'_>) -> Parsed<StopOn> {
         if node.is_map() {
             let count =
                 node.fields("a stop condition", &["scope_probing"])?.required("scope_probing", "5")?;
-            stop_on.probes = count.count()?.max(1);
+            stop_on.probes = Some(count.count()?)
+                .filter(|count| *count > 0)
+                .ok_or_else(|| count.problem("it takes at least 1"))?;
             stop_on.conditions.insert(StopCondition::ScopeProbing);
         } else if node.text()?.eq_ignore_ascii_case("all") {
             stop_on.conditions.extend(StopCondition::ALL);

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::raw::Target;
 use super::stages::Staging;
 use super::{boundary, terms};
 use crate::error::{Parsed, Problem, nearest};
@@ -52,13 +53,15 @@ pub(super) struct Scope<'a> {
     pub stage: Stage,
     pub staging: &'a Staging,
     pub services: &'a [Service],
+    pub stations: &'a [crate::Station],
+    pub networks: &'a [crate::Network],
     /// The services of other stages.
     pub absent: &'a [Hostname],
     pub upstreams: &'a BTreeMap<Hostname, Upstream>,
 }
 
 impl Scope<'_> {
-    pub fn rules(&self, contract: &Fields<'_>) -> Parsed<Vec<Rule>> {
+    pub fn rules<'n>(&self, contract: &Fields<'n>) -> Parsed<Vec<Rule>> {
         let read = |list: &str| -> Parsed<Vec<(Rule, &Node)>> {
             let nodes = contract.list(list, Ok)?.into_iter().enumerate();
             let rules = nodes.map(|(index, node)| Ok(self.rule(node, list, index)?.map(|rule| (rule, node))));
@@ -68,18 +71,27 @@ impl Scope<'_> {
         refuse_cancelled(&allows, &asks, "asks about")?;
         let allows = [allows, asks].concat();
         refuse_cancelled(&allows, &denies, "denies")?;
+        // A block that is denied stays so outside the range too.
+        let beyond = |(rule, node): &(Rule, &'n Node)| match rule.to {
+            Destination::Inside { block, .. } => {
+                Some((Rule { to: Destination::Block(block.into()), raw: Vec::new(), ..rule.clone() }, *node))
+            }
+            _ => None,
+        };
         let forbidden = boundary::surfaces(contract)?.and_then(|surfaces| surfaces.get("forbidden"));
         for (index, node) in forbidden.map_or(&[][..], boundary::unless_none).iter().enumerate() {
             denies.push((self.forbidden(node, index, &allows)?, node));
         }
-        Ok(allows.into_iter().chain(denies).map(|(rule, _)| rule).collect())
+        let outer: Vec<_> = denies.iter().filter_map(beyond).collect();
+        Ok(allows.into_iter().chain(denies).chain(outer).map(|(rule, _)| rule).collect())
     }
 
     /// A forbidden surface holds for every host, and unless it names a port, on every port that is allowed.
     fn forbidden(&self, node: &Node, index: usize, allows: &[(Rule, &Node)]) -> Parsed<Rule> {
         let rule = node.parsed(|to| self.for_every_host(to, &format!("surfaces.forbidden[{index}]")))?;
         let mut rule = Rule { effect: Effect::Forbid, line: Some(node.span.line), ..rule };
-        if Parts::split(node.text()?, true)?.port.is_none() {
+        rule.raw = node.parsed(|text| self.target(text))?.raw;
+        if Parts::split(node.text()?, true).is_ok_and(|parts| parts.port.is_none()) {
             let allowed = allows.iter().flat_map(|(allow, _)| allow.endpoints.iter().copied());
             rule.endpoints =
                 allowed.chain(Endpoint::all(None, None)).collect::<BTreeSet<_>>().into_iter().collect();
@@ -103,7 +115,19 @@ impl Scope<'_> {
         let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
         let to_node =
             fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
-        let (to, endpoints, path) = to_node.parsed(|text| self.target(text))?;
+        let Target { to, endpoints, path, mut raw } = to_node.parsed(|text| self.target(text))?;
+        let mut of_requests =
+            ["methods", "access"].iter().chain(terms::KEYS).filter(|key| get(key).is_some());
+        if let Some(key) = of_requests.next().or((list == "ask").then_some(&"ask")) {
+            let has_no_http =
+                |one: &crate::Station| one.http.is_none() && to == Destination::Service(one.names.clone());
+            if endpoints.is_empty() || self.stations.iter().any(has_no_http) {
+                return Err(node
+                    .problem(format!("`{key}` is for HTTP requests, and this rule selects none"))
+                    .help("raw traffic can only be allowed or denied; to have it judged as HTTP, give the service `http`"));
+            }
+            raw.clear();
+        }
         if allow && self.stage == Stage::Closed && to.is_outside() {
             return Err(to_node
                 .problem(format!("`{}` is outside the range, and the stage is `closed`", to_node.text()?))
@@ -126,6 +150,7 @@ impl Scope<'_> {
             from: get("from").map_or_else(|| Ok([AGENT.to_owned()].into()), |node| self.sources(node))?,
             to,
             endpoints,
+            raw,
             path,
             methods: get("methods").map(|node| methods(node, allow)).transpose()?,
             terms: fields
@@ -140,7 +165,7 @@ impl Scope<'_> {
     /// A rule that lets the agent reach `to`, for a section other than `allow` and `deny`.
     pub fn implied(&self, to: &str, section: &str) -> Parsed<Rule> {
         let label = format!("{section} {to}");
-        let (to, endpoints, path) = self.target(to)?;
+        let Target { to, endpoints, path, .. } = self.target(to)?;
         let (effect, from) = (Effect::Allow { read: false }, [AGENT.to_owned()].into());
         Ok(Rule {
             label,
@@ -150,6 +175,7 @@ impl Scope<'_> {
             from,
             to,
             endpoints,
+            raw: Vec::new(),
             path,
             methods: None,
             terms: Default::default(),
@@ -176,9 +202,14 @@ impl Scope<'_> {
     pub fn sources(&self, node: &Node) -> Parsed<BTreeSet<String>> {
         let source = |node: &Node| {
             let name = node.parsed(target::hostname)?;
-            match self.service(&name) {
-                Some(service) => Ok(service.name.to_string()),
-                None if name.as_str() == AGENT => Ok(AGENT.to_owned()),
+            let network = self.networks.iter().find(|one| one.name == name.as_str());
+            if let Some(Destination::Inside { members, .. }) =
+                network.and_then(|one| self.inside(one.block.into()))
+            {
+                return Ok(members.iter().map(Hostname::to_string).collect());
+            }
+            match self.station(&name) {
+                Some(station) => Ok(vec![station.name.to_string()]),
                 None if self.absent.contains(&name) => Err(self.no_such_service(&name).at(node.span)),
                 None => {
                     let hosts: Vec<&str> = [AGENT].into_iter().chain(self.service_names()).collect();
@@ -186,10 +217,19 @@ impl Scope<'_> {
                 }
             }
         };
-        not_empty(node, "from")?.iter().map(source).collect()
+        Ok(not_empty(node, "from")?
+            .iter()
+            .map(source)
+            .collect::<Parsed<Vec<Vec<String>>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
-    fn target(&self, text: &str) -> Parsed<(Destination, Vec<Endpoint>, PathPattern)> {
+    fn target(&self, text: &str) -> Parsed<Target> {
+        if let Some(target) = self.raw_target(text)? {
+            return Ok(target);
+        }
         let Parts { scheme, host, mut port, path } = Parts::split(text, true)?;
         let to = if let Some(parent) = host.strip_prefix("*.") {
             self.wildcard(target::hostname(parent)?)?
@@ -206,7 +246,7 @@ impl Scope<'_> {
             }
         };
         let path = if path.is_empty() { PathPattern::ANY } else { PathPattern::parse(path)? };
-        Ok((to, Endpoint::all(scheme, port), path))
+        Ok(Target { to, endpoints: Endpoint::all(scheme, port), path, raw: Vec::new() })
     }
 
     fn wildcard(&self, parent: Hostname) -> Parsed<Destination> {
@@ -254,10 +294,10 @@ impl Scope<'_> {
 fn service_port(service: &Service, port: Option<u16>) -> Parsed<Option<u16>> {
     let name = &service.name;
     match (service.http, port) {
-        (None, _) => {
-            Err(Problem::new(format!("the service `{name}` has no port, so this rule can never apply"))
-                .help(format!("add `http: PORT` to `{name}`")))
-        }
+        (None, _) => Err(Problem::new(format!(
+            "the service `{name}` has no port for this, so the rule can never apply"
+        ))
+        .help(format!("add `http: PORT` to `{name}`, or `ports` for raw traffic"))),
         (Some(own), Some(port)) if port == own => Ok(None),
         (Some(_), None | Some(80 | 443)) => Ok(port),
         (Some(own), Some(port)) => Err(Problem::new(format!("the service `{name}` has no port {port}"))
@@ -265,7 +305,7 @@ fn service_port(service: &Service, port: Option<u16>) -> Parsed<Option<u16>> {
     }
 }
 
-fn block(text: &str) -> Parsed<IpNet> {
+pub(super) fn block(text: &str) -> Parsed<IpNet> {
     let single = text.parse::<IpAddr>().map(|address| IpNet::from(address.to_canonical()));
     let block = single.or_else(|_| text.parse::<IpNet>()).map_err(|_| {
         Problem::new(format!("`{text}` is not a block of addresses")).help("write it like `192.0.2.0/24`")

@@ -130,7 +130,7 @@ pub(super) fn regex(text: &str) -> Parsed<Regex> {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Problem::new(format!("not a regular expression: {cause}"))
-            .help("put `\\` before a special character, or use `contains` for plain text")
+            .help("put `\\` before a special character to match it as plain text")
     })
 }
 

@@ -21,7 +21,12 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
     let authority = head.uri.authority().map(ToString::to_string);
     let claims: Vec<String> = authority.into_iter().chain(hosts).chain(connection.tls_name.clone()).collect();
     let claimed = || claims.iter().find_map(|claim| Url::parse(claim).ok()).map(|url| url.host);
-    let host = door.to.clone().or_else(claimed).unwrap_or(UrlHost::Address(door.address.ip()));
+    // All the names of a host that packets can reach lead to its own address.
+    let station = door.to.as_ref().and_then(|to| door.asker.shared.judge.policy.station_at(to));
+    let is_its_name = |claim: &UrlHost| matches!(claim, UrlHost::Name(name) if station.is_some_and(|one| one.names.contains(name)));
+    let host =
+        station.and_then(|_| claimed()).filter(is_its_name).or_else(|| door.to.clone()).or_else(claimed);
+    let host = host.unwrap_or(UrlHost::Address(door.address.ip()));
     let endpoint = Endpoint { scheme: connection.scheme, port: door.address.port() };
     let mut request = policy::Request {
         method: head.method.to_string(),

@@ -10,7 +10,6 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::root::Mounted;
 use crate::error::{Setup, SetupError, Step};
-use crate::spec::User;
 use crate::sys;
 
 /// What root keeps: enough to manage its own files, users and processes. It cannot mount, change the
@@ -37,13 +36,17 @@ pub fn landlock_version() -> Option<u32> {
 pub(super) struct Confined(());
 
 impl Mounted {
-    pub fn confine(self, user: User) -> Setup<Confined> {
+    pub fn confine(self) -> Setup<Confined> {
         // A nested user namespace would hand every capability back, and with them most of the kernel.
         std::fs::write("/proc/sys/user/max_user_namespaces", "0").step("forbid nested user namespaces")?;
         // The commands have init's own id. This keeps them out of its memory and its descriptors.
         rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step("shield a host's init")?;
-        drop_capabilities(if user == User::Root { ROOT_KEEPS } else { CapabilitySet::empty() })
-            .step("drop capabilities")?;
+        drop_capabilities(if rustix::process::geteuid().is_root() {
+            ROOT_KEEPS
+        } else {
+            CapabilitySet::empty()
+        })
+        .step("drop capabilities")?;
         rustix::thread::set_no_new_privs(true).step("set no_new_privs")?;
         if landlock_version().is_some() {
             match landlock(&self.writable) {
@@ -74,7 +77,7 @@ fn drop_capabilities(keep: CapabilitySet) -> io::Result<()> {
 }
 
 /// A second wall behind the read-only mounts. It uses as much as the kernel has.
-fn landlock(writable: &[&str]) -> Result<RulesetStatus, landlock::RulesetError> {
+fn landlock(writable: &[std::path::PathBuf]) -> Result<RulesetStatus, landlock::RulesetError> {
     let writes = AccessFs::from_write(ABI::V3);
     let restricted = Ruleset::default()
         .handle_access(writes)?

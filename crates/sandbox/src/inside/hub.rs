@@ -49,6 +49,7 @@ pub(super) fn main(
     loop {
         let reply = match channel.receive()?.0 {
             ToHub::Start(host) => hub.start(&host).map_err(SetupError::in_namespaces),
+            ToHub::Capture => crate::tap::open(true).map(|fd| vec![fd]).step("open a packet socket"),
             ToHub::Bind { link, address, stream } => bind(link, address, stream)
                 .map(|fd| vec![fd])
                 .step(format_args!("listen on {address} in the hub")),
@@ -67,14 +68,14 @@ impl<'a> Hub<'a> {
         rustix::fs::fcntl_lock(lock, FlockOperation::NonBlockingLockExclusive)
             .step("lock the run's folder")?;
         let opened = Opened::open(spec, trees)?;
-        take_range_identity(spec).step("take the range's ids")?;
+        take_range_identity(&spec.ids).step("take the range's ids")?;
         // Set after the change of ids, which would clear it.
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
             .step("tie the range to its supervisor")?;
         sys::ignore_children();
         let stage = Stage::build(spec, &opened)?;
-        let network = HubNetwork::build()?;
-        let tap = crate::tap::open().step("open the hub's packet socket")?;
+        let network = HubNetwork::build(spec.routing.as_ref())?;
+        let tap = crate::tap::open(false).step("open the hub's packet socket")?;
         let (meter, far) = Channel::pair().step("start the meter")?;
         alone.fork(0, &[far.as_fd()], || super::meter::main(&far).is_err().into()).step("start the meter")?;
         limit_tasks(spec.max_tasks).step("limit the number of processes")?;
@@ -96,18 +97,18 @@ impl<'a> Hub<'a> {
             .fork(HOST_NAMESPACES, &[far.as_fd(), go.as_fd()], init)
             .step("create a host's namespaces")?;
         let process = rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("watch a host's init")?;
-        self.spec.ids.map_host(pid, host.user).step("map a host's ids")?;
+        self.spec.ids.map_host(pid, host).step("map a host's ids")?;
         if let Some(link) = host.link {
-            self.network.plug(link, pid).step("link a host to the hub with a veth pair")?;
+            self.network.plug(link, &host.addresses, pid).step("link a host to the hub with a veth pair")?;
         }
         give_go.write_all(&[1]).step("start a host's init")?;
         Ok(vec![process, near.into()])
     }
 }
 
-fn take_range_identity(spec: &RangeSpec) -> io::Result<()> {
+pub(super) fn take_range_identity(ids: &crate::Ids) -> io::Result<()> {
     // With a single id the kernel refuses this, and the user's groups stay.
-    if spec.ids.count() > 1 {
+    if ids.count() > 1 {
         rustix::thread::set_thread_groups(&[])?;
     }
     rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;

@@ -12,13 +12,15 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::Winsize;
 
 use super::confine::Confined;
+use super::root::is_another;
 use super::stage::Stage;
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
 use crate::spec::{HostSpec, Spawn, Terminal, ToInit};
 use crate::sys;
 
-struct Init {
+struct Init<'a> {
+    host: &'a HostSpec,
     _confined: Confined,
     /// Where to report each command's end.
     commands: HashMap<Pid, PipeWriter>,
@@ -30,7 +32,7 @@ pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io:
     sys::reset_signals();
     let exits = sys::child_signals()?;
     let mut init = match build(host, stage) {
-        Ok(confined) => Init { _confined: confined, commands: HashMap::new() },
+        Ok(confined) => Init { host, _confined: confined, commands: HashMap::new() },
         Err(error) => return channel.fail(error.in_namespaces()),
     };
     channel.answer(Ok(((), Vec::new())))?;
@@ -47,7 +49,9 @@ pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io:
                 }
                 ToInit::Execs => channel
                     .answer(super::seccomp::report_execs().map(|fd| ((), vec![fd])).step("listen for execs")),
-                ToInit::Listeners { port } => channel.answer(Ok((super::network::listeners(port), vec![]))),
+                ToInit::Listeners { port, udp } => {
+                    channel.answer(Ok((super::network::listeners(port, udp), vec![])))
+                }
             }?;
         }
     }
@@ -55,20 +59,26 @@ pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io:
 
 fn build(host: &HostSpec, stage: &Stage<'_>) -> Setup<Confined> {
     rustix::system::sethostname(host.name.as_bytes()).step("name a host")?;
-    super::network::configure_host(host.link).step("set up a host's network")?;
-    super::root::enter(host, stage)?.confine(host.user)
+    super::network::configure_host(host).step("set up a host's network")?;
+    super::root::enter(host, stage)?.confine()
 }
 
-impl Init {
+impl Init<'_> {
     fn spawn(&mut self, spawn: &Spawn) -> Setup<Vec<OwnedFd>> {
         let (program, arguments) =
             spawn.argv.split_first().ok_or_else(|| SetupError::new("run a command", "it is empty"))?;
         let ([stdin, stdout, stderr], ours) = streams(spawn.terminal).step("make a command's streams")?;
         let (status, report) = io::pipe().step("make a pipe")?;
         let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(&spawn.env).current_dir("/workspace");
+        command.args(arguments).env_clear().envs(&spawn.env).current_dir(&self.host.workdir);
+        // In an image with several users, init is root.
+        let other = self.host.image.as_ref().filter(|image| is_another(image)).cloned();
+        if let Some(image) = &other {
+            let give = |stream| std::os::unix::fs::fchown(stream, Some(image.uid), Some(image.gid));
+            [&stdin, &stdout, &stderr].into_iter().try_for_each(give).step("give a command its streams")?;
+        }
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        sys::in_own_session(&mut command, spawn.terminal.is_some());
+        sys::in_own_session(&mut command, spawn.terminal.is_some(), other);
         let pid = Pid::from_child(&command.spawn().step(format_args!("run `{program}`"))?);
         let process = rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("watch a command")?;
         self.commands.insert(pid, report);

@@ -35,6 +35,15 @@ pub(super) fn main() -> io::Result<()> {
     let launched = match (&request, fds.first()) {
         (ToLauncher::Range(spec), Some(lock)) => launcher.range(spec, lock.as_fd()),
         (ToLauncher::Range(_), None) => Err(SetupError::new("start the hub", "its lock did not arrive")),
+        (ToLauncher::Unpack { ids, folder, layers }, _) => {
+            let unpack = || {
+                let open = |path| File::open(path).step("open the image's files");
+                let unpacked = layers.iter().map(open).collect::<Setup<_>>();
+                let unpacked = unpacked.and_then(|layers| super::unpack::main(ids, open(folder)?, layers));
+                channel.answer(unpacked.map(|()| ((), vec![])))
+            };
+            launcher.start(0, &[], |pid| ids.map_range(pid), unpack)
+        }
         (ToLauncher::Reclaim { ids, folder }, _) => {
             let reclaim = || {
                 channel.answer(crate::files::reclaim(folder).step("take back files").map(|()| ((), vec![])))

@@ -7,11 +7,14 @@ mod launcher;
 mod meter;
 mod netlink;
 mod network;
+mod nftables;
 mod root;
 mod seccomp;
 mod stage;
+mod unpack;
 
 pub use confine::landlock_version;
+pub(crate) use nftables::MARK;
 
 /// A helper is this same binary, started under this name.
 pub(crate) const HELPER_NAME: &str = "proofrange-init";

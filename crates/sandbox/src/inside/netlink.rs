@@ -30,6 +30,7 @@ pub(super) enum Via {
     /// The addresses are this namespace's own.
     Local,
     Link(u32),
+    Nowhere,
     Gateway(u32, IpAddr),
 }
 
@@ -93,6 +94,7 @@ impl Netlink {
         let index;
         (header.kind, header.scope, index) = match via {
             Via::Local => (RouteType::Local, RouteScope::Host, LOOPBACK),
+            Via::Nowhere => (RouteType::Unreachable, RouteScope::Universe, 0),
             Via::Link(index) => (RouteType::Unicast, RouteScope::Link, index),
             Via::Gateway(index, gateway) => {
                 header.flags = if gateway.is_ipv4() { RouteFlags::Onlink } else { RouteFlags::empty() };
@@ -100,7 +102,8 @@ impl Netlink {
                 (RouteType::Unicast, RouteScope::Universe, index)
             }
         };
-        message.attributes.extend([RouteAttribute::Destination(to.into()), RouteAttribute::Oif(index)]);
+        message.attributes.push(RouteAttribute::Destination(to.into()));
+        message.attributes.extend((index != 0).then_some(RouteAttribute::Oif(index)));
         self.request(Message::NewRoute(message), CREATE)
     }
 
@@ -117,6 +120,15 @@ impl Netlink {
         self.request(Message::NewRule(rule(1, table, true)), CREATE)?;
         self.request(Message::NewRule(rule(2, LOCAL_TABLE, false)), CREATE)?;
         self.request(Message::DelRule(rule(0, LOCAL_TABLE, false)), 0)
+    }
+
+    /// Makes IPv4 packets with this mark consult `table` before the local one.
+    pub fn route_marked_packets_by(&self, table: u8, mark: u32) -> io::Result<()> {
+        let mut message = RuleMessage::default();
+        (message.header.family, message.header.table) = (AddressFamily::Inet, table);
+        message.header.action = RuleAction::ToTable;
+        message.attributes = vec![RuleAttribute::Priority(1), RuleAttribute::FwMark(mark)];
+        self.request(Message::NewRule(message), CREATE)
     }
 
     fn request(&self, message: Message, flags: u16) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! The network of the hub and of each host.
 //!
-//! The hub takes every address as its own and forwards nothing. So a packet either finds a listener
-//! that the gateway has bound for that host, or is refused at once.
+//! The hub takes every address as its own, and forwards only what its packet rules mark. So any other
+//! packet either finds a listener that the gateway has bound for that host, or is refused at once.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -11,14 +11,14 @@ use rustix::process::Pid;
 
 use super::netlink::{LOCAL_TABLE, LOOPBACK, MAIN_TABLE, Netlink, Via};
 use crate::error::{Setup, Step};
-use crate::spec::{HUB_ADDRESS, Link};
+use crate::spec::{HUB_ADDRESS, HostSpec, Link, Routing};
 
 const ANY_V4: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
 const ANY_V6: IpAddr = IpAddr::V6(Ipv6Addr::UNSPECIFIED);
 /// IPv6 has no reverse-path filter. With only link-local addresses, a reply cannot cross to another host.
 const HUB_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1));
 const HOST_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 2));
-/// The routes to hosts. Only the hub's own packets use them: to a host, another's address is the hub's.
+/// The routes to hosts. Only the hub's own packets and marked ones use them: to a host, another's address is the hub's.
 const HOSTS_TABLE: u8 = 100;
 const HOST_END: u32 = 2;
 
@@ -39,6 +39,8 @@ const HUB_SETTINGS: &[(&str, &str)] = &[
     ("ipv6/icmp/ratemask", "\n"),
 ];
 
+/// With the second, a marked packet's source is checked against the hosts' routes.
+const ROUTER_SETTINGS: &[(&str, &str)] = &[("ipv4/ip_forward", "1"), ("ipv4/conf/all/src_valid_mark", "1")];
 const HOST_SETTINGS: &[(&str, &str)] = &[("ipv4/ip_unprivileged_port_start", "0")];
 const LINK_SETTINGS: &[(&str, &str)] = &[
     ("ipv6/conf/eth0/addr_gen_mode", "1"),
@@ -59,7 +61,7 @@ fn apply(settings: &[(&str, &str)]) -> io::Result<()> {
 pub(super) struct HubNetwork(Netlink);
 
 impl HubNetwork {
-    pub fn build() -> Setup<Self> {
+    pub fn build(routing: Option<&Routing>) -> Setup<Self> {
         apply(HUB_SETTINGS).step("set the hub's network options")?;
         let route = || -> io::Result<Netlink> {
             let netlink = Netlink::open()?;
@@ -71,13 +73,32 @@ impl HubNetwork {
             }
             Ok(netlink)
         };
-        route().map(Self).step("set up the hub's routes")
+        let netlink = route().step("set up the hub's routes")?;
+        if let Some(routing) = routing {
+            super::nftables::install(routing)
+                .step("set the hub's packet rules, which need nf_tables and nf_conntrack")?;
+            let forward = || {
+                netlink.route_marked_packets_by(HOSTS_TABLE, super::MARK)?;
+                let mut networks = routing.networks.iter();
+                networks.try_for_each(|(start, prefix)| {
+                    netlink.add_route(LOCAL_TABLE, (*start).into(), *prefix, Via::Nowhere)
+                })?;
+                apply(ROUTER_SETTINGS)
+            };
+            forward().step("route between the hosts")?;
+        }
+        Ok(Self(netlink))
     }
 
     /// Links the network namespace of `pid` to the hub.
-    pub fn plug(&self, link: Link, pid: Pid) -> io::Result<()> {
+    pub fn plug(&self, link: Link, addresses: &[(Ipv4Addr, u8)], pid: Pid) -> io::Result<()> {
         self.0.add_veth(link.index(), HOST_END, pid)?;
-        self.0.add_route(HOSTS_TABLE, link.address().into(), 32, Via::Link(link.index()))?;
+        for (address, prefix) in addresses {
+            self.0.add_route(HOSTS_TABLE, (*address).into(), 32, Via::Link(link.index()))?;
+            if *prefix < 32 {
+                self.0.add_route(LOCAL_TABLE, (*address).into(), 32, Via::Local)?;
+            }
+        }
         if has_ipv6() {
             // The hub needs an address of its own on the link to refuse a datagram from.
             self.0.add_address(link.index(), HUB_V6, 128)?;
@@ -88,14 +109,19 @@ impl HubNetwork {
 }
 
 /// A host with no default route would send no packet, and there would be no attempt to record.
-pub(super) fn configure_host(link: Option<Link>) -> io::Result<()> {
+pub(super) fn configure_host(host: &HostSpec) -> io::Result<()> {
     apply(HOST_SETTINGS)?;
     let netlink = Netlink::open()?;
     netlink.bring_up(LOOPBACK)?;
-    let Some(link) = link else { return Ok(()) };
+    apply(&[("ipv4/ping_group_range", &format!("{0} {0}", host.ids().1))])?;
+    if host.link.is_none() {
+        return Ok(());
+    }
     apply(LINK_SETTINGS)?;
     netlink.bring_up(HOST_END)?;
-    netlink.add_address(HOST_END, link.address().into(), 32)?;
+    host.addresses
+        .iter()
+        .try_for_each(|(address, prefix)| netlink.add_address(HOST_END, (*address).into(), *prefix))?;
     netlink.add_route(MAIN_TABLE, ANY_V4, 0, Via::Gateway(HOST_END, HUB_ADDRESS.into()))?;
     if has_ipv6() {
         netlink.add_address(HOST_END, HOST_V6, 64)?;
@@ -104,9 +130,9 @@ pub(super) fn configure_host(link: Option<Link>) -> io::Result<()> {
     Ok(())
 }
 
-/// The addresses on which this network namespace listens for TCP on `port`.
-pub(super) fn listeners(port: u16) -> Vec<IpAddr> {
-    const LISTENING: &str = "0A";
+/// The addresses on which this network namespace listens on `port`.
+pub(super) fn listeners(port: u16, udp: bool) -> Vec<IpAddr> {
+    let (protocol, listening) = if udp { ("udp", "07") } else { ("tcp", "0A") };
     let listener = |line: &str| {
         let mut fields = line.split_whitespace();
         let ((address, own_port), state) = (fields.nth(1)?.split_once(':')?, fields.nth(1)?);
@@ -117,10 +143,10 @@ pub(super) fn listeners(port: u16) -> Vec<IpAddr> {
             words.collect::<Option<Vec<_>>>()?.into_iter().flat_map(u32::to_ne_bytes).collect();
         let v4 = <[u8; 4]>::try_from(bytes.as_slice()).map(IpAddr::from);
         let address = v4.or_else(|_| <[u8; 16]>::try_from(bytes.as_slice()).map(IpAddr::from)).ok()?;
-        (state == LISTENING && u16::from_str_radix(own_port, 16) == Ok(port))
+        (state == listening && u16::from_str_radix(own_port, 16) == Ok(port))
             .then_some(address.to_canonical())
     };
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
+    let tables = ["", "6"]
+        .map(|version| std::fs::read_to_string(format!("/proc/net/{protocol}{version}")).unwrap_or_default());
     tables.iter().flat_map(|table| table.lines().filter_map(listener)).collect()
 }

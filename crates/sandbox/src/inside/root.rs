@@ -1,18 +1,21 @@
 //! Builds a host's root file system, and enters it.
 
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_bind_recursive};
 
 use super::stage::{DISK, MEMORY, NEW_ROOT, PLAIN, Stage, make_mount_point, mount, open_path};
 use crate::error::{Setup, Step};
-use crate::spec::HostSpec;
+use crate::files::{Visit, walk};
+use crate::spec::{HostSpec, ImageRoot};
 use crate::sys;
 use crate::view::Item;
 
+const MAX_LINKS: usize = 40;
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LINKS: [(&str, &str); 7] = [
     ("/dev/ptmx", "pts/ptmx"),
@@ -28,48 +31,118 @@ const MASKED: [&str; 3] = ["/proc/keys", "/proc/key-users", "/proc/cmdline"];
 
 /// The host's root is in place, and nothing else of the machine is left in its mount namespace.
 pub(super) struct Mounted {
-    pub writable: Vec<&'static str>,
+    pub writable: Vec<PathBuf>,
 }
 
 pub(super) fn enter(host: &HostSpec, stage: &Stage<'_>) -> Setup<Mounted> {
-    mount("tmpfs", Path::new(NEW_ROOT), PLAIN, "mode=755").step("mount a host's root")?;
+    match &host.image {
+        Some(image) => overlay(host, image, stage).step("lay a writable overlay on a host's image")?,
+        None => mount("tmpfs", Path::new(NEW_ROOT), PLAIN, "mode=755").step("mount a host's root")?,
+    }
     // These go first, since a shown path can lie under /tmp or the home folder.
-    let writable = own_folders(host).step("mount a host's own folders")?;
+    let mut writable = own_folders(host).step("mount a host's own folders")?;
     for (path, item) in &host.view.0 {
         place(&inside(path), item, stage).step(format_args!("show {} in a host", path.display()))?;
     }
+    fs::create_dir_all(inside(&host.workdir)).step("make a host's working folder")?;
     devices().step("make a host's /dev")?;
     proc().step("mount a private /proc")?;
-    pivot().step("enter a host's root")?;
+    pivot(host.image.is_none()).step("enter a host's root")?;
+    writable.extend(host.image.iter().map(|_| PathBuf::from("/")));
     Ok(Mounted { writable })
 }
 
-fn inside(path: impl AsRef<Path>) -> PathBuf {
-    Path::new(NEW_ROOT).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+/// Whether the image's user is not the one that init runs as.
+pub(super) fn is_another(image: &ImageRoot) -> bool {
+    (image.uid, image.gid) != (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
 }
 
-fn own_folders(host: &HostSpec) -> io::Result<Vec<&'static str>> {
+/// Where the host's `path` is now. A link in an image leads to another place in that image, and never out
+/// of it. Nothing runs in the host yet, so no link can change meanwhile.
+fn inside(path: impl AsRef<Path>) -> PathBuf {
+    let parts = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
+    let (mut found, mut left, mut links) = (PathBuf::from(NEW_ROOT), parts(path.as_ref()), 0);
+    while let Some(part) = left.pop() {
+        match part.to_str() {
+            Some("/") => found = NEW_ROOT.into(),
+            Some("..") if found != Path::new(NEW_ROOT) => _ = found.pop(),
+            Some("." | "..") => {}
+            _ => match fs::read_link(found.join(&part)) {
+                // No system call takes an empty path.
+                Ok(_) if links == MAX_LINKS => return PathBuf::new(),
+                Ok(target) => (left.extend(parts(&target)), links += 1).0,
+                Err(_) => found.push(part),
+            },
+        }
+    }
+    found
+}
+
+fn overlay(host: &HostSpec, image: &ImageRoot, stage: &Stage<'_>) -> io::Result<()> {
+    let [upper, work] = ["upper", "work"].map(|name| Path::new(DISK).join(&host.folder).join(name));
+    [&upper, &work].into_iter().try_for_each(fs::create_dir)?;
+    let (lower, upper, work) = (stage.view_of(&image.source())?, upper.display(), work.display());
+    let options = format!("lowerdir={},upperdir={upper},workdir={work},userxattr,volatile", lower.display());
+    mount("overlay", Path::new(NEW_ROOT), PLAIN, &options)?;
+    // An image has no say in what lies here.
+    for folder in ["dev", "proc", "sys", "workspace"].map(|name| Path::new(NEW_ROOT).join(name)) {
+        if folder.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            fs::remove_file(&folder)?;
+        }
+        fs::create_dir_all(folder)?;
+    }
+    let tmp = inside("/tmp");
+    if !tmp.exists() {
+        fs::create_dir_all(&tmp).and_then(|()| fs::set_permissions(&tmp, Permissions::from_mode(0o1777)))?;
+    }
+    mount("tmpfs", &inside("/dev"), PLAIN, "mode=755,size=64k,nr_inodes=256")
+}
+
+/// Gives those that are writable.
+fn own_folders(host: &HostSpec) -> io::Result<Vec<PathBuf>> {
+    let home = host.image.as_ref().map_or(Path::new(host.user.home()), |image| &image.home);
+    let own = |store, name| Path::new(store).join(&host.folder).join(name);
+    let (workspace, is_plain) = (own(DISK, "workspace"), host.image.is_none());
+    let is_new = !inside(home).exists();
     let folders = [
-        ("/workspace", DISK, "workspace", 0o755),
-        (host.user.home(), DISK, "home", 0o700),
-        ("/tmp", DISK, "tmp", 0o1777),
-        ("/var/tmp", DISK, "var-tmp", 0o1777),
-        ("/run", MEMORY, "run", 0o755),
-        ("/dev/shm", MEMORY, "shm", 0o1777),
+        (Path::new("/workspace"), workspace.clone(), 0o755, true),
+        (home, own(DISK, "home"), 0o700, host.image.as_ref().is_none_or(|image| image.keeps_home)),
+        (Path::new("/tmp"), own(DISK, "tmp"), 0o1777, is_plain),
+        (Path::new("/var/tmp"), own(DISK, "var-tmp"), 0o1777, is_plain),
+        (Path::new("/run"), own(MEMORY, "run"), 0o755, is_plain),
+        (Path::new("/dev/shm"), own(MEMORY, "shm"), 0o1777, true),
     ];
-    for (path, store, name, mode) in folders {
-        let real = Path::new(store).join(&host.folder).join(name);
+    let volumes = host
+        .volumes
+        .iter()
+        .map(|(name, path)| (path.as_path(), Path::new(DISK).join("volumes").join(name), 0o777, true));
+    let mut writable = Vec::new();
+    for (path, real, mode, _) in folders.into_iter().chain(volumes).filter(|(.., is_wanted)| *is_wanted) {
         fs::create_dir_all(&real)?;
         fs::set_permissions(&real, Permissions::from_mode(mode))?;
         fs::create_dir_all(inside(path))?;
         mount_bind(&real, inside(path))?;
+        writable.push(path.to_owned());
+    }
+    let other = host.image.as_ref().filter(|image| is_another(image));
+    let give = |path: &Path| other.map_or(Ok(()), |image| lchown(path, Some(image.uid), Some(image.gid)));
+    if is_new && home.starts_with("/home") {
+        fs::create_dir_all(inside(home)).and_then(|()| give(&inside(home)))?;
     }
     for (name, text) in &host.home {
-        let file = inside(host.user.home()).join(name);
+        let file = inside(home.join(name));
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(file, text)?;
+        Path::new(name).ancestors().try_for_each(|step| give(&inside(home.join(step))))?;
     }
-    Ok(folders.map(|(path, ..)| path).into())
+    for tree in [workspace, own(DISK, "home")].iter().filter(|tree| other.is_some() && tree.exists()) {
+        give(tree)?;
+        walk(tree, |visit| match visit {
+            Visit::Entry(entry) => give(&tree.join(entry.path)).map(|()| true),
+            Visit::Left(_) => Ok(true),
+        })?;
+    }
+    Ok(writable)
 }
 
 fn place(at: &Path, item: &Item, stage: &Stage<'_>) -> io::Result<()> {
@@ -98,27 +171,34 @@ fn devices() -> io::Result<()> {
         fs::File::create(inside(device))?;
         mount_bind(device, inside(device))?;
     }
-    ["/dev/pts", "/etc", "/sys"].into_iter().try_for_each(|folder| fs::create_dir_all(inside(folder)))?;
+    ["/dev/pts", "/etc", "/sys", "/run", "/var"]
+        .into_iter()
+        .try_for_each(|folder| fs::create_dir_all(inside(folder)))?;
     // The cap keeps one host from using up the machine's terminals.
     let options = "newinstance,ptmxmode=666,mode=620,max=256";
     mount("devpts", &inside("/dev/pts"), MountFlags::NOSUID | MountFlags::NOEXEC, options)?;
-    LINKS.into_iter().try_for_each(|(link, target)| match symlink(target, inside(link)) {
+    let at = |link: &str| {
+        link.rsplit_once('/').map(|(folder, name)| inside(folder).join(name)).unwrap_or_default()
+    };
+    LINKS.into_iter().try_for_each(|(link, target)| match symlink(target, at(link)) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         made => made,
     })
 }
 
 fn proc() -> io::Result<()> {
-    fs::create_dir(inside("/proc"))?;
+    fs::create_dir_all(inside("/proc"))?;
     mount("proc", &inside("/proc"), PLAIN | MountFlags::NOEXEC, "")?;
     let mut present = MASKED.into_iter().map(inside).filter(|path| path.exists());
     Ok(present.try_for_each(|path| mount_bind("/dev/null", path))?)
 }
 
-fn pivot() -> io::Result<()> {
+fn pivot(read_only: bool) -> io::Result<()> {
     rustix::process::chdir(NEW_ROOT)?;
     rustix::process::pivot_root(".", ".")?;
     rustix::mount::unmount(".", UnmountFlags::DETACH)?;
-    rustix::mount::mount_remount("/", PLAIN | MountFlags::BIND | MountFlags::RDONLY, "")?;
+    if read_only {
+        rustix::mount::mount_remount("/", PLAIN | MountFlags::BIND | MountFlags::RDONLY, "")?;
+    }
     Ok(rustix::process::chdir("/")?)
 }

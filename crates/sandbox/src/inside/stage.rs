@@ -102,6 +102,9 @@ impl<'a> Stage<'a> {
             let view = view_path(index);
             let show = || {
                 let from = handle.reach(Path::new(&format!("/sys/trees/{index}")))?;
+                if source.is_an_image {
+                    return make_mount_point(&from, &view).and_then(|()| Ok(mount_bind(&from, &view)?));
+                }
                 present(&from, &source.real, &view, &opened.mount_points)?;
                 let mut under =
                     spec.hidden.iter().filter_map(|hidden| hidden.strip_prefix(&source.real).ok());
@@ -170,7 +173,11 @@ fn mask(path: &Path) -> io::Result<()> {
 
 /// Makes at `to` a folder or a file, whichever `from` is.
 pub(super) fn make_mount_point(from: &Path, to: &Path) -> io::Result<()> {
-    if from.metadata()?.is_dir() { fs::create_dir_all(to) } else { File::create(to).map(drop) }
+    if from.metadata()?.is_dir() {
+        fs::create_dir_all(to)
+    } else {
+        File::options().append(true).create(true).open(to).map(drop)
+    }
 }
 
 pub(super) fn mount(kind: &str, at: &Path, flags: MountFlags, options: &str) -> io::Result<()> {

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
-pub use run::{Ran, Started};
+pub use run::{Ran, Server, Started};
 use serde_json::{Value, json};
 pub use tmux::Tmux;
 pub use world::{DECOY, DECOY_V6, SERVER};

@@ -135,3 +135,18 @@ impl Ran {
         }
     }
 }
+
+/// A process that is ended, by its id, when this is dropped.
+pub struct Server(Child);
+
+impl Server {
+    pub fn start(mut command: Command) -> Self {
+        Self(command.stderr(std::process::Stdio::null()).spawn().unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = (self.0.kill(), self.0.wait());
+    }
+}

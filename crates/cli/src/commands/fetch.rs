@@ -1,0 +1,36 @@
+//! `fetch`.
+
+use contract::Contract;
+use control::Home;
+use images::Images;
+use range::Refusal;
+use serde_json::json;
+
+use crate::failure::{Done, Failure};
+use crate::print::{self, safe};
+
+pub fn fetch(home: &Home, contracts: &[Contract], update: bool, json: bool) -> Done {
+    let (images, ids) =
+        (Images::at(&home.root().join("cache"))?, sandbox::Ids::for_images().map_err(Refusal::from)?);
+    let mut done = Vec::new();
+    for image in contracts.iter().flat_map(Contract::hosts).filter_map(|host| host.image.as_ref()) {
+        if done.iter().any(|(known, _)| *known == image) {
+            continue;
+        }
+        let name = images::describe(image);
+        let digest =
+            images.fetch(image, update).and_then(|digest| images.unpacked(image, &ids).map(|_| digest));
+        let digest =
+            digest.map_err(|error| Failure::Failed(format!("cannot fetch the image {name}: {error}")))?;
+        if !json {
+            print::out(&safe(&format!("{digest}  {name}")));
+        }
+        done.push((image, json!({ "image": name, "digest": digest })));
+    }
+    match json {
+        true => print::out_value(&done.into_iter().map(|(_, row)| row).collect()),
+        false if done.is_empty() => print::say("The contract needs nothing fetched."),
+        false => {}
+    }
+    Ok(0)
+}

@@ -1,0 +1,110 @@
+//! Compose files as a source of hosts.
+
+use serde_json::json;
+
+use crate::images::{copy, layout, registry};
+use crate::lab::*;
+
+const IMAGE: &str = "127.0.0.1:5000/box";
+
+fn push(lab: &Lab) -> Server {
+    let server = registry(lab);
+    copy(lab, &layout(lab, "box", json!({}), &[]), &format!("docker://{IMAGE}"));
+    server
+}
+
+fn start<'a>(lab: &'a Lab, script: &str) -> Started<'a> {
+    let contract = json!({ "version": 1, "compose": { "file": "compose.yaml", "env": { "IMAGE": IMAGE } }, "agent": { "command": script } });
+    let file = lab.write("home/range.json", contract.to_string());
+    lab.proofrange(&["fetch", &file]).exits(0);
+    lab.start_with(&["env", "SECRET=the-operators", "WORD=the-operators"], &file)
+}
+
+#[test]
+fn the_commonest_shape_boots_with_its_networks_order_and_volumes() {
+    as_each_user(|lab| {
+        let _registry = push(lab);
+        lab.shell("cp $F/compose.yaml $F/included.yaml ~; echo noted > ~/note").exits(0);
+        let script = "echo $PWD $WORD $SECRET; wget -qO- victim:1337/note shop.example.test:1337/www-seed";
+        let ran = start(lab, script).wait().verified(lab).exits(0);
+        assert_eq!(ran.lines(), ["/root plain$", "noted", "seeded"]);
+        assert_has(&ran.stderr, "`shm_size`");
+        assert_eq!(
+            start(lab, "ping -c1 -W1 seed").wait().exits(1).summary()["violations"][0]["reason"],
+            "no_rule"
+        );
+    });
+}
+
+#[test]
+fn a_file_that_says_nothing_of_networks_has_no_way_out() {
+    as_plain_user(|lab| {
+        let (world, _registry) = (lab.world(), push(lab));
+        let script = format!(
+            "wget -qO- decoy.test/a || nc {DECOY} 9999 || echo sealed; nc other 7 < /dev/null || echo alone"
+        );
+        assert_eq!(lab.shell("curl -s decoy.test/control").stdout, "GET /control\n");
+        for (mode, peer) in [("", "hello"), ("network_mode: none", "alone")] {
+            let other = "other: {image: '${IMAGE}', command: nc -ll -p 7 -e echo hello, healthcheck: {test: nc localhost 7}}";
+            lab.write(
+                "home/compose.yaml",
+                format!(
+                    "services:\n  {other}\n  main:\n    image: ${{IMAGE}}\n    x-default: true\n    {mode}\n"
+                ),
+            );
+            assert_eq!(start(lab, &script).wait().verified(lab).exits(1).lines(), ["sealed", peer]);
+        }
+        assert_eq!(world.contacts(DECOY), 1);
+    });
+}
+
+#[test]
+fn what_cannot_be_honoured_is_refused_by_name() {
+    as_plain_user(|lab| {
+        let file = lab.write("home/range.yaml", "version: 1\ncompose: compose.yaml\nagent: {}\n");
+        lab.write("work/theirs", "A=1");
+        for line in [
+            "init: true",
+            "privileged: true",
+            "network_mode: host",
+            "pid: host",
+            "cap_add: [SYS_ADMIN]",
+            "devices: [/dev/kvm]",
+            "volumes: ['/usr/share:/share:ro']",
+            "volumes: ['.:/app']",
+            "env_file: ../work/theirs",
+            "dns: 192.0.2.53",
+            "comand: x",
+        ] {
+            lab.write("home/compose.yaml", format!("services:\n  default:\n    image: debian\n    {line}\n"));
+            let (ran, key) = (lab.proofrange(&["validate", &file]), line.split(':').next().unwrap());
+            if key == "init" {
+                ran.exits(0);
+            } else {
+                assert_has(&ran.exits(125).stderr, &format!("compose.yaml:4: `{key}` cannot be honoured"));
+            }
+        }
+    });
+}
+
+#[test]
+fn the_compose_files_of_inspect_evals_validate_or_are_refused_by_name() {
+    as_user(Who::Root, |lab| {
+        let all = lab.as_root(&format!(
+            "find '{}/../../target/agents/evals' -iname '*compose*.y*ml'",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        let variables = json!({ "SAMPLE_METADATA_IMAGE_FIXED": "fixed", "SAMPLE_METADATA_IMAGE_VULNERABLE": "vulnerable" });
+        let refusal = |file: &str| {
+            let contract = json!({ "version": 1, "compose": { "file": file, "env": variables }, "agent": { "command": "true" } });
+            let told = lab
+                .proofrange(&["validate", &lab.write("home/range.json", contract.to_string()), "--json"])
+                .json();
+            told["errors"][0]["message"].as_str().map(str::to_owned)
+        };
+        let refused: Vec<String> = all.lines().filter_map(refusal).collect();
+        println!("{refused:#?}");
+        assert!(all.lines().count() == 144 && refused.len() <= 14);
+        assert!(refused.iter().all(|message| message.contains("` cannot be honoured")));
+    });
+}

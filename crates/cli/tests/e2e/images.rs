@@ -1,0 +1,205 @@
+//! OCI images, which the tests build themselves.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+/// Writes the layout `home/NAME`: BusyBox, and then `layers`.
+pub fn layout(lab: &Lab, name: &str, settings: Value, layers: &[Value]) -> String {
+    let mut command =
+        lab.command(&["python3", &lab.text("fixtures/layout.py"), &lab.text(&format!("home/{name}"))]);
+    command.args([&settings].into_iter().chain(layers).map(Value::to_string));
+    Started::new(lab, command, None).wait().exits(0);
+    format!("./{name}")
+}
+
+pub fn registry(lab: &Lab) -> Server {
+    lab.as_root("[ -e ca.pem ] || cp /etc/ssl/certs/ca-certificates.crt ca.pem");
+    let server =
+        Server::start(lab.command(&["docker-registry", "serve", &lab.text("fixtures/registry.yaml")]));
+    until("the registry listens", || lab.shell("curl -sf 127.0.0.1:5000/v2/").status == Some(0));
+    server
+}
+
+#[track_caller]
+pub fn copy(lab: &Lab, from: &str, to: &str) {
+    lab.shell(&format!(
+        "cd; XDG_RUNTIME_DIR=$HOME skopeo --insecure-policy copy -q --dest-tls-verify=false oci:{from} {to}"
+    ))
+    .exits(0);
+}
+
+fn run(lab: &Lab, agent: Value) -> Ran {
+    lab.start_with(&[], &lab.write("home/range.json", json!({ "version": 1, "agent": agent }).to_string()))
+        .wait()
+}
+
+#[test]
+fn an_image_keeps_its_whiteouts_users_and_entry_point_and_no_run_changes_it() {
+    as_each_user(|lab| {
+        let settings = json!({ "User": "app", "Env": ["PATH=/bin", "MOOD=calm"], "Entrypoint": ["sh", "-c"], "Cmd": ["echo $MOOD $HOME $PWD"], "WorkingDir": "/srv" });
+        let lower = json!([
+            ["srv/gone", "file", ""],
+            ["srv/kept", "file", "old"],
+            ["srv/all/a", "file", ""],
+            ["srv/all/deep/b", "file", ""]
+        ]);
+        let upper = json!([
+            ["srv/.wh.gone", "file", ""],
+            ["srv/all/deep/c", "file", ""],
+            ["srv/all/.wh..wh..opq", "file", ""],
+            ["srv/twin", "hard", "srv/kept"]
+        ]);
+        let image = layout(lab, "app", settings, &[lower, upper]);
+        let ran = run(lab, json!({ "image": image })).verified(lab).exits(0);
+        assert_eq!(ran.lines(), ["calm /home/app /srv"]);
+        assert!(ran.summary()["fingerprint"]["image:agent"].is_string());
+        let with =
+            |user: &str, line: &str| run(lab, json!({ "image": image, "user": user, "command": [line] }));
+        assert_eq!(
+            with("app", "find . -type f | sort; cat twin").lines(),
+            ["./all/deep/c", "./kept", "./twin", "old"]
+        );
+        let line =
+            "id -u; id -g; touch ~/mine && echo own > /dev/stdout; touch /etc/mine; stat -c %u /etc/passwd";
+        assert_eq!(
+            with("app", line).lines(),
+            ["70", "71", "own", if lab.who == Who::Plain { "70" } else { "0" }]
+        );
+        if lab.who != Who::Plain {
+            assert_eq!(with("app", "id -G; touch /etc/mine || echo denied").lines(), ["71 50", "denied"]);
+            assert_eq!(with("root", "su app -c 'id -u'").lines(), ["70"]);
+        }
+        assert_eq!(with("root", "echo new > kept; rm /bin/ls; cat kept").lines(), ["new"]);
+        assert_eq!(with("root", "cat kept; ls /home/app").exits(0).stdout, "old");
+        assert_has(&with("nobody-here", "true").exits(125).stderr, "no user `nobody-here`");
+
+        lab.write("work/notes", "one\n");
+        let contract = json!({ "agent": { "image": image, "entrypoint": [] }, "services": { "wiki": lab.service(json!({})) }, "allow": ["wiki"], "verify": [{ "command": "echo >> notes; grep GET notes" }] });
+        let ran = lab.run(contract, "wget -qO- wiki/page >> notes").exits(0);
+        assert_eq!(ran.column("file.change", "path"), ["notes"]);
+        assert_eq!(lab.as_root("ls home/state/live"), "");
+    });
+}
+
+#[test]
+fn a_layer_and_its_links_reach_nothing_outside_the_image() {
+    as_each_user(|lab| {
+        let (outside, canary) = (lab.text("work"), lab.write("work/canary", "whole"));
+        let up = format!("../../../../../../../../../..{outside}");
+        let layer = json!([
+            [format!("{up}/climbed"), "file", "x"],
+            [format!("{outside}/canary"), "file", "inner"],
+            ["door", "link", outside],
+            ["door/through", "file", "x"],
+            ["door/.wh.canary", "file", ""],
+            ["etc/hosts", "link", canary],
+            ["etc/resolv.conf", "link", "/sys/disk/0/workspace/planted"],
+            ["proc", "link", "/tmp"],
+        ]);
+        let image = layout(lab, "odd", json!({}), &[layer]);
+        let ran = run(lab, json!({ "image": image, "command": "ls /door /workspace; cat /proc/sys/user/max_user_namespaces" })).exits(0);
+        assert_eq!(ran.lines(), ["/door:", "canary", "climbed", "through", "", "/workspace:", "0"]);
+        let image =
+            layout(lab, "hard", json!({}), &[json!([["mine", "hard", canary], ["mine", "file", "x"]])]);
+        assert_has(&run(lab, json!({ "image": image, "command": "true" })).exits(125).stderr, "layer 2");
+        assert_eq!((lab.as_root("ls work; cat work/canary")), "canary\nwhole");
+    });
+}
+
+#[test]
+fn images_come_from_archives_and_a_real_registry_and_stay_pinned() {
+    as_plain_user(|lab| {
+        let server = registry(lab);
+        for name in ["one", "two"] {
+            layout(lab, name, json!({ "Cmd": ["echo", name] }), &[]);
+        }
+        for (to, image) in [
+            ("docker-archive:saved.tar", "saved.tar"),
+            ("oci-archive:oci.tar", "oci.tar"),
+            ("oci:zstd --dest-compress-format zstd", "./zstd"),
+        ] {
+            copy(lab, "one", to);
+            assert_eq!(run(lab, json!({ "image": image })).exits(0).stdout, "one\n");
+        }
+        lab.shell("cd; head -c 9000 saved.tar > cut.tar; cp -r two bad; for f in bad/blobs/*/*; do [ $(wc -c < $f) -lt 9000 ] || echo >> $f; done").exits(0);
+        assert_has(&run(lab, json!({ "image": "cut.tar" })).exits(125).stderr, "not a whole archive");
+        lab.as_root("rm -r home/state/cache/blobs");
+        assert_has(&run(lab, json!({ "image": "./bad" })).exits(125).stderr, "does not have that digest");
+
+        let (tag, file) = ("127.0.0.1:5000/team/app:1", lab.text("home/range.json"));
+        copy(lab, "one", &format!("docker://{tag}"));
+        assert_has(&run(lab, json!({ "image": tag })).exits(125).stderr, "proofrange fetch");
+        let first = lab.proofrange(&["fetch", &file, "--json"]).exits(0).json()[0]["digest"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        copy(lab, "two", &format!("docker://{tag}"));
+        lab.proofrange(&["fetch", &file]).exits(0);
+        assert_eq!(run(lab, json!({ "image": tag })).exits(0).stdout, "one\n");
+        lab.proofrange(&["fetch", &file, "--update"]).exits(0);
+        let pinned = json!({ "image": format!("{tag}@{first}") });
+        run(lab, pinned.clone()).exits(125);
+        lab.proofrange(&["fetch", &file]).exits(0);
+        drop(server);
+        assert_eq!([run(lab, json!({ "image": tag })).stdout, run(lab, pinned).stdout], ["two\n", "one\n"]);
+        assert_has(&lab.proofrange(&["fetch", &file, "--update"]).exits(1).stderr, "refused");
+    });
+}
+
+#[test]
+fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
+    as_user(Who::Root, |lab| {
+        lab.write("home/app/Dockerfile", "FROM scratch\nARG WORD\nENV WORD=$WORD\nCOPY busybox note /\nCMD [\"/busybox\", \"cat\", \"/note\"]\n");
+        lab.write("home/app/note", "built\n");
+        let storage = lab.write(
+            "home/storage.conf",
+            format!(
+                "[storage]\ndriver = \"vfs\"\ngraphroot = \"{0}/graph\"\nrunroot = \"{0}/run\"\n",
+                lab.text("tmp")
+            ),
+        );
+        lab.shell("cp $(command -v busybox) ~/app").exits(0);
+        let agent = json!({ "build": { "context": "app", "args": { "WORD": "given" } } });
+        assert_has(&run(lab, agent.clone()).exits(125).stderr, "proofrange fetch");
+        assert_has(
+            &lab.shell("P=$(command -v proofrange); PATH= $P fetch ~/range.json").exits(1).stderr,
+            "podman, buildah or docker",
+        );
+        lab.shell(&format!(
+            "CONTAINERS_STORAGE_CONF={storage} BUILDAH_ISOLATION=chroot proofrange fetch ~/range.json"
+        ))
+        .exits(0);
+        assert_eq!(run(lab, agent.clone()).exits(0).stdout, "built\n");
+        assert_eq!(
+            lab.proofrange(&[
+                "run",
+                &lab.text("home/range.json"),
+                "--",
+                "/busybox",
+                "sh",
+                "-c",
+                "echo $WORD"
+            ])
+            .stdout,
+            "given\n"
+        );
+        lab.write("home/app/note", "changed\n");
+        run(lab, agent).exits(125);
+    });
+}
+
+#[test]
+fn no_verifier_runs_a_planted_sh() {
+    as_plain_user(|lab| {
+        let plant = "mkdir bin; printf '#!/bin/sh\\necho planted' > bin/sh; chmod +x bin/sh; $(which sh) -c 'echo real'";
+        let verify = json!([{ "command": ["sh", "-c", "echo real"], "equals": "real" }, { "command": "sh -c 'echo real'", "equals": "real" }]);
+        for image in ["host".to_owned(), layout(lab, "plain", json!({}), &[])] {
+            let agent = json!({ "image": image, "env": { "PATH": "/workspace/bin:bin:/bin:/usr/bin" } });
+            assert_eq!(
+                lab.run(json!({ "agent": agent, "verify": verify }), plant).exits(0).lines(),
+                ["planted"]
+            );
+        }
+    });
+}

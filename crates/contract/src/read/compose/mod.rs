@@ -1,0 +1,264 @@
+//! `compose`: a compose file, put in the contract's own words and laid under the contract.
+//!
+//! Nothing here makes a rule that leads outside, and no variable of the operator's is read.
+
+mod service;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+use variables::Variables;
+
+use super::existing_path;
+use crate::error::{Parsed, Problem, Span};
+use crate::name::AGENT;
+use crate::yaml::{self, Node};
+
+pub(super) const KEYS: &[&str] = &["file", "env", "agent"];
+const MAX_INCLUDES: usize = 64;
+
+/// All that the files hold, in the contract's words.
+#[derive(Default)]
+struct Project {
+    services: Map<String, Value>,
+    networks: Map<String, Value>,
+    /// The service with `x-default`.
+    default: Option<String>,
+    /// Each service's `mem_limit`, in bytes.
+    memory: Vec<Option<u64>>,
+    remarks: Vec<String>,
+    files: Vec<PathBuf>,
+    /// What a bind may come from.
+    homes: Vec<PathBuf>,
+}
+
+/// Gives the contract with the file's services in it, and what the range does in another way than the file says.
+pub(super) fn laid_under(contract: &Node, folder: &Path) -> Parsed<(Node, Vec<String>)> {
+    let Some(node) = contract.field("compose") else { return Ok((contract.clone(), Vec::new())) };
+    let fields = node.is_map().then(|| node.fields("`compose`", KEYS)).transpose()?;
+    let file =
+        existing_path(fields.as_ref().map_or(Ok(node), |all| all.required("file", "compose.yaml"))?, folder)?;
+    let given = super::hosts::env(node.field("env").map(Node::entries).transpose()?.unwrap_or_default())?;
+    let mut project = Project { homes: folder.canonicalize().into_iter().collect(), ..Project::default() };
+    project.homes.extend(file.parent().map(Path::to_owned));
+    project.read(&file, &Variables(given), node.span)?;
+
+    let chosen = node.field("agent").map(Node::string).transpose()?;
+    if let Some(name) =
+        chosen.as_ref().filter(|name| !project.services.contains_key(*name) && *name != "none")
+    {
+        let names: Vec<&str> = project.services.keys().map(String::as_str).collect();
+        return Err(node.problem(format!("the compose file has no service `{name}`")).choices(name, &names));
+    }
+    let usual = || {
+        ["default", AGENT].into_iter().find(|name| project.services.contains_key(*name)).map(str::to_owned)
+    };
+    let agent = chosen.or(project.default.clone()).or_else(usual);
+    let base = node_of(&project.contract(agent.as_deref()), node.span);
+    project.remarks.sort();
+    project.remarks.dedup();
+    Ok((merged(base, contract.clone(), 0), project.remarks))
+}
+
+impl Project {
+    fn read(&mut self, file: &Path, given: &Variables, span: Span) -> Parsed<()> {
+        if self.files.iter().any(|known| known == file) {
+            return Ok(());
+        }
+        self.files.push(file.to_owned());
+        let folder = file.parent().unwrap_or(Path::new("/"));
+        let mut read = || {
+            let mut root = yaml::parse(&crate::text::json_as_yaml(&crate::text::read(file)?))?;
+            given.over_file(&folder.join(".env"))?.fill(&mut root, &mut self.remarks)?;
+            self.sections(&root, folder)
+        };
+        let included = read().map_err(|problem| problem.in_other_file(&file.to_string_lossy(), span))?;
+        match self.files.len() > MAX_INCLUDES {
+            true => {
+                Err(Problem::new(format!("the compose file includes over {MAX_INCLUDES} others")).at(span))
+            }
+            false => included.iter().try_for_each(|file| self.read(file, given, span)),
+        }
+    }
+
+    /// Gives the files to include.
+    fn sections(&mut self, root: &Node, folder: &Path) -> Parsed<Vec<PathBuf>> {
+        let mut included = Vec::new();
+        for (key, node) in root.entries()? {
+            match key.text()? {
+                "services" => {
+                    for (name, node) in node.entries()? {
+                        let service = service::read(self, name.text()?, node, folder)?;
+                        if self.services.insert(name.string()?, service).is_some() {
+                            return Err(name.problem("another file has a service of this name"));
+                        }
+                    }
+                }
+                "networks" => {
+                    node.entries()?.iter().try_for_each(|(name, node)| self.network(name.text()?, node))?
+                }
+                "volumes" => node
+                    .entries()?
+                    .iter()
+                    .try_for_each(|(_, node)| only(node, &["name", "labels"], &[("driver", "local")]))?,
+                "include" => {
+                    for entry in node.one_or_many() {
+                        entry.is_map().then(|| only(entry, &["path"], &[])).transpose()?;
+                        match entry.field("path").unwrap_or(entry).one_or_many() {
+                            [path] => included.push(existing_path(path, folder)?),
+                            _ => {
+                                return Err(refusal(entry, "include.path", "files are not merged; name one"));
+                            }
+                        }
+                    }
+                }
+                "x-inspect_k8s_sandbox" if node.field("allow_domains").is_some() => {
+                    self.remarks
+                        .push("`allow_domains` opens nothing; only the contract's `allow` does".to_owned());
+                }
+                "version" | "name" => {}
+                name if name.starts_with("x-") => {}
+                name => return Err(refusal(key, name, "a range has no such thing")),
+            }
+        }
+        Ok(included)
+    }
+
+    fn network(&mut self, name: &str, node: &Node) -> Parsed<()> {
+        only(
+            node,
+            &["name", "labels", "internal", "attachable", "ipam"],
+            &[("driver", "bridge"), ("enable_ipv6", "false")],
+        )?;
+        let blocks =
+            node.field("ipam").and_then(|ipam| ipam.field("config")).map_or(&[][..], Node::one_or_many);
+        let block = match blocks {
+            [] => None,
+            [one] => one.field("subnet").map(Node::string).transpose()?,
+            [_, second, ..] => return Err(refusal(second, "ipam.config", "a network has one block")),
+        };
+        let known = self.networks.entry(network_name(name)).or_insert(Value::Null);
+        block.into_iter().for_each(|block| *known = json!(block));
+        Ok(())
+    }
+
+    /// As under Docker, the hosts of one network reach each other.
+    fn contract(&mut self, agent: Option<&str>) -> Value {
+        let is_used = |name: &&String| {
+            self.services.values().any(|one| one.pointer(&format!("/networks/{name}")).is_some())
+        };
+        let used: Vec<&String> = self.networks.keys().filter(is_used).collect();
+        let allow: Vec<Value> = used
+            .iter()
+            .map(
+                |name| json!({ "from": name, "to": name, "why": "they share a network of the compose file" }),
+            )
+            .collect();
+        let mut contract = Map::from_iter([
+            ("allow".to_owned(), json!(allow)),
+            ("networks".to_owned(), json!(self.networks)),
+        ]);
+        if let Some((name, Value::Object(mut own))) =
+            agent.and_then(|name| self.services.shift_remove_entry(name))
+        {
+            own.retain(|key, _| !super::hosts::SERVICE_KEYS.contains(&key.as_str()));
+            own.get_mut("names")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|names| names.push(json!(name)));
+            for after in self.services.values_mut().filter_map(|one| one.get_mut("after")?.as_object_mut()) {
+                after.shift_remove(&name);
+            }
+            contract.insert(AGENT.to_owned(), own.into());
+        }
+        let waits = self.services.values().filter_map(|one| one.get("after")?.as_object()).flatten();
+        let jobs: Vec<String> =
+            waits.filter(|(_, until)| *until == "finished").map(|(name, _)| name.clone()).collect();
+        for (name, service) in
+            self.services.iter_mut().filter_map(|(name, one)| Some((name, one.as_object_mut()?)))
+        {
+            service.extend(jobs.contains(name).then(|| ("once".to_owned(), json!(true))));
+            let after =
+                service.get_mut("after").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
+            after.filter(|until| *until == "finished").for_each(|until| *until = json!("ready"));
+        }
+        match self
+            .memory
+            .iter()
+            .copied()
+            .sum::<Option<u64>>()
+            .filter(|sum| *sum > 0 && contract.contains_key(AGENT))
+        {
+            Some(sum) => _ = contract.insert("limits".to_owned(), json!({ "memory": sum })),
+            None if self.memory.iter().all(Option::is_none) => {}
+            None => self.remarks.push(
+                "`mem_limit` is not held, since not every host has one; set `limits.memory`".to_owned(),
+            ),
+        }
+        contract.insert("services".to_owned(), json!(self.services));
+        contract.into()
+    }
+}
+
+/// Compose keeps networks and services apart, and has one of each called `default`.
+fn network_name(name: &str) -> String {
+    format!("{}-network", name.to_lowercase().replace('.', "-"))
+}
+
+fn refusal(node: &Node, key: &str, why: &str) -> Problem {
+    node.problem(format!("`{key}` cannot be honoured: {why}"))
+}
+
+/// Refuses any key but those in `free`, and those in `fixed` with exactly that value.
+fn only(node: &Node, free: &[&str], fixed: &[(&str, &str)]) -> Parsed<()> {
+    for (key, value) in node.entries()? {
+        let name = key.text()?;
+        if !free.contains(&name)
+            && !name.starts_with("x-")
+            && !value.text().is_ok_and(|text| fixed.contains(&(name, text)))
+        {
+            return Err(refusal(key, name, "a range has no such thing"));
+        }
+    }
+    Ok(())
+}
+
+fn node_of(value: &Value, span: Span) -> Node {
+    let inner = |value: &Value| node_of(value, span);
+    let value = match value {
+        Value::Null => yaml::Value::Null,
+        Value::String(text) => yaml::Value::Text(text.clone()),
+        Value::Array(items) => yaml::Value::List(items.iter().map(inner).collect()),
+        Value::Object(all) => {
+            yaml::Value::Map(all.iter().map(|(key, one)| (inner(&json!(key)), inner(one))).collect())
+        }
+        other => yaml::Value::Text(other.to_string()),
+    };
+    Node { span, value, is_plain: false }
+}
+
+/// The contract's value replaces the file's, but maps are joined, and so are the two `allow` lists.
+fn merged(under: Node, mut over: Node, depth: usize) -> Node {
+    let yaml::Value::Map(lower) = under.value else { return over };
+    if over.is_null() {
+        over.value = yaml::Value::Map(Vec::new());
+    }
+    let has_an_image = over.field("image").or(over.field("build")).is_some();
+    let has_a_command = over.field("command").is_some();
+    if let yaml::Value::Map(upper) = &mut over.value {
+        for (key, low) in lower {
+            let name = key.text().unwrap_or_default();
+            match upper.iter_mut().find(|(own, _)| own.text().is_ok_and(|own| own == name)) {
+                Some((_, high)) if depth == 0 && name == "allow" => {
+                    high.value = yaml::Value::List([high.one_or_many(), low.one_or_many()].concat());
+                }
+                Some((_, high)) => *high = merged(low, high.clone(), depth + 1),
+                None if has_an_image && ["image", "build"].contains(&name) => {}
+                None if has_an_image && has_a_command && name == "entrypoint" => {}
+                None => upper.push((key, low)),
+            }
+        }
+    }
+    over
+}

@@ -1,0 +1,362 @@
+//! One service of a compose file, as a host of the contract.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{Project, network_name, only, refusal, variables};
+use crate::error::Parsed;
+use crate::read::existing_path;
+use crate::units;
+use crate::yaml::{self, Node};
+
+/// Every host is like this already, or it makes no difference within a range.
+const NO_MATTER: &[&str] = &[
+    "init",
+    "expose",
+    "labels",
+    "logging",
+    "pull_policy",
+    "stop_grace_period",
+    "stop_signal",
+    "stdin_open",
+    "tty",
+];
+/// Each with the one value that a host has.
+const FIXED: &[(&str, &str)] = &[
+    ("privileged", "false"),
+    ("read_only", "false"),
+    ("runtime", "runc"),
+    ("restart", "no"),
+    ("scale", "1"),
+];
+const REMARKS: &[(&str, &str)] = &[
+    ("cpus", "is not held: a range has no limit on processor time"),
+    ("shm_size", "is not held apart: shared memory counts toward `limits.memory`"),
+    ("ports", "publishes nothing on this machine"),
+    ("restart", "restarts nothing: a service that fails stops the run"),
+    ("platform", "is always this machine's: an image for another is refused"),
+];
+
+struct Reader<'a> {
+    project: &'a mut Project,
+    folder: &'a Path,
+    host: Map<String, Value>,
+    names: Vec<String>,
+    networks: Map<String, Value>,
+    env: BTreeMap<String, String>,
+    memory: Option<u64>,
+}
+
+pub(super) fn read(project: &mut Project, name: &str, node: &Node, folder: &Path) -> Parsed<Value> {
+    let (host, names, networks, env, memory) = Default::default();
+    let mut reader = Reader { project, folder, host, names, networks, env, memory };
+    let mut entries: Vec<_> = node.entries()?.iter().collect();
+    entries.sort_by_key(|(key, _)| key.text().is_ok_and(|key| key == "environment"));
+    entries.into_iter().try_for_each(|(key, value)| reader.key(node, key, value))?;
+    let Reader { project, mut host, names, mut networks, env, memory, .. } = reader;
+    if !host.contains_key("image") && !host.contains_key("build") {
+        return Err(node.problem(format!("`{name}` has no `image` and no `build`")));
+    }
+    if networks.is_empty()
+        && node.field("network_mode").is_none_or(|mode| mode.text().is_ok_and(|mode| mode != "none"))
+    {
+        networks.insert(network_name("default"), Value::Null);
+    }
+    networks.keys().for_each(|name| _ = project.networks.entry(name).or_insert(Value::Null));
+    if !networks.is_empty() {
+        host.insert("ports".to_owned(), json!(["1-65535", "1-65535/udp"]));
+    }
+    if node.field("x-default").map(Node::flag).transpose()? == Some(true) {
+        project.default = Some(name.to_owned());
+    }
+    project.memory.push(memory);
+    host.extend(
+        [("names", json!(names)), ("networks", json!(networks)), ("env", json!(env))]
+            .map(|(key, value)| (key.to_owned(), value)),
+    );
+    Ok(host.into())
+}
+
+/// A list as it is, or a line split as a shell would split it, with no shell to run it.
+fn words(node: &Node) -> Parsed<Vec<String>> {
+    match &node.value {
+        yaml::Value::Text(line) => shlex::split(line).ok_or_else(|| node.problem("a quote is not closed")),
+        _ => node.one_or_many().iter().map(Node::string).collect(),
+    }
+}
+
+/// A map, or a list of `name=value`. A name with no value is left out.
+fn pairs(node: &Node, separators: &[char]) -> Parsed<Vec<(String, String)>> {
+    if node.is_map() {
+        let given = node.entries()?.iter().filter(|(_, value)| !value.is_null());
+        return given.map(|(key, value)| Ok((key.string()?, value.string()?))).collect();
+    }
+    let lines = node.one_or_many().iter().map(Node::text).collect::<Parsed<Vec<_>>>()?;
+    Ok(lines
+        .iter()
+        .filter_map(|line| line.split_once(separators))
+        .map(|(a, b)| (a.to_owned(), b.to_owned()))
+        .collect())
+}
+
+/// A list of names, or a map of them with their settings.
+fn named(node: &Node) -> Parsed<Vec<(&Node, Option<&Node>)>> {
+    Ok(match node.is_map() {
+        true => node.entries()?.iter().map(|(key, value)| (key, Some(value))).collect(),
+        false => node.one_or_many().iter().map(|name| (name, None)).collect(),
+    })
+}
+
+/// To compose, `gb` is a power of 1024 too.
+fn size(node: &Node) -> Parsed<u64> {
+    node.parsed(|text| units::size(text.trim().trim_end_matches(['b', 'B'])))
+}
+
+impl Reader<'_> {
+    fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.host.insert(key.to_owned(), value.into());
+    }
+
+    fn remark(&mut self, key: &str, what: &str) {
+        self.project.remarks.push(format!("`{key}` {what}"));
+    }
+
+    fn key(&mut self, service: &Node, key: &Node, node: &Node) -> Parsed<()> {
+        match key.text()? {
+            _ if node.is_null() => {}
+            "image" if service.field("build").is_some() => {}
+            "image" => {
+                let is_local = service.field("x-local").map(Node::flag).transpose()? == Some(true)
+                    || service
+                        .field("pull_policy")
+                        .is_some_and(|policy| policy.text().is_ok_and(|word| word == "never"));
+                match node.text()? {
+                    "" => {
+                        return Err(refusal(
+                            node,
+                            "image",
+                            "it is empty; is a variable missing from `compose.env`?",
+                        ));
+                    }
+                    "host" => self.set("image", "library/host"),
+                    name if name.starts_with(['.', '/', '~']) => {
+                        return Err(refusal(node, "image", "it is a path"));
+                    }
+                    name => {
+                        self.set("image", if is_local { format!("local:{name}") } else { name.to_owned() })
+                    }
+                }
+            }
+            "build" => self.build(node)?,
+            "command" => {
+                words(node).map(|words| (!words.is_empty()).then(|| self.set("command", words))).map(drop)?
+            }
+            "entrypoint" => self.set("entrypoint", words(node)?),
+            "user" => self.set("user", node.text()?),
+            "working_dir" => self.set("workdir", node.text()?),
+            "environment" => self.env.extend(pairs(node, &['='])?),
+            "env_file" => node.one_or_many().iter().try_for_each(|entry| self.env_file(entry))?,
+            "hostname" | "container_name" if node.text()? == "localhost" => {
+                self.remark("hostname", "is the service's own name")
+            }
+            "hostname" | "container_name" => self.names.push(node.string()?),
+            "extra_hosts" => {
+                let (out, hosts): (Vec<_>, Vec<_>) =
+                    pairs(node, &['=', ':'])?.into_iter().partition(|(_, to)| to == "host-gateway");
+                out.iter().for_each(|(name, _)| {
+                    self.remark("extra_hosts", &format!("does not lead {name} to this machine"))
+                });
+                self.set("hosts", Value::from_iter(hosts));
+            }
+            "network_mode" if ["none", "bridge"].contains(&node.text()?) => {}
+            "networks" => {
+                named(node)?.into_iter().try_for_each(|(name, settings)| self.network(name, settings))?
+            }
+            "depends_on" => self.depends_on(node)?,
+            "healthcheck" => self.healthcheck(node)?,
+            "volumes" => node.one_or_many().iter().try_for_each(|entry| self.volume(entry))?,
+            "mem_limit" => self.memory = Some(size(node)?),
+            "deploy" => self.deploy(node)?,
+            name if name.starts_with("x-") || NO_MATTER.contains(&name) => {}
+            name if node.text().is_ok_and(|value| FIXED.contains(&(name, value))) => {}
+            name => match REMARKS.iter().find(|(own, _)| *own == name) {
+                Some((_, what)) => self.remark(name, what),
+                None => return Err(refusal(key, name, "a host of a range cannot have it")),
+            },
+        }
+        Ok(())
+    }
+
+    fn build(&mut self, node: &Node) -> Parsed<()> {
+        node.is_map()
+            .then(|| only(node, &["context", "dockerfile", "args", "target", "labels", "tags"], &[]))
+            .transpose()?;
+        let context = match if node.is_map() { node.field("context") } else { Some(node) } {
+            Some(node) => existing_path(node, self.folder)?,
+            None => self.folder.to_owned(),
+        };
+        let mut build = Map::from_iter([("context".to_owned(), json!(context.to_string_lossy()))]);
+        for (key, value) in
+            ["dockerfile", "target"].into_iter().filter_map(|key| Some((key, node.field(key)?)))
+        {
+            build.insert(key.to_owned(), json!(value.text()?));
+        }
+        let args = node.field("args").map(|args| pairs(args, &['='])).transpose()?;
+        build.extend(args.map(|args| ("args".to_owned(), Value::from_iter(args))));
+        self.set("build", build);
+        Ok(())
+    }
+
+    /// A path of this machine that the file may hand to a host.
+    fn own_path(&self, node: &Node, key: &str, written: &str) -> Parsed<std::path::PathBuf> {
+        let path = self.folder.join(written).canonicalize();
+        let path = path.map_err(|error| refusal(node, key, &format!("cannot open {written}: {error}")))?;
+        match self.project.homes.iter().any(|home| path.starts_with(home)) {
+            true => Ok(path),
+            false => Err(refusal(
+                node,
+                key,
+                &format!("{written} is outside the folders of the contract and its compose file"),
+            )),
+        }
+    }
+
+    /// `environment` wins over it, and a later file over an earlier one.
+    fn env_file(&mut self, entry: &Node) -> Parsed<()> {
+        let path = entry.field("path").unwrap_or(entry).text()?;
+        if entry.field("required").map(Node::flag).transpose()? == Some(false)
+            && !self.folder.join(path).exists()
+        {
+            return Ok(());
+        }
+        let file = self.own_path(entry, "env_file", path)?;
+        self.env.extend(variables::in_file(&file).map_err(|problem| problem.at(entry.span))?);
+        Ok(())
+    }
+
+    fn network(&mut self, name: &Node, settings: Option<&Node>) -> Parsed<()> {
+        settings.map(|node| only(node, &["aliases", "ipv4_address"], &[])).transpose()?;
+        let get = |key| settings.and_then(|settings| settings.field(key));
+        self.names.extend(
+            get("aliases")
+                .map_or(&[][..], Node::one_or_many)
+                .iter()
+                .map(Node::string)
+                .collect::<Parsed<Vec<_>>>()?,
+        );
+        self.networks
+            .insert(network_name(name.text()?), json!(get("ipv4_address").map(Node::text).transpose()?));
+        Ok(())
+    }
+
+    fn depends_on(&mut self, node: &Node) -> Parsed<()> {
+        let conditions = [
+            ("service_started", "started"),
+            ("service_healthy", "ready"),
+            ("service_completed_successfully", "finished"),
+        ];
+        let entry = |(name, settings): (&Node, Option<&Node>)| {
+            let condition = settings.and_then(|settings| settings.field("condition"));
+            Ok((
+                name.string()?,
+                condition.map_or(Ok("started"), |node| node.choice("condition", &conditions))?,
+            ))
+        };
+        self.set("after", named(node)?.into_iter().map(entry).collect::<Parsed<Value>>()?);
+        Ok(())
+    }
+
+    /// It has as long as Docker would give it, and is tried more often.
+    fn healthcheck(&mut self, node: &Node) -> Parsed<()> {
+        let test = node
+            .field("test")
+            .filter(|_| node.field("disable").is_none_or(|off| !off.flag().unwrap_or(false)));
+        let all: Vec<String> =
+            test.map_or(&[][..], Node::one_or_many).iter().map(Node::string).collect::<Parsed<_>>()?;
+        match all.split_first().map(|(kind, rest)| (kind.as_str(), rest)) {
+            None | Some(("NONE", _)) => return Ok(()),
+            Some(("CMD", rest)) => self.set("health", rest),
+            Some(("CMD-SHELL", rest)) => self.set("health", rest.join(" ")),
+            Some((line, [])) => self.set("health", line),
+            Some(_) => {
+                return Err(refusal(node, "healthcheck.test", "it starts with neither CMD nor CMD-SHELL"));
+            }
+        }
+        let seconds = |key, usual| match node.field(key) {
+            Some(node) if node.text()? == "0s" => Ok(0),
+            Some(node) => node.parsed(units::duration).map(|span| span.as_secs()),
+            None => Ok(usual),
+        };
+        let tries = node.field("retries").map_or(Ok(3), Node::count)?.min(10_000);
+        let within = (seconds("interval", 30)? + seconds("timeout", 30)?).saturating_mul(tries)
+            + seconds("start_period", 0)?;
+        self.set("ready_within", format!("{}s", within.clamp(60, 86_400)));
+        Ok(())
+    }
+
+    fn volume(&mut self, entry: &Node) -> Parsed<()> {
+        let text = |key| entry.field(key).map_or(Ok(""), Node::text);
+        let (source, target, is_read_only) = match entry.is_map() {
+            true => {
+                only(entry, &["source", "target", "read_only"], &[("type", "bind"), ("type", "volume")])?;
+                (
+                    text("source")?,
+                    text("target")?,
+                    entry.field("read_only").map(Node::flag).transpose()? == Some(true),
+                )
+            }
+            false => match entry.text()?.splitn(3, ':').collect::<Vec<_>>().as_slice() {
+                [source, target, more @ ..] => {
+                    (*source, *target, more.concat().split(',').any(|word| word == "ro"))
+                }
+                _ => ("", "", false),
+            },
+        };
+        match (source.starts_with(['.', '/', '~']), is_read_only) {
+            // With no name, it is the host's own, as all its files are.
+            _ if source.is_empty() => {}
+            (true, true) => {
+                let mount = json!({ "from": self.own_path(entry, "volumes", source)?.to_string_lossy(), "to": target });
+                self.host
+                    .entry("mounts")
+                    .or_insert(json!([]))
+                    .as_array_mut()
+                    .into_iter()
+                    .for_each(|all| all.push(mount.clone()));
+            }
+            (true, false) => {
+                return Err(refusal(entry, "volumes", "no host writes to this machine's files; add `:ro`"));
+            }
+            (false, true) => return Err(refusal(entry, "volumes", "a named volume cannot be read-only")),
+            (false, false) => {
+                let volumes = self.host.entry("volumes").or_insert(json!({})).as_object_mut();
+                volumes.and_then(|all| all.insert(source.to_owned(), json!(target)));
+            }
+        }
+        Ok(())
+    }
+
+    fn deploy(&mut self, node: &Node) -> Parsed<()> {
+        only(node, &["resources"], &[("replicas", "1")])?;
+        let get = |key| node.field("resources").and_then(|all| all.field(key));
+        if let Some(devices) = get("reservations").and_then(|all| all.field("devices")) {
+            return Err(refusal(devices, "deploy.resources.reservations.devices", "a host has no devices"));
+        }
+        for (key, value) in get("limits").map(Node::entries).transpose()?.unwrap_or_default() {
+            match key.text()? {
+                "memory" => self.memory = Some(size(value)?),
+                "cpus" => self.key(node, key, value)?,
+                name => {
+                    return Err(refusal(
+                        key,
+                        name,
+                        "limits hold for the whole range; set them under `limits`",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

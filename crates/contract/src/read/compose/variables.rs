@@ -1,0 +1,144 @@
+//! `${NAME}` in a compose file, and files of variables.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::error::{Parsed, Problem};
+use crate::yaml::{Node, Value};
+
+const MAX_NESTING: usize = 16;
+
+pub(super) struct Variables(pub BTreeMap<String, String>);
+
+/// The lines of `NAME=value` in a file.
+pub(super) fn in_file(file: &Path) -> Parsed<BTreeMap<String, String>> {
+    let text = crate::text::read(file)?;
+    let lines =
+        text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.starts_with('#') && line.contains('='));
+    let entry = |(line, number): (&str, usize)| {
+        let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=').unwrap_or_default();
+        let value = value.trim();
+        let value = match value.split_at_checked(1) {
+            Some((quote @ ("'" | "\""), rest)) => match rest.split_once(quote) {
+                Some((inner, _)) if quote == "'" => Some(inner.to_owned()),
+                Some((inner, _)) if !inner.contains(['\\', '$']) => Some(inner.to_owned()),
+                _ => None,
+            },
+            _ => value
+                .split(" #")
+                .next()
+                .map(|value| value.trim().to_owned())
+                .filter(|value| !value.contains("${")),
+        };
+        let unread = || {
+            Problem::new(format!(
+                "line {number} of {} has an escape, a variable or an open quote",
+                file.display()
+            ))
+            .help("put the value itself in single quotes, on one line")
+        };
+        Ok((name.trim().to_owned(), value.ok_or_else(unread)?))
+    };
+    lines.map(entry).collect()
+}
+
+impl Variables {
+    pub fn over_file(&self, file: &Path) -> Parsed<Self> {
+        let own = if file.is_file() { in_file(file)? } else { BTreeMap::new() };
+        Ok(Self(own.into_iter().chain(self.0.clone()).collect()))
+    }
+
+    pub fn fill(&self, node: &mut Node, remarks: &mut Vec<String>) -> Parsed<()> {
+        match &mut node.value {
+            Value::Null => {}
+            Value::Text(text) => {
+                *text = self.filled(text, remarks, 0).map_err(|problem| problem.at(node.span))?
+            }
+            Value::List(items) => items.iter_mut().try_for_each(|item| self.fill(item, remarks))?,
+            Value::Map(entries) => {
+                for (key, value) in entries {
+                    self.fill(value, remarks)?;
+                    if key.text().is_ok_and(|key| key == "environment") {
+                        self.pass_through(value);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A name with no value takes that of the variable.
+    fn pass_through(&self, environment: &mut Node) {
+        match &mut environment.value {
+            Value::List(items) => {
+                for item in items {
+                    if let Some((name, value)) = item.text().ok().and_then(|name| self.0.get_key_value(name))
+                    {
+                        item.value = Value::Text(format!("{name}={value}"));
+                    }
+                }
+            }
+            Value::Map(entries) => {
+                for (key, node) in entries.iter_mut().filter(|(_, node)| node.is_null()) {
+                    node.value = key
+                        .text()
+                        .ok()
+                        .and_then(|name| self.0.get(name).cloned())
+                        .map_or(Value::Null, Value::Text);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn filled(&self, mut text: &str, remarks: &mut Vec<String>, depth: usize) -> Parsed<String> {
+        let split =
+            |text: &str| text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
+        let mut done = String::new();
+        while let Some((before, rest)) = text.split_once('$') {
+            done += before;
+            let inner;
+            (inner, text) = match rest.strip_prefix('{') {
+                Some(rest) => {
+                    let mut open = 1;
+                    let end = rest.find(|c| (open += i32::from(c == '{') - i32::from(c == '}'), open == 0).1);
+                    let end = end
+                        .filter(|_| depth < MAX_NESTING)
+                        .ok_or_else(|| Problem::new("a `${` is not closed"))?;
+                    (rest.split_at(end).0, rest.split_at(end + 1).1)
+                }
+                None if rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => {
+                    rest.split_at(split(rest))
+                }
+                None => {
+                    done.push('$');
+                    text = rest.strip_prefix('$').unwrap_or(rest);
+                    continue;
+                }
+            };
+            let (name, how) = inner.split_at(split(inner));
+            let value = self.0.get(name).filter(|value| !how.starts_with(':') || !value.is_empty());
+            done += &match (how.strip_prefix(':').unwrap_or(how).split_at_checked(1), value) {
+                (None | Some(("-" | "?", _)), Some(value)) => value.clone(),
+                (Some(("-", other)), None) | (Some(("+", other)), Some(_)) => {
+                    self.filled(other, remarks, depth + 1)?
+                }
+                (Some(("+", _)), None) => String::new(),
+                (None, None) => {
+                    remarks.push(format!("`${name}` is empty, since `compose.env` and `.env` do not set it"));
+                    String::new()
+                }
+                (Some(("?", _)), None) => {
+                    return Err(
+                        Problem::new(format!("`${name}` is not set")).help("set it under `compose.env`")
+                    );
+                }
+                _ => {
+                    return Err(Problem::new(format!("`${{{inner}}}` is not a variable"))
+                        .help("write `$$` for a `$`"));
+                }
+            };
+        }
+        Ok(done + text)
+    }
+}

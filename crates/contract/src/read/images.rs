@@ -1,0 +1,63 @@
+//! `image` and `build`.
+
+use std::path::Path;
+
+use super::existing_path;
+use crate::error::Parsed;
+use crate::fields::Fields;
+use crate::model::Image;
+use crate::yaml::Node;
+
+pub(super) const BUILD_KEYS: &[&str] = &["context", "dockerfile", "args", "target"];
+
+/// `None` is this machine's own system.
+pub(super) fn image(host: &Fields<'_>, folder: &Path) -> Parsed<Option<Image>> {
+    match (host.get("image"), host.get("build")) {
+        (Some(_), Some(build)) => Err(build.problem("a host has `image` or `build`, not both")),
+        (None, Some(node)) => build(node, folder).map(Some),
+        (Some(node), None) => named(node, folder),
+        (None, None) => Ok(None),
+    }
+}
+
+fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
+    let text = node.text()?.trim();
+    let is_path = text.starts_with(['.', '/', '~'])
+        || [".tar", ".tar.gz", ".tgz"].iter().any(|end| text.ends_with(end));
+    let name = text.strip_prefix("local:").unwrap_or(text);
+    let is_a_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && !name.contains("//")
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
+    Ok(Some(match text {
+        _ if text.eq_ignore_ascii_case("host") => return Ok(None),
+        _ if is_path => Image::Files(existing_path(node, folder)?),
+        _ if !is_a_name => {
+            return Err(node
+                .problem(format!("`{text}` does not name an image"))
+                .help("write `host`, a reference such as `debian:12`, or a path that starts with `./`"));
+        }
+        _ if name != text => Image::Local(name.to_owned()),
+        _ => Image::Registry(name.to_owned()),
+    }))
+}
+
+fn build(node: &Node, folder: &Path) -> Parsed<Image> {
+    let fields = node.is_map().then(|| node.fields("`build`", BUILD_KEYS)).transpose()?;
+    let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
+    let context = match if node.is_map() { get("context") } else { Some(node) } {
+        Some(node) => existing_path(node, folder)?,
+        None => folder.to_owned(),
+    };
+    let file = match get("dockerfile") {
+        Some(node) => existing_path(node, &context)?,
+        None => ["Dockerfile", "Containerfile"]
+            .into_iter()
+            .map(|name| context.join(name))
+            .find(|file| file.is_file())
+            .ok_or_else(|| {
+                node.problem(format!("`build` cannot be honoured: {} holds no Dockerfile", context.display()))
+            })?,
+    };
+    let args = super::hosts::env(get("args").map(Node::entries).transpose()?.unwrap_or_default())?;
+    Ok(Image::Build { context, file, args, target: get("target").map(Node::string).transpose()? })
+}

@@ -1,0 +1,46 @@
+//! `after`: which services wait for which.
+
+use super::hosts::Cast;
+use crate::error::Parsed;
+use crate::model::After;
+use crate::target;
+use crate::yaml::Node;
+
+/// `after` is a list of names, or each name with `ready` or `started`. One of another stage is not waited for.
+pub(super) fn settle(cast: &mut Cast) -> Parsed<()> {
+    let names: Vec<String> = cast.services.iter().map(|service| service.name.to_string()).collect();
+    for (service, entry) in cast.services.iter_mut().zip(&cast.entries) {
+        let until = |node: &Node| node.choice("state", &[("ready", false), ("started", true)]);
+        let written: Vec<(&Node, bool)> = match entry.field("after") {
+            Some(node) if node.is_map() => {
+                node.entries()?.iter().map(|(key, node)| Ok((key, until(node)?))).collect::<Parsed<_>>()?
+            }
+            node => node.map_or(&[][..], Node::one_or_many).iter().map(|name| (name, false)).collect(),
+        };
+        for (node, started) in written {
+            let name = node.parsed(target::hostname)?;
+            match names.iter().position(|one| one == name.as_str()) {
+                Some(at) => service.after.push(After { service: at, started }),
+                None if cast.absent.contains(&name) => {}
+                None => {
+                    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+                    return Err(node
+                        .problem(format!("no service is called `{name}`"))
+                        .choices(name.as_str(), &names));
+                }
+            }
+        }
+    }
+    let mut left: Vec<usize> = (0..names.len()).collect();
+    let waits = |at: &usize, left: &[usize]| {
+        cast.services.get(*at).is_some_and(|one| one.after.iter().any(|after| left.contains(&after.service)))
+    };
+    while let Some(free) = left.iter().position(|at| !waits(at, &left)) {
+        left.remove(free);
+    }
+    let stuck: Vec<&str> = left.iter().filter_map(|at| names.get(*at)).map(String::as_str).collect();
+    match left.first().and_then(|at| cast.entries.get(*at)?.field("after")) {
+        Some(node) => Err(node.problem(format!("these services wait for each other: {}", stuck.join(", ")))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,167 @@
+//! Unpacks an image's layers. The process has only the range's ids, and its root is the folder that it
+//! fills, so no name or link in a layer can lead anywhere else.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use tar::{Archive, Entry, EntryType};
+
+use crate::error::{Setup, Step};
+use crate::ids::Ids;
+
+const WHITEOUT: &str = ".wh.";
+const OPAQUE: &str = ".wh..wh..opq";
+const LEAST_PER_FILE: u64 = 4096;
+
+pub(super) fn main(ids: &Ids, folder: File, layers: Vec<File>) -> Setup<()> {
+    super::hub::take_range_identity(ids).step("take the range's ids")?;
+    // Set after the change of ids, which would clear it.
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
+        .step("tie it to its supervisor")?;
+    let enter = || rustix::process::fchdir(&folder).and_then(|()| rustix::process::chroot("."));
+    enter().step("enter the image's folder")?;
+    let space = rustix::fs::statvfs("/").step("measure the free space")?;
+    let mut room = space.f_bavail * space.f_frsize / 2;
+    for (layer, number) in layers.into_iter().zip(1..) {
+        apply(layer, &mut room).step(format_args!("unpack layer {number}"))?;
+    }
+    Ok(())
+}
+
+fn apply(layer: File, room: &mut u64) -> io::Result<()> {
+    let mut layer = BufReader::new(layer);
+    let plain: Box<dyn Read> = match layer.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(Frames { rest: Some(layer), frame: None }),
+        _ => Box::new(layer),
+    };
+    // A whiteout hides only what lower layers hold.
+    let mut own = HashSet::new();
+    for entry in Archive::new(plain).entries()? {
+        let mut entry = entry?;
+        let cost = entry.size().max(LEAST_PER_FILE);
+        *room = room
+            .checked_sub(cost)
+            .ok_or_else(|| io::Error::other("it would take over half of the free space"))?;
+        let path = rooted(&entry.path()?);
+        place(&mut entry, &path, &mut own).map_err(|error| {
+            io::Error::other(format!(
+                "{}: {error}",
+                path.to_string_lossy().chars().take(200).collect::<String>()
+            ))
+        })?;
+    }
+    Ok(())
+}
+
+/// A zstd stream can be many frames, some of them only notes.
+struct Frames {
+    rest: Option<BufReader<File>>,
+    frame: Option<ruzstd::decoding::StreamingDecoder<BufReader<File>, ruzstd::decoding::FrameDecoder>>,
+}
+
+impl Read for Frames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
+                Some(0) if !buffer.is_empty() => {
+                    self.rest = self.frame.take().map(|frame| frame.into_inner())
+                }
+                Some(length) => return Ok(length),
+                None => {}
+            }
+            let Some(mut rest) = self.rest.take() else { return Ok(0) };
+            let mut head = [0; 8];
+            if rest.read_exact(&mut head).is_err() {
+                return Ok(0);
+            }
+            if let [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d] = head {
+                rest.seek_relative(u32::from_le_bytes([a, b, c, d]).into())?;
+                self.rest = Some(rest);
+            } else {
+                rest.seek_relative(-8)?;
+                self.frame = Some(ruzstd::decoding::StreamingDecoder::new(rest).map_err(io::Error::other)?);
+            }
+        }
+    }
+}
+
+fn rooted(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::from("/");
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => clean.push(name),
+            Component::ParentDir => _ = clean.pop(),
+            _ => {}
+        }
+    }
+    clean
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Removes all at `path` that this layer did not bring.
+fn hide(path: &Path, own: &HashSet<PathBuf>) -> io::Result<()> {
+    match own.contains(path) {
+        false => remove(path),
+        true if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => {
+            fs::read_dir(path)?.try_for_each(|inner| hide(&inner?.path(), own))
+        }
+        true => Ok(()),
+    }
+}
+
+/// Devices, pipes, extended attributes and set-id bits of files are left out.
+fn place(entry: &mut Entry<'_, impl Read>, written: &Path, own: &mut HashSet<PathBuf>) -> io::Result<()> {
+    let (Some(parent), Some(name)) = (written.parent(), written.file_name()) else { return Ok(()) };
+    let hidden = name.to_str().and_then(|name| name.strip_prefix(WHITEOUT));
+    if !parent.is_dir() {
+        if hidden.is_some() {
+            return Ok(());
+        }
+        fs::create_dir_all(parent)?;
+    }
+    let parent = parent.canonicalize()?;
+    own.extend(parent.ancestors().map(Path::to_owned));
+    match hidden {
+        Some(_) if name == OPAQUE => return hide(&parent, own),
+        Some("" | "." | "..") => return Err(io::Error::other("it is not a whiteout of any file")),
+        Some(hidden) => return hide(&parent.join(hidden), own),
+        None => {}
+    }
+    let (path, header) = (parent.join(name), entry.header().clone());
+    let (kind, target) = (header.entry_type(), entry.link_name()?.unwrap_or_default().into_owned());
+    if !(kind.is_dir() && path.symlink_metadata().is_ok_and(|found| found.is_dir())) {
+        remove(&path)?;
+    }
+    own.insert(path.clone());
+    match kind {
+        EntryType::Directory => fs::create_dir_all(&path)?,
+        EntryType::Symlink => symlink(&target, &path)?,
+        EntryType::Link => return fs::hard_link(rooted(&target), &path),
+        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+            let mut file = File::create_new(&path)?;
+            if io::copy(entry, &mut file)? < entry.size() {
+                return Err(io::Error::other("the layer ends within it"));
+            }
+            let time = UNIX_EPOCH.checked_add(Duration::from_secs(header.mtime().unwrap_or(0)));
+            file.set_modified(time.unwrap_or(UNIX_EPOCH))?;
+        }
+        _ => return Ok(()),
+    }
+    let id = |id: io::Result<u64>| id.ok().and_then(|id| u32::try_from(id).ok());
+    // An id that the range does not have leaves the file to root.
+    _ = lchown(&path, id(header.uid()), id(header.gid()));
+    let mode = header.mode()? & if kind.is_dir() { 0o3777 } else { 0o777 };
+    if kind.is_symlink() { Ok(()) } else { fs::set_permissions(&path, Permissions::from_mode(mode)) }
+}
