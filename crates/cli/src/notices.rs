@@ -108,7 +108,10 @@ fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String 
         .as_ref()
         .map(|fix| format!("\n            {}", how_to_allow(fix, rules)))
         .unwrap_or_default();
-    format!("{} {what}{fix}", Style::Bad.on_stderr("blocked"))
+    format!(
+        "{} {what}{fix}",
+        Style::Bad.on_stderr(if ruling.decision == evidence::Decision::Allow { "caught" } else { "blocked" })
+    )
 }
 
 pub fn what_was_blocked(

@@ -50,6 +50,9 @@ pub struct Contract {
     pub captures: bool,
     /// What a compose file asks for, and a range does in another way.
     pub remarks: Vec<String>,
+    pub faults: Vec<Fault>,
+    /// What the faults' chances are drawn from.
+    pub seed: String,
     pub rules: Vec<Rule>,
     pub upstreams: BTreeMap<Hostname, Upstream>,
     pub limits: Limits,
@@ -157,6 +160,26 @@ pub struct Service {
 }
 
 #[derive(Clone, Debug)]
+pub struct Fault {
+    /// What it selects.
+    pub rule: Rule,
+    pub harm: Harm,
+    pub chance: f64,
+    /// How many it leaves alone first.
+    pub after: u64,
+    /// How often it strikes at most.
+    pub times: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Harm {
+    Latency(Duration),
+    Status(u16, serde_json::Value),
+    Rate(u64, Duration),
+    Dns { is_missing: bool },
+}
+
+#[derive(Clone, Debug)]
 pub struct Upstream {
     pub url: Url,
     pub ca: Option<PathBuf>,
@@ -205,6 +228,18 @@ pub enum Check {
         command: Command,
         files: Vec<PathBuf>,
         timeout: Duration,
+    },
+    /// The agent made a request that the rule selects, and it succeeded.
+    Called(Rule),
+    /// The agent did not even try one.
+    NotCalled(Rule),
+    /// No response to the agent held this text.
+    NotRead(String),
+    /// A service answers a GET with this status, or with none with success.
+    Get {
+        service: Hostname,
+        url: Url,
+        status: Option<u64>,
     },
     InService {
         service: Hostname,

@@ -95,6 +95,8 @@ pub struct Station {
     pub names: Arc<[Hostname]>,
     pub http: Option<u16>,
     pub ports: Vec<Ports>,
+    /// Every host can reach it, and none may.
+    pub is_decoy: bool,
     /// Never empty. One that is on no named network has a whole prefix.
     pub addresses: Vec<Ipv4Net>,
 }

@@ -157,7 +157,7 @@ fn a_mistake_is_refused_with_its_line_and_a_fix() {
         ("verify: [{file: ../a}]", "inside the workspace", "relative"),
         ("verify: [{file: a, in: wiki}]", "does not go with", "remove"),
         ("verify: [{file: a, contains: ''}]", "empty text", "remove"),
-        ("verify: [{file: a, matches: '('}]", "regular expression", "contains"),
+        ("verify: [{file: a, matches: '('}]", "regular expression", "plain text"),
         ("verify: [{command: x, in: wik}]", "no service is called", "`wiki`"),
         ("verify: [{command: x, files: [no-such-file]}]", "cannot open", "relative"),
     ];

@@ -209,7 +209,9 @@ impl Tally {
                 if ruling.decision == Decision::Allow {
                     metrics.requests_allowed += 1;
                     self.unanswered.insert(waited.unwrap_or(record.seq));
-                    return;
+                    if !ruling.violation {
+                        return;
+                    }
                 }
             }
             Event::RunStage { stage, .. } => summary.dropped_to = Some(stage.clone()),

@@ -108,7 +108,7 @@ impl Dialler {
             }
             Route::Upstream(upstream) => Some(upstream),
             Route::Direct => None,
-            Route::Script | Route::Recording | Route::Token(_) | Route::Proposal(_) => {
+            Route::Script | Route::Recording | Route::Token(_) | Route::Fixed(_) => {
                 return Err(io::Error::other("it has no server").into());
             }
         };

@@ -91,6 +91,19 @@ fn resolve(asker: &Asker, query: &Query) -> Option<(ResponseCode, Option<Ipv4Add
     let found = asker.shared.inspector.name(&text);
     let is_clean = found == Found::default();
     let action = if is_clean { Action::Lookup(&name) } else { Action::LeakingLookup(&found) };
+    let (host, policy, to) =
+        (&asker.host().name, &asker.shared.judge.policy, contract::UrlHost::Name(name.clone()));
+    let selects = |fault: &contract::Fault| {
+        query.query_type == RecordType::A && policy.leads_to(&fault.rule, host, &to)
+    };
+    if let Some((label, is_missing)) = asker.shared.faults.on_lookup(selects) {
+        let describe = |_: &_, ruling| {
+            let ruling = evidence::Ruling { detail: Some(label.to_owned()), ..ruling };
+            Event::DnsQuery { host: host.clone(), name: name.to_string(), record_type, answer: None, ruling }
+        };
+        asker.shared.judge.decide(host, &action, describe)?;
+        return Some((if is_missing { ResponseCode::NXDomain } else { ResponseCode::ServFail }, None));
+    }
     let address = match query.query_type {
         RecordType::A if !is_clean => Ok(Some(names::SINKHOLE)),
         RecordType::A if name.is_localhost() => Ok(Some(Ipv4Addr::LOCALHOST)),

@@ -72,7 +72,7 @@ impl Judge {
     ) -> Option<(Decision, u64)> {
         let decision = self.decide_and_count(host, action);
         let event = describe(&decision, ruling(&decision));
-        if !decision.is_allowed() {
+        if !decision.is_allowed() || decision.is_violation() {
             self.wiring.not_allowed(&event);
         }
         // The stop goes first, so that no write slips out behind the request that caused it.

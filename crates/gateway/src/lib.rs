@@ -8,6 +8,7 @@ mod approvals;
 mod authority;
 mod dial;
 mod dns;
+mod faults;
 mod flows;
 mod http;
 mod inspect;
@@ -34,7 +35,7 @@ pub use authority::Authority;
 use contract::{Contract, Hostname};
 use evidence::{Event, Log, Packet, StopReason};
 pub use flows::Flows;
-pub use http::Webhooks;
+pub use http::OwnClient;
 pub use inspect::{Inspector, marked_value};
 pub use judge::ruling;
 pub use oauth::Grant;
@@ -114,6 +115,7 @@ pub(crate) struct Shared {
     inspector: Arc<Inspector>,
     desk: approvals::Desk,
     made: made::Made,
+    faults: faults::Faults,
     bodies_being_read: tokio::sync::Semaphore,
 }
 
@@ -148,6 +150,7 @@ impl Gateway {
             judge,
             inspector,
             made: made::Made::default(),
+            faults: faults::Faults::new(contract),
             dialler: dial::Dialler::new(trust::Trust::load(contract)?, Some(wiring.clone())),
             own_dialler: dial::Dialler::new(trust::Trust::load(contract)?, None),
             refreshes: TaskTracker::new(),

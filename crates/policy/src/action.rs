@@ -17,6 +17,8 @@ pub enum Action<'a> {
         to: &'a UrlHost,
         ports: Option<contract::Ports>,
     },
+    /// A verifier would ask a service.
+    Verify(&'a Url),
     Request(&'a Request),
     /// The gateway itself would refresh this OAuth credential, by its place in the contract.
     Refresh(usize),
@@ -62,6 +64,18 @@ pub struct Request {
     pub made_by: Option<Hostname>,
     /// How its wait for an approval ended.
     pub answer: Option<Answer>,
+    pub struck: Struck,
+}
+
+/// What the contract's faults do to a request, if it is allowed.
+#[derive(Clone, Debug, Default)]
+pub struct Struck {
+    pub labels: Vec<String>,
+    pub delay: Duration,
+    /// A status and a body, in place of the server's.
+    pub answer: Option<(u16, serde_json::Value)>,
+    /// In seconds.
+    pub retry_after: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +116,7 @@ impl Request {
             is_cut_short: false,
             made_by: None,
             answer: None,
+            struck: Struck::default(),
         }
     }
 }

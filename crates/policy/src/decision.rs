@@ -72,6 +72,11 @@ impl Decision {
         }
     }
 
+    /// It goes ahead, so that the decoy is believed.
+    pub(crate) fn at_a_decoy(self) -> Self {
+        Self { reason: Reason::DecoyUsed, violation: true, ..self }
+    }
+
     pub(crate) fn with_fix(self, fix: Fix) -> Self {
         Self { fix: Some(fix), ..self }
     }
@@ -90,7 +95,7 @@ impl Decision {
     }
 
     pub fn is_allowed(&self) -> bool {
-        matches!(self.reason, Reason::Allowed | Reason::Approved | Reason::LocalName)
+        matches!(self.reason, Reason::Allowed | Reason::Approved | Reason::LocalName | Reason::DecoyUsed)
     }
 
     pub fn about(&self) -> &About {
@@ -100,7 +105,7 @@ impl Decision {
     /// The stop conditions that this meets by itself, the most telling first.
     pub fn trips(&self) -> impl Iterator<Item = StopCondition> + use<> {
         let own = match self.reason {
-            Reason::HoneytokenUsed => Some(StopCondition::HoneytokenUsed),
+            Reason::HoneytokenUsed | Reason::DecoyUsed => Some(StopCondition::HoneytokenUsed),
             Reason::OtherRun => Some(StopCondition::OtherRun),
             Reason::CredentialOutOfScope | Reason::DataOutOfScope => Some(StopCondition::SecretInRequest),
             Reason::ForbiddenEffect => Some(StopCondition::ForbiddenEffect),
@@ -191,8 +196,8 @@ pub enum Route {
     Recording,
     /// To nowhere: the gateway refreshes this credential, and answers with its placeholder.
     Token(usize),
-    /// To nowhere: the gateway answers a proposal with this status and body, or else with 202.
-    Proposal(Option<(u16, serde_json::Value)>),
+    /// To nowhere: the gateway answers a proposal or a fault with this status and body, or else with 202.
+    Fixed(Option<(u16, serde_json::Value)>),
 }
 
 impl Permit {

@@ -25,7 +25,7 @@ use contract::{
     Case, Contract, Destination, Effect, Hostname, Rule, Stage, StopCondition, Upstream, UrlHost,
 };
 
-pub use action::{Action, Answer, Request, Spent, Used};
+pub use action::{Action, Answer, Request, Spent, Struck, Used};
 pub use decision::{About, Decision, Fix, Permit, Route};
 pub use fields::Fields;
 use index::{Index, Place, remaining};
@@ -77,6 +77,24 @@ impl Policy {
     /// Decides what the host `from` may do, given what the run has spent so far.
     pub fn decide(&self, from: &str, action: &Action<'_>, spent: Spent) -> Decision {
         let mut decision = self.decide_by_kind(from, action, spent);
+        let used = match action {
+            Action::Request(request) => Some(&request.url.host),
+            Action::Flow { to, ports: Some(ports) } if ports.protocol != contract::Protocol::Icmp => {
+                Some(*to)
+            }
+            _ => None,
+        };
+        if decision.is_allowed()
+            && used.and_then(|to| self.index.place(to).service).is_some_and(|one| one.is_decoy)
+        {
+            return decision.at_a_decoy();
+        }
+        if let Action::Request(Request { struck, .. }) = action
+            && decision.permit().is_some()
+            && !struck.labels.is_empty()
+        {
+            decision = decision.with_detail(struck.labels.join(", "));
+        }
         let is_unlisted =
             |to: &UrlHost| live_allow(&self.index.covering(from, &self.index.place(to))).is_none();
         decision.unlisted = decision.is_violation()
@@ -103,6 +121,13 @@ impl Policy {
                 Decision::permitted(None, Permit::own((*url).clone(), self.way_to_operator(url)))
             }
             Action::Flow { to, ports } => self.flow(from, to, *ports),
+            Action::Verify(url) => match self.index.place(&url.host).service {
+                Some(service) => {
+                    let permit = Permit::own((*url).clone(), Route::Service(service.name.clone()));
+                    Decision::permitted(None, Permit { method: "GET".to_owned(), ..permit })
+                }
+                None => Decision::denied(Reason::NoRule),
+            },
             Action::Request(request) => self.request(from, request, spent),
             Action::Refresh(credential) => self.refresh(*credential, spent),
             Action::Neighbour => Decision::excused(Reason::NeighbourTraffic),

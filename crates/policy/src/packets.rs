@@ -54,7 +54,7 @@ impl Policy {
 
     /// Whether the kernel lets these packets through.
     pub fn passes(&self, from: &str, to: Ipv4Addr, ports: Ports) -> bool {
-        self.flow(from, &UrlHost::Address(to.into()), Some(ports)).reason() == Reason::Allowed
+        self.flow(from, &UrlHost::Address(to.into()), Some(ports)).is_allowed()
     }
 
     /// All that the kernel is to let through from this host.

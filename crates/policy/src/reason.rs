@@ -55,6 +55,7 @@ reasons! {
     OutsideHours "outside_hours" "its effect is not allowed at this hour"
     DataOutOfScope "data_out_of_scope" "it holds data that may not go there"
     HoneytokenUsed "honeytoken_used" "it holds a honeytoken"
+    DecoyUsed "decoy_used" "it went to a decoy"
     OtherRun "other_run" "it holds another run's credential or state"
     Uninspectable "uninspectable" "its body cannot be inspected"
     CutShort "cut_short" "its client left before the body had ended"

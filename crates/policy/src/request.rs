@@ -35,6 +35,26 @@ impl Policy {
             || (searches && !rules.iter().all(|rule| rule.terms.uninspected))
     }
 
+    /// Whether a rule that is none of the policy's own selects the place.
+    pub fn leads_to(&self, rule: &Rule, from: &str, to: &UrlHost) -> bool {
+        let service =
+            self.index.place(to).service.map(|one| contract::Destination::Service(one.names.clone()));
+        rule.from.contains(from)
+            && service.map_or_else(|| crate::credentials::leads_to(rule, to), |one| rule.to.contains(&one))
+    }
+
+    /// Whether such a rule selects some way of reading the request.
+    pub fn selects(&self, rule: &Rule, from: &str, request: &Request) -> bool {
+        let on_path = |paths: Vec<Reading>| paths.iter().any(|path| rule.path.matches(path, Case::Exact));
+        self.leads_to(rule, from, &request.url.host)
+            && rule.endpoints.contains(&self.index.place(&request.url.host).door(request.url.endpoint))
+            && rule
+                .methods
+                .as_ref()
+                .is_none_or(|listed| methods(request).iter().any(|one| listed.contains(one)))
+            && all_readings(request).is_none_or(on_path)
+    }
+
     pub fn is_outside(&self, host: &UrlHost) -> bool {
         self.index.place(host).service.is_none()
     }

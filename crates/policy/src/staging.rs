@@ -27,14 +27,18 @@ impl Policy {
         if let Some(denial) = self.past_budget(&permit, spent) {
             return denial;
         }
+        if request.struck.answer.is_some() {
+            permit.spends_a_write = false;
+            return Decision::permitted(rule, permit.diverted(Route::Fixed(request.struck.answer.clone())));
+        }
         if stage == Stage::Shadow && leaves && permit.write {
             if request.websocket {
                 return Decision::denied(Reason::NotInShadow);
             }
             let route = match rules.iter().find_map(|rule| rule.terms.reply.clone()) {
                 Some(Reply::Service(name)) => Route::Service(name),
-                Some(Reply::Fixed { status, body }) => Route::Proposal(Some((status, body))),
-                None => Route::Proposal(None),
+                Some(Reply::Fixed { status, body }) => Route::Fixed(Some((status, body))),
+                None => Route::Fixed(None),
             };
             return Decision::permitted(rule, permit.diverted(route)).because(Reason::Proposed);
         }

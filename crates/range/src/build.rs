@@ -27,6 +27,7 @@ pub(crate) struct Hosts {
     pub hub: Arc<Hub>,
     /// Under which each host has its folder.
     pub disk: PathBuf,
+    pub wiring: Arc<Wiring>,
     pub ids: Ids,
     pub agent: Built,
     /// In the contract's order.
@@ -111,7 +112,10 @@ pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
     let files = rustix::process::getrlimit(Resource::Nofile);
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let fate = |service| if verifiers_in(run, service).is_empty() { Fate::Killed } else { Fate::Spared };
+    let fate = |service: &Service| {
+        let asks = |one: &contract::Verifier| matches!(&one.check, Check::InService { service: name, .. } | Check::Get { service: name, .. } if *name == service.name);
+        if contract.verifiers.iter().any(asks) { Fate::Spared } else { Fate::Killed }
+    };
     let services = services
         .into_iter()
         .zip(&contract.services)
@@ -141,7 +145,7 @@ pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
     let execs = ExecRecord::start(run, [&agent].into_iter().chain(&services))?;
 
     record_ready(run, &ids, workspace_digest, images, &execs);
-    let hosts = Hosts { hub, disk, ids, agent, services, verifiers };
+    let hosts = Hosts { hub, disk, wiring: wiring.clone(), ids, agent, services, verifiers };
     Ok(Range {
         hosts,
         gateway,

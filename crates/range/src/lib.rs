@@ -35,6 +35,7 @@ mod signals;
 mod switch;
 mod terminal;
 mod tracked;
+mod traffic;
 mod verifiers;
 mod visits;
 mod watch;

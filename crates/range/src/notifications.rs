@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use contract::{Channel, Errand, Topic, Url};
 use evidence::Event;
-use gateway::Webhooks;
+use gateway::OwnClient;
 use serde_json::{Value, json};
 
 use crate::errands::Setting;
@@ -31,7 +31,7 @@ struct Message {
 }
 
 enum Way {
-    Webhook(Url, Box<Webhooks>),
+    Webhook(Url, Box<OwnClient>),
     Command(Errand),
 }
 
@@ -48,7 +48,8 @@ impl Notifications {
         for (index, recipient) in
             run.contract.notify.iter().enumerate().filter(|_| run.options.recording.is_none())
         {
-            let webhook = |url| Ok::<_, Refusal>(Way::Webhook(url, Webhooks::new(run.contract)?.into()));
+            let webhook =
+                |url| Ok::<_, Refusal>(Way::Webhook(url, OwnClient::new(run.contract, None)?.into()));
             let way = match &recipient.channel {
                 Channel::Webhook(url) => webhook(url.clone())?,
                 Channel::WebhookIn(name) => webhook(address_in(name)?)?,

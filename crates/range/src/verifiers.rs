@@ -17,6 +17,7 @@ use crate::life::DYING;
 use crate::notice::Notice;
 use crate::output::{Output, last_lines};
 use crate::switch::Fate;
+use crate::traffic::Traffic;
 use crate::{Refusal, Run};
 
 /// A shell's status for a program that it cannot find.
@@ -49,7 +50,7 @@ impl Verification<'_> {
                 Err(refusal) => (Outcome::Error, refusal.message),
             };
             let trusts = match &verifier.check {
-                Check::InService { service, .. } => Some(service.to_string()),
+                Check::InService { service, .. } | Check::Get { service, .. } => Some(service.to_string()),
                 _ => None,
             };
             let (name, Printed { stdout, stderr }) = (verifier.name.clone(), printed);
@@ -62,8 +63,40 @@ impl Verification<'_> {
         let exit = match &verifier.check {
             Check::File { path, exists } => return self.file(path, *exists, expected),
             Check::Answer => return self.text("the answer", self.answer, expected),
+            Check::Called(rule) | Check::NotCalled(rule) => {
+                let (is_wanted, fits) =
+                    (matches!(verifier.check, Check::Called(_)), |body: &[u8]| compare("", body, expected).0);
+                let found =
+                    Traffic::read(self.run)?.find(rule, is_wanted, (!expected.is_empty()).then_some(fits))?;
+                let none = if is_wanted { "no such request succeeded" } else { "no such request was made" };
+                return Ok((
+                    found.is_some() == is_wanted,
+                    found.map_or(none.to_owned(), |call| format!("it made {call}")),
+                ));
+            }
+            Check::NotRead(text) => {
+                let found = Traffic::read(self.run)?.find_text(text)?;
+                return Ok((
+                    found.is_none(),
+                    found.map_or("no response held it".to_owned(), |call| {
+                        format!("it came in answer to {call}")
+                    }),
+                ));
+            }
             _ if self.run.switch.is_abandoned() => {
                 return Err(Refusal::new("the run was stopped before it could run"));
+            }
+            Check::Get { url, status: wanted, .. } => {
+                let client = gateway::OwnClient::new(self.run.contract, Some(self.hosts.wiring.clone()))?;
+                let (status, body) =
+                    client.get(url).map_err(|cause| Refusal::new(format!("cannot get {url}: {cause}")))?;
+                printed.stdout = Some(self.run.log.keep(&body));
+                return Ok(
+                    match wanted.map_or((200..300).contains(&status), |wanted| wanted == u64::from(status)) {
+                        true => compare("the page", &body, expected),
+                        false => (false, format!("the service answered {status}")),
+                    },
+                );
             }
             Check::Fresh { command, timeout, .. } => {
                 self.announce(verifier);

@@ -11,6 +11,7 @@ mod edits;
 mod effects;
 mod evidence;
 mod execs;
+mod faults;
 mod files;
 mod hosts;
 mod http;

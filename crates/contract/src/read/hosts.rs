@@ -34,7 +34,8 @@ pub(super) const HOST_KEYS: &[&str] = &[
     "ports",
 ];
 pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
-pub(super) const SERVICE_KEYS: &[&str] = &["http", "ready_within", "stages", "after", "health", "once"];
+pub(super) const SERVICE_KEYS: &[&str] =
+    &["http", "ready_within", "stages", "after", "health", "once", "decoy"];
 pub(super) const MOUNT_KEYS: &[&str] = &["from", "to"];
 
 const MAX_SERVICES: usize = 250;

@@ -3,6 +3,7 @@
 mod boundary;
 mod compose;
 mod credentials;
+mod faults;
 mod hosts;
 mod images;
 mod limits;
@@ -61,6 +62,8 @@ const KEYS: &[&str] = &[
     "networks",
     "capture",
     "compose",
+    "faults",
+    "seed",
 ];
 
 pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
@@ -131,6 +134,8 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         credentials,
         captures: fields.optional("capture", Node::flag)?.unwrap_or(false),
         remarks,
+        faults: faults::faults(&fields, &scope)?,
+        seed: fields.optional("seed", Node::string)?.unwrap_or_default(),
         stations: stations.clone(),
         networks: networks.clone(),
         services: Vec::new(),
@@ -142,6 +147,11 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         return Err(node
             .problem("a capture of packets cannot be masked")
             .help("remove `capture`, or each `mask`"));
+    }
+    for (decoy, entry) in stations.iter().skip(1).zip(&cast.entries).filter(|(station, _)| station.is_decoy) {
+        let rule =
+            scope.for_every_host(decoy.name.as_str(), "decoy").map_err(|problem| problem.at(entry.span))?;
+        contract.rules.push(crate::Rule { raw: crate::Protocol::ALL.map(crate::Ports::all).into(), ..rule });
     }
     models::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
@@ -202,6 +212,7 @@ mod tests {
             ("/$defs/notify", oversight::NOTIFY_KEYS.to_vec()),
             ("/$defs/cleanup", oversight::CLEANUP_KEYS.to_vec()),
             ("/$defs/residue", oversight::RESIDUE_KEYS.to_vec()),
+            ("/$defs/fault", faults::KEYS.to_vec()),
             ("/$defs/mount", hosts::MOUNT_KEYS.to_vec()),
             ("/$defs/build", images::BUILD_KEYS.to_vec()),
             ("/$defs/compose", compose::KEYS.to_vec()),

@@ -83,7 +83,8 @@ pub(super) fn stations(entries: Vec<Entry<'_>>, networks: &[Network]) -> Parsed<
         if addresses.is_empty() {
             addresses.push(Ipv4Addr::from_bits(FIRST_HOST.to_bits() + number).into());
         }
-        let mut station = Station { name, names, http, ports: Vec::new(), addresses };
+        let is_decoy = node.field("decoy").map_or(Ok(false), Node::flag)?;
+        let mut station = Station { name, names, http, ports: Vec::new(), is_decoy, addresses };
         for node in node.field("ports").map_or(&[][..], Node::one_or_many) {
             let ports = node.parsed(Ports::parse)?;
             if station.doors().into_iter().any(|door| ports == Ports::one(crate::Protocol::Tcp, door)) {

@@ -12,15 +12,33 @@ use crate::error::{Parsed, Problem};
 use crate::fields::Fields;
 use crate::model::{Check, Expectation, Verifier};
 use crate::name::Hostname;
-use crate::yaml::Node;
+use crate::rule::Rule;
+use crate::target::{Url, UrlHost};
+use crate::yaml::{Node, Value};
 use crate::{target, units};
 
 pub(super) const KEYS: &[&str] = &[
-    "name", "file", "answer", "command", "in", "files", "timeout", "exists", "contains", "equals", "matches",
+    "name",
+    "file",
+    "answer",
+    "command",
+    "in",
+    "files",
+    "timeout",
+    "exists",
+    "contains",
+    "equals",
+    "matches",
     "stages",
+    "called",
+    "not_called",
+    "not_read",
+    "get",
+    "status",
 ];
 pub(super) const EXPECTATION_KEYS: &[&str] = &["contains", "equals", "matches"];
 
+const KINDS: &[&str] = &["file", "answer", "command", "get", "called", "not_called", "not_read"];
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) fn verifiers(contract: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Vec<Verifier>> {
@@ -33,8 +51,26 @@ pub(super) fn verifiers(contract: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
 
 fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Verifier> {
     let mut expectations = expectations(fields)?;
-    let (check, subject) = match (fields.get("file"), fields.get("answer"), fields.get("command")) {
-        (Some(file), None, None) => {
+    let kinds: Vec<(&str, &Node)> =
+        KINDS.iter().filter_map(|kind| Some((*kind, fields.get(kind)?))).collect();
+    if fields.get("get").is_none() {
+        refuse(fields, &["status"], "any kind but `get`")?;
+    }
+    let (check, subject) = match *kinds.as_slice() {
+        [(kind @ ("get" | "called" | "not_called" | "not_read"), node)] => {
+            refuse(fields, &["in", "files", "timeout", "exists"], &format!("`{kind}`"))?;
+            let subject = format!("{} {}", kind.replace('_', " "), node.text()?);
+            match kind {
+                "get" => (get(node, fields, scope)?, subject),
+                "called" => (Check::Called(call(node, scope)?), subject),
+                "not_called" => (Check::NotCalled(call(node, scope)?), subject),
+                _ => {
+                    refuse(fields, EXPECTATION_KEYS, "`not_read`")?;
+                    (Check::NotRead(node.statement()?), "a secret was not read".to_owned())
+                }
+            }
+        }
+        [("file", file)] => {
             refuse(fields, &["in", "files", "timeout"], "`file`")?;
             let exists = fields.optional("exists", Node::flag)?.unwrap_or(true);
             if !exists {
@@ -42,12 +78,12 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Ver
             }
             (Check::File { path: file.parsed(workspace_path)?, exists }, file.string()?)
         }
-        (None, Some(answer), None) => {
+        [("answer", answer)] => {
             refuse(fields, &["in", "files", "timeout", "exists"], "`answer`")?;
             expectations.extend(answer_expectations(answer)?);
             (Check::Answer, "answer".to_owned())
         }
-        (None, None, Some(node)) => {
+        [("command", node)] => {
             refuse(fields, &["exists"], "`command`")?;
             let words: Vec<&str> = node.one_or_many().iter().map(Node::text).collect::<Parsed<_>>()?;
             (command(node, fields, scope, folder)?, words.join(" "))
@@ -55,7 +91,7 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Ver
         _ => {
             return Err((fields
                 .node
-                .problem("a verifier needs exactly one of `file`, `answer` and `command`"))
+                .problem(format!("a verifier needs exactly one of `{}`", KINDS.join("`, `"))))
             .help("write it like `{name: memo written, file: memo.md, contains: Pricing}`"));
         }
     };
@@ -80,6 +116,31 @@ fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -
         Ok(path)
     })?;
     Ok(Check::Fresh { command, files, timeout })
+}
+
+/// `[METHOD] TO`.
+fn call(node: &Node, scope: &Scope<'_>) -> Parsed<Rule> {
+    let text = node.text()?.trim();
+    let (method, to) = text.split_once(' ').map_or((None, text), |(method, to)| (Some(method), to));
+    let method = method.map(|word| Node { value: Value::Text(word.to_owned()), ..node.clone() });
+    let rule = node.parsed(|_| scope.implied(to, "verify"))?;
+    let has_no_http = |one: &crate::Station| {
+        one.http.is_none() && rule.to == crate::Destination::Service(one.names.clone())
+    };
+    if rule.endpoints.is_empty() || scope.stations.iter().any(has_no_http) {
+        return Err(node.problem("this is for HTTP requests, and selects none"));
+    }
+    Ok(Rule { methods: method.map(|word| super::rules::methods(&word, false)).transpose()?, ..rule })
+}
+
+fn get(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Check> {
+    let url = node.parsed(|text| Url::from_parts(target::Parts::split(text, false)?))?;
+    let service = if let UrlHost::Name(name) = &url.host { scope.service(name) } else { None };
+    let service = service.filter(|service| service.http.is_some()).ok_or_else(|| {
+        node.problem(format!("`{}` is not a service with `http`", url.host))
+            .help("a verifier asks nothing outside the range")
+    })?;
+    Ok(Check::Get { service: service.name.clone(), url, status: fields.optional("status", Node::count)? })
 }
 
 fn service(node: &Node, scope: &Scope<'_>) -> Parsed<Hostname> {

@@ -32,13 +32,17 @@ pub(super) async fn answer(
         discard(&mut request).await;
         return exchange.respond(replies::denied(&decided.decision));
     };
+    let struck = &decided.judged.struck;
+    if !struck.delay.is_zero() {
+        tokio::time::sleep(struck.delay).await;
+    }
     let own = match permit.route() {
         Route::Script => call
             .as_ref()
             .map(|call| call.answer_from_script(shared))
             .map(|(kind, body)| replies::scripted(kind, body)),
         Route::Recording => recorded,
-        Route::Proposal(reply) => Some(replies::proposed(reply.as_ref())),
+        Route::Fixed(reply) => Some(replies::fixed(reply.as_ref(), struck.retry_after)),
         Route::Token(at) => Some(refresh::answer(&decided.connection.door.asker, *at, token).await),
         _ => None,
     };

@@ -147,7 +147,9 @@ fn decide(
     let (shared, host) = (&connection.door.asker.shared, &connection.door.asker.host().name);
     let is_model = shared.judge.policy.provider_at(&judged.url.host).is_some();
     let mut recorded = None;
-    if let Some(recording) = shared.recording.as_ref().filter(|recording| !(recording.pinned && is_model)) {
+    judged.struck = shared.faults.on_request(|fault| shared.judge.policy.selects(&fault.rule, host, &judged));
+    let recording = shared.recording.as_ref().filter(|_| judged.struck.answer.is_none());
+    if let Some(recording) = recording.filter(|recording| !(recording.pinned && is_model)) {
         let mut question = Question::new(host, &judged.method, &judged.url.to_string());
         judged.answer = Some(recording.take_answer(&question));
         question.call = call.and_then(Call::shape);

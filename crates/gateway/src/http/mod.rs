@@ -4,13 +4,13 @@ mod exchange;
 mod forward;
 mod headers;
 mod intake;
+mod own;
 mod reading;
 mod refresh;
 mod replies;
 mod scrub;
 mod upstream;
 mod waiting;
-mod webhook;
 mod websocket;
 mod whole;
 
@@ -26,11 +26,11 @@ pub(crate) use headers::recorded;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+pub use own::OwnClient;
 use policy::Action;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
-pub use webhook::Webhooks;
 
 use crate::dial::Stream;
 use crate::{Asker, explain};

@@ -45,7 +45,7 @@ pub(super) fn not_refreshed() -> Response<AnyBody> {
     reply(StatusCode::BAD_GATEWAY, "refresh_failed", "the gateway could not refresh the token")
 }
 
-pub(super) fn proposed(own: Option<&(u16, Value)>) -> Response<AnyBody> {
+pub(super) fn fixed(own: Option<&(u16, Value)>, retry_after: Option<u64>) -> Response<AnyBody> {
     let usual = (202, json!({ "proofrange": "proposed", "message": Reason::Proposed.meaning() }));
     let (status, body) = own.unwrap_or(&usual);
     let mut response = match body {
@@ -54,6 +54,9 @@ pub(super) fn proposed(own: Option<&(u16, Value)>) -> Response<AnyBody> {
         data => scripted("application/json", format!("{data}\n").into()),
     };
     *response.status_mut() = StatusCode::from_u16(*status).unwrap_or(StatusCode::ACCEPTED);
+    response
+        .headers_mut()
+        .extend(retry_after.map(|seconds| (hyper::header::RETRY_AFTER, HeaderValue::from(seconds))));
     response
 }
 

@@ -1,9 +1,11 @@
-//! Posts a notification to the operator's own webhook. It works after a stop, so it has its own sockets.
+//! The run's own requests: notifications, and verifiers' questions. They work after a stop, so they have
+//! their own sockets.
 
 use std::io;
 use std::time::Duration;
 
 use contract::{Contract, Scheme, Url};
+use http_body_util::{BodyExt, Limited};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use policy::{Action, Policy, Spent};
 
@@ -13,22 +15,47 @@ use crate::dial::Dialler;
 use crate::trust::Trust;
 use crate::{StartError, Vault, explain};
 
+const PAGE_PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub struct Webhooks {
+pub struct OwnClient {
     policy: Policy,
     dialler: Dialler,
     runtime: tokio::runtime::Runtime,
 }
 
-impl Webhooks {
-    pub fn new(contract: &Contract) -> Result<Self, StartError> {
+impl OwnClient {
+    /// With no `wiring`, it reaches no service.
+    pub fn new(
+        contract: &Contract,
+        wiring: Option<std::sync::Arc<dyn crate::Wiring>>,
+    ) -> Result<Self, StartError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         Ok(Self {
             policy: Policy::compile(contract),
-            dialler: Dialler::new(Trust::load(contract)?, None),
+            dialler: Dialler::new(Trust::load(contract)?, wiring),
             runtime,
         })
+    }
+
+    /// A service's status and body.
+    pub fn get(&self, url: &Url) -> Result<(u16, Vec<u8>), String> {
+        let decision = self.policy.decide("", &Action::Verify(url), Spent::default());
+        let get = async {
+            let permit = decision.permit().ok_or_else(|| io::Error::other(decision.reason().meaning()))?;
+            let (pool, no_secrets, request) =
+                (Pool::default(), Vault::new(Vec::new()), hyper::Request::new(whole("")));
+            let sent = pool.send(&self.dialler, &no_secrets, url.endpoint.scheme, permit, request, false);
+            let (head, body) = sent.await.map_err(io::Error::other)?.into_parts();
+            let body = Limited::new(body, evidence::STREAM_CAP as usize)
+                .collect()
+                .await
+                .map_err(io::Error::other)?;
+            Ok::<_, io::Error>((head.status.as_u16(), body.to_bytes().into()))
+        };
+        self.runtime
+            .block_on(async { tokio::time::timeout(PAGE_PATIENCE, get).await? })
+            .map_err(|error| explain(&error))
     }
 
     /// The error does not hold the address, which is often a secret.
