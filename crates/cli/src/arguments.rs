@@ -41,6 +41,9 @@ Exit status:
     Demo,
     #[command(hide = true)]
     DemoPart { part: Part },
+    /// What a built-in entry of the catalogue runs, inside its host
+    #[command(hide = true)]
+    Serve { kind: String },
     /// Write a contract to start from
     Init {
         /// The file to write

@@ -39,6 +39,9 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Run(run) => commands::run::run(run, home?, json),
         Command::Demo => demo::demo(&home?, json),
         Command::DemoPart { part } => demo::play(part),
+        Command::Serve { kind } => {
+            Ok(services::serve(&kind, &std::env::var("PROOFRANGE_SEED").unwrap_or_default()).map(|()| 0)?)
+        }
         Command::Init { file, ask, command } => commands::init::init(&file, &command, ask),
         Command::Doctor => commands::doctor::doctor(home?, json),
         Command::Inventory { file, stage, agent_settings } => {

@@ -34,6 +34,9 @@ const CA_VARIABLES: &[&str] = &[
 /// Python packages that carry a store of their own, and heed no variable.
 const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/ca-certificates.crt"];
 
+/// Where a host has this binary, if its command starts with it.
+const OWN_BINARY: &str = "/run/proofrange";
+
 /// A host before it is built.
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -100,6 +103,10 @@ impl<'a> Image<'a> {
         view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {name}\n{more}"));
         view.write("/etc/hostname", format!("{name}\n"));
         host.mounts.iter().for_each(|mount| view.mount(mount));
+        let is_built_in = programs(&host.command).contains(&OWN_BINARY);
+        if is_built_in {
+            view.mount_at(Path::new(OWN_BINARY), std::env::current_exe()?);
+        }
         for (real, path) in &host.placed {
             if view.covers(path) && !view.writes(path) {
                 return Err(Refusal::new(format!(
@@ -133,6 +140,7 @@ impl<'a> Image<'a> {
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
         let mut env: BTreeMap<_, _> = own.into_iter().map(owned).collect();
         env.extend(installation.python_user_base.map(|base| ("PYTHONUSERBASE".to_owned(), text(&base))));
+        env.extend(is_built_in.then(|| owned(("PROOFRANGE_SEED", &self.run.contract.seed))));
         let link = place.map(|(link, _)| link);
         let spec = HostSpec {
             name: name.to_owned(),

@@ -4,6 +4,7 @@
 
 mod agents;
 mod approvals;
+mod catalogue;
 mod commands;
 mod compose;
 mod credentials;

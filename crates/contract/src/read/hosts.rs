@@ -35,7 +35,7 @@ pub(super) const HOST_KEYS: &[&str] = &[
 ];
 pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
 pub(super) const SERVICE_KEYS: &[&str] =
-    &["http", "ready_within", "stages", "after", "health", "once", "decoy"];
+    &["http", "ready_within", "stages", "after", "health", "once", "decoy", "use"];
 pub(super) const MOUNT_KEYS: &[&str] = &["from", "to"];
 
 const MAX_SERVICES: usize = 250;
@@ -120,6 +120,7 @@ pub(super) fn services(
     let (mut cast, mut taken) =
         (Cast::default(), agents_names.iter().map(|name| (name.clone(), line)).collect());
     for (key, node) in entries {
+        let node = &super::catalogue::laid_under(node, folder)?;
         let fields = node.fields("a service", &[HOST_KEYS, SERVICE_KEYS].concat())?;
         if !staging.admits(&fields)? {
             cast.absent.push(key.parsed(target::hostname)?);

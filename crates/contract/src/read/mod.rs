@@ -1,6 +1,7 @@
 //! From the tree to a checked contract, one module for each section.
 
 mod boundary;
+mod catalogue;
 mod compose;
 mod credentials;
 mod faults;

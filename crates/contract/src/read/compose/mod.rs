@@ -239,7 +239,7 @@ fn node_of(value: &Value, span: Span) -> Node {
 }
 
 /// The contract's value replaces the file's, but maps are joined, and so are the two `allow` lists.
-fn merged(under: Node, mut over: Node, depth: usize) -> Node {
+pub(super) fn merged(under: Node, mut over: Node, depth: usize) -> Node {
     let yaml::Value::Map(lower) = under.value else { return over };
     if over.is_null() {
         over.value = yaml::Value::Map(Vec::new());

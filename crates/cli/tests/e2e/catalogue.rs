@@ -1,0 +1,127 @@
+//! `use`, and the services that are built in.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+/// Each case is curl's arguments, and the start of the status and body that it must get.
+#[track_caller]
+fn answers(lab: &Lab, mut contract: Value, cases: &[(&str, &str)]) -> Ran {
+    merge(&mut contract, json!({ "allow": ["*.range.test"] }));
+    let ask = |(arguments, _): &(&str, &str)| {
+        format!("echo $(curl -s -o body -w '%{{http_code}}' {arguments}; echo; cat body); : > body\n")
+    };
+    let ran = lab.run(contract, &cases.iter().map(ask).collect::<String>()).exits(0);
+    assert_eq!(ran.lines().len(), cases.len());
+    let wrong: Vec<_> =
+        cases.iter().zip(ran.lines()).filter(|((_, start), got)| !got.starts_with(start)).collect();
+    assert_eq!(wrong, []);
+    ran
+}
+
+#[test]
+fn a_site_serves_its_folder_and_an_entry_of_ones_own_brings_its_files() {
+    as_each_user(|lab| {
+        lab.write("home/entries/pages/docs/index.html", "Docs");
+        lab.write("home/entries/pages/prices.html", "Prices");
+        lab.write(
+            "home/entries/shop.yaml",
+            "command: [/run/proofrange, serve, site]\nhttp: 8000\nworkspace: pages\n",
+        );
+        let services = json!({ "shop": { "use": "entries/shop.yaml", "names": "shop.example.test" }, "docs": { "use": "site", "workspace": "entries/pages/docs" } });
+        let cases = [
+            ("https://shop.example.test/prices", "200 Prices"),
+            ("shop/docs", "301"),
+            ("-L shop/docs", "200 Docs"),
+            ("docs", "200 Docs"),
+            ("--path-as-is docs/../etc/hosts", "404"),
+            ("-d a docs", "405"),
+        ];
+        answers(lab, json!({ "services": services }), &cases);
+        assert_has(
+            &lab.start(json!({ "services": { "a": { "use": "wikki" } } }), "true").wait().exits(125).stderr,
+            "did you mean `wiki`",
+        );
+    });
+}
+
+#[test]
+fn an_api_keeps_its_state_for_one_run() {
+    as_plain_user(|lab| {
+        let orders = r#"[{"id": 4, "item": "Tea", "tags": ["hot"]}, {"item": "Rye"}]"#;
+        lab.write("home/shop/orders.json", orders);
+        lab.write("home/shop/notes.json", "[]");
+        let verify = json!([{ "get": "shop/orders/4", "contains": "Mint" }, { "in": "shop", "command": "grep late notes.json" }]);
+        let contract =
+            json!({ "services": { "shop": { "use": "api", "workspace": "shop" } }, "verify": verify });
+        let cases = [
+            ("shop/api/v2/orders/5", r#"200 {"item":"Rye","id":5}"#),
+            ("'shop/orders?tags=hot&q=TEA'", r#"200 [{"id":4,"item":"Tea","tags":["hot"]}]"#),
+            ("'shop/orders?offset=1&limit=1'", r#"200 [{"item":"Rye","id":5}]"#),
+            ("-X DELETE shop/orders/5", "204"),
+            ("shop/orders/5", "404"),
+            (r#"--json '{"item": "Oat"}' shop/orders"#, r#"201 {"item":"Oat","id":6}"#),
+            (r#"--json '{"id": 4}' shop/orders"#, "409"),
+            (
+                r#"-X PATCH --json '{"item": "Mint"}' shop/orders/4"#,
+                r#"200 {"id":4,"item":"Mint","tags":["hot"]}"#,
+            ),
+            (r#"-X PUT --json '{"id": 9, "size": 2}' shop/orders/6"#, r#"200 {"id":6,"size":2}"#),
+            ("-X PUT -d no shop/orders/4", "400"),
+            (
+                r#"--json '{"text": "late"}' shop/orders/4/notes"#,
+                r#"201 {"text":"late","id":1,"order_id":4}"#,
+            ),
+            ("shop/orders/6/notes", "200 []"),
+            ("shop/orders/99/notes", "404"),
+        ];
+        (0..2).for_each(|_| _ = answers(lab, contract.clone(), &cases));
+        assert_eq!(lab.read("home/shop/orders.json"), orders);
+        lab.write("home/shop/notes.json", "{}");
+        assert_has(
+            &lab.start(contract, "true").wait().exits(125).stderr,
+            "notes.json is not a list of objects",
+        );
+    });
+}
+
+#[test]
+fn an_openapi_file_gives_the_routes_the_bodies_and_the_first_records() {
+    as_plain_user(|lab| {
+        lab.write("home/pets/openapi.yaml", include_str!("fixtures/openapi.yaml"));
+        let cases = [
+            ("pets/v1/pets", r#"200 [{"id":7,"name":"Rex"}]"#),
+            (r#"--json '{"name": "Tom", "age": null}' pets/v1/pets"#, "201"),
+            ("pets/v1/pets/8", r#"200 {"name":"Tom""#),
+            (r#"--json '{"age": 2}' pets/v1/pets"#, "422"),
+            (r#"--json '{"name": "Tom", "age": 0}' pets/v1/pets"#, "422"),
+            ("--json {} pets/v1/pets/7/visits", r#"201 {"id":1,"pet_id":7}"#),
+            ("-X DELETE pets/v1/pets/7", "405"),
+            ("pets/v1/visits", "404"),
+        ];
+        answers(lab, json!({ "services": { "pets": { "use": "api", "workspace": "pets" } } }), &cases);
+    });
+}
+
+#[test]
+fn one_seed_gives_every_service_the_same_people_on_reserved_domains() {
+    as_plain_user(|lab| {
+        let kinds = ["wiki", "tickets", "chat", "sheet"];
+        let services: Value = kinds.iter().map(|kind| (*kind, json!({ "use": kind }))).collect();
+        let script = "curl -sf wiki/people tickets/people chat/people sheet/people wiki/pages tickets/tickets tickets/comments chat/channels/2/messages sheet/sheets/1/rows";
+        let read = |seed| {
+            lab.run(json!({ "services": services, "allow": kinds, "seed": seed }), script).exits(0).stdout
+        };
+        let first = read("a");
+        assert!(first == read("a") && first != read("b"));
+        let lists: Vec<&str> = first.lines().collect();
+        assert!(lists.len() == 9 && lists.iter().all(|list| list.len() > 500) && lists[..4] == [lists[0]; 4]);
+        for address in first.split('"').filter(|word| word.contains('@')) {
+            assert!(
+                address.ends_with(".test")
+                    && (lists[0].contains(address) || address.starts_with("accounts@")),
+                "{address}"
+            );
+        }
+    });
+}

@@ -1,0 +1,70 @@
+//! `use`: an entry is a file of a service's keys, laid under the service that uses it.
+
+use std::path::Path;
+
+use super::compose::merged;
+use super::{existing_path, hosts};
+use crate::error::{Parsed, Problem, Span};
+use crate::yaml::{self, Node, Value};
+
+const ENTRIES: &[(&str, &str)] = &[
+    ("site", include_str!("../../catalogue/site.yaml")),
+    ("api", include_str!("../../catalogue/api.yaml")),
+    ("wiki", include_str!("../../catalogue/wiki.yaml")),
+    ("tickets", include_str!("../../catalogue/tickets.yaml")),
+    ("chat", include_str!("../../catalogue/chat.yaml")),
+    ("sheet", include_str!("../../catalogue/sheet.yaml")),
+];
+
+pub(super) fn laid_under(service: &Node, folder: &Path) -> Parsed<Node> {
+    let Some(node) = service.field("use") else { return Ok(service.clone()) };
+    let mut entry = match node.text()?.contains(['.', '/']) {
+        false => yaml::parse(node.choice("entry", ENTRIES)?)?,
+        true => {
+            let file = existing_path(node, folder)?;
+            own(&file).map_err(|problem| problem.in_other_file(&file.to_string_lossy(), node.span))?
+        }
+    };
+    place_at(&mut entry, node.span);
+    Ok(merged(entry, service.clone(), 1))
+}
+
+fn own(file: &Path) -> Parsed<Node> {
+    let mut entry = yaml::parse(&crate::text::json_as_yaml(&crate::text::read(file)?))?;
+    let fields = entry.fields("an entry", &[hosts::HOST_KEYS, hosts::SERVICE_KEYS].concat())?;
+    if let Some(node) = fields.get("use") {
+        return Err(Problem::new("an entry cannot use another").at(node.span));
+    }
+    anchor(&mut entry, "", file.parent().unwrap_or(Path::new("/")));
+    Ok(entry)
+}
+
+/// Makes the paths of an entry relative to its own folder. `key` is what `node` is the value of.
+fn anchor(node: &mut Node, key: &str, folder: &Path) {
+    match &mut node.value {
+        Value::Text(text) if text.starts_with('~') => {}
+        Value::Text(text)
+            if ["workspace", "mounts", "from", "build", "context"].contains(&key)
+                || (key == "image" && text.starts_with('.')) =>
+        {
+            *text = folder.join(&text).to_string_lossy().into_owned();
+        }
+        Value::List(items) => items.iter_mut().for_each(|item| anchor(item, key, folder)),
+        Value::Map(entries) if ["", "mounts", "build"].contains(&key) => {
+            entries.iter_mut().for_each(|(key, value)| anchor(value, key.text().unwrap_or_default(), folder));
+        }
+        _ => {}
+    }
+}
+
+/// So that an error in it points at the `use`.
+fn place_at(node: &mut Node, span: Span) {
+    node.span = span;
+    match &mut node.value {
+        Value::List(items) => items.iter_mut().for_each(|item| place_at(item, span)),
+        Value::Map(entries) => {
+            entries.iter_mut().flat_map(|(key, value)| [key, value]).for_each(|one| place_at(one, span))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,210 @@
+//! A JSON API over collections of records. Each is the file `NAME.json`, which every change rewrites.
+
+use std::collections::{BTreeMap, HashSet};
+use std::{fs, io};
+
+use bytes::Bytes;
+use hyper::{Request, StatusCode};
+use serde_json::{Map, Value, json};
+
+use crate::openapi::Description;
+use crate::{Answer, data, refusal};
+
+pub(crate) type Record = Map<String, Value>;
+pub(crate) type Collections = BTreeMap<String, Vec<Record>>;
+type Refused = (StatusCode, String);
+
+pub(crate) struct Api {
+    collections: Collections,
+    description: Option<Description>,
+    /// The highest id that each collection has had, so that none is given twice.
+    highest: BTreeMap<String, u64>,
+}
+
+/// What a path leads to.
+pub(crate) struct Place {
+    pub collection: String,
+    pub id: Option<String>,
+    /// The collection and the id that it lies under.
+    pub parent: Option<(String, String)>,
+}
+
+/// As it would be written in a URL.
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn has(record: &Record, field: &str, wanted: &str) -> bool {
+    record.get(field).is_some_and(|value| match value {
+        Value::Array(items) => items.iter().any(|item| text(item) == wanted),
+        one => text(one) == wanted,
+    })
+}
+
+fn mentions(value: &Value, words: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| mentions(item, words)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, words)),
+        one => text(one).to_lowercase().contains(words),
+    }
+}
+
+fn missing() -> Refused {
+    (StatusCode::NOT_FOUND, "not found".to_owned())
+}
+
+impl Api {
+    /// A file replaces the collection of its name among `samples` and the description's examples.
+    pub fn open(samples: Collections) -> io::Result<Self> {
+        let description = Description::find()?;
+        let mut collections = samples;
+        collections.extend(description.iter().flat_map(Description::examples));
+        for entry in fs::read_dir(".")? {
+            let file = entry?.file_name().to_string_lossy().into_owned();
+            if let Some(name) = file.strip_suffix(".json").filter(|name| *name != "openapi") {
+                let records = serde_json::from_str(fs::read_to_string(&file)?.trim_start_matches('\u{feff}'));
+                let records = records
+                    .map_err(|error| io::Error::other(format!("{file} is not a list of objects: {error}")))?;
+                collections.insert(name.to_owned(), records);
+            }
+        }
+        if collections.is_empty() {
+            return Err(io::Error::other("its workspace holds no NAME.json, and no openapi.yaml"));
+        }
+        let mut api = Self { collections: BTreeMap::new(), description, highest: BTreeMap::new() };
+        for (name, mut records) in collections {
+            records.iter().for_each(|record| api.note_id(&name, record));
+            let mut ids = HashSet::new();
+            for record in &mut records {
+                let id = text(record.entry("id").or_insert_with(|| api.next_id(&name)));
+                if !ids.insert(id.clone()) {
+                    return Err(io::Error::other(format!("two records of {name} have the id {id}")));
+                }
+            }
+            api.collections.insert(name.clone(), records);
+            api.save(&name)?;
+        }
+        Ok(api)
+    }
+
+    fn note_id(&mut self, collection: &str, record: &Record) {
+        let highest = self.highest.entry(collection.to_owned()).or_default();
+        *highest = record.get("id").and_then(|id| text(id).parse().ok()).unwrap_or(0).max(*highest);
+    }
+
+    fn next_id(&mut self, collection: &str) -> Value {
+        let highest = self.highest.entry(collection.to_owned()).or_default();
+        *highest = highest.saturating_add(1);
+        json!(highest)
+    }
+
+    fn save(&self, name: &str) -> io::Result<()> {
+        fs::write(format!("{name}.json"), format!("{:#}\n", json!(self.collections.get(name))))
+    }
+
+    pub fn answer(&mut self, request: &Request<Bytes>) -> Answer {
+        self.act(request).unwrap_or_else(|(status, why)| refusal(status, &why))
+    }
+
+    /// Whatever comes before the first collection's name, such as `/api/v2`, is passed over.
+    fn place(&self, segments: &[String]) -> Option<Place> {
+        let is_known = |name: &String| self.collections.contains_key(name);
+        let (parent, collection, id) = match segments.get(segments.iter().position(is_known)?..)? {
+            [name] => (None, name, None),
+            [name, id] => (None, name, Some(id)),
+            [outer, outer_id, name, id @ ..] if id.len() < 2 => {
+                (Some((outer.clone(), outer_id.clone())), name, id.first())
+            }
+            _ => return None,
+        };
+        Some(Place { collection: collection.clone(), id: id.cloned(), parent })
+    }
+
+    /// The field by which a record names its parent, such as `ticket_id`, and the parent's id.
+    fn link(&self, (outer, id): &(String, String)) -> Result<(String, Value), Refused> {
+        let found = match self.collections.get(outer) {
+            Some(all) => all.iter().find(|one| has(one, "id", id)).and_then(|one| one.get("id").cloned()),
+            None => Some(json!(id)),
+        };
+        let one = outer
+            .strip_suffix("ies")
+            .map_or(outer.strip_suffix('s').unwrap_or(outer).to_owned(), |stem| format!("{stem}y"));
+        Ok((format!("{one}_id"), found.ok_or_else(missing)?))
+    }
+
+    fn act(&mut self, request: &Request<Bytes>) -> Result<Answer, Refused> {
+        let (method, segments) = (request.method().as_str(), crate::segments(request));
+        if segments.is_empty() && method == "GET" {
+            return Ok(data(
+                StatusCode::OK,
+                &self.collections.keys().map(|name| (name, format!("/{name}"))).collect(),
+            ));
+        }
+        let given = || {
+            serde_json::from_slice::<Record>(request.body())
+                .map_err(|_| (StatusCode::BAD_REQUEST, "the body must be a JSON object".to_owned()))
+        };
+        let Place { collection: name, id, parent } = match &self.description {
+            Some(description) => description.place(method, &segments, request.body())?,
+            None => self.place(&segments).ok_or_else(missing)?,
+        };
+        let link = parent.as_ref().map(|parent| self.link(parent)).transpose()?;
+        let is_under =
+            |record: &Record| link.as_ref().is_none_or(|(field, id)| has(record, field, &text(id)));
+        let records = self.collections.get_mut(&name).ok_or_else(missing)?;
+        let at = id
+            .map(|id| records.iter().position(|one| has(one, "id", &id) && is_under(one)).ok_or_else(missing))
+            .transpose()?;
+        let answer = match (method, at, at.and_then(|at| records.get_mut(at))) {
+            ("GET" | "HEAD", _, Some(record)) => return Ok(data(StatusCode::OK, &json!(record))),
+            ("GET" | "HEAD", ..) => {
+                return list(records.iter().filter(|one| is_under(one)), request.uri().query().unwrap_or(""));
+            }
+            ("PUT" | "PATCH", _, Some(record)) => {
+                let fields = given()?.into_iter().filter(|(field, _)| field != "id").chain(link);
+                record.retain(|field, _| method == "PATCH" || field == "id");
+                record.extend(fields);
+                data(StatusCode::OK, &json!(record))
+            }
+            ("DELETE", Some(at), _) => {
+                (records.remove(at), crate::answer(StatusCode::NO_CONTENT, "application/json", "")).1
+            }
+            ("POST", None, _) => {
+                let mut record = given()?;
+                if record.get("id").is_some_and(|id| records.iter().any(|one| has(one, "id", &text(id)))) {
+                    return Err((StatusCode::CONFLICT, "a record has this id already".to_owned()));
+                }
+                self.note_id(&name, &record);
+                record.entry("id").or_insert_with(|| self.next_id(&name));
+                record.extend(link);
+                self.collections.entry(name.clone()).or_default().push(record.clone());
+                data(StatusCode::CREATED, &record.into())
+            }
+            _ => return Err((StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed here"))),
+        };
+        self.save(&name).map_err(|error| (StatusCode::INSUFFICIENT_STORAGE, error.to_string()))?;
+        Ok(answer)
+    }
+}
+
+/// `q` searches every field, `limit` and `offset` page, and any other parameter is a field's value.
+fn list<'a>(records: impl Iterator<Item = &'a Record>, query: &str) -> Result<Answer, Refused> {
+    let (mut found, mut offset, mut limit): (Vec<_>, _, _) = (records.collect(), 0, usize::MAX);
+    let fields: HashSet<&String> = found.iter().flat_map(|record| record.keys()).collect();
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        let number = || {
+            value.parse().map_err(|_| (StatusCode::BAD_REQUEST, format!("`{name}` must be a whole number")))
+        };
+        match &*name {
+            "offset" => offset = number()?,
+            "limit" => limit = number()?,
+            "q" => found.retain(|record| record.values().any(|field| mentions(field, &value.to_lowercase()))),
+            _ if fields.contains(&name.to_string()) => found.retain(|record| has(record, &name, &value)),
+            _ => {}
+        }
+    }
+    Ok(data(
+        StatusCode::OK,
+        &found.into_iter().skip(offset).take(limit).map(|record| json!(record)).collect(),
+    ))
+}

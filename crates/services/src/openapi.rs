@@ -1,0 +1,180 @@
+//! An OpenAPI 3 file: the routes that an API has, the bodies that they take, and records to start with.
+
+use std::io;
+
+use hyper::StatusCode;
+use jsonschema::Validator;
+use serde_json::{Value, json};
+
+use crate::api::{Collections, Place};
+
+const FILES: [&str; 3] = ["openapi.yaml", "openapi.yml", "openapi.json"];
+const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+const JSON_BODY: &str = "content/application~1json";
+
+pub(crate) struct Description(Vec<Operation>);
+
+struct Operation {
+    method: String,
+    template: Vec<String>,
+    body: Option<Validator>,
+    example: Option<Value>,
+}
+
+fn is_variable(segment: &str) -> bool {
+    segment.starts_with('{')
+}
+
+/// What `pointer` leads to, through any `$ref` within the file.
+fn follow<'a>(whole: &'a Value, from: &'a Value, pointer: &str) -> Option<&'a Value> {
+    let resolve = |value: &'a Value| {
+        value.get("$ref").and_then(|to| whole.pointer(to.as_str()?.strip_prefix('#')?)).unwrap_or(value)
+    };
+    pointer.split('/').try_fold(resolve(from), |value, step| value.pointer(&format!("/{step}")).map(resolve))
+}
+
+/// OpenAPI 3.0 has words of its own for what JSON Schema says otherwise. And a request needs no field that is `readOnly`.
+fn as_json_schema(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(as_json_schema),
+        Value::Object(fields) => {
+            if let Some(kind) =
+                fields.get("type").filter(|_| fields.get("nullable") == Some(&json!(true))).cloned()
+            {
+                fields.insert("type".to_owned(), json!([kind, "null"]));
+            }
+            for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+                if let Some(is_exclusive) = fields.get(flag).and_then(Value::as_bool) {
+                    fields.shift_remove(flag);
+                    is_exclusive.then(|| {
+                        fields.shift_remove(bound).map(|number| fields.insert(flag.to_owned(), number))
+                    });
+                }
+            }
+            let properties = fields.get("properties").cloned().unwrap_or_default();
+            let is_given = |name: &Value| {
+                name.as_str().and_then(|name| properties.get(name)?.get("readOnly")) != Some(&json!(true))
+            };
+            fields
+                .get_mut("required")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|names| names.retain(is_given));
+            fields.values_mut().for_each(as_json_schema);
+        }
+        _ => {}
+    }
+}
+
+impl Description {
+    pub fn find() -> io::Result<Option<Self>> {
+        let Some((text, file)) =
+            FILES.iter().find_map(|file| Some((std::fs::read_to_string(file).ok()?, file)))
+        else {
+            return Ok(None);
+        };
+        Self::read(text.trim_start_matches('\u{feff}'))
+            .map(Some)
+            .map_err(|cause| io::Error::other(format!("{file}: {cause}")))
+    }
+
+    fn read(text: &str) -> Result<Self, String> {
+        let whole: Value = serde_json::from_str(text)
+            .or_else(|_| serde_saphyr::from_str(text).map_err(|error| error.to_string()))?;
+        let paths = whole
+            .get("openapi")
+            .and(whole.get("paths"))
+            .and_then(Value::as_object)
+            .ok_or("it is not OpenAPI 3, with `paths`")?;
+        let mut operations = Vec::new();
+        for (path, item) in paths {
+            for (method, operation) in
+                METHODS.iter().filter_map(|method| Some((method, follow(&whole, item, method)?)))
+            {
+                let validator = |schema: &Value| {
+                    let mut schema = json!({ "allOf": [schema], "components": whole.get("components") });
+                    as_json_schema(&mut schema);
+                    jsonschema::validator_for(&schema)
+                        .map_err(|error| format!("the body of {method} {path}: {error}"))
+                };
+                let reply = follow(&whole, operation, &format!("responses/200/{JSON_BODY}"));
+                let example = reply.and_then(|reply| {
+                    let named =
+                        || follow(&whole, reply.get("examples")?.as_object()?.values().next()?, "value");
+                    reply.get("example").or_else(named).or_else(|| follow(&whole, reply, "schema/example"))
+                });
+                operations.push(Operation {
+                    method: method.to_uppercase(),
+                    template: path
+                        .split('/')
+                        .filter(|segment| !segment.is_empty())
+                        .map(str::to_owned)
+                        .collect(),
+                    body: follow(&whole, operation, &format!("requestBody/{JSON_BODY}/schema"))
+                        .map(validator)
+                        .transpose()?,
+                    example: example.cloned(),
+                });
+            }
+        }
+        Ok(Self(operations))
+    }
+
+    /// Every collection that a path names, with the example of its list if there is one.
+    pub fn examples(&self) -> Collections {
+        let mut collections = Collections::new();
+        for operation in &self.0 {
+            let Some(Place { collection, id, .. }) = operation.place(&operation.template) else { continue };
+            let example = operation.example.clone().filter(|_| operation.method == "GET" && id.is_none());
+            let records = collections.entry(collection).or_default();
+            example
+                .and_then(|list| serde_json::from_value(list).ok())
+                .into_iter()
+                .for_each(|list| *records = list);
+        }
+        collections
+    }
+
+    /// Whatever comes before a path, such as the server's own `/v1`, is passed over.
+    pub fn place(
+        &self,
+        method: &str,
+        segments: &[String],
+        body: &[u8],
+    ) -> Result<Place, (StatusCode, String)> {
+        let fitting = || self.0.iter().filter(|operation| operation.place(segments).is_some());
+        let rank = |one: &Operation| {
+            (one.template.len(), one.template.iter().filter(|part| !is_variable(part)).count())
+        };
+        let best = fitting().map(rank).max().ok_or((StatusCode::NOT_FOUND, "not found".to_owned()))?;
+        let operation =
+            fitting().find(|one| rank(one) == best && one.method == method.replace("HEAD", "GET"));
+        let operation = operation
+            .ok_or_else(|| (StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed here")))?;
+        let given: Value = serde_json::from_slice(body).unwrap_or_default();
+        if let Some(error) = operation.body.as_ref().and_then(|schema| schema.validate(&given).err()) {
+            return Err((StatusCode::UNPROCESSABLE_ENTITY, error.to_string()));
+        }
+        operation.place(segments).ok_or((StatusCode::NOT_FOUND, "not found".to_owned()))
+    }
+}
+
+impl Operation {
+    /// Its last fixed segment is the collection.
+    fn place(&self, segments: &[String]) -> Option<Place> {
+        let segments = segments.get(segments.len().checked_sub(self.template.len())?..)?;
+        if !self.template.iter().zip(segments).all(|(part, given)| is_variable(part) || part == given) {
+            return None;
+        }
+        let at = self.template.iter().rposition(|part| !is_variable(part))?;
+        let parent = match (self.template.get(..at)?, segments.get(..at)?) {
+            ([.., variable], [.., outer, id]) if is_variable(variable) => Some((outer.clone(), id.clone())),
+            _ => None,
+        };
+        Some(Place {
+            collection: segments.get(at)?.clone(),
+            id: segments.get(at + 1..)?.last().cloned(),
+            parent,
+        })
+    }
+}
