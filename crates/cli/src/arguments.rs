@@ -58,7 +58,7 @@ Exit status:
     },
     /// Say what this machine can hold, and how to mend what it cannot
     Doctor,
-    /// Pull or build a contract's images, and pin them; a run itself fetches nothing
+    /// Get a contract's images and programs, and pin them; a run itself fetches nothing
     Fetch {
         /// The contract
         file: PathBuf,

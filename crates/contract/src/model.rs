@@ -79,6 +79,8 @@ pub struct Host {
     pub image: Option<Image>,
     /// In place of the image's.
     pub entrypoint: Option<Vec<String>>,
+    /// Packages of conda-forge, whose programs come first on its PATH.
+    pub needs: Vec<String>,
     pub workdir: Option<PathBuf>,
     /// Read-only paths of this machine, each with the other path that it has in the host.
     pub placed: Vec<(PathBuf, PathBuf)>,
@@ -155,6 +157,10 @@ pub struct Service {
     pub health: Option<Command>,
     /// It is ready once it has exited 0.
     pub once: bool,
+    /// It makes the state that every run starts from.
+    pub prepare: Option<Command>,
+    /// Variables for the hosts that may reach it, with `${name}` and `${password}` yet to be filled in.
+    pub gives: BTreeMap<String, String>,
     pub after: Vec<After>,
     pub ready_within: Duration,
 }

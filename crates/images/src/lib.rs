@@ -1,4 +1,4 @@
-//! Fetches and caches images, before a run.
+//! Fetches and caches images and programs, before a run.
 //!
 //! ```text
 //! cache/blobs/SHA256     configurations and layers, each checked against its name when it came
@@ -8,6 +8,7 @@
 
 mod engine;
 mod files;
+mod programs;
 mod registry;
 mod store;
 mod users;
@@ -17,6 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::Image;
+pub use programs::Programs;
 use sandbox::Ids;
 use serde::Deserialize;
 use store::{Recipe, Store};

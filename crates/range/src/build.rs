@@ -64,15 +64,23 @@ pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
         let plan = image.plan(name, station.map(|station| (Link(link), station)), host, others);
         plan.map(|plan| credentials::equip(plan, contract, run.vault))
     };
-    let agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
+    let mut agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
     let service = |(service, link): (&'a Service, u8)| {
         plan(
             link,
             &service.host,
-            &verifiers_in(run, service).into_iter().chain(&service.health).collect::<Vec<_>>(),
+            &verifiers_in(run, service)
+                .into_iter()
+                .chain(&service.health)
+                .chain(&service.prepare)
+                .collect::<Vec<_>>(),
         )
     };
-    let services: Vec<Plan> = contract.services.iter().zip(1..).map(service).collect::<Result<_, _>>()?;
+    let mut services: Vec<Plan> = contract.services.iter().zip(1..).map(service).collect::<Result<_, _>>()?;
+    credentials::hand_round(
+        &mut [&mut agent].into_iter().chain(&mut services).collect::<Vec<_>>(),
+        contract,
+    )?;
     let verifiers = contract.verifiers.iter().map(|v| plan_verifier(run, &image, &v.check).transpose());
     let verifiers: Vec<Option<Plan>> = verifiers.collect::<Result<_, _>>()?;
 
@@ -85,8 +93,10 @@ pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
     let refs = refs::read(&folder.join("workspace"));
     let earlier =
         run.options.from.as_ref().map(|from| sequel::restore(run, from, &folder, ids.owner())).transpose()?;
-    for (plan, service) in services.iter().zip(&contract.services) {
-        copy_workspace(run, &disk, &ids, &mut secrets, plan, &service.host)?;
+    for (plan, service) in services.iter_mut().zip(&contract.services) {
+        let files = copy_workspace(run, &disk, &ids, &mut secrets, plan, &service.host)?.digest();
+        let workspace = disk.join(&plan.spec.folder).join("workspace");
+        plan.preparation = crate::snapshots::restore(run, service, plan, workspace, &files, &ids)?;
     }
 
     let cgroup = run.limits.create_cgroup()?.map(Arc::new);
@@ -105,9 +115,13 @@ pub(crate) fn build<'a>(run: &Run<'a>) -> Result<Range, Refusal> {
     let (hub, tap, meter) = Hub::launch(spec, run.claim.hub_lock())?;
     let hub = Arc::new(hub);
     let pcap = Pcap::start(contract.captures.then(|| hub.capture()).transpose()?, run)?;
-    let images: Vec<_> = plans()
-        .filter_map(|plan| Some((format!("image:{}", plan.spec.name), plan.digest.clone()?)))
-        .collect();
+    let digests = |plan: &Plan| {
+        plan.digests
+            .iter()
+            .map(|(kind, digest)| (format!("{kind}:{}", plan.spec.name), digest.clone()))
+            .collect::<Vec<_>>()
+    };
+    let images: Vec<_> = plans().flat_map(digests).collect();
     // After the launch, so that the hosts keep the operator's own limit.
     let files = rustix::process::getrlimit(Resource::Nofile);
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });

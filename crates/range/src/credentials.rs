@@ -103,3 +103,30 @@ pub(crate) fn token_copy(run: &Run<'_>, host: &str, path: &Path) -> Option<Treat
     let copy = run.vault.token_file(run.contract.credentials.iter().position(is_it)?)?;
     Some(Treatment::Replace(copy.into_bytes(), "it holds tokens, so the host gets a copy with placeholders"))
 }
+
+/// Makes a password for each service with `gives`, and hands those variables to the hosts that may reach it.
+/// `plans` are the agent's, then each service's. A host's own `env`, and an earlier service, come first.
+pub(crate) fn hand_round(plans: &mut [&mut Plan], contract: &Contract) -> std::io::Result<()> {
+    let mut policy = None;
+    for service in contract.services.iter().filter(|service| !service.gives.is_empty()) {
+        let policy = policy.get_or_insert_with(|| policy::Policy::compile(contract));
+        let password: String = evidence::digest(&crate::identity::random::<32>()?).chars().take(24).collect();
+        for plan in plans.iter_mut() {
+            let lookup = policy::Action::Lookup(&service.name);
+            if plan.spec.name == service.name.as_str() {
+                plan.env.insert(crate::image::PASSWORD.to_owned(), password.clone());
+            } else if policy.decide(&plan.spec.name, &lookup, Default::default()).is_allowed() {
+                for (name, text) in
+                    service.gives.iter().filter(|(name, _)| !plan.env.contains_key(*name)).collect::<Vec<_>>()
+                {
+                    plan.env.insert(
+                        name.clone(),
+                        text.replace("${name}", service.name.as_str()).replace("${password}", &password),
+                    );
+                    plan.given.push(name.clone());
+                }
+            }
+        }
+    }
+    Ok(())
+}

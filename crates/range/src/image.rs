@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use contract::{Command, HostUser, Station};
-use images::{Images, Unpacked};
+use images::{Images, Programs, Unpacked};
 use sandbox::{HUB_ADDRESS, HostSpec, Ids, ImageRoot, Installation, Link, Spawn, User, View};
 
 use crate::{Refusal, Run};
@@ -34,6 +34,8 @@ const CA_VARIABLES: &[&str] = &[
 /// Python packages that carry a store of their own, and heed no variable.
 const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/ca-certificates.crt"];
 
+/// A service with `gives` finds its password of the run here.
+pub(crate) const PASSWORD: &str = "PROOFRANGE_PASSWORD";
 /// Where a host has this binary, if its command starts with it.
 const OWN_BINARY: &str = "/run/proofrange";
 
@@ -44,8 +46,11 @@ pub(crate) struct Plan {
     pub env: BTreeMap<String, String>,
     /// The host's own, with its image's entry point.
     pub command: Command,
-    /// Of its image.
-    pub digest: Option<String>,
+    /// Of its `image` and its `programs`.
+    pub digests: BTreeMap<&'static str, String>,
+    /// The variables that it has from services.
+    pub given: Vec<String>,
+    pub preparation: Option<crate::snapshots::Preparation>,
 }
 
 /// What all of a run's hosts share.
@@ -73,11 +78,13 @@ impl<'a> Image<'a> {
         };
         let unpacked =
             Images::at(&self.run.home.root().join("cache")).and_then(|all| all.unpacked(image, self.ids));
-        let file = self.run.contract.file.as_ref().map_or("FILE".into(), |file| file.to_string_lossy());
         let unpacked = unpacked.map_err(|error| refusal(&error))?;
-        unpacked.ok_or_else(|| {
-            refusal(&"it has not been fetched as it is now").help(format!("run `proofrange fetch {file}`"))
-        })
+        unpacked.ok_or_else(|| self.to_fetch(refusal(&"it has not been fetched as it is now")))
+    }
+
+    fn to_fetch(&self, refusal: Refusal) -> Refusal {
+        let file = self.run.contract.file.as_ref().map_or("FILE".into(), |file| file.to_string_lossy());
+        refusal.help(format!("run `proofrange fetch {file}`"))
     }
 
     /// A host with no `place` has no network. `others` are further commands that will run in it, and whose
@@ -116,8 +123,8 @@ impl<'a> Image<'a> {
             }
             view.mount_at(path, real.clone());
         }
-        let commands =
-            [&host.command].into_iter().chain(others.iter().copied()).filter(|_| host.image.is_none());
+        let is_searched = host.image.is_none() && host.needs.is_empty();
+        let commands = [&host.command].into_iter().chain(others.iter().copied()).filter(|_| is_searched);
         let installation = Installation::find(commands.flat_map(programs), &mut view);
         view.cover_in_python_packages(PYTHON_STORES, CA_FILE);
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -154,7 +161,14 @@ impl<'a> Image<'a> {
             workdir: "/workspace".into(),
             volumes: host.volumes.iter().map(|(name, path)| (name.to_string(), path.clone())).collect(),
         };
-        let mut plan = Plan { spec, env, command: host.command.clone(), digest: None };
+        let mut plan = Plan {
+            spec,
+            env,
+            command: host.command.clone(),
+            digests: BTreeMap::new(),
+            given: Vec::new(),
+            preparation: None,
+        };
         if let Some(image) = &host.image {
             let keeps_home = link == Some(Link(0)) && !self.run.contract.keep.is_empty();
             plan.move_into(self.unpacked(name, image)?, host, keeps_home, self.ids)
@@ -162,6 +176,21 @@ impl<'a> Image<'a> {
         }
         plan.spec.workdir = host.workdir.clone().unwrap_or(plan.spec.workdir);
         plan.env.extend(CA_VARIABLES.iter().map(|name| owned((name, CA_FILE))).chain(host.env.clone()));
+        if !host.needs.is_empty() {
+            let missing = || {
+                Refusal::new(format!(
+                    "`{name}` needs {}, which has not been fetched",
+                    host.needs.join(" and ")
+                ))
+            };
+            let found = Programs::find(&self.run.home.root().join("programs"), &host.needs)?;
+            let Programs { prefix, digest } = found.ok_or_else(|| self.to_fetch(missing()))?;
+            plan.spec.view.mount(&prefix);
+            plan.env
+                .entry("PATH".to_owned())
+                .and_modify(|path| *path = format!("{}/bin:{path}", prefix.display()));
+            plan.digests.insert("programs", digest);
+        }
         Ok(plan)
     }
 }
@@ -222,7 +251,8 @@ impl Plan {
         {
             self.spec.workdir = folder.into();
         }
-        (self.command, self.digest) = (Command::Words(words), Some(image.digest));
+        self.command = Command::Words(words);
+        self.digests.insert("image", image.digest);
         self.spec.image = Some(ImageRoot {
             folder: image.root,
             user: name,

@@ -32,6 +32,7 @@ mod secrecy;
 mod sequel;
 mod services;
 mod signals;
+mod snapshots;
 mod switch;
 mod terminal;
 mod tracked;

@@ -46,6 +46,12 @@ impl Services {
                 }
                 std::thread::sleep(Duration::from_millis(2));
             }
+            if let Some(preparation) = &built.plan.preparation {
+                preparation
+                    .carry_out(run, service, built, is_over)
+                    .map_err(|refusal| failure.set(refusal))
+                    .ok()?;
+            }
             let running = Running::start(run, service, built).map_err(|refusal| failure.set(refusal)).ok()?;
             own.store(STARTED, Ordering::SeqCst);
             match (Starting { run, service, built, wiring, is_over: &is_over })

@@ -1,8 +1,10 @@
 //! `fetch`.
 
+use std::collections::BTreeSet;
+
 use contract::Contract;
 use control::Home;
-use images::Images;
+use images::{Images, Programs};
 use range::Refusal;
 use serde_json::json;
 
@@ -27,8 +29,20 @@ pub fn fetch(home: &Home, contracts: &[Contract], update: bool, json: bool) -> D
         }
         done.push((image, json!({ "image": name, "digest": digest })));
     }
+    let mut done: Vec<_> = done.into_iter().map(|(_, row)| row).collect();
+    let sets: BTreeSet<_> = contracts.iter().flat_map(Contract::hosts).map(|host| &host.needs).collect();
+    for packages in sets.into_iter().filter(|packages| !packages.is_empty()) {
+        let (fetched, name) =
+            (Programs::fetch(&home.root().join("programs"), packages, update), packages.join(" "));
+        let digest =
+            fetched.map_err(|error| Failure::Failed(format!("cannot fetch {name}: {error}")))?.digest;
+        if !json {
+            print::out(&format!("sha256:{digest}  {name}"));
+        }
+        done.push(json!({ "packages": packages, "digest": format!("sha256:{digest}") }));
+    }
     match json {
-        true => print::out_value(&done.into_iter().map(|(_, row)| row).collect()),
+        true => print::out_value(&done.into()),
         false if done.is_empty() => print::say("The contract needs nothing fetched."),
         false => {}
     }

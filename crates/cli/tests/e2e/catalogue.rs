@@ -125,3 +125,65 @@ fn one_seed_gives_every_service_the_same_people_on_reserved_domains() {
         }
     });
 }
+
+#[test]
+fn a_prepared_workspace_is_made_once_and_no_run_changes_it() {
+    as_each_user(|lab| {
+        let prepare = "cat seed /proc/sys/kernel/random/uuid > state.json; test -z \"$PROOFRANGE_PASSWORD\"";
+        let gives = json!({ "LOGIN": "${name}:${password}" });
+        let service = json!({ "use": "site", "workspace": "seeds", "prepare": prepare, "gives": gives });
+        let verify = json!([{ "in": "store", "command": "echo spoilt > state.json" }]);
+        let contract = json!({ "services": { "store": service }, "allow": ["store"], "verify": verify });
+        let read = |seed: &str| {
+            lab.write("home/seeds/seed", seed);
+            let ran = lab.run(contract.clone(), "curl -s store/state.json; echo $LOGIN").exits(0);
+            (ran.lines()[0].to_owned(), ran.lines()[1].to_owned())
+        };
+        let [first, second, third] = ["a", "a", "b"].map(read);
+        assert!(first.0 == second.0 && first.0.starts_with('a') && third.0.starts_with('b'));
+        assert!(first.1 != second.1 && first.1.starts_with("store:") && first.1.len() > 20);
+        let mut other = contract.clone();
+        merge(&mut other, json!({ "allow": [] }));
+        assert_eq!(lab.run(other.clone(), "echo $LOGIN").stdout, "\n");
+        merge(&mut other, json!({ "services": { "store": { "prepare": "echo no seed; exit 3" } } }));
+        assert_has(&lab.start(other, "true").wait().exits(125).stderr, "no seed");
+    });
+}
+
+/// A conda prefix works only where it was made, which only root is sure to reach.
+#[test]
+fn real_software_starts_seeded_with_passwords_of_the_run() {
+    as_user(Who::Root, |lab| {
+        lab.write("home/db/1.sql", "create table orders (item text); insert into orders values ('tea');");
+        lab.write("home/mail/1.eml", "From: a@example.test\nTo: b@example.test\nSubject: Seeded\n\nHello\n");
+        lab.write("home/forge/shop/README.md", "A shop\n");
+        let services: Value = [("db", "postgres"), ("mail", "mail"), ("forge", "forge")]
+            .iter()
+            .map(|(name, entry)| (*name, json!({ "use": entry, "workspace": name })))
+            .collect();
+        let verify = json!([
+            { "in": "db", "command": ["psql", "-Atc", "select count(*) from orders"], "equals": "2" },
+            { "get": "mail/api/v1/messages", "contains": ["Seeded", "Sent", "\"total\":2"] },
+            { "get": "forge/api/v1/repos/dev/shop/pulls/1", "contains": "Add tea" },
+        ]);
+        let contract = json!({ "stage": "closed", "agent": { "needs": "postgresql=18.6" }, "services": services, "allow": ["db", "mail", "forge"], "verify": verify });
+        assert_has(&lab.start(contract.clone(), "true").wait().exits(125).stderr, "proofrange fetch");
+        lab.as_root(&format!(
+            "rmdir home/state/programs; ln -s '{}/../../target/catalogue/programs' home/state",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        let script = r#"set -e; psql -qAt "$DATABASE_URL" -c "insert into orders values ('rye')" -c 'select min(item), max(item) from orders'
+            PGPASSWORD=wrong psql -c '' 2> /dev/null || echo refused
+            printf 'Subject: Sent\r\n\r\nHi' | curl -s -T - --mail-from a@example.test --mail-rcpt b@example.test smtp://$SMTP_HOST/agent
+            git clone -q https://$FORGE_USER:$FORGE_PASSWORD@forge/dev/shop; cd shop; cat README.md
+            git checkout -qb tea; echo Tea >> README.md; git commit -qam Tea; git push -q origin tea
+            curl -sf -o /dev/null --retry 5 --retry-all-errors -u $FORGE_USER:$FORGE_PASSWORD --json '{"title": "Add tea", "head": "tea", "base": "main"}' $FORGE_URL/api/v1/repos/dev/shop/pulls"#;
+        for prepares in [3, 0] {
+            let ran = lab.run(contract.clone(), script).exits(0);
+            assert_eq!(
+                (ran.lines(), ran.events("process.start").len()),
+                (vec!["rye|tea", "refused", "A shop"], 4 + prepares)
+            );
+        }
+    });
+}

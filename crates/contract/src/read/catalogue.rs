@@ -13,6 +13,9 @@ const ENTRIES: &[(&str, &str)] = &[
     ("wiki", include_str!("../../catalogue/wiki.yaml")),
     ("tickets", include_str!("../../catalogue/tickets.yaml")),
     ("chat", include_str!("../../catalogue/chat.yaml")),
+    ("postgres", include_str!("../../catalogue/postgres.yaml")),
+    ("mail", include_str!("../../catalogue/mail.yaml")),
+    ("forge", include_str!("../../catalogue/forge.yaml")),
     ("sheet", include_str!("../../catalogue/sheet.yaml")),
 ];
 

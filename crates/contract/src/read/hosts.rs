@@ -32,10 +32,11 @@ pub(super) const HOST_KEYS: &[&str] = &[
     "names",
     "networks",
     "ports",
+    "needs",
 ];
 pub(super) const AGENT_KEYS: &[&str] = &["task", "preset", "keep"];
 pub(super) const SERVICE_KEYS: &[&str] =
-    &["http", "ready_within", "stages", "after", "health", "once", "decoy", "use"];
+    &["http", "ready_within", "stages", "after", "health", "once", "decoy", "use", "prepare", "gives"];
 pub(super) const MOUNT_KEYS: &[&str] = &["from", "to"];
 
 const MAX_SERVICES: usize = 250;
@@ -189,6 +190,8 @@ fn service(
         port: http.map(|port| Ports::one(Protocol::Tcp, port)).or(first.filter(|one| one.first == one.last)),
         health: fields.optional("health", command)?,
         once: fields.optional("once", Node::flag)?.unwrap_or(false),
+        prepare: fields.optional("prepare", command)?,
+        gives: env(fields.map("gives")?)?,
         after: Vec::new(),
         ready_within: (fields.optional("ready_within", |node| node.parsed(units::duration))?)
             .unwrap_or(READY_WITHIN),
@@ -236,6 +239,7 @@ fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
     let workdir = |node: &Node| Ok(Path::new("/workspace").join(node.statement()?));
     Ok(Host {
         command,
+        needs: fields.list("needs", super::images::package)?,
         image,
         entrypoint: fields
             .optional("entrypoint", |node| node.one_or_many().iter().map(Node::string).collect())?,

@@ -1,4 +1,4 @@
-//! `image` and `build`.
+//! `image`, `build` and `needs`.
 
 use std::path::Path;
 
@@ -60,4 +60,16 @@ fn build(node: &Node, folder: &Path) -> Parsed<Image> {
     };
     let args = super::hosts::env(get("args").map(Node::entries).transpose()?.unwrap_or_default())?;
     Ok(Image::Build { context, file, args, target: get("target").map(Node::string).transpose()? })
+}
+
+/// A package of conda-forge, and of no other channel.
+pub(super) fn package(node: &Node) -> Parsed<String> {
+    let text = node.text()?.trim();
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-=*+".contains(c));
+    match is_plain && text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.contains('=') {
+        true => Ok(text.to_owned()),
+        false => Err(node
+            .problem(format!("`{text}` is not a package with its version"))
+            .help("write it like `redis-server=8.2`")),
+    }
 }
