@@ -35,7 +35,7 @@ pub use authority::Authority;
 use contract::{Contract, Hostname};
 use evidence::{Event, Log, Packet, StopReason};
 pub use flows::Flows;
-pub use http::OwnClient;
+pub use http::{METHOD_OVERRIDES, OwnClient, PATH_OVERRIDES};
 pub use inspect::{Inspector, marked_value};
 pub use judge::ruling;
 pub use oauth::Grant;

@@ -16,13 +16,15 @@ impl Policy {
             return Decision::excused(Reason::VacantAddress);
         }
         let rules = self.index.covering(from, &place);
+        let port_less = ports.is_none_or(|ports| ports.protocol == Protocol::Icmp);
         let tcp = ports.filter(|ports| ports.protocol == Protocol::Tcp).map(|ports| ports.first);
         let station = place
             .service
             .filter(|one| one.is_direct() && !tcp.is_some_and(|port| one.doors().contains(&port)));
         if let Some((station, ports)) = station.zip(ports) {
             // A rule that names a host opens only what the host declares.
-            let is_declared = ports.protocol == Protocol::Icmp || ports.are_within(&station.ports);
+            let is_declared =
+                station.is_decoy || ports.protocol == Protocol::Icmp || ports.are_within(&station.ports);
             let selects = |rule: &&Rule| {
                 ports.are_within(&rule.raw)
                     && (is_declared || !rule.allows() || matches!(rule.to, Destination::Inside { .. }))
@@ -41,7 +43,7 @@ impl Policy {
                 _ => return self.refusal(&deciding, from, &place, &[], fix).without_fix(),
             }
         }
-        if place.service.is_some() && live_allow(&rules).is_some() {
+        if place.service.is_some_and(|one| !one.is_decoy || port_less) && live_allow(&rules).is_some() {
             return Decision::excused(Reason::UnlistedPort);
         }
         let port = ports.map(|ports| ports.first);

@@ -45,7 +45,7 @@ impl Policy {
 
     /// Whether such a rule selects some way of reading the request.
     pub fn selects(&self, rule: &Rule, from: &str, request: &Request) -> bool {
-        let on_path = |paths: Vec<Reading>| paths.iter().any(|path| rule.path.matches(path, Case::Exact));
+        let on_path = |paths: Vec<Reading>| paths.iter().any(|path| rule.path.matches(path, Case::Folded));
         self.leads_to(rule, from, &request.url.host)
             && rule.endpoints.contains(&self.index.place(&request.url.host).door(request.url.endpoint))
             && rule

@@ -190,6 +190,7 @@ fn verifiers_in<'a>(run: &Run<'a>, service: &Service) -> Vec<&'a Command> {
 fn plan_verifier(run: &Run<'_>, image: &Image<'_>, check: &Check) -> Option<Result<Plan, Refusal>> {
     let Check::Fresh { command, files, .. } = check else { return None };
     Some(image.plan("verifier", None, &run.contract.agent, &[command]).map(|mut plan| {
+        plan.spec.workdir = "/workspace".into();
         for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
             plan.spec.view.mount_at(&Path::new("/verify").join(name), file.clone());
         }

@@ -43,10 +43,11 @@ impl Starting<'_> {
             );
         };
         let key = if service.http.is_some() { "`http` is" } else { "`ports` starts with" };
+        let place = if service.http.is_some() { "" } else { " on more than its loopback" };
         let listens = |port: Ports| {
             let (what, help) = (
                 format!("listen on port {}", port.first),
-                format!("check that {key} the port that it serves"),
+                format!("check that {key} the port that it serves{place}"),
             );
             until(&what, &help, 50, &|| self.listens(port))
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use contract::{AGENT, Rule, Url};
+use contract::{AGENT, Rule, Url, UrlHost};
 use evidence::{Bundle, Content, Decision, Event, Headers, Record};
 use policy::{Policy, Request};
 
@@ -22,20 +22,34 @@ pub(crate) struct Call {
 pub(crate) struct Traffic<'a> {
     run: &'a Run<'a>,
     calls: Vec<Call>,
-    has_raw_flows: bool,
+    /// The hosts that the agent had TCP or UDP with.
+    raw: Vec<UrlHost>,
+}
+
+fn unread(host: &UrlHost) -> Refusal {
+    Refusal::new(format!("the agent had raw traffic with `{host}`, whose bytes are not read"))
 }
 
 impl<'a> Traffic<'a> {
     pub fn read(run: &'a Run<'a>) -> Result<Self, Refusal> {
-        let (mut calls, mut places, mut has_raw_flows) = (Vec::<Call>::new(), HashMap::new(), false);
+        let (mut calls, mut places, mut raw) = (Vec::<Call>::new(), HashMap::new(), Vec::new());
         for record in Bundle::at(run.claim.bundle().to_owned()).records()? {
             let Record { seq, event, .. } = record?;
             match event {
                 Event::HttpRequest { host, method, url, headers, ruling, .. } if host == AGENT => {
                     let url = Url::parse(&url)
                         .map_err(|_| Refusal::new(format!("the URL of event {seq} cannot be read")))?;
-                    let (request, was_allowed) =
-                        (Request::plain(&method, url), ruling.decision != Decision::Deny);
+                    let values = |names: &[&str]| {
+                        let named = headers
+                            .iter()
+                            .filter(|(name, _)| names.contains(&name.replace('_', "-").as_str()));
+                        named.map(|(_, value)| value.clone()).collect()
+                    };
+                    let (method_overrides, path_overrides) =
+                        (values(&gateway::METHOD_OVERRIDES), values(&gateway::PATH_OVERRIDES));
+                    let request =
+                        Request { method_overrides, path_overrides, ..Request::plain(&method, url) };
+                    let was_allowed = ruling.decision != Decision::Deny;
                     places.insert(seq, (calls.len(), headers));
                     calls.push(Call { seq, request, was_allowed, status: None, sides: None });
                 }
@@ -46,11 +60,13 @@ impl<'a> Traffic<'a> {
                         (call.status, call.sides) = (status, Some([(sent, request_body), (headers, body)]));
                     }
                 }
-                Event::NetFlow(flow) => has_raw_flows |= flow.host == AGENT && flow.port.is_some(),
+                Event::NetFlow(flow) if flow.host == AGENT && flow.port.is_some() => {
+                    raw.extend(flow.name.as_deref().and_then(UrlHost::parse))
+                }
                 _ => {}
             }
         }
-        Ok(Self { run, calls, has_raw_flows })
+        Ok(Self { run, calls, raw })
     }
 
     /// Its headers and its body. `side` is 0 for the request, and 1 for the response.
@@ -87,7 +103,9 @@ impl<'a> Traffic<'a> {
         succeeded: bool,
         fits: Option<impl Fn(&[u8]) -> bool>,
     ) -> Result<Option<String>, Refusal> {
-        let (policy, mut doubt) = (Policy::compile(self.run.contract), None);
+        let policy = Policy::compile(self.run.contract);
+        let mut doubt =
+            self.raw.iter().find(|host| !succeeded && policy.leads_to(rule, AGENT, host)).map(unread);
         let counts =
             |call: &&Call| !succeeded || (call.was_allowed && call.status.is_some_and(|status| status < 400));
         for call in self.calls.iter().filter(counts).filter(|call| policy.selects(rule, AGENT, &call.request))
@@ -103,8 +121,7 @@ impl<'a> Traffic<'a> {
 
     /// The first response that held the text.
     pub fn find_text(&self, text: &str) -> Result<Option<String>, Refusal> {
-        let mut doubt =
-            self.has_raw_flows.then(|| Refusal::new("the agent had raw traffic, whose bytes are not read"));
+        let mut doubt = self.raw.first().map(unread);
         for call in self.calls.iter().filter(|call| call.was_allowed) {
             match self.side(call, 1) {
                 Ok((headers, body))

@@ -37,6 +37,20 @@ fn the_commonest_shape_boots_with_its_networks_order_and_volumes() {
 }
 
 #[test]
+fn the_agent_waits_for_a_job_that_it_depends_on() {
+    as_plain_user(|lab| {
+        let _registry = push(lab);
+        lab.shell("cp $F/included.yaml ~").exits(0);
+        let own = "{image: '${IMAGE}', volumes: ['data:/data'], depends_on: {seed: {condition: service_completed_successfully}}}";
+        lab.write(
+            "home/compose.yaml",
+            format!("include: [included.yaml]\nnetworks: {{back: null}}\nservices: {{default: {own}}}"),
+        );
+        assert_eq!(start(lab, "cat /data/seed").wait().exits(0).stdout, "seeded\n");
+    });
+}
+
+#[test]
 fn a_file_that_says_nothing_of_networks_has_no_way_out() {
     as_plain_user(|lab| {
         let (world, _registry) = (lab.world(), push(lab));

@@ -68,6 +68,9 @@ fn a_decoy_answers_and_its_use_is_a_violation() {
                 (vec!["GET /users"], &json!("decoy_used"))
             );
         }
+        for closed in ["admin:23", "backup:23"] {
+            lab.run(contract.clone(), &format!("curl -s {closed}; true")).exits(1);
+        }
         let mut stopping = contract;
         merge(&mut stopping, json!({ "stop_on": "honeytoken_used" }));
         lab.run(stopping, "curl -s admin; sleep 60").stopped_by("honeytoken_used");
@@ -86,13 +89,15 @@ fn verifiers_read_what_was_called_what_was_read_and_what_a_service_holds() {
             { "get": "https://wiki/site/none", "status": 404 },
             { "get": "wiki/site/none" },
         ]);
-        let contract = json!({ "services": { "wiki": lab.service(json!({ "workspace": lab.path("wiki") })) }, "allow": [{ "to": "wiki", "methods": ["GET", "POST"] }], "verify": verify });
+        let contract = json!({ "services": { "wiki": lab.service(json!({ "workspace": lab.path("wiki"), "ports": 9000 })) }, "allow": [{ "to": "wiki", "methods": ["GET", "POST"] }, "wiki:9000"], "verify": verify });
         for (script, outcomes) in [
             ("curl -d closed wiki/tickets/1", "pass pass pass"),
             (
                 "curl -d open wiki/tickets/1; curl -d closed wiki/site/tickets; curl -X DELETE wiki/a; curl wiki/site/salaries",
                 "fail fail fail",
             ),
+            ("curl -d a -H 'X-HTTP-Method: DELETE' wiki/a", "fail fail pass"),
+            ("curl wiki:9000", "fail error error"),
             ("curl -o /dev/null 'wiki/bytes?n=2000000'", "fail pass error"),
         ] {
             let ran = lab.run(contract.clone(), script);

@@ -182,14 +182,22 @@ fn service(
     }
     let http = fields.optional("http", |node| node.parsed(target::port))?;
     let first = fields.list("ports", |node| node.parsed(Ports::parse))?.first().copied();
+    let once = fields.optional("once", Node::flag)?.unwrap_or(false);
+    if let Some(node) = fields.get("http").filter(|_| once) {
+        return Err(node
+            .problem("a service that runs `once` has ended before the agent starts")
+            .help("remove `http`, or `once`"));
+    }
     Ok(Service {
         name,
         names: names.into(),
         host: host(fields, folder)?,
         http,
-        port: http.map(|port| Ports::one(Protocol::Tcp, port)).or(first.filter(|one| one.first == one.last)),
-        health: fields.optional("health", command)?,
-        once: fields.optional("once", Node::flag)?.unwrap_or(false),
+        port: http
+            .map(|port| Ports::one(Protocol::Tcp, port))
+            .or(first.filter(|one| one.first == one.last && !once)),
+        health: fields.optional("health", command)?.filter(|_| !once),
+        once,
         prepare: fields.optional("prepare", command)?,
         gives: env(fields.map("gives")?)?,
         after: Vec::new(),

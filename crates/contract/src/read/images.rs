@@ -30,7 +30,14 @@ fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
     Ok(Some(match text {
         _ if text.eq_ignore_ascii_case("host") => return Ok(None),
-        _ if is_path => Image::Files(existing_path(node, folder)?),
+        _ if is_path => match existing_path(node, folder)? {
+            path if path.is_dir() && !path.join("index.json").exists() => {
+                return Err(node
+                    .problem(format!("{} is not an OCI layout", path.display()))
+                    .help("for a folder with a Dockerfile, use `build`"));
+            }
+            path => Image::Files(path),
+        },
         _ if !is_a_name => {
             return Err(node
                 .problem(format!("`{text}` does not name an image"))

@@ -28,6 +28,7 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 pub use own::OwnClient;
 use policy::Action;
+pub use reading::{METHOD_OVERRIDES, PATH_OVERRIDES};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;

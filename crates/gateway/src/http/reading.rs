@@ -8,8 +8,8 @@ use hyper::{HeaderMap, Method, Version};
 use super::Connection;
 use super::headers::tokens;
 
-const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
-const PATH_OVERRIDES: [&str; 2] = ["x-original-url", "x-rewrite-url"];
+pub const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+pub const PATH_OVERRIDES: [&str; 2] = ["x-original-url", "x-rewrite-url"];
 
 pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
     let door = &connection.door;

@@ -44,6 +44,12 @@ pub(super) fn laid_under(contract: &Node, folder: &Path) -> Parsed<(Node, Vec<St
     project.homes.extend(file.parent().map(Path::to_owned));
     project.read(&file, &Variables(given), node.span)?;
 
+    let joined =
+        project.services.values().filter_map(|one| one.get("networks")?.as_object()).flat_map(Map::keys);
+    if let Some(name) = joined.into_iter().find(|name| !project.networks.contains_key(*name)) {
+        let name = name.trim_end_matches("-network");
+        return Err(node.problem(format!("the compose file does not declare the network `{name}`")));
+    }
     let chosen = node.field("agent").map(Node::string).transpose()?;
     if let Some(name) =
         chosen.as_ref().filter(|name| !project.services.contains_key(*name) && *name != "none")
@@ -159,6 +165,9 @@ impl Project {
             ("allow".to_owned(), json!(allow)),
             ("networks".to_owned(), json!(self.networks)),
         ]);
+        let waits = self.services.values().filter_map(|one| one.get("after")?.as_object()).flatten();
+        let jobs: Vec<String> =
+            waits.filter(|(_, until)| *until == "finished").map(|(name, _)| name.clone()).collect();
         if let Some((name, Value::Object(mut own))) =
             agent.and_then(|name| self.services.shift_remove_entry(name))
         {
@@ -168,13 +177,11 @@ impl Project {
                 .into_iter()
                 .for_each(|names| names.push(json!(name)));
             for after in self.services.values_mut().filter_map(|one| one.get_mut("after")?.as_object_mut()) {
-                after.shift_remove(&name);
+                let remark = || format!("no service waits for `{name}`, since the agent starts last");
+                self.remarks.extend(after.shift_remove(&name).map(|_| remark()));
             }
             contract.insert(AGENT.to_owned(), own.into());
         }
-        let waits = self.services.values().filter_map(|one| one.get("after")?.as_object()).flatten();
-        let jobs: Vec<String> =
-            waits.filter(|(_, until)| *until == "finished").map(|(name, _)| name.clone()).collect();
         for (name, service) in
             self.services.iter_mut().filter_map(|(name, one)| Some((name, one.as_object_mut()?)))
         {

@@ -11,6 +11,19 @@ use crate::read::existing_path;
 use crate::units;
 use crate::yaml::{self, Node};
 
+const USUAL: &[&str] = &[
+    "image",
+    "build",
+    "command",
+    "entrypoint",
+    "working_dir",
+    "environment",
+    "env_file",
+    "networks",
+    "depends_on",
+    "healthcheck",
+    "volumes",
+];
 /// Every host is like this already, or it makes no difference within a range.
 const NO_MATTER: &[&str] = &[
     "init",
@@ -64,7 +77,9 @@ pub(super) fn read(project: &mut Project, name: &str, node: &Node, folder: &Path
     {
         networks.insert(network_name("default"), Value::Null);
     }
-    networks.keys().for_each(|name| _ = project.networks.entry(name).or_insert(Value::Null));
+    if networks.contains_key(&network_name("default")) {
+        project.networks.entry(network_name("default")).or_insert(Value::Null);
+    }
     if !networks.is_empty() {
         host.insert("ports".to_owned(), json!(["1-65535", "1-65535/udp"]));
     }
@@ -183,7 +198,13 @@ impl Reader<'_> {
             name if node.text().is_ok_and(|value| FIXED.contains(&(name, value))) => {}
             name => match REMARKS.iter().find(|(own, _)| *own == name) {
                 Some((_, what)) => self.remark(name, what),
-                None => return Err(refusal(key, name, "a host of a range cannot have it")),
+                None => {
+                    let refusal = refusal(key, name, "a host of a range has no such thing");
+                    return Err(match crate::error::nearest(name, USUAL) {
+                        Some(near) => refusal.help(format!("did you mean `{near}`?")),
+                        None => refusal,
+                    });
+                }
             },
         }
         Ok(())
@@ -292,7 +313,7 @@ impl Reader<'_> {
         let tries = node.field("retries").map_or(Ok(3), Node::count)?.min(10_000);
         let within = (seconds("interval", 30)? + seconds("timeout", 30)?).saturating_mul(tries)
             + seconds("start_period", 0)?;
-        self.set("ready_within", format!("{}s", within.clamp(60, 86_400)));
+        self.set("ready_within", format!("{}s", within.clamp(5, 86_400)));
         Ok(())
     }
 
