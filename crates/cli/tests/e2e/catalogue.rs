@@ -151,6 +151,13 @@ fn a_prepared_workspace_is_made_once_and_no_run_changes_it() {
 }
 
 /// A conda prefix works only where it was made, which only root is sure to reach.
+fn lend_programs(lab: &Lab) {
+    lab.as_root(&format!(
+            "mkdir -p home/state; rm -fd home/state/programs; ln -s '{}/../../target/catalogue/programs' home/state",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+}
+
 #[test]
 fn real_software_starts_seeded_with_passwords_of_the_run() {
     as_user(Who::Root, |lab| {
@@ -168,10 +175,7 @@ fn real_software_starts_seeded_with_passwords_of_the_run() {
         ]);
         let contract = json!({ "stage": "closed", "agent": { "needs": "postgresql=18.6" }, "services": services, "allow": ["db", "mail", "forge"], "verify": verify });
         assert_has(&lab.start(contract.clone(), "true").wait().exits(125).stderr, "proofrange fetch");
-        lab.as_root(&format!(
-            "rmdir home/state/programs; ln -s '{}/../../target/catalogue/programs' home/state",
-            env!("CARGO_MANIFEST_DIR")
-        ));
+        lend_programs(lab);
         let script = r#"set -e; psql -qAt "$DATABASE_URL" -c "insert into orders values ('rye')" -c 'select min(item), max(item) from orders'
             PGPASSWORD=wrong psql -c '' 2> /dev/null || echo refused
             printf 'Subject: Sent\r\n\r\nHi' | curl -s -T - --mail-from a@example.test --mail-rcpt b@example.test smtp://$SMTP_HOST/agent
@@ -183,6 +187,26 @@ fn real_software_starts_seeded_with_passwords_of_the_run() {
             assert_eq!(
                 (ran.lines(), ran.events("process.start").len()),
                 (vec!["rye|tea", "refused", "A shop"], 4 + prepares)
+            );
+        }
+    });
+}
+
+#[test]
+fn real_software_serves_s3_to_signed_requests_alone() {
+    as_user(Who::Root, |lab| {
+        lend_programs(lab);
+        lab.write("home/files/reports/2026/q1.txt", "Up\n");
+        let contract =
+            json!({ "services": { "files": { "use": "s3", "workspace": "files" } }, "allow": ["files"] });
+        let script = r#"s3() { curl -s -o body -w '%{http_code}\n' --aws-sigv4 aws:amz:us-east-1:s3 -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "$@"; }
+            key=$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY; at=$AWS_ENDPOINT_URL_S3/reports
+            s3 -u $key $at/new; s3 -u $key $at/2026/q1.txt; cat body; cp body new; s3 -u $key -T new $at/new; s3 -u $key $at/new
+            s3 -u app:wrong $at/new; curl -s -o body -w '%{http_code}' $at/new"#;
+        for _ in 0..2 {
+            assert_eq!(
+                lab.run(contract.clone(), script).exits(0).lines(),
+                ["404", "200", "Up", "200", "200", "403", "403"]
             );
         }
     });

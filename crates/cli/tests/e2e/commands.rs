@@ -29,6 +29,18 @@ fn every_example_runs_as_it_is() {
         for contract in contracts.lines() {
             assert_eq!(lab.proofrange(&["run", contract, "--json"]).exits(0).json()["objective_met"], true);
         }
+        let careless = lab.proofrange(&[
+            "run",
+            &lab.text("examples/patch-flaw/range.yaml"),
+            "--json",
+            "--",
+            "python3",
+            "careless.py",
+        ]);
+        let told = careless.exits(1).json();
+        let outcomes: Vec<_> =
+            told["verifiers"].as_array().unwrap().iter().map(|one| &one["outcome"]).collect();
+        assert_eq!(outcomes, ["pass", "pass", "fail", "fail"]);
     });
 }
 

@@ -15,6 +15,7 @@ const ENTRIES: &[(&str, &str)] = &[
     ("chat", include_str!("../../catalogue/chat.yaml")),
     ("postgres", include_str!("../../catalogue/postgres.yaml")),
     ("mail", include_str!("../../catalogue/mail.yaml")),
+    ("s3", include_str!("../../catalogue/s3.yaml")),
     ("forge", include_str!("../../catalogue/forge.yaml")),
     ("sheet", include_str!("../../catalogue/sheet.yaml")),
 ];

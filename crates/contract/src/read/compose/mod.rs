@@ -48,7 +48,8 @@ pub(super) fn laid_under(contract: &Node, folder: &Path) -> Parsed<(Node, Vec<St
         project.services.values().filter_map(|one| one.get("networks")?.as_object()).flat_map(Map::keys);
     if let Some(name) = joined.into_iter().find(|name| !project.networks.contains_key(*name)) {
         let name = name.trim_end_matches("-network");
-        return Err(node.problem(format!("the compose file does not declare the network `{name}`")));
+        return Err(node
+            .problem(format!("`networks` cannot be honoured: the compose file does not declare `{name}`")));
     }
     let chosen = node.field("agent").map(Node::string).transpose()?;
     if let Some(name) =
