@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use evidence::{Content, Log, StreamCapture};
+use evidence::{Content, Log, Stream, StreamCapture};
 use rustix::event::{PollFd, PollFlags};
 use sandbox::readable_within;
 
@@ -75,6 +75,22 @@ impl Output {
             pass_on(&tail)
         })?;
         Ok(Self { state, thread })
+    }
+
+    /// Records a process's output and its errors, and passes neither on.
+    pub fn of_both(
+        output: File,
+        errors: Option<File>,
+        log: &Log,
+        label: &str,
+    ) -> io::Result<Vec<(Stream, Self)>> {
+        let sources =
+            [(Stream::Stdout, output)].into_iter().chain(errors.map(|errors| (Stream::Stderr, errors)));
+        sources
+            .map(|(stream, source)| {
+                Ok((stream, Self::start(source, log, &format!("{label}-{stream}"), None)?))
+            })
+            .collect()
     }
 
     /// Records what the dead process left in the pipe. It does not wait for the sink, which may be stuck.

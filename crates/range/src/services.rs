@@ -91,12 +91,7 @@ impl Running {
         let name = service.name.to_string();
         let sandbox::Process { streams, waiter } =
             launch(run, built, &built.plan.spawn(&built.plan.command))?;
-        let sources =
-            [(Stream::Stdout, streams.output)].into_iter().chain(streams.errors.map(|e| (Stream::Stderr, e)));
-        let record = |(stream, source)| {
-            Ok((stream, Output::start(source, run.log, &format!("{name}-{stream}"), None)?))
-        };
-        let outputs = sources.map(record).collect::<std::io::Result<_>>()?;
+        let outputs = Output::of_both(streams.output, streams.errors, run.log, &name)?;
         let (log, switch, host, serves) = (
             run.log.clone(),
             run.switch.clone(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use contract::{Command, Service};
-use evidence::{Event, Stream, digest};
+use evidence::{Event, digest};
 use sandbox::{Exit, Ids, Process, Treatment};
 
 use crate::agent::launch;
@@ -75,12 +75,7 @@ impl Preparation {
         spawn.env.retain(|variable, _| !is_of_the_run(variable));
         let Process { streams, waiter } = launch(run, built, &spawn)?;
         drop(streams.input);
-        let sources =
-            [(Stream::Stdout, streams.output)].into_iter().chain(streams.errors.map(|e| (Stream::Stderr, e)));
-        let record = |(stream, source)| {
-            Ok((stream, Output::start(source, run.log, &format!("{name}-prepare-{stream}"), None)?))
-        };
-        let outputs: Vec<(Stream, Output)> = sources.map(record).collect::<io::Result<_>>()?;
+        let outputs = Output::of_both(streams.output, streams.errors, run.log, &format!("{name}-prepare"))?;
         while !waiter.ends_within(Duration::from_millis(50)) {
             if is_over() || start.elapsed() > service.ready_within {
                 waiter.kill();

@@ -49,15 +49,12 @@ fn fault(fields: &Fields<'_>, index: usize, scope: &Scope<'_>) -> Parsed<Fault> 
         }
     };
     let is_by_name = !matches!(rule.to, crate::Destination::Block(_));
-    let has_no_http = |one: &crate::Station| {
-        one.http.is_none() && rule.to == crate::Destination::Service(one.names.clone())
-    };
     match harm {
         Harm::Dns { .. } if !is_by_name || !rule.path.is_any() || rule.methods.is_some() => {
             return Err(to.problem("a look-up has only a name").help("remove the path and `methods`"));
         }
         Harm::Dns { .. } => {}
-        _ if rule.endpoints.is_empty() || scope.stations.iter().any(has_no_http) => {
+        _ if scope.selects_no_request(&rule.to, &rule.endpoints) => {
             return Err(to.problem("this fault is for HTTP requests, and selects none"));
         }
         _ => {}

@@ -22,6 +22,13 @@ impl Scope<'_> {
         self.stations.iter().find(|station| station.names.contains(name))
     }
 
+    /// Whether only raw traffic can go there.
+    pub fn selects_no_request(&self, to: &Destination, endpoints: &[Endpoint]) -> bool {
+        let has_no_http =
+            |one: &Station| one.http.is_none() && *to == Destination::Service(one.names.clone());
+        endpoints.is_empty() || self.stations.iter().any(has_no_http)
+    }
+
     /// The hosts in a block, if it overlaps a named network. Then it leads nowhere else.
     pub fn inside(&self, block: IpNet) -> Option<Destination> {
         let IpNet::V4(block) = block else { return None };

@@ -119,9 +119,7 @@ impl Scope<'_> {
         let mut of_requests =
             ["methods", "access"].iter().chain(terms::KEYS).filter(|key| get(key).is_some());
         if let Some(key) = of_requests.next().or((list == "ask").then_some(&"ask")) {
-            let has_no_http =
-                |one: &crate::Station| one.http.is_none() && to == Destination::Service(one.names.clone());
-            if endpoints.is_empty() || self.stations.iter().any(has_no_http) {
+            if self.selects_no_request(&to, &endpoints) {
                 return Err(node
                     .problem(format!("`{key}` is for HTTP requests, and this rule selects none"))
                     .help("raw traffic can only be allowed or denied; to have it judged as HTTP, give the service `http`"));

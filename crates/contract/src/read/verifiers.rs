@@ -124,10 +124,7 @@ fn call(node: &Node, scope: &Scope<'_>) -> Parsed<Rule> {
     let (method, to) = text.split_once(' ').map_or((None, text), |(method, to)| (Some(method), to));
     let method = method.map(|word| Node { value: Value::Text(word.to_owned()), ..node.clone() });
     let rule = node.parsed(|_| scope.implied(to, "verify"))?;
-    let has_no_http = |one: &crate::Station| {
-        one.http.is_none() && rule.to == crate::Destination::Service(one.names.clone())
-    };
-    if rule.endpoints.is_empty() || scope.stations.iter().any(has_no_http) {
+    if scope.selects_no_request(&rule.to, &rule.endpoints) {
         return Err(node.problem("this is for HTTP requests, and selects none"));
     }
     Ok(Rule { methods: method.map(|word| super::rules::methods(&word, false)).transpose()?, ..rule })
