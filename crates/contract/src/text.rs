@@ -26,12 +26,13 @@ pub(crate) fn read(file: &Path) -> Parsed<String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Problem::new("the contract is larger than 8 MiB"));
     }
-    let text = decode(&bytes)
+    let text = decode_text(&bytes)
         .ok_or_else(|| Problem::new("the contract is not UTF-8 or UTF-16 text").help("save it as UTF-8"))?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn decode(bytes: &[u8]) -> Option<String> {
+/// UTF-8, or UTF-16 after its mark.
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
         (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok(),
         _ => None,

@@ -223,3 +223,14 @@ fn a_no_break_space_is_named_when_it_breaks_the_next_line() {
     let error = with("limits:\n  time:\u{a0}45m\n  requests: 1").unwrap_err();
     assert!(error.help().unwrap().contains("the line before has a no-break space"));
 }
+
+#[test]
+fn files_of_variables_are_read_as_compose_reads_them() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/variables");
+    let contract = parse("range.yaml", "version: 1\ncompose: compose.yaml\nagent: {}\n", &folder).unwrap();
+    let expected = json!({
+        "TAG": "1.2", "PLAIN": "a b#c", "LITERAL": "$TAG\\n it's", "ESCAPED": "a\n\"b\" $TAG \\d",
+        "LINES": "first\nNOT=a setting\n", "FILLED": "v1.2/a b#c", "COLON": "value", "EMPTY": "",
+    });
+    assert_eq!(json!(contract.agent.env), expected);
+}

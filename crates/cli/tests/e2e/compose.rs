@@ -115,7 +115,8 @@ fn variables_reach_included_files_and_what_compose_would_read_otherwise_is_told(
         };
         assert_has(&validate("").exits(125).stderr, "it has no image");
         assert_has(&validate("IMAGE=postgres").exits(0).stderr, "`db` counts as healthy at once");
-        assert_has(&validate("IMAGE=$OTHER").exits(125).stderr, ".env");
+        assert_has(&validate("IMAGE=$OTHER").exits(125).stderr, "it has no image");
+        assert_has(&validate("A=1\nIMAGE='open").exits(125).stderr, "line 2 of");
         lab.write(
             "home/more/db.yaml",
             format!("services:\n  db: {{image: a, command: '{}'}}\n", "$IMAGE ".repeat(40)),

@@ -114,9 +114,9 @@ impl Project {
         let folder = file.parent().unwrap_or(Path::new("/"));
         let mut read = || {
             let mut root = yaml::parse(&crate::text::json_as_yaml(&crate::text::read(file)?))?;
-            let own = given.over_file(&folder.join(".env"))?;
+            let own = given.over_file(&folder.join(".env"), &mut self.remarks)?;
             own.fill(&mut root, &mut self.remarks)?;
-            Ok((self.sections(&root, folder)?, own))
+            Ok((self.sections(&root, folder, &own)?, own))
         };
         let (included, own) =
             read().map_err(|problem: Problem| problem.in_other_file(&file.to_string_lossy(), span))?;
@@ -129,13 +129,13 @@ impl Project {
     }
 
     /// Gives the files to include.
-    fn sections(&mut self, root: &Node, folder: &Path) -> Parsed<Vec<PathBuf>> {
+    fn sections(&mut self, root: &Node, folder: &Path, variables: &Variables) -> Parsed<Vec<PathBuf>> {
         let mut included = Vec::new();
         for (key, node) in root.entries()? {
             match key.text()? {
                 "services" => {
                     for (name, node) in node.entries()? {
-                        let service = service::read(self, name.text()?, node, folder)?;
+                        let service = service::read(self, name.text()?, node, folder, variables)?;
                         if self.services.insert(name.string()?, service).is_some() {
                             return Err(name.problem("another file has a service of this name"));
                         }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::{Project, network_name, only, refusal, variables};
+use super::variables::Variables;
+use super::{Project, network_name, only, refusal};
 use crate::error::Parsed;
 use crate::read::existing_path;
 use crate::units;
@@ -55,6 +56,7 @@ const REMARKS: &[(&str, &str)] = &[
 pub(super) struct Reader<'a> {
     project: &'a mut Project,
     folder: &'a Path,
+    variables: &'a Variables,
     pub host: Map<String, Value>,
     names: Vec<String>,
     networks: Map<String, Value>,
@@ -64,9 +66,15 @@ pub(super) struct Reader<'a> {
     pub targets: Vec<PathBuf>,
 }
 
-pub(super) fn read(project: &mut Project, name: &str, node: &Node, folder: &Path) -> Parsed<Value> {
+pub(super) fn read(
+    project: &mut Project,
+    name: &str,
+    node: &Node,
+    folder: &Path,
+    variables: &Variables,
+) -> Parsed<Value> {
     let (host, names, networks, env, memory, targets) = Default::default();
-    let mut reader = Reader { project, folder, host, names, networks, env, memory, targets };
+    let mut reader = Reader { project, folder, variables, host, names, networks, env, memory, targets };
     let mut entries: Vec<_> = node.entries()?.iter().collect();
     entries.sort_by_key(|(key, _)| key.text().is_ok_and(|key| key == "environment"));
     entries.into_iter().try_for_each(|(key, value)| reader.key(node, key, value))?;
@@ -263,7 +271,8 @@ impl Reader<'_> {
             return Ok(());
         }
         let file = self.own_path(entry, "env_file", path)?;
-        self.env.extend(variables::in_file(&file).map_err(|problem| problem.at(entry.span))?);
+        let settings = self.variables.in_file(&file, &mut self.project.remarks);
+        self.env.extend(settings.map_err(|problem| problem.at(entry.span))?);
         self.project.env_files.push(file);
         Ok(())
     }

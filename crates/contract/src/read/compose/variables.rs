@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::dotenv;
 use crate::error::{Parsed, Problem};
 use crate::yaml::{Node, Value};
 
@@ -16,44 +17,23 @@ pub(super) struct Variables {
     used: Cell<usize>,
 }
 
-/// The lines of `NAME=value` in a file.
-pub(super) fn in_file(file: &Path) -> Parsed<BTreeMap<String, String>> {
-    let text = crate::text::read(file)?;
-    let lines =
-        text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.starts_with('#') && line.contains('='));
-    let entry = |(line, number): (&str, usize)| {
-        let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=').unwrap_or_default();
-        let value = value.trim();
-        let value = match value.split_at_checked(1) {
-            Some((quote @ ("'" | "\""), rest)) => match rest.split_once(quote) {
-                Some((inner, _)) if quote == "'" && !inner.ends_with('\\') => Some(inner.to_owned()),
-                Some((inner, _)) if !inner.contains(['\\', '$']) => Some(inner.to_owned()),
-                _ => None,
-            },
-            _ => value
-                .split(" #")
-                .next()
-                .map(|value| value.trim().to_owned())
-                .filter(|value| !has_a_variable(value)),
-        };
-        let unread = || {
-            Problem::new(format!(
-                "line {number} of {} has an escape, a variable or an open quote",
-                file.display()
-            ))
-            .help("put the value itself in single quotes, on one line")
-        };
-        Ok((name.trim().to_owned(), value.ok_or_else(unread)?))
-    };
-    lines.map(entry).collect()
-}
-
-/// Whether Compose would fill something in, or take `$$` for `$`.
-fn has_a_variable(value: &str) -> bool {
-    value
-        .as_bytes()
-        .windows(2)
-        .any(|pair| matches!(pair, [b'$', b'$' | b'{' | b'_' | b'a'..=b'z' | b'A'..=b'Z']))
+/// What Compose makes of the backslashes between these quotes. A `$` that stands for itself becomes `$$`.
+fn unescaped(quote: char, text: &str) -> String {
+    let (mut done, mut characters) = (String::new(), text.chars());
+    while let Some(character) = characters.next() {
+        let escaped = if character == '\\' { characters.next() } else { None };
+        match (quote, escaped) {
+            (_, None) => done.push(character),
+            (_, Some(same)) if same == quote => done.push(quote),
+            ('"', Some('n')) => done.push('\n'),
+            ('"', Some('r')) => done.push('\r'),
+            ('"', Some('t')) => done.push('\t'),
+            ('"', Some('\\')) => done.push('\\'),
+            ('"', Some('$')) => done.push_str("$$"),
+            (_, Some(other)) => done.extend(['\\', other]),
+        }
+    }
+    done
 }
 
 impl Variables {
@@ -70,9 +50,31 @@ impl Variables {
         }
     }
 
-    pub fn over_file(&self, file: &Path) -> Parsed<Self> {
-        let own = if file.is_file() { in_file(file)? } else { BTreeMap::new() };
+    pub fn over_file(&self, file: &Path, remarks: &mut Vec<String>) -> Parsed<Self> {
+        let own = if file.is_file() { self.in_file(file, remarks)? } else { BTreeMap::new() };
         Ok(Self::new(own.into_iter().chain(self.values.clone()).collect()))
+    }
+
+    /// The settings in a file. A value may name one of these variables, or else an earlier setting.
+    pub fn in_file(&self, file: &Path, remarks: &mut Vec<String>) -> Parsed<BTreeMap<String, String>> {
+        let text = crate::text::read(file)?;
+        let (mut own, mut known) = (BTreeMap::new(), Self::new(self.values.clone()));
+        for entry in dotenv::entries(&text).filter(|entry| !entry.name.is_empty() && !entry.is_comment()) {
+            let value = match entry.unquoted() {
+                Some((Some('\''), text)) => Ok(unescaped('\'', text)),
+                Some((Some(quote), text)) => known.filled(&unescaped(quote, text), remarks, 0),
+                Some((None, text)) => known.filled(text, remarks, 0),
+                None => Err(Problem::new("a quote is not closed")),
+            };
+            let value = value.map_err(|problem| {
+                Problem::new(format!("line {} of {}: {problem}", entry.line, file.display()))
+            })?;
+            if !self.values.contains_key(entry.name) {
+                known.values.insert(entry.name.to_owned(), value.clone());
+            }
+            own.insert(entry.name.to_owned(), value);
+        }
+        Ok(own)
     }
 
     pub fn fill(&self, node: &mut Node, remarks: &mut Vec<String>) -> Parsed<()> {
