@@ -21,6 +21,8 @@ pub struct RangeSpec {
     sources: Vec<Source>,
     /// Masked wherever they lie under a source.
     pub hidden: Vec<PathBuf>,
+    /// Files of this machine, each with the text that a host is shown in its place.
+    pub replaced: Vec<(PathBuf, String)>,
     /// The files that put the range into its cgroups.
     pub cgroups: Vec<PathBuf>,
     /// For all tasks, the range's own included.
@@ -58,8 +60,18 @@ impl RangeSpec {
         let mut sources: Vec<Source> = hosts.into_iter().flat_map(of).collect();
         sources.sort();
         sources.dedup();
-        let (hidden, cgroups, routing) = Default::default();
-        Self { ids, disk, sources, hidden, cgroups, routing, max_tasks: 4096, max_shared_memory: 64 << 20 }
+        let (hidden, replaced, cgroups, routing) = Default::default();
+        Self {
+            ids,
+            disk,
+            sources,
+            hidden,
+            replaced,
+            cgroups,
+            routing,
+            max_tasks: 4096,
+            max_shared_memory: 64 << 20,
+        }
     }
 
     pub(crate) fn sources(&self) -> &[Source] {

@@ -18,6 +18,7 @@ use crate::view::Source;
 const STAGE: &str = "/sys";
 const EMPTY_FOLDER: &str = "/sys/empty";
 const EMPTY_FILE: &str = "/sys/empty-file";
+const REPLACEMENTS: &str = "/sys/replacements";
 const VIEWS: &str = "/sys/views";
 /// The range's folder on disk.
 pub(super) const DISK: &str = "/sys/disk";
@@ -87,7 +88,7 @@ impl<'a> Stage<'a> {
         mount("proc", Path::new("/proc"), PLAIN | MountFlags::NOEXEC, "").step("mount a private /proc")?;
         let prepare = || {
             mount("tmpfs", Path::new(STAGE), PLAIN, "mode=755")?;
-            [EMPTY_FOLDER, VIEWS, DISK, MEMORY, NEW_ROOT, SPARE, "/sys/trees"]
+            [EMPTY_FOLDER, VIEWS, DISK, MEMORY, NEW_ROOT, SPARE, REPLACEMENTS, "/sys/trees"]
                 .into_iter()
                 .try_for_each(fs::create_dir)?;
             File::create(EMPTY_FILE)?;
@@ -109,9 +110,18 @@ impl<'a> Stage<'a> {
                     return make_mount_point(&from, &view).and_then(|()| Ok(mount_bind(&from, &view)?));
                 }
                 present(&from, &source.real, &view, &opened.mount_points)?;
+                for (number, (file, text)) in spec.replaced.iter().enumerate() {
+                    if let Ok(rest) = file.strip_prefix(&source.real) {
+                        let replacement = Path::new(REPLACEMENTS).join(number.to_string());
+                        fs::write(&replacement, text)?;
+                        mask(&view.iter().chain(rest).collect::<PathBuf>(), &replacement)?;
+                    }
+                }
                 let mut under =
                     spec.hidden.iter().filter_map(|hidden| hidden.strip_prefix(&source.real).ok());
-                under.try_for_each(|rest| if rest == Path::new("") { Ok(()) } else { mask(&view.join(rest)) })
+                under.try_for_each(|rest| {
+                    if rest == Path::new("") { Ok(()) } else { mask(&view.join(rest), Path::new(EMPTY_FILE)) }
+                })
             };
             show().step(format_args!("show {} through an overlay", source.real.display()))?;
         }
@@ -163,10 +173,10 @@ fn present(from: &Path, real: &Path, to: &Path, mount_points: &[PathBuf]) -> io:
     Ok(())
 }
 
-/// Covers a path with an empty one. What the range cannot reach needs no cover.
-fn mask(path: &Path) -> io::Result<()> {
+/// Covers a folder with an empty one, and a file with `file`. What the range cannot reach needs no cover.
+fn mask(path: &Path, file: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) => Ok(mount_bind(if found.is_dir() { EMPTY_FOLDER } else { EMPTY_FILE }, path)?),
+        Ok(found) => Ok(mount_bind(if found.is_dir() { Path::new(EMPTY_FOLDER) } else { file }, path)?),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {
             Ok(())
         }
