@@ -128,6 +128,7 @@ fn assemble<'a>(
         plans().chain(verifiers.iter().flatten()).map(|plan| &plan.spec),
     );
     spec.hidden = secrets.paths();
+    spec.replaced = secrets.cleaned();
     spec.cgroups = cgroup.iter().map(|cgroup| cgroup.entrance()).collect();
     spec.max_tasks = run.limits.processes + RangeSpec::own_tasks(plans().count());
     spec.routing = crate::routing::routing(contract);

@@ -77,6 +77,7 @@ pub use pack::pack;
 pub use refusal::{Refusal, warnings};
 pub use review::Reviewer;
 pub use salvage::salvage;
+pub use secrecy::check_exposed;
 pub use sequel::has_conversation;
 pub use share::{Amounts, Budget};
 pub use supervise::run;

@@ -75,14 +75,5 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
             }));
     }
     warnings.extend(contract.remarks.iter().map(|remark| format!("in the compose file, {remark}")));
-    for host in contract.hosts() {
-        let tops = || host.workspace.iter().chain(host.shown()).chain([&contract.folder]);
-        let is_there =
-            |name: &&String| host.env.contains_key(*name) || tops().any(|top| top.join(name).exists());
-        let unknown = host.expose.iter().filter(|name| !is_there(name));
-        warnings.extend(
-            unknown.map(|name| format!("`{name}` is to be exposed, but is no path or variable of its host")),
-        );
-    }
     warnings
 }

@@ -19,6 +19,8 @@ pub(crate) struct Secrets<'a> {
     run: &'a Run<'a>,
     /// With no links in them.
     paths: HashMap<PathBuf, &'static str>,
+    /// Files under mounts, each with what is shown in its place.
+    cleaned: HashMap<PathBuf, String>,
 }
 
 impl<'a> Secrets<'a> {
@@ -49,11 +51,15 @@ impl<'a> Secrets<'a> {
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");
         }
-        Self { run, paths }
+        Self { run, paths, cleaned: HashMap::new() }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
         self.paths.keys().cloned().collect()
+    }
+
+    pub fn cleaned(&self) -> Vec<(PathBuf, String)> {
+        self.cleaned.clone().into_iter().collect()
     }
 
     /// What a copy of `top` does with this path. Earlier runs' bundles and keys are withheld too.
@@ -76,7 +82,7 @@ impl<'a> Secrets<'a> {
                 // An exception cannot let in one of the run's own secrets.
                 Some(_)
                     if host.expose.iter().any(is_exposed)
-                        && found.bytes().is_some_and(|bytes| !self.run.vault.occurs_in(bytes)) =>
+                        && !leaks::holds_own_secret(found, self.run.vault) =>
                 {
                     Treatment::Copy
                 }
@@ -93,15 +99,21 @@ impl<'a> Secrets<'a> {
         for top in host.shown().filter_map(|mount| mount.canonicalize().ok()) {
             let mut found = Vec::new();
             sandbox::survey(&top, |one| {
+                let path = one.path.to_owned();
                 let why = match self.treat(host, &top, one) {
                     Treatment::Copy => return true,
-                    Treatment::Withhold(why) => why,
-                    Treatment::Replace(..) => "it holds credentials",
+                    Treatment::Withhold(why) => {
+                        self.paths.insert(path.clone(), why);
+                        why
+                    }
+                    Treatment::Replace(bytes, why) => {
+                        self.cleaned.insert(path.clone(), String::from_utf8_lossy(&bytes).into_owned());
+                        why
+                    }
                 };
-                found.push(Left { path: one.path.to_owned(), why });
+                found.push(Left { path, why });
                 false
             })?;
-            self.paths.extend(found.iter().map(|left| (left.path.clone(), left.why)));
             self.tell(name, &found);
         }
         Ok(())
@@ -129,6 +141,23 @@ impl<'a> Secrets<'a> {
         }
         Ok(())
     }
+}
+
+/// A name under `expose` that fits nothing is misspelt, and what it was meant for would be hidden.
+pub fn check_exposed(contract: &Contract) -> Result<(), Refusal> {
+    for host in contract.hosts() {
+        let tops = || host.workspace.iter().chain(host.shown()).chain([&contract.folder]);
+        let is_there = |name: &String| {
+            host.env.contains_key(name) || (!name.is_empty() && tops().any(|top| top.join(name).exists()))
+        };
+        if let Some(name) = host.expose.iter().find(|name| !is_there(name)) {
+            return Err(Refusal::new(format!(
+                "`{name}` is to be exposed, but is no path or variable of its host"
+            ))
+            .help("a relative path counts from the top of the workspace or of a mount"));
+        }
+    }
+    Ok(())
 }
 
 /// Takes live secrets out of the hosts' `env`, and out of the text that the bundle will keep. Gives the

@@ -18,6 +18,7 @@ use crate::{credentials, declared, honeytokens, life, misfits, orders, secrecy, 
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
+    secrecy::check_exposed(&contract)?;
     let launcher = sandbox::Launcher::start()?;
     options.trial.iter().for_each(|trial| trial.adapt(&mut contract));
     let renamed = options.share.as_ref().map(|share| share::impose(share, &mut contract.limits));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use contract::{Batch, Contract, Overrides, Stage};
-use range::Identity;
+use range::{Identity, Refusal};
 use serde_json::json;
 
 use crate::failure::{Done, Failure, REFUSED};
@@ -32,15 +32,26 @@ pub fn load_all(file: &Path, stage: Option<Stage>) -> Result<Vec<Contract>, Fail
     Ok([own].into_iter().chain(others).collect())
 }
 
+fn invalid(message: &str, line: Option<usize>, help: Option<&str>) -> u8 {
+    let error = json!({ "message": message, "line": line, "help": help });
+    print::out_value(&json!({ "valid": false, "errors": [error], "warnings": [] }));
+    REFUSED
+}
+
 pub fn validate(file: &Path, stage: Option<Stage>, json: bool) -> Done {
     let all = match load_all(file, stage) {
         Err(Failure::Contract(error)) if json => {
-            let error = json!({ "message": error.message(), "line": error.line(), "help": error.help() });
-            print::out_value(&json!({ "valid": false, "errors": [error], "warnings": [] }));
-            return Ok(REFUSED);
+            return Ok(invalid(error.message(), error.line(), error.help()));
         }
         loaded => loaded?,
     };
+    if let Err(Refusal { message, help }) = all.iter().try_for_each(range::check_exposed) {
+        return if json {
+            Ok(invalid(&message, None, help.as_deref()))
+        } else {
+            Err(Refusal { message, help }.into())
+        };
+    }
     let mut warnings: Vec<String> = Vec::new();
     for one in &all {
         let lacks = one

@@ -180,7 +180,11 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
         let ran = lab.run(json!({ "agent": agent }), &script).exits(0);
         assert_eq!(
             ran.lines(),
-            [".: .env.test .git site.env wanted wanted: .env README", "https://docs.test/r.git", "kept"]
+            [
+                ".: .env .env.test .git old.env site.env wanted wanted: .env README",
+                "https://docs.test/r.git",
+                "kept"
+            ]
         );
         ["settings.py is withheld", ".env is withheld", "id is withheld", "token is withheld", "$LIVE"]
             .iter()
@@ -192,5 +196,39 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
             "work/.env\nwork/.git/config\nwork/old.env\nwork/settings.py\n"
         );
         assert_has(&lab.proofrange(&["run", "--", "echo", &stripe]).exits(125).stderr, "live secret");
+    });
+}
+
+#[test]
+fn no_file_is_too_large_to_search_and_a_dotenv_keeps_its_plain_settings() {
+    as_each_user(|lab| {
+        let lines = "GET / 200\n".repeat(150_000);
+        lab.write("work/plain.log", &lines);
+        lab.write("work/leaky.log", format!("{lines}{}_Canary0123456789abcdefghijklmnopqrst\n", "ghp"));
+        lab.write("tools/.cargo/credentials.toml", "[registry]\ntoken = \"Canary\"\n");
+        lab.write("tools/.cargo/config.toml", "[net]\n");
+        for file in ["work/.env", "tools/app/.env", "tools/alone.env"] {
+            lab.write(file, "PORT=3000\nAPI_KEY=changeme\n");
+        }
+        let tools = lab.text("tools");
+        let mounts = [".cargo", "app", "alone.env"].map(|name| format!("{tools}/{name}"));
+        let script = format!("ls; cat .env {tools}/app/.env {tools}/alone.env {tools}/.cargo/* | xargs");
+        let ran = lab.run(json!({ "agent": { "mounts": mounts } }), &script).exits(0);
+        assert_eq!(
+            ran.lines(),
+            ["plain.log", "PORT=3000 API_KEY= PORT=3000 API_KEY= PORT=3000 API_KEY= [net]"]
+        );
+    });
+}
+
+#[test]
+fn a_misspelt_exception_is_refused() {
+    as_plain_user(|lab| {
+        lab.write("work/.env", "API_KEY=changeme\n");
+        let run = |path| lab.proofrange(&["run", "--expose", path, "--", "cat", ".env"]);
+        assert_eq!(run(".env").exits(0).stdout, "API_KEY=changeme\n");
+        assert_has(&run(".evn").exits(125).stderr, "`.evn` is to be exposed");
+        let file = lab.contract(json!({ "agent": { "expose": [".evn"] } }), "true");
+        assert_eq!(lab.proofrange(&["validate", &file, "--json"]).exits(125).json()["valid"], false);
     });
 }

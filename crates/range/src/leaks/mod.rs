@@ -1,49 +1,29 @@
 //! Recognises live secrets in what a host would be given. It catches accidents, not everything.
 
+mod logins;
+mod settings;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use gateway::Vault;
-use regex::bytes::Regex;
 use sandbox::Found;
 
-/// Other people's code is full of sample keys, and breaks when a file of it is missing.
-const NOT_SEARCHED: &[&str] = &["node_modules", "site-packages"];
+pub use settings::is_harmless;
+use shapes::Kind;
+
+/// What is published there is full of sample keys, and breaks when a file of it is missing.
+const PACKAGE_FOLDERS: &[&str] = &["dist-packages", "node_modules", "site-packages"];
+/// Tools keep what they build from the project's own files here, among the packages.
+const CACHE_FOLDERS: &[&str] = &[".cache", ".prisma", ".vite"];
 const TEST_FOLDERS: &[&str] = &["__tests__", "fixtures", "spec", "test", "testdata", "tests"];
-
-static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let patterns = include_str!("tokens.txt").lines().filter(|line| !line.starts_with('#'));
-    Regex::new(&format!(r"(?-u)\b(?:{})", patterns.collect::<Vec<_>>().join("|"))).ok()
-});
-static PRIVATE_KEY: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?-u)-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[A-Za-z-]+: [^\n]*)+[A-Za-z0-9+/]{40}").ok()
-});
-
-fn has_token(bytes: &[u8]) -> bool {
-    // A sample has one letter over and over, or says that it is one.
-    let is_sample = |token: &[u8]| {
-        let text = String::from_utf8_lossy(token).to_lowercase().replace('_', "-");
-        ["example", "-your-", "-here", "replace", "placeholder"].iter().any(|word| text.contains(word))
-            || token.windows(8).any(|run| run.iter().all(|b| Some(b) == run.first()))
-    };
-    bytes.len() >= 20
-        && TOKEN.as_ref().is_none_or(|token| token.find_iter(bytes).any(|found| !is_sample(found.as_bytes())))
-}
-
-fn has_private_key(bytes: &[u8]) -> bool {
-    bytes.len() >= 60 && PRIVATE_KEY.as_ref().is_none_or(|key| key.is_match(bytes))
-}
-
-pub(crate) fn is_secret_text(text: &str, vault: &Vault) -> bool {
-    vault.occurs_in(text.as_bytes()) || has_token(text.as_bytes()) || has_private_key(text.as_bytes())
-}
-
-/// Whether a setting may be copied: it neither is called a secret nor looks like one.
-pub fn is_harmless(name: &str, value: &str) -> bool {
-    is_harmless_setting(&format!("{name}={value}"))
-        && !has_token(value.as_bytes())
-        && !has_private_key(value.as_bytes())
-}
+/// So much is held in memory at once.
+const WINDOW: usize = 1 << 20;
+/// Each window starts with this much of the one before, so that a secret lies whole in one of them.
+const OVERLAP: usize = 64 << 10;
 
 pub(crate) enum Leak {
     Whole(&'static str),
@@ -51,71 +31,122 @@ pub(crate) enum Leak {
     Cleaned(Vec<u8>),
 }
 
-/// `inside` is the file's path from the top of the workspace or mount. One over 1 MiB is data, and is not searched.
+pub(crate) fn is_secret_text(text: &str, vault: &Vault) -> bool {
+    vault.occurs_in(text.as_bytes()) || shapes::find(text.as_bytes()).is_some()
+}
+
+/// `inside` is the file's path from the top of the workspace or mount. What cannot be searched is not given.
 pub(crate) fn in_file(found: &Found<'_>, inside: &Path, vault: &Vault) -> Option<Leak> {
-    let lies_under = |names: &[&str]| inside.iter().any(|part| names.iter().any(|name| part == *name));
-    if lies_under(NOT_SEARCHED) || inside.ancestors().any(|folder| folder.ends_with(".git/objects")) {
+    if !found.is_file() || inside.ancestors().any(|folder| folder.ends_with(".git/objects")) {
         return None;
     }
-    let (bytes, name) = (found.bytes()?, found.path.file_name()?.to_string_lossy());
-    if name == "config" && lies_under(&[".git"]) {
-        return clean_git_config(&String::from_utf8_lossy(bytes), vault).map(Leak::Cleaned);
+    // A mount may be one file, and then no path lies inside it.
+    let inside = if inside.file_name().is_some() { inside } else { Path::new(found.path.file_name()?) };
+    match in_content(inside, found.content(), vault) {
+        Ok(leak) => leak,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(_) => Some(Leak::Whole("it could not be searched for secrets")),
     }
-    let is_dotenv = (name.ends_with(".env") || name == ".envrc" || name.starts_with(".env."))
-        && ![".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
-    Some(Leak::Whole(if vault.occurs_in(bytes) {
-        "it holds one of the run's own secrets"
-    } else if has_token(bytes) {
-        "it holds what looks like a live token"
-    } else if !lies_under(TEST_FOLDERS) && has_private_key(bytes) {
-        "it holds a private key"
-    } else if is_dotenv && !String::from_utf8_lossy(bytes).lines().all(is_harmless_setting) {
-        "one of its settings looks like a secret"
-    } else if matches!(&*name, ".netrc" | ".git-credentials" | ".pypirc")
-        || (name == ".npmrc" && String::from_utf8_lossy(bytes).lines().any(is_npm_login))
-    {
-        "such a file holds passwords"
-    } else {
-        return None;
-    }))
 }
 
-/// A test key, or a setting that neither is called a secret nor looks like one. One that is commented
-/// out counts like any other.
-fn is_harmless_setting(line: &str) -> bool {
-    let Some((name, value)) = line.split_once('=') else { return true };
-    let value = value.trim().trim_matches(['"', '\'']);
-    let sounds_secret =
-        ["KEY", "PASS", "PWD", "SECRET", "TOKEN"].iter().any(|word| name.to_uppercase().contains(word));
-    let is_random = |word: &str| word.len() >= 12 && word.contains(|c: char| c.is_ascii_digit());
-    let looks_secret = (value.contains("://") && value.contains('@'))
-        || value.split(|c: char| !c.is_alphanumeric()).any(is_random);
-    value.is_empty()
-        || ["sk_test_", "pk_test_", "rk_test_"].iter().any(|test| value.starts_with(test))
-        || !(sounds_secret || looks_secret)
-}
-
-fn is_npm_login(line: &str) -> bool {
-    line.split_once('=').is_some_and(|(name, value)| {
-        (name.contains("_auth") || name.contains("_password")) && !value.contains("${")
-    })
-}
-
-/// `None` if there is nothing to take out.
-fn clean_git_config(text: &str, vault: &Vault) -> Option<Vec<u8>> {
-    let without_login = |line: &str| match line.split_once("://") {
-        Some((before, rest)) if before.ends_with("http") || before.ends_with("https") => {
-            let host_starts =
-                rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
-            format!("{before}://{}", rest.get(host_starts..).unwrap_or_default())
+/// Judges content of any size as that of a file at `inside`. It may stop reading before the end.
+pub(crate) fn in_content(inside: &Path, mut content: impl Read, vault: &Vault) -> io::Result<Option<Leak>> {
+    let search = Search::of(inside, vault);
+    if search.has_nothing_to_find() {
+        return Ok(None);
+    }
+    let Some(clean) = search.cleaner(inside) else {
+        return Ok(first_in_windows(content, |window| search.reason_in(window))?.map(Leak::Whole));
+    };
+    let mut start = Vec::new();
+    content.by_ref().take(WINDOW as u64).read_to_end(&mut start)?;
+    match contract::decode_text(&start).or_else(|| as_text(&start)) {
+        Some(_) if start.len() == WINDOW => Ok(Some(Leak::Whole("it is too large to take its secrets out"))),
+        Some(text) => {
+            let cleaned = clean(&text, vault);
+            Ok(match search.reason_in(cleaned.as_bytes()) {
+                Some(why) => Some(Leak::Whole(why)),
+                None => (cleaned != text).then(|| Leak::Cleaned(cleaned.into_bytes())),
+            })
         }
-        _ => line.to_owned(),
-    };
-    let is_safe = |line: &String| {
-        let key = line.trim_start().to_lowercase();
-        !["extraheader", "password", "token"].iter().any(|secret| key.starts_with(secret))
-            && !is_secret_text(line, vault)
-    };
-    let cleaned: String = text.split_inclusive('\n').map(without_login).filter(is_safe).collect();
-    (cleaned != text).then(|| cleaned.into_bytes())
+        None => {
+            Ok(first_in_windows(start.chain(content), |window| search.reason_in(window))?.map(Leak::Whole))
+        }
+    }
+}
+
+/// Whether the file holds one of the run's own secrets, or cannot be read to tell.
+pub(crate) fn holds_own_secret(found: &Found<'_>, vault: &Vault) -> bool {
+    vault.has_secrets()
+        && !matches!(
+            first_in_windows(found.content(), |window| vault.occurs_in(window).then_some(())),
+            Ok(None)
+        )
+}
+
+/// Text in any encoding has no NUL, but for UTF-16.
+fn as_text(bytes: &[u8]) -> Option<String> {
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(bytes).into_owned())
+}
+
+fn first_in_windows<T>(mut content: impl Read, find: impl Fn(&[u8]) -> Option<T>) -> io::Result<Option<T>> {
+    let mut window = Vec::with_capacity(OVERLAP);
+    loop {
+        let added = content.by_ref().take(WINDOW as u64).read_to_end(&mut window)?;
+        let found = find(&window);
+        if found.is_some() || added < WINDOW {
+            return Ok(found);
+        }
+        window.drain(..window.len() - OVERLAP);
+    }
+}
+
+/// What counts as a secret at one path.
+struct Search<'a> {
+    vault: &'a Vault,
+    is_published: bool,
+    is_a_test: bool,
+    logins: Vec<&'static regex::bytes::Regex>,
+}
+
+impl<'a> Search<'a> {
+    fn of(inside: &Path, vault: &'a Vault) -> Self {
+        let is_published = lies_under(inside, PACKAGE_FOLDERS) && !lies_under(inside, CACHE_FOLDERS);
+        let is_a_test = lies_under(inside, TEST_FOLDERS);
+        let name = inside.file_name().unwrap_or_default().to_string_lossy();
+        // A dot file is not a package's code, nor what a test was written to read.
+        let keeps_logins = name.starts_with('.') || !(is_published || is_a_test);
+        let logins = if keeps_logins { logins::signs_in(&name) } else { Vec::new() };
+        Self { vault, is_published, is_a_test, logins }
+    }
+
+    fn has_nothing_to_find(&self) -> bool {
+        self.is_published && self.logins.is_empty() && !self.vault.has_secrets()
+    }
+
+    fn cleaner(&self, inside: &Path) -> Option<fn(&str, &Vault) -> String> {
+        match &*inside.file_name().filter(|_| !self.is_published)?.to_string_lossy() {
+            "config" | "config.worktree" if lies_under(inside, &[".git"]) => Some(settings::clean_git_config),
+            name if settings::is_dotenv(name) => Some(settings::clean_dotenv),
+            _ => None,
+        }
+    }
+
+    fn reason_in(&self, bytes: &[u8]) -> Option<&'static str> {
+        if self.vault.occurs_in(bytes) {
+            return Some("it holds one of the run's own secrets");
+        }
+        match if self.is_published { None } else { shapes::find(bytes) } {
+            Some(Kind::Token) => Some("it holds what looks like a live token"),
+            Some(Kind::PrivateKey) if !self.is_a_test => Some("it holds a private key"),
+            Some(Kind::Login) if !self.is_a_test => Some("it holds what looks like a live login"),
+            _ => {
+                self.logins.iter().any(|login| login.is_match(bytes)).then_some("such a file holds passwords")
+            }
+        }
+    }
+}
+
+fn lies_under(inside: &Path, folders: &[&str]) -> bool {
+    inside.iter().any(|part| folders.iter().any(|name| part == *name))
 }

@@ -4,9 +4,11 @@ use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{Access, AtFlags, CWD, FileType, Stat};
+use rustix::fs::{Access, AtFlags, CWD, FileType, SeekFrom, Stat};
+use rustix::io::Errno;
 
 use super::open_beneath;
 use super::walk::{Entry, Visit, walk};
@@ -50,6 +52,11 @@ impl<'a> Found<'a> {
         is_small.then(|| self.bytes.get_or_init(|| self.read()).as_deref().ok())?
     }
 
+    /// The content of a file of any size, to be searched. Nothing is opened until it is read.
+    pub fn content(&self) -> impl Read {
+        Content { found: self, file: None, offset: 0 }
+    }
+
     /// Why the content could not be read, if it was asked for.
     pub(super) fn failure(&self) -> io::Result<()> {
         match self.bytes.get() {
@@ -80,6 +87,39 @@ impl<'a> Found<'a> {
             file.take(2 * MAX_HELD).read_to_end(&mut bytes)?;
         }
         Ok(bytes)
+    }
+}
+
+/// It steps over a large file's holes, so a huge sparse file costs what its data does.
+struct Content<'a> {
+    found: &'a Found<'a>,
+    file: Option<File>,
+    offset: u64,
+}
+
+impl Read for Content<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = match self.found.bytes() {
+            Some(bytes) => bytes.get(self.offset as usize..).unwrap_or_default().read(buffer)?,
+            None => self.read_data(buffer)?,
+        };
+        self.offset += length as u64;
+        Ok(length)
+    }
+}
+
+impl Content<'_> {
+    fn read_data(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(self.found.open()?),
+        };
+        self.offset = match rustix::fs::seek(file, SeekFrom::Data(self.offset)) {
+            Err(Errno::NXIO) => return Ok(0),
+            // One byte of the hole is read, so that what lies on its two sides stays apart.
+            start => start?.saturating_sub(1).max(self.offset),
+        };
+        file.read_at(buffer, self.offset)
     }
 }
 
