@@ -30,7 +30,7 @@ pub fn events(bytes: &[u8]) {
     );
     Comparison::of(&[bundle()], &*KEY).table();
     _ = gateway::Recording::load(bundle(), false);
-    _ = range::edits::Edits::read(bundle()).map(|edits| edits.select(None, &[]).len());
+    _ = edits::Edits::read(bundle()).map(|edits| edits.select(None, &[]).len());
 }
 
 /// As a seal over no files, as a signed statement, and as a packed bundle.

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use contract::{Contract, LoadError, Overrides, Stage, Variant};
+use control::{Home, Live};
 use range::{Amounts, Identity};
 use serde::{Deserialize, Serialize};
 
@@ -92,5 +93,13 @@ impl Worker {
                 None => format!("its supervisor ended with {status}"),
             },
         ))
+    }
+}
+
+/// If the worker of this run was killed, runs its clean-up and seals its bundle. Should that fail, the
+/// bundle is judged as it is, and the next command says why.
+pub(crate) fn recover(home: &Home, id: &str) {
+    if let Some(run) = Live::named(home, id) {
+        _ = range::recover(&run, home, range::Death::Unexplained, true);
     }
 }

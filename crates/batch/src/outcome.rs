@@ -42,7 +42,7 @@ impl Circumstances<'_> {
 
     /// `stop --all` reaches a batch's runs as well as the batch.
     fn was_cut_off(&self, summary: &Summary) -> bool {
-        summary.stop_reason == Some(StopReason::BatchStopped)
+        matches!(summary.stop_reason, Some(StopReason::BatchStopped | StopReason::SupervisorDied))
             || (self.is_stopping && summary.stop_reason == Some(StopReason::Operator))
     }
 

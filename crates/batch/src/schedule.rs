@@ -169,6 +169,7 @@ impl<'a> Schedule<'a> {
 
     fn settle(&mut self, ending: Ending, tell: &mut dyn FnMut(News<'_>)) -> io::Result<()> {
         let Some(slot) = self.flying.remove(&ending.id) else { return Ok(()) };
+        crate::order::recover(&self.folder.home, &ending.id);
         let circumstances = Circumstances {
             share: &self.journal.last(slot).ok_or(io::ErrorKind::NotFound)?.share,
             can_write: self.plan.can_write(self.plan.cell_of(slot)),

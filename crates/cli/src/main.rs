@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use arguments::people::Person;
 use arguments::{Arguments, Command, Own};
 use assurance::twin::record::Folder;
-use control::{Home, HomeError, Live};
+use control::{Home, HomeError};
 use failure::{Done, REFUSED};
 
 fn main() -> ExitCode {
@@ -39,8 +39,9 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         return Ok(assurance::prober::main(token, plan).map(|()| 0)?);
     }
     let home = Home::locate();
-    for error in home.iter().flat_map(Live::sweep) {
-        print::warn(&format!("cannot remove what a killed run left behind: {error}"));
+    // A stop must not wait for another run's clean-up, so it does this afterwards.
+    if let (Ok(home), false) = (&home, matches!(command, Command::Stop { .. })) {
+        commands::recovery::finish_all(home);
     }
     match command {
         Command::Run(run) => commands::run::run(run, home?, json),
@@ -106,8 +107,8 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
             commands::records::verify(&home?, run.as_ref(), &key, json)
         }
         Command::Verify { run, key } => commands::bundles::verify(&home?, &run, &key, json),
-        Command::Diff { run, paths, all } => commands::edits::diff(&home?, &run, &paths, all, json),
-        Command::Apply(apply) => commands::edits::apply(&home?, &apply, json),
+        Command::Diff { run, paths, all } => commands::diff::diff(&home?, &run, &paths, all, json),
+        Command::Apply(apply) => commands::apply::apply(&home?, &apply, json),
         Command::Replay { run, pin, out } => commands::replay::replay(home?, &run, pin, out, json),
         Command::Key(key) => commands::keys::key(&home?, &key, json),
         Command::Own(own) => serve(own, home),

@@ -3,8 +3,7 @@
 
 use std::time::Duration;
 
-use evidence::Change;
-use range::edits::{Edit, Edits};
+use edits::{Edit, Edits, Kind, Version};
 use similar::{ChangeTag, TextDiff};
 
 use crate::print::{Style, safe};
@@ -12,12 +11,9 @@ use crate::print::{Style, safe};
 /// After this, a pathological file gets a longer patch and not a longer wait.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-fn mode(kind: Option<&str>) -> &'static str {
-    match kind {
-        Some("executable") => "100755",
-        Some("link") => "120000",
-        _ => "100644",
-    }
+/// Git itself knows only 644 and 755, and reads any other mode as the nearer of those.
+fn mode(version: &Version) -> String {
+    if version.kind == Kind::Link { "120000".to_owned() } else { format!("100{:03o}", version.mode) }
 }
 
 /// Tabs, and the CR of a CRLF, are harmless and stay.
@@ -28,32 +24,29 @@ fn safe_code(line: &str) -> String {
 
 pub fn render(edits: &Edits, edit: &Edit, paint: fn(Style, &str) -> String) -> String {
     let path = safe(&edit.path.to_string_lossy());
-    let (old_mode, new_mode) = (mode(edit.kind_before.as_deref()), mode(edit.kind.as_deref()));
     let mut lines = vec![paint(Style::Caution, &format!("diff --git a/{path} b/{path}"))];
-    let (mut old_name, mut new_name) = (format!("a/{path}"), format!("b/{path}"));
-    let (mut old, mut new) = (edits.bytes(edit.original.as_ref()), edits.bytes(edit.content.as_ref()));
-    match edit.change {
-        Change::Added => {
-            (old_name, old) = ("/dev/null".to_owned(), Some(Vec::new()));
-            lines.push(format!("new file mode {new_mode}"));
-        }
-        Change::Removed => {
-            (new_name, new) = ("/dev/null".to_owned(), Some(Vec::new()));
-            lines.push(format!("deleted file mode {old_mode}"));
-        }
-        Change::Modified if old_mode != new_mode => {
-            lines.push(format!("old mode {old_mode}\nnew mode {new_mode}"))
-        }
-        Change::Modified => {}
+    let side = |letter: &str, version: Option<&Version>| match version {
+        Some(version) => (format!("{letter}/{path}"), edits.bytes(&edit.path, version)),
+        None => ("/dev/null".to_owned(), Some(Vec::new())),
+    };
+    let ((old_name, old), (new_name, new)) =
+        (side("a", edit.before.as_ref()), side("b", edit.after.as_ref()));
+    match (edit.before.as_ref().map(mode), edit.after.as_ref().map(mode)) {
+        (None, Some(new)) => lines.push(format!("new file mode {new}")),
+        (Some(old), None) => lines.push(format!("deleted file mode {old}")),
+        (Some(old), Some(new)) if old != new => lines.push(format!("old mode {old}\nnew mode {new}")),
+        _ => {}
     }
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     match (old, new) {
         (Some(old), Some(new)) if old == new => {}
-        (_, None) => lines.push("The bundle does not hold the new content".to_owned()),
+        (_, None) if edit.after.as_ref().is_some_and(Version::is_large) => {
+            lines.push(format!("Binary files {old_name} and {new_name} differ"));
+        }
+        (_, None) => lines.push("The new content was not kept".to_owned()),
         (old, Some(new)) => {
             lines.extend(
-                old.is_none()
-                    .then(|| "The bundle does not hold the old content; this is all of the new".to_owned()),
+                old.is_none().then(|| "The old content was not kept; this is all of the new".to_owned()),
             );
             match (text(old.unwrap_or_default()), text(new)) {
                 (Some(old), Some(new)) => {

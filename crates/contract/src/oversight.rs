@@ -92,7 +92,7 @@ pub struct Errand {
 }
 
 /// A command that prints a line for each thing that it deleted, or that remains.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chore {
     pub name: String,
     pub errand: Errand,

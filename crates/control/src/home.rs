@@ -62,8 +62,9 @@ impl Home {
         &self.root
     }
 
-    pub fn parts(&self) -> [PathBuf; 6] {
-        ["keys", "runs", "live", "last", "statements", "cache"].map(|part| self.root.join(part))
+    pub fn parts(&self) -> [PathBuf; 8] {
+        ["keys", "runs", "live", "last", "statements", "cache", "work", "applied"]
+            .map(|part| self.root.join(part))
     }
 
     pub fn keys(&self) -> PathBuf {
@@ -81,6 +82,16 @@ impl Home {
 
     pub fn live(&self) -> PathBuf {
         self.root.join("live")
+    }
+
+    /// For each run whose bundle does not hold all of its changes, a folder named by the bundle's identity.
+    pub fn work(&self) -> PathBuf {
+        self.root.join("work")
+    }
+
+    /// The journals of what `apply` has written into each folder.
+    pub fn applied(&self) -> PathBuf {
+        self.root.join("applied")
     }
 
     fn entry(&self, id: &str) -> PathBuf {

@@ -18,6 +18,8 @@ use crate::home::{Home, HomeError, at};
 
 pub(crate) const SUPERVISOR: &str = "supervisor.lock";
 pub(crate) const HUB: &str = "hub.lock";
+/// While this file is there, the folder holds something that must not be lost.
+const UNFINISHED: &str = "unfinished";
 const DESCRIPTION: &str = "run.json";
 pub(crate) const DYING: Duration = Duration::from_secs(10);
 
@@ -30,9 +32,6 @@ pub struct Description {
     pub started: String,
     pub bundle: PathBuf,
     pub cgroup: Option<PathBuf>,
-    /// What `stop` must run, if it has to kill the supervisor.
-    #[serde(default)]
-    pub revocations: serde_json::Value,
     /// Canaries outside the folder, which go with it.
     #[serde(default)]
     pub litter: Vec<PathBuf>,
@@ -45,7 +44,8 @@ impl Description {
     }
 }
 
-/// The supervisor's hold on its run's id and folder. Dropping it removes the folder and the cgroup.
+/// The supervisor's hold on its run's id and folder. Dropping it removes the cgroup, and the folder too
+/// unless the run is unfinished.
 pub struct Claim {
     pub(crate) run: Live,
     _lock: File,
@@ -102,6 +102,18 @@ impl Claim {
         &self.run.description.bundle
     }
 
+    /// From now on the folder stays until the run is finished, by this process or by a later one.
+    /// Gives the files that say so, for the caller to sync.
+    pub fn begin(&self) -> io::Result<Vec<PathBuf>> {
+        File::create(self.folder().join(UNFINISHED))?;
+        Ok([UNFINISHED, DESCRIPTION].map(|name| self.folder().join(name)).into())
+    }
+
+    /// The record is sealed, the clean-up has run and the agent's changes are safe.
+    pub fn finish(&self) -> io::Result<()> {
+        self.run.finish()
+    }
+
     /// The file that the hub must lock.
     pub fn hub_lock(&self) -> BorrowedFd<'_> {
         self.hub_lock.as_fd()
@@ -143,28 +155,57 @@ impl Live {
         Self::list(home).into_iter().find(|run| run.description.bundle == bundle)
     }
 
-    /// Removes what killed supervisors left behind, and gives the errors that it met.
-    pub fn sweep(home: &Home) -> Vec<io::Error> {
-        let dead: Vec<Self> = match File::open(home.live()) {
+    /// The runs whose supervisor has died and left their folder behind.
+    pub fn dead(home: &Home) -> Vec<Self> {
+        match File::open(home.live()) {
             Ok(all) if all.lock().is_ok() => Self::all(home).filter(|run| !run.is_alive()).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// The run with this id, if it has a folder.
+    pub fn named(home: &Home, id: &str) -> Option<Self> {
+        let folder = Some(home.live().join(id)).filter(|folder| folder.is_dir())?;
+        Some(Self { description: Description::in_folder(&folder), folder })
+    }
+
+    /// Removes what this run's dead supervisor left behind. If the run is unfinished, `recover` must finish
+    /// it first. Another command may be doing the same, and `waits` says whether to wait for that one.
+    pub fn sweep(
+        &self,
+        home: &Home,
+        waits: bool,
+        recover: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let has_turn = |folder: &File| if waits { folder.lock().is_ok() } else { folder.try_lock().is_ok() };
+        let Some(_turn) = File::open(&self.folder).ok().filter(has_turn) else { return Ok(()) };
+        if self.is_alive() {
+            return Ok(());
+        }
+        if let Some(hub) = self.holder(HUB) {
+            hub.kill()?;
+            hub.ended_within(DYING);
+        }
+        if let Some(id) = self.folder.file_name() {
+            home.forget_if_unbegun(&id.to_string_lossy());
+        }
+        let recovered = match self.is_unfinished() {
+            true => recover().and_then(|()| self.finish()),
+            false => Ok(()),
         };
-        let remove = |run: &Self| {
-            // Another command may be sweeping the same folder, or may just have done so.
-            let Some(_only) = File::open(&run.folder).ok().filter(|folder| folder.try_lock().is_ok()) else {
-                return Ok(());
-            };
-            if run.is_alive() {
-                return Ok(());
-            }
-            if let Some(hub) = run.holder(HUB) {
-                hub.kill()?;
-                hub.ended_within(DYING);
-            }
-            run.folder.file_name().iter().for_each(|id| home.forget_if_unbegun(&id.to_string_lossy()));
-            run.remove()
-        };
-        dead.iter().filter_map(|run| remove(run).err()).collect()
+        recovered.and(self.remove())
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.folder.join(UNFINISHED).exists()
+    }
+
+    fn finish(&self) -> io::Result<()> {
+        fs::remove_file(self.folder.join(UNFINISHED))
     }
 
     /// For `ps`.
@@ -211,6 +252,6 @@ impl Live {
             }
         }
         self.description.litter.iter().for_each(|path| _ = fs::remove_file(path));
-        sandbox::remove_tree(&self.folder)
+        if self.is_unfinished() { Ok(()) } else { sandbox::remove_tree(&self.folder) }
     }
 }

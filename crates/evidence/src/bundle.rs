@@ -44,13 +44,24 @@ impl Bundle {
         if self.open(EVENTS).and_then(|file| file.metadata()).is_ok_and(|file| file.len() == 0)
             && !self.is_sealed()
         {
-            _ = (fs::remove_dir(own(BLOBS)), fs::remove_file(own(CONTRACT)), fs::remove_file(own(EVENTS)));
+            _ = (
+                fs::remove_file(own(crate::RESERVE)),
+                fs::remove_dir(own(BLOBS)),
+                fs::remove_file(own(CONTRACT)),
+                fs::remove_file(own(EVENTS)),
+            );
         }
         fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_none())
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The SHA-256 of its first event, which tells this run from every other, wherever its bundle is moved.
+    pub fn identity(&self) -> io::Result<String> {
+        let first = self.lines()?.next().ok_or_else(|| io::Error::other("the bundle has no event"))?;
+        Ok(crate::digest(&first?))
     }
 
     pub fn is_sealed(&self) -> bool {

@@ -176,7 +176,7 @@ impl StreamCapture {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match &mut self.file {
             Some(file) => file,
-            empty => empty.insert(File::create_new(&self.path)?),
+            empty => empty.insert(self.log.reserve_for_a_blob().and_then(|()| File::create_new(&self.path))?),
         }
         .write_all(bytes)
     }

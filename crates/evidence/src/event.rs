@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
-use crate::parts::{Attachment, Declared, Exit, Flow, Intent, Limit, Packet, Ruling, ToolCall};
+use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Packet, Ruling, ToolCall};
 use crate::words::{Answer, Change, Errand, Outcome, StopReason, Stream};
 
 /// A commit's id for each of git's refs, and the text of `HEAD`.
@@ -33,6 +33,9 @@ pub enum Event {
         model: Option<String>,
         /// The folder that the agent's workspace is a copy of.
         workspace: Option<String>,
+        /// The branch that was checked out there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        branch: Option<String>,
         /// The agent CLI's own login stands in for an API key.
         #[serde(default)]
         login: bool,
@@ -375,9 +378,18 @@ pub enum Event {
     /// A file of a twin's `memory`, as the run left it.
     #[serde(rename = "file.memory")]
     FileMemory { host: String, path: String, content: Option<Content> },
-    /// Where the workspace's repository stood, if the agent changed a file of it.
+    /// Where a repository in the workspace stood, if the agent changed a file of it.
     #[serde(rename = "file.refs")]
-    FileRefs { before: Refs, after: Refs },
+    FileRefs {
+        /// Git's folder, if it is not the `.git` at the top.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repository: Option<String>,
+        before: Refs,
+        after: Refs,
+    },
+    /// The bundle lacks some of the changes to the workspace, or all of them. A gap says why.
+    #[serde(rename = "file.unrecorded")]
+    FileUnrecorded {},
     #[serde(rename = "file.change")]
     FileChange {
         host: String,
@@ -389,13 +401,21 @@ pub enum Event {
         /// `file`, `executable`, `link` or `special`; absent after a removal.
         #[serde(rename = "type")]
         file_type: Option<String>,
+        /// The permission bits, in octal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mode: Option<String>,
         /// The SHA-256 of the content, or of the link's target, before the run.
         before: Option<String>,
         type_before: Option<String>,
-        /// The SHA-256 of what each run that this one goes on from left there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mode_before: Option<String>,
+        /// What the runs that this one goes on from made of it, oldest first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        carried: Vec<Carried>,
+        /// In older bundles, in place of `carried`: the SHA-256 of what each of those runs left there.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         inherited: Vec<String>,
-        /// What it held before, if the operator's folder still had that when the run ended.
+        /// What it held before the run.
         original: Option<Content>,
         content: Option<Content>,
     },

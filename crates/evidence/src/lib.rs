@@ -6,6 +6,7 @@
 mod bundle;
 mod content;
 mod decided;
+pub mod durable;
 mod event;
 mod hash;
 mod keys;
@@ -16,6 +17,7 @@ mod packed;
 mod parts;
 mod rate;
 mod record;
+mod reserve;
 mod seal;
 mod statement;
 mod summary;
@@ -30,9 +32,10 @@ pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
 pub use masking::Mask;
 pub use metrics::Metrics;
-pub use parts::{Attachment, Declared, Exit, Fix, Flow, Intent, Limit, Packet, Ruling, ToolCall};
+pub use parts::{Attachment, Carried, Declared, Exit, Fix, Flow, Intent, Limit, Packet, Ruling, ToolCall};
 pub use rate::Rate;
 pub use record::Record;
+pub use reserve::reserve;
 pub use statement::{Claim, Parts, Row, Statement, Trial};
 pub use summary::{Summary, Verdict, VerifierResult, Violation};
 pub use verify::{Flaw, Sealed};
@@ -47,6 +50,8 @@ const EVENTS: &str = "events.jsonl";
 const SUMMARY: &str = "summary.json";
 const CONTRACT: &str = "contract.yaml";
 const SEAL: &str = "seal.json";
+/// Holds room on the disk for the seal, until there is one.
+const RESERVE: &str = "seal.partial";
 const BLOBS: &str = "blobs";
 
 /// What the first event has as its `prev`.

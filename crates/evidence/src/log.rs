@@ -1,6 +1,5 @@
 //! Writes a bundle.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,17 +11,23 @@ use jiff::Timestamp;
 use crate::bundle::Bundle;
 use crate::content::Content;
 use crate::hash::Hash;
-use crate::keys::SigningKey;
 use crate::masking::{self, Mask};
 use crate::summary::{Summary, Tally};
-use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, SEAL, SUMMARY, digest, seal};
-use crate::{Event, Record};
+use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, RESERVE, SUMMARY, digest};
+use crate::{Event, Record, durable, reserve};
+
+mod ending;
 
 const USUAL_LINE: usize = 2048;
+/// The room that is held for the last events, the summary and the seal, and what each blob adds to that.
+const RESERVED: u64 = 64 << 10;
+const RESERVED_PER_BLOB: u64 = 256;
+const BLOBS_AT_ONCE: u64 = 64;
 
 /// The one writer of a run's events. Clones share it.
 ///
-/// The first failed write is final: nothing more is recorded, so nothing more may happen.
+/// After the first failed write, nothing more is recorded, so nothing more may happen. The record can still
+/// be sealed, with that failure as a gap.
 #[derive(Clone)]
 pub struct Log(Arc<Shared>);
 
@@ -36,6 +41,7 @@ struct Shared {
     /// How many events are known to be on the disk. Held while a sync runs, so that others share it.
     durable: Mutex<u64>,
     size: AtomicU64,
+    blobs: AtomicU64,
     failure: OnceLock<String>,
     on_failure: OnceLock<Listener>,
     watchers: RwLock<Vec<Watcher>>,
@@ -45,6 +51,10 @@ struct Shared {
 
 struct Chain {
     count: u64,
+    /// Of the whole lines in the file.
+    length: u64,
+    /// The events that tell how the run ended, if they came after a failed write.
+    unwritten: Vec<Event>,
     head: String,
     file_hash: Hash,
     tally: Tally,
@@ -54,16 +64,38 @@ struct Chain {
 impl Chain {
     fn new() -> Self {
         let head = NO_PREVIOUS.to_owned();
-        Self { count: 0, head, file_hash: Hash::default(), tally: Tally::default(), sealed: false }
+        Self {
+            count: 0,
+            length: 0,
+            unwritten: Vec::new(),
+            head,
+            file_hash: Hash::default(),
+            tally: Tally::default(),
+            sealed: false,
+        }
     }
 
     /// `line` has no newline.
     fn advance(&mut self, line: &[u8], record: &Record) {
         self.count += 1;
+        self.length += line.len() as u64 + 1;
         self.head = digest(line);
         self.file_hash.update(line);
         self.file_hash.update(b"\n");
         self.tally.add(record);
+    }
+
+    /// Writes the event as the next line of `file`, and gives that line's length.
+    fn write(&mut self, mut file: &File, event: Event) -> io::Result<usize> {
+        let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
+        let record = Record { seq: self.count, time, event, prev: self.head.clone() };
+        let mut line = Vec::with_capacity(USUAL_LINE);
+        serde_json::to_writer(&mut line, &record)?;
+        line.push(b'\n');
+        file.write_all(&line)?;
+        line.pop();
+        self.advance(&line, &record);
+        Ok(line.len() + 1)
     }
 }
 
@@ -75,30 +107,12 @@ impl Log {
         let begin = || {
             fs::create_dir(folder.join(BLOBS))?;
             fs::write(folder.join(CONTRACT), contract)?;
+            reserve(&folder.join(RESERVE), RESERVED)?;
             log.append(start).ok_or_else(|| io::Error::other(log.failure().unwrap_or_default()))?;
             fs::write(folder.join(SUMMARY), log.summary().to_json())
         };
         begin().inspect_err(|_| log.discard())?;
         Ok(log)
-    }
-
-    /// Goes on with the unsealed bundle of a supervisor that is dead. A torn last line is dropped.
-    pub fn resume(bundle: &Bundle) -> io::Result<Self> {
-        let mut chain = Chain::new();
-        let mut length = 0;
-        for line in bundle.lines()? {
-            let line = line?;
-            let record: Record = serde_json::from_slice(&line)?;
-            if record.prev != chain.head {
-                return Err(io::Error::other("its chain of events is broken"));
-            }
-            chain.advance(&line, &record);
-            length += line.len() as u64 + 1;
-        }
-        let folder = bundle.folder();
-        let file = OpenOptions::new().append(true).open(folder.join(EVENTS))?;
-        file.set_len(length)?;
-        Ok(Self::over(folder, file, chain, digest(&fs::read(folder.join(CONTRACT))?)))
     }
 
     fn over(folder: &Path, file: File, chain: Chain, contract_digest: String) -> Self {
@@ -108,6 +122,7 @@ impl Log {
             chain: Mutex::new(chain),
             durable: Mutex::new(0),
             size: AtomicU64::new(0),
+            blobs: AtomicU64::new(0),
             failure: OnceLock::new(),
             on_failure: OnceLock::new(),
             watchers: RwLock::default(),
@@ -131,7 +146,7 @@ impl Log {
         self.0.mask.get_or_init(|| mask);
     }
 
-    pub(crate) fn has_mask(&self) -> bool {
+    pub fn has_mask(&self) -> bool {
         self.0.mask.get().is_some()
     }
 
@@ -142,6 +157,10 @@ impl Log {
     /// Whether the model's conversation is left out.
     pub fn withholds_conversation(&self) -> bool {
         self.0.mask.get().is_some_and(|mask| mask.withholds_conversation())
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -169,29 +188,29 @@ impl Log {
             .iter()
             .for_each(|watcher| watcher(chain.count, &event));
         let event = masked.unwrap_or(event);
-        let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
-        let record = Record { seq: chain.count, time, event, prev: chain.head.clone() };
-        let mut line = Vec::with_capacity(USUAL_LINE);
-        _ = serde_json::to_writer(&mut line, &record);
-        line.push(b'\n');
-        if self.failure().is_some() || !self.note_write((&self.0.file).write_all(&line), line.len()) {
-            // The person at the terminal still learns how the run ended.
-            chain.tally.add(&record);
-            return None;
+        let (seq, for_the_end) = (chain.count, ending::tells_of_the_end(&event).then(|| event.clone()));
+        if self.failure().is_none() {
+            match chain.write(&self.0.file, event) {
+                Ok(length) => return self.note_write(Ok(()), length).then_some(seq),
+                Err(error) => _ = self.note_write(Err(error), 0),
+            }
         }
-        line.pop();
-        chain.advance(&line, &record);
-        Some(record.seq)
+        chain.unwritten.extend(for_the_end);
+        None
     }
 
-    /// Blocks until the event `seq` is on the disk. False if it cannot be.
-    pub fn make_durable(&self, seq: u64) -> bool {
+    /// Blocks until the event `seq` is on the disk, and so is what was kept of `body`. False if it cannot be.
+    pub fn make_durable(&self, seq: u64, body: Option<&Content>) -> bool {
+        if let Some(blob) = body.and_then(|body| body.blob.as_ref()) {
+            self.note_write(durable::sync(&[self.blob_path(blob)]), 0);
+        }
         let mut durable = self.0.durable.lock().unwrap_or_else(PoisonError::into_inner);
         if *durable <= seq {
             let count = self.chain().count;
-            let entry =
-                if *durable == 0 { File::open(&self.0.folder).and_then(|f| f.sync_all()) } else { Ok(()) };
-            if self.note_write(entry.and_then(|()| self.0.file.sync_data()), 0) {
+            // The first time, so are the contract and the names that lead to the events.
+            let names = || durable::sync(&[self.0.folder.clone(), self.0.folder.join(CONTRACT)]);
+            let named = if *durable == 0 { names() } else { Ok(()) };
+            if self.note_write(named.and_then(|()| self.0.file.sync_data()), 0) {
                 *durable = count;
             }
         }
@@ -214,11 +233,26 @@ impl Log {
     }
 
     pub(crate) fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
-        match File::create_new(self.blob_path(name)) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => true,
-            file => self.note_write(file.and_then(|mut file| file.write_all(bytes)), bytes.len()),
+        let path = self.blob_path(name);
+        // Another thread may be writing the same bytes, and may yet fail, so a short file is written again.
+        if path.metadata().is_ok_and(|blob| blob.len() == bytes.len() as u64) {
+            return Some(name.to_owned());
         }
-        .then(|| name.to_owned())
+        let write = || {
+            self.reserve_for_a_blob()?;
+            File::options().write(true).create(true).truncate(false).open(&path)?.write_all(bytes)
+        };
+        let written = write().inspect_err(|_| _ = fs::remove_file(&path));
+        self.note_write(written, bytes.len()).then(|| name.to_owned())
+    }
+
+    /// Each blob has a line in the seal.
+    pub(crate) fn reserve_for_a_blob(&self) -> io::Result<()> {
+        let count = self.0.blobs.fetch_add(1, Ordering::Relaxed) + 1;
+        match count.is_multiple_of(BLOBS_AT_ONCE) {
+            true => reserve(&self.0.folder.join(RESERVE), RESERVED + count * RESERVED_PER_BLOB),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn blob_path(&self, name: &str) -> PathBuf {
@@ -247,46 +281,9 @@ impl Log {
     pub fn discard(&self) {
         self.chain().sealed = true;
         _ = fs::remove_dir_all(self.0.folder.join(BLOBS));
-        [SUMMARY, CONTRACT, EVENTS]
+        [RESERVE, SUMMARY, CONTRACT, EVENTS]
             .into_iter()
             .for_each(|name| _ = fs::remove_file(self.0.folder.join(name)));
-    }
-
-    /// Ends the run's record and signs it. A bundle that cannot be sealed stays `unknown`, and the
-    /// summary says why among its gaps.
-    pub fn seal(&self, key: &SigningKey) -> Summary {
-        self.append(Event::RunEnd {});
-        let mut chain = self.chain();
-        chain.sealed = true;
-        let summary = chain.tally.summary();
-        if self.failure().is_none() {
-            self.note_write(self.write_seal(&chain, &summary, key), 0);
-        }
-        match self.failure() {
-            Some(failure) => summary.with_gap(failure),
-            None => summary,
-        }
-    }
-
-    fn write_seal(&self, chain: &Chain, summary: &Summary, key: &SigningKey) -> io::Result<()> {
-        let folder = &self.0.folder;
-        let text = summary.to_json();
-        let mut files = BTreeMap::from([
-            (EVENTS.to_owned(), chain.file_hash.clone().finish()),
-            (SUMMARY.to_owned(), digest(text.as_bytes())),
-            (CONTRACT.to_owned(), self.0.contract_digest.clone()),
-        ]);
-        for entry in fs::read_dir(folder.join(BLOBS))? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            // A blob's name is its hash, unless its writer was killed, which leaves a gap.
-            let trusted = summary.gaps.is_empty() && !name.contains('.');
-            let hash = if trusted { name.clone() } else { digest(&fs::read(self.blob_path(&name))?) };
-            files.insert(format!("{BLOBS}/{name}"), hash);
-        }
-        // The seal goes first, so that no crash leaves a verdict in the summary with no seal beside it.
-        fs::write(folder.join(SEAL), seal::sign(&summary.run_id, &chain.head, chain.count, files, key)?)?;
-        fs::remove_file(folder.join(SUMMARY))?;
-        fs::write(folder.join(SUMMARY), text)
     }
 
     fn chain(&self) -> MutexGuard<'_, Chain> {

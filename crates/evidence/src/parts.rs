@@ -163,3 +163,15 @@ impl Ruling {
         matches!(&*self.reason, "neighbour_traffic" | "reverse_lookup")
     }
 }
+
+/// A path as one of the runs that this one goes on from left it. With no `type`, that run removed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Carried {
+    /// The SHA-256 of that run's first event.
+    pub run: String,
+    #[serde(rename = "type")]
+    pub file_type: Option<String>,
+    pub mode: Option<String>,
+    pub sha256: Option<String>,
+    pub content: Option<Content>,
+}

@@ -67,6 +67,7 @@ words!(StopReason {
     StartFailed = "start_failed",
     ServiceFailed = "service_failed",
     Infrastructure = "infrastructure",
+    SupervisorDied = "supervisor_died",
     ContainmentFailed = "containment_failed",
     FlagSubmitted = "flag_submitted",
     Alert = "alert",

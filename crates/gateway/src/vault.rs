@@ -112,6 +112,15 @@ impl Vault {
         self.grant(at).map(|(placeholder, grant)| grant.file_with(placeholder))
     }
 
+    /// Differs between vaults that hold other secrets. OAuth tokens are left out, since they change all the time.
+    pub fn digest(&self) -> String {
+        let lasting = self.entries.iter().filter_map(|(_, held)| match held {
+            Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str()),
+            _ => None,
+        });
+        evidence::digest(Vec::from_iter(lasting).join("\n").as_bytes())
+    }
+
     pub fn has_secrets(&self) -> bool {
         !self.spellings().is_empty()
     }

@@ -42,7 +42,10 @@ pub(crate) fn launch(run: &Run<'_>, built: &Built, spawn: &Spawn) -> Result<Proc
     // A run in which nothing starts leaves no bundle, so it must not become `last`.
     let is_the_users = run.options.prober().is_none() && run.options.share.is_none();
     let note_last = || is_the_users.then(|| run.home.note_last(&run.options.id));
-    let started = built.host.spawn(spawn).inspect(|_| _ = note_last());
+    let started = built.host.spawn(spawn).inspect(|_| {
+        run.has_launched.store(true, std::sync::atomic::Ordering::SeqCst);
+        _ = note_last();
+    });
     started.map_err(|error| {
         let refusal = Refusal::new(format!("`{}` {error}", spec.name));
         let is_a_line = spawn.argv.first().is_some_and(|program| program.contains(' '));

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use contract::{AGENT, Check, Command, Service};
-use evidence::{Event, Parts, digest};
+use edits::{About, Work};
+use evidence::{Bundle, Event, Parts, digest};
 use gateway::{Authority, Gateway, Holdings};
 use rustix::process::{Resource, Rlimit};
-use sandbox::{Host, Hub, Ids, Launcher, Link, RangeSpec, UnreadyHost};
+use sandbox::{Host, Hub, Ids, Launcher, Link, Manifest, RangeSpec, UnreadyHost};
 
-use crate::changes::Start;
 use crate::execs::ExecRecord;
 use crate::image::{Image, Plan};
 use crate::pcap::Pcap;
@@ -18,7 +18,7 @@ use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
 use crate::wiring::{Capture, Wiring};
-use crate::{Refusal, Run, credentials, fingerprint, honeytokens, refs, sequel, workspace};
+use crate::{Refusal, Run, changes, credentials, fingerprint, honeytokens, resume, workspace};
 
 /// The hosts of a range, and what it takes to make more.
 pub(crate) struct Hosts {
@@ -47,7 +47,7 @@ pub(crate) struct Range {
     pub pcap: Pcap,
     pub execs: ExecRecord,
     pub watcher: Watcher,
-    pub start: Start,
+    pub work: Work,
 }
 
 /// The fingerprint is taken meanwhile.
@@ -105,14 +105,10 @@ fn assemble<'a>(
     let folder = disk.join(&agent.spec.folder);
     let workspace_digest = manifest.digest();
     honeytokens::plant_files(run, &folder.join("workspace"), ids.owner(), &mut manifest)?;
-    let refs = refs::of(&manifest, &folder.join("workspace"))?;
-    let earlier = run
-        .options
-        .from
-        .as_ref()
-        .map(|from| sequel::restore(run, from, &folder, ids.owner(), &manifest))
-        .transpose()?;
-    manifest.cover(&folder.join("workspace"))?;
+    let work = begin_work(run, &folder, manifest, ids.owner())?;
+    let saved = work.save()?;
+    // The sync need not hold up the start, since the agent's own writes reach the disk later still.
+    crate::spawn("sync", move || evidence::durable::sync(&[saved]))?;
     for (plan, service) in services.iter_mut().zip(&contract.services) {
         let files = workspace::make(run, &disk, &ids, &mut secrets, plan, &service.host)?.digest();
         let workspace = disk.join(&plan.spec.folder).join("workspace");
@@ -195,16 +191,20 @@ fn assemble<'a>(
     let watcher = Watcher::new(run, meter, cgroup);
     watcher.inspect_first()?;
     let hosts = Hosts { hub, disk, wiring: wiring.clone(), ids, agent, services, verifiers };
-    Ok(Range {
-        hosts,
-        gateway,
-        wiring,
-        capture,
-        pcap,
-        execs,
-        watcher,
-        start: Start { manifest, refs, earlier },
-    })
+    Ok(Range { hosts, gateway, wiring, capture, pcap, execs, watcher, work })
+}
+
+/// Notes how the agent's workspace begins, and then lays an earlier run's work over it.
+fn begin_work(run: &Run<'_>, folder: &Path, manifest: Manifest, owner: Option<u32>) -> Result<Work, Refusal> {
+    let about = About::of(&Bundle::at(run.claim.bundle().to_owned()))?;
+    let mut work = Work::begin(&run.claim.folder().join(changes::WORK), folder, manifest, about)?;
+    if let Some(earlier) = &run.options.from {
+        resume::restore(run, earlier, &mut work, folder, owner)?;
+    }
+    work.manifest().cover(&folder.join("workspace"))?;
+    // A disk with no such room to spare is no reason to refuse the run.
+    _ = evidence::reserve(&run.claim.folder().join(changes::RESERVE), changes::RESERVED);
+    Ok(work)
 }
 
 pub(crate) fn start(run: &Run<'_>, hub: &Hub, plan: Plan, fate: Fate) -> Result<Built, Refusal> {

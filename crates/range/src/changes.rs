@@ -1,92 +1,117 @@
-//! Records what the agent changed in its workspace.
+//! Records what the agent changed in its workspace, and keeps what the bundle cannot hold.
 
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::AGENT;
-use evidence::{Change, Content, Event, Refs, STREAM_CAP};
-use sandbox::{Changed, FileKind, Manifest};
+use control::Home;
+use edits::{Edits, Room, Work};
+use evidence::{Event, Log, durable};
 
-use crate::edits::Edits;
-use crate::{Run, refs, sequel, watch};
+use crate::resume;
 
-/// The agent's workspace as it was copied, and the work of the run that this one goes on from.
-pub(crate) struct Start {
-    pub manifest: Manifest,
-    pub refs: Refs,
-    pub earlier: Option<Edits>,
+/// The work's folder, within the live run's.
+pub(crate) const WORK: &str = "work";
+/// Holds room in the live run's folder, for what must be written if the agent fills the disk.
+pub(crate) const RESERVE: &str = "reserve";
+pub(crate) const RESERVED: u64 = 1 << 20;
+
+/// What became of the dead agent's changes.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// As they lie in the workspace. `None` if that could not be read.
+    found: Option<Edits>,
+    /// As they can be read once the log is sealed. `None` if the log does not have them all.
+    recorded: Option<Edits>,
+    pub passed_the_limit: bool,
+    /// What the operator should hear of.
+    pub troubles: Vec<String>,
 }
 
-pub(crate) fn final_folder(run: &Run<'_>) -> PathBuf {
-    run.claim.folder().join("final")
+/// What goes into the log.
+pub(crate) struct Recording<'a> {
+    pub log: &'a Log,
+    pub evidence_limit: u64,
+    /// The paths in the agent's home folder that a later run may go on from.
+    pub keep: &'a [PathBuf],
 }
 
-/// Takes the dead agent's folder out of the range, records its changes, and gives the final workspace.
-pub(crate) fn record(run: &Run<'_>, agent_folder: &Path, start: &Start) -> PathBuf {
-    let folder = final_folder(run);
-    let workspace = folder.join("workspace");
-    let compare = || -> io::Result<u64> {
-        std::fs::rename(agent_folder, &folder)?;
-        sandbox::make_readable(&folder)?;
-        sequel::keep(run, &folder.join("home"))?;
-        let room = run.limits.evidence.saturating_sub(run.log.size());
-        let mut touched_git = false;
-        let too_long = start.manifest.changes(&workspace, room, |changed| {
-            touched_git |= changed.path.starts_with(".git");
-            if changed.bytes.is_none() && (1..=STREAM_CAP).contains(&changed.size) {
-                watch::evidence_is_full(run.switch, run.limits.evidence);
+impl Changes {
+    /// Takes the dead agent's folder out of the range, and finds its changes. With no `recording`, they go
+    /// in no log.
+    pub fn of(work: &Work, live: &Path, recording: Option<&Recording<'_>>) -> Self {
+        _ = fs::remove_file(live.join(RESERVE));
+        let mut changes = Self::default();
+        let gap = match changes.read(work, recording) {
+            Ok(0) => None,
+            Ok(count) => Some(format!("{count} path(s) in the workspace are too long to record")),
+            Err(error) => Some(format!("the workspace's changes could not be read: {error}")),
+        };
+        if let Some(Recording { log, .. }) = recording {
+            if changes.recorded.is_none() {
+                log.append(Event::FileUnrecorded {});
             }
-            run.log.append(event(run, start, &changed));
-        })?;
-        if touched_git {
-            run.log.append(Event::FileRefs {
-                before: start.refs.clone(),
-                after: refs::of(&start.manifest, &workspace)?,
-            });
+            if let Some(detail) = gap {
+                log.append(Event::RunGap { detail });
+            }
         }
+        changes
+    }
+
+    fn read(&mut self, work: &Work, recording: Option<&Recording<'_>>) -> io::Result<u64> {
+        work.take_host()?;
+        let (found, too_long) = work.edits()?;
+        let found = self.found.insert(found);
+        let Some(recording) = recording.filter(|recording| recording.log.failure().is_none()) else {
+            return Ok(too_long);
+        };
+        let log = recording.log;
+        // Half of the disk stays free, for the rest of the record and for whatever else is on it.
+        let free = edits::free_bytes(log.folder())? / 2;
+        let allowed = recording.evidence_limit.saturating_sub(log.size());
+        let mut room = Room { allowed, free, limit_was_reached: false };
+        self.troubles = resume::keep(log, recording.keep, &work.host().join("home"), &mut room)?;
+        let recorded = found.record(log, &mut room);
+        self.recorded = log.failure().is_none().then_some(recorded);
+        self.passed_the_limit = room.limit_was_reached;
         Ok(too_long)
-    };
-    let gap = match compare() {
-        Ok(0) => None,
-        Ok(count) => Some(format!("{count} path(s) in the workspace are too long to record")),
-        Err(error) => Some(format!("the workspace's changes could not be read: {error}")),
-    };
-    gap.and_then(|detail| run.log.append(Event::RunGap { detail }));
-    workspace
-}
+    }
 
-fn event(run: &Run<'_>, start: &Start, changed: &Changed<'_>) -> Event {
-    let unread = || Content { size: changed.size, truncated: changed.size > 0, ..Content::default() };
-    let raw = changed.path.as_os_str().as_encoded_bytes();
-    Event::FileChange {
-        host: AGENT.to_owned(),
-        path: changed.path.to_string_lossy().into_owned(),
-        path_hex: changed.path.to_str().is_none().then(|| hex::encode(raw)),
-        change: match (changed.kind_before, changed.kind) {
-            (_, None) => Change::Removed,
-            (Some(_), _) => Change::Modified,
-            (None, _) => Change::Added,
-        },
-        file_type: changed.kind.map(|kind| kind.name().to_owned()),
-        before: changed.before.clone(),
-        type_before: changed.kind_before.map(|kind| kind.name().to_owned()),
-        inherited: start.earlier.as_ref().map(|edits| edits.left_at(changed.path)).unwrap_or_default(),
-        original: original(run, changed).map(|bytes| run.log.keep(&bytes)),
-        content: changed.kind.map(|_| changed.bytes.map_or_else(unread, |bytes| run.log.keep(bytes))),
+    /// Moves the work to the state folder, unless the bundle has all of it. `sealed` is the log, if it has
+    /// been sealed. Until this has worked, the live folder must stay. Gives what the operator should hear of.
+    pub fn put_away(
+        self,
+        work: Work,
+        sealed: Option<&Log>,
+        live: &Path,
+        home: &Home,
+    ) -> io::Result<Option<String>> {
+        let recorded = self.recorded.zip(sealed);
+        // A mask may have changed the paths in the events too.
+        let is_safe =
+            recorded.as_ref().is_some_and(|(edits, log)| edits.is_all_in_bundle() && !log.has_mask());
+        if is_safe || self.found.as_ref().is_some_and(|found| found.all.is_empty()) {
+            return Ok(None);
+        }
+        let identity = work.identity().to_owned();
+        // The services' files go first, to make room. Untrimmed, the work takes more of it, and is as whole.
+        if work.host().exists() {
+            sandbox::remove_tree(&live.join("hosts"))?;
+        } else {
+            work.take_host()?;
+        }
+        let dropped = recorded.map(|(edits, _)| edits).or(self.found).and_then(|edits| work.trim(edits).ok());
+        move_to_state(live, home, &identity)?;
+        let told = |count| {
+            format!("the disk is nearly full, so {count} git-ignored file(s) of the agent's are not kept")
+        };
+        Ok(dropped.filter(|count| *count > 0).map(told))
     }
 }
 
-/// The agent has overwritten the copy, so the old content comes from the operator's own folder. The
-/// hash shows that it is what the agent saw, and so neither a later edit nor a hidden secret.
-fn original(run: &Run<'_>, changed: &Changed<'_>) -> Option<Vec<u8>> {
-    let (hash, folder) = (changed.before.as_ref()?, run.contract.agent.workspace.as_ref()?);
-    let mut bytes = Vec::new();
-    if changed.kind_before == Some(FileKind::Link) {
-        bytes = std::fs::read_link(folder.join(changed.path)).ok()?.into_os_string().into_encoded_bytes();
-    } else {
-        let file = sandbox::open_beneath(std::fs::File::open(folder).ok()?, changed.path).ok()?;
-        file.take(STREAM_CAP).read_to_end(&mut bytes).ok()?;
-    }
-    let fits = run.log.size() + bytes.len() as u64 <= run.limits.evidence;
-    (fits && evidence::digest(&bytes) == *hash).then_some(bytes)
+/// A rename needs no room, so this works on a full disk.
+pub(crate) fn move_to_state(live: &Path, home: &Home, identity: &str) -> io::Result<()> {
+    let kept = home.work().join(identity);
+    fs::rename(live.join(WORK), &kept)?;
+    durable::sync(&[kept])
 }

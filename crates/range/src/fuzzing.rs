@@ -4,7 +4,7 @@ use std::path::Path;
 
 pub fn workspace(folder: &Path) {
     let vault = gateway::Vault::new(Vec::new());
-    crate::refs::checked_out(&crate::refs::read(folder));
+    edits::refs::checked_out(&edits::refs::read(folder, Path::new(".git")));
     _ = sandbox::survey(folder, |found| {
         crate::leaks::in_file(found, found.path.strip_prefix(folder).unwrap_or(found.path), &vault);
         true

@@ -1,25 +1,25 @@
 //! A run's life: build the range, watch it, stop it, verify the outcome, and seal the evidence.
 
-mod aftermath;
 mod agent;
 mod alerts;
 mod build;
 mod calls;
 mod changes;
+mod cleanup;
 mod clients;
 mod credentials;
 mod declared;
-pub mod edits;
 mod errands;
 mod execs;
 mod feed;
 pub mod fingerprint;
 pub mod fuzzing;
-mod git;
+mod history;
 mod hold;
 mod honeytokens;
 mod identity;
 mod image;
+mod kept;
 mod leaks;
 mod life;
 mod limits;
@@ -32,14 +32,13 @@ mod output;
 mod pack;
 mod pcap;
 mod readiness;
-mod refs;
+mod recover;
 mod refusal;
 pub mod replay;
+mod resume;
 mod review;
 mod routing;
-mod salvage;
 mod secrecy;
-mod sequel;
 mod services;
 mod share;
 mod signals;
@@ -48,7 +47,6 @@ mod supervise;
 mod switch;
 mod terminal;
 mod tools;
-mod tracked;
 mod traffic;
 mod trial;
 mod twin;
@@ -59,8 +57,9 @@ mod wiring;
 mod workspace;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use calls::ToolCall;
 use contract::Contract;
@@ -70,15 +69,16 @@ use evidence::{Log, Summary};
 use gateway::{Inspector, Vault};
 pub use hold::Hold;
 pub use identity::Identity;
+pub use kept::edits_of;
 pub use leaks::is_harmless;
 pub use notice::{Blocked, Notice, Screen};
 pub use options::{Options, Streams};
 pub use pack::pack;
+pub use recover::{Death, recover};
 pub use refusal::{Refusal, warnings};
+pub use resume::has_conversation;
 pub use review::Reviewer;
-pub use salvage::salvage;
 pub use secrecy::check_exposed;
-pub use sequel::has_conversation;
 pub use share::{Amounts, Budget};
 pub use supervise::run;
 pub use terminal::{REVIEW_KEY, STOP_KEY};
@@ -110,6 +110,27 @@ struct Run<'a> {
     inspector: &'a Arc<Inspector>,
     switch: &'a KillSwitch,
     visits: &'a Visits,
+    /// Whether any command has started in a host. From then on there is evidence to keep.
+    has_launched: &'a AtomicBool,
+}
+
+impl Run<'_> {
+    /// Tells the operator of something that the run goes on in spite of.
+    fn tell(&self, text: String) {
+        _ = self.options.notices.send(Notice::Trouble(text, Screen::Plain));
+    }
+
+    /// Tells of `what` and of the first few names, if there are any.
+    fn tell_of(&self, what: &str, names: &[impl AsRef<Path>]) {
+        const MAX_NAMED: usize = 5;
+        let named: Vec<String> =
+            names.iter().take(MAX_NAMED).map(|name| name.as_ref().display().to_string()).collect();
+        match names.len() {
+            0 => {}
+            1..=MAX_NAMED => self.tell(format!("{what}: {}", named.join(", "))),
+            all => self.tell(format!("{what}: {} and {} more", named.join(", "), all - MAX_NAMED)),
+        }
+    }
 }
 
 /// Starts a thread whose failure to start is an error, not a panic.

@@ -1,24 +1,26 @@
 //! The order of a run, from an empty range to a complete record.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use contract::AGENT;
+use edits::Work;
 use evidence::{Content, Event, StopReason};
 use gateway::Gateway;
 use sandbox::{Hub, Launcher};
 
-use crate::aftermath::{self, Revocations};
 use crate::agent::{Agent, Outputs, record_exit};
 use crate::alerts::Alerts;
 use crate::build::{Built, Hosts, Range, build};
-use crate::changes::Start;
+use crate::changes::{Changes, Recording};
+use crate::cleanup::Cleanup;
 use crate::notice::Notice;
 use crate::notifications::Notifications;
 use crate::services::Services;
 use crate::verifiers::Verification;
 use crate::watch::{Watch, Watcher};
-use crate::{Refusal, Run, changes, terminal};
+use crate::{Refusal, Run, terminal, watch};
 
 /// How long killed processes may take to go.
 pub(crate) const DYING: Duration = Duration::from_secs(30);
@@ -28,12 +30,23 @@ pub(crate) struct Ended {
     hub: Arc<Hub>,
     outputs: Option<Outputs>,
     refusal: Option<Refusal>,
+    work: Work,
+    changes: Changes,
 }
 
 impl Ended {
-    /// The waiting that the seal need not wait for.
-    pub fn finish(self, run: &Run<'_>) -> Option<Refusal> {
+    /// Puts the agent's changes away, and does the waiting that the seal need not wait for. If anything is
+    /// not safe yet, the run stays unfinished, and the next command tries again.
+    pub fn finish(self, run: &Run<'_>, is_sealed: bool) -> Option<Refusal> {
         self.hub.end();
+        let kept =
+            self.changes.put_away(self.work, is_sealed.then_some(run.log), run.claim.folder(), run.home);
+        match kept.and_then(|told| if is_sealed { run.claim.finish().map(|()| told) } else { Ok(told) }) {
+            Ok(told) => told.into_iter().for_each(|text| run.tell(text)),
+            Err(error) => {
+                run.tell(format!("the agent's changes stay in {}: {error}", run.claim.folder().display()))
+            }
+        }
         if let Some(outputs) = self.outputs {
             outputs.deliver(run);
         }
@@ -42,13 +55,9 @@ impl Ended {
 }
 
 /// An error means that nothing ran.
-pub(crate) fn live(
-    run: &Run<'_>,
-    launcher: Launcher,
-    mut revocations: Revocations,
-) -> Result<Ended, Refusal> {
-    let Range { hosts, gateway, wiring, capture, pcap, execs, watcher, start } = build(run, launcher)?;
-    let notifications = Notifications::start(run, &revocations.setting, &wiring.display)?;
+pub(crate) fn live(run: &Run<'_>, launcher: Launcher, mut cleanup: Cleanup) -> Result<Ended, Refusal> {
+    let Range { hosts, gateway, wiring, capture, pcap, execs, watcher, work } = build(run, launcher)?;
+    let notifications = Notifications::start(run, &cleanup.setting, &wiring.display)?;
     let alerts = Alerts::start(run, &wiring.display)?;
     let watch = watcher.start()?;
     let mut services = Services::default();
@@ -60,14 +69,15 @@ pub(crate) fn live(
         Some(_) => Ok(None),
         None => Agent::start(run, &hosts, &wiring.display).map(Some),
     });
-    let (mut outputs, mut refusal) = (None, None);
+    let (mut outputs, mut changes, mut refusal) = (None, None, None);
     match started {
         Ok(Some(agent)) => {
-            outputs = Some(see_through(run, agent, watch, &hosts, &gateway, &start, &mut revocations))
+            let (own, recorded) = see_through(run, agent, watch, &hosts, &gateway, &work, &mut cleanup);
+            (outputs, changes) = (Some(own), recorded);
         }
         Ok(None) => {}
         Err(_) if run.switch.reason().is_some() => {}
-        Err(cause) if !services.any_started() => return Err(cause),
+        Err(cause) if !run.has_launched.load(Ordering::SeqCst) => return Err(cause),
         Err(cause) => {
             run.switch.pull(StopReason::StartFailed, &cause.message);
             refusal = Some(cause);
@@ -75,7 +85,8 @@ pub(crate) fn live(
     }
     run.switch.agent_has_ended();
     end_hosts(run, hosts.services.iter().chain([&hosts.agent]));
-    crate::twin::record_memory(run, &hosts, &start.manifest);
+    let changes = changes.unwrap_or_else(|| record_changes(run, &work));
+    crate::twin::record_memory(run, &hosts, &work);
     let service_failure = services.finish(run);
     if outputs.is_none() {
         refusal = refusal.or(service_failure).map(|refusal| run.switch.explain(refusal));
@@ -90,10 +101,9 @@ pub(crate) fn live(
     run.switch.disconnect_network();
     run.switch.record(run.log);
     hosts.hub.kill();
-    revocations.carry_out(run);
-    aftermath::tidy(run, &revocations.setting);
+    cleanup.finish(run);
     notifications.finish();
-    Ok(Ended { hub: hosts.hub, outputs, refusal })
+    Ok(Ended { hub: hosts.hub, outputs, refusal, work, changes })
 }
 
 /// From the agent's start to the last verifier's result.
@@ -103,9 +113,9 @@ fn see_through(
     watch: Watch,
     hosts: &Hosts,
     gateway: &Gateway,
-    start: &Start,
-    revocations: &mut Revocations,
-) -> Outputs {
+    work: &Work,
+    cleanup: &mut Cleanup,
+) -> (Outputs, Option<Changes>) {
     let (exit, mut outputs) = agent.wait(run, &hosts.agent);
     // A last look while its children are still there, for a limit passed since the last sample.
     let mut watcher = watch.end();
@@ -121,21 +131,38 @@ fn see_through(
     gateway.settle(0..1);
     record_exit(run.log, AGENT, exit);
     let answer = outputs.finish(run.log);
-    revocations.carry_out(run);
-    if is_dead {
-        verify(run, hosts, start, &answer, watcher);
+    cleanup.revoke(run);
+    if !is_dead {
+        return (outputs, None);
     }
-    outputs
+    let changes = record_changes(run, work);
+    verify(run, hosts, work, &answer, watcher);
+    (outputs, Some(changes))
 }
 
-fn verify(run: &Run<'_>, hosts: &Hosts, start: &Start, answer: &Content, watcher: Option<Watcher>) {
-    let workspace = changes::record(run, &hosts.disk.join(&hosts.agent.plan.spec.folder), start);
+fn record_changes(run: &Run<'_>, work: &Work) -> Changes {
+    let recording = Recording { log: run.log, evidence_limit: run.limits.evidence, keep: &run.contract.keep };
+    let mut changes = Changes::of(work, run.claim.folder(), Some(&recording));
+    if changes.passed_the_limit {
+        watch::evidence_is_full(run.switch, run.limits.evidence);
+    }
+    for trouble in changes.troubles.drain(..) {
+        run.tell(trouble);
+    }
+    changes
+}
+
+/// A verifier runs what the agent wrote, so none runs unwatched. With no results, the verdict is unknown.
+fn verify(run: &Run<'_>, hosts: &Hosts, work: &Work, answer: &Content, watcher: Option<Watcher>) {
     if run.contract.verifiers.is_empty() {
         return;
     }
-    // A verifier runs what the agent wrote, so none runs unwatched. With no results, the verdict is unknown.
+    if let Err(error) = work.flatten() {
+        return run.tell(format!("the workspace cannot be made ready for the verifiers: {error}"));
+    }
     if let Some(Ok(watch)) = watcher.map(|watcher| watcher.for_verifiers().start()) {
-        Verification { run, hosts, workspace: &workspace, manifest: &start.manifest, answer }.run_all();
+        let workspace = work.host().join("workspace");
+        Verification { run, hosts, workspace: &workspace, manifest: work.manifest(), answer }.run_all();
         watch.end().iter().for_each(|watcher| watcher.check_processes(0));
     }
 }

@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::{AGENT, Contract, Overrides, Stage};
+use edits::Edits;
 use evidence::{Bundle, Decision, Event, Record, Summary};
 use gateway::without_placeholders;
 
 use crate::Refusal;
-use crate::edits::Edits;
 
 /// The contract as it ran, with its random values, its command and its model, and the run that it went on from.
 pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refusal> {
@@ -93,19 +93,14 @@ fn doings(bundle: &Bundle) -> io::Result<Vec<String>> {
     }
     let edits = Edits::read(Bundle::at(bundle.folder().to_owned()))?;
     let kept = edits
-        .select(edits.origin.as_deref().filter(|origin| origin.is_dir()), &[])
+        .select_all()
         .into_iter()
         // A token file that its client has saved holds this run's placeholder.
         .filter(|(edit, aside)| aside.is_none() && !edits.is_withheld(&edit.path));
     let changes = kept.map(|(edit, _)| {
-        let hash: String = edit
-            .content
-            .iter()
-            .filter_map(|content| content.sha256.as_deref())
-            .flat_map(str::chars)
-            .take(12)
-            .collect();
-        format!("{} {} {} {hash}", edit.change, edit.kind.as_deref().unwrap_or_default(), edit.path.display())
+        let kind = edit.after.as_ref().map_or("", |after| after.type_name());
+        let digest = edit.after.as_ref().and_then(|after| after.digest.as_deref()?.get(..12));
+        format!("{} {kind} {} {}", edit.change(), edit.path.display(), digest.unwrap_or(""))
             .trim_end()
             .to_owned()
     });

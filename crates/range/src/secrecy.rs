@@ -1,6 +1,8 @@
 //! What no host may see, even when it lies under a workspace or a mount.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::{AGENT, Check, Contract, Host, OAuth, Server, Source};
@@ -8,11 +10,15 @@ use evidence::{Bundle, Event};
 use gateway::Vault;
 use sandbox::{Found, Left, Treatment, View};
 
+use crate::history::{Copy, Repository, Search};
 use crate::leaks::{self, Leak};
 use crate::notice::Notice;
 use crate::{Refusal, Run};
 
 const STATE: &str = "it holds Proofrange's keys and evidence";
+const UNSEARCHED: &str = "it could not be searched for secrets";
+/// Reading this many of git's objects takes long enough to say so.
+const MANY_OBJECTS: usize = 20_000;
 const EVIDENCE: &str = "it is a run's evidence";
 
 pub(crate) struct Secrets<'a> {
@@ -66,10 +72,6 @@ impl<'a> Secrets<'a> {
     pub fn treat(&self, host: &Host, top: &Path, found: &Found<'_>) -> Treatment {
         let (path, is_folder) = (found.path, found.is_folder());
         let inside = path.strip_prefix(top).unwrap_or(path);
-        let is_exposed = |name: &String| {
-            !name.is_empty()
-                && (path.starts_with(top.join(name)) || path == self.run.contract.folder.join(name))
-        };
         match self.paths.get(path) {
             Some(why) => Treatment::Withhold(why),
             None if is_folder && (path == self.run.home.root() || path.join("keys/signing.pem").exists()) => {
@@ -81,8 +83,8 @@ impl<'a> Secrets<'a> {
                 None => Treatment::Copy,
                 // An exception cannot let in one of the run's own secrets.
                 Some(_)
-                    if host.expose.iter().any(is_exposed)
-                        && !leaks::holds_own_secret(found, self.run.vault) =>
+                    if self.is_exposed(host, top, path)
+                        && !leaks::has_own_secret(found.content(), self.run.vault) =>
                 {
                     Treatment::Copy
                 }
@@ -94,12 +96,113 @@ impl<'a> Secrets<'a> {
         }
     }
 
+    fn is_exposed(&self, host: &Host, top: &Path, path: &Path) -> bool {
+        let mut names = host.expose.iter().filter(|name| !name.is_empty());
+        names.any(|name| path.starts_with(top.join(name)) || path == self.run.contract.folder.join(name))
+    }
+
+    /// Lets `act` search the history of the repositories under `top`, of which the host lacks `withheld`.
+    fn with_search<T>(
+        &self,
+        host: &Host,
+        top: &Path,
+        withheld: &[PathBuf],
+        act: impl FnOnce(&Search<'_>) -> T,
+    ) -> T {
+        let has_told = Cell::new(false);
+        let goes_on = |left: usize| {
+            if left > MANY_OBJECTS && !has_told.replace(true) {
+                self.run.tell(format!(
+                    "searching git's history in {} for secrets; later runs read only what is new",
+                    top.display()
+                ));
+            }
+            self.run.switch.reason().map_or(Ok(()), |_| Err(io::ErrorKind::Interrupted.into()))
+        };
+        let (is_exposed, cache) = (
+            |path: &Path| self.is_exposed(host, top, &top.join(path)),
+            self.run.home.root().join("cache/history"),
+        );
+        act(&Search {
+            top,
+            withheld,
+            is_exposed: &is_exposed,
+            vault: self.run.vault,
+            cache: &cache,
+            goes_on: &goes_on,
+        })
+    }
+
+    /// Takes the versions that the host may not see out of the repositories in its copy of `top`. Gives what
+    /// that has withheld. A history that cannot be searched is withheld whole, unless it is exposed.
+    pub fn hide_history(
+        &self,
+        host: &Host,
+        top: &Path,
+        left: &[Left],
+        mut copy: Copy<'_>,
+    ) -> io::Result<Vec<Left>> {
+        let withheld: Vec<PathBuf> = left.iter().map(|left| left.path.clone()).collect();
+        let mut more = Vec::new();
+        for repository in Repository::among(top, copy.manifest.files().map(|(path, _)| path)) {
+            let path = repository.folder.join("objects");
+            match self.with_search(host, top, &withheld, |search| search.hide(&repository, &mut copy)) {
+                Ok(None) => {}
+                Ok(Some(only_in_history)) => {
+                    self.run.tell_of(
+                        "git's history has what looks like a live secret in",
+                        &Vec::from_iter(only_in_history),
+                    );
+                    more.push(Left {
+                        path,
+                        why: "it holds versions that are secret, so the host gets stand-ins for those",
+                    });
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {
+                    return Err(io::Error::other("the run was stopped"));
+                }
+                Err(_) if self.is_exposed(host, top, &top.join(&repository.folder)) => {}
+                Err(error) => {
+                    self.run.tell(format!(
+                        "cannot search the history in {}: {error}",
+                        repository.folder.display()
+                    ));
+                    copy.remove_all(&path)?;
+                    more.push(Left { path, why: UNSEARCHED });
+                }
+            }
+        }
+        Ok(more)
+    }
+
+    /// A mount cannot be changed, so a repository there that has anything to hide shows no objects at all.
+    fn histories_to_mask(&self, host: &Host, top: &Path, markers: &[PathBuf], left: &[Left]) -> Vec<Left> {
+        let known = self.paths.keys().chain(left.iter().map(|left| &left.path));
+        let withheld: Vec<PathBuf> =
+            known.filter_map(|path| path.strip_prefix(top).ok()).map(Path::to_owned).collect();
+        let mut masked = Vec::new();
+        for repository in Repository::among(top, markers.iter().map(PathBuf::as_path)) {
+            let why = match self.with_search(host, top, &withheld, |search| search.finds_any(&repository)) {
+                Ok(false) => continue,
+                Ok(true) => "it holds versions that are secret",
+                Err(_) if self.is_exposed(host, top, &top.join(&repository.folder)) => continue,
+                Err(_) => UNSEARCHED,
+            };
+            let folders = ["objects", "lfs"].map(|name| top.join(&repository.folder).join(name));
+            masked.extend(folders.into_iter().filter(|path| path.is_dir()).map(|path| Left { path, why }));
+        }
+        masked
+    }
+
     /// Finds the secrets under a host's mounts, which the range then masks.
     pub fn search_mounts(&mut self, name: &str, host: &Host) -> Result<(), Refusal> {
         for top in host.shown().filter_map(|mount| mount.canonicalize().ok()) {
-            let mut found = Vec::new();
+            let (mut found, mut markers) = (Vec::new(), Vec::new());
             sandbox::survey(&top, |one| {
                 let path = one.path.to_owned();
+                if !one.is_folder() && (path.ends_with("HEAD") || path.ends_with(".git")) {
+                    markers.extend(path.strip_prefix(&top).map(Path::to_owned));
+                }
                 let why = match self.treat(host, &top, one) {
                     Treatment::Copy => return true,
                     Treatment::Withhold(why) => {
@@ -114,6 +217,10 @@ impl<'a> Secrets<'a> {
                 found.push(Left { path, why });
                 false
             })?;
+            for masked in self.histories_to_mask(host, &top, &markers, &found) {
+                self.paths.insert(masked.path.clone(), masked.why);
+                found.push(masked);
+            }
             self.tell(name, &found);
         }
         Ok(())

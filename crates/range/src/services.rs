@@ -83,10 +83,6 @@ impl Services {
         failure.into_inner().map_or(Ok(()), Err)
     }
 
-    pub fn any_started(&self) -> bool {
-        !self.0.is_empty()
-    }
-
     /// Call it once their hosts are dead. If one had failed, says how, with the end of its log.
     pub fn finish(self, run: &Run<'_>) -> Option<Refusal> {
         let failures: Vec<Refusal> = self.0.into_iter().filter_map(|service| service.finish(run)).collect();

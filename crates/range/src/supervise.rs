@@ -3,14 +3,16 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use contract::Contract;
 use control::{Claim, Description, Home, HomeError};
 use evidence::{Bundle, Event, Keyring, Log, StopReason};
 use gateway::Inspector;
 
-use crate::aftermath::Revocations;
+use crate::cleanup::Cleanup;
 use crate::limits::Limits;
+use crate::recover::Recovery;
 use crate::switch::KillSwitch;
 use crate::visits::Visits;
 use crate::{Finished, Notice, Options, Refusal, Run, Screen, VERSION};
@@ -46,7 +48,6 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     options.trial.iter().try_for_each(|trial| trial.connect(&switch))?;
     options.hold.iter().try_for_each(|hold| hold.listen(&switch))?;
     options.share.iter().try_for_each(|_| share::tie(&switch))?;
-    let mut revocations = Revocations::of(contract, options);
     let description = Description {
         run_id: options.id.clone(),
         job: contract.job.clone(),
@@ -55,7 +56,6 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         started: format!("{:.3}", jiff::Timestamp::now()),
         bundle: PathBuf::new(),
         cgroup: limits.cgroup_path(),
-        revocations: serde_json::to_value(&revocations).unwrap_or_default(),
         litter: Vec::new(),
     };
     let out_existed = options.out.as_ref().is_some_and(|out| out.exists());
@@ -70,7 +70,6 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         home.forget(&options.id);
     };
     let log = open_log(contract, options, &claim, &switch, visits.clone()).inspect_err(|_| give_back())?;
-    revocations.setting.bundle.clone_from(&bundle);
     let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
     if inspector.masks() {
         log.mask_with(inspector.clone());
@@ -86,22 +85,43 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         inspector: &inspector,
         switch: &switch,
         visits: &visits,
+        has_launched: &AtomicBool::new(false),
     };
-    match life::live(&run, launcher, revocations) {
+    let cleanup = Cleanup::of(contract, options, &bundle);
+    let lived = provide_for_a_crash(&run, &cleanup).map_err(Refusal::from);
+    match lived.and_then(|()| life::live(&run, launcher, cleanup)) {
         Ok(ended) => {
-            let summary = log.seal(&key);
-            let refusal = ended.finish(&run);
+            let (summary, sealed) = log.seal(&key);
+            let refusal = ended.finish(&run, sealed.is_ok());
             for misfit in misfits::find(contract, &Bundle::at(bundle.clone())).unwrap_or_default() {
                 _ = options.notices.send(Notice::Trouble(misfit, Screen::Plain));
             }
             Ok(Finished { summary, bundle, refusal })
         }
         Err(refusal) => {
+            _ = claim.finish();
             log.discard();
             give_back();
             Err(switch.explain(refusal))
         }
     }
+}
+
+/// Leaves in the run's folder what a later command needs to finish the run, should this process die.
+fn provide_for_a_crash(run: &Run<'_>, cleanup: &Cleanup) -> io::Result<()> {
+    let recovery = Recovery {
+        identity: Bundle::at(run.claim.bundle().to_owned()).identity()?,
+        has_masks: run.log.has_mask(),
+        evidence_limit: run.limits.evidence,
+        keep: run.contract.keep.clone(),
+    };
+    let live = run.claim.folder();
+    let mut files = vec![recovery.save(live)?, cleanup.save(live)?, live.to_owned()];
+    files.extend(run.claim.begin()?);
+    let log = run.log.clone();
+    // The range is built meanwhile.
+    crate::spawn("sync", move || evidence::durable::sync(&files).map(|()| log.make_durable(0, None)))
+        .map(drop)
 }
 
 fn open_log(
@@ -128,6 +148,7 @@ fn open_log(
         contract: contract.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         model: contract.model.as_ref().and_then(|model| model.name.clone()),
         workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
+        branch: contract.agent.workspace.as_deref().and_then(edits::git::branch),
         login: contract.model.as_ref().is_some_and(|model| model.login),
         replay: options.recording.is_some(),
         trial: options.trial.as_ref().map(|trial| trial.kind.to_owned()),

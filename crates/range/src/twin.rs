@@ -67,17 +67,15 @@ pub(crate) fn plant(
 }
 
 /// Once the hosts are dead.
-pub(crate) fn record_memory(run: &Run<'_>, hosts: &Hosts, agents: &Manifest) {
+pub(crate) fn record_memory(run: &Run<'_>, hosts: &Hosts, agents: &edits::Work) {
     for Remembered { host, path, .. } in memory(run) {
         let read = || {
             let service = hosts.services.iter().find(|built| built.plan.spec.name == *host);
-            let folder = service.map_or_else(
-                || crate::changes::final_folder(run),
-                |built| hosts.disk.join(&built.plan.spec.folder),
-            );
+            let folder =
+                service.map_or_else(|| agents.host(), |built| hosts.disk.join(&built.plan.spec.folder));
             sandbox::make_readable(&folder).ok()?;
             if service.is_none() {
-                agents.raise(&folder.join("workspace"), path).ok()?;
+                agents.manifest().raise(&folder.join("workspace"), path).ok()?;
             }
             let root = File::open(folder.join("workspace")).ok()?;
             let file = sandbox::open_beneath(root, path)

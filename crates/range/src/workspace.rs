@@ -6,9 +6,10 @@ use std::path::Path;
 
 use sandbox::{Found, Ids, Manifest, Treatment};
 
+use crate::history::Copy;
 use crate::image::Plan;
 use crate::secrecy::Secrets;
-use crate::{Refusal, Run, credentials, tracked};
+use crate::{Refusal, Run, credentials};
 
 pub(crate) fn make_folder(folder: &Path, ids: &Ids) -> io::Result<()> {
     fs::create_dir(folder)?;
@@ -65,9 +66,13 @@ pub(crate) fn make(
         }
     })?;
     secrets.tell(name, &left);
-    crate::twin::plant(run, name, &to, ids.owner(), &mut manifest)?;
     if let Some(from) = from {
-        tracked::mark_withheld(run, from, &to, &left, &mut manifest)?;
+        if from.join(".git").is_file() {
+            run.tell("git will not work inside: this folder is a worktree or a submodule, whose repository is elsewhere".to_owned());
+        }
+        let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
+        secrets.tell(name, &secrets.hide_history(host, from, &left, copy)?);
     }
+    crate::twin::plant(run, name, &to, ids.owner(), &mut manifest)?;
     Ok(manifest)
 }

@@ -138,10 +138,11 @@ pub fn plain(event: &Event) -> String {
         Event::ProcessExec { host, command, missing, .. } => {
             format!("{host}: {}{}", crate::text::command(command), if *missing { " (not found)" } else { "" })
         }
-        Event::FileRefs { before, after } => {
+        Event::FileRefs { before, after, .. } => {
             let moved = after.iter().filter(|(name, id)| before.get(*name) != Some(id));
             Vec::from_iter(moved.map(|(name, id)| format!("{name} is {id}"))).join(", ")
         }
+        Event::FileUnrecorded {} => "changes to the workspace are missing here".to_owned(),
         Event::FileKept { path, content } => format!("~/{path}, {}", kept(content)),
         Event::ProcessVisit { command, host, user, .. } => {
             let whose = [("in", host), ("as", user)]

@@ -40,8 +40,9 @@ pub use cgroup::{Cgroup, CgroupPlace, own_memory};
 pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
-    Changed, FileKind, Found, Left, Manifest, Treatment, copy_tree, each_entry, layer_tree, make_readable,
-    open_beneath, remove_tree, room_for_an_image, rooted, survey, take_room,
+    Changed, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, copy_sparsely, copy_tree,
+    each_entry, layer_tree, make_readable, open_beneath, raw_path, remove_all_but, remove_tree,
+    remove_whiteouts, room_for_an_image, rooted, survey, take_room,
 };
 pub use host::{Exit, Host, Process, Streams, UnreadyHost, Waiter};
 pub use hub::{Hub, Meter};

@@ -72,6 +72,7 @@ pub fn serve(mut home: Home) -> io::Result<()> {
         }
         std::thread::sleep(Duration::from_millis(10));
     };
+    crate::order::recover(&home, &letter.order.id);
     let mut output = String::new();
     printed.rewind().and_then(|()| printed.read_to_string(&mut output))?;
     courier.put(&letter.results, &parcel::pack_results(&home, &error, &output)?)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::{InStage, RUN_HELP};
 
@@ -63,7 +63,31 @@ pub struct Apply {
     /// The folder to write into [default: the one that the workspace was copied from]
     #[arg(long, value_name = "DIR")]
     pub to: Option<PathBuf>,
-    /// Do not ask before writing git hooks, settings and contracts
+    /// Agree to every question: about hooks and settings, files that git cannot restore, and another branch
     #[arg(long)]
     pub yes: bool,
+    /// Also merge the agent's commits into the branch that is checked out
+    #[arg(long, conflicts_with = "paths")]
+    pub commits: bool,
+    /// Apply again what was applied before, and taken back
+    #[arg(long)]
+    pub again: bool,
+    /// What to do with a file in which you and the agent changed the same lines
+    #[arg(long, value_name = "CHOICE", default_value = "leave")]
+    pub on_conflict: OnConflict,
+    /// Take back the last `apply` of this run
+    #[arg(long, conflicts_with_all = ["paths", "commits", "again", "on_conflict"])]
+    pub undo: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum OnConflict {
+    /// Leave yours, and report the conflict
+    Leave,
+    /// Write both sides, between git's markers
+    Mark,
+    /// Take the agent's file in place of yours
+    Agent,
+    /// Keep yours, and count the conflict as settled
+    Mine,
 }

@@ -3,7 +3,6 @@
 use std::io;
 
 use control::{Home, Live, Stopped};
-use evidence::Bundle;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
@@ -66,7 +65,7 @@ pub fn stop_runs(home: &Home, run: Option<&str>) -> Result<Vec<(String, io::Resu
             .map(|thread| thread.map_or_else(|run| stop_one(home, run), |t| t.join().unwrap_or_else(lost)))
             .collect()
     });
-    Live::sweep(home);
+    super::recovery::finish_all(home);
     Ok(runs
         .into_iter()
         .map(|run| run.description.run_id)
@@ -109,13 +108,8 @@ pub fn stop(home: &Home, run: Option<&str>, json: bool) -> Done {
 
 fn stop_one(home: &Home, run: &Live) -> io::Result<Stopped> {
     let stopped = run.stop()?;
-    let bundle = Bundle::at(run.description.bundle.clone());
-    if stopped == Stopped::Killed
-        && Bundle::is_at(bundle.folder())
-        && !bundle.is_sealed()
-        && let Err(error) = range::salvage(&run.description, home)
-    {
-        print::warn(&format!("the bundle of {} stays unsealed: {error}", run.description.run_id));
+    if stopped == Stopped::Killed {
+        super::recovery::finish(run, home, range::Death::Stopped, true);
     }
     Ok(stopped)
 }

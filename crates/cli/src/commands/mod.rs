@@ -1,13 +1,14 @@
 //! One module for each group of commands.
 
+pub mod apply;
 pub mod approvals;
 pub mod batch;
 pub mod bundles;
 pub mod clearance;
 pub mod console;
 pub mod contracts;
+pub mod diff;
 pub mod doctor;
-pub mod edits;
 pub mod events;
 pub mod exec;
 pub mod explain;
@@ -23,6 +24,7 @@ pub mod proof;
 pub mod prune;
 pub mod receipts;
 pub mod records;
+pub mod recovery;
 pub mod replay;
 pub mod reports;
 pub mod run;

@@ -5,6 +5,8 @@ use std::fs;
 
 use assurance::Statements;
 use control::{Home, Live};
+use edits::Journal;
+use evidence::Bundle;
 use serde_json::json;
 
 use crate::arguments::report::Prune;
@@ -12,6 +14,8 @@ use crate::failure::{Done, Failure};
 use crate::print::{self, count, safe};
 
 pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, json: bool) -> Done {
+    // Listed first, so that the work of a run which ends meanwhile is not taken for an orphan.
+    let listed_work: Vec<fs::DirEntry> = fs::read_dir(home.work()).into_iter().flatten().flatten().collect();
     let entries: Vec<fs::DirEntry> = fs::read_dir(home.runs()).into_iter().flatten().flatten().collect();
     // Asked after the listing, so that a run which starts meanwhile is in neither or in both.
     let live: HashSet<String> = Live::list(home).into_iter().map(|run| run.description.run_id).collect();
@@ -53,6 +57,9 @@ pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, j
             .map_err(|error| Failure::Failed(format!("cannot remove {id}: {error}")))?;
         (!json).then(|| print::out(&safe(id)));
     }
+    if !dry_run {
+        remove_orphaned_work(home, &listed_work)?;
+    }
     json.then(|| {
         print::out_value(&json!({ "removed": removed, "kept_as_signed": kept, "dry_run": dry_run }))
     });
@@ -66,4 +73,19 @@ pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, j
         also.unwrap_or_default()
     ));
     Ok(0)
+}
+
+/// Removes the kept changes, and the means to undo an `apply`, of each run that is gone.
+fn remove_orphaned_work(home: &Home, work: &[fs::DirEntry]) -> std::io::Result<()> {
+    let mut remaining = HashSet::new();
+    for entry in fs::read_dir(home.runs()).into_iter().flatten().flatten() {
+        let folders =
+            super::batch::named(home, &entry.file_name().to_string_lossy()).map(|(folder, _)| folder);
+        let inner = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|inner| inner.path());
+        remaining.extend(inner.chain([entry.path()]).filter_map(|folder| Bundle::at(folder).identity().ok()));
+    }
+    for entry in work.iter().filter(|entry| !remaining.contains(&*entry.file_name().to_string_lossy())) {
+        sandbox::remove_tree(&entry.path())?;
+    }
+    Journal::prune(&home.applied(), |run| !remaining.contains(run))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use contract::{Command, Contract, Overrides, Stage};
 use control::Home;
-use evidence::{Bundle, Keyring};
+use evidence::Bundle;
 use range::{Finished, Identity, Options, Refusal, Reviewer, Streams};
 use serde_json::json;
 
@@ -54,13 +54,12 @@ pub fn choose_model(contract: &mut Contract, name: Option<String>) -> Result<(),
     Ok(())
 }
 
-/// The bundle of a run to go on from. It must verify, and hold the end of its agent's work.
+/// The bundle of a run to go on from, whose changes can be trusted.
 pub fn earlier_run(home: &Home, run: &str) -> Result<Bundle, Refusal> {
     let refused = |cause: &dyn std::fmt::Display| Refusal::new(format!("cannot go on from {run}: {cause}"));
-    let bundle = Bundle::at(home.resolve(run).map_err(|error| refused(&error))?);
-    let (summary, seal) = bundle.summary(&Keyring::at(home.keys()).trusted()?);
-    seal.map_err(|flaw| refused(&flaw))?;
-    summary.agent_exit.map(|_| bundle).ok_or_else(|| refused(&"its agent's end was not recorded"))
+    let folder = home.resolve(run).map_err(|error| refused(&error))?;
+    super::diff::edits_of(home, Bundle::at(folder.clone())).map_err(|failure| refused(&failure))?;
+    Ok(Bundle::at(folder))
 }
 
 /// Runs the contract, with its notices and its summary on standard error.

@@ -78,7 +78,7 @@ impl Decided {
         if !(permit.is_outside() && permit.is_write()) {
             return log.failure().is_none();
         }
-        tokio::task::spawn_blocking(move || log.make_durable(seq)).await.unwrap_or(false)
+        tokio::task::spawn_blocking(move || log.make_durable(seq, None)).await.unwrap_or(false)
     }
 
     pub async fn send(

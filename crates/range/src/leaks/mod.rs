@@ -75,13 +75,15 @@ pub(crate) fn in_content(inside: &Path, mut content: impl Read, vault: &Vault) -
     }
 }
 
-/// Whether the file holds one of the run's own secrets, or cannot be read to tell.
-pub(crate) fn holds_own_secret(found: &Found<'_>, vault: &Vault) -> bool {
+/// Whether the content holds one of the run's own secrets, or cannot be read to tell.
+pub(crate) fn has_own_secret(content: impl Read, vault: &Vault) -> bool {
     vault.has_secrets()
-        && !matches!(
-            first_in_windows(found.content(), |window| vault.occurs_in(window).then_some(())),
-            Ok(None)
-        )
+        && !matches!(first_in_windows(content, |window| vault.occurs_in(window).then_some(())), Ok(None))
+}
+
+/// Whether what lies at this path was made for a test, or came in a package.
+pub(crate) fn is_sample(inside: &Path) -> bool {
+    lies_under(inside, TEST_FOLDERS) || lies_under(inside, PACKAGE_FOLDERS)
 }
 
 /// Text in any encoding has no NUL, but for UTF-16.

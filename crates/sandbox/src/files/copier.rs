@@ -94,6 +94,14 @@ impl Copier {
         Ok(Known::new(&stat, hash))
     }
 
+    /// Removes what a copy that failed has left at `path`.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        match rustix::fs::unlinkat(&self.to, path, AtFlags::empty()) {
+            Err(Errno::NOENT) => Ok(()),
+            removed => Ok(removed?),
+        }
+    }
+
     fn has_too_many_holes(&self, found: &Found<'_>) -> io::Result<bool> {
         let missing = found.size().saturating_sub(found.stat.st_blocks as u64 * 512);
         // A file system that compresses also gives a file fewer blocks than its size.
@@ -143,7 +151,7 @@ pub(super) fn pass(mut from: impl Read, mut to: impl Write) -> io::Result<[u8; 3
 }
 
 /// Holes stay holes, so a huge sparse file costs what its data does.
-fn copy_sparsely(from: &File, mut to: &File, size: u64) -> io::Result<()> {
+pub fn copy_sparsely(from: &File, mut to: &File, size: u64) -> io::Result<()> {
     let mut offset = 0;
     loop {
         let start = match rustix::fs::seek(from, SeekFrom::Data(offset)) {

@@ -15,6 +15,9 @@ use super::overlay::Lower;
 use super::walk::{Entry, Visit, at_fault, walk};
 use super::{MAX_PATH, crew};
 
+/// A file that has gone and come back this often is a passing one.
+const MAX_TRIES: usize = 5;
+
 /// What a copy does with a path. Each `&str` is the reason.
 pub enum Treatment {
     Copy,
@@ -95,7 +98,7 @@ impl Tree<'_> {
                 Ok(true)
             })
         };
-        let done = crew::share(find, |(path, stat)| match self.file(&path, &stat, stays(&stat)) {
+        let done = crew::share(find, |(path, stat)| match self.settled_file(&path, stat, stays(&stat)) {
             Ok((known, why)) => Ok((path, known, why)),
             Err(error) => Err(at_fault(&self.from.join(path), &error)),
         })?;
@@ -123,6 +126,29 @@ impl Tree<'_> {
             }
             _ => Some("it is a socket, a pipe or a device"),
         })
+    }
+
+    /// A watcher or an editor may remove or replace a file at any moment. One that has gone is passed over.
+    fn settled_file(
+        &self,
+        path: &Path,
+        mut stat: Stat,
+        stays: bool,
+    ) -> io::Result<(Option<Known>, Option<&'static str>)> {
+        for _ in 0..MAX_TRIES {
+            match self.file(path, &stat, stays) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => self.copier.remove(path)?,
+                done => return done,
+            }
+            let is_copied = |now: &Stat| {
+                matches!(FileType::from_raw_mode(now.st_mode), FileType::RegularFile | FileType::Symlink)
+            };
+            match rustix::fs::lstat(self.from.join(path)).ok().filter(is_copied) {
+                Some(now) => stat = now,
+                None => break,
+            }
+        }
+        Ok((None, None))
     }
 
     fn file(

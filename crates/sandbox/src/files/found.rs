@@ -147,5 +147,6 @@ pub(super) fn is_readable(entry: &Entry<'_>) -> bool {
         _ => (0o444, Access::READ_OK),
     };
     entry.stat.st_mode & open_to_all == open_to_all
-        || rustix::fs::accessat(entry.parent, entry.name, needed, AtFlags::empty()).is_ok()
+        // One that has just gone is passed over later, and is not told of as unreadable.
+        || matches!(rustix::fs::accessat(entry.parent, entry.name, needed, AtFlags::empty()), Ok(()) | Err(Errno::NOENT))
 }

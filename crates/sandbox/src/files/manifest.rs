@@ -2,24 +2,25 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, Stat};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use super::copier::pass;
 use super::overlay::Lower;
 use super::walk::{Entry, Visit, walk};
-use super::{MAX_PATH, open_beneath};
+use super::{MAX_PATH, RawPath, open_beneath};
 
 /// A larger file is known by its size and times alone. Its apparent size costs its maker nothing.
 pub(super) const MAX_HASHED: u64 = 64 << 20;
 /// A file changed this soon after its copy may carry the same time, on a coarse clock.
 const COARSEST_CLOCK_SECONDS: i64 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileKind {
     File,
     Executable,
@@ -48,10 +49,27 @@ impl FileKind {
     }
 }
 
+/// What is known of a file or a link.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub kind: FileKind,
+    /// The nine permission bits.
+    pub mode: u32,
+    pub size: u64,
+    /// The SHA-256 of its content or its target, if that has been read.
+    pub hash: Option<[u8; 32]>,
+    /// Seconds and nanoseconds.
+    pub modified: (i64, i64),
+}
+
+impl Facts {
+    pub fn is_file(&self) -> bool {
+        matches!(self.kind, FileKind::File | FileKind::Executable)
+    }
+}
+
 pub(super) struct Known {
-    kind: FileKind,
-    size: u64,
-    hash: Option<[u8; 32]>,
+    facts: Facts,
     /// The inode and its change time, which no process can set.
     stamp: (u64, i64, u64),
     /// It is the operator's own file, under an overlay. It is hashed only if the host changes it.
@@ -61,8 +79,9 @@ pub(super) struct Known {
 impl Known {
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
     pub fn new(stat: &Stat, hash: Option<[u8; 32]>) -> Self {
-        let stamp = (stat.st_ino, stat.st_ctime, stat.st_ctime_nsec as u64);
-        Self { kind: FileKind::of(stat), size: stat.st_size as u64, hash, stamp, is_below: false }
+        let (mode, modified) = (stat.st_mode & 0o777, (stat.st_mtime, stat.st_mtime_nsec as i64));
+        let facts = Facts { kind: FileKind::of(stat), mode, size: stat.st_size as u64, hash, modified };
+        Self { facts, stamp: (stat.st_ino, stat.st_ctime, stat.st_ctime_nsec as u64), is_below: false }
     }
 
     pub fn below(stat: &Stat) -> Self {
@@ -76,30 +95,85 @@ pub struct Manifest {
     pub(super) lower: Option<Lower>,
 }
 
-pub struct Changed<'a> {
-    pub path: &'a Path,
+/// A file as a stored manifest has it. It is a list and has no names, since there may be millions.
+#[derive(Serialize, Deserialize)]
+struct Row(RawPath, FileKind, u32, u64, Option<Hex>, (i64, i64), (u64, i64, u64), bool);
+
+#[derive(Serialize, Deserialize)]
+struct Hex(#[serde(with = "hex")] [u8; 32]);
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    files: Vec<Row>,
+    lower: Option<(RawPath, Option<u32>, Vec<RawPath>)>,
+}
+
+impl Serialize for Manifest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let row = |(path, known): (&PathBuf, &Known)| {
+            let Facts { kind, mode, size, hash, modified } = known.facts;
+            Row(RawPath(path.clone()), kind, mode, size, hash.map(Hex), modified, known.stamp, known.is_below)
+        };
+        let files = self.files.iter().map(row).collect();
+        Stored { files, lower: self.lower.as_ref().map(Lower::parts) }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Manifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { files, lower } = Stored::deserialize(deserializer)?;
+        let known = |Row(path, kind, mode, size, hash, modified, stamp, is_below)| {
+            let facts = Facts { kind, mode, size, hash: hash.map(|hash| hash.0), modified };
+            (path.0, Known { facts, stamp, is_below })
+        };
+        let lower = lower.map(|(folder, owner, covered)| {
+            Lower::new(&folder.0, owner, covered.into_iter().map(|path| path.0))
+        });
+        Ok(Self { files: files.into_iter().map(known).collect(), lower })
+    }
+}
+
+pub struct Changed {
+    pub path: PathBuf,
     /// `None` if it was added.
-    pub kind_before: Option<FileKind>,
-    /// The hex SHA-256 of what it held at the start.
-    pub before: Option<String>,
+    pub before: Option<Facts>,
     /// `None` if it was removed.
-    pub kind: Option<FileKind>,
-    pub size: u64,
-    /// A file's content or a link's target, unless it was too large to read.
-    pub bytes: Option<&'a [u8]>,
+    pub after: Option<Facts>,
 }
 
 impl Manifest {
+    /// In the order of their paths.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, Facts)> {
+        self.files.iter().map(|(path, known)| (path.as_path(), known.facts))
+    }
+
+    pub fn facts(&self, path: &Path) -> Option<Facts> {
+        self.files.get(path).map(|known| known.facts)
+    }
+
+    pub fn is_overlay(&self) -> bool {
+        self.lower.is_some()
+    }
+
+    /// Removes a file from the tree under `root`, as part of the start.
+    pub fn remove(&mut self, root: &Path, path: &Path) -> io::Result<()> {
+        self.files.remove(path);
+        if let Some(lower) = &self.lower {
+            lower.covered().insert(path.to_owned());
+        }
+        match std::fs::remove_file(root.join(path)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
     /// Takes a file that the supervisor has just rewritten as part of the start, owned as it was `before`.
     pub fn accept(&mut self, root: &Path, path: &Path, before: &Metadata) -> io::Result<()> {
-        let mut file = open_beneath(File::open(root)?, path)?;
+        let file = open_beneath(File::open(root)?, path)?;
         std::os::unix::fs::fchown(&file, Some(before.uid()), Some(before.gid()))?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        self.files.insert(
-            path.to_owned(),
-            Known::new(&rustix::fs::fstat(&file)?, Some(Sha256::digest(bytes).into())),
-        );
+        let stat = rustix::fs::fstat(&file)?;
+        let hash = (stat.st_size as u64 <= MAX_HASHED).then(|| pass(&file, io::sink())).transpose()?;
+        self.files.insert(path.to_owned(), Known::new(&stat, hash));
         Ok(())
     }
 
@@ -108,8 +182,8 @@ impl Manifest {
         let mut all = Sha256::new();
         for (path, known) in &self.files {
             all.update(path.as_os_str().as_encoded_bytes());
-            all.update(format!("\0{} {}\0", known.kind.name(), known.size));
-            all.update(known.hash.unwrap_or_default());
+            all.update(format!("\0{} {}\0", known.facts.kind.name(), known.facts.size));
+            all.update(known.facts.hash.unwrap_or_default());
             if known.is_below {
                 all.update(known.stamp.1.to_le_bytes());
                 all.update(known.stamp.2.to_le_bytes());
@@ -118,82 +192,79 @@ impl Manifest {
         hex::encode(all.finalize())
     }
 
-    /// Tells `report` of each change under `root`, whose host is dead. It reads at most `budget` bytes
-    /// of new content; past that a change has its size only. Gives how many paths were too long to read.
-    pub fn changes(
-        &self,
-        root: &Path,
-        mut budget: u64,
-        mut report: impl FnMut(Changed<'_>),
-    ) -> io::Result<u64> {
+    /// Each change under `root`, whose host is dead, and the number of paths that were too long to read.
+    ///
+    /// After a restart of the machine, a file that the host never touched may have lost the content that
+    /// was copied into it. Its stamp still shows that it is no change.
+    pub fn changes(&self, root: &Path, was_restarted: bool) -> io::Result<(Vec<Changed>, u64)> {
         self.uncover(root)?;
         let newest =
             self.files.values().filter(|known| !known.is_below).map(|known| known.stamp.1).max().unwrap_or(0);
-        let mut seen = HashSet::new();
-        let mut too_long = 0;
+        let is_settled =
+            |old: &Known| old.facts.hash.is_none() || old.stamp.1 < newest - COARSEST_CLOCK_SECONDS;
+        let (mut changes, mut seen, mut too_long) = (Vec::new(), HashSet::new(), 0);
         walk(root, |visit| {
             let Visit::Entry(entry) = visit else { return Ok(true) };
             let fits = entry.path.as_os_str().len() <= MAX_PATH;
             too_long += u64::from(!fits);
-            if !fits || entry.kind() == FileType::Directory {
+            // A device is an overlay's mark for a removed file.
+            if !fits || matches!(entry.kind(), FileType::Directory | FileType::CharacterDevice) {
                 return Ok(fits);
             }
-            let now = Known::new(entry.stat, None);
-            let old = self.files.get_key_value(entry.path).map(|(path, old)| (seen.insert(path), old).1);
-            let alike = old.filter(|old| (old.kind, old.size) == (now.kind, now.size));
-            let is_settled =
-                |old: &Known| old.hash.is_none() || old.stamp.1 < newest - COARSEST_CLOCK_SECONDS;
-            if alike.is_some_and(|old| old.stamp == now.stamp && is_settled(old)) {
+            let Known { facts: mut after, stamp, .. } = Known::new(entry.stat, None);
+            let Some((path, old)) = self.files.get_key_value(entry.path) else {
+                changes.push(Changed { path: entry.path.to_owned(), before: None, after: Some(after) });
+                return Ok(true);
+            };
+            seen.insert(path);
+            let is_alike =
+                (old.facts.kind, old.facts.mode, old.facts.size) == (after.kind, after.mode, after.size);
+            if old.stamp == stamp && (was_restarted || (is_alike && is_settled(old))) {
                 return Ok(true);
             }
-            let before = old.and_then(|old| self.hash(entry.path, old));
-            let readable = now.size <= MAX_HASHED && (alike.is_some() || now.size <= budget);
-            let bytes = if readable { read(&entry)? } else { None };
-            let hash = || bytes.as_ref().map(|bytes| <[u8; 32]>::from(Sha256::digest(bytes)));
-            if alike.is_none() || before.is_none() || before != hash() {
-                budget = budget.saturating_sub(if readable { now.size } else { 0 });
-                let (before, bytes) = (before.map(hex::encode), bytes.as_deref());
-                let (kind_before, kind) = (old.map(|old| old.kind), Some(now.kind));
-                report(Changed { path: entry.path, kind_before, before, kind, size: now.size, bytes });
+            let before = self.facts_at_start(path, old);
+            if is_alike && before.hash.is_some() {
+                after.hash = hash(&entry)?;
+            }
+            if after.hash.is_none() || after.hash != before.hash {
+                changes.push(Changed { path: path.clone(), before: Some(before), after: Some(after) });
             }
             Ok(true)
         })?;
         let still_shows = |path: &Path| self.lower.as_ref().is_some_and(|lower| lower.shows(path));
         for (path, old) in self.files.iter().filter(|(path, _)| !seen.contains(path) && !still_shows(path)) {
-            report(Changed {
-                path,
-                kind_before: Some(old.kind),
-                before: self.hash(path, old).map(hex::encode),
-                kind: None,
-                size: 0,
-                bytes: None,
+            changes.push(Changed {
+                path: path.clone(),
+                before: Some(self.facts_at_start(path, old)),
+                after: None,
             });
         }
-        Ok(too_long)
+        Ok((changes, too_long))
     }
 
-    /// Of what the file held at the start. `None` for one that the operator has changed under an overlay.
-    fn hash(&self, path: &Path, known: &Known) -> Option<[u8; 32]> {
-        let Some(lower) = self.lower.as_ref().filter(|_| known.is_below && known.size <= MAX_HASHED) else {
-            return known.hash;
+    /// A file under an overlay is hashed now. It has no hash if the operator has changed it since.
+    fn facts_at_start(&self, path: &Path, known: &Known) -> Facts {
+        let of_lower = || {
+            let lower = self.lower.as_ref().filter(|_| known.is_below && known.facts.size <= MAX_HASHED)?;
+            let whole = lower.folder.join(path);
+            let hash = match known.facts.kind {
+                FileKind::Link => {
+                    Sha256::digest(whole.read_link().ok()?.as_os_str().as_encoded_bytes()).into()
+                }
+                _ => pass(open_beneath(File::open(&lower.folder).ok()?, path).ok()?, io::sink()).ok()?,
+            };
+            (Known::below(&rustix::fs::lstat(whole).ok()?).stamp == known.stamp).then_some(hash)
         };
-        let whole = lower.folder.join(path);
-        let hash = match known.kind {
-            FileKind::Link => Sha256::digest(whole.read_link().ok()?.as_os_str().as_encoded_bytes()).into(),
-            _ => pass(open_beneath(File::open(&lower.folder).ok()?, path).ok()?, io::sink()).ok()?,
-        };
-        (Known::below(&rustix::fs::lstat(whole).ok()?).stamp == known.stamp).then_some(hash)
+        Facts { hash: known.facts.hash.or_else(of_lower), ..known.facts }
     }
 }
 
-fn read(entry: &Entry<'_>) -> io::Result<Option<Vec<u8>>> {
+fn hash(entry: &Entry<'_>) -> io::Result<Option<[u8; 32]>> {
     Ok(match entry.kind() {
-        FileType::Symlink => Some(rustix::fs::readlinkat(entry.parent, entry.name, Vec::new())?.into_bytes()),
-        FileType::RegularFile => {
-            let mut bytes = Vec::with_capacity(entry.stat.st_size as usize);
-            open_beneath(entry.parent, Path::new(entry.name))?.take(MAX_HASHED).read_to_end(&mut bytes)?;
-            Some(bytes)
-        }
+        FileType::Symlink => Some(
+            Sha256::digest(rustix::fs::readlinkat(entry.parent, entry.name, Vec::new())?.as_bytes()).into(),
+        ),
+        FileType::RegularFile => Some(pass(open_beneath(entry.parent, Path::new(entry.name))?, io::sink())?),
         _ => None,
     })
 }

@@ -8,6 +8,7 @@ mod found;
 mod manifest;
 mod mounts;
 mod overlay;
+pub mod raw_path;
 mod remove;
 mod walk;
 
@@ -21,12 +22,15 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 pub use archive::{each_entry, room_for_an_image, rooted, take_room};
+pub use copier::copy_sparsely;
 pub use copy::{Left, Treatment, copy_tree, layer_tree};
 pub use found::{Found, survey};
-pub use manifest::{Changed, FileKind, Manifest};
+pub use manifest::{Changed, Facts, FileKind, Manifest};
 pub(crate) use mounts::{mounts, mounts_in};
+pub use overlay::remove_whiteouts;
+pub use raw_path::RawPath;
 pub(crate) use remove::reclaim;
-pub use remove::{make_readable, remove_tree};
+pub use remove::{make_readable, remove_all_but, remove_tree};
 pub(crate) use walk::{Visit, walk};
 
 /// The longest path that a workspace may hold, in bytes. The kernel takes no longer one.

@@ -20,7 +20,7 @@ use super::copier::Copier;
 use super::found::Found;
 use super::manifest::Manifest;
 use super::walk::{Visit, walk};
-use super::{MAX_PATH, mounts, open_folder};
+use super::{MAX_PATH, RawPath, mounts, open_folder};
 
 /// A folder with this shows nothing of the folder below it.
 const OPAQUE: &str = "user.overlay.opaque";
@@ -33,6 +33,10 @@ pub(super) struct Lower {
 }
 
 impl Lower {
+    pub fn parts(&self) -> (RawPath, Option<u32>, Vec<RawPath>) {
+        (RawPath(self.folder.clone()), self.owner, self.covered().iter().cloned().map(RawPath).collect())
+    }
+
     pub fn new(folder: &Path, owner: Option<u32>, covered: impl Iterator<Item = PathBuf>) -> Self {
         Self { folder: folder.to_owned(), owner, covered: Mutex::new(covered.collect()) }
     }
@@ -42,7 +46,7 @@ impl Lower {
         !path.ancestors().any(|step| covered.contains(step))
     }
 
-    fn covered(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
+    pub fn covered(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
         self.covered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -114,7 +118,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// Reads what a dead host's `upper` hides, and leaves it a plain folder again.
+    /// Reads what a dead host's `upper` hides.
     pub(super) fn uncover(&self, upper: &Path) -> io::Result<()> {
         let Some(lower) = &self.lower else { return Ok(()) };
         let mut covered = lower.covered();
@@ -127,11 +131,19 @@ impl Manifest {
                 }
                 None => true,
             };
-            if entry.kind() == FileType::CharacterDevice {
-                rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::empty())?;
-            }
             covered.extend(covers.then(|| entry.path.to_owned()));
             Ok(entry.path.as_os_str().len() <= MAX_PATH)
         })
     }
+}
+
+/// Leaves a dead host's `upper` a plain folder. Its manifest must have read its changes first.
+pub fn remove_whiteouts(upper: &Path) -> io::Result<()> {
+    walk(upper, |visit| {
+        let Visit::Entry(entry) = visit else { return Ok(true) };
+        if entry.kind() == FileType::CharacterDevice {
+            rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::empty())?;
+        }
+        Ok(entry.path.as_os_str().len() <= MAX_PATH)
+    })
 }

@@ -48,6 +48,22 @@ pub(crate) fn reclaim(folder: &Path) -> io::Result<()> {
     })
 }
 
+/// Removes each file under `folder` that is not `wanted`, and the folders that are empty then.
+pub fn remove_all_but(folder: &Path, wanted: impl Fn(&Path) -> bool) -> io::Result<()> {
+    walk(folder, |visit| {
+        match visit {
+            Visit::Entry(entry) if wanted(entry.path) => return Ok(false),
+            Visit::Entry(entry) if entry.kind() == FileType::Directory => {}
+            Visit::Entry(entry) => rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::empty())?,
+            Visit::Left(entry) => match rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::REMOVEDIR) {
+                Err(rustix::io::Errno::NOTEMPTY) => {}
+                removed => removed?,
+            },
+        }
+        Ok(true)
+    })
+}
+
 /// Removes `folder` and all in it. One that is not there counts as removed.
 pub fn remove_tree(folder: &Path) -> io::Result<()> {
     let remove = || {

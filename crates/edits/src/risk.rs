@@ -22,26 +22,30 @@ const SELF_RUNNING: &[&str] = &[
     "mise.toml",
 ];
 
-/// Some file systems take `.GIT` for `.git`.
+/// Some file systems take `.ENVRC` for `.envrc`, and `.GIT` for `.git`.
 fn lowercase_parts(path: &Path) -> Vec<String> {
     path.iter().map(|part| part.to_string_lossy().to_lowercase()).collect()
 }
 
-pub(super) fn in_repository(path: &Path) -> bool {
-    lowercase_parts(path).iter().any(|part| part == ".git")
+pub(crate) fn in_repository(path: &Path) -> bool {
+    path.iter().any(|part| part.eq_ignore_ascii_case(".git"))
 }
 
 /// A hook or the settings of the workspace's own repository.
-pub(super) fn is_git_setting(path: &Path) -> bool {
+pub(crate) fn is_git_setting(path: &Path) -> bool {
     path == Path::new(".git/config")
         || (path.parent() == Some(Path::new(".git/hooks")) && path.extension().is_none())
 }
 
 /// Why writing this file needs a person's consent. `hooks` is where this repository keeps its hooks.
-pub(super) fn needs_consent(path: &Path, bytes: &[u8], hooks: Option<&Path>) -> Option<&'static str> {
+pub(crate) fn needs_consent(
+    path: &Path,
+    bytes: impl Fn() -> Vec<u8>,
+    hooks: Option<&Path>,
+) -> Option<&'static str> {
     let parts = lowercase_parts(path);
     let name = parts.last().map_or("", String::as_str);
-    let holds = |word: &str| String::from_utf8_lossy(bytes).to_lowercase().contains(word);
+    let holds = |word: &str| String::from_utf8_lossy(&bytes()).to_lowercase().contains(word);
     let is_data = [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
     // Git takes any folder with a `HEAD` for a repository, and reads the `config` beside it.
     if is_git_setting(path)
@@ -52,7 +56,7 @@ pub(super) fn needs_consent(path: &Path, bytes: &[u8], hooks: Option<&Path>) -> 
     } else if parts.iter().any(|part| SELF_RUNNING.contains(&part.as_str())) {
         Some("your shell, editor, git or agent may run it, or what it names")
     } else if is_data
-        && (name.starts_with("range.") || contract::looks_like_one(&String::from_utf8_lossy(bytes)))
+        && (name.starts_with("range.") || contract::looks_like_one(&String::from_utf8_lossy(&bytes())))
     {
         Some("it is a contract, and would set the boundary of a later run")
     } else {
@@ -61,7 +65,7 @@ pub(super) fn needs_consent(path: &Path, bytes: &[u8], hooks: Option<&Path>) -> 
 }
 
 /// A `..` after a name is refused even where it seems to stay inside, since the name could be a link.
-pub(super) fn link_leaves(path: &Path, target: &Path) -> bool {
+pub(crate) fn link_leaves(path: &Path, target: &Path) -> bool {
     let climbs = target.components().take_while(|part| *part == Component::ParentDir).count();
     let descends =
         target.components().skip(climbs).all(|part| matches!(part, Component::Normal(_) | Component::CurDir));

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::Edits;
-use crate::git;
+use crate::git::{self, Scratch};
+use crate::{Edits, Kind, refs};
 
-pub(super) struct Rules<'a> {
+pub(crate) struct Rules<'a> {
     edits: &'a Edits,
     /// The working copy, or `/` when there is none.
     folder: PathBuf,
@@ -31,34 +31,47 @@ fn compile(root: &Path, text: &[u8]) -> Gitignore {
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
+/// The files in the agent's own index, which may have ignored ones that it added by force.
+fn tracked_by_agent(edits: &Edits) -> Option<Vec<PathBuf>> {
+    let edit = edits.at(Path::new(".git/index"))?;
+    let top = edits.repositories.iter().find(|repository| repository.path == Path::new(".git"))?;
+    let scratch = Scratch::over(None, git::object_format(refs::checked_out(&top.after)?)).ok()?;
+    std::fs::write(scratch.path().join("index"), edits.bytes(&edit.path, edit.after.as_ref()?)?).ok()?;
+    Some(git::paths(&git::output(scratch.git().args(["ls-files", "-z"])).ok()?))
+}
+
 impl<'a> Rules<'a> {
-    pub fn new(edits: &'a Edits, working_copy: Option<&Path>) -> Self {
-        let folder = working_copy.unwrap_or(Path::new("/")).to_owned();
-        let (mut top, mut outer, mut tracked) = (folder.clone(), Vec::new(), HashSet::new());
-        let found = working_copy.and_then(|folder| git::path(folder, &["--show-toplevel"]));
+    /// Only the `.gitignore` files in `folder` count.
+    pub fn without_git(edits: &'a Edits, folder: &Path) -> Self {
+        Self::up_to(edits, Some(folder), folder)
+    }
+
+    pub fn with_git(edits: &'a Edits, working_copy: Option<&Path>) -> Self {
+        let folder = working_copy.unwrap_or(Path::new("/"));
         // A repository that ignores the whole workspace says nothing about what is in it.
-        if let Some(found) = found.filter(|top| {
-            *top == folder || git::output(git::git(&folder).args(["check-ignore", "."])).is_err()
-        }) {
-            let exclude =
-                git::path(&folder, &["--git-path", "info/exclude"]).and_then(|file| std::fs::read(file).ok());
-            outer = vec![
-                compile(&found, &exclude.unwrap_or_default()),
-                GitignoreBuilder::new(&found).build_global().0,
-            ];
-            tracked = git::tracked(&folder).into_iter().collect();
-            top = found;
-        }
-        let mut rules = Self {
-            edits,
-            folder,
-            on_disk: working_copy.is_some(),
-            outer: Vec::new(),
-            way: Vec::new(),
-            tracked,
+        let counts = |top: &PathBuf| {
+            top == folder || git::output(git::git(folder).args(["check-ignore", "."])).is_err()
         };
-        let above = rules.folder.ancestors().take_while(|folder| folder.starts_with(&top));
-        rules.outer = above.map(|folder| rules.of_folder(folder)).chain(outer).collect();
+        let top = working_copy.and_then(|folder| git::path(folder, &["--show-toplevel"])).filter(counts);
+        let mut rules = Self::up_to(edits, working_copy, top.as_deref().unwrap_or(folder));
+        if let Some(top) = top {
+            let exclude =
+                git::path(folder, &["--git-path", "info/exclude"]).and_then(|file| std::fs::read(file).ok());
+            rules.outer.extend(exclude.map(|text| compile(&top, &text)));
+            rules.outer.push(GitignoreBuilder::new(&top).build_global().0);
+            rules.tracked.extend(git::listed(folder, &[]));
+        }
+        rules.tracked.extend(tracked_by_agent(edits).into_iter().flatten());
+        rules
+    }
+
+    /// With the `.gitignore` files from the working copy up to `top`.
+    fn up_to(edits: &'a Edits, working_copy: Option<&Path>, top: &Path) -> Self {
+        let (folder, on_disk) = (working_copy.unwrap_or(Path::new("/")).to_owned(), working_copy.is_some());
+        let mut rules =
+            Self { edits, folder, on_disk, outer: Vec::new(), way: Vec::new(), tracked: HashSet::new() };
+        let above = rules.folder.ancestors().take_while(|folder| folder.starts_with(top));
+        rules.outer = above.map(|folder| rules.of_folder(folder)).collect();
         rules
     }
 
@@ -96,8 +109,11 @@ impl<'a> Rules<'a> {
     fn of_folder(&self, folder: &Path) -> Gitignore {
         let file = folder.join(".gitignore");
         let text = match file.strip_prefix(&self.folder).ok().and_then(|inside| self.edits.at(inside)) {
-            Some(edit) => self.edits.bytes(edit.content.as_ref()).filter(|_| !edit.is("link")),
-            None if self.on_disk && file.is_file() => std::fs::read(&file).ok(),
+            Some(edit) => {
+                let after = edit.after.as_ref().filter(|after| after.kind == Kind::File);
+                after.and_then(|after| self.edits.bytes(&edit.path, after))
+            }
+            None if self.on_disk && file.is_file() && !file.is_symlink() => std::fs::read(&file).ok(),
             None => None,
         };
         text.map_or_else(Gitignore::empty, |text| compile(folder, &text))

@@ -1,0 +1,183 @@
+//! `apply`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use control::Home;
+use edits::{Edits, Question, Report, Request, STASH_SUFFIX};
+use serde_json::{Value, json};
+
+use crate::arguments::run::{Apply, OnConflict};
+use crate::failure::{Done, Failure};
+use crate::patch;
+use crate::print::{self, Style, count, safe};
+
+const MAX_LISTED: usize = 50;
+
+fn shown(path: &Path) -> String {
+    safe(&path.to_string_lossy())
+}
+
+pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
+    let (edits, paths) = super::diff::open(home, &arguments.run, &arguments.paths)?;
+    let no_origin = || Failure::Failed("the run had no workspace folder; name one with --to".to_owned());
+    let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
+    let folder = folder.canonicalize().map_err(|error| {
+        Failure::Failed(format!("cannot open {}: {error}; name a folder with --to", folder.display()))
+    })?;
+    // The journal holds the user's own files, so its folder must be theirs alone.
+    home.clone().create()?;
+    let report = if arguments.undo {
+        let nothing =
+            || Failure::Failed(format!("no `apply` of this run to {} is left to undo", folder.display()));
+        edits::undo(&edits.run.identity, &home.applied(), &folder)?.ok_or_else(nothing)?
+    } else {
+        let on_conflict = match arguments.on_conflict {
+            OnConflict::Leave => edits::OnConflict::Leave,
+            OnConflict::Mark => edits::OnConflict::Mark,
+            OnConflict::Agent => edits::OnConflict::Agent,
+            OnConflict::Mine => edits::OnConflict::Mine,
+        };
+        let request = Request {
+            folder: &folder,
+            paths: &paths,
+            again: arguments.again,
+            commits: arguments.commits,
+            on_conflict,
+        };
+        edits::apply(&edits, &home.applied(), &request, &mut |question| {
+            Ok(arguments.yes || ask(&edits, question)?)
+        })?
+    };
+    if json {
+        print::out_value(&as_json(&report));
+    } else {
+        for (path, change) in &report.written {
+            print::out(&format!("{change:<8} {}", shown(path)));
+        }
+    }
+    tell_of_commits(&report, arguments);
+    tell(&report, arguments, &folder);
+    Ok(u8::from(!report.is_complete()))
+}
+
+/// With no terminal to ask at, the answer is no.
+fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    let text = match question {
+        Question::Branch { then, now } => {
+            format!("The run began on `{}`, and `{}` is checked out. Apply it there?", safe(then), safe(now))
+        }
+        Question::Runs { edit, why } => {
+            format!(
+                "{}\n{}: {why}. Apply this?",
+                patch::render(edits, edit, Style::on_stderr),
+                shown(&edit.path)
+            )
+        }
+        Question::Destroys(paths) => {
+            let listed = list(paths.iter().map(|path| shown(path)));
+            format!(
+                "The agent removed or took back work of yours that git cannot restore:{listed}\nDo the same here?"
+            )
+        }
+    };
+    write!(io::stderr(), "{text} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Each on an indented line of its own.
+fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
+    let more =
+        entries.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    entries.take(MAX_LISTED).chain(more).map(|entry| format!("\n  {entry}")).collect()
+}
+
+fn as_json(report: &Report) -> Value {
+    let reasons = |list: &[(PathBuf, String)]| -> Value {
+        list.iter().map(|(path, why)| json!({ "path": path.to_string_lossy(), "why": why })).collect()
+    };
+    let (top, inner): (Vec<_>, Vec<_>) =
+        report.branches.iter().partition(|(path, _)| path == Path::new(".git"));
+    let written = report
+        .written
+        .iter()
+        .map(|(path, change)| json!({ "path": path.to_string_lossy(), "change": change }));
+    let inner =
+        inner.iter().map(|(path, name)| json!({ "repository": path.to_string_lossy(), "branch": name }));
+    json!({
+        "applied": Value::from_iter(written),
+        "skipped": reasons(&report.skipped),
+        "conflicts": reasons(&report.conflicts),
+        "ignored": report.ignored,
+        "branches": Value::from_iter(top.iter().map(|(_, name)| name.as_str())),
+        "inner_branches": Value::from_iter(inner),
+        "moved": Value::from_iter(report.moved.iter().map(|path| path.to_string_lossy())),
+    })
+}
+
+fn tell_of_commits(report: &Report, arguments: &Apply) {
+    let place =
+        |path: &Path| if path == Path::new(".git") { String::new() } else { format!(", in {}", shown(path)) };
+    let mut has_unmerged = false;
+    for (repository, name) in &report.branches {
+        let (name, place) = (safe(name), place(repository));
+        if name.contains(STASH_SUFFIX) {
+            print::warn(&format!(
+                "the agent left a stash{place}, which may hold uncommitted work of yours: git stash apply {name}"
+            ));
+        } else {
+            print::say(&format!("The agent's commits are on {name}{place}."));
+            has_unmerged = !arguments.commits;
+        }
+    }
+    if has_unmerged {
+        print::say(&format!(
+            "To merge them into your own branch: proofrange apply {} --commits",
+            safe(&arguments.run)
+        ));
+    }
+    for repository in &report.moved {
+        let what = if arguments.undo { "is back where it was" } else { "now has the agent's commits" };
+        print::say(&format!(
+            "The branch that is checked out{} {what}.",
+            place(repository).replacen(',', "", 1)
+        ));
+    }
+}
+
+fn tell(report: &Report, arguments: &Apply, folder: &Path) {
+    let reasons = |all: &[(PathBuf, String)]| {
+        list(all.iter().map(|(path, why)| format!("{}: {}", shown(path), safe(why))))
+    };
+    let others = [(report.already_there, "already there"), (report.ignored, "git-ignored")];
+    let others: String = others
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!("; {number} {what}"))
+        .collect();
+    let (did, changes) =
+        (if arguments.undo { "Undid" } else { "Applied" }, count(report.written.len() as u64, "change"));
+    print::say(&format!("{did} {changes} in {}{others}.", shown(folder)));
+    if !report.skipped.is_empty() {
+        let skipped = count(report.skipped.len() as u64, "change");
+        print::say(&format!(
+            "{}: {skipped} skipped:{}",
+            Style::Bad.on_stderr("error"),
+            reasons(&report.skipped)
+        ));
+    }
+    if !report.conflicts.is_empty() {
+        let conflicts = count(report.conflicts.len() as u64, "conflict");
+        print::say(&format!("{}: {conflicts}:{}", Style::Bad.on_stderr("error"), reasons(&report.conflicts)));
+        if !arguments.undo && matches!(arguments.on_conflict, OnConflict::Leave) {
+            print::say(
+                "help: yours are untouched; `--on-conflict mark` writes both sides, and `agent` or `mine` takes one",
+            );
+        }
+    }
+}

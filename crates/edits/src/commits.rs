@@ -1,0 +1,195 @@
+//! Brings the agent's commits into the user's repositories, on branches of their own.
+//!
+//! Of the agent's repository, only objects and the ids that its refs hold are used. They go into a new
+//! repository with no settings and no hooks, and git checks each object as it fetches from there.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::folder::Folder;
+use crate::git::{self, Scratch, git};
+use crate::ignored::Rules;
+use crate::refs::{self, is_id};
+use crate::{Edit, Edits, Kind, Report, Repository};
+
+/// The branch that holds a stash of the agent's has this in its name.
+pub const STASH_SUFFIX: &str = "+stash";
+
+impl Edits {
+    pub(crate) fn bring_commits(&self, folder: &Folder, report: &mut Report) {
+        for repository in &self.repositories {
+            if let Err(error) = self.bring(repository, folder, report) {
+                report.skip(&repository.path, format!("its commits cannot be brought over: {error}"));
+            }
+        }
+    }
+
+    fn bring(&self, repository: &Repository, folder: &Folder, report: &mut Report) -> io::Result<()> {
+        if self.all.iter().any(|edit| edit.path.starts_with(repository.path.join("reftable"))) {
+            return Err(io::Error::other("the repository keeps its refs in a reftable"));
+        }
+        let wanted = repository.refs_to_make(&self.branch_stem());
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        if let Some(own) = repository.in_folder(folder) {
+            self.fetch(repository, &own, &wanted)?;
+            let names = wanted.iter().filter_map(|(name, _)| name.splitn(3, '/').nth(2));
+            report.branches.extend(names.map(|name| (repository.path.clone(), name.to_owned())));
+            return Ok(());
+        }
+        let top = self.working_tree(repository).ok_or_else(|| io::Error::other("it has no working tree"))?;
+        if Rules::with_git(self, Some(&folder.path)).cause(&top.join(".git")).is_some() {
+            return Ok(());
+        }
+        if !repository.before.is_empty() {
+            return Err(io::Error::other("this folder does not have the repository that they belong to"));
+        }
+        self.make_anew(repository, folder, &top)?;
+        report.moved.push(repository.path.clone());
+        Ok(())
+    }
+
+    /// The folder that a repository's files are in. A submodule's has a file that names its repository.
+    fn working_tree(&self, repository: &Repository) -> Option<PathBuf> {
+        if repository.path.ends_with(".git") {
+            return repository.path.parent().map(Path::to_owned);
+        }
+        let names_it = |edit: &&Edit| {
+            let text = edit.after.as_ref().and_then(|after| self.bytes(&edit.path, after));
+            text.is_some_and(|text| refs::named_by(&edit.path, &text).as_ref() == Some(&repository.path))
+        };
+        let file = self.all.iter().filter(|edit| edit.path.ends_with(".git")).find(names_it)?;
+        file.path.parent().map(Path::to_owned)
+    }
+
+    /// Makes a repository that the agent began, with its branches and tags under their own names.
+    fn make_anew(&self, repository: &Repository, folder: &Folder, top: &Path) -> io::Result<()> {
+        let own = folder.path.join(top).join(".git");
+        if folder.is_blocked(&top.join(".git"))? {
+            return Err(io::Error::other("a file or a link stands where it needs a folder"));
+        }
+        let mut wanted = repository.refs_to_make(&self.branch_stem());
+        let is_new = own.symlink_metadata().is_err();
+        if is_new {
+            fs::create_dir_all(folder.path.join(top))?;
+            let format = git::object_format(wanted.first().map_or("", |(_, id)| id));
+            git::output(git(&folder.path.join(top)).args(["init", "--quiet", "--object-format", format]))?;
+            // Git fetches to no branch that is checked out, even before its first commit.
+            git::output(git::in_repository(&own).args(["symbolic-ref", "HEAD", "refs/heads/proofrange"]))?;
+            wanted.retain(|(name, _)| name.contains(STASH_SUFFIX));
+            let named = repository.after.iter().filter(|(name, _)| refs::is_branch_or_tag(name));
+            wanted.extend(named.map(|(name, id)| (name.clone(), id.clone())));
+            let detached = repository.after.get("HEAD").filter(|head| is_id(head));
+            wanted.extend(detached.map(|id| (format!("refs/heads/{}", self.branch_stem()), id.clone())));
+        }
+        let fetched = self.fetch(repository, &own, &wanted);
+        if !is_new {
+            return fetched;
+        }
+        fetched.or_else(|error| sandbox::remove_tree(&own).and(Err(error)))?;
+        let head = repository.after.get("HEAD").map_or("", String::as_str);
+        match head.strip_prefix("ref: ").filter(|branch| refs::is_branch_or_tag(branch)) {
+            Some(branch) => git::output(git::in_repository(&own).args(["symbolic-ref", "HEAD", branch]))?,
+            None if is_id(head) => {
+                git::output(git::in_repository(&own).args(["update-ref", "--no-deref", "HEAD", head]))?
+            }
+            None => return Ok(()),
+        };
+        if refs::checked_out(&repository.after).is_some() {
+            git::output(git::in_repository(&own).args(["read-tree", "HEAD"]))?;
+        }
+        Ok(())
+    }
+
+    /// Makes each of the `wanted` refs in the user's repository `own`, unless it has that commit already.
+    fn fetch(&self, repository: &Repository, own: &Path, wanted: &[(String, String)]) -> io::Result<()> {
+        let wanted: Vec<_> = wanted.iter().filter(|(name, id)| !git::contains(own, name, id)).collect();
+        let Some((_, any)) = wanted.first() else { return Ok(()) };
+        let objects = git::path_from(git::in_repository(own), &["--git-path", "objects"]);
+        let scratch = Scratch::over(objects.as_deref(), git::object_format(any))?;
+        let shallow = git::path_from(git::in_repository(own), &["--git-path", "shallow"]);
+        let mut shallow = shallow.and_then(|file| fs::read(file).ok());
+        for edit in &self.all {
+            let (Ok(inside), Some(after)) = (edit.path.strip_prefix(&repository.path), &edit.after) else {
+                continue;
+            };
+            if is_object(inside) && after.kind == Kind::File {
+                let file = scratch.path().join(inside);
+                file.parent().map_or(Ok(()), fs::create_dir_all)?;
+                self.open(&edit.path, after)?.write(&file, Kind::File, 0o600, true)?;
+            } else if inside == Path::new("shallow") {
+                shallow = self.bytes(&edit.path, after);
+            }
+        }
+        shallow.map(|ids| fs::write(scratch.path().join("shallow"), ids)).transpose()?;
+        let mut fetch = git::in_repository(own);
+        fetch.env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "fetch.fsckObjects=true", "fetch", "--quiet"]);
+        fetch.args(["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]);
+        fetch.args(["--update-shallow", "--no-prune"]).arg(scratch.path());
+        for (index, (name, id)) in wanted.iter().enumerate() {
+            fs::write(scratch.path().join(format!("refs/{index}")), id)?;
+            fetch.arg(format!("refs/{index}:{name}"));
+        }
+        git::output(&mut fetch).map(drop)
+    }
+}
+
+impl Repository {
+    /// The user's own repository in the same place. If the agent began one at the top of a workspace that
+    /// lies inside another, its commits go to that one.
+    pub(crate) fn in_folder(&self, folder: &Folder) -> Option<PathBuf> {
+        let own = folder.path.join(&self.path);
+        let is_there = crate::risk::in_repository(&self.path)
+            && !folder.is_blocked(&self.path).ok()?
+            && own.symlink_metadata().is_ok_and(|found| !found.is_symlink());
+        match is_there {
+            true => Some(own),
+            false if self.path == Path::new(".git") => git::path(&folder.path, &["--git-dir"]),
+            false => None,
+        }
+    }
+
+    /// The full name and the id of a ref for each branch, tag and stash that the agent made or moved.
+    pub(crate) fn refs_to_make(&self, stem: &str) -> Vec<(String, String)> {
+        let moved = self.after.iter().filter(|(name, id)| is_id(id) && self.before.get(*name) != Some(id));
+        let (mut heads, mut others, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let old: HashSet<&String> = self.before.values().collect();
+        let mut older_stashes = 1;
+        // In reverse, so that a branch gives its name to a commit before a detached `HEAD` does.
+        for (name, id) in moved.rev() {
+            if let Some(branch) = name.strip_prefix("refs/heads/").or((name == "HEAD").then_some("detached"))
+            {
+                if seen.insert(id) && (name != "HEAD" || !old.contains(id)) {
+                    heads.push((branch, id.clone()));
+                }
+            } else if let Some(tag) = name.strip_prefix("refs/tags/") {
+                others.push((format!("refs/tags/{stem}/{tag}"), id.clone()));
+            } else if name == "refs/stash" && !old.contains(id) {
+                others.push((format!("refs/heads/{stem}{STASH_SUFFIX}"), id.clone()));
+            } else if name.starts_with(refs::OLDER_STASH) && !old.contains(id) {
+                older_stashes += 1;
+                others.push((format!("refs/heads/{stem}{STASH_SUFFIX}-{older_stashes}"), id.clone()));
+            }
+        }
+        let is_only_one = heads.len() == 1;
+        let name = |branch| {
+            if is_only_one { format!("refs/heads/{stem}") } else { format!("refs/heads/{stem}/{branch}") }
+        };
+        let mut all: Vec<_> =
+            heads.into_iter().map(|(branch, id)| (name(branch), id)).chain(others).collect();
+        all.sort();
+        all
+    }
+}
+
+/// Whether this path in a repository is a loose object or a pack. Nothing else under `objects` is taken.
+pub(crate) fn is_object(inside: &Path) -> bool {
+    match inside.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
+        ["objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
+        ["objects", fan, name] => is_id(&format!("{fan}{name}")),
+        _ => false,
+    }
+}

@@ -1,0 +1,122 @@
+//! Runs the user's git.
+//!
+//! A repository's own settings can name programs, and a workspace may have come from anyone. So in one,
+//! git is only asked questions, with no transport. What writes happens in a [`Scratch`] repository.
+//! The exception is `apply`, which works in the user's own working copy.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.args(["-c", "core.fsmonitor=false"]).env("GIT_ALLOW_PROTOCOL", "none");
+    // These would point it at another repository, as they do inside a hook.
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+        command.env_remove(variable);
+    }
+    command.current_dir(folder).stdin(Stdio::null());
+    command
+}
+
+/// Git, in the repository that this folder is or that this `.git` file names.
+pub fn in_repository(repository: &Path) -> Command {
+    let mut command = git(repository.parent().unwrap_or(repository));
+    command.env("GIT_DIR", repository);
+    command
+}
+
+/// Gives its standard output.
+pub fn output(command: &mut Command) -> io::Result<Vec<u8>> {
+    let output = command.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
+    if !output.status.success() {
+        return Err(io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim())));
+    }
+    Ok(output.stdout)
+}
+
+/// Gives the one line that it prints.
+pub fn line(command: &mut Command) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&output(command)?).trim_end().to_owned())
+}
+
+/// What `git rev-parse` prints for `arguments`, as an absolute path.
+pub(crate) fn path(folder: &Path, arguments: &[&str]) -> Option<PathBuf> {
+    path_from(git(folder), arguments)
+}
+
+pub(crate) fn path_from(mut git: Command, arguments: &[&str]) -> Option<PathBuf> {
+    let mut printed = output(git.args(["rev-parse", "--path-format=absolute"]).args(arguments)).ok()?;
+    printed.pop();
+    Some(OsString::from_vec(printed).into())
+}
+
+/// What `git ls-files` lists with these options, from `folder` down. Nothing if that is in no repository.
+pub(crate) fn listed(folder: &Path, options: &[&str]) -> Vec<PathBuf> {
+    paths(&output(git(folder).args(["ls-files", "-z"]).args(options)).unwrap_or_default())
+}
+
+/// Splits what git has printed under `-z`.
+pub fn paths(printed: &[u8]) -> Vec<PathBuf> {
+    let paths = printed.split(|byte| *byte == 0).filter(|path| !path.is_empty());
+    paths.map(|path| OsString::from_vec(path.to_vec()).into()).collect()
+}
+
+/// The branch that is checked out where `folder` lies. `None` outside any repository.
+pub fn branch(folder: &Path) -> Option<String> {
+    // Most folders that are in none can be told so without starting git.
+    folder.ancestors().find(|above| above.join(".git").exists())?;
+    let name = line(git(folder).args(["branch", "--show-current"])).ok()?;
+    Some(if name.is_empty() { "a detached HEAD".to_owned() } else { name })
+}
+
+/// Whether the history of `tip` has `commit` in it.
+pub(crate) fn contains(repository: &Path, tip: &str, commit: &str) -> bool {
+    output(in_repository(repository).args(["merge-base", "--is-ancestor", commit, tip])).is_ok()
+}
+
+/// Git's name for the kind of hash that gave this id.
+pub fn object_format(id: &str) -> &'static str {
+    if id.len() == 64 { "sha256" } else { "sha1" }
+}
+
+/// An empty repository with no settings and no hooks, which can read another's objects.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn over(objects: Option<&Path>, format: &str) -> io::Result<Self> {
+        Self::within(&std::env::temp_dir(), objects, format)
+    }
+
+    /// The same, under `place`.
+    pub fn within(place: &Path, objects: Option<&Path>, format: &str) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("proofrange-git-").tempdir_in(place)?;
+        let at = |name: &str| folder.path().join(name);
+        for name in ["objects/info", "objects/pack", "refs"] {
+            fs::create_dir_all(at(name))?;
+        }
+        fs::write(at("HEAD"), "ref: refs/heads/none\n")?;
+        let settings =
+            format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}\n");
+        fs::write(at("config"), settings)?;
+        if let Some(objects) = objects {
+            fs::write(at("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+        }
+        Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Git, in this repository. Its working tree is the same folder, and is never used.
+    pub fn git(&self) -> Command {
+        let mut command = git(self.path());
+        command.env("GIT_DIR", self.path()).env("GIT_WORK_TREE", self.path());
+        command.args(["-c", "core.hooksPath=/dev/null"]);
+        command
+    }
+}

@@ -1,0 +1,154 @@
+//! The record of what has been applied to one folder.
+//!
+//! Each `apply` has a numbered folder here. Its `entry.json` says whose changes came home, so that they
+//! do not come a second time. Its `undo` folder holds the reverse of what was written, as edits of its own.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use evidence::durable;
+use sandbox::RawPath;
+use serde::{Deserialize, Serialize};
+
+use crate::branch::Move;
+use crate::folder::{Folder, Staged};
+use crate::merge::Taken;
+use crate::originals::{self, ORIGINALS};
+use crate::store::{Source, WORKSPACE};
+use crate::version::Place;
+use crate::{Edit, Edits, Kind, Version};
+
+const ENTRY: &str = "entry.json";
+const UNDO: &str = "undo";
+
+pub struct Journal {
+    folder: PathBuf,
+}
+
+/// One `apply`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(skip)]
+    folder: PathBuf,
+    /// The identity of the run that was applied.
+    run: String,
+    /// Each path that came home, with the identity of a run whose change to it that was.
+    pub taken: Vec<(String, RawPath)>,
+    pub moves: Vec<Move>,
+}
+
+impl Journal {
+    /// The journal of `target`, among all those in `journals`. The path must hold no link.
+    pub fn of(journals: &Path, target: &Path) -> Self {
+        Self { folder: journals.join(evidence::digest(target.as_os_str().as_encoded_bytes())) }
+    }
+
+    /// Removes what `--undo` would need of each run that `is_gone`. What was applied stays on record,
+    /// since a later run may carry those changes.
+    pub fn prune(journals: &Path, is_gone: impl Fn(&str) -> bool) -> io::Result<()> {
+        for folder in listed(journals)? {
+            for entry in (Self { folder }).entries()?.iter().filter(|entry| is_gone(&entry.run)) {
+                sandbox::remove_tree(&entry.folder.join(UNDO))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Oldest first. A folder with no entry is left by an `apply` that ended before it wrote anything.
+    fn entries(&self) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for folder in listed(&self.folder)?.into_iter().filter(|folder| folder.join(ENTRY).exists()) {
+            let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY))?)?;
+            entries.push(Entry { folder, ..entry });
+        }
+        Ok(entries)
+    }
+
+    pub(crate) fn taken(&self) -> io::Result<Taken> {
+        let all = self.entries()?.into_iter().flat_map(|entry| entry.taken);
+        Ok(all.map(|(run, path)| (run, path.0)).collect())
+    }
+
+    /// The times that this run was applied, newest first.
+    pub(crate) fn entries_of(&self, run: &str) -> io::Result<Vec<Entry>> {
+        Ok(self.entries()?.into_iter().rev().filter(|entry| entry.run == run).collect())
+    }
+
+    /// Starts an entry, which is on record once it is saved.
+    pub(crate) fn add(&self, run: &str) -> io::Result<Entry> {
+        let last =
+            listed(&self.folder)?.pop().and_then(|last| last.file_name()?.to_str()?.parse::<u64>().ok());
+        let folder = self.folder.join(format!("{:08}", last.map_or(1, |last| last + 1)));
+        fs::create_dir_all(&folder)?;
+        Ok(Entry { folder, run: run.to_owned(), taken: Vec::new(), moves: Vec::new() })
+    }
+}
+
+impl Entry {
+    pub fn save(&self) -> io::Result<()> {
+        durable::replace(&self.folder.join(ENTRY), &serde_json::to_vec(self)?)
+    }
+
+    pub fn remove(self) -> io::Result<()> {
+        sandbox::remove_tree(&self.folder)
+    }
+
+    /// Copies what the staged writes will replace, and gives the edits that would put it back. All of it is
+    /// on the disk when this returns, and so are the staged files.
+    pub fn keep_replaced(&self, folder: &Folder, staged: &Staged<'_>) -> io::Result<Edits> {
+        let undo = self.folder.join(UNDO);
+        fs::create_dir_all(undo.join(WORKSPACE))?;
+        let mut originals = originals::Writer::open(&undo.join(ORIGINALS))?;
+        let (mut reverse, mut files) = (Edits::default(), vec![undo.join(ORIGINALS)]);
+        for (index, write) in staged.writes.iter().enumerate() {
+            let path = &write.edit.path;
+            let old =
+                write.present.as_ref().map(|old| Version { place: Place::Workspace, ..old.version.clone() });
+            if let Some(old) = &old {
+                let copy = undo.join(WORKSPACE).join(path);
+                copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+                folder.open(path, old.kind)?.write(&copy, old.kind, 0o600, true)?;
+                files.push(copy);
+            }
+            let (staging, name) = staged.place(index);
+            let written = Folder::private(staging)
+                .look(&name)?
+                .map(|new| Version { place: Place::Start, ..new.version });
+            if let Some(written) = &written {
+                let is_mergeable = old.is_some() && written.kind == Kind::File && !written.is_large();
+                if let Some(digest) = written.digest.as_ref().filter(|_| is_mergeable) {
+                    originals.add(digest, &Source::at(staging, &name, Kind::File)?.into_bytes()?)?;
+                }
+                files.push(staging.join(name));
+            }
+            reverse.all.push(Edit { path: path.clone(), before: written, carried: Vec::new(), after: old });
+        }
+        originals.finish()?;
+        reverse.all.sort_by(|one, other| one.path.cmp(&other.path));
+        durable::sync(&files)?;
+        self.save_reverse(&reverse)?;
+        self.save()?;
+        Ok(reverse)
+    }
+
+    pub fn save_reverse(&self, reverse: &Edits) -> io::Result<()> {
+        reverse.save(&self.folder.join(UNDO))
+    }
+
+    /// The edits that take this `apply` back. `None` if it wrote no file.
+    pub fn reverse(&self) -> io::Result<Option<Edits>> {
+        let undo = self.folder.join(UNDO);
+        undo.exists().then(|| Edits::load(&undo, None)).transpose()
+    }
+}
+
+/// What is in `folder`, in the order of the names. A folder that is not there has nothing.
+fn listed(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut all = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
+    };
+    all.sort();
+    Ok(all)
+}

@@ -1,0 +1,99 @@
+//! The agent's commits come home with the same ids, from every repository in the workspace.
+
+use super::*;
+
+fn with_commits(project: &Project, edits: &Edits) -> Report {
+    project.apply_as(edits, &Request { commits: true, ..project.request() }, false)
+}
+
+#[test]
+fn commits_merge_with_the_users_own_before_or_after_a_plain_apply_and_can_be_undone() {
+    for applies_first in [false, true] {
+        let project = Project::repository("seq 30 > a; echo 1 | tee b c");
+        let edits = project.run("sed -i 2s/.*/agent/ a; git commit -qam Agent; echo uncommitted >> b");
+        project.shell("sed -i 29s/.*/user/ a; git commit -qam User; echo staged >> c; git add c");
+        if applies_first {
+            assert_complete(&project.apply(&edits));
+        }
+        let state = || project.shell("git rev-parse HEAD; git status -s") + &project.tree();
+        let before = state();
+        assert_complete(&with_commits(&project, &edits));
+        assert_eq!(
+            project.shell("git log --format=%s HEAD^1 HEAD^2 | sort; git status -s"),
+            "Agent\nFirst\nUser\n M b\nM  c\n"
+        );
+        assert_eq!(project.shell("git show HEAD:a | sed -n '2p;29p'"), "agent\nuser\n");
+        assert!(with_commits(&project, &edits).moved.is_empty());
+        assert_complete(&project.undo(&edits).unwrap());
+        assert_eq!(state(), before);
+    }
+}
+
+#[test]
+fn commits_that_conflict_leave_the_branch_alone_and_git_can_merge_them_after_an_undo() {
+    let project = Project::repository("echo 1 | tee a b");
+    let edits = project.run("echo agent | tee a b; git commit -qam Agent");
+    let head = project.shell("echo mine > a; git commit -qam User; git rev-parse HEAD");
+    assert_eq!(paths(&with_commits(&project, &edits).skipped), [".git"]);
+    assert_eq!(project.shell("git rev-parse HEAD"), head);
+    assert_complete(&project.undo(&edits).unwrap());
+    assert_eq!(project.shell("git merge proofrange/run0 > /dev/null || git status -s"), "UU a\nM  b\n");
+}
+
+#[test]
+fn an_amended_commit_replaces_the_users_if_they_have_made_none_since() {
+    let project = Project::repository("echo 1 > a");
+    let edits = project.run("echo 2 > a; git commit -qa --amend -m Amended");
+    assert_complete(&with_commits(&project, &edits));
+    assert_eq!(project.shell("git log --format=%s; git status -s"), "Amended\n");
+}
+
+#[test]
+fn commits_in_a_submodule_come_too() {
+    let project = Project::repository(
+        "git init -qb main ../library; (cd ../library; echo 1 > code; git add .; git commit -qm Library)
+         git -c protocol.file.allow=always submodule -q add ../library vendor/library",
+    );
+    let script = "(cd vendor/library; echo 2 > code; git commit -qam Inner); git commit -qam Outer";
+    let first = project.run(script);
+    let edits = project
+        .start(Some(&first))
+        .does("test -z \"$(git status -s)\"; git -C vendor/library log | grep -q Inner")
+        .end();
+    assert_complete(&project.apply(&edits));
+    assert_eq!(project.shell("git -C vendor/library log -1 --format=%s proofrange/run1"), "Inner\n");
+    assert_complete(&with_commits(&project, &edits));
+    assert_eq!(project.shell("git status -s; git log -1 --format=%s; cat vendor/library/code"), "Outer\n2\n");
+}
+
+#[test]
+fn a_repository_that_the_agent_began_comes_without_its_hooks_and_settings() {
+    let project = Project::new("echo 1 > a");
+    let script = "mkdir inner; cd inner; git init -qb trunk; echo 1 > b; git add b; git commit -qm Inner; git tag v1
+                  git config alias.odd version; echo true > .git/hooks/post-commit; git rev-parse HEAD > ../id";
+    let edits = project.run(script);
+    assert_complete(&project.apply(&edits));
+    let id = project.shell("cat id");
+    assert_eq!(
+        project.shell("cd inner; git status -sb; git rev-parse trunk v1"),
+        format!("## trunk\n{id}{id}")
+    );
+    project.shell("cd inner; ! git config alias.odd; test ! -e .git/hooks/post-commit");
+    assert_complete(&project.apply(&edits));
+}
+
+#[test]
+fn every_branch_tag_and_stash_comes_and_a_commit_that_cannot_is_reported() {
+    let project = Project::repository("echo 1 > a; echo '*.log' > .gitignore");
+    let script = "for n in 1 2; do echo stash $n > a; git stash -q; done
+                  git switch -qc side; git commit -q --allow-empty -m Side; git tag -am Tag v1
+                  git switch -q main; echo forced > kept.log; git add -f kept.log; git commit -qm Main; git gc -q";
+    let edits = project.run(script);
+    assert_complete(&project.apply(&edits));
+    assert_eq!(
+        project.shell("git for-each-ref --format='%(refname:short)' refs/heads refs/tags; cat kept.log; git show proofrange/run0+stash-2:a"),
+        "main\nproofrange/run0+stash\nproofrange/run0+stash-2\nproofrange/run0/main\nproofrange/run0/side\nproofrange/run0/v1\nforced\nstash 1\n"
+    );
+    project.shell("rm -rf .git");
+    assert_eq!(paths(&project.apply(&edits).skipped), [".git"]);
+}

@@ -1,0 +1,169 @@
+//! Both sides' edits survive, and nothing of the user's is destroyed unasked.
+
+use super::*;
+
+const LINES: &str = "seq 30 > a; echo old > b";
+
+#[test]
+fn edits_to_different_lines_both_survive_even_if_the_user_edits_during_the_run() {
+    for project in [Project::new(LINES), Project::repository(LINES)] {
+        let running = project.start(None).does("sed -i 2s/.*/agent/ a");
+        project.shell("sed -i 29s/.*/user/ a");
+        let edits = running.end();
+        let next = project.start(Some(&edits));
+        assert_eq!(shell(&next.workspace(), "sed -n '2p;29p' a"), "agent\nuser\n");
+        assert_complete(&project.apply(&edits));
+        assert_eq!(project.shell("sed -n '2p;29p' a; wc -l < a"), "agent\nuser\n30\n");
+    }
+}
+
+#[test]
+fn one_conflict_holds_back_no_other_file_and_can_be_settled_in_three_ways() {
+    let marked = "<<<<<<< yours\nmine\n=======\nagent\n>>>>>>> agent\n";
+    for (on_conflict, settled) in
+        [(OnConflict::Mark, marked), (OnConflict::Agent, "agent\n"), (OnConflict::Mine, "mine\n")]
+    {
+        let project = Project::repository(LINES);
+        let edits = project.run("echo agent | tee b c");
+        project.shell("echo mine > b; git commit -qam Mine");
+        let report = project.apply(&edits);
+        assert_eq!((paths(&report.conflicts), paths(&report.written)), (vec!["b"], vec!["c"]));
+        assert_eq!(project.shell("cat b"), "mine\n");
+        let report = project.apply_as(&edits, &Request { on_conflict, ..project.request() }, false);
+        assert_eq!(report.is_complete(), on_conflict != OnConflict::Mark);
+        assert_eq!(project.shell("cat b"), settled);
+        assert_complete(&project.apply(&edits));
+    }
+}
+
+#[test]
+fn what_the_user_took_back_stays_out_until_it_is_asked_for_again() {
+    let project = Project::repository(LINES);
+    let first = project.run("echo agent | tee b new kept");
+    assert_complete(&project.apply(&first));
+    project.shell("git checkout b; rm new");
+    let second = project.start(Some(&first)).does("test ! -e new; grep -q old b; echo more >> kept").end();
+    assert_complete(&project.apply(&second));
+    assert_eq!(paths(&project.apply(&first).skipped), ["b", "new"]);
+    assert_eq!(project.shell("ls; cat b kept"), "a\nb\nkept\nold\nagent\nmore\n");
+    project.apply_as(&first, &Request { again: true, ..project.request() }, false);
+    assert_eq!(project.shell("cat b new"), "agent\nagent\n");
+}
+
+#[test]
+fn a_later_run_that_takes_an_earlier_ones_change_back_does_so_at_home_too() {
+    let project = Project::repository(LINES);
+    let first = project.run("echo agent | tee b new");
+    let second = project.start(Some(&first)).does("git checkout b; rm new").end();
+    let before = project.tree();
+    assert_complete(&project.apply(&first));
+    assert_complete(&project.apply(&second));
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn two_applies_at_once_lose_no_edit() {
+    let project = Project::repository("seq 100 > a");
+    let bundles: Vec<PathBuf> = (1..=8)
+        .map(|run| project.run(&format!("sed -i {run}0s/$/-{run}/ a")))
+        .map(|edits| project.root.path().join(edits.run.id).join("bundle"))
+        .collect();
+    let (journals, request, gate) =
+        (project.journals(), project.request(), std::sync::Barrier::new(bundles.len()));
+    std::thread::scope(|scope| {
+        for bundle in &bundles {
+            scope.spawn(|| {
+                let edits = Edits::read(Bundle::at(bundle.clone())).unwrap();
+                gate.wait();
+                assert_complete(&crate::apply(&edits, &journals, &request, &mut |_| Ok(false)).unwrap());
+            });
+        }
+    });
+    assert_eq!(project.shell("grep -c - a"), "8\n");
+}
+
+#[test]
+fn a_file_that_the_user_saves_while_a_question_waits_is_not_overwritten() {
+    let project = Project::repository(LINES);
+    let edits = project.run("echo agent | tee b .envrc");
+    let mut saves = |question: Question<'_>| {
+        if matches!(question, Question::Runs { .. }) {
+            project.shell("echo mine >> b");
+        }
+        Ok(true)
+    };
+    let report = crate::apply(&edits, &project.journals(), &project.request(), &mut saves).unwrap();
+    assert_eq!((paths(&report.conflicts), project.shell("cat b")), (vec!["b"], "old\nmine\n".to_owned()));
+}
+
+#[test]
+fn what_git_cannot_restore_is_destroyed_only_with_consent() {
+    let project = Project::repository("seq 30 > reset; echo 1 | tee clean edited");
+    project.shell("echo mine >> reset; echo mine >> edited; for name in cleaned emptied moved; do echo $name > $name; done");
+    let edits = project
+        .run("git checkout reset; rm clean cleaned; : > emptied; mv moved renamed; echo agent >> edited");
+    let report = project.apply(&edits);
+    assert_eq!(paths(&report.skipped), ["cleaned", "emptied", "reset"]);
+    assert_eq!(paths(&report.written), ["clean", "edited", "moved", "renamed"]);
+    assert_eq!(project.shell("cat cleaned emptied; tail -1 reset"), "cleaned\nemptied\nmine\n");
+    assert_complete(&project.apply_as(&edits, &project.request(), true));
+    assert_eq!(project.shell("ls; cat emptied; tail -1 reset"), "edited\nemptied\nrenamed\nreset\n30\n");
+}
+
+#[test]
+fn another_branch_is_asked_about() {
+    let project = Project::repository(LINES);
+    project.shell("git switch -qc feature");
+    let edits = project.run("echo agent > b");
+    project.shell("git switch -q main");
+    let report = project.apply(&edits);
+    assert!(
+        report.skipped[0].1.contains("began on `feature`, and `main` is checked out"),
+        "{:?}",
+        report.skipped
+    );
+    assert_eq!(project.shell("cat b; git switch -q feature"), "old\n");
+    assert_complete(&project.apply(&edits));
+}
+
+#[test]
+fn an_undo_restores_every_file_and_keeps_later_edits() {
+    let project = Project::new(
+        "seq 30 > a; mkdir old; echo x > old/gone; chmod 640 old/gone; ln -s a link; echo x > mode",
+    );
+    let edits = project.run("sed -i 2s/.*/agent/ a; rm -r old link; echo file | tee old link; chmod +x mode; mkdir new; echo x > new/x");
+    let before = project.tree();
+    assert!(project.undo(&edits).is_none());
+    assert_complete(&project.apply_as(&edits, &project.request(), true));
+    assert_complete(&project.undo(&edits).unwrap());
+    assert_eq!(project.tree(), before);
+
+    assert_complete(&project.apply_as(&edits, &project.request(), true));
+    project.shell("sed -i 29s/.*/user/ a; echo mine >> new/x");
+    assert_eq!(paths(&project.undo(&edits).unwrap().conflicts), ["new/x"]);
+    assert_eq!(
+        project.shell("sed -n '2p;29p' a; cat new/x old/gone; echo x > new/x"),
+        "2\nuser\nx\nmine\nx\n"
+    );
+    assert_eq!(paths(&project.undo(&edits).unwrap().written), ["new/x"]);
+    assert!(project.undo(&edits).is_none());
+}
+
+#[test]
+fn binary_files_and_removals_conflict_and_lose_nothing() {
+    let project = Project::repository(r"printf '\0a\n\n\nb' > binary; echo 1 | tee theirs-gone ours-gone");
+    let edits = project.run(r"printf '\0A\n\n\nb' > binary; rm theirs-gone; echo 2 | tee ours-gone both");
+    project.shell(r"printf '\0a\n\n\nB' > binary; rm ours-gone; echo 3 | tee theirs-gone both");
+    let before = project.tree();
+    let report = project.apply_as(&edits, &project.request(), true);
+    assert_eq!(paths(&report.conflicts), ["binary", "both", "ours-gone", "theirs-gone"]);
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn the_stand_in_for_a_withheld_version_never_replaces_a_file() {
+    let project = Project::repository(LINES);
+    let edits = project.run(&format!("printf '{}' > b", crate::STAND_IN));
+    assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).skipped), ["b"]);
+    assert_eq!(project.shell("cat b"), "old\n");
+}

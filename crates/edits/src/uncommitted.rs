@@ -1,0 +1,103 @@
+//! Finds the writes that would destroy something of the user's that git cannot restore.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::folder::{Folder, Side, Write};
+use crate::git::{self, git};
+use crate::version::has_same_content;
+use crate::{Edits, Kind};
+
+/// What one repository's index has, by paths from the folder that it was asked in.
+struct Index {
+    tracked: HashSet<PathBuf>,
+    /// The files whose content in the folder is the index's own.
+    clean: HashSet<PathBuf>,
+}
+
+impl Index {
+    fn of(folder: &Path) -> Self {
+        let modified: HashSet<PathBuf> = git::listed(folder, &["--modified"]).into_iter().collect();
+        // Git does not look at a file that is marked as unchanged or left out. Any other has the tag `H`.
+        let tagged = git::listed(folder, &["-v"]);
+        let watched = tagged.iter().filter_map(|line| line.to_str()?.strip_prefix("H ")).map(PathBuf::from);
+        let clean = watched.filter(|path| !modified.contains(path)).collect();
+        Self { tracked: git::listed(folder, &[]).into_iter().collect(), clean }
+    }
+}
+
+pub(crate) struct Uncommitted<'a> {
+    edits: &'a Edits,
+    folder: &'a Folder,
+    /// The digests of what the writes bring. A file that the agent only moved is not destroyed.
+    arriving: HashSet<String>,
+    indexes: HashMap<PathBuf, Index>,
+}
+
+impl<'a> Uncommitted<'a> {
+    pub fn new(edits: &'a Edits, folder: &'a Folder, writes: &[Write<'_>]) -> Self {
+        let leaving: HashSet<u64> = writes
+            .iter()
+            .filter_map(|write| write.present.as_ref())
+            .map(|present| present.version.size)
+            .collect();
+        let arriving = writes.iter().filter_map(|write| match &write.new.as_ref()?.content {
+            Side::Theirs(version) if leaving.contains(&version.size) => {
+                edits.with_digest(&write.edit.path, version).digest
+            }
+            _ => None,
+        });
+        Self { edits, folder, arriving: arriving.collect(), indexes: HashMap::new() }
+    }
+
+    /// True if the write removes or empties a file that git does not have, or if it takes a tracked file's
+    /// uncommitted changes back, as `git checkout` or `git stash` would. An ordinary edit does neither.
+    pub fn is_destroyed_by(&mut self, write: &Write<'_>) -> io::Result<bool> {
+        let (path, Some(present)) = (&write.edit.path, &write.present) else { return Ok(false) };
+        let ours = &present.version;
+        let is_an_agents =
+            write.edit.carried.iter().any(|step| has_same_content(step.version.as_ref(), Some(ours)));
+        if is_an_agents || ours.digest.as_ref().is_some_and(|digest| self.arriving.contains(digest)) {
+            return Ok(false);
+        }
+        // A submodule has an index of its own.
+        let mut above = path.ancestors().skip(1);
+        let top =
+            above.find(|above| self.folder.path.join(above).join(".git").exists()).unwrap_or(Path::new(""));
+        let (repository, inside) = (self.folder.path.join(top), path.strip_prefix(top).unwrap_or(path));
+        let index = self.indexes.entry(top.to_owned()).or_insert_with(|| Index::of(&repository));
+        if index.clean.contains(inside) {
+            return Ok(false);
+        }
+        let Some(new) = write.new.as_ref().filter(|new| new.kind == ours.kind) else { return Ok(true) };
+        if matches!(&new.content, Side::Theirs(version) if version.size == 0) {
+            return Ok(true);
+        }
+        let is_large = ours.is_large() || matches!(&new.content, Side::Theirs(version) if version.is_large());
+        if !index.tracked.contains(inside) || ours.kind != Kind::File || is_large {
+            return Ok(false);
+        }
+        let mut name = OsString::from(":./");
+        name.push(inside);
+        // A file that is in the middle of a merge has no one version in the index.
+        let Ok(staged) = git::output(git(&repository).args(["cat-file", "blob"]).arg(name)) else {
+            return Ok(false);
+        };
+        let own = self.folder.open(path, Kind::File)?.into_bytes()?;
+        let result = self.folder.content(self.edits, path, new)?.into_bytes()?;
+        Ok(takes_back(&staged, &own, &result))
+    }
+}
+
+/// Whether `result` has none of the lines that `own` adds to `staged`, and all of those that it removes.
+fn takes_back(staged: &[u8], own: &[u8], result: &[u8]) -> bool {
+    let [staged, own, result] = [staged, own, result].map(|text| {
+        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        lines.filter(|line| !line.is_empty()).collect::<HashSet<_>>()
+    });
+    own != staged
+        && own.difference(&staged).all(|added| !result.contains(added))
+        && staged.difference(&own).all(|removed| result.contains(removed))
+}

@@ -1,0 +1,66 @@
+//! Takes an `apply` back. That is a merge too, so what the user has changed since stays.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::folder::{Folder, Modes, Write};
+use crate::journal::Entry;
+use crate::merge::{Merge, Merged};
+use crate::{Edits, Journal, Report};
+
+/// Undoes the last `apply` of the run with this identity that changed `target`. `None` if there is none.
+pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Report>> {
+    let folder = Folder::lock(target)?;
+    for entry in Journal::of(journals, target).entries_of(run)? {
+        match entry.reverse()? {
+            None if entry.moves.is_empty() => entry.remove()?,
+            reverse => return undo_entry(entry, reverse.unwrap_or_default(), &folder).map(Some),
+        }
+    }
+    Ok(None)
+}
+
+fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<Report> {
+    let mut report = Report::default();
+    // While the commits stay on the branch, their files stay too.
+    while let Some(moved) = entry.moves.pop() {
+        if let Err(error) = moved.take_back(&folder.path) {
+            report.skip(&moved.repository, error);
+            return Ok(report);
+        }
+        report.moved.push(moved.repository);
+        entry.save()?;
+    }
+    let mut writes = Vec::new();
+    for edit in &reverse.all {
+        let present = folder.look(&edit.path)?;
+        let merge =
+            Merge { edits: &reverse, edit, folder, ours: present.as_ref().map(|present| &present.version) };
+        match merge.three_way(edit.before.as_ref(), edit.after.as_ref())? {
+            Merged::Settled => report.already_there += 1,
+            Merged::Clean(new) => writes.push(Write { edit, present, new }),
+            Merged::Conflict(_) => {
+                report
+                    .conflicts
+                    .push((edit.path.clone(), "you have changed it since it was applied".to_owned()));
+            }
+        }
+    }
+    for (write, result) in folder.commit(folder.stage(&reverse, writes, Modes::Exact)?) {
+        report.note(&write, result);
+    }
+    if report.is_complete() {
+        entry.remove()?;
+    } else {
+        // The rest stays on record, for another try.
+        let left: HashSet<&PathBuf> =
+            report.conflicts.iter().chain(&report.skipped).map(|(path, _)| path).collect();
+        let mut rest = reverse.clone();
+        rest.all.retain(|edit| left.contains(&edit.path));
+        entry.save_reverse(&rest)?;
+        entry.taken.retain(|(_, path)| left.contains(&path.0));
+        entry.save()?;
+    }
+    Ok(report.sorted())
+}

@@ -1,0 +1,130 @@
+//! What is done outside when a run is over: credentials revoked after a stop, then clean-up and residue.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use contract::{Chore, Contract};
+use evidence::{Content, Errand, Event, Log, StopReason};
+use serde::{Deserialize, Serialize};
+
+use crate::errands::{Done, Setting};
+use crate::{Options, Run};
+
+/// In the live run's folder, until the commands have run.
+const FILE: &str = "cleanup.json";
+
+/// The commands, in a form that a later process can run too, if the supervisor dies.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cleanup {
+    pub setting: Setting,
+    /// Each with its credential's place in the contract.
+    revocations: Vec<(usize, Chore)>,
+    chores: Vec<(Errand, Chore)>,
+}
+
+impl Cleanup {
+    /// A closed run has used no credential but the model's, and a replay has touched nothing outside.
+    pub fn of(contract: &Contract, options: &Options, bundle: &Path) -> Self {
+        let mut setting = Setting::new(contract, &options.id);
+        setting.bundle = bundle.to_owned();
+        if options.recording.is_some() {
+            return Self { setting, revocations: Vec::new(), chores: Vec::new() };
+        }
+        let mut revocations = Vec::new();
+        for (at, credential) in contract.credentials.iter().enumerate() {
+            let was_used = contract.stage.is_live() || credential.is_the_models;
+            if let Some(errand) = credential.revoke.clone().filter(|_| was_used) {
+                revocations
+                    .push((at, Chore { name: credential.name.clone(), errand, why: None, until: None }));
+            }
+        }
+        let cleanup = contract.cleanup.iter().map(|chore| (Errand::Cleanup, chore.clone()));
+        let residue = contract.residue.iter().map(|chore| (Errand::Residue, chore.clone()));
+        Self { setting, revocations, chores: cleanup.chain(residue).collect() }
+    }
+
+    /// Writes the commands into the live run's folder, and gives the file.
+    pub fn save(&self, live: &Path) -> io::Result<PathBuf> {
+        let file = live.join(FILE);
+        fs::write(&file, serde_json::to_vec(self)?).map(|()| file)
+    }
+
+    /// If the run was stopped, runs each revoke command, once. It gets its secret on standard input.
+    pub fn revoke(&mut self, run: &Run<'_>) {
+        if run.switch.reason().is_none_or(|reason| reason == StopReason::StartFailed) {
+            return;
+        }
+        for (at, chore) in std::mem::take(&mut self.revocations) {
+            let secret = run.vault.to_revoke(at).map(|secret| secret + "\n").unwrap_or_default();
+            self.perform(run, Errand::Revoke, &chore, &secret);
+        }
+    }
+
+    pub fn finish(mut self, run: &Run<'_>) {
+        self.revoke(run);
+        for (kind, chore) in &self.chores {
+            self.perform(run, *kind, chore, "");
+        }
+        _ = fs::remove_file(run.claim.folder().join(FILE));
+    }
+
+    fn perform(&self, run: &Run<'_>, kind: Errand, chore: &Chore, input: &str) {
+        let mut done = self.setting.run(&chore.errand, input.as_bytes());
+        run.vault.mask(&mut done.stdout);
+        run.vault.mask(&mut done.stderr);
+        run.tell(outcome(kind, chore, &done));
+        let output = [&done.stdout, &done.stderr].map(|output| run.log.keep(output));
+        run.log.append(event(kind, chore, done.error, output));
+    }
+
+    /// Runs the commands that a dead supervisor left in its folder, but for those in `already`. The secrets
+    /// died with it, so the commands get none, and their output cannot be masked and is not recorded.
+    /// Gives how each one went.
+    pub fn finish_for_the_dead(
+        live: &Path,
+        log: Option<&Log>,
+        revokes: bool,
+        already: &[(Errand, String)],
+    ) -> io::Result<Vec<String>> {
+        let Self { setting, revocations, chores } = match fs::read(live.join(FILE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            bytes => serde_json::from_slice(&bytes?)?,
+        };
+        let revocations =
+            revocations.into_iter().filter(|_| revokes).map(|(_, chore)| (Errand::Revoke, chore));
+        let mut outcomes = Vec::new();
+        for (kind, chore) in revocations.chain(chores) {
+            if already.contains(&(kind, chore.name.clone())) {
+                continue;
+            }
+            let done = setting.run(&chore.errand, b"");
+            outcomes.push(outcome(kind, &chore, &done));
+            if let Some(log) = log {
+                let [stdout, stderr] =
+                    [&done.stdout, &done.stderr].map(|output| Content::withheld(output.len() as u64));
+                log.append(event(kind, &chore, done.error, [stdout, stderr]));
+            }
+        }
+        fs::remove_file(live.join(FILE))?;
+        Ok(outcomes)
+    }
+}
+
+fn outcome(kind: Errand, chore: &Chore, done: &Done) -> String {
+    format!("{kind} {}: {}", chore.name, done.error.as_deref().unwrap_or("done"))
+}
+
+fn event(errand: Errand, chore: &Chore, error: Option<String>, [stdout, stderr]: [Content; 2]) -> Event {
+    let (name, command) = (chore.name.clone(), chore.errand.argv.clone());
+    Event::RunErrand {
+        errand,
+        name,
+        command,
+        error,
+        stdout,
+        stderr,
+        why: chore.why.clone(),
+        until: chore.until.clone(),
+    }
+}
