@@ -6,6 +6,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use evidence::durable;
 use sandbox::RawPath;
@@ -44,12 +45,14 @@ impl Journal {
         Self { folder: journals.join(evidence::digest(target.as_os_str().as_encoded_bytes())) }
     }
 
-    /// Removes what `--undo` would need of each run that `is_gone`. What was applied stays on record,
-    /// since a later run may carry those changes.
-    pub fn prune(journals: &Path, is_gone: impl Fn(&str) -> bool) -> io::Result<()> {
+    /// Removes what `--undo` would need of each `apply` that `may_go`, by its run and its time. What was
+    /// applied stays on record, since a later run may carry those changes.
+    pub fn prune(journals: &Path, may_go: impl Fn(&str, SystemTime) -> bool) -> io::Result<()> {
         for folder in listed(journals)? {
-            for entry in (Self { folder }).entries()?.iter().filter(|entry| is_gone(&entry.run)) {
-                sandbox::remove_tree(&entry.folder.join(UNDO))?;
+            for entry in (Self { folder }).entries()? {
+                if may_go(&entry.run, entry.folder.metadata()?.modified()?) {
+                    sandbox::remove_tree(&entry.folder.join(UNDO))?;
+                }
             }
         }
         Ok(())

@@ -71,7 +71,9 @@ impl Work {
         let host = RawPath(host.to_owned());
         let start = Start { run, host, boot: boot_id()?, manifest, refs, carried: Vec::new() };
         let work = Self { folder: folder.to_owned(), start };
-        work.keep_originals(&workspace)?;
+        if work.start.run.origin.is_some() {
+            work.keep_originals(&workspace)?;
+        }
         Ok(work)
     }
 

@@ -16,6 +16,7 @@ use crate::notice::Notice;
 use crate::{Refusal, Run};
 
 const STATE: &str = "it holds Proofrange's keys and evidence";
+const STAND_INS: &str = "it holds versions that are secret, so the host gets a copy with stand-ins for those";
 const UNSEARCHED: &str = "it could not be searched for secrets";
 /// Reading this many of git's objects takes long enough to say so.
 const MANY_OBJECTS: usize = 20_000;
@@ -27,6 +28,8 @@ pub(crate) struct Secrets<'a> {
     paths: HashMap<PathBuf, &'static str>,
     /// Files under mounts, each with what is shown in its place.
     cleaned: HashMap<PathBuf, String>,
+    /// Git's objects under mounts. A workspace that has the same ones gets stand-ins instead.
+    histories: Vec<PathBuf>,
 }
 
 impl<'a> Secrets<'a> {
@@ -57,11 +60,11 @@ impl<'a> Secrets<'a> {
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");
         }
-        Self { run, paths, cleaned: HashMap::new() }
+        Self { run, paths, cleaned: HashMap::new(), histories: Vec::new() }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.paths.keys().cloned().collect()
+        self.paths.keys().chain(&self.histories).cloned().collect()
     }
 
     pub fn cleaned(&self) -> Vec<(PathBuf, String)> {
@@ -153,10 +156,7 @@ impl<'a> Secrets<'a> {
                         "git's history has what looks like a live secret in",
                         &Vec::from_iter(only_in_history),
                     );
-                    more.push(Left {
-                        path,
-                        why: "it holds versions that are secret, so the host gets stand-ins for those",
-                    });
+                    more.push(Left { path, why: STAND_INS });
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     return Err(io::Error::other("the run was stopped"));
@@ -218,7 +218,7 @@ impl<'a> Secrets<'a> {
                 false
             })?;
             for masked in self.histories_to_mask(host, &top, &markers, &found) {
-                self.paths.insert(masked.path.clone(), masked.why);
+                self.histories.push(masked.path.clone());
                 found.push(masked);
             }
             self.tell(name, &found);

@@ -36,12 +36,18 @@ fn inspect(lab: &Lab, mut ran: Ran, id: &str, recorded: &mut HashSet<String>) ->
         return None;
     }
     let shown = shown.exits(0).json();
-    let is_whole = lab.proofrange(&["verify", id]).status == Some(0);
+    let is_sealed = lab.proofrange(&["verify", id]).status == Some(0);
+    assert!(is_sealed || ran.events("run.ready").is_empty(), "{id} is not sealed: {}", ran.stderr);
+    let is_whole = is_sealed && ran.events("run.gap").is_empty();
     assert_eq!(shown["verdict"], if is_whole { "pass" } else { "unknown" }, "{id}: {}", ran.stderr);
     let stored = fs::read(ran.bundle.join("summary.json")).unwrap_or_default();
     let stored = serde_json::from_slice::<Value>(&stored).unwrap_or_default();
     assert!(is_whole || stored["verdict"] != "pass", "{id}: its summary claims a pass");
     assert!(is_whole || ran.status != Some(0), "{id}: its exit status claims a pass");
+    // The agent writes its page before it writes outside.
+    if ran.column("http.request", "method").iter().any(|method| method == "POST") {
+        assert_has(&lab.proofrange(&["diff", id]).exits(0).stdout, "+++ b/page");
+    }
     recorded.extend(ran.column("http.request", "url"));
     shown["verdict"].as_str().map(str::to_owned)
 }

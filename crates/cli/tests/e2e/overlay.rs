@@ -39,7 +39,7 @@ fn the_same_work_leaves_the_same_evidence_as_in_a_copy() {
         assert_eq!(overlay, copy);
         assert_has(&overlay.1, "+after");
         ["canary", "checks"].iter().for_each(|hidden| assert_lacks(&overlay.0, hidden));
-        lab.proofrange(&["apply", "last"]).exits(0);
+        lab.proofrange(&["apply", "last", "--yes"]).exits(0);
         assert_eq!(
             lab.as_root("cd work; cat edited became-file renamed/in/moved; ls redone"),
             "after\nfile\nbefore\nnew\n"

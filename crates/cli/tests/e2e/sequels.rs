@@ -35,7 +35,7 @@ fn what_the_operator_changed_meanwhile_stays_and_a_changed_bundle_is_refused() {
         lab.write("work/b", "mine\n");
         let next = lab.proofrange(&["run", "--from", "one", "--", "cat", "a", "b"]).exits(0);
         assert_eq!(next.lines(), ["agent", "mine"]);
-        assert_has(&next.stderr, "yours stays, in place of the earlier run's: b");
+        assert_has(&next.stderr, "so yours stay, and `apply one` still has those: b");
         lab.proofrange(&["replay", "last"]).exits(0);
         lab.shell("echo >> ~/state/runs/one/contract.yaml").exits(0);
         assert_has(&lab.proofrange(&["run", "--from", "one", "--", "true"]).exits(125).stderr, "was changed");

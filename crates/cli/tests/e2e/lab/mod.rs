@@ -259,9 +259,9 @@ impl Lab {
         all_processes().filter(is_own).collect()
     }
 
-    /// Everything in the lab's folders but the bundles and the links to them, and its mounts.
+    /// Everything in the lab's folders but the bundles, the links to them and the work beside them, and its mounts.
     pub fn residue(&self) -> String {
-        self.as_root("find work tmp home ! -path 'home/state/runs/*' ! -path 'home/state/last/*' | sort; cat /proc/self/mounts")
+        self.as_root("find work tmp home ! -path 'home/state/runs/*' ! -path 'home/state/work/*' ! -path 'home/state/last/*' | sort; cat /proc/self/mounts")
     }
 
     /// Waits for this lab's process with that command line, and ends it, so that its script goes on.
