@@ -204,7 +204,7 @@ impl<'a> Plan<'a> {
         match after.kind {
             Kind::Special => Some("it is a socket or a pipe"),
             _ if matches!(after.place, Place::Nowhere) => {
-                Some("the bundle does not hold it whole, and this machine has not kept it")
+                Some("its content is neither whole in the bundle nor kept on this machine")
             }
             Kind::Link if risk::link_leaves(path, Path::new(OsStr::from_bytes(&bytes()))) => {
                 Some("it is a link that leads out of the workspace")

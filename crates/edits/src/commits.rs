@@ -116,7 +116,7 @@ impl Edits {
             let (Ok(inside), Some(after)) = (edit.path.strip_prefix(&repository.path), &edit.after) else {
                 continue;
             };
-            if is_object(inside) && after.kind == Kind::File {
+            if repository.is_new_object(edit) {
                 let file = scratch.path().join(inside);
                 file.parent().map_or(Ok(()), fs::create_dir_all)?;
                 self.open(&edit.path, after)?.write(&file, Kind::File, 0o600, true)?;
@@ -138,6 +138,20 @@ impl Edits {
 }
 
 impl Repository {
+    /// Whether the edit adds a loose object or a pack. Nothing else under `objects` is ever taken, and git
+    /// changes no object that it has.
+    pub(crate) fn is_new_object(&self, edit: &Edit) -> bool {
+        let Ok(inside) = edit.path.strip_prefix(&self.path) else { return false };
+        let is_named_so = match inside.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
+            ["objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
+            ["objects", fan, name] => is_id(&format!("{fan}{name}")),
+            _ => false,
+        };
+        is_named_so
+            && edit.before.is_none()
+            && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
+    }
+
     /// The user's own repository in the same place. If the agent began one at the top of a workspace that
     /// lies inside another, its commits go to that one.
     pub(crate) fn in_folder(&self, folder: &Folder) -> Option<PathBuf> {
@@ -182,14 +196,5 @@ impl Repository {
             heads.into_iter().map(|(branch, id)| (name(branch), id)).chain(others).collect();
         all.sort();
         all
-    }
-}
-
-/// Whether this path in a repository is a loose object or a pack. Nothing else under `objects` is taken.
-pub(crate) fn is_object(inside: &Path) -> bool {
-    match inside.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
-        ["objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
-        ["objects", fan, name] => is_id(&format!("{fan}{name}")),
-        _ => false,
     }
 }

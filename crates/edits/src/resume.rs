@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use evidence::Refs;
 
-use crate::commits::is_object;
 use crate::folder::{Folder, Modes, New, Side, Write};
 use crate::merge::{Merge, Merged, Taken};
 use crate::version::{Place, Step, is_identical};
@@ -103,8 +102,7 @@ impl Edits {
     }
 
     fn standing<'a>(&self, repository: &'a Repository, copy: &Path) -> Standing<'a> {
-        let is_own_object = |edit: &Edit| edit.path.strip_prefix(&repository.path).is_ok_and(is_object);
-        let lacks_objects = self.all.iter().any(|edit| is_own_object(edit) && is_lost(edit));
+        let lacks_objects = self.all.iter().any(|edit| is_lost(edit) && repository.is_new_object(edit));
         let now = refs::read(copy, &repository.path);
         let stands_as = |then: &Refs| {
             (now.get("HEAD"), refs::checked_out(&now)) == (then.get("HEAD"), refs::checked_out(then))
@@ -163,7 +161,7 @@ impl Standing<'_> {
     fn takes(&self, edit: &Edit) -> bool {
         let inside = edit.path.strip_prefix(&self.repository.path).unwrap_or(&edit.path);
         if inside.starts_with("objects") {
-            return !self.lacks_objects && is_object(inside) && edit.after.is_some();
+            return !self.lacks_objects && self.repository.is_new_object(edit);
         }
         let is_a_ref = inside.starts_with("refs") || inside == Path::new("packed-refs");
         self.follows && (!is_a_ref || self.now.is_empty())

@@ -168,14 +168,21 @@ impl Work {
     pub fn edits(&self) -> io::Result<(Edits, u64)> {
         let Start { run, manifest, boot, carried, .. } = &self.start;
         let workspace = self.folder.join(WORKSPACE);
-        let (changes, too_long) = manifest.changes(&workspace, *boot != boot_id()?)?;
+        let was_restarted = *boot != boot_id()?;
+        let (changes, too_long) = manifest.changes(&workspace, was_restarted)?;
         let mut carried: BTreeMap<&Path, &Vec<Step>> =
             carried.iter().map(|(path, steps)| (path.0.as_path(), steps)).collect();
         let mut all = Vec::new();
         for Changed { path, before, after } in changes {
             let carried = carried.remove(path.as_path()).cloned().unwrap_or_default();
             let before = before.map(|facts| self.version_before(&path, &facts));
-            let after = after.map(|facts| Version::of(&facts, Place::Workspace));
+            // A power cut leaves a file empty whose last write had not reached the disk.
+            let is_torn = |after: &Facts| {
+                was_restarted && after.size == 0 && before.as_ref().is_some_and(|before| before.size > 0)
+            };
+            let after = after.map(|facts| {
+                Version::of(&facts, if is_torn(&facts) { Place::Nowhere } else { Place::Workspace })
+            });
             all.push(Edit { path, before, carried, after });
         }
         // The agent took back an earlier run's change there, which the user may have applied meanwhile.
@@ -216,7 +223,13 @@ impl Work {
         let mut repositories = Vec::new();
         for path in touched {
             let before = known.get(path).map_or_else(Refs::new, |refs| (*refs).clone());
-            let after = refs::of(&self.start.manifest, workspace, path)?;
+            let mut after = refs::of(&self.start.manifest, workspace, path)?;
+            // The same cut can empty a `HEAD` that the agent never touched.
+            if let Some((head, old)) =
+                after.get_mut("HEAD").filter(|head| head.is_empty()).zip(before.get("HEAD"))
+            {
+                head.clone_from(old);
+            }
             repositories.push(Repository { path: path.to_owned(), before, after });
         }
         Ok(repositories)

@@ -98,9 +98,15 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
         told.push(format!("the run {} lost its supervisor, and is being sealed", run.description.run_id));
         record_death(log, death);
     }
-    if progress.was_ready {
-        let revokes = death == Death::Stopped || progress.was_stopped || !progress.agent_has_ended;
-        told.extend(Cleanup::finish_for_the_dead(live, log, revokes, &progress.errands)?);
+    // After a power cut, the events may end before the range was ready, though it has run.
+    if progress.was_ready || live.join(WORK).exists() {
+        let was_cut_short = progress.was_ready && (progress.was_stopped || !progress.agent_has_ended);
+        told.extend(Cleanup::finish_for_the_dead(
+            live,
+            log,
+            was_cut_short || death == Death::Stopped,
+            &progress.errands,
+        )?);
     }
     let is_trimmed = Work::is_trimmed(&live.join(WORK));
     let work = if is_trimmed { None } else { Work::open(&live.join(WORK))? };

@@ -87,3 +87,16 @@ fn after_a_restart_a_copy_that_never_reached_the_disk_is_no_edit() {
     start["boot"] = "an earlier one".into();
     assert_eq!(changed(&start), [Path::new("edited")]);
 }
+
+#[test]
+fn after_a_restart_a_write_that_never_reached_the_disk_empties_no_file_at_home() {
+    let project = Project::repository("echo x | tee torn whole");
+    let running = project.start(None).does("echo agent >> whole; git commit -qam Work; : > torn");
+    let file = running.place.join("work/start.json");
+    let mut start: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    start["boot"] = "an earlier one".into();
+    fs::write(&file, start.to_string()).unwrap();
+    let report = project.apply_as(&running.end(), &project.request(), true);
+    assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["torn"], vec!["whole"]));
+    assert_eq!(project.shell("cat torn; git log -1 --format=%s proofrange/run0"), "x\nWork\n");
+}
