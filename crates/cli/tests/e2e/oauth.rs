@@ -99,3 +99,18 @@ fn a_stop_during_a_refresh_does_not_lose_the_new_refresh_token() {
         assert_eq!(world.requests(), ["POST /token"]);
     });
 }
+
+#[test]
+fn a_rotation_keeps_what_was_written_to_the_file_during_the_run() {
+    as_plain_user(|lab| {
+        let (_world, sleeper) = (lab.world(), format!("sleep {}", lab.marker()));
+        let file = lab.write("home/tokens.json", r#"{"refresh_token": "once-Canary-0"}"#);
+        let started =
+            lab.start(contract(&file), &format!("echo ready; {sleeper}; {USE}")).until_printed("ready");
+        lab.write("home/tokens.json", r#"{"refresh_token": "once-Canary-0", "added": 1}"#);
+        lab.wake(&sleeper);
+        started.wait().exits(0);
+        let stored: Value = serde_json::from_str(&lab.read("home/tokens.json")).unwrap();
+        assert_eq!((&stored["added"], &stored["refresh_token"]), (&json!(1), &json!("once-Canary-1")));
+    });
+}

@@ -91,17 +91,18 @@ async fn exchange(shared: &Shared, permit: &Permit, grant: &Grant) -> io::Result
             head.status
         )));
     }
-    let reply = Limited::new(body, MAX_REPLY).collect().await.map_err(io::Error::other)?;
-    let rotated = grant.accept(&reply.to_bytes())?;
+    let reply = Limited::new(body, MAX_REPLY).collect().await.map_err(|error| {
+        io::Error::other(format!(
+            "its reply, which may have {}, cannot be read: {error}",
+            contract::show_size(MAX_REPLY as u64)
+        ))
+    })?;
+    let rotation = grant.accept(&reply.to_bytes())?;
     shared.vault.guard(grant.secrets());
-    if rotated {
-        let lost = |error| {
-            io::Error::other(format!(
-                "the new refresh token cannot be stored in {}: {error}",
-                grant.settings.file.display()
-            ))
-        };
-        tokio::task::block_in_place(|| grant.store()).map_err(lost)?;
-    }
-    Ok(rotated)
+    let Some(rotation) = rotation else { return Ok(false) };
+    tokio::task::block_in_place(|| grant.store(rotation)).map_err(|error| {
+        let file = grant.settings.file.display();
+        io::Error::other(format!("the new refresh token cannot be stored in {file}: {error}"))
+    })?;
+    Ok(true)
 }

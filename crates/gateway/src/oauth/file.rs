@@ -52,7 +52,10 @@ fn text<'a>(fields: &'a Fields, keys: &[&str]) -> Option<&'a str> {
 impl TokenFile {
     /// No error quotes the file.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let text_of_file = io::read_to_string(File::open(path)?.take(MAX_FILE))?;
+        let text_of_file = io::read_to_string(File::open(path)?.take(MAX_FILE + 1))?;
+        if text_of_file.len() as u64 > MAX_FILE {
+            return Err(io::Error::other(format!("it is larger than {}", contract::show_size(MAX_FILE))));
+        }
         let outer: Fields =
             serde_json::from_str(text_of_file.trim_start_matches('\u{feff}')).map_err(|error| {
                 io::Error::other(format!("it is not a JSON object; see line {}", error.line()))

@@ -71,6 +71,13 @@ struct State {
     manner: TokenRequest,
 }
 
+/// A reply that has replaced the refresh token.
+pub(crate) struct Rotation {
+    spent: String,
+    reply: Map<String, Value>,
+    expiry: Timestamp,
+}
+
 impl Grant {
     pub fn read(name: &str, settings: &OAuth) -> io::Result<Self> {
         let file = TokenFile::read(&settings.file)?;
@@ -154,22 +161,31 @@ impl Grant {
         }
     }
 
-    /// Takes in the endpoint's reply. True if the refresh token has changed, so that the old one is spent.
-    pub(crate) fn accept(&self, reply: &[u8]) -> io::Result<bool> {
+    /// Takes in the endpoint's reply. If it spends the refresh token, this gives what must be stored.
+    pub(crate) fn accept(&self, reply: &[u8]) -> io::Result<Option<Rotation>> {
         let reply = serde_json::from_slice::<Map<String, Value>>(reply)
             .ok()
             .filter(|reply| reply.get("access_token").is_some_and(Value::is_string))
             .ok_or_else(|| io::Error::other("the reply holds no access token"))?;
         let expiry = file::after(reply.get("expires_in").and_then(Value::as_i64).unwrap_or(USUAL_LIFE));
         let mut state = lock(&self.state);
-        let old = state.file.refresh_token().to_owned();
+        let spent = state.file.refresh_token().to_owned();
         state.file.update(&reply, expiry);
         state.expiry = Some(expiry);
-        Ok(old != state.file.refresh_token())
+        Ok((spent != state.file.refresh_token()).then_some(Rotation { spent, reply, expiry }))
     }
 
-    pub(crate) fn store(&self) -> io::Result<()> {
-        lock(&self.state).file.clone().write(&self.settings.file)
+    /// Changes only the tokens, in the file as it is now. A login that was made meanwhile is left alone.
+    pub(crate) fn store(&self, Rotation { spent, reply, expiry }: Rotation) -> io::Result<()> {
+        let Ok(mut stored) = TokenFile::read(&self.settings.file) else {
+            // Nothing in it can be kept, and the new token is the only good one.
+            return lock(&self.state).file.clone().write(&self.settings.file);
+        };
+        if stored.refresh_token() != spent {
+            return Ok(());
+        }
+        stored.update(&reply, expiry);
+        stored.write(&self.settings.file)
     }
 
     /// What a client gets for its request.
@@ -184,5 +200,37 @@ impl Grant {
             ("expires_in", json!(life)),
         ];
         fields.into_iter().chain(state.file.unsigned_identity().map(|id| ("id_token", id.into()))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The file after a rotation, if another program wrote `meanwhile` to it since the run began.
+    fn rotated(meanwhile: &Value) -> Value {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("token.json");
+        std::fs::write(
+            &file,
+            json!({ "login": { "accessToken": "a1", "refreshToken": "r1" }, "gone": 1 }).to_string(),
+        )
+        .unwrap();
+        let token_url = contract::Url::parse("https://login.test/token").unwrap();
+        let grant =
+            Grant::read("T", &OAuth { file: file.clone(), token_url, client_id: None, at: "t".into() })
+                .unwrap();
+        std::fs::write(&file, meanwhile.to_string()).unwrap();
+        grant
+            .store(grant.accept(br#"{"access_token": "a2", "refresh_token": "r2"}"#).unwrap().unwrap())
+            .unwrap();
+        serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_rotation_keeps_other_changes_to_the_file_and_a_newer_login() {
+        let file = |access, refresh| json!({ "login": { "accessToken": access, "refreshToken": refresh, "plan": "max" }, "mcp": {} });
+        assert_eq!(rotated(&file("a1", "r1")), file("a2", "r2"));
+        assert_eq!(rotated(&file("a9", "r9")), file("a9", "r9"));
     }
 }
