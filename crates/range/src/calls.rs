@@ -18,7 +18,7 @@ pub struct ToolCall {
     /// `None` if the bundle does not hold them whole.
     pub arguments: Option<Value>,
     pub sources: BTreeMap<String, Vec<String>>,
-    /// It reached its server, which gave no error.
+    /// It reached its server, which gave no error, or it was accepted as a proposal.
     pub succeeded: bool,
     pub result: Option<Value>,
 }
@@ -49,8 +49,8 @@ impl ToolCall {
                 Event::ToolResult { request, is_error, content }
                     if let Some(call) = calls.get_mut(&request) =>
                 {
-                    call.succeeded =
-                        !is_error && matches!(requests.get(&request), Some((_, Decision::Allow)));
+                    call.succeeded = !is_error
+                        && matches!(requests.get(&request), Some((_, Decision::Allow | Decision::Propose)));
                     call.result = data(&content);
                 }
                 _ => {}
