@@ -259,3 +259,14 @@ fn work_that_a_provider_would_do_later_or_with_a_tool_from_a_message_is_not_aske
         assert_eq!(ran.column("http.request", "reason"), ["provider_tool", "allowed"]);
     });
 }
+
+#[test]
+fn a_misspelt_provider_tool_is_refused_with_the_right_name() {
+    as_plain_user(|lab| {
+        let model = json!({ "model": { "provider": "anthropic", "provider_tools": ["web_serch"] } });
+        assert_has(
+            &lab.proofrange(&["validate", &lab.contract(model, "true")]).exits(125).stderr,
+            "`web_search`?",
+        );
+    });
+}

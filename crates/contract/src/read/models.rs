@@ -20,6 +20,40 @@ use crate::{text, yaml};
 pub(super) const KEYS: &[&str] =
     &["provider", "name", "also", "url", "script", "provider_tools", "login", "prices"];
 const TURN_KEYS: &[&str] = &["when", "say", "run", "call", "arguments"];
+/// All that a provider can be let do: its tools, and the fields and inputs that the gateway screens.
+const PROVIDER_TOOLS: &[&str] = &[
+    "advisor",
+    "background",
+    "cached_content",
+    "code_execution",
+    "code_interpreter",
+    "container",
+    "enterprise_web_search",
+    "exa_ai_search",
+    "fallbacks",
+    "file_search",
+    "google_maps",
+    "google_search",
+    "google_search_retrieval",
+    "image_generation",
+    "mcp",
+    "mcp_servers",
+    "mcp_toolset",
+    "parallel_ai_search",
+    "programmatic_tool_calling",
+    "prompt",
+    "retrieval",
+    "shell",
+    "tool_search",
+    "tool_search_tool_bm25",
+    "tool_search_tool_regex",
+    "url_context",
+    "url_inputs",
+    "web_fetch",
+    "web_search",
+    "web_search_options",
+    "web_search_preview",
+];
 
 /// A preset needs its provider's model, whether or not the contract says so.
 pub(super) fn model(
@@ -83,8 +117,25 @@ pub(super) fn model(
         name: fields.optional("name", Node::string)?,
         also: fields.list("also", Node::string)?,
         server,
-        provider_tools: fields.list("provider_tools", Node::string)?,
+        provider_tools: fields.list("provider_tools", provider_tool)?,
     }))
+}
+
+/// A name can end in the date of one version.
+fn provider_tool(node: &Node) -> Parsed<String> {
+    let name = node.text()?.trim().to_lowercase();
+    let is_it = |known: &&str| {
+        name.strip_prefix(known).is_some_and(|date| {
+            date.is_empty()
+                || (date.starts_with('_') && date.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit()))
+        })
+    };
+    if !PROVIDER_TOOLS.iter().any(is_it) {
+        return Err(node
+            .problem(format!("no provider has a tool called `{name}`"))
+            .choices(&name, PROVIDER_TOOLS));
+    }
+    Ok(name)
 }
 
 fn is_set(variable: &str) -> bool {
