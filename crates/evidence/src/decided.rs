@@ -34,7 +34,8 @@ impl Event {
                 Some((server, format!("the definition of the tool {name}"), ruling))
             }
             Self::HttpInvalid { host, target, ruling, .. } => {
-                Some((host, format!("non-HTTP to {target}"), ruling))
+                let what = if ruling.reason == "too_large" { "a request" } else { "non-HTTP" };
+                Some((host, format!("{what} to {target}"), ruling))
             }
             Self::NetRefused(flow) | Self::NetFlow(flow) => {
                 let Flow { host, protocol, name, address, port, ruling } = flow;
