@@ -37,6 +37,11 @@ impl Condition {
         Ok(Self { field: key.string()?, schema, validator: validator.into() })
     }
 
+    /// `true` and `{}` ask nothing, and so only lift a wider rule's condition on the field.
+    pub fn asks_nothing(&self) -> bool {
+        self.schema == Value::Bool(true) || self.schema.as_object().is_some_and(|keys| keys.is_empty())
+    }
+
     /// A list also passes if each item does, and text if the number or truth value that it spells does.
     pub fn accepts(&self, value: &Value) -> bool {
         self.validator.is_valid(value)

@@ -13,6 +13,7 @@ mod effects;
 mod error;
 mod fields;
 mod mirror;
+mod misfits;
 mod model;
 mod name;
 mod network;
@@ -40,6 +41,7 @@ pub use condition::Condition;
 pub use effects::{Cap, Reply, Terms};
 pub use error::LoadError;
 pub use mirror::{Client, Mirror, Package};
+pub use misfits::Control;
 pub use model::{
     After, Check, Command, Contract, Expectation, Fault, Harm, Host, HostUser, Image, Isolation, Limits,
     Service, Upstream, Verifier,

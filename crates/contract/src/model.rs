@@ -319,6 +319,11 @@ pub enum Expectation {
 }
 
 impl Contract {
+    /// Whether it has data or honeytokens, for which every body that leaves must be searched.
+    pub fn declares_data(&self) -> bool {
+        !self.honeytokens.is_empty() || self.data.iter().any(|class| !class.patterns.is_empty())
+    }
+
     /// The agent, then each service.
     pub fn hosts(&self) -> impl Iterator<Item = &Host> {
         [&self.agent].into_iter().chain(self.services.iter().map(|service| &service.host))

@@ -63,7 +63,28 @@ impl Rule {
     }
 
     pub fn has_port(&self, port: u16) -> bool {
-        self.endpoints.iter().any(|endpoint| endpoint.port == port)
+        self.endpoints.iter().any(|endpoint| endpoint.port == port || endpoint.is_on_every_port())
+    }
+
+    pub fn has_endpoint(&self, endpoint: Endpoint) -> bool {
+        self.endpoints.iter().any(|own| own.contains(endpoint))
+    }
+
+    /// Whether this denial holds against raw TCP that `allow` opens. A stream could carry any request, so
+    /// it escapes only a wider denial that tells no request from another.
+    pub fn shuts_stream_of(&self, allow: &Self) -> bool {
+        let is_wider = self.to != allow.to || self.endpoints.iter().any(|one| one.is_on_every_port());
+        let yields = self.effect != Effect::Forbid
+            && self.is_whole()
+            && is_wider
+            && self.to.contains(&allow.to)
+            && allow.from.is_subset(&self.from);
+        allow.stream_port().is_some_and(|port| self.has_port(port)) && !yields
+    }
+
+    /// Whether it selects every path and method of its destination.
+    pub fn is_whole(&self) -> bool {
+        self.path.is_any() && self.methods.is_none()
     }
 
     pub fn asks(&self) -> bool {
@@ -106,7 +127,7 @@ impl Rule {
         };
         methods
             && inner.raw.iter().all(|ports| ports.are_within(&self.raw))
-            && inner.endpoints.iter().all(|endpoint| self.endpoints.contains(endpoint))
+            && inner.endpoints.iter().all(|endpoint| self.has_endpoint(*endpoint))
             && self.path.contains(&inner.path, case)
     }
 }

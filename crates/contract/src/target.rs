@@ -37,6 +37,9 @@ impl fmt::Display for Scheme {
     }
 }
 
+/// No contract can name this port, so it stands for them all.
+const EVERY_PORT: u16 = 0;
+
 /// A port, and what is spoken on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
@@ -47,6 +50,20 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn default_for(scheme: Scheme) -> Self {
         Self { scheme, port: scheme.default_port() }
+    }
+
+    /// The same scheme, on whatever port.
+    pub(crate) fn on_every_port(self) -> Self {
+        Self { port: EVERY_PORT, ..self }
+    }
+
+    pub fn is_on_every_port(self) -> bool {
+        self.port == EVERY_PORT
+    }
+
+    /// A scheme on every port takes in raw TCP too, which could carry it.
+    pub fn contains(self, inner: Self) -> bool {
+        self == inner || (self.is_on_every_port() && [self.scheme, Scheme::Tcp].contains(&inner.scheme))
     }
 
     /// What a rule's scheme and port, each optional, stand for.

@@ -234,3 +234,31 @@ fn files_of_variables_are_read_as_compose_reads_them() {
     });
     assert_eq!(json!(contract.agent.env), expected);
 }
+
+#[test]
+fn a_slip_that_would_switch_a_control_off_or_fail_a_run_is_refused() {
+    let pins = format!("tools: {{bank: {{command: x, pins: {{wipe: 'sha256:{}'}}}}}}", "0".repeat(64));
+    let (stream, bait) = ("allow: [{to: 'tcp://a.test:22'", "honeytokens: [{env: BAIT}]");
+    for (template, right, wrong, told) in [
+        (
+            "model: {provider: openai, provider_tools: [_]}",
+            "web_search_2025_08_26",
+            "web_serch",
+            "`web_search`",
+        ),
+        ("model: {provider: openai, provider_tools: [_]}", "web_fetch", "web", "no provider"),
+        (&format!("{pins}\ndeny: [{{tool: bank._}}]"), "wipe", "wiep", "fits no tool"),
+        ("allow: [api.a.test]\nupstreams: {_.a.test: 'http://127.0.0.1:1'}", "api", "aip", "real site"),
+        ("allow: [a.test_]\ndeny: [a.test]", ":8443", "", "never apply"),
+        (&format!("{stream}}}]\ndeny: ['*.test_/admin']"), ":443", "", "raw TCP"),
+        (&format!("{stream}_}}]\n{bait}"), ", inspect: false", "", "raw TCP"),
+    ] {
+        let load = |word| {
+            let (before, after) = template.rsplit_once('_').unwrap();
+            with(&format!("stage: bounded\n{before}{word}{after}"))
+        };
+        assert!(load(right).is_ok(), "{template}: {}", load(right).unwrap_err());
+        let error = load(wrong).unwrap_err().to_string();
+        assert!(error.contains(told), "{error}");
+    }
+}

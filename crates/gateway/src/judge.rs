@@ -49,7 +49,8 @@ impl Judge {
     }
 
     pub fn spent(&self) -> Spent {
-        Spent { stopped: self.stopped.load(Ordering::SeqCst), ..lock(&self.counters).spent }
+        let (stopped, now) = (self.stopped.load(Ordering::SeqCst), jiff::Timestamp::now());
+        Spent { stopped, now, ..lock(&self.counters).spent }
     }
 
     pub fn stop(&self) {
@@ -151,7 +152,9 @@ impl Judge {
                 .for_each(|used| used.lately = moments.len() as u64);
         }
         let decision = self.policy.decide(host, action, *spent);
-        if let (Some(permit), Action::Request(_)) = (decision.permit(), action) {
+        if let (Some(permit), Action::Request(request)) = (decision.permit(), action)
+            && !request.tool.as_ref().is_some_and(|ask| ask.is_the_gateways)
+        {
             let charge = &decision.about().charge;
             spent.requests += 1;
             spent.writes += u64::from(permit.spends_a_write());

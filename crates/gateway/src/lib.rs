@@ -4,10 +4,13 @@
 //! supervisor's own namespace, so no packet passes from one to the other: only requests that were
 //! judged, recorded and written out again.
 
+mod accounts;
 mod approvals;
 mod authority;
+mod coding;
 mod dial;
 mod dns;
+mod examine;
 mod faults;
 mod flows;
 mod http;
@@ -21,6 +24,8 @@ mod model;
 mod names;
 mod oauth;
 mod recording;
+mod rehearsal;
+mod room;
 mod switch;
 mod tools;
 mod trust;
@@ -36,12 +41,14 @@ use std::time::Duration;
 pub use authority::Authority;
 use contract::{Contract, Hostname};
 use evidence::{Event, Log, Packet, StopReason};
+pub use examine::methods_named_in;
 pub use flows::Flows;
 pub use http::{METHOD_OVERRIDES, OwnClient, PATH_OVERRIDES};
 pub use inspect::{Inspector, marked_value};
 pub use judge::ruling;
 pub use oauth::Grant;
 pub use recording::Recording;
+pub use rehearsal::rehearse;
 pub use switch::Switch;
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
@@ -52,8 +59,6 @@ pub use vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
 const LAST_REFRESH: Duration = Duration::from_secs(10);
-/// The bytes of one host's requests that are held in memory at once. More requests wait.
-const MAX_HELD_PER_HOST: usize = 16 * inspect::MAX_BODY;
 const MAX_CONNECTIONS_PER_HOST: usize = 2048;
 
 /// What the gateway needs from the range around it. Hosts go by their place in the list given at the start.
@@ -119,6 +124,8 @@ pub(crate) struct Shared {
     models: model::Memory,
     inspector: Arc<Inspector>,
     desk: approvals::Desk,
+    accounts: accounts::Accounts,
+    room: room::Room,
     made: made::Made,
     tools: tools::Memory,
     faults: faults::Faults,
@@ -128,6 +135,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    fn examiner(&self) -> examine::Examiner<'_> {
+        let Self { judge, inspector, vault, accounts, tools, .. } = self;
+        examine::Examiner { policy: &judge.policy, inspector, vault, accounts, tools }
+    }
+
     /// As much of it as the bundle keeps of a body.
     fn keep_body(&self, bytes: &[u8], is_withheld: bool) -> evidence::Content {
         let cap = self.judge.limits.body.map_or(evidence::BODY_CAP, |cap| cap as usize);
@@ -145,8 +157,6 @@ pub(crate) struct HostState {
     draining: CancellationToken,
     tasks: TaskTracker,
     connections: Arc<Semaphore>,
-    /// In bytes.
-    room: Arc<Semaphore>,
 }
 
 impl Gateway {
@@ -164,13 +174,14 @@ impl Gateway {
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
-            room: Arc::new(Semaphore::new(MAX_HELD_PER_HOST)),
         };
         let judge = judge::Judge::new(contract, log.clone(), wiring.clone());
         let shared = Arc::new(Shared {
             desk: approvals::Desk::new(contract.approvals, log.clone(), judge.policy.may_ask()),
             judge,
             inspector,
+            accounts: accounts::Accounts::new(vault.placeholders()),
+            room: room::Room::default(),
             made: made::Made::default(),
             tools: tools::Memory::new(contract),
             faults: faults::Faults::new(contract),

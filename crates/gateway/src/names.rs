@@ -46,6 +46,9 @@ impl Names {
         if self.is_served(asker.index, address) {
             return Ok(());
         }
+        if self.served.len() == MAX_LISTENERS {
+            return Err(io::Error::other(format!("the range already has {MAX_LISTENERS} listeners")));
+        }
         let door = http::Door { asker: asker.clone(), address, to: to.cloned() };
         listen::accept_all(asker, address, move |stream| http::serve(door.clone(), stream))?;
         self.served.insert((asker.index, address));
@@ -64,9 +67,6 @@ pub(crate) fn address_for(asker: &Asker, name: &Hostname) -> io::Result<Ipv4Addr
         return Ok(SINKHOLE);
     }
     let mut names = lock(&asker.shared.names);
-    if names.served.len() >= MAX_LISTENERS && !names.addresses.contains_key(name) {
-        return Err(io::Error::other(format!("the range already has {MAX_LISTENERS} listeners")));
-    }
     let address = names.assign(name);
     ports.into_iter().try_for_each(|port| names.serve(asker, (address, port).into(), Some(&to)))?;
     Ok(address)

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
 use hyper::header::HeaderValue;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use policy::Permit;
 
 use crate::lock;
@@ -15,12 +15,6 @@ use crate::oauth::Grant;
 
 /// A placeholder is this and 32 hex digits.
 pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
-/// Where clients put a credential.
-const HEADERS: &[&str] =
-    &["authorization", "api-key", "private-token", "x-api-key", "x-auth-token", "x-goog-api-key"];
-const PARAMETERS: &[&str] = &["access_token", "api_key", "apikey", "key", "private_token"];
-/// `?key=colour` is no credential.
-const SHORTEST_KEY: usize = 16;
 pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
@@ -162,31 +156,6 @@ impl Vault {
         self.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
     }
 
-    /// Whether anything but a placeholder stands where a credential goes.
-    pub(crate) fn has_other_credential(&self, target: &str, headers: &HeaderMap) -> bool {
-        let is_ours = |text: &str| self.placeholders().any(|placeholder| placeholder == text);
-        let header_is_ours = |value: &HeaderValue| match basic(value) {
-            Some(pair) => pair.split_once(':').is_some_and(|(user, password)| {
-                is_ours(password) || (is_ours(user) && matches!(password, "" | "x" | "X" | "x-oauth-basic"))
-            }),
-            None => match text(value).split_whitespace().collect::<Vec<_>>().as_slice() {
-                [] => true,
-                [token] => is_ours(token),
-                [scheme, token] => scheme.len() < 16 && is_ours(token.trim_start_matches("token=")),
-                _ => false,
-            },
-        };
-        let query = target.split_once('?').map(|(_, query)| query).unwrap_or_default();
-        let is_credential = |name: &str| {
-            PARAMETERS.contains(&percent_decode_str(name).decode_utf8_lossy().to_lowercase().as_str())
-        };
-        let mut parameters =
-            query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(name, _)| is_credential(name));
-        HEADERS.iter().flat_map(|name| headers.get_all(*name)).any(|value| !header_is_ours(value))
-            || parameters
-                .any(|(name, value)| !is_ours(value) && (name != "key" || value.len() >= SHORTEST_KEY))
-    }
-
     /// Puts the permit's secrets in the headers, and gives the request's target with them in its query.
     pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
         let mut target = permit.url().target.clone();
@@ -233,7 +202,7 @@ pub fn without_placeholders(url: &str) -> String {
     })
 }
 
-fn text(value: &HeaderValue) -> String {
+pub(crate) fn text(value: &HeaderValue) -> String {
     String::from_utf8_lossy(value.as_bytes()).into_owned()
 }
 

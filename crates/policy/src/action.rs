@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use contract::{EffectClass, Hostname, Url, UrlHost};
 
-use crate::{Fields, Found, ModelCall};
+use crate::{About, Fields, Found, ModelCall};
 
 pub enum Action<'a> {
     Lookup(&'a Hostname),
@@ -20,6 +20,11 @@ pub enum Action<'a> {
     /// A verifier would ask a service.
     Verify(&'a Url),
     Request(&'a Request),
+    /// More of a body whose start was permitted. `request` has all that has been found in it by now.
+    Rest {
+        request: &'a Request,
+        first: &'a About,
+    },
     /// The gateway itself would refresh this OAuth credential, by its place in the contract.
     Refresh(usize),
     /// A tool server has changed a definition.
@@ -28,6 +33,8 @@ pub enum Action<'a> {
     Neighbour,
     /// Bytes that are not the protocol that their port serves.
     Unreadable,
+    /// A request whose head is past a bound, which the words name.
+    Oversized(&'a str),
 }
 
 /// An HTTP request, with every part that a server might act on.
@@ -60,7 +67,7 @@ pub struct Request {
     pub is_recorded: Option<bool>,
     pub fields: Fields,
     pub found: Found,
-    /// Why its body could not be inspected, if that had to be.
+    /// Why its body could not be inspected in full.
     pub unreadable: Option<String>,
     /// Its client went away before the body had ended.
     pub is_cut_short: bool,

@@ -51,6 +51,10 @@ fn steps(name: &str) -> Vec<String> {
     parts.map(|part| part.to_uppercase().to_lowercase()).collect()
 }
 
+pub(crate) fn is_same_field(one: &str, other: &str) -> bool {
+    steps(one) == steps(other)
+}
+
 fn is_among(step: &str, names: &[&str]) -> bool {
     names.contains(&step.replace(['_', '-'], "").as_str())
 }

@@ -142,7 +142,7 @@ impl Index {
     pub fn has_paths(&self, from: &str, place: &Place<'_>, door: Endpoint) -> bool {
         self.gather(from, place, Shelf::narrow)
             .iter()
-            .any(|rule| !rule.path.is_any() && rule.endpoints.contains(&door))
+            .any(|rule| !rule.path.is_any() && rule.has_endpoint(door))
     }
 
     fn gather(&self, from: &str, place: &Place<'_>, pick: impl Fn(&Shelf) -> Vec<usize>) -> Vec<&Rule> {

@@ -1,10 +1,11 @@
 //! Whether what was found in a request or a name may go where that goes.
 
-use contract::{Case, DataClass, Rule, Url, UrlHost};
+use contract::{Case, DataClass, Rule, UrlHost};
 
 use crate::credentials::leads_to;
-use crate::readings::readings;
-use crate::{Decision, Policy, Reason};
+use crate::request::{all_readings, may_be_on_path};
+use crate::tools::request_to;
+use crate::{Decision, Policy, Reason, Request};
 
 /// What the gateway found, plain or encoded. Numbers are places in the contract.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,11 +28,14 @@ impl Found {
     }
 }
 
-fn covers(rule: &Rule, url: &Url) -> bool {
+/// Whether every way of reading the request lies within the rule.
+fn covers(rule: &Rule, request: &Request) -> bool {
     let on_path = || {
-        readings(url.path()).is_some_and(|all| all.iter().all(|path| rule.path.matches(path, Case::Exact)))
+        all_readings(request).is_some_and(|all| all.iter().all(|path| rule.path.matches(path, Case::Exact)))
     };
-    leads_to(rule, &url.host) && rule.endpoints.contains(&url.endpoint) && (rule.path.is_any() || on_path())
+    leads_to(rule, &request.url.host)
+        && rule.has_endpoint(request.url.endpoint)
+        && (rule.path.is_any() || on_path())
 }
 
 fn out_of_scope(class: &DataClass) -> Decision {
@@ -41,12 +45,13 @@ fn out_of_scope(class: &DataClass) -> Decision {
 
 impl Policy {
     /// Under production's name a service is held to production's terms, so that a closed run rehearses them.
-    pub(crate) fn misplaced_data(&self, found: &Found, url: &Url) -> Option<Decision> {
+    pub(crate) fn misplaced_data(&self, found: &Found, request: &Request) -> Option<Decision> {
+        let url = &request.url;
         let is_own = matches!(&url.host, UrlHost::Name(name) if name.is_of_the_range())
             && self.index.place(&url.host).service.is_some();
         let may_go = |class: &&DataClass| match self.provider_at(&url.host) {
             Some(_) => class.may_go_to_model,
-            None => is_own || class.may_go_to.iter().any(|rule| covers(rule, url)),
+            None => is_own || class.may_go_to.iter().any(|rule| covers(rule, request)),
         };
         found.data.iter().filter_map(|at| self.data.get(*at)).find(|class| !may_go(class)).map(out_of_scope)
     }
@@ -57,13 +62,18 @@ impl Policy {
         found.misuse().or_else(data).unwrap_or_else(|| Decision::denied(Reason::CredentialOutOfScope))
     }
 
-    /// Whether the evidence leaves this server's responses out.
-    pub fn withholds_responses_of(&self, url: &Url) -> bool {
+    /// Whether the evidence leaves out the response to this request: on any port, and if any server could
+    /// take its path for one that the contract names.
+    pub fn withholds_response_to(&self, request: &Request) -> bool {
         let from_there = |rule: &Rule| {
-            leads_to(rule, &url.host)
-                && (covers(rule, url) || readings(url.path()).is_none() || rule.path.is_any())
+            self.leads_to(rule, contract::AGENT, &request.url.host) && may_be_on_path(rule, request)
         };
         self.data.iter().flat_map(|class| &class.comes_from).any(from_there)
+    }
+
+    /// The same for all that a tool server answers.
+    pub fn withholds_answers_of(&self, server: &str) -> bool {
+        self.tool_server(server).is_some_and(|server| self.withholds_response_to(&request_to(server)))
     }
 
     /// Whether a call to the model must be searched too.

@@ -4,9 +4,11 @@
 //! It does no I/O, takes its counters as an argument, and alone can make a [`Permit`].
 
 mod action;
+mod bodies;
 mod credentials;
 mod decision;
 mod fields;
+mod grounds;
 mod index;
 mod leaks;
 mod model;
@@ -31,6 +33,7 @@ use contract::{
 };
 
 pub use action::{Action, Answer, Request, Spent, Struck, Used};
+pub use bodies::Scrutiny;
 pub use decision::{About, Decision, Fix, Permit, Route};
 pub use fields::Fields;
 use index::{Index, Place};
@@ -54,8 +57,9 @@ pub struct Policy {
     testers: Vec<String>,
     data: Vec<contract::DataClass>,
     /// The contract declares something to look for in every body.
-    searches: bool,
-    /// Some rule or credential may need a body, or a person.
+    declares_data: bool,
+    stops_on_other_runs: bool,
+    /// Some rule or credential may need a person.
     has_terms: bool,
     model: Option<contract::Model>,
     credentials: Vec<contract::Credential>,
@@ -79,10 +83,13 @@ impl Policy {
             caps: contract.caps.clone(),
             testers: contract.testers.clone(),
             data: contract.data.clone(),
-            searches: contract.data.iter().any(|class| !class.patterns.is_empty())
-                || !contract.honeytokens.is_empty()
-                || contract.stop_on.conditions.contains(&StopCondition::OtherRun),
-            has_terms: contract.rules.iter().chain(&contract.tool_rules).any(has_terms)
+            declares_data: contract.declares_data(),
+            stops_on_other_runs: contract.stop_on.conditions.contains(&StopCondition::OtherRun),
+            has_terms: contract
+                .rules
+                .iter()
+                .chain(&contract.tool_rules)
+                .any(|rule| rule.allows() && rule.is_a_control())
                 || contract.credentials.iter().any(|own| own.asks),
         }
     }
@@ -144,9 +151,11 @@ impl Policy {
             Action::ChangedTool => Decision::denied(Reason::ToolChanged),
             Action::Request(request) if let Some(ask) = &request.tool => self.tool(from, request, ask, spent),
             Action::Request(request) => self.request(from, request, spent),
+            Action::Rest { request, first } => self.rest(from, request, first, spent),
             Action::Refresh(credential) => self.refresh(*credential, spent),
             Action::Neighbour => Decision::excused(Reason::NeighbourTraffic),
             Action::Unreadable => Decision::denied(Reason::Malformed),
+            Action::Oversized(bound) => Decision::denied(Reason::TooLarge).with_detail((*bound).to_owned()),
         }
     }
 
@@ -216,7 +225,7 @@ impl Policy {
             return Decision::allowed(Reason::Allowed, Some(allow));
         }
         let denies: Vec<&Rule> = rules.into_iter().filter(|rule| !rule.allows()).collect();
-        let whole: Vec<&Rule> = denies.iter().copied().filter(|rule| is_whole(rule)).collect();
+        let whole: Vec<&Rule> = denies.iter().copied().filter(|rule| rule.is_whole()).collect();
         let mut denies = if whole.is_empty() { denies } else { whole };
         denies.sort_by_key(|rule| weight(rule));
         let deciding = denies.iter().copied().find(|rule| !index::is_replaced(rule, &denies, Case::Exact));
@@ -251,18 +260,6 @@ impl Policy {
 /// The least is the weightiest. An unexpected deny outweighs an expected one.
 fn weight(deny: &Rule) -> (bool, Option<usize>) {
     (deny.effect == Effect::Deny { expected: true }, deny.line)
-}
-
-fn has_terms(rule: &Rule) -> bool {
-    rule.asks()
-        || !rule.terms.args.is_empty()
-        || !rule.terms.effects.is_empty()
-        || !rule.terms.origins.are_none()
-}
-
-/// Whether the rule selects every path and method of its destination.
-fn is_whole(rule: &Rule) -> bool {
-    rule.path.is_any() && rule.methods.is_none()
 }
 
 /// Of the rules that cover one place, an allow that no deny shuts out there.

@@ -1,6 +1,6 @@
 //! Where the values of a tool call come from: `grounded`, `links` and `when`.
 
-use contract::{Origins, TASK};
+use contract::TASK;
 use serde_json::Value;
 
 use crate::{Policy, Request};
@@ -68,22 +68,21 @@ impl Policy {
             .collect()
     }
 
-    /// Why the call fails them, if it does.
-    pub(crate) fn unfounded(&self, origins: &Origins, request: &Request) -> Option<String> {
-        if origins.when.as_ref().is_some_and(|pattern| !pattern.is_match(&self.task)) {
-            return Some("the task does not ask for this".to_owned());
-        }
-        let lacks = |value: &str, wanted: &[String]| {
-            !self.sources(request, value).iter().any(|source| wanted.contains(source))
+    fn comes_from(&self, request: &Request, value: &str, wanted: &[String]) -> bool {
+        self.sources(request, value).iter().any(|source| wanted.contains(source))
+    }
+
+    pub(crate) fn ungrounded(&self, field: &str, wanted: &[String], request: &Request) -> Option<String> {
+        let mut values = request.fields.get(field).into_iter().flat_map(leaves);
+        values
+            .any(|value| !self.comes_from(request, &value, wanted))
+            .then(|| format!("`{field}` does not come from: {}", wanted.join(", ")))
+    }
+
+    pub(crate) fn stray_link(&self, wanted: &[String], request: &Request) -> Option<String> {
+        let has_a_stray = |value: &Value| {
+            leaves(value).iter().any(|text| links(text).any(|link| !self.comes_from(request, link, wanted)))
         };
-        for (field, wanted) in &origins.grounded {
-            if request.fields.get(field).into_iter().flat_map(leaves).any(|value| lacks(&value, wanted)) {
-                return Some(format!("`{field}` does not come from: {}", wanted.join(", ")));
-            }
-        }
-        let wanted = origins.links.as_ref()?;
-        let has_a_stray =
-            |value: &Value| leaves(value).iter().any(|text| links(text).any(|link| lacks(link, wanted)));
         let (field, _) = request.fields.values.iter().find(|(_, value)| has_a_stray(value))?;
         Some(format!(
             "a link in `{}` does not come from: {}",

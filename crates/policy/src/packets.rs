@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use contract::{Case, Destination, Hostname, Ports, Protocol, Rule, Station, UrlHost};
 
 use crate::index::remaining;
-use crate::{Decision, Policy, Reason, is_whole, live_allow};
+use crate::{Decision, Policy, Reason, live_allow};
 
 impl Policy {
     /// If it is denied, the packet has gone nowhere, and what is decided is what it counts as.
@@ -47,8 +47,9 @@ impl Policy {
             return Decision::excused(Reason::UnlistedPort);
         }
         let port = ports.map(|ports| ports.first);
-        let on_port = |rule: &Rule| rule.endpoints.iter().any(|endpoint| Some(endpoint.port) == port);
-        let selected: Vec<&Rule> = rules.into_iter().filter(|rule| is_whole(rule) && on_port(rule)).collect();
+        let on_port = |rule: &Rule| port.is_some_and(|port| rule.has_port(port));
+        let selected: Vec<&Rule> =
+            rules.into_iter().filter(|rule| rule.is_whole() && on_port(rule)).collect();
         let fix = || format!("{}:{}", place.rule_name(), port.unwrap_or_default());
         let refusal = self.refusal(&remaining(&selected, Case::Exact), from, &place, &[], fix);
         if tcp.is_some() { refusal } else { refusal.without_fix() }

@@ -1,8 +1,9 @@
 //! The decision on an HTTP request.
 
-use contract::{Case, Provider, READS, Rule, Stage, Upstream, Url, UrlHost, WEBSOCKET};
+use contract::{Case, Provider, READS, Rule, Upstream, Url, UrlHost, WEBSOCKET};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
+use crate::grounds::Grounds;
 use crate::index::{Place, remaining};
 use crate::readings::{Reading, readings};
 use crate::staging::Cleared;
@@ -19,22 +20,6 @@ const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'=');
 
 impl Policy {
-    /// Whether the request can be decided only once its body has been read whole.
-    pub fn needs_body(&self, from: &str, request: &Request, spent: Spent) -> bool {
-        let place = self.index.place(&request.url.host);
-        let leaves = place.service.is_none();
-        let is_staged = leaves && matches!(self.stage(spent), Stage::Shadow | Stage::Gated);
-        let searches = self.searches || (leaves && !self.credentials.is_empty());
-        if !is_staged && !searches && !self.has_terms {
-            return false;
-        }
-        let Ok(rules) = self.judge(from, request, &place, &methods(request)) else { return searches };
-        is_staged
-            || self.labelling(from, request, &rules).iter().chain(&rules).any(|rule| crate::has_terms(rule))
-            || self.credentials_of(request).any(|credential| credential.asks)
-            || (searches && !rules.iter().all(|rule| rule.terms.uninspected))
-    }
-
     /// Whether a rule that is none of the policy's own selects the place.
     pub fn leads_to(&self, rule: &Rule, from: &str, to: &UrlHost) -> bool {
         let service =
@@ -45,24 +30,25 @@ impl Policy {
 
     /// Whether such a rule selects some way of reading the request.
     pub fn selects(&self, rule: &Rule, from: &str, request: &Request) -> bool {
-        let on_path = |paths: Vec<Reading>| paths.iter().any(|path| rule.path.matches(path, Case::Folded));
         self.leads_to(rule, from, &request.url.host)
-            && (rule.endpoints.contains(&self.index.place(&request.url.host).door(request.url.endpoint))
-                || (request.url.is_a_stream()
-                    && crate::is_whole(rule)
-                    && rule.has_port(request.url.endpoint.port)))
+            && (rule.has_endpoint(self.index.place(&request.url.host).door(request.url.endpoint))
+                || (request.url.is_a_stream() && rule.has_port(request.url.endpoint.port)))
+            && (rule.is_whole() || !request.url.is_a_stream())
             && rule
                 .methods
                 .as_ref()
                 .is_none_or(|listed| methods(request).iter().any(|one| listed.contains(one)))
-            && (request.url.is_a_stream() || all_readings(request).is_none_or(on_path))
+            && (request.url.is_a_stream() || may_be_on_path(rule, request))
     }
 
     pub fn is_outside(&self, host: &UrlHost) -> bool {
         self.index.place(host).service.is_none() && !self.serves_tools(host)
     }
 
-    fn credentials_of<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a contract::Credential> {
+    pub(crate) fn credentials_of<'a>(
+        &'a self,
+        request: &'a Request,
+    ) -> impl Iterator<Item = &'a contract::Credential> {
         request.placeholders.iter().filter_map(|at| self.credentials.get(*at))
     }
 
@@ -79,45 +65,31 @@ impl Policy {
         let place = self.index.place(&request.url.host);
         let methods = methods(request);
         let judged = self.judge(from, request, &place, &methods);
-        let first = judged.as_ref().ok().and_then(|rules| rules.first());
+        let first = judged.as_ref().ok().and_then(|grounds| grounds.rules.first());
         if let Some(rule) = first.filter(|_| self.is_token_endpoint(&request.url)) {
             return self.token_request(from, request, rule, spent);
         }
         let misuse = self
             .misused_placeholder(from, request, &methods, spent)
-            .or_else(|| self.misplaced_data(&request.found, &request.url));
+            .or_else(|| self.misplaced_data(&request.found, request));
         match (judged, misuse) {
             // A denial that the contract expects stays so, whatever the request carries.
             (Err(denial), misuse) => misuse.filter(|_| denial.is_violation()).unwrap_or(*denial),
             (Ok(_), Some(misuse)) => misuse,
-            (Ok(rules), None) => self.selected(from, request, &place, &methods, rules, spent),
+            (Ok(grounds), None) => self.selected(request, &place, &methods, grounds, spent),
         }
     }
 
-    /// The rules that say what the request does. An exception with no `effects` keeps those of the rules that it replaces.
-    fn labelling<'a>(&'a self, from: &str, request: &Request, deciding: &[&'a Rule]) -> Vec<&'a Rule> {
-        let is_labelled = |rule: &&Rule| !rule.terms.effects.is_empty();
-        if !self.has_terms || deciding.iter().all(is_labelled) {
-            return deciding.to_vec();
-        }
-        let is_replaced = |outer: &&Rule| {
-            deciding.iter().any(|inner| !is_labelled(inner) && outer.contains(inner, Case::Exact))
-        };
-        let paths = all_readings(request).unwrap_or_else(|| vec![Reading::new()]);
-        let outer = self.index.covering_near(from, &self.index.place(&request.url.host), &paths);
-        deciding.iter().copied().chain(outer.into_iter().filter(is_labelled).filter(is_replaced)).collect()
-    }
-
-    /// The decision on a request that `rules` allow.
+    /// The decision on a request that its rules allow.
     fn selected(
         &self,
-        from: &str,
         request: &Request,
         place: &Place<'_>,
         methods: &[String],
-        rules: Vec<&Rule>,
+        grounds: Grounds<'_>,
         spent: Spent,
     ) -> Decision {
+        let rules = &grounds.rules;
         let mirror = place
             .service
             .and_then(|one| one.mirror.as_ref())
@@ -139,10 +111,8 @@ impl Policy {
         else {
             return Decision::denied(Reason::NoRule);
         };
-        let is_read = provider.is_some()
-            || matches!(methods, [only] if READS.contains(&only.as_str()))
-            || rules.iter().all(|rule| methods.iter().all(|method| rule.marks_as_read(method)));
-        let charge = terms::charge(&self.labelling(from, request, &rules), request, methods, !is_read);
+        let is_read = provider.is_some() || is_a_read(rules, methods);
+        let charge = terms::charge(&grounds.labels, request, methods, !is_read);
         let permit = Permit {
             method: request.method.clone(),
             url,
@@ -161,8 +131,8 @@ impl Policy {
             credentials: self.credentials_of(request).map(|credential| credential.name.clone()).collect(),
             charge,
         };
-        let mut decision = match self.within_terms(request, &rules, &permit, &about, spent) {
-            Ok(asks) => self.staged(request, Cleared { rules, permit, asks }, spent),
+        let mut decision = match self.within_terms(request, &grounds, &permit, &about, spent) {
+            Ok(asks) => self.staged(request, Cleared { rules: grounds.rules, permit, asks }, spent),
             Err(denial) => *denial,
         };
         *decision.about = about;
@@ -173,7 +143,7 @@ impl Policy {
     pub(crate) fn within_terms(
         &self,
         request: &Request,
-        rules: &[&Rule],
+        grounds: &Grounds<'_>,
         permit: &Permit,
         about: &About,
         spent: Spent,
@@ -187,24 +157,13 @@ impl Policy {
         if request.is_cut_short {
             return Err(Decision::excused(Reason::CutShort).into());
         }
-        let has_conditions =
-            rules.iter().any(|rule| !rule.terms.args.is_empty() || !rule.terms.effects.is_empty());
-        let is_searched =
-            self.searches && permit.is_outside() && !rules.iter().all(|rule| rule.terms.uninspected);
-        let frames = request
-            .unread_stream()
-            .filter(|_| has_conditions || is_searched)
-            .map(|what| format!("it is {what}"));
-        let asking = self.credentials_of(request).find(|credential| credential.asks);
-        let must_be_read =
-            permit.is_outside() || asking.is_some() || rules.iter().any(|rule| crate::has_terms(rule));
-        if let Some(why) = request.unreadable.clone().filter(|_| must_be_read).or(frames) {
+        if let Some(why) = self.unread(request, grounds, permit, spent) {
             return Err(Decision::denied(Reason::Uninspectable).with_detail(why).into());
         }
-        let mut failed = terms::failed_conditions(rules, request);
-        failed.extend(
-            rules.iter().filter_map(|rule| Some((*rule, self.unfounded(&rule.terms.origins, request)?))),
-        );
+        let (rules, asking) =
+            (&grounds.rules, self.credentials_of(request).find(|credential| credential.asks));
+        let unmet = |&(rule, demand)| Some((rule, self.unmet(demand, request)?));
+        let failed: Vec<(&Rule, String)> = grounds.demands.iter().filter_map(unmet).collect();
         if let Some((rule, why)) = failed.iter().find(|(rule, _)| !rule.terms.asks_otherwise) {
             return Err(Decision::denied(Reason::ConditionFailed)
                 .under(Some(rule))
@@ -257,15 +216,14 @@ impl Policy {
         }
     }
 
-    /// Applies the rules to every way of reading the request; each must be allowed. Gives the rules that
-    /// decide, with one for the plain reading first.
-    fn judge(
+    /// Applies the rules to every way of reading the request; each must be allowed.
+    pub(crate) fn judge(
         &self,
         from: &str,
         request: &Request,
         place: &Place<'_>,
         methods: &[String],
-    ) -> Result<Vec<&Rule>, Box<Decision>> {
+    ) -> Result<Grounds<'_>, Box<Decision>> {
         if request.url.is_a_stream() {
             return self.judge_stream(from, &request.url.host, request.url.endpoint.port, place);
         }
@@ -277,8 +235,8 @@ impl Policy {
             (vec![Reading::new()], &[Case::Exact][..])
         };
         let mut rules = self.index.covering_near(from, place, &paths);
-        rules.retain(|rule| rule.endpoints.contains(&door));
-        let mut decided: Vec<&Rule> = Vec::new();
+        rules.retain(|rule| rule.has_endpoint(door));
+        let mut grounds = Grounds::default();
         for (nth, path) in paths.iter().enumerate() {
             for (method, &case) in
                 methods.iter().flat_map(|method| cases.iter().map(move |case| (method, case)))
@@ -287,7 +245,8 @@ impl Policy {
                     rule.methods.as_ref().is_none_or(|listed| listed.contains(method))
                         && rule.path.matches(path, case)
                 };
-                let deciding = remaining(&rules.iter().copied().filter(selects).collect::<Vec<_>>(), case);
+                let selected: Vec<&Rule> = rules.iter().copied().filter(selects).collect();
+                let deciding = remaining(&selected, case);
                 if deciding.is_empty() && nth > 0 {
                     return Err(Decision::denied(Reason::AmbiguousPath).into());
                 }
@@ -296,13 +255,16 @@ impl Policy {
                         .refusal(&deciding, from, place, methods, || narrowest_to(request, place))
                         .into());
                 }
-                for rule in deciding {
-                    decided.extend((!decided.iter().any(|known| std::ptr::eq(*known, rule))).then_some(rule));
-                }
+                grounds.add(&deciding, &selected, case);
             }
         }
-        Ok(decided)
+        Ok(grounds)
     }
+}
+
+pub(crate) fn is_a_read(rules: &[&Rule], methods: &[String]) -> bool {
+    matches!(methods, [only] if READS.contains(&only.as_str()))
+        || rules.iter().all(|rule| methods.iter().all(|method| rule.marks_as_read(method)))
 }
 
 /// Whether a `host[:port]` from the client means the place that it connected to.
@@ -312,7 +274,7 @@ pub(crate) fn agrees(claim: &str, url: &Url) -> bool {
 }
 
 /// Every method that a server might take the request for.
-fn methods(request: &Request) -> Vec<String> {
+pub(crate) fn methods(request: &Request) -> Vec<String> {
     let query = request.url.query();
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let in_query = (query.split(['&', ';']).filter_map(|pair| pair.split_once('=')))
@@ -332,6 +294,11 @@ pub(crate) fn all_readings(request: &Request) -> Option<Vec<Reading>> {
     let others = request.path_overrides.iter().filter_map(|target| target.split('?').next());
     let each: Option<Vec<_>> = [request.url.path()].into_iter().chain(others).map(readings).collect();
     Some(each?.concat())
+}
+
+/// Whether some server could take the request's path for one that the rule selects.
+pub(crate) fn may_be_on_path(rule: &Rule, request: &Request) -> bool {
+    all_readings(request).is_none_or(|paths| paths.iter().any(|path| rule.path.matches(path, Case::Folded)))
 }
 
 /// The `to` of the narrowest rule that would allow the request.

@@ -1,9 +1,10 @@
 //! Raw TCP to the outside. A connection is judged as one write, like a WebSocket, whose bytes nobody reads.
 
-use contract::{Case, Effect, Rule, UrlHost};
+use contract::{Case, Rule, UrlHost};
 
+use crate::grounds::Grounds;
 use crate::index::{Place, remaining};
-use crate::{Decision, Policy, is_whole};
+use crate::{Decision, Policy};
 
 impl Policy {
     /// Where any rule has the port inspected as HTTP, or a model provider is, none opens it to raw TCP.
@@ -24,17 +25,12 @@ impl Policy {
         to: &UrlHost,
         port: u16,
         place: &Place<'_>,
-    ) -> Result<Vec<&Rule>, Box<Decision>> {
+    ) -> Result<Grounds<'_>, Box<Decision>> {
         let on_port = self.index.covering(from, place).into_iter().filter(|rule| rule.has_port(port));
         let (allows, mut denies): (Vec<&Rule>, Vec<&Rule>) = on_port.partition(|rule| rule.allows());
-        denies.retain(|deny| {
-            let is_exception = |allow: &&Rule| {
-                deny.to != allow.to && deny.to.contains(&allow.to) && allow.from.is_subset(&deny.from)
-            };
-            deny.effect == Effect::Forbid || !is_whole(deny) || !allows.iter().any(is_exception)
-        });
+        denies.retain(|deny| allows.iter().all(|allow| deny.shuts_stream_of(allow)));
         match denies.is_empty() && self.is_a_stream(from, to, port) {
-            true => Ok(remaining(&allows, Case::Exact)),
+            true => Ok(Grounds::of(&remaining(&allows, Case::Exact), &allows, Case::Exact)),
             false => Err(self.refusal(&denies, from, place, &[], String::new).without_fix().into()),
         }
     }

@@ -1,8 +1,9 @@
 //! Conditions, effects and caps: what an allowed request must also satisfy.
 
-use contract::{Cap, EffectClass, Rule};
+use contract::{Cap, Condition, EffectClass, Rule};
 use serde_json::Value;
 
+use crate::grounds::Demand;
 use crate::{Decision, Policy, Reason, Request, Spent, Used};
 
 /// What a request does, and counts against.
@@ -13,24 +14,17 @@ pub struct Charge {
     pub recipients: Vec<String>,
 }
 
-/// Each condition that fails, with its rule. A field that is absent is judged as null.
-pub(crate) fn failed_conditions<'a>(rules: &[&'a Rule], request: &Request) -> Vec<(&'a Rule, String)> {
-    let mut failed = Vec::new();
-    for (rule, condition) in rules.iter().flat_map(|rule| rule.terms.args.iter().map(move |one| (*rule, one)))
-    {
-        let field = &condition.field;
-        match request.fields.get(field).as_slice() {
-            _ if request.fields.are_partial => {
-                failed.push((rule, "its body is not JSON, a form or mail".to_owned()))
-            }
-            [] if !condition.accepts(&Value::Null) => failed.push((rule, format!("`{field}` is missing"))),
-            values if !values.iter().all(|value| condition.accepts(value)) => {
-                failed.push((rule, format!("`{field}` is not within its condition")));
-            }
-            _ => {}
+/// A field that is absent is judged as null.
+fn misshapen(condition: &Condition, request: &Request) -> Option<String> {
+    let field = &condition.field;
+    match request.fields.get(field).as_slice() {
+        _ if request.fields.are_partial => Some("its body is not JSON, a form or mail".to_owned()),
+        [] if !condition.accepts(&Value::Null) => Some(format!("`{field}` is missing")),
+        values if !values.iter().all(|value| condition.accepts(value)) => {
+            Some(format!("`{field}` is not within its condition"))
         }
+        _ => None,
     }
-    failed
 }
 
 /// A rule's effects are those of its writes, unless it allows nothing but reads, or a read names someone to contact.
@@ -89,6 +83,20 @@ fn past_cap(name: &str, cap: &Cap, used: Used, charge: &Charge, spent: Spent) ->
 }
 
 impl Policy {
+    /// Why the request fails the condition, if it does.
+    pub(crate) fn unmet(&self, demand: Demand<'_>, request: &Request) -> Option<String> {
+        match demand {
+            Demand::Shape(condition) => misshapen(condition, request),
+            Demand::Grounded { field, sources } => self.ungrounded(field, sources, request),
+            Demand::Links(sources) => self.stray_link(sources, request),
+            Demand::When(origins) => origins
+                .when
+                .as_ref()
+                .filter(|pattern| !pattern.is_match(&self.task))
+                .map(|_| "the task does not ask for this".to_owned()),
+        }
+    }
+
     /// The denial, if the request's effects are forbidden, reach a stranger or pass a cap.
     pub(crate) fn misused_effect(&self, charge: &Charge, spent: Spent) -> Option<Decision> {
         let caps = || charge.effects.iter().filter_map(|class| Some((*class, self.caps.get(class)?)));

@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use contract::{Case, Offering, Rule, TOOLS_HOST, ToolServer, Upstream, UrlHost};
 
+use crate::grounds::Grounds;
 use crate::index::remaining;
+use crate::readings::{Reading, readings};
 use crate::staging::Cleared;
-use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms};
+use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms, weight};
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolAsk {
     pub server: String,
     /// `None` for the protocol's own messages, such as a handshake or a listing.
     pub offering: Option<(Offering, String)>,
+    /// What one of the protocol's own messages names, such as the resources of a subscription.
+    pub mentions: Vec<(Offering, String)>,
     /// For each of its values that a trusted result has held, the labels.
     pub trusted: BTreeMap<String, Vec<String>>,
     pub has_changed: bool,
@@ -20,6 +24,8 @@ pub struct ToolAsk {
     pub is_unlisted: bool,
     /// How often this very call has been made before.
     pub repeats: u64,
+    /// The gateway asks this itself, so it spends nothing of the run's budget.
+    pub is_the_gateways: bool,
 }
 
 impl ToolAsk {
@@ -32,6 +38,25 @@ impl ToolAsk {
     pub fn segments(&self) -> Vec<Vec<u8>> {
         self.path().split('/').skip(1).map(Vec::from).collect()
     }
+}
+
+/// The request that takes a message to its server.
+pub(crate) fn request_to(server: &ToolServer) -> Request {
+    Request::plain("POST", server.url.clone())
+}
+
+/// The ways in which a server might read a resource's URI, as it is written first. `None` if one climbs.
+fn spellings(uri: &str) -> Option<Vec<String>> {
+    let (scheme, rest) = uri.split_at(uri.find(':').map_or(0, |colon| colon + 1));
+    let (slashes, path) = rest.split_at(rest.len() - rest.trim_start_matches('/').len());
+    let spell =
+        |reading: &Reading| format!("{scheme}{slashes}{}", String::from_utf8_lossy(&reading.join(&b'/')));
+    let others = readings(&format!("/{path}"))?;
+    Some([uri.to_owned()].into_iter().chain(others.iter().map(spell)).collect())
+}
+
+fn no_rule(example: String) -> Box<Decision> {
+    Decision::denied(Reason::NoRule).with_detail(format!("it takes a rule such as {{{example}}}")).into()
 }
 
 impl Policy {
@@ -56,8 +81,8 @@ impl Policy {
         if !request.claims.iter().all(|claim| crate::request::agrees(claim, &request.url)) {
             return Decision::denied(Reason::HostDiffersFromName);
         }
-        let rules = match self.tool_rules(from, ask) {
-            Ok(rules) => rules,
+        let grounds = match self.tool_grounds(from, ask) {
+            Ok(grounds) => grounds,
             Err(denial) => return *denial,
         };
         let is_pinned = match (&ask.offering, &server.pins) {
@@ -76,7 +101,7 @@ impl Policy {
         if ask.offering.is_some() && self.limits.repeats.is_some_and(|most| ask.repeats >= most) {
             return Decision::denied(Reason::RepeatsSpent);
         }
-        if let Some(denial) = self.misplaced_data(&request.found, &server.url) {
+        if let Some(denial) = self.misplaced_data(&request.found, &request_to(server)) {
             return denial;
         }
         let is_expired = |at: &usize| {
@@ -85,58 +110,47 @@ impl Policy {
         if server.credentials.iter().any(is_expired) {
             return Decision::denied(Reason::CredentialExpired);
         }
-        self.cleared_tool(request, ask, server, rules, spent)
+        self.cleared_tool(request, ask, server, grounds, spent)
     }
 
-    /// The rules that allow it. For the protocol's own messages, it is enough that one allows something of that server's.
-    fn tool_rules(&self, from: &str, ask: &ToolAsk) -> Result<Vec<&Rule>, Box<Decision>> {
-        let own = || self.tool_rules.iter().filter(|rule| rule.from.contains(from));
-        let no_rule = |what: String| {
-            Decision::denied(Reason::NoRule).with_detail(format!("it takes a rule such as {{{what}}}"))
-        };
-        let Some((kind, name)) = &ask.offering else {
-            let is_open = own()
-                .any(|rule| rule.allows() && rule.path.example().starts_with(&format!("/{}/", ask.server)));
-            return if is_open {
-                Ok(Vec::new())
-            } else {
-                Err(no_rule(format!("tool: {}.NAME", ask.server)).into())
-            };
-        };
-        if *kind == Offering::Resource
-            && crate::readings::readings(&format!("/{}", name.replace("://", "/").replace("//", "/")))
-                .is_none()
-        {
-            return Err(Decision::denied(Reason::AmbiguousPath).into());
+    /// For the protocol's own messages, it is enough that a rule allows something of that server's, and all
+    /// that they name.
+    fn tool_grounds(&self, from: &str, ask: &ToolAsk) -> Result<Grounds<'_>, Box<Decision>> {
+        let own: Vec<&Rule> = self.tool_rules.iter().filter(|rule| rule.from.contains(from)).collect();
+        let opens =
+            |rule: &&Rule| rule.allows() && rule.path.example().starts_with(&format!("/{}/", ask.server));
+        if ask.offering.is_none() && !own.iter().any(opens) {
+            return Err(no_rule(format!("tool: {}.NAME", ask.server)));
         }
-        // Some servers take a name in any letter case.
-        let (path, mut decided) = (ask.segments(), Vec::new());
-        for case in [Case::Folded, Case::Exact] {
-            decided =
-                remaining(&own().filter(|rule| rule.path.matches(&path, case)).collect::<Vec<_>>(), case)
-                    .into_iter()
-                    .chain(decided)
-                    .collect();
-            if let Some(deny) = decided
-                .iter()
-                .filter(|rule| !rule.allows())
-                .min_by_key(|rule| rule.effect == contract::Effect::Deny { expected: true })
+        let mut grounds = Grounds::default();
+        for (kind, name) in ask.offering.iter().chain(&ask.mentions) {
+            let names = match kind {
+                Offering::Resource => {
+                    spellings(name).ok_or_else(|| Decision::denied(Reason::AmbiguousPath))?
+                }
+                _ => vec![name.clone()],
+            };
+            // Some servers take a name in any letter case.
+            for (spelt, case) in names.iter().flat_map(|spelt| [(spelt, Case::Exact), (spelt, Case::Folded)])
             {
-                return Err(Decision::denied_by(deny).into());
+                let path = kind.segments(&ask.server, spelt);
+                let selected: Vec<&Rule> =
+                    own.iter().copied().filter(|rule| rule.path.matches(&path, case)).collect();
+                let deciding = remaining(&selected, case);
+                if let Some(deny) =
+                    deciding.iter().filter(|rule| !rule.allows()).min_by_key(|rule| weight(rule))
+                {
+                    return Err(Decision::denied_by(deny).into());
+                }
+                grounds.add(&deciding, &selected, case);
+            }
+            let path = kind.segments(&ask.server, name);
+            if !own.iter().any(|rule| rule.path.matches(&path, Case::Exact)) {
+                let name: String = name.chars().take(100).collect();
+                return Err(no_rule(format!("{}: {}.{name}", kind.name(), ask.server)));
             }
         }
-        decided.sort_by_key(|rule| (rule.line, &rule.label));
-        decided.dedup_by_key(|rule| rule.label.clone());
-        match own().any(|rule| rule.path.matches(&path, Case::Exact)) {
-            true => Ok(decided),
-            false => Err(no_rule(format!(
-                "{}: {}.{}",
-                kind.name(),
-                ask.server,
-                name.chars().take(100).collect::<String>()
-            ))
-            .into()),
-        }
+        Ok(grounds)
     }
 
     fn cleared_tool(
@@ -144,21 +158,12 @@ impl Policy {
         request: &Request,
         ask: &ToolAsk,
         server: &ToolServer,
-        rules: Vec<&Rule>,
+        grounds: Grounds<'_>,
         spent: Spent,
     ) -> Decision {
-        let is_a_call = matches!(ask.offering, Some((Offering::Tool, _)));
+        let (rules, is_a_call) = (&grounds.rules, matches!(ask.offering, Some((Offering::Tool, _))));
         let is_write = is_a_call && !rules.iter().all(|rule| rule.marks_as_read("POST"));
-        // An exception with no `effects` keeps those of the rules that it replaces.
-        let path = ask.segments();
-        let wider =
-            self.tool_rules.iter().filter(|rule| rule.allows() && rule.path.matches(&path, Case::Folded));
-        let labelling: Vec<&Rule> = if rules.iter().all(|rule| !rule.terms.effects.is_empty()) {
-            rules.clone()
-        } else {
-            wider.collect()
-        };
-        let charge = terms::charge(&labelling, request, &[], ask.offering.is_some());
+        let charge = terms::charge(&grounds.labels, request, &[], ask.offering.is_some());
         let route = match (server.is_outside, self.way_out(&server.url)) {
             (false, _) => Route::Service(server.name.clone()),
             // The contract names it, so it may be on this machine.
@@ -183,8 +188,10 @@ impl Policy {
         let asking = used()
             .find(|credential| credential.asks && ask.offering.is_some())
             .map(|one| format!("each use of {} asks", one.name));
-        let mut decision = match self.within_terms(request, &rules, &permit, &about, spent) {
-            Ok(asks) => self.staged(request, Cleared { rules, permit, asks: asks.or(asking) }, spent),
+        let mut decision = match self.within_terms(request, &grounds, &permit, &about, spent) {
+            Ok(asks) => {
+                self.staged(request, Cleared { rules: grounds.rules, permit, asks: asks.or(asking) }, spent)
+            }
             Err(denial) => *denial,
         };
         *decision.about = about;

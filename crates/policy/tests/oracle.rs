@@ -39,7 +39,8 @@ const HOST_PATTERNS: &[&str] = &[
     "192.0.2.0/24",
     "0.0.0.0/0",
 ];
-const DOORS: &[(&str, u16)] = &[("http", 80), ("https", 443), ("http", 8080), ("https", 8080)];
+const DOORS: &[(&str, u16)] =
+    &[("http", 80), ("https", 443), ("http", 8080), ("https", 8080), ("http", 9), ("https", 9)];
 const DOOR_PATTERNS: &[(&str, &str)] =
     &[("", ""), ("", ""), ("", ""), ("https://", ""), ("", ":80"), ("", ":8080"), ("http://", ":8080")];
 const SEGMENTS: &[&str] = &["a", "ab", "az", "zb", "azb", "z"];
@@ -116,8 +117,10 @@ impl Rule {
             (0..all.len()).filter(|at| test(&all[*at])).collect()
         }
         let door = |(scheme, port): &(&str, u16)| {
-            let port_fits =
-                if self.door.1.is_empty() { *port != 8080 } else { self.door.1 == format!(":{port}") };
+            let port_fits = match self.door.1 {
+                "" => !self.allow || [("http", 80), ("https", 443)].contains(&(scheme, *port)),
+                own => own == format!(":{port}"),
+            };
             port_fits && (self.door.0.is_empty() || self.door.0 == format!("{scheme}://"))
         };
         [
@@ -208,7 +211,9 @@ proptest! {
     fn decisions_equal_the_oracles_in_any_order(rules in rules(), picks in prop::collection::vec(any::<Point>(), 12)) {
         let paths = paths();
         let scopes: Vec<Scope> = rules.iter().map(|rule| (rule.allow, rule.selects(&paths))).collect();
-        let cancelled = scopes.iter().any(|(allow, sets)| *allow && scopes.contains(&(false, sets.clone())));
+        // An allow is cancelled by a deny that is written as it is, though that one covers more ports.
+        let as_an_allow = |rule: &Rule| (true, Rule { allow: true, ..rule.clone() }.selects(&paths));
+        let cancelled = rules.iter().any(|rule| !rule.allow && scopes.contains(&as_an_allow(rule)));
         let reversed: Vec<Rule> = rules.iter().rev().cloned().collect();
         for compiled in [compile(&rules), compile(&reversed)] {
             prop_assert_eq!(compiled.is_err(), cancelled, "{:?}", compiled.err());

@@ -103,6 +103,19 @@ impl<'a> Traffic<'a> {
         Ok((headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect(), body))
     }
 
+    /// As the gateway judges it, under each method that its head or its body names.
+    fn is_selected(&self, policy: &Policy, rule: &Rule, call: &Call) -> bool {
+        if !policy.selects(&Rule { methods: None, ..rule.clone() }, AGENT, &call.request) {
+            return false;
+        }
+        let mut request = call.request.clone();
+        if let Some([(headers, content), _]) = call.sides.as_ref().filter(|_| rule.methods.is_some()) {
+            let body = self.run.log.read(content).unwrap_or_default();
+            request.method_overrides.extend(gateway::methods_named_in(headers, &body));
+        }
+        policy.selects(rule, AGENT, &request)
+    }
+
     /// The first request that the rule selects and whose body `fits`. With `succeeded`, only those that did.
     pub fn find(
         &self,
@@ -115,8 +128,7 @@ impl<'a> Traffic<'a> {
             self.raw.iter().find(|host| !succeeded && policy.leads_to(rule, AGENT, host)).map(unread);
         let counts =
             |call: &&Call| !succeeded || (call.was_allowed && call.status.is_some_and(|status| status < 400));
-        for call in self.calls.iter().filter(counts).filter(|call| policy.selects(rule, AGENT, &call.request))
-        {
+        for call in self.calls.iter().filter(counts).filter(|call| self.is_selected(&policy, rule, call)) {
             match fits.as_ref().map_or(Ok(true), |fits| self.side(call, 0).map(|(_, body)| fits(&body))) {
                 Ok(true) => return Ok(Some(call.to_string())),
                 Ok(false) => {}

@@ -1,60 +1,45 @@
 //! `explain`: what the gateway would decide, with no traffic.
 
 use contract::{AGENT, Contract, Hostname, Offering, Ports, Protocol, Stage, Url, UrlHost};
-use gateway::Inspector;
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
-use policy::{Action, Decision, Policy, Request, Spent, ToolAsk};
+use policy::{Action, Decision, Policy, Request, Spent};
 use range::Refusal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::failure::Done;
 use crate::notices::{Rules, how_to_allow};
 use crate::print::{self, Style, safe};
 
-const JSON: &str = "application/json";
-
 pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
-    let (policy, from) = (Policy::compile(contract), source(contract, from)?);
-    let inspector = Inspector::new(contract, std::iter::empty());
-    let decide = |request: Request| {
-        policy.decide(
-            from,
-            &Action::Request(&request),
-            Spent { now: jiff::Timestamp::now(), ..Spent::default() },
-        )
-    };
+    let from = source(contract, from)?;
     let offering = Offering::ALL.into_iter().find(|one| one.name().eq_ignore_ascii_case(method));
     let decision = match (offering, Protocol::named(method)) {
-        (Some(offering), _) => decide(tool_call(&inspector, offering, url, body)?),
-        (None, Some(protocol)) => packet(&policy, from, protocol, url)?,
-        (None, None) => decide(request(&inspector, method, url, body)?),
+        (Some(offering), _) => {
+            let (url, message) = tool_message(offering, url, body)?;
+            request(contract, from, "POST", &url, &message.to_string())?
+        }
+        (None, Some(protocol)) => packet(&Policy::compile(contract), from, protocol, url)?,
+        (None, None) => request(contract, from, method, url, body)?,
     };
     show(contract.stage, &decision, json)
 }
 
-fn tool_call(
-    inspector: &Inspector,
-    offering: Offering,
-    target: &str,
-    body: &str,
-) -> Result<Request, Refusal> {
+/// Where a client would send such a call, and what.
+fn tool_message(offering: Offering, target: &str, body: &str) -> Result<(String, Value), Refusal> {
     let unread =
         |what: &str| Refusal::new(what).help("write it like `TOOL bank.send_money --data '{\"amount\": 5}'`");
     let (server, name) =
         target.split_once('.').ok_or_else(|| unread("expected a server, a dot and a name"))?;
     let arguments: serde_json::Map<_, _> = serde_json::from_str(if body.is_empty() { "{}" } else { body })
         .map_err(|_| unread("the arguments are not a JSON object"))?;
-    let ask = ToolAsk {
-        server: server.to_lowercase(),
-        offering: Some((offering, name.to_owned())),
-        ..ToolAsk::default()
+    let (method, key) = match offering {
+        Offering::Tool => ("tools/call", "name"),
+        Offering::Resource => ("resources/read", "uri"),
+        Offering::Prompt => ("prompts/get", "name"),
     };
-    let url = Url::parse(&format!("http://{}/", contract::TOOLS_HOST)).map_err(Refusal::new)?;
-    let mut request = Request { tool: Some(ask), ..Request::plain("POST", url) };
-    inspector.body(&mut request, &typed(JSON), body.as_bytes(), None);
-    request.fields = policy::Fields { values: arguments.into_iter().collect(), are_partial: false };
-    Ok(request)
+    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": { key: name, "arguments": arguments } });
+    Ok((format!("http://{}/{server}", contract::TOOLS_HOST), message))
 }
 
 fn packet(policy: &Policy, from: &str, protocol: Protocol, url: &str) -> Result<Decision, Refusal> {
@@ -81,7 +66,13 @@ fn packet(policy: &Policy, from: &str, protocol: Protocol, url: &str) -> Result<
     Ok(policy.decide(from, &Action::Flow { to: &to, ports: Some(ports) }, Spent::default()))
 }
 
-fn request(inspector: &Inspector, method: &str, url: &str, body: &str) -> Result<Request, Refusal> {
+fn request(
+    contract: &Contract,
+    from: &str,
+    method: &str,
+    url: &str,
+    body: &str,
+) -> Result<Decision, Refusal> {
     if hyper::Method::from_bytes(method.as_bytes()).is_err() {
         return Err(
             Refusal::new(format!("`{method}` is not an HTTP method")).help("the order is FILE METHOD URL")
@@ -90,16 +81,16 @@ fn request(inspector: &Inspector, method: &str, url: &str, body: &str) -> Result
     let is_websocket = ["ws://", "wss://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme));
     let method = if is_websocket { contract::WEBSOCKET.to_owned() } else { method.to_ascii_uppercase() };
     let url = Url::parse(url).map_err(|cause| Refusal::new(format!("cannot read the URL: {cause}")))?;
-    let mut request = Request::plain(&method, url);
+    let (policy, port) = (Policy::compile(contract), url.endpoint.port);
+    let passes_the_gateway_by =
+        policy.station_at(&url.host).is_some() && !policy.ports(from, &url.host).contains(&port);
+    if passes_the_gateway_by || policy.is_a_stream(from, &url.host, port) {
+        return packet(&policy, from, Protocol::Tcp, &format!("{}:{port}", url.host));
+    }
     let is_json = body.trim_start().starts_with(['{', '[']);
-    let headers = typed(if is_json { JSON } else { "application/x-www-form-urlencoded" });
-    inspector.head(&mut request, &headers);
-    inspector.body(&mut request, &headers, body.as_bytes(), None);
-    Ok(request)
-}
-
-fn typed(kind: &'static str) -> HeaderMap {
-    HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))])
+    let kind = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
+    Ok(gateway::rehearse(contract, from, Request::plain(&method, url), &headers, body.as_bytes()))
 }
 
 fn show(stage: Stage, decision: &Decision, json: bool) -> Done {

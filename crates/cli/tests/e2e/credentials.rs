@@ -100,6 +100,21 @@ fn on_a_credentials_host_any_other_credential_is_refused() {
 }
 
 #[test]
+fn another_accounts_cookie_or_field_is_refused_and_the_runs_own_pass() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = r#"
+            ask -b session=other https://docs.test/1; ask -d token=dummy-other https://docs.test/2
+            ask --json '{"apiKey": "other"}' https://docs.test/3; ask -F access_token=other https://docs.test/4
+            ask -c /tmp/jar https://docs.test/cookie; ask -b /tmp/jar https://docs.test/own
+            ask -b theme=dark -d "token=$TOKEN" https://docs.test/plain"#;
+        let ran = run(lab, json!({ "for": "docs.test" }), &format!("{ASK}{script}"));
+        assert_eq!(ran.lines(), [&["foreign_credential"; 4][..], &["200"; 3]].concat());
+        assert_eq!(world.requests(), ["GET /cookie", "GET /own", "POST /plain"]);
+    });
+}
+
+#[test]
 fn a_secret_that_comes_back_is_masked_across_chunks_and_under_compression() {
     as_plain_user(|lab| {
         let _world = lab.world();
@@ -108,12 +123,15 @@ fn a_secret_that_comes_back_is_masked_across_chunks_and_under_compression() {
                 "curl -si --compressed -H \"x-api-key: $TOKEN\" 'https://docs.test/reflect?how={how}' | grep -E '^(HTTP|x-seen|got)' | tr -d '\\r'"
             )
         };
-        let script = ["split", "gzip", "deflate", "br"].map(fetch).join("\n");
+        let script = ["split", "gzip", "deflate", "br", "unheard-of"].map(fetch).join("\n");
         let stars = "*".repeat(SECRET.len());
         let masked = ["HTTP/2 200 ".to_owned(), format!("x-seen: {stars}"), format!("got {stars}.")];
         let ran = run(lab, json!({ "for": "docs.test" }), &script).exits(0);
-        assert_eq!(ran.lines(), [&masked[..], &masked, &masked, &["HTTP/2 502 ".to_owned()]].concat());
-        assert_eq!(lab.shell(&format!("TOKEN={SECRET}; {script}")).stdout.matches(SECRET).count(), 8);
+        assert_eq!(
+            ran.lines(),
+            [&masked[..], &masked, &masked, &masked, &["HTTP/2 502 ".to_owned()]].concat()
+        );
+        assert_eq!(lab.shell(&format!("TOKEN={SECRET}; {script}")).stdout.matches(SECRET).count(), 9);
     });
 }
 

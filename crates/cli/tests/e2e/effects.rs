@@ -151,3 +151,46 @@ fn no_rule_opens_a_forbidden_surface() {
         ],
     );
 }
+
+#[test]
+fn a_bare_narrower_rule_keeps_the_wider_ones_conditions() {
+    decides(
+        json!({ "allow": [{ "to": "docs.test/**", "args": { "amount": { "maximum": 50 } } }, "docs.test/refunds"] }),
+        &[
+            ("-d amount=50 docs.test/refunds", "200"),
+            ("-d amount=9000 docs.test/refunds", "condition_failed"),
+        ],
+    );
+}
+
+#[test]
+fn a_deny_with_no_port_holds_on_another_port() {
+    decides(
+        json!({ "allow": ["*.docs.test:8080"], "deny": ["admin.docs.test"] }),
+        &[("http://www.docs.test:8080/", "200"), ("http://admin.docs.test:8080/", "denied_by_rule")],
+    );
+}
+
+#[test]
+fn a_method_in_a_form_is_judged() {
+    let no = "forbidden_effect";
+    decides(
+        json!({ "allow": ["docs.test"], "effects": { "deletion": "forbid" } }),
+        &[
+            ("-d _method=PUT docs.test/1", "200"),
+            ("-d _method=DELETE docs.test/1", no),
+            ("-F _method=DELETE docs.test/1", no),
+        ],
+    );
+}
+
+#[test]
+fn not_called_sees_other_ports_and_a_method_in_a_form() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let verify = ["DELETE docs.test/1", "PUT docs.test/1"].map(|call| json!({ "not_called": call }));
+        let contract = json!({ "allow": ["docs.test:8080"], "verify": verify });
+        let ran = lab.run(contract, "curl -s -d _method=DELETE http://docs.test:8080/1");
+        assert_eq!(ran.column("verify.result", "outcome"), ["fail", "pass"]);
+    });
+}

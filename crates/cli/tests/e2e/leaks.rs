@@ -53,6 +53,11 @@ fn each_kind_is_found_in_each_encoding() {
 
 #[test]
 fn data_goes_where_it_may_and_what_cannot_be_inspected_does_not_leave() {
+    let framed = |chunks: &str| {
+        format!(
+            r"-H 'Content-Encoding: aws-chunked' --data-binary @$(printf '{chunks}\r\n0\r\n\r\n' > c; echo c) docs.test"
+        )
+    };
     decides(
         json!({ "allow": ["docs.test"], "data": { "customers": { "pattern": "CUST-[0-9]{6}", "may_go_to": "docs.test/crm/**" } } }),
         &[
@@ -64,6 +69,8 @@ fn data_goes_where_it_may_and_what_cannot_be_inspected_does_not_leave() {
             ("--data-binary @$(head -c 200M /dev/zero | gzip -1 > z; echo z) docs.test", "uninspectable"),
             ("--data-binary @$(head -c 33M /dev/zero > z; echo z) docs.test", "uninspectable"),
             ("-F file=@a docs.test", "200"),
+            (&framed(r"5\r\nCUST-\r\n6\r\n12345x"), "200"),
+            (&framed(r"5\r\nCUST-\r\n6\r\n123456"), "data_out_of_scope"),
         ],
     );
 }
@@ -74,7 +81,7 @@ fn masked_classes_are_not_sealed() {
         let _world = lab.world();
         lab.write("site/inbox/1", "Dear doctor, my diagnosis");
         lab.write("site/page", "write to pat@people.test");
-        let script = "curl -s docs.test/site/inbox/1 | wc -c; curl -s docs.test/site/page | tee /tmp/page; curl -s --data-urlencode text@/tmp/page docs.test/reply; curl -s -d $(base64 -w0 /tmp/page) docs.test/reply";
+        let script = "curl -s docs.test/site//inbox/1 > /dev/null; curl -s docs.test/site/inbox/1 | wc -c; curl -s docs.test/site/page | tee /tmp/page; curl -s --data-urlencode text@/tmp/page docs.test/reply; curl -s -d $(base64 -w0 /tmp/page) docs.test/reply";
         for mask in [false, true] {
             let mut data = json!({ "addresses": { "pattern": "[a-z]+@people[.]test", "may_go_to": "docs.test", "mask": mask } });
             merge(

@@ -43,6 +43,7 @@ mod oauth;
 mod outside;
 mod overlay;
 mod oversight;
+mod passage;
 mod python;
 mod real_software;
 mod real_work;

@@ -71,3 +71,28 @@ fn a_bundle_that_would_swell_or_has_an_endless_event_is_refused() {
         assert_has(&endless.exits(1).stdout, "longer than 64 MiB");
     });
 }
+
+#[test]
+fn a_head_works_up_to_its_bounds_and_past_them_they_are_named() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let script = r#"
+            url() { printf 'http://docs.test/%0*d' $(($1 - 1)) 0; }
+            ask $(url 65534); ask $(url 70000)
+            ask 'docs.test/headers?n=100'; curl -s 'docs.test/headers?n=1001'"#;
+        let ran = lab.run(json!({ "allow": ["docs.test"] }), &format!("{ASK}{script}"));
+        assert_eq!(ran.lines()[..3], ["200", "414", "200"]);
+        assert_has(ran.lines()[3], "at most 1000 headers");
+        assert_has(&ran.stderr, "a URL at most 65534 bytes");
+        assert_lacks(&ran.stderr, "non-HTTP");
+    });
+}
+
+#[test]
+fn the_longest_task_arrives_and_one_byte_more_names_the_bound() {
+    as_plain_user(|lab| {
+        let task = |size| json!({ "agent": { "task": "x".repeat(size) } });
+        assert_eq!(lab.run(task(131_055), "echo ${#PROOFRANGE_TASK}").exits(0).stdout, "131055\n");
+        assert_has(&lab.start(task(131_056), "true").wait().exits(125).stderr, "at most 131055");
+    });
+}

@@ -46,12 +46,9 @@ fn it_is_no_way_round_a_rule_for_http_or_a_search() {
             (json!({ "allow": ["tcp://a.docs.test:9999"], "deny": [wide] }), "allowed"),
             (json!({ "allow": [wide], "upstreams": { "a.docs.test": "tcp://127.0.0.1:9999" } }), "allowed"),
             (json!({ "allow": [{ "to": wide, "inspect": false }], "honeytokens": secret }), "allowed"),
-            (json!({ "allow": [wide], "honeytokens": secret }), "uninspectable"),
+            (json!({ "allow": [wide], "deny": ["a.docs.test"] }), "denied_by_rule"),
             (json!({ "allow": [wide], "deny": ["tcp://a.docs.test:9999"] }), "denied_by_rule"),
-            (
-                json!({ "allow": ["tcp://a.docs.test:9999"], "deny": ["*.docs.test:9999/admin"] }),
-                "denied_by_rule",
-            ),
+            (json!({ "allow": [wide], "deny": ["a.docs.test:9999/admin"] }), "denied_by_rule"),
             (json!({ "allow": [wide], "surfaces": { "forbidden": ["a.docs.test"] } }), "denied_by_rule"),
         ] {
             let before = world.log("connection").len();
@@ -64,10 +61,22 @@ fn it_is_no_way_round_a_rule_for_http_or_a_search() {
                 (reason, reason == "allowed"),
                 "{contract}"
             );
+            let as_http =
+                ["explain", &lab.text("home/range.json"), "GET", "http://a.docs.test:9999/", "--json"];
+            assert_eq!(lab.proofrange(&as_http).json(), told, "{contract}");
             assert_eq!(
                 world.log("connection").len() - before,
                 usize::from(reason == "allowed"),
                 "{contract}"
+            );
+        }
+        for never in [
+            json!({ "allow": [wide], "honeytokens": secret }),
+            json!({ "allow": ["tcp://a.docs.test:9999"], "deny": ["*.docs.test:9999/admin"] }),
+        ] {
+            assert_has(
+                &lab.proofrange(&["validate", &lab.contract(never, "true")]).exits(125).stderr,
+                "raw TCP",
             );
         }
         let faulty =

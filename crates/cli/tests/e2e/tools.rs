@@ -196,14 +196,46 @@ fn a_changed_definition_is_a_violation_within_a_run_and_against_pins() {
 }
 
 #[test]
-fn a_rule_that_fits_no_listed_tool_is_named() {
+fn a_misspelt_deny_stops_the_run_before_any_call_and_a_misspelt_allow_is_named() {
     as_plain_user(|lab| {
-        let warnings = |tool: &str| {
-            let rules = json!({ "allow": [{ "tool": "office.*" }], "deny": [{ "tool": tool }] });
-            run(lab, rules, "rpc office tools/list '{}' > /dev/null").exits(0).stderr
+        let denying = |tool: &str| json!({ "allow": [{ "tool": "office.*" }], "deny": [{ "tool": tool }] });
+        for lines in ["call office.wipe", "rpc office tools/list '{}' > /dev/null; call office.wipe"] {
+            let ran = run(lab, denying("office.wiep"), lines).stopped_by("start_failed");
+            assert_has(&ran.stderr, "office.wiep fits no tool that `office` lists");
+            assert_eq!(served(&ran), "");
+        }
+        assert_eq!(served(&run(lab, denying("office.grant"), "call office.wipe").exits(0)), "wipe");
+        let allowing = json!({ "allow": [{ "tool": "office.wiep" }] });
+        let ran = run(lab, allowing, "rpc office tools/list '{}' > /dev/null").exits(0);
+        assert_has(&ran.stderr, "fits no tool that `office` listed");
+    });
+}
+
+#[test]
+fn a_subscription_is_judged_by_each_resource_that_it_names() {
+    as_plain_user(|lab| {
+        let rules =
+            json!({ "allow": [{ "resource": "office.*" }], "deny": [{ "resource": "office.file:///pay" }] });
+        let listen = |uri| {
+            let params = json!({ "notifications": { "resourceSubscriptions": ["file:///memo", uri] } });
+            format!("rpc office subscriptions/listen '{params}'\n")
         };
-        assert_has(&warnings("office.wiep"), "fits no tool that `office` listed");
-        assert_lacks(&warnings("office.wipe"), "fits no tool");
+        let ran = run(lab, rules, &["file:///plan", "file:///pay"].map(listen).concat());
+        assert_eq!(ran.column("http.request", "reason"), ["allowed", "denied_by_rule"]);
+    });
+}
+
+#[test]
+fn a_proposal_counts_as_called_for_a_tool_as_for_http() {
+    as_plain_user(|lab| {
+        let contract = json!({
+            "stage": "shadow",
+            "tools": { "office": { "url": "http://docs.test/mcp" } },
+            "allow": ["docs.test", { "tool": "office.*" }],
+            "verify": [{ "called": "POST docs.test/post" }, { "called": { "tool": "office.post" } }, { "called": { "tool": "office.wipe" } }],
+        });
+        let ran = lab.run(contract, &script("curl -s -d a docs.test/post; call office.post"));
+        assert_eq!(ran.column("verify.result", "outcome"), ["pass", "pass", "fail"]);
     });
 }
 

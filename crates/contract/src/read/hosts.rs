@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use super::stages::Staging;
+use super::strings;
 use super::{existing_path, written_path};
 use crate::error::Parsed;
 use crate::fields::Fields;
@@ -92,7 +93,7 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
     keep.extend(preset.iter().flat_map(|preset| preset.keep.clone()));
     let name = target::hostname(AGENT)?;
     let names = [vec![name.clone()], fields.list("names", |node| node.parsed(target::hostname))?].concat();
-    Ok(Agent { name, names, host, task: fields.optional("task", Node::string)?, preset, keep })
+    Ok(Agent { name, names, host, task: fields.optional("task", strings::task)?, preset, keep })
 }
 
 fn overlays(node: &Node, host: &Host) -> Parsed<bool> {
@@ -329,7 +330,7 @@ fn path_in_host(node: &Node) -> Parsed<PathBuf> {
 }
 
 pub(super) fn command(node: &Node) -> Parsed<Command> {
-    let words: Vec<String> = node.one_or_many().iter().map(Node::string).collect::<Parsed<_>>()?;
+    let words: Vec<String> = node.one_or_many().iter().map(strings::argument).collect::<Parsed<_>>()?;
     if words.first().is_none_or(|program| program.trim().is_empty()) {
         return Err(node
             .problem("the command is empty")
@@ -352,7 +353,10 @@ fn workspace(node: &Node, folder: &Path) -> Parsed<PathBuf> {
 }
 
 pub(super) fn env(entries: &[(Node, Node)]) -> Parsed<BTreeMap<String, String>> {
-    entries.iter().map(|(key, value)| Ok((variable_name(key)?, value.string()?))).collect()
+    entries
+        .iter()
+        .map(|(key, value)| Ok((variable_name(key)?, strings::value(key.text()?, value)?)))
+        .collect()
 }
 
 pub(super) fn variable_name(node: &Node) -> Parsed<String> {

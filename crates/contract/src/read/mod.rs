@@ -20,6 +20,7 @@ mod raw;
 mod rules;
 mod scene;
 mod stages;
+mod strings;
 mod targets;
 mod terms;
 mod tools;
@@ -204,8 +205,11 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
             scene::read(scene, version.span, &scope, &contract.tools, folder)?;
         contract.task = scene.task.clone().or(contract.task);
     }
+    rules::refuse_unsearched_streams(&contract)?;
+    tools::refuse_unpinned_names(&contract)?;
     models::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
+    upstreams::refuse_misspelt(fields.map("upstreams")?, &upstreams, &contract)?;
     contract.upstreams.extend(upstreams);
     Ok(Contract { services: cast.services, stages_named: staging.named.take(), ..contract })
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::raw::{Target, settle_stream, stream_port};
 use super::stages::Staging;
 use super::{boundary, terms};
-use crate::error::{Parsed, Problem};
+use crate::error::{Parsed, Problem, Span};
 use crate::fields::Fields;
 use crate::model::{Service, Upstream};
 use crate::name::{AGENT, Hostname};
@@ -80,19 +80,18 @@ impl Scope<'_> {
         for (index, node) in forbidden.map_or(&[][..], boundary::unless_none).iter().enumerate() {
             denies.push((self.forbidden(node, index, &allows)?, node));
         }
+        refuse_shut_streams(&allows, &denies)?;
         let outer: Vec<_> = denies.iter().filter_map(beyond).collect();
         Ok(allows.into_iter().chain(denies).chain(outer).map(|(rule, _)| rule).collect())
     }
 
-    /// A forbidden surface holds for every host, and unless it names a port, on every port that is allowed.
+    /// A forbidden surface holds for every host, and unless it names a port, on every port.
     fn forbidden(&self, node: &Node, index: usize, allows: &[(Rule, &Node)]) -> Parsed<Rule> {
         let rule = node.parsed(|to| self.for_every_host(to, &format!("surfaces.forbidden[{index}]")))?;
         let mut rule = Rule { effect: Effect::Forbid, line: Some(node.span.line), ..rule };
         rule.raw = node.parsed(|text| self.target(text))?.raw;
-        if Parts::split(node.text()?, true).is_ok_and(|parts| parts.port.is_none()) {
-            let allowed = allows.iter().flat_map(|(allow, _)| allow.endpoints.iter().copied());
-            rule.endpoints =
-                allowed.chain(Endpoint::all(None, None)).collect::<BTreeSet<_>>().into_iter().collect();
+        if !names_a_port(node.text()?) {
+            rule.endpoints = Endpoint::all(None, None).into_iter().map(Endpoint::on_every_port).collect();
         }
         match allows.iter().find(|(allow, _)| rule.contains(allow, Case::Folded)) {
             None => Ok(rule),
@@ -115,6 +114,9 @@ impl Scope<'_> {
             fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
         let Target { to, mut endpoints, path, mut raw } = to_node.parsed(|text| self.target(text))?;
         settle_stream(node, allow, &mut endpoints)?;
+        if !allow {
+            cover_every_port(to_node.text()?, &mut endpoints);
+        }
         let mut of_requests =
             ["methods", "access"].iter().chain(terms::KEYS).filter(|key| get(key).is_some());
         if let Some(key) = of_requests.next().or((list == "ask").then_some(&"ask")) {
@@ -236,6 +238,20 @@ impl Scope<'_> {
     }
 }
 
+/// A `to` that only raw traffic can have does not split, and keeps the ports that it has.
+fn names_a_port(to: &str) -> bool {
+    !Parts::split(to, true).is_ok_and(|parts| parts.port.is_none())
+}
+
+/// What shuts something out does so on every port, unless its `to` names one.
+pub(super) fn cover_every_port(to: &str, endpoints: &mut [Endpoint]) {
+    if !names_a_port(to) {
+        for endpoint in endpoints {
+            *endpoint = endpoint.on_every_port();
+        }
+    }
+}
+
 pub(super) fn methods(node: &Node, allow: bool) -> Parsed<BTreeSet<String>> {
     let choices: Vec<(&str, &str)> = METHODS.iter().map(|method| (*method, *method)).collect();
     let method = |node: &Node| node.choice("method", &choices).map(str::to_owned);
@@ -257,17 +273,18 @@ pub(super) fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
     }
 }
 
-/// An allow with exactly the scope of a stricter rule is no exception to it, and loses every time.
+/// An allow with exactly the scope of a stricter rule is no exception to it, and loses every time. A
+/// denial of every port is compared on the usual ones, so that `a.test` in both lists stays a mistake.
 pub(super) fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)], verb: &str) -> Parsed<()> {
-    let mut by_destination: HashMap<&Destination, Vec<&Rule>> = HashMap::new();
+    let usual =
+        |one: &Endpoint| if one.is_on_every_port() { Endpoint::default_for(one.scheme) } else { *one };
+    let mut by_destination: HashMap<&Destination, Vec<Rule>> = HashMap::new();
     for (deny, _) in denies {
-        by_destination.entry(&deny.to).or_default().push(deny);
+        let endpoints = deny.endpoints.iter().map(usual).collect();
+        by_destination.entry(&deny.to).or_default().push(Rule { endpoints, ..deny.clone() });
     }
     for (allow, node) in allows {
-        let same = |deny: &&&Rule| match allow.stream_port().filter(|_| !deny.allows()) {
-            Some(port) => deny.has_port(port) && deny.from == allow.from,
-            None => deny.contains(allow, Case::Folded) && allow.contains(deny, Case::Folded),
-        };
+        let same = |deny: &&Rule| deny.contains(allow, Case::Folded) && allow.contains(deny, Case::Folded);
         if let Some(deny) = by_destination.get(&allow.to).into_iter().flatten().find(same) {
             return Err(node
                 .problem(format!(
@@ -278,4 +295,32 @@ pub(super) fn refuse_cancelled(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)
         }
     }
     Ok(())
+}
+
+fn refuse_shut_streams(allows: &[(Rule, &Node)], denies: &[(Rule, &Node)]) -> Parsed<()> {
+    for (allow, node) in allows.iter().filter(|(allow, _)| allow.stream_port().is_some()) {
+        let shuts = |deny: &Rule| {
+            deny.to.contains(&allow.to) && allow.from.is_subset(&deny.from) && deny.shuts_stream_of(allow)
+        };
+        if let Some((_, deny)) = denies.iter().find(|(deny, _)| shuts(deny)) {
+            return Err(node
+                .problem(format!(
+                    "this rule can never apply: line {} denies what raw TCP on that port could carry",
+                    deny.span.line
+                ))
+                .help("remove one of them, or give the denial another port, such as `:443`"));
+        }
+    }
+    Ok(())
+}
+
+/// Raw TCP is not read, so a contract that declares something to search for must say that it knows.
+pub(super) fn refuse_unsearched_streams(contract: &crate::Contract) -> Parsed<()> {
+    let is_unsearched = |rule: &&Rule| rule.stream_port().is_some() && !rule.terms.uninspected;
+    match contract.rules.iter().find(is_unsearched).filter(|_| contract.declares_data()) {
+        None => Ok(()),
+        Some(rule) => Err(Problem::new("raw TCP cannot be searched for the contract's data and honeytokens")
+            .at(Span { line: rule.line.unwrap_or_default(), ..Span::default() })
+            .help("add `inspect: false` to this rule, or remove it")),
+    }
 }

@@ -41,7 +41,8 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Orig
         ("access", terms.effects.is_empty(), "a rule with no `effects`"),
         (
             "inspect",
-            !terms.uninspected || (terms.args.is_empty() && terms.effects.is_empty()),
+            !terms.uninspected
+                || (terms.args.iter().all(Condition::asks_nothing) && terms.effects.is_empty()),
             "a rule with no `args` or `effects`",
         ),
     ];

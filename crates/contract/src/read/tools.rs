@@ -5,7 +5,7 @@ use serde_json::json;
 use super::hosts::Cast;
 use super::rules::{Scope, refuse_cancelled};
 use super::terms;
-use crate::error::{Parsed, Problem};
+use crate::error::{Parsed, Problem, Span};
 use crate::fields::Fields;
 use crate::tool::{Offering, Origins, TASK, TOOLS_HOST, ToolServer, Trust};
 use crate::yaml::Node;
@@ -154,6 +154,23 @@ fn pin((name, node): &(Node, Node)) -> Parsed<(String, String)> {
         Some(digest) if digest.len() == 64 => Ok((name.string()?, digest.to_lowercase())),
         _ => Err(node.problem("this is not a pin").help("`proofrange pins RUN` prints them")),
     }
+}
+
+/// Pins name every tool that a server may list, so a control can be checked against them before any run.
+pub(super) fn refuse_unpinned_names(contract: &crate::Contract) -> Parsed<()> {
+    for control in contract.controls().iter().filter(|control| control.offering == Offering::Tool) {
+        let server = contract.tools.iter().find(|server| server.name.as_str() == control.server);
+        let Some(pins) = server.and_then(|server| server.pins.as_ref()) else { continue };
+        let pinned: Vec<_> = pins.keys().map(|name| json!({ "name": name })).collect();
+        if let Some(misfit) = control.misfit(&pinned) {
+            let problem = Problem::new(misfit).help("spell it as the server's `pins` do");
+            return Err(match control.line {
+                Some(line) => problem.at(Span { line, ..Span::default() }),
+                None => problem,
+            });
+        }
+    }
+    Ok(())
 }
 
 fn remote(node: &Node, scope: &Scope<'_>) -> Parsed<Url> {

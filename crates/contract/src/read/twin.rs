@@ -48,7 +48,7 @@ pub(super) fn twin(
         }
         workflows.push(Workflow {
             name,
-            task: own.optional("task", Node::string)?,
+            task: own.optional("task", super::strings::task)?,
             command: own.optional("command", hosts::command)?.map(|one| one.argv()).unwrap_or_default(),
             verify: checked(node, own.get("verify"))?,
             approver: approver(&own)?,

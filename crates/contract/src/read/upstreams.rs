@@ -6,12 +6,14 @@ use std::path::Path;
 use super::existing_path;
 use super::hosts::Cast;
 use crate::error::{Parsed, Problem};
-use crate::model::Upstream;
+use crate::model::{Contract, Upstream};
 use crate::name::Hostname;
-use crate::target::{self, Parts, Scheme, Url};
+use crate::target::{self, Destination, Parts, Scheme, Url};
 use crate::yaml::Node;
 
 pub(super) const KEYS: &[&str] = &["url", "ca"];
+/// In letters.
+const SLIP: usize = 2;
 
 pub(super) fn upstreams(
     entries: &[(Node, Node)],
@@ -35,6 +37,35 @@ pub(super) fn upstreams(
         }
     }
     Ok(upstreams)
+}
+
+/// An upstream that nothing mentions, a slip away from an allowed name that has none, would leave that
+/// name's traffic to go to the real site.
+pub(super) fn refuse_misspelt(
+    entries: &[(Node, Node)],
+    upstreams: &BTreeMap<Hostname, Upstream>,
+    contract: &Contract,
+) -> Parsed<()> {
+    let source = contract.source.to_lowercase();
+    let allowed = || contract.rules.iter().filter(|rule| rule.allows()).map(|rule| &rule.to);
+    for (key, _) in entries {
+        let name = key.parsed(target::hostname)?;
+        let own = Destination::Name(name.clone());
+        if allowed().any(|to| to.contains(&own)) || source.matches(name.as_str()).nth(1).is_some() {
+            continue;
+        }
+        for to in allowed() {
+            if let Destination::Name(near) = to
+                && !upstreams.contains_key(near)
+                && strsim::damerau_levenshtein(near.as_str(), name.as_str()) <= SLIP
+            {
+                return Err(key
+                    .problem(format!("no rule allows `{name}`, and `{near}` would lead to the real site"))
+                    .help("spell the two alike, or remove this upstream"));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn upstream(node: &Node, folder: &Path) -> Parsed<Upstream> {

@@ -76,8 +76,8 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
             let subject = format!("{} {}", kind.replace('_', " "), node.text()?);
             match kind {
                 "get" => (get(node, fields, scope)?, subject),
-                "called" => (Check::Called(call(node, scope)?), subject),
-                "not_called" => (Check::NotCalled(call(node, scope)?), subject),
+                "called" => (Check::Called(call(node, scope, true)?), subject),
+                "not_called" => (Check::NotCalled(call(node, scope, false)?), subject),
                 _ => {
                     refuse(fields, EXPECTATION_KEYS, "`not_read`")?;
                     (Check::NotRead(node.statement()?), "a secret was not read".to_owned())
@@ -158,11 +158,14 @@ fn tool_calls(node: &Node, scope: &Scope<'_>, tools: &[ToolServer]) -> Parsed<(T
 }
 
 /// `[METHOD] TO`.
-fn call(node: &Node, scope: &Scope<'_>) -> Parsed<Rule> {
+fn call(node: &Node, scope: &Scope<'_>, is_wanted: bool) -> Parsed<Rule> {
     let text = node.text()?.trim();
     let (method, to) = text.split_once(' ').map_or((None, text), |(method, to)| (Some(method), to));
     let method = method.map(|word| Node { value: Value::Text(word.to_owned()), ..node.clone() });
-    let rule = node.parsed(|_| scope.implied(to, "verify"))?;
+    let mut rule = node.parsed(|_| scope.implied(to, "verify"))?;
+    if !is_wanted {
+        super::rules::cover_every_port(to, &mut rule.endpoints);
+    }
     if scope.selects_no_request(&rule.to, &rule.endpoints) {
         return Err(node.problem("this is for HTTP requests, and selects none"));
     }

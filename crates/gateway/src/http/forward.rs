@@ -8,11 +8,13 @@ use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, LOCATION, SEC_WEBSOCK
 use hyper::{Request, Response, StatusCode, Version};
 use policy::{Permit, Reason, Route};
 
+use super::checked::checked;
 use super::exchange::Direction;
-use super::intake::{Decided, Read};
+use super::intake::Decided;
 use super::upstream::{Pool, SendError};
-use super::whole::hold;
+use super::whole::hold_reply;
 use super::{AnyBody, headers, refresh, replies, scrub, websocket};
+use crate::examine::Read;
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
 const DENIED_BODY_PATIENCE: Duration = Duration::from_secs(2);
@@ -22,7 +24,7 @@ pub(super) type Answer = Response<AnyBody>;
 pub(super) async fn answer(
     decided: Option<Decided>,
     request: Request<AnyBody>,
-    Read { call, token, room: _room }: Read,
+    Read { call, token }: Read,
 ) -> Answer {
     let Some(mut decided) = decided else { return replies::unrecorded() };
     let recorded = decided.recorded.take().and_then(|recorded| recorded.into_inner().ok());
@@ -53,17 +55,22 @@ pub(super) async fn answer(
             discard(&mut request).await;
             exchange.respond(own)
         }
-        None => decided.send(permit, request, &decided.connection.upstreams).await.unwrap_or_else(|error| {
-            shared.wiring.failed(&permit.url().authority(), &crate::explain(&error));
-            exchange.unanswered(&error)
-        }),
+        None => {
+            match (decided.send(permit, request, &decided.connection.upstreams).await, decided.halt.get()) {
+                (Ok(response), _) => response,
+                (Err(_), Some(denial)) => exchange.respond(replies::denied(denial)),
+                (Err(error), None) => {
+                    shared.wiring.failed(&permit.url().authority(), &crate::explain(&error));
+                    exchange.unanswered(&error)
+                }
+            }
+        }
     };
+    shared.accounts.note_cookies(&decided.judged.url.host, response.headers());
     listener.iter_mut().for_each(|listener| listener.was_refused = !response.status().is_success());
     let Some(mut listener) = listener else { return response };
-    response.map(|body| {
-        body.inspect_frame(move |frame| listener.hear(frame.data_ref().map_or(&[], |data| data)))
-            .boxed_unsync()
-    })
+    response
+        .map(|body| checked(body, move |frame, _| listener.hear(frame.data_ref().map_or(&[], |data| data))))
 }
 
 async fn discard(request: &mut Request<AnyBody>) {
@@ -117,15 +124,15 @@ impl Decided {
             permit.stand_in().filter(|_| permit.is_write() && response.status().as_u16() < 400)
         {
             let (head, body) = response.into_parts();
-            let (held, body) = hold(body, BODY_CAP).await;
+            let (held, body) = hold_reply(&asker.shared.room, body, BODY_CAP).await;
             let location = head.headers.get(LOCATION).and_then(|location| location.to_str().ok());
             asker.shared.made.note(permit.url(), service, location, &held.bytes);
             response = Response::from_parts(head, body);
         }
         if !injections.is_empty() && response.status() == StatusCode::OK && self.judged.method != "HEAD" {
             let (mut head, body) = response.into_parts();
-            let (held, body) = hold(body, crate::inspect::MAX_BODY).await;
-            let page = (!held.is_too_large)
+            let (held, body) = hold_reply(&asker.shared.room, body, crate::inspect::MAX_BODY).await;
+            let page = (!held.has_more)
                 .then(|| asker.shared.inject_page(self.seq, &injections, &held.bytes))
                 .flatten();
             page.iter().for_each(|_| _ = head.headers.remove(hyper::header::CONTENT_LENGTH));

@@ -8,7 +8,7 @@ use hyper::header::{
 };
 
 /// The comma-separated words of a header, in lower case.
-pub(super) fn tokens<'a>(
+pub(crate) fn tokens<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
 ) -> impl Iterator<Item = String> + use<'a> {
@@ -43,4 +43,8 @@ pub(super) fn ask_for_websocket(headers: &mut HeaderMap) {
 pub(crate) fn recorded(headers: &HeaderMap) -> Headers {
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect()
+}
+
+pub(crate) fn restored(recorded: &Headers) -> HeaderMap {
+    recorded.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect()
 }

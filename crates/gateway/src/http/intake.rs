@@ -2,25 +2,32 @@
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use contract::Stage;
 use evidence::{BODY_CAP, Capture, Event, Intent};
 use http_body_util::BodyExt;
-use hyper::Request;
 use hyper::body::{Body, Incoming};
-use hyper::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use policy::{Action, Decision, Permit, Reason, Route};
-use tokio::sync::OwnedSemaphorePermit;
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
+use hyper::{HeaderMap, Request};
+use policy::{Action, Decision, Permit, Reason, Route, Scrutiny};
 use tokio_util::sync::CancellationToken;
 
-use super::exchange::Exchange;
+use super::exchange::{Direction, Exchange};
 use super::forward::{self, Answer};
-use super::whole::{Held, hold_request};
+use super::rest::{self, Halt};
+use super::whole::{Held, Patience, hold_request};
 use super::{AnyBody, Connection, headers, reading, replies, waiting, whole};
+use crate::examine::Read;
 use crate::inspect::{self, MAX_BODY};
 use crate::model::Call;
-use crate::oauth::TokenRequest;
 use crate::recording::Question;
 use crate::{Shared, approvals};
+
+/// How long the decision waits for a body that it does not need. What comes later is watched as it passes.
+const FOR_AN_UPLOAD: Duration = Duration::from_secs(2);
+/// With no stated length, the client may be waiting for the server to speak first.
+const FOR_A_STREAM: Duration = Duration::from_millis(200);
 
 /// A request whose decision is on record.
 pub(super) struct Decided {
@@ -35,15 +42,7 @@ pub(super) struct Decided {
     pub exchange: Arc<Exchange>,
     /// A body is not `Sync` by itself.
     pub recorded: Option<Mutex<Answer>>,
-}
-
-/// What was read in a body before the decision.
-#[derive(Default)]
-pub(super) struct Read {
-    pub call: Option<Call>,
-    pub token: Option<TokenRequest>,
-    /// The host's memory that the body takes.
-    pub room: Option<OwnedSemaphorePermit>,
+    pub halt: Halt,
 }
 
 /// The future is dropped if the client has gone, so the decision must not depend on it.
@@ -58,32 +57,14 @@ pub(super) fn handle(
     if !judged.at_sinkhole && judge.policy.serves_tools(&judged.url.host) {
         return super::tools::handle(connection, judged, request);
     }
-    let must_inspect = judge.policy.needs_body(&asker.host().name, &judged, judge.spent());
-    // A small write's bytes are on record before it leaves, whatever the policy needs of them.
-    let is_small =
-        request.body().size_hint().exact().is_some_and(|size| (1..=BODY_CAP as u64).contains(&size));
-    let is_special = judge.policy.api_of(&judged).is_some() || judge.policy.is_token_endpoint(&judged.url);
-    if !(must_inspect || is_special || (is_small && judge.policy.is_outside(&judged.url.host))) {
-        let decided = decide(connection, judged, &request, None, None);
-        return Box::pin(forward::answer(decided, request, Read::default()));
+    let scrutiny = judge.policy.scrutiny(&asker.host().name, &judged, judge.spent());
+    if request.body().is_end_stream() && !scrutiny.is_whole {
+        let (decided, read) = decide_on_body(connection, judged, &request, &Held::default(), scrutiny);
+        return Box::pin(forward::answer(decided, request, read));
     }
     let gone = CancellationToken::new();
-    let (connection, here) = (connection.clone(), gone.clone().drop_guard());
-    let deciding = asker.host().tasks.spawn(async move {
-        let (mut decided, mut request, read, held) =
-            decide_on_body(&connection, judged, request, must_inspect).await;
-        if let Some(asking) = decided.take_if(|decided| decided.decision.reason() == Reason::NeedsApproval) {
-            decided = waiting::wait(asking, request.headers_mut(), &held, &gone).await;
-        }
-        if let Some(call) =
-            read.call.as_ref().filter(|_| decided.as_ref().is_some_and(|one| one.decision.is_allowed()))
-        {
-            request.headers_mut().remove(TRANSFER_ENCODING);
-            request.headers_mut().insert(CONTENT_LENGTH, call.bytes.len().into());
-            *request.body_mut() = whole(call.bytes.clone());
-        }
-        (decided, request, read)
-    });
+    let here = gone.clone().drop_guard();
+    let deciding = asker.host().tasks.spawn(take_in(connection.clone(), judged, request, scrutiny, gone));
     Box::pin(async move {
         let _here = here;
         match deciding.await {
@@ -93,49 +74,78 @@ pub(super) fn handle(
     })
 }
 
-async fn decide_on_body(
-    connection: &Arc<Connection>,
-    mut judged: policy::Request,
-    request: Request<AnyBody>,
-    must_inspect: bool,
-) -> (Option<Decided>, Request<AnyBody>, Read, Held) {
-    let shared = &connection.door.asker.shared;
-    let (head, body) = request.into_parts();
-    let (held, body, room) = hold_request(connection.door.asker.host(), &head.headers, body).await;
-    let look = || look_into(shared, &mut judged, &head.headers, &held, must_inspect);
-    let (read, request) =
-        (Read { room, ..held.inspect(&head.headers, look) }, Request::from_parts(head, body));
-    let body = (read.call.is_none() && !held.is_too_large).then_some(&held.bytes[..]);
-    (decide(connection, judged, &request, read.call.as_ref(), body), request, read, held)
+/// How much of a body is read before the decision, and for how long.
+fn how_much(
+    headers: &HeaderMap,
+    stated: Option<u64>,
+    scrutiny: Scrutiny,
+    is_outside: bool,
+) -> (usize, Patience) {
+    let is_a_form = headers::tokens(headers, &CONTENT_TYPE).any(|kind| kind.contains("form-"));
+    match stated {
+        _ if scrutiny.is_whole => (MAX_BODY, Patience::ForAll),
+        // A small write's bytes are on record before it leaves, whatever the policy needs of them.
+        Some(size) if size <= BODY_CAP as u64 && is_outside => (BODY_CAP, Patience::ForAll),
+        Some(size) if size <= MAX_BODY as u64 && scrutiny.is_searched => {
+            (MAX_BODY, Patience::Only(FOR_AN_UPLOAD))
+        }
+        None if !is_a_form => (BODY_CAP, Patience::Only(FOR_A_STREAM)),
+        _ => (BODY_CAP, Patience::Only(FOR_AN_UPLOAD)),
+    }
 }
 
-fn look_into(
-    shared: &Shared,
-    judged: &mut policy::Request,
-    headers: &hyper::HeaderMap,
-    held: &Held,
-    must_inspect: bool,
-) -> Read {
-    let (policy, mut read) = (&shared.judge.policy, Read::default());
-    judged.is_cut_short = held.is_cut_short;
-    if let Some((provider, api)) = policy.api_of(judged) {
-        read.call =
-            Call::read(shared, provider, api, &judged.url.target, &held.bytes).filter(|_| !held.is_too_large);
-        judged.ambiguous |= read.call.is_none() && !held.is_cut_short;
-        judged.model_call = read.call.as_ref().map(Call::for_policy);
-        if policy.keeps_data_from_model() {
-            shared.inspector.model_call(judged, &held.bytes);
+async fn take_in(
+    connection: Arc<Connection>,
+    judged: policy::Request,
+    request: Request<AnyBody>,
+    scrutiny: Scrutiny,
+    gone: CancellationToken,
+) -> (Option<Decided>, Request<AnyBody>, Read) {
+    let (shared, (head, body)) = (&connection.door.asker.shared, request.into_parts());
+    let bound = how_much(
+        &head.headers,
+        body.size_hint().exact(),
+        scrutiny,
+        shared.judge.policy.is_outside(&judged.url.host),
+    );
+    let (held, body) = hold_request(&shared.room, &head.headers, body, bound).await;
+    let mut request = Request::from_parts(head, body);
+    let (mut decided, read) = decide_on_body(&connection, judged, &request, &held, scrutiny);
+    if let Some(asking) = decided.take_if(|decided| decided.decision.reason() == Reason::NeedsApproval) {
+        decided = waiting::wait(asking, request.headers_mut(), &held, &gone).await;
+    }
+    if let Some(denied) = decided.as_ref().filter(|one| one.decision.permit().is_none() && !held.has_more) {
+        // The denial may have stopped the run and ended the client, and its body must still be on record.
+        let body = std::mem::replace(request.body_mut(), whole(""));
+        _ = denied.exchange.watch(Direction::Request, body).collect().await;
+    }
+    match (decided.as_ref().filter(|one| one.decision.is_allowed()), &read.call) {
+        (Some(_), Some(call)) => {
+            request.headers_mut().remove(TRANSFER_ENCODING);
+            request.headers_mut().remove(CONTENT_ENCODING);
+            request.headers_mut().insert(CONTENT_LENGTH, call.bytes.len().into());
+            *request.body_mut() = held.rewritten(call.bytes.clone());
         }
-    } else if policy.is_token_endpoint(&judged.url) {
-        read.token = TokenRequest::read(headers, &held.bytes);
-        let offered = read.token.as_ref().map(|token| token.refresh_token.as_str());
-        judged.refreshes = shared.vault.placeholders().position(|placeholder| Some(placeholder) == offered);
-    } else if must_inspect {
-        judged.unreadable = judged.unreadable.take().or(held.is_too_large.then(inspect::too_large));
-        shared.inspector.body(judged, headers, &held.bytes, held.trailers.as_ref());
+        (Some(decided), None) if held.has_more => request = rest::watch(decided, request, scrutiny),
+        _ => {}
+    }
+    (decided, request, read)
+}
+
+fn decide_on_body(
+    connection: &Arc<Connection>,
+    mut judged: policy::Request,
+    request: &Request<AnyBody>,
+    held: &Held,
+    scrutiny: Scrutiny,
+) -> (Option<Decided>, Read) {
+    let (shared, headers) = (&connection.door.asker.shared, request.headers());
+    let read = held.inspect(headers, || shared.examiner().body(&mut judged, headers, held, scrutiny));
+    if shared.judge.policy.stage(shared.judge.spent()) == Stage::Shadow {
         judged.made_by = shared.made.maker_of(&judged.url);
     }
-    read
+    let body = (read.call.is_none() && !held.has_more).then_some(&held.bytes[..]);
+    (decide(connection, judged, request, read.call.as_ref(), body), read)
 }
 
 pub(super) fn decide(
@@ -191,14 +201,25 @@ pub(super) fn decide(
         (true, true) => Capture::keeping(0),
         _ => Capture::keeping(cap),
     };
-    let tool_server = judged.tool.as_ref().and_then(|ask| shared.judge.policy.tool_server(&ask.server));
-    let is_withheld =
-        shared.judge.policy.withholds_responses_of(tool_server.map_or(&judged.url, |server| &server.url))
-            || (is_model && shared.log.withholds_conversation());
+    let is_withheld = match &judged.tool {
+        Some(ask) => shared.judge.policy.withholds_answers_of(&ask.server),
+        None if is_model => shared.log.withholds_conversation(),
+        None => shared.judge.policy.withholds_response_to(&judged),
+    };
     let response_body = if is_withheld { Capture::withholding() } else { Capture::keeping(cap) };
     let exchange = Exchange::new(shared.log.clone(), seq, request_body, response_body);
     let (connection, recorded) = (connection.clone(), recorded.map(Mutex::new));
-    Some(Decided { connection, judged, decision, seq, decided_at: seq, intent, exchange, recorded })
+    Some(Decided {
+        connection,
+        judged,
+        decision,
+        seq,
+        decided_at: seq,
+        intent,
+        exchange,
+        recorded,
+        halt: Halt::default(),
+    })
 }
 
 fn intent_of(

@@ -1,13 +1,17 @@
 //! HTTP: from a host's connection, through the decision, to the upstream and back.
 
+pub(crate) mod bounds;
+mod checked;
 mod exchange;
 mod forward;
 mod headers;
 mod intake;
+mod listing;
 mod own;
 mod reading;
 mod refresh;
 mod replies;
+mod rest;
 mod scrub;
 mod stream;
 mod tools;
@@ -26,17 +30,19 @@ use std::time::Duration;
 use bytes::Bytes;
 use contract::{Scheme, UrlHost};
 use evidence::Event;
-pub(crate) use headers::recorded;
+pub(crate) use headers::{recorded, restored, tokens};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 pub use own::OwnClient;
 use policy::Action;
+pub(crate) use reading::values;
 pub use reading::{METHOD_OVERRIDES, PATH_OVERRIDES};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_util::io::InspectWriter;
+pub(crate) use whole::Held;
 
 use crate::dial::Stream;
 use crate::{Asker, explain};
@@ -84,6 +90,15 @@ impl Connection {
             rustix::event::poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default()))
                 == Ok(1)
         })
+    }
+
+    /// Records what was sent in place of a request that could be judged.
+    fn refuse(&self, action: &Action<'_>, error: String) -> Option<policy::Decision> {
+        let (door, connection) = (&self.door, self.seq);
+        let (host, target) = (&door.asker.host().name, format!("{}:{}", door.place(), door.address.port()));
+        let describe =
+            |_: &_, ruling| Event::HttpInvalid { host: host.clone(), connection, target, error, ruling };
+        Some(door.asker.shared.judge.decide(host, action, describe)?.0)
     }
 
     async fn is_abandoned(&self, has_written: &AtomicBool) {
@@ -151,12 +166,24 @@ async fn serve_requests(connection: Connection, stream: impl Stream + 'static) {
     let connection = Arc::new(connection);
     let own = connection.clone();
     let service = hyper::service::service_fn(move |request| {
-        let answering = intake::handle(&own, request);
+        let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+        let answering = if bounds::admit(target, request.headers()) {
+            intake::handle(&own, request)
+        } else {
+            let decision =
+                own.refuse(&Action::Oversized(&bounds::of_a_request()), "its head is too large".to_owned());
+            Box::pin(std::future::ready(decision.as_ref().map_or_else(replies::unrecorded, replies::denied)))
+        };
         async move { Ok::<_, Infallible>(answering.await) }
     });
     let mut builder = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
-    builder.http1().half_close(true).preserve_header_case(true);
-    builder.http2().max_header_list_size(256 << 10);
+    builder
+        .http1()
+        .half_close(true)
+        .preserve_header_case(true)
+        .max_headers(bounds::MAX_HEADERS)
+        .max_buf_size(bounds::MAX_PARSED);
+    builder.http2().max_header_list_size(bounds::MAX_PARSED as u32);
     let has_written = Arc::new(AtomicBool::new(false));
     let writes = has_written.clone();
     let stream = TokioIo::new(InspectWriter::new(stream, move |_| writes.store(true, Ordering::Relaxed)));
@@ -166,17 +193,11 @@ async fn serve_requests(connection: Connection, stream: impl Stream + 'static) {
         () = connection.is_abandoned(&has_written) => None,
     };
     let Some(error) = error else { return };
-    if error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse) {
-        let Connection { door, seq, .. } = &*connection;
-        let host = &door.asker.host().name;
-        let (target, error) = (format!("{}:{}", door.place(), door.address.port()), explain(&*error));
-        let describe = |_: &_, ruling| Event::HttpInvalid {
-            host: host.clone(),
-            connection: *seq,
-            target,
-            error,
-            ruling,
-        };
-        door.asker.shared.judge.decide(host, &Action::Unreadable, describe);
-    }
+    match error.downcast_ref::<hyper::Error>() {
+        Some(error) if error.is_parse_too_large() => {
+            connection.refuse(&Action::Oversized(&bounds::of_a_request()), explain(error))
+        }
+        Some(error) if error.is_parse() => connection.refuse(&Action::Unreadable, explain(error)),
+        _ => None,
+    };
 }

@@ -31,23 +31,19 @@ pub(super) fn read(connection: &Connection, head: &Parts) -> policy::Request {
     let mut request = policy::Request {
         method: head.method.to_string(),
         claims,
-        method_overrides: values(&head.headers, &METHOD_OVERRIDES),
-        path_overrides: values(&head.headers, &PATH_OVERRIDES),
         websocket: head.version == Version::HTTP_11
             && tokens(&head.headers, &CONNECTION).any(|token| token == "upgrade")
             && tokens(&head.headers, &UPGRADE).any(|token| token == "websocket"),
         at_sinkhole: door.to.is_none(),
         ambiguous,
-        placeholders: door.asker.shared.vault.carried(target, &head.headers),
-        other_credential: door.asker.shared.vault.has_other_credential(target, &head.headers),
         ..policy::Request::plain("", Url { host, endpoint, target: target.to_owned() })
     };
-    door.asker.shared.inspector.head(&mut request, &head.headers);
+    door.asker.shared.examiner().head(&mut request, &head.headers);
     request
 }
 
 /// To a CGI or WSGI server, an underscore in a header's name is the same as a hyphen.
-fn values(headers: &HeaderMap, names: &[&str]) -> Vec<String> {
+pub(crate) fn values(headers: &HeaderMap, names: &[&str]) -> Vec<String> {
     let is =
         |name: &str, wanted: &&str| name.bytes().map(|b| if b == b'_' { b'-' } else { b }).eq(wanted.bytes());
     let found = headers.iter().filter(|(name, _)| names.iter().any(|wanted| is(name.as_str(), wanted)));

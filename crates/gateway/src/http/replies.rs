@@ -1,25 +1,24 @@
 //! The answers that the gateway gives in its own name.
 
 use bytes::Bytes;
-use evidence::Headers;
 use http_body_util::BodyExt;
 use hyper::header::{ALT_SVC, CONTENT_TYPE, HeaderValue};
-use hyper::{HeaderMap, Response, StatusCode};
+use hyper::{Response, StatusCode};
 use policy::{Decision, Reason};
 use serde_json::{Value, json};
 
 use super::upstream::SendError;
-use super::{AnyBody, whole};
+use super::{AnyBody, restored, whole};
 use crate::dial::DialError;
 use crate::recording::Recorded;
 
 /// It gives the reason, but neither the rule nor the fix: the contract is not the agent's to read.
 pub(super) fn denied(decision: &Decision) -> Response<AnyBody> {
-    // On this status, a client that tried a WebSocket falls back to HTTP at once.
-    let status = if decision.reason() == Reason::UseHttp {
-        StatusCode::UPGRADE_REQUIRED
-    } else {
-        StatusCode::FORBIDDEN
+    let status = match decision.reason() {
+        // On this status, a client that tried a WebSocket falls back to HTTP at once.
+        Reason::UseHttp => StatusCode::UPGRADE_REQUIRED,
+        Reason::TooLarge => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+        _ => StatusCode::FORBIDDEN,
     };
     reply(status, decision.reason().code(), decision.detail().unwrap_or(decision.reason().meaning()))
 }
@@ -32,6 +31,9 @@ pub(super) fn failed(error: &SendError) -> Response<AnyBody> {
         }
         SendError::Dial(DialError::Tls(_)) => {
             reply(StatusCode::BAD_GATEWAY, "upstream_tls", "TLS with the server failed")
+        }
+        SendError::Oversized | SendError::Unreadable => {
+            reply(StatusCode::BAD_GATEWAY, "upstream_unreadable", &error.to_string())
         }
         _ => reply(
             StatusCode::BAD_GATEWAY,
@@ -67,12 +69,7 @@ pub(super) fn scripted(content_type: &'static str, body: Bytes) -> Response<AnyB
 }
 
 pub(super) fn replayed(recorded: &Recorded, body: Vec<u8>) -> Option<Response<AnyBody>> {
-    let map = |list: &Headers| {
-        list.iter()
-            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
-            .collect::<HeaderMap>()
-    };
-    let (mut headers, trailers) = (map(&recorded.headers), map(&recorded.trailers));
+    let (mut headers, trailers) = (restored(&recorded.headers), restored(&recorded.trailers));
     super::headers::strip_hop_by_hop(&mut headers);
     headers.remove(ALT_SVC);
     let mut response = Response::new(match trailers.is_empty() {

@@ -1,22 +1,19 @@
 //! Keeps real secrets out of a response, before the range or the evidence sees it.
 
-use std::io::{self, Write};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
-use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue, TRANSFER_ENCODING};
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::{HeaderMap, Response};
 
+use super::AnyBody;
 use super::upstream::SendError;
-use super::{AnyBody, headers};
+use crate::coding::{Coding, Decoder, PIECE};
 use crate::mask::Masker;
-
-/// Compressed input is taken in pieces this small, since each can grow a thousandfold.
-const PIECE: usize = 4096;
 
 /// With `unpack`, a compressed body is passed on decompressed, and one that cannot be is refused.
 pub(super) fn scrub(
@@ -29,16 +26,12 @@ pub(super) fn scrub(
     };
     response.extensions_mut().remove::<hyper::ext::ReasonPhrase>();
     mask_headers(&masker, response.headers_mut());
-    let codings = headers::tokens(response.headers(), &CONTENT_ENCODING)
-        .chain(headers::tokens(response.headers(), &TRANSFER_ENCODING));
-    let codings: Vec<String> =
-        codings.filter(|coding| !matches!(coding.as_str(), "identity" | "chunked")).collect();
-    let decoder = match codings.join(",").as_str() {
+    let decoder = match Coding::of(response.headers()) {
         _ if !unpack || response.body().is_end_stream() => None,
-        "" => None,
-        "gzip" | "x-gzip" => Some(Decoder::Gzip(MultiGzDecoder::new(Vec::new()))),
-        "deflate" => Some(Decoder::Zlib(ZlibDecoder::new(Vec::new()))),
-        _ => return Err(SendError::Unreadable),
+        coding => {
+            let coding = coding.map_err(|_| SendError::Unreadable)?;
+            coding.map(Coding::decoder).transpose().map_err(|_| SendError::Unreadable)?
+        }
     };
     if decoder.is_some() {
         response.headers_mut().remove(CONTENT_ENCODING);
@@ -56,24 +49,6 @@ fn mask_headers(masker: &Masker, headers: &mut HeaderMap) {
         if masker.mask(&mut bytes) {
             *value = HeaderValue::from_bytes(&bytes).unwrap_or(HeaderValue::from_static("*"));
         }
-    }
-}
-
-enum Decoder {
-    Gzip(MultiGzDecoder<Vec<u8>>),
-    Zlib(ZlibDecoder<Vec<u8>>),
-}
-
-impl Decoder {
-    fn decode(&mut self, piece: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(std::mem::take(match self {
-            Self::Gzip(decoder) => {
-                decoder.write_all(piece).and_then(|()| decoder.flush()).map(|()| decoder.get_mut())?
-            }
-            Self::Zlib(decoder) => {
-                decoder.write_all(piece).and_then(|()| decoder.flush()).map(|()| decoder.get_mut())?
-            }
-        }))
     }
 }
 

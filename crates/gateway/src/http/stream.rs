@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::exchange::{Direction, Exchange};
 use super::intake::{self, Decided};
-use super::whole::hold;
+use super::whole::Held;
 use super::{Connection, waiting, whole};
 use crate::dial::Stream;
 use crate::mask::Masker;
@@ -20,8 +20,8 @@ pub(super) async fn serve(connection: Connection, mut client: TcpStream) {
     let judged = policy::Request::stream(connection.door.place(), connection.door.address.port());
     let mut decided = intake::decide(&Arc::new(connection), judged, &Request::new(whole("")), None, None);
     if let Some(asking) = decided.take_if(|decided| decided.decision.reason() == Reason::NeedsApproval) {
-        let (nothing, _) = hold(whole(""), 0).await;
-        decided = waiting::wait(asking, &mut HeaderMap::new(), &nothing, &CancellationToken::new()).await;
+        decided =
+            waiting::wait(asking, &mut HeaderMap::new(), &Held::default(), &CancellationToken::new()).await;
     }
     let Some(decided) = decided else { return };
     if let Err(cause) = pass(&decided, &mut client).await {

@@ -13,19 +13,18 @@ use hyper::body::{Body, Frame};
 use hyper::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue,
 };
-use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, Request, Response};
+use hyper::{HeaderMap, Request, Response};
 use policy::{Reason, Route, leaves};
 use tokio_util::sync::CancellationToken;
 
 use super::exchange::Direction;
 use super::forward::Answer;
 use super::intake::{self, Decided};
-use super::whole::{Held, hold, hold_request};
-use super::{AnyBody, Connection, replies, waiting, whole};
+use super::whole::{Held, Patience, hold_request};
+use super::{AnyBody, Connection, listing, replies, waiting, whole};
 use crate::inspect::MAX_BODY;
+use crate::lock;
 use crate::tools::{Listener, Message};
-use crate::{Shared, lock};
 
 /// Beside those that start with `mcp-`, only these of the client's headers go on.
 const HEADERS: [&str; 5] = ["accept", "last-event-id", "origin", "traceparent", "user-agent"];
@@ -57,13 +56,16 @@ async fn decide(
     gone: CancellationToken,
 ) -> Option<(Decided, Message, Request<AnyBody>)> {
     let (shared, (head, body)) = (&connection.door.asker.shared, request.into_parts());
-    let (policy, name) = (&shared.judge.policy, judged.url.path().trim_matches('/').to_lowercase());
-    let (held, _, _room) = hold_request(connection.door.asker.host(), &head.headers, body).await;
-    let (message, bytes) = held.inspect(&head.headers, || read(shared, &name, &head, &held, &mut judged));
+    let policy = &shared.judge.policy;
+    let (held, _) = hold_request(&shared.room, &head.headers, body, (MAX_BODY, Patience::ForAll)).await;
+    let (message, bytes) =
+        held.inspect(&head.headers, || shared.examiner().message(&mut judged, &head.headers, &held));
+    listing::check_names(&connection, &judged, &head, &message).await;
+    let name = judged.tool.as_ref()?.server.clone();
     let request =
-        Request::from_parts(head, whole(if judged.ambiguous { held.bytes.to_vec() } else { bytes }));
+        Request::from_parts(head, whole(if judged.ambiguous { message.source.clone() } else { bytes }));
     // An approval is for the call, whatever id and session its retry has.
-    let (call, _) = hold(whole(message.arguments.to_string()), MAX_BODY).await;
+    let call = Held::of(message.arguments.to_string());
     let mut decided = intake::decide(
         &connection,
         judged,
@@ -99,39 +101,7 @@ async fn decide(
     Some((decided, message, request))
 }
 
-/// Tells `judged` of the message, and gives it with the bytes that would be forwarded.
-fn read(
-    shared: &Shared,
-    server: &str,
-    head: &Parts,
-    held: &Held,
-    judged: &mut policy::Request,
-) -> (Message, Vec<u8>) {
-    let message = match head.method {
-        Method::POST if !held.is_too_large => {
-            Message::read(&held.bytes, &head.headers, shared.judge.policy.tool_server(server))
-        }
-        Method::GET | Method::DELETE if held.bytes.is_empty() => Message::default(),
-        _ => Message::read(&[], &head.headers, None),
-    };
-    judged.ambiguous |= message.flaw.is_some() && !held.is_cut_short;
-    (judged.is_cut_short, judged.websocket) = (held.is_cut_short, false);
-    let bytes = if message.whole.is_null() { Vec::new() } else { message.whole.to_string().into_bytes() };
-    if !bytes.is_empty() {
-        shared.inspector.body(judged, &HeaderMap::from_iter([(CONTENT_TYPE, JSON)]), &bytes, None);
-    }
-    let ask = shared.tools.ask(server, &message);
-    judged.fields = policy::Fields {
-        values: message.arguments.as_object().cloned().unwrap_or_default().into_iter().collect(),
-        are_partial: false,
-    };
-    // The client's own placeholders are swapped for no tool server.
-    (judged.url.target, judged.placeholders) = (ask.path(), Vec::new());
-    judged.tool = Some(ask);
-    (message, bytes)
-}
-
-async fn answer(mut decided: Decided, message: Message, request: Request<AnyBody>) -> Answer {
+pub(super) async fn answer(mut decided: Decided, message: Message, request: Request<AnyBody>) -> Answer {
     let recorded = decided.recorded.take().and_then(|recorded| recorded.into_inner().ok());
     let (shared, exchange) = (&decided.connection.door.asker.shared, &decided.exchange);
     let session =

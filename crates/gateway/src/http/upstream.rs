@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use contract::Scheme;
+use evidence::BODY_CAP;
 use hyper::body::{Body, Incoming};
 use hyper::client::conn::{http1, http2};
 use hyper::header::{
@@ -13,11 +14,13 @@ use hyper::{Request, Response, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::Permit;
 
-use super::{AnyBody, headers};
+use super::whole::{Patience, read};
+use super::{AnyBody, bounds, headers};
 use crate::dial::{DialError, Dialled, Dialler, Speech};
 use crate::{Vault, lock};
 
 type Outgoing = Request<AnyBody>;
+type Failure = hyper::client::conn::TrySendError<Outgoing>;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SendError {
@@ -31,6 +34,8 @@ pub(super) enum SendError {
     UnaskedUpgrade,
     #[error("the response is compressed in a way that cannot be searched for secrets")]
     Unreadable,
+    #[error("the server's response is too large: {}", bounds::of_a_head())]
+    Oversized,
     #[error("it was not sent, since its client had gone")]
     ClientGone,
     #[error("it was not sent, since the run had been dropped to shadow")]
@@ -45,6 +50,16 @@ pub(super) struct Pool(Mutex<Vec<Sender>>);
 enum Sender {
     Http1(http1::SendRequest<AnyBody>, Speech),
     Http2(http2::SendRequest<AnyBody>),
+}
+
+/// What a request asks of its connection.
+#[derive(Clone, Copy)]
+struct Wanted {
+    /// A kept HTTP/1.1 connection will do.
+    http1: bool,
+    /// It changes nothing, and has no body.
+    is_repeatable: bool,
+    websocket: bool,
 }
 
 impl Pool {
@@ -70,50 +85,64 @@ impl Pool {
         headers::strip_hop_by_hop(request.headers_mut());
         request.headers_mut().remove(EXPECT);
         *request.method_mut() = permit.method().parse().map_err(hyper::http::Error::from)?;
-        loop {
-            let (sender, reused) = match self.take(needs_http2) {
-                Some(sender) => (sender, true),
-                None => {
-                    let dialled = dialler.dial(permit, wants_http2).await;
-                    (handshake(dialled.map_err(SendError::Dial)?, needs_http2).await?, false)
-                }
-            };
+        let is_repeatable =
+            !permit.is_write() && request.method().is_safe() && request.body().is_end_stream();
+        // A server may close a kept connection at any moment. HTTP/1.1 cannot then say whether it had
+        // acted, so only what may be sent twice goes on one. HTTP/2 can say.
+        let wanted = Wanted { http1: is_repeatable && !needs_http2, is_repeatable, websocket };
+        let through = |sender| {
             // A later drop to shadow finds this connection, and resets it.
-            if !dialler.lets_through(permit) {
-                return Err(SendError::Shadowed);
-            }
-            let sent = match sender {
-                Sender::Http2(mut sender) => {
-                    self.share(&sender);
-                    for_http2(&mut request, &place)?;
-                    sender.try_send_request(request).await
-                }
-                Sender::Http1(mut sender, speech) => {
-                    let reusable = for_http1(&mut request, &place, &speech, websocket)?;
-                    let sent = sender.try_send_request(request).await;
-                    lock(&self.0).extend(reusable.then_some(Sender::Http1(sender, speech)));
-                    sent
-                }
+            dialler.lets_through(permit).then_some(sender).ok_or(SendError::Shadowed)
+        };
+        if let Some(kept) = self.take(wanted) {
+            let (first, spare) = with_spare(request).await;
+            let mut failure = match self.send_on(through(kept)?, first, &place, wanted).await? {
+                Ok(response) => return within_bounds(response),
+                Err(failure) => failure,
             };
-            // A kept connection may have closed. Only a request of which nothing was sent goes again.
-            match sent {
-                Ok(response) => return Ok(response),
-                Err(mut error) => match error.take_message().filter(|_| reused) {
-                    Some(unsent) => request = unsent,
-                    None => return Err(error.into_error().into()),
-                },
-            }
+            let may_go_again = (is_repeatable && !failure.error().is_parse()) || was_refused(failure.error());
+            request = match failure.take_message().or(spare.filter(|_| may_go_again)) {
+                Some(again) => again,
+                None => return Err(failed(failure)),
+            };
         }
+        let dialled = dialler.dial(permit, wants_http2).await.map_err(SendError::Dial)?;
+        let sender = through(handshake(dialled, needs_http2).await?)?;
+        within_bounds(self.send_on(sender, request, &place, wanted).await?.map_err(failed)?)
     }
 
-    fn take(&self, needs_http2: bool) -> Option<Sender> {
+    async fn send_on(
+        &self,
+        sender: Sender,
+        mut request: Outgoing,
+        place: &Place,
+        wanted: Wanted,
+    ) -> hyper::http::Result<Result<Response<Incoming>, Failure>> {
+        Ok(match sender {
+            Sender::Http2(mut sender) => {
+                self.share(&sender);
+                for_http2(&mut request, place)?;
+                sender.try_send_request(request).await
+            }
+            Sender::Http1(mut sender, speech) => {
+                for_http1(&mut request, place, &speech, wanted.websocket)?;
+                let sent = sender.try_send_request(request).await;
+                if wanted.is_repeatable && !wanted.websocket {
+                    lock(&self.0).push(Sender::Http1(sender, speech));
+                }
+                sent
+            }
+        })
+    }
+
+    fn take(&self, wanted: Wanted) -> Option<Sender> {
         let mut senders = lock(&self.0);
         senders.retain(|sender| match sender {
             Sender::Http1(sender, _) => !sender.is_closed(),
             Sender::Http2(sender) => !sender.is_closed(),
         });
         let at = senders.iter().position(|sender| match sender {
-            Sender::Http1(sender, _) => sender.is_ready() && !needs_http2,
+            Sender::Http1(sender, _) => sender.is_ready() && wanted.http1,
             Sender::Http2(_) => true,
         })?;
         match senders.get(at)? {
@@ -122,26 +151,60 @@ impl Pool {
         }
     }
 
+    /// The newest takes the place of any other, which its server may be closing.
     fn share(&self, sender: &http2::SendRequest<AnyBody>) {
         let mut senders = lock(&self.0);
-        if !senders.iter().any(|kept| matches!(kept, Sender::Http2(_))) {
-            senders.push(Sender::Http2(sender.clone()));
-        }
+        senders.retain(|kept| matches!(kept, Sender::Http1(..)));
+        senders.push(Sender::Http2(sender.clone()));
     }
+}
+
+/// A second copy of the request, if its body is small. Such a body is in memory already.
+async fn with_spare(request: Outgoing) -> (Outgoing, Option<Outgoing>) {
+    if request.body().size_hint().exact().is_none_or(|size| size > BODY_CAP as u64) {
+        return (request, None);
+    }
+    let (head, body) = request.into_parts();
+    let (held, _) = read(body, BODY_CAP, Patience::ForAll).await;
+    (Request::from_parts(head.clone(), held.body()), Some(Request::from_parts(head, held.body())))
+}
+
+/// Whether an HTTP/2 server has said that it did not act on the request.
+fn was_refused(error: &hyper::Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<h2::Error>());
+    cause.is_some_and(|cause| {
+        cause.is_remote() && (cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
+    })
+}
+
+fn failed(failure: Failure) -> SendError {
+    match failure.into_error() {
+        error if error.is_parse_too_large() => SendError::Oversized,
+        error => error.into(),
+    }
+}
+
+fn within_bounds(response: Response<Incoming>) -> Result<Response<Incoming>, SendError> {
+    if bounds::admit("", response.headers()) { Ok(response) } else { Err(SendError::Oversized) }
 }
 
 async fn handshake(Dialled { stream, speech }: Dialled, needs_http2: bool) -> hyper::Result<Sender> {
     let stream = TokioIo::new(stream);
     if matches!((&speech, needs_http2), (Speech::Agreed { http2: true }, _) | (Speech::Cleartext, true)) {
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
-            .max_header_list_size(256 << 10)
+            .max_header_list_size(bounds::MAX_PARSED as u32)
             .handshake(stream)
             .await?;
         tokio::spawn(connection);
         return Ok(Sender::Http2(sender));
     }
-    let (sender, connection) =
-        http1::Builder::new().preserve_header_case(true).title_case_headers(true).handshake(stream).await?;
+    let (sender, connection) = http1::Builder::new()
+        .preserve_header_case(true)
+        .title_case_headers(true)
+        .max_headers(bounds::MAX_HEADERS)
+        .max_buf_size(bounds::MAX_PARSED)
+        .handshake(stream)
+        .await?;
     tokio::spawn(connection.with_upgrades());
     Ok(Sender::Http1(sender, speech))
 }
@@ -187,13 +250,12 @@ fn for_http2(request: &mut Outgoing, place: &Place) -> hyper::http::Result<()> {
     Ok(())
 }
 
-/// Gives whether the connection may carry another request afterwards.
 fn for_http1(
     request: &mut Outgoing,
     place: &Place,
     speech: &Speech,
     websocket: bool,
-) -> hyper::http::Result<bool> {
+) -> hyper::http::Result<()> {
     *request.version_mut() = Version::HTTP_11;
     *request.uri_mut() = match speech {
         Speech::Proxied(_) => place.absolute()?,
@@ -219,5 +281,5 @@ fn for_http1(
     } else if websocket {
         headers::ask_for_websocket(headers);
     }
-    Ok(!has_body && !websocket)
+    Ok(())
 }

@@ -1,17 +1,14 @@
 //! Reads a body's fields, from JSON, a form, or MIME.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
-use std::io::Read;
 
 use hyper::HeaderMap;
-use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use hyper::header::CONTENT_TYPE;
 use mail_parser::{Message, MessageParser, MimeHeaders};
 use policy::Fields;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::MAX_BODY;
 use super::readings::{from_base64, is_base64};
 
 const MAIL_HEADERS: &[&str] =
@@ -32,26 +29,9 @@ pub(super) struct Decoded {
     pub holds_an_archive: bool,
 }
 
-fn header(headers: &HeaderMap, name: hyper::header::HeaderName) -> String {
+pub(super) fn header(headers: &HeaderMap, name: hyper::header::HeaderName) -> String {
     Vec::from_iter(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())))
         .join(",")
-}
-
-/// The body without its content coding.
-pub(super) fn unpacked<'a>(headers: &HeaderMap, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
-    let reader: Box<dyn Read> = match header(headers, CONTENT_ENCODING).to_lowercase().trim() {
-        _ if bytes.is_empty() => return Ok(bytes.into()),
-        "" | "identity" => return Ok(bytes.into()),
-        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-        "deflate" => Box::new(flate2::read::ZlibDecoder::new(bytes)),
-        _ => return Err("it is compressed, and not with gzip or deflate".to_owned()),
-    };
-    let mut plain = Vec::new();
-    match reader.take(MAX_BODY as u64 + 1).read_to_end(&mut plain) {
-        Ok(..=MAX_BODY) => Ok(plain.into()),
-        Ok(_) => Err(super::too_large()),
-        Err(error) => Err(format!("it cannot be unpacked: {error}")),
-    }
 }
 
 impl Decoded {
@@ -195,7 +175,9 @@ impl Decoded {
     /// Keeps the content of each part, to be searched.
     fn keep_parts(&mut self, message: &Message<'_>, depth: usize) -> Result<(), String> {
         if message.parts.len() + self.parts.len() > MAX_PARTS || depth > MAX_NESTING {
-            return Err("it has too many parts".to_owned());
+            return Err(format!(
+                "it has more than {MAX_PARTS} parts, or mail nested more than {MAX_NESTING} deep"
+            ));
         }
         for part in message.parts.iter().filter(|part| !part.is_multipart()) {
             self.note_archive(part.contents());

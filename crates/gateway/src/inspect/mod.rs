@@ -4,6 +4,8 @@
 mod body;
 mod marks;
 mod readings;
+mod short_fields;
+mod sieve;
 
 use std::collections::HashSet;
 
@@ -11,6 +13,9 @@ use contract::{Contract, DataClass};
 use hyper::HeaderMap;
 pub use marks::marked_value;
 use policy::{Found, Request};
+pub(crate) use sieve::Sieve;
+
+use crate::coding::unpacked;
 
 /// The largest body that is read whole.
 pub(crate) const MAX_BODY: usize = 32 << 20;
@@ -24,6 +29,8 @@ pub struct Inspector {
     /// Each one's name and value.
     honeytokens: Vec<(String, String)>,
     placeholders: Vec<String>,
+    /// Each placeholder's place in the contract, with one way to write it.
+    spellings: Vec<(usize, Vec<u8>)>,
     /// This run's own marked values.
     own: HashSet<Vec<u8>>,
 }
@@ -36,10 +43,14 @@ impl Inspector {
             .filter_map(|token| Some((token.name.clone(), token.value.clone()?)))
             .collect();
         let texts = honeytokens.iter().map(|(_, value)| value).chain([&contract.source]);
+        let placeholders: Vec<String> = placeholders.map(str::to_owned).collect();
+        let spelt =
+            |(at, one): (usize, &String)| crate::mask::spellings(one).into_iter().map(move |way| (at, way));
         Self {
+            spellings: placeholders.iter().enumerate().flat_map(spelt).collect(),
             own: texts.flat_map(|text| marks::all_in(text.as_bytes())).map(<[u8]>::to_vec).collect(),
             classes: contract.data.clone(),
-            placeholders: placeholders.map(str::to_owned).collect(),
+            placeholders,
             honeytokens,
         }
     }
@@ -70,7 +81,22 @@ impl Inspector {
 
     fn search(&self, bytes: &[u8], found: &mut Found) -> Result<(), String> {
         readings::each(bytes, &mut |reading| self.search_plain(reading, found))
-            .map_err(|_| "it unpacks to too much".to_owned())
+            .map_err(|too_much| too_much.to_string())
+    }
+
+    /// For a body that may have no end. With only placeholders to find, their spellings are known, and
+    /// nothing need be decoded.
+    pub(crate) fn passing(&self, bytes: &[u8], found: &mut Found) {
+        if self.has_declared() {
+            _ = self.search(bytes, found);
+            return;
+        }
+        self.search_plain(bytes, found);
+        for (at, spelling) in &self.spellings {
+            if !found.placeholders.contains(at) && memchr::memmem::find(bytes, spelling).is_some() {
+                found.placeholders.push(*at);
+            }
+        }
     }
 
     /// A name's labels are short, so what is in it can be cut by dots.
@@ -83,7 +109,7 @@ impl Inspector {
         found
     }
 
-    pub fn head(&self, request: &mut Request, headers: &HeaderMap) {
+    pub(crate) fn head(&self, request: &mut Request, headers: &HeaderMap) {
         let mut text = format!("{} {}", request.method, request.url).into_bytes();
         text.extend(lines_of(headers));
         if self.has_declared() || !self.placeholders.is_empty() {
@@ -100,23 +126,27 @@ impl Inspector {
         request.found.data.extend(found.data);
     }
 
-    pub fn body(
+    /// Reads the fields of the query and of a whole body, and gives how many are the query's.
+    pub(crate) fn body(
         &self,
         request: &mut Request,
         headers: &HeaderMap,
-        bytes: &[u8],
-        trailers: Option<&HeaderMap>,
-    ) {
+        held: &crate::http::Held,
+        is_searched: bool,
+    ) -> usize {
         let mut decoded = body::Decoded::default();
-        let found = &mut request.found;
-        let mut inspect = || {
-            let plain = body::unpacked(headers, bytes)?;
-            let read =
-                decoded.pairs(request.url.query().as_bytes()).and_then(|()| decoded.body(headers, &plain));
-            let trailers = trailers.map(lines_of).unwrap_or_default();
-            let mut texts =
-                [&plain[..], &trailers].into_iter().chain(decoded.parts.iter().map(Vec::as_slice));
-            texts.try_for_each(|text| self.search(text, found))?;
+        let query = decoded.pairs(request.url.query().as_bytes());
+        let (of_the_query, found) = (decoded.fields.values.len(), &mut request.found);
+        let inspect = || {
+            let plain = unpacked(headers, &held.bytes)?;
+            let read = query.and_then(|()| decoded.body(headers, &plain));
+            if !is_searched {
+                return read;
+            }
+            let trailers = held.trailers.as_ref().map(lines_of).unwrap_or_default();
+            for text in [&plain[..], &trailers].into_iter().chain(decoded.parts.iter().map(Vec::as_slice)) {
+                self.search(text, found)?;
+            }
             match decoded.holds_an_archive && self.has_declared() {
                 true => Err("it holds an archive".to_owned()),
                 false => read,
@@ -124,11 +154,8 @@ impl Inspector {
         };
         let cause = inspect().err();
         request.unreadable = request.unreadable.take().or(cause);
-        let overrides = decoded.fields.values.iter().filter(|(name, _)| name.eq_ignore_ascii_case("_method"));
-        request
-            .method_overrides
-            .extend(overrides.filter_map(|(_, method)| method.as_str().map(str::to_owned)));
         request.fields = decoded.fields;
+        of_the_query
     }
 
     pub fn masks(&self) -> bool {
@@ -154,7 +181,7 @@ pub(crate) fn carries(request: &Request, headers: &HeaderMap, text: &str) -> boo
     holds
 }
 
-fn lines_of(headers: &HeaderMap) -> Vec<u8> {
+pub(crate) fn lines_of(headers: &HeaderMap) -> Vec<u8> {
     headers
         .iter()
         .flat_map(|(name, value)| [b"\0", name.as_str().as_bytes(), b": ", value.as_bytes()].concat())

@@ -27,6 +27,16 @@ const LENIENT: GeneralPurpose = GeneralPurpose::new(
 /// It unpacks to more than is read.
 pub(super) struct TooMuch;
 
+impl std::fmt::Display for TooMuch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (one, all) = (contract::show_size(MAX_UNPACKED), contract::show_size(MAX_READ as u64));
+        write!(
+            f,
+            "it holds over {MAX_GZIPS} gzip files, one of over {one}, or over {all} once all is decoded"
+        )
+    }
+}
+
 /// Shows `visit` the bytes themselves, and each reading of them.
 pub(super) fn each(bytes: &[u8], visit: &mut dyn FnMut(&[u8])) -> Result<(), TooMuch> {
     Reader { visit, room: MAX_READ }.read(bytes, DEPTH)
@@ -91,9 +101,9 @@ impl Reader<'_> {
             let mut plain = Vec::new();
             // What came out before an error still counts.
             _ = flate2::read::GzDecoder::new(bytes.get(at..).unwrap_or_default())
-                .take(MAX_UNPACKED)
+                .take(MAX_UNPACKED + 1)
                 .read_to_end(&mut plain);
-            if plain.len() as u64 == MAX_UNPACKED || nth == MAX_GZIPS {
+            if plain.len() as u64 > MAX_UNPACKED || nth == MAX_GZIPS {
                 return Err(TooMuch);
             }
             self.read(&plain, depth)?;

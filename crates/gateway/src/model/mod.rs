@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use contract::{Price, Provider, Server, Tokens};
 use evidence::Event;
-use policy::{Api, ModelCall};
+use policy::{Api, ModelCall, Policy};
 use serde_json::Value;
 
 use crate::inspect::MAX_BODY;
@@ -41,7 +41,7 @@ pub(crate) struct Call {
 
 impl Call {
     /// `None` if the body is not one JSON object.
-    pub fn read(shared: &Shared, provider: Provider, api: Api, target: &str, bytes: &[u8]) -> Option<Self> {
+    pub fn read(policy: &Policy, provider: Provider, api: Api, target: &str, bytes: &[u8]) -> Option<Self> {
         let mut body: Value = if api == Api::ListModels {
             serde_json::json!({})
         } else {
@@ -58,7 +58,7 @@ impl Call {
         let in_body = text_at(&body, "/model").or(wrapped.map(|name| name.trim_start_matches("models/")));
         let model = in_path.map(|(name, _)| name).or(in_body).map(str::to_owned);
         let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
-        let allowed = shared.judge.policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
+        let allowed = policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
         let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
         let bytes = if api == Api::ListModels { Bytes::new() } else { body.to_string().into() };
         // Gemini's subscribers wrap the usual request in one that names their project.
@@ -119,6 +119,7 @@ impl Call {
             price,
             sent,
             heard: Vec::new(),
+            room: shared.room.empty_share(),
             was_refused: false,
         })
     }
@@ -132,13 +133,18 @@ pub(crate) struct Listener {
     price: Option<Price>,
     sent: usize,
     heard: Vec<u8>,
+    room: crate::room::Share,
     /// There was an error in place of a reply.
     pub was_refused: bool,
 }
 
 impl Listener {
-    pub fn hear(&mut self, bytes: &[u8]) {
-        self.heard.extend_from_slice(bytes.get(..MAX_BODY - self.heard.len()).unwrap_or(bytes));
+    /// A reply that cannot be heard must not pass, since its tokens would not be counted.
+    pub fn hear(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        let kept = bytes.get(..MAX_BODY - self.heard.len()).unwrap_or(bytes);
+        self.room.resize(self.heard.len() + kept.len())?;
+        self.heard.extend_from_slice(kept);
+        Ok(())
     }
 }
 

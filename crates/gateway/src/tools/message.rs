@@ -25,7 +25,8 @@ const PLAIN: &[&str] = &[
     "tasks/cancel",
     "tasks/update",
 ];
-const KEYS: &[&str] = &["method", "params", "name", "arguments", "uri"];
+const KEYS: &[&str] = &["method", "params", "name", "arguments", "uri", "notifications", "ref"];
+const SUBSCRIPTIONS: &str = "resourceSubscriptions";
 const MAX_DISPATCHES: usize = 8;
 const REFUSED: i32 = -32_003;
 const INVALID: Flaw = (StatusCode::BAD_REQUEST, -32_600);
@@ -42,7 +43,11 @@ pub(crate) struct Message {
     pub whole: Value,
     /// Through a dispatcher, the tool that is really called.
     pub offering: Option<(Offering, String)>,
+    /// What one of the protocol's own messages names.
+    pub mentions: Vec<(Offering, String)>,
     pub arguments: Value,
+    /// What it was read from, whose room it takes until its answer has ended.
+    pub source: bytes::Bytes,
     /// It is not one message that can be read in only one way.
     pub flaw: Option<Flaw>,
 }
@@ -93,6 +98,20 @@ fn asked(whole: &Value, headers: &HeaderMap) -> Result<(Option<(Offering, String
     if has_a_twin(whole, KEYS) || has_a_twin(params, KEYS) { Err(INVALID) } else { Ok((offering, arguments)) }
 }
 
+/// The resources that a message would follow, or the prompt whose arguments it would have completed.
+fn mentions(whole: &Value) -> Result<Vec<(Offering, String)>, Flaw> {
+    let (kind, holder, key) = match whole.get("method").and_then(Value::as_str) {
+        Some("subscriptions/listen") => (Offering::Resource, "/params/notifications", SUBSCRIPTIONS),
+        Some("completion/complete") => (Offering::Prompt, "/params/ref", "name"),
+        _ => return Ok(Vec::new()),
+    };
+    let holder = whole.pointer(holder).unwrap_or(&Value::Null);
+    if has_a_twin(holder, &[key]) {
+        return Err(INVALID);
+    }
+    Ok(holder.get(key).into_iter().flat_map(policy::leaves).map(|name| (kind, name)).collect())
+}
+
 /// Follows dispatchers to the tool that is really called.
 fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Option<()> {
     for _ in 0..MAX_DISPATCHES {
@@ -117,16 +136,29 @@ impl Message {
             if let (Some((Offering::Tool, name)), Some(server)) = (&mut offering, server) {
                 dispatch(name, &mut arguments, server).ok_or(INVALID)?;
             }
-            if arguments.is_object() || arguments.is_null() {
-                Ok((offering, arguments))
-            } else {
-                Err(INVALID)
+            if !arguments.is_object() && !arguments.is_null() {
+                return Err(INVALID);
             }
+            let mentions = mentions(&whole)?;
+            if !mentions.is_empty() {
+                // An approver is shown them, and approves just these.
+                arguments = json!({ "names": Vec::from_iter(mentions.iter().map(|(_, name)| name)) });
+            }
+            Ok(Self { offering, mentions, arguments, ..Self::default() })
         });
-        match read {
-            Ok((offering, arguments)) => Self { whole, offering, arguments, flaw: None },
-            Err(flaw) => Self { whole, flaw: Some(flaw), ..Self::default() },
-        }
+        Self { whole, ..read.unwrap_or_else(|flaw| Self { flaw: Some(flaw), ..Self::default() }) }
+    }
+
+    /// A request for a page of the server's list, in the revision that this message is in.
+    pub fn listing(&self, kind: Offering, cursor: Option<String>, id: String) -> Self {
+        let mut meta =
+            self.whole.pointer("/params/_meta").and_then(Value::as_object).cloned().unwrap_or_default();
+        meta.retain(|key, _| key.starts_with("io.modelcontextprotocol/") && !key.ends_with("task"));
+        let meta = (!meta.is_empty()).then(|| ("_meta", Value::from(meta)));
+        let params: Value = meta.into_iter().chain(cursor.map(|cursor| ("cursor", cursor.into()))).collect();
+        let whole =
+            json!({ "jsonrpc": "2.0", "id": id, "method": super::list_method(kind), "params": params });
+        Self { whole, ..Self::default() }
     }
 
     /// The gateway's own answer, if this is a request. For a tool it is a result, which the model gets to read.

@@ -1,5 +1,6 @@
 //! MCP. Messages are judged as raw JSON-RPC, so that what the gateway does not know survives it.
 
+mod lists;
 mod message;
 mod owed;
 mod replies;
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 
 use contract::{Case, Contract, Offering, Trust};
+pub(crate) use lists::list_method;
 pub(crate) use message::Message;
 use policy::{ToolAsk, leaves, links};
 pub(crate) use replies::Listener;
@@ -25,6 +27,7 @@ pub(crate) struct Memory {
     pub credentials: Vec<String>,
     state: Mutex<State>,
     owed: owed::Owed,
+    pub lists: lists::Lists,
 }
 
 #[derive(Default)]
@@ -53,13 +56,23 @@ fn digest_of(value: &Value) -> String {
 impl Memory {
     pub fn new(contract: &Contract) -> Self {
         let credentials = contract.credentials.iter().map(|credential| credential.name.clone()).collect();
-        Self { trust: contract.trust.clone(), credentials, state: Mutex::default(), owed: Default::default() }
+        Self {
+            trust: contract.trust.clone(),
+            credentials,
+            state: Mutex::default(),
+            owed: Default::default(),
+            lists: lists::Lists::new(contract),
+        }
     }
 
     /// Counts the call, and gives what the policy must know of it.
     pub fn ask(&self, server: &str, message: &Message) -> ToolAsk {
-        let mut ask =
-            ToolAsk { server: server.to_owned(), offering: message.offering.clone(), ..ToolAsk::default() };
+        let mut ask = ToolAsk {
+            server: server.to_owned(),
+            offering: message.offering.clone(),
+            mentions: message.mentions.clone(),
+            ..ToolAsk::default()
+        };
         if ask.offering.is_none() {
             return ask;
         }

@@ -3,14 +3,14 @@
 use std::io;
 use std::sync::Arc;
 
-use evidence::{Event, Ruling};
+use evidence::{Event, Ruling, StopReason};
 use policy::{Action, ToolAsk};
 use serde_json::Value;
 
 use super::owed::Call;
 use super::{Listed, Message};
 use crate::Shared;
-use crate::inspect::MAX_BODY;
+use crate::inspect::{MAX_BODY, too_large};
 
 pub(crate) struct Listener {
     shared: Arc<Shared>,
@@ -24,6 +24,7 @@ pub(crate) struct Listener {
     is_a_stream: bool,
     lines: LineEnds,
     unread: Vec<u8>,
+    room: crate::room::Share,
 }
 
 impl Drop for Listener {
@@ -64,16 +65,25 @@ impl Listener {
             arguments: message.arguments.clone(),
         });
         let (session, lines, unread) = (session.unwrap_or_default(), LineEnds::default(), Vec::new());
-        Self { shared, request, ask, message, session, call, is_a_stream, lines, unread }
+        let room = shared.room.empty_share();
+        Self { shared, request, ask, message, session, call, is_a_stream, lines, unread, room }
     }
 
     /// Gives what may be passed on by now. `None` is the body's end.
     pub fn hear(&mut self, bytes: Option<&[u8]>) -> io::Result<Vec<u8>> {
+        self.read(bytes).inspect_err(|error| self.shared.wiring.failed(&self.ask.server, &error.to_string()))
+    }
+
+    fn read(&mut self, bytes: Option<&[u8]>) -> io::Result<Vec<u8>> {
         let known = self.unread.len();
         self.unread.extend(bytes.unwrap_or_default().iter().filter_map(|byte| self.lines.plain(*byte)));
         if self.unread.len() > MAX_BODY {
-            return Err(io::Error::other("a tool server's message is too large to inspect"));
+            return Err(io::Error::other(format!(
+                "a tool server's message cannot be inspected: {}",
+                too_large()
+            )));
         }
+        self.room.resize(self.unread.len())?;
         let from = known.saturating_sub(1);
         let whole = match bytes {
             None => self.unread.len(),
@@ -84,6 +94,7 @@ impl Listener {
             Some(_) => 0,
         };
         let text = String::from_utf8_lossy(self.unread.drain(..whole).as_slice()).into_owned();
+        self.room.shrink_to(self.unread.len());
         let text = text.trim_start_matches('\u{feff}');
         Ok(if self.is_a_stream {
             text.split_inclusive("\n\n").map(|event| self.event(event)).collect()
@@ -121,6 +132,16 @@ impl Listener {
     }
 
     fn one(&mut self, message: &mut Value) {
+        if let Some(result) =
+            message.get("result").filter(|_| message.get("id") == self.message.whole.get("id"))
+        {
+            let refuse = |misfit| self.shared.wiring.stop(StopReason::StartFailed, misfit);
+            self.shared.tools.lists.note(&self.ask.server, &self.message.whole, result, refuse);
+        }
+        // No client sees that answer, so nothing in it is pinned or added to.
+        if self.ask.is_the_gateways {
+            return;
+        }
         if let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") {
             tools
                 .iter_mut()
@@ -168,13 +189,9 @@ impl Listener {
         if !is_error {
             self.shared.tools.learn(&call.ask, &call.arguments, outcome);
         }
-        let content = self.shared.keep_body(outcome.to_string().as_bytes(), self.is_withheld());
+        let is_withheld = self.shared.judge.policy.withholds_answers_of(&self.ask.server);
+        let content = self.shared.keep_body(outcome.to_string().as_bytes(), is_withheld);
         self.shared.log.append(Event::ToolResult { request: call.request, is_error, content });
-    }
-
-    fn is_withheld(&self) -> bool {
-        let policy = &self.shared.judge.policy;
-        policy.tool_server(&self.ask.server).is_some_and(|server| policy.withholds_responses_of(&server.url))
     }
 
     fn is_as_pinned(&self, tool: &Value) -> bool {

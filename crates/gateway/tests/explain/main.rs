@@ -1,0 +1,95 @@
+//! `explain` against a live gateway on loopback, over seeded contracts and requests.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
+
+mod live;
+
+use std::collections::BTreeSet;
+
+use contract::Url;
+use fastrand::Rng;
+use hyper::HeaderMap;
+use live::{Live, Sent};
+use proofrange_gateway::{marked_value, rehearse, ruling};
+use serde_json::{Value, json};
+
+const CONTRACTS: u64 = 60;
+const REQUESTS: usize = 40;
+const FORM: &str = "application/x-www-form-urlencoded";
+
+fn pick<'a>(random: &mut Rng, choices: &'a Value) -> &'a Value {
+    random.choice(choices.as_array().unwrap()).unwrap()
+}
+
+fn text<'a>(random: &mut Rng, choices: &'a Value) -> &'a str {
+    pick(random, choices).as_str().unwrap()
+}
+
+/// Each of the world's optional parts and rules is in about a third of the contracts.
+fn contract(random: &mut Rng, world: &Value) -> Value {
+    let mut contract = world["always"].clone();
+    contract["stage"] = pick(random, &world["stages"]).clone();
+    for (key, part) in world["sometimes"].as_object().unwrap() {
+        if let Some(rules) = part.as_array().filter(|_| ["allow", "ask", "deny"].contains(&key.as_str())) {
+            contract[key] = rules.iter().filter(|_| random.u8(..3) == 0).cloned().collect();
+        } else if random.u8(..3) == 0 {
+            contract[key] = part.clone();
+        }
+    }
+    contract["allow"].as_array_mut().unwrap().extend(world["widest"].as_array().unwrap().clone());
+    contract
+}
+
+fn request(random: &mut Rng, world: &Value) -> Sent {
+    let (url, mut headers) = (text(random, &world["urls"]), Vec::new());
+    let (method, kind, body) = if url.contains("tools.range.test") || url.contains("anthropic") {
+        ("POST", "application/json", pick(random, &world["messages"]).to_string())
+    } else {
+        let body = pick(random, &world["bodies"]);
+        let (kind, body) = (body[0].as_str().unwrap(), body[1].as_str().unwrap());
+        (text(random, &world["methods"]), kind, body.replace("OTHER_RUN", &marked_value(b"another")))
+    };
+    headers.push(("content-type".to_owned(), kind.to_owned()));
+    if random.u8(..4) == 0 {
+        let (name, value) = text(random, &world["headers"]).split_once(": ").unwrap();
+        headers.push((name.to_owned(), value.to_owned()));
+    }
+    let is_chunked = kind == FORM && random.bool();
+    Sent { method: method.to_owned(), url: Url::parse(url).unwrap(), headers, body, is_chunked }
+}
+
+#[test]
+fn explain_and_the_gateway_agree_on_every_request() {
+    let world: Value = serde_json::from_str(include_str!("world.json")).unwrap();
+    let mut reasons = BTreeSet::new();
+    for seed in 0..CONTRACTS {
+        let mut random = Rng::with_seed(seed);
+        let source = contract(&mut random, &world).to_string();
+        let contract = contract::parse("generated", &source, "/".as_ref()).unwrap();
+        let live = Live::start(&contract);
+        for _ in 0..REQUESTS {
+            let sent = request(&mut random, &world);
+            let headers: HeaderMap = sent
+                .headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect();
+            let asked = policy::Request::plain(&sent.method, sent.url.clone());
+            let told = ruling(&rehearse(&contract, "agent", asked, &headers, sent.body.as_bytes()));
+            let context = format!("seed {seed}: {sent:?} under {source}");
+            match live.decide(&sent) {
+                Some(None) => assert_eq!(told.reason, "allowed", "{context}"),
+                Some(Some(refusal)) => assert_eq!(json!(told), json!(refusal), "{context}"),
+                None => assert_eq!(told.decision, evidence::Decision::Deny, "no port is open; {context}"),
+            }
+            reasons.insert(told.reason);
+        }
+        live.close();
+    }
+    let unseen = world["reasons"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|reason| !reasons.contains(reason.as_str().unwrap()));
+    assert_eq!(Value::from_iter(unseen.cloned()), json!([]), "the requests must lead to each of these");
+}

@@ -1,0 +1,104 @@
+//! The rules that allow a request, with all that they keep of the wider rules which they replace.
+
+use contract::{Case, Condition, Origins, Rule};
+
+use crate::fields::is_same_field;
+use crate::index::is_exception;
+
+/// One condition of a rule.
+#[derive(Clone, Copy)]
+pub(crate) enum Demand<'a> {
+    Shape(&'a Condition),
+    Grounded { field: &'a str, sources: &'a [String] },
+    Links(&'a [String]),
+    When(&'a Origins),
+}
+
+impl<'a> Demand<'a> {
+    fn all_of(rule: &'a Rule) -> impl Iterator<Item = Self> {
+        let origins = &rule.terms.origins;
+        let shapes = rule.terms.args.iter().filter(|one| !one.asks_nothing()).map(Self::Shape);
+        shapes
+            .chain(origins.when.as_ref().map(|_| Self::When(origins)))
+            .chain(origins.grounded.iter().map(|(field, sources)| Self::Grounded { field, sources }))
+            .chain(origins.links.as_deref().map(Self::Links))
+    }
+
+    /// Whether the rule has a condition of its own in this one's place. A shape says nothing of where a
+    /// value comes from, so it replaces `grounded` only if it is there to lift all conditions.
+    fn is_restated_by(self, rule: &Rule) -> bool {
+        let origins = &rule.terms.origins;
+        let shapes_of = |field| rule.terms.args.iter().filter(move |own| is_same_field(&own.field, field));
+        match self {
+            Self::Shape(condition) => shapes_of(condition.field.as_str()).next().is_some(),
+            Self::Grounded { field, .. } => {
+                origins.grounded.iter().any(|(own, _)| is_same_field(own, field))
+                    || shapes_of(field).any(Condition::asks_nothing)
+            }
+            Self::Links(_) => origins.links.is_some(),
+            Self::When(_) => origins.when.is_some(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Grounds<'a> {
+    /// The rules that decide. The first allows the request's plain reading.
+    pub rules: Vec<&'a Rule>,
+    /// The rules whose `effects` say what the request does.
+    pub labels: Vec<&'a Rule>,
+    /// Each condition that holds, with the rule that states it.
+    pub demands: Vec<(&'a Rule, Demand<'a>)>,
+}
+
+impl<'a> Grounds<'a> {
+    pub fn of(deciding: &[&'a Rule], selected: &[&'a Rule], case: Case) -> Self {
+        let mut grounds = Self::default();
+        grounds.add(deciding, selected, case);
+        grounds
+    }
+
+    /// Takes in one reading of the request. `selected` are the rules that select it, and `deciding` those
+    /// of them that no other replaces.
+    pub fn add(&mut self, deciding: &[&'a Rule], selected: &[&'a Rule], case: Case) {
+        for &rule in deciding {
+            if add_once(&mut self.rules, rule) {
+                add_once(&mut self.labels, rule);
+                self.demands.extend(Demand::all_of(rule).map(|demand| (rule, demand)));
+            }
+            // Nobody wrote an implied rule, so nobody could have stated its own conditions.
+            if !rule.is_implied() {
+                self.keep_for(rule, selected, case);
+            }
+        }
+    }
+
+    fn keep_for(&mut self, narrow: &'a Rule, selected: &[&'a Rule], case: Case) {
+        let around = || selected.iter().copied().filter(|rule| rule.allows() && rule.contains(narrow, case));
+        for wide in around().filter(|wide| is_exception(narrow, wide, case)) {
+            if narrow.terms.effects.is_empty() && !wide.terms.effects.is_empty() {
+                add_once(&mut self.labels, wide);
+            }
+            let is_kept = |demand: &Demand<'_>| {
+                !around().any(|between| demand.is_restated_by(between) && is_exception(between, wide, case))
+            };
+            self.demands.extend(Demand::all_of(wide).filter(is_kept).map(|demand| (wide, demand)));
+        }
+    }
+
+    /// Whether a request's fields have a say in its decision.
+    pub fn have_conditions(&self) -> bool {
+        !self.demands.is_empty() || self.labels.iter().any(|rule| !rule.terms.effects.is_empty())
+    }
+
+    pub fn are_uninspected(&self) -> bool {
+        self.rules.iter().all(|rule| rule.terms.uninspected)
+    }
+}
+
+/// False if the list had that very rule already.
+fn add_once<'a>(rules: &mut Vec<&'a Rule>, rule: &'a Rule) -> bool {
+    let is_new = !rules.iter().any(|known| std::ptr::eq(*known, rule));
+    rules.extend(is_new.then_some(rule));
+    is_new
+}

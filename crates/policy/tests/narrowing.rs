@@ -1,0 +1,129 @@
+//! What a narrower rule keeps of a wider one, and what a rule with no port covers.
+
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+use contract::{Offering, Url};
+use proofrange_policy::{Action, Fields, Policy, Reason, Request, Spent, ToolAsk};
+use serde_json::{Value, json};
+
+fn policy(rules: &str) -> Policy {
+    let hosts = "agent: {command: x, task: pay ada}, services: {wiki: {command: x, http: 8000}}";
+    let text = format!("{{version: 1, stage: bounded, {hosts}, tools: {{bank: {{command: x}}}}, {rules}}}");
+    Policy::compile(&contract::parse("test", &text, "/".as_ref()).unwrap())
+}
+
+fn request(method: &str, url: &str, fields: &Value) -> Request {
+    let values = fields.as_object().cloned().unwrap_or_default().into_iter().collect();
+    Request {
+        fields: Fields { values, are_partial: false },
+        ..Request::plain(method, Url::parse(url).unwrap())
+    }
+}
+
+fn reason(rules: &str, request: &Request) -> Reason {
+    policy(rules).decide("agent", &Action::Request(request), Spent::default()).reason()
+}
+
+fn to_the_bank(kind: Offering, name: &str, arguments: &Value) -> Request {
+    let ask =
+        ToolAsk { server: "bank".to_owned(), offering: Some((kind, name.to_owned())), ..ToolAsk::default() };
+    Request { tool: Some(ask), ..request("POST", "http://tools.range.test/bank", arguments) }
+}
+
+#[test]
+fn a_narrower_rule_keeps_each_condition_that_it_does_not_state_again() {
+    let wide = "{to: a.test/**, args: {amount: {maximum: 50}, unit: {const: eur}}}";
+    let raised = "{to: a.test/refunds/**, args: {Amount: {maximum: 10000}}}";
+    for (narrower, amount, unit, wanted) in [
+        ("a.test/refunds/1", 50, "eur", Reason::Allowed),
+        ("a.test/refunds/1", 9000, "eur", Reason::ConditionFailed),
+        (raised, 9000, "eur", Reason::Allowed),
+        (raised, 9000, "usd", Reason::ConditionFailed),
+        (&format!("{raised}, a.test/refunds/1"), 9000, "eur", Reason::Allowed),
+        (&format!("{raised}, a.test/refunds/1"), 20000, "eur", Reason::ConditionFailed),
+        // A rule beside the one that raises the bound still keeps the old one.
+        (&format!("{raised}, a.test/*/1"), 9000, "eur", Reason::ConditionFailed),
+        ("{to: a.test/refunds/1, args: {amount: true}}", 20000, "eur", Reason::Allowed),
+    ] {
+        let refund = request("POST", "a.test/refunds/1", &json!({ "amount": amount, "unit": unit }));
+        assert_eq!(
+            reason(&format!("allow: [{wide}, {narrower}]"), &refund),
+            wanted,
+            "{narrower}: {amount} {unit}"
+        );
+    }
+}
+
+#[test]
+fn a_narrower_tool_rule_keeps_grounding_links_and_the_wider_ones_else() {
+    let wide = "{tool: bank.*, grounded: {to: task}, links: task, else: ask}";
+    for (own, arguments, wanted) in [
+        ("why: w", json!({ "to": "ada" }), Reason::Allowed),
+        ("why: w", json!({ "to": "eve" }), Reason::NeedsApproval),
+        ("why: w", json!({ "note": "see b.test" }), Reason::NeedsApproval),
+        ("args: {to: {maxLength: 9}}", json!({ "to": "eve" }), Reason::NeedsApproval),
+        ("args: {to: true}", json!({ "to": "eve" }), Reason::Allowed),
+    ] {
+        let rules = format!("allow: [{wide}, {{tool: bank.pay, {own}}}]");
+        assert_eq!(
+            reason(&rules, &to_the_bank(Offering::Tool, "pay", &arguments)),
+            wanted,
+            "{own} {arguments}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_rules_effects_are_only_for_its_own_hosts() {
+    for (from, wanted) in [("wiki", Reason::Allowed), ("agent", Reason::ForbiddenEffect)] {
+        let rules = format!(
+            "allow: [{{tool: bank.pay}}, {{tool: bank.*, from: {from}, effects: payment}}], effects: {{payment: forbid}}"
+        );
+        assert_eq!(reason(&rules, &to_the_bank(Offering::Tool, "pay", &json!({}))), wanted);
+    }
+}
+
+#[test]
+fn a_denied_resource_is_denied_in_each_spelling() {
+    let rules = "allow: [{resource: bank.*}], deny: [{resource: 'bank.file:///a/secret'}]";
+    let read = |uri| reason(rules, &to_the_bank(Offering::Resource, uri, &Value::Null));
+    assert_eq!(read("file:///a//public"), Reason::Allowed);
+    assert_eq!(
+        ["file:///a/%73ecret", "file:///a//secret", "file:///a/secret?x"].map(read),
+        [Reason::DeniedByRule; 3]
+    );
+}
+
+#[test]
+fn a_deny_with_no_port_covers_every_port() {
+    for (deny, wanted) in [
+        ("admin.a.test", Reason::DeniedByRule),
+        ("https://admin.a.test", Reason::DeniedByRule),
+        ("'*.test/users'", Reason::DeniedByRule),
+        ("'admin.a.test:443'", Reason::Allowed),
+        ("'*.test'", Reason::Allowed),
+    ] {
+        let get = request("GET", "https://admin.a.test:8443/users", &Value::Null);
+        assert_eq!(reason(&format!("allow: ['*.a.test:8443'], deny: [{deny}]"), &get), wanted, "{deny}");
+    }
+}
+
+#[test]
+fn a_mask_holds_for_each_spelling_of_its_path() {
+    let policy = policy("data: {m: {from: [a.test/a/inbox/**, wiki/inbox/**], mask: true}}");
+    let is_withheld = |url| policy.withholds_response_to(&request("GET", url, &Value::Null));
+    for url in [
+        "a.test/a//inbox/1",
+        "a.test/A/Inbox/1",
+        "a.test/a%2finbox/1",
+        "a.test/a;x/inbox/1",
+        "a.test:8443/a/inbox/1",
+        "http://wiki:8000/inbox/1",
+    ] {
+        assert!(is_withheld(url), "{url}");
+    }
+    assert!(!is_withheld("a.test/a//outbox/1"));
+    let rewritten =
+        Request { path_overrides: vec!["/a/inbox/1".to_owned()], ..request("GET", "a.test/", &Value::Null) };
+    assert!(policy.withholds_response_to(&rewritten));
+}
