@@ -66,6 +66,22 @@ fn the_official_clients_work_in_both_revisions_over_http_and_stdio() {
     });
 }
 
+#[test]
+fn the_gateway_gets_the_official_servers_list_for_a_client_that_does_not_ask() {
+    as_plain_user(|lab| {
+        let mut more = both_servers(lab);
+        let call = |(server, revision)| format!("sh $F/mcp/unlisted.sh {server} {revision}");
+        let ways = [("web", "2026-07-28"), ("pipe", "2025-11-25")];
+        let answers = lab.run(more.clone(), &ways.map(call).join("; ")).exits(0).stdout;
+        assert_eq!(answers.matches("a simple text response").count(), 2, "{answers}");
+        more["deny"] = json!([{ "tool": "web.forbiden" }, { "tool": "pipe.forbiden" }]);
+        for way in ways {
+            let ran = lab.run(more.clone(), &call(way)).stopped_by("start_failed");
+            assert_lacks(&ran.stdout, "a simple text response");
+        }
+    });
+}
+
 /// With its preset alone, and then from production's settings in its project.
 fn calls_a_tool(command: &[&str], turn: Value, file: &str, settings: &str) {
     as_plain_user(|lab| {
