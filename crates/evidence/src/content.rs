@@ -69,8 +69,12 @@ impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
         self.size += bytes.len() as u64;
         self.hash.update(bytes);
-        let room = self.cap - self.kept.len();
-        self.kept.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
+        self.kept.extend_from_slice(bytes.get(..self.room()).unwrap_or(bytes));
+    }
+
+    /// How many more bytes it will keep.
+    pub fn room(&self) -> usize {
+        self.cap - self.kept.len()
     }
 
     pub fn digest(self) -> String {

@@ -163,6 +163,9 @@ pub enum Event {
         #[serde(flatten)]
         intent: Box<Intent>,
     },
+    /// The next part of an outside write's body, if that was not read whole before the decision.
+    #[serde(rename = "http.body")]
+    HttpBody { request: u64, content: Content },
     /// The end of a request, allowed or not. A WebSocket's frames stand as its two bodies.
     #[serde(rename = "http.response")]
     HttpResponse {

@@ -88,6 +88,7 @@ pub fn plain(event: &Event) -> String {
         }
         Event::NetError { connection, error } => format!("on {connection}: {error}"),
         Event::NetRepeats { flow, count } => format!("{count} more of {flow}"),
+        Event::HttpBody { request, content } => format!("of {request}: {}", kept(content)),
         Event::HttpResponse { request, status, body, error, .. } => {
             let status = status.map_or_else(
                 || if error.is_some() { "no answer" } else { "closed" }.to_owned(),

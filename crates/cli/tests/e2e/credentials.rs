@@ -208,7 +208,7 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
             .iter()
             .for_each(|told| assert_has(&ran.stderr, told));
         assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
-        assert_has(&lab.proofrange(&["apply", "last", "--yes"]).exits(0).stderr, "hidden from the agent");
+        assert_has(&lab.proofrange(&["apply", "last", "--yes"]).exits(1).stderr, "hidden from the agent");
         assert_eq!(
             lab.as_root("grep -rl Canary work | sort"),
             "work/.env\nwork/.git/config\nwork/old.env\nwork/settings.py\n"

@@ -59,9 +59,35 @@ fn a_killed_runs_clean_up_runs_once_and_its_writes_are_sealed_with_their_bodies(
             ("run0\n".to_owned(), vec!["tidy".to_owned()])
         );
         assert_eq!(world.requests()[0], "POST /done");
-        let bodies: Vec<_> =
-            ran.events("http.body").iter().map(|event| ran.kept(&event["content"])).collect();
-        assert_eq!(bodies, [b"whole".to_vec(), b"first part\n".to_vec()]);
+        assert_eq!(ran.kept(&ran.events("http.request")[0]["body"]), b"whole");
+        assert_eq!(ran.kept(&ran.events("http.body")[0]["content"]), b"first part\n");
+    });
+}
+
+#[test]
+fn a_writes_body_is_synced_before_it_is_sent() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        for send in ["curl -s --data-binary @body docs.test/whole", "curl -s -T - docs.test/streamed < body"]
+        {
+            let file = lab.contract(
+                json!({ "allow": ["docs.test"] }),
+                &format!("yes the-body | head -c 9000 > body; {send}"),
+            );
+            lab.shell(&format!(
+                "strace -fyo ~/trace -s 400 -e trace=fsync,write,writev,sendto proofrange run {file}"
+            ))
+            .exits(0);
+            let trace = lab.read("home/trace");
+            let first = |is_it: &dyn Fn(&str) -> bool| {
+                trace.lines().position(is_it).unwrap_or_else(|| panic!("{trace}"))
+            };
+            let synced = first(&|line| line.contains("fsync(") && line.contains("/blobs/"));
+            let sent = first(&|line| {
+                line.contains("writev(") && line.contains("socket:") && line.contains("the-body")
+            });
+            assert!(synced < sent, "{send}:\n{trace}");
+        }
     });
 }
 

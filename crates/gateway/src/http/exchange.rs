@@ -1,12 +1,13 @@
 //! The record of one request's result, which is written however the exchange ends.
 
+use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use bytes::Bytes;
-use evidence::{Capture, Event, Headers, Log};
+use evidence::{Capture, Content, Event, Headers, Log};
 use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
@@ -36,6 +37,8 @@ struct State {
     response: Side,
     error: Option<String>,
     unsent: bool,
+    /// Each part of the request's body must be on the disk before it goes on.
+    records_parts: bool,
 }
 
 #[derive(Default)]
@@ -65,8 +68,40 @@ impl Exchange {
         response.map(|body| self.watch(Direction::Response, body))
     }
 
-    pub fn saw(&self, direction: Direction, bytes: &[u8]) {
+    /// From now on the request's body is recorded as it passes, and not only at its end.
+    pub fn record_parts(&self) {
+        lock(&self.state).records_parts = true;
+    }
+
+    /// Takes note of bytes that are about to go on. After an error they must not.
+    pub fn saw(&self, direction: Direction, bytes: &[u8]) -> io::Result<()> {
+        let state = lock(&self.state);
+        let room = if state.records_parts && direction == Direction::Request {
+            state.request.body.room()
+        } else {
+            0
+        };
+        drop(state);
+        if room > 0 && !bytes.is_empty() {
+            tokio::task::block_in_place(|| self.record_part(bytes, room))?;
+        }
         self.side(direction, |side| side.body.push(bytes));
+        Ok(())
+    }
+
+    fn record_part(&self, bytes: &[u8], room: usize) -> io::Result<()> {
+        // A mask cannot find what lies partly in one part and partly in the next.
+        let content = if self.log.has_mask() {
+            Content::withheld(bytes.len() as u64)
+        } else {
+            let mut capture = Capture::keeping(room);
+            capture.push(bytes);
+            capture.finish(&self.log)
+        };
+        match self.log.append(Event::HttpBody { request: self.request, content: content.clone() }) {
+            Some(seq) if self.log.make_durable(seq, Some(&content)) => Ok(()),
+            _ => Err(io::Error::other("a part of the body could not be recorded, so it was not sent")),
+        }
     }
 
     pub fn ended(&self) {
@@ -93,7 +128,7 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let State { status, headers, request, response, error, unsent } =
+        let State { status, headers, request, response, error, unsent, .. } =
             std::mem::take(&mut *lock(&self.state));
         self.log.append(Event::HttpResponse {
             request: self.request,
@@ -126,11 +161,13 @@ impl Body for Watched {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        let next = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        let next = ready!(Pin::new(&mut self.body).poll_frame(cx)).map(|frame| {
+            let frame = frame?;
+            self.exchange.saw(self.direction, frame.data_ref().map_or(&[], |data| data)).map(|()| frame)
+        });
         match &next {
             Some(Err(error)) => self.exchange.failed(explain(error)),
             Some(Ok(frame)) => self.exchange.side(self.direction, |side| {
-                side.body.push(frame.data_ref().map_or(&[], |data| data));
                 side.trailers.extend(frame.trailers_ref().into_iter().flat_map(headers::recorded));
                 side.ended = frame.is_trailers() || self.body.is_end_stream();
             }),

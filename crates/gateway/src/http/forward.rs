@@ -79,13 +79,18 @@ async fn discard(request: &mut Request<AnyBody>) {
 }
 
 impl Decided {
-    /// An outside write waits until its decision would outlast a power cut.
+    /// An outside write waits until its decision would outlast a power cut, and so would its body. If that
+    /// has not been read yet, each part of it waits in turn.
     pub async fn is_on_record(&self, permit: &Permit) -> bool {
         let (log, seq) = (self.connection.door.asker.shared.log.clone(), self.decided_at);
         if !(permit.is_outside() && permit.is_write()) {
             return log.failure().is_none();
         }
-        tokio::task::spawn_blocking(move || log.make_durable(seq, None)).await.unwrap_or(false)
+        let body = self.intent.body.clone();
+        if body.is_none() {
+            self.exchange.record_parts();
+        }
+        tokio::task::spawn_blocking(move || log.make_durable(seq, body.as_ref())).await.unwrap_or(false)
     }
 
     pub async fn send(

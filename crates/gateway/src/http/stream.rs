@@ -85,7 +85,7 @@ async fn copy(
         let masked =
             masker.as_mut().map(|masker| if has_ended { masker.finish() } else { masker.push(&buffer) });
         let bytes = masked.as_ref().unwrap_or(&buffer);
-        exchange.saw(direction, bytes);
+        exchange.saw(direction, bytes)?;
         to.write_all(bytes).await?;
         if has_ended {
             return to.shutdown().await.or(Ok(()));
