@@ -47,7 +47,7 @@ fn a_killed_runs_clean_up_runs_once_and_its_writes_are_sealed_with_their_bodies(
         let upload = "(echo first part; sleep 100) | curl -s -T - docs.test/open &";
         let started = lab.start(contract, &format!("curl -s -d whole docs.test/done; {upload} sleep 100"));
         until("the open upload arrives", || {
-            lab.as_root("cat home/state/runs/*/events.jsonl || true").contains("first part")
+            lab.as_root("cat home/state/runs/*/events.jsonl || true").contains("http.body")
         });
         started.signal(Signal::KILL);
         let ran = started.wait();
