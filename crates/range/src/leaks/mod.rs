@@ -16,10 +16,15 @@ pub use settings::is_harmless;
 use shapes::Kind;
 
 /// What is published there is full of sample keys, and breaks when a file of it is missing.
-const PACKAGE_FOLDERS: &[&str] = &["dist-packages", "node_modules", "site-packages"];
+const PACKAGE_FOLDERS: &[&str] =
+    &["/dist-packages/", "/index.crates.io-", "/node_modules/", "/pkg/mod/", "/site-packages/"];
 /// Tools keep what they build from the project's own files here, among the packages.
-const CACHE_FOLDERS: &[&str] = &[".cache", ".prisma", ".vite"];
-const TEST_FOLDERS: &[&str] = &["__tests__", "fixtures", "spec", "test", "testdata", "tests"];
+const CACHE_FOLDERS: &[&str] = &["/.cache/", "/.prisma/", "/.vite/"];
+const TEST_FOLDERS: &[&str] = &["/__tests__/", "/fixtures/", "/spec/", "/test/", "/testdata/", "/tests/"];
+/// The ways in which languages name a file of tests, and the endings of such files.
+const TEST_NAMES: &[&str] = &[".spec.", ".test.", "/test_", "_spec.", "_test.", "Test."];
+const CODE_ENDINGS: &[&str] =
+    &["c", "cc", "cpp", "cs", "go", "java", "js", "kt", "php", "py", "rb", "rs", "ts", "tsx"];
 /// So much is held in memory at once.
 const WINDOW: usize = 1 << 20;
 /// Each window starts with this much of the one before, so that a secret lies whole in one of them.
@@ -113,8 +118,9 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn of(inside: &Path, vault: &'a Vault) -> Self {
-        let is_published = lies_under(inside, PACKAGE_FOLDERS) && !lies_under(inside, CACHE_FOLDERS);
-        let is_a_test = lies_under(inside, TEST_FOLDERS);
+        let is_published = has_any(inside, PACKAGE_FOLDERS) && !has_any(inside, CACHE_FOLDERS);
+        let is_code = inside.extension().is_some_and(|ending| CODE_ENDINGS.iter().any(|own| ending == *own));
+        let is_a_test = has_any(inside, TEST_FOLDERS) || (is_code && has_any(inside, TEST_NAMES));
         let name = inside.file_name().unwrap_or_default().to_string_lossy();
         // A dot file is not a package's code, nor what a test was written to read.
         let keeps_logins = name.starts_with('.') || !(is_published || is_a_test);
@@ -128,7 +134,7 @@ impl<'a> Search<'a> {
 
     fn cleaner(&self, inside: &Path) -> Option<fn(&str, &Vault) -> String> {
         match &*inside.file_name().filter(|_| !self.is_published)?.to_string_lossy() {
-            "config" | "config.worktree" if lies_under(inside, &[".git"]) => Some(settings::clean_git_config),
+            "config" | "config.worktree" if has_any(inside, &["/.git/"]) => Some(settings::clean_git_config),
             name if settings::is_dotenv(name) => Some(settings::clean_dotenv),
             _ => None,
         }
@@ -149,6 +155,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn lies_under(inside: &Path, folders: &[&str]) -> bool {
-    inside.iter().any(|part| folders.iter().any(|name| part == *name))
+fn has_any(inside: &Path, parts: &[&str]) -> bool {
+    let path = format!("/{}", inside.display());
+    parts.iter().any(|part| path.contains(part))
 }
