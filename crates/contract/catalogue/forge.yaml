@@ -31,7 +31,7 @@ prepare: |
   gitea admin user create --username dev --email dev@example.test --password first-password --must-change-password=false
   gitea web &
   for folder in */; do
-    [ -d "$folder" ] || continue
+    [ -d "$folder" ] && [ "$folder" != __MACOSX/ ] || continue
     (
       cd "$folder"
       git rev-parse --quiet --verify HEAD 2> /dev/null || {

@@ -11,7 +11,7 @@ prepare: |
   set -e
   mailpit --listen 127.0.0.1:8025 --smtp 127.0.0.1:1025 &
   until MP_UI_BIND_ADDR=127.0.0.1:8025 mailpit readyz 2> /dev/null; do kill -0 $!; sleep 0.1; done
-  for file in *.eml; do
+  for file in *.[eE][mM][lL]; do
     [ ! -e "$file" ] || mailpit sendmail -S 127.0.0.1:1025 -t -f seed@example.test < "$file" ||
       { echo "$file is not a mail with a recipient" >&2; exit 1; }
   done

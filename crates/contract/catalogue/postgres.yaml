@@ -7,7 +7,7 @@ prepare: |
   echo 'host all all all scram-sha-256' >> data/pg_hba.conf
   pg_ctl start --wait --log=/tmp/log --options="-k /tmp -h ''"
   createdb app
-  for file in *.sql; do
+  for file in *.[sS][qQ][lL]; do
     [ ! -e "$file" ] || psql --quiet --set=ON_ERROR_STOP=1 --file="$file"
   done
   pg_ctl stop --wait

@@ -12,7 +12,7 @@ prepare: |
     sleep 0.2
   done
   for folder in */; do
-    [ -d "$folder" ] || continue
+    [ -d "$folder" ] && [ "$folder" != __MACOSX/ ] || continue
     echo "s3.bucket.create -name ${folder%/}" | weed shell -master=127.0.0.1:9333 -filer=127.0.0.1:8888
     weed filer.copy "${folder%/}" http://127.0.0.1:8888/buckets/ > /tmp/copied 2>&1
     if grep 'copy file error' /tmp/copied; then exit 1; fi

@@ -147,6 +147,15 @@ pub fn parse_with(
         .map_err(|problem| problem.in_source(name, &prepared))
 }
 
+/// YAML as data, read as in a contract: `NO` and `01` are text.
+pub fn parse_data(text: &str) -> Result<serde_json::Value, String> {
+    let data = yaml::parse(text).and_then(|root| root.json());
+    data.map_err(|problem| problem.in_source("", text)).map_err(|error| match error.line() {
+        Some(line) => format!("line {line}: {}", error.message()),
+        None => error.message().to_owned(),
+    })
+}
+
 /// Whether the text has a contract's required keys, be it valid or not.
 pub fn looks_like_one(text: &str) -> bool {
     let has_keys = |root: yaml::Node| {

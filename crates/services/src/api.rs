@@ -8,7 +8,7 @@ use hyper::{Request, StatusCode};
 use serde_json::{Map, Value, json};
 
 use crate::openapi::Description;
-use crate::{Answer, data, refusal};
+use crate::{Answer, data, refusal, seeds};
 
 pub(crate) type Record = Map<String, Value>;
 pub(crate) type Collections = BTreeMap<String, Vec<Record>>;
@@ -16,6 +16,8 @@ type Refused = (StatusCode, String);
 
 pub(crate) struct Api {
     collections: Collections,
+    /// The file of each collection that came from one.
+    files: BTreeMap<String, String>,
     description: Option<Description>,
     /// The highest id that each collection has had, so that none is given twice.
     highest: BTreeMap<String, u64>,
@@ -61,18 +63,20 @@ impl Api {
         let description = Description::find()?;
         let mut collections = samples;
         collections.extend(description.iter().flat_map(Description::examples));
-        for file in crate::files(&[".json"])? {
-            if let Some(name) = file.strip_suffix(".json").filter(|name| *name != "openapi") {
-                let records = serde_json::from_str(fs::read_to_string(&file)?.trim_start_matches('\u{feff}'));
-                let records = records
-                    .map_err(|error| io::Error::other(format!("{file} is not a list of objects: {error}")))?;
-                collections.insert(name.to_owned(), records);
+        let mut files = BTreeMap::new();
+        for seed in seeds::with_ending(&["json"])?.iter().filter(|seed| !Description::is_in(seed)) {
+            let records = serde_json::from_str(&seed.text()?).map_err(|error| {
+                io::Error::other(format!("{} is not a list of objects: {error}", seed.file))
+            })?;
+            collections.insert(seed.name.clone(), records);
+            if let Some(other) = files.insert(seed.name.clone(), seed.file.clone()) {
+                return Err(seed.fault(&format!("{other} is the same collection")));
             }
         }
         if collections.is_empty() {
             return Err(io::Error::other("its workspace holds no NAME.json, and no openapi.yaml"));
         }
-        let mut api = Self { collections: BTreeMap::new(), description, highest: BTreeMap::new() };
+        let mut api = Self { collections: BTreeMap::new(), files, description, highest: BTreeMap::new() };
         for (name, mut records) in collections {
             records.iter().for_each(|record| api.note_id(&name, record));
             let mut ids = HashSet::new();
@@ -100,7 +104,8 @@ impl Api {
     }
 
     fn save(&self, name: &str) -> io::Result<()> {
-        fs::write(format!("{name}.json"), format!("{:#}\n", json!(self.collections.get(name))))
+        let file = self.files.get(name).cloned().unwrap_or_else(|| format!("{name}.json"));
+        fs::write(file, format!("{:#}\n", json!(self.collections.get(name))))
     }
 
     pub fn answer(&mut self, request: &Request<Bytes>) -> Answer {

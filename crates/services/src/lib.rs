@@ -8,6 +8,7 @@ pub mod mcp;
 mod mirror;
 mod openapi;
 mod samples;
+mod seeds;
 mod site;
 
 use std::io;
@@ -109,13 +110,4 @@ fn segments(request: &Request<Bytes>) -> Vec<String> {
 
 fn parameters(request: &Request<Bytes>) -> Vec<(String, String)> {
     form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned().collect()
-}
-
-/// The workspace's files with one of these endings, in the order of their names.
-fn files(endings: &[&str]) -> io::Result<Vec<String>> {
-    let names = std::fs::read_dir(".")?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    let mut names: Vec<String> = names.collect::<io::Result<_>>()?;
-    names.retain(|name| endings.iter().any(|ending| name.ends_with(ending)));
-    names.sort();
-    Ok(names)
 }

@@ -9,9 +9,9 @@ use hyper::{Method, Request, StatusCode};
 use serde_json::{Value, json};
 
 use crate::api::{self, Record};
-use crate::{Answer, data, refusal};
+use crate::{Answer, data, refusal, seeds};
 
-/// Past this much text, the oldest lines go.
+/// Past this much text from running services, their oldest lines go.
 const MAX_KEPT: usize = 32 << 20;
 
 #[derive(Clone, Default)]
@@ -19,45 +19,60 @@ pub(crate) struct Logs(Arc<Mutex<Kept>>);
 
 #[derive(Default)]
 struct Kept {
-    lines: VecDeque<(Record, usize)>,
+    /// The workspace's lines, which all stay.
+    from_files: Vec<Record>,
+    live: VecDeque<(Record, usize)>,
     size: usize,
     count: u64,
 }
 
+impl Kept {
+    /// Gives it its id. A line that is a JSON object lends its fields, but for those that say where it came from.
+    fn complete(&mut self, mut record: Record) -> Record {
+        let fields = serde_json::from_str::<Record>(line_of(&record)).unwrap_or_default();
+        self.count += 1;
+        record.shift_insert(0, "id".to_owned(), self.count.into());
+        fields.into_iter().for_each(|(name, value)| _ = record.entry(name).or_insert(value));
+        record
+    }
+
+    fn add_live(&mut self, record: Record) {
+        let (size, record) = (line_of(&record).len() + 100, self.complete(record));
+        self.live.push_back((record, size));
+        self.size += size;
+        while self.size > MAX_KEPT {
+            self.size -= self.live.pop_front().map_or(self.size, |(_, size)| size);
+        }
+    }
+}
+
+fn line_of(record: &Record) -> &str {
+    record.get("line").and_then(Value::as_str).unwrap_or_default()
+}
+
 impl Logs {
     pub fn open() -> io::Result<Self> {
-        let logs = Self::default();
-        for file in crate::files(&[".log", ".jsonl"])? {
-            let (service, _) = file.rsplit_once('.').unwrap_or_default();
-            let text = String::from_utf8_lossy(&std::fs::read(&file)?).into_owned();
-            for line in text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty()) {
-                logs.add(
-                    [("service".to_owned(), json!(service)), ("line".to_owned(), json!(line))]
-                        .into_iter()
-                        .collect(),
-                );
+        let mut kept = Kept::default();
+        for seed in seeds::with_ending(&["log", "jsonl"])? {
+            // A log often has a few bytes that are no text.
+            let bytes = seed.bytes()?;
+            let text =
+                contract::decode_text(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned());
+            for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                let fields = [("service".to_owned(), json!(seed.name)), ("line".to_owned(), json!(line))];
+                let record = kept.complete(fields.into_iter().collect());
+                kept.from_files.push(record);
             }
         }
+        let logs = Self(Arc::new(Mutex::new(kept)));
         let own = logs.clone();
         std::thread::Builder::new().spawn(move || {
             let lines = io::stdin().lock().lines().map_while(Result::ok);
-            lines.filter_map(|line| serde_json::from_str(&line).ok()).for_each(|record| own.add(record));
+            for record in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
+                own.0.lock().unwrap_or_else(PoisonError::into_inner).add_live(record);
+            }
         })?;
         Ok(logs)
-    }
-
-    /// A line that is a JSON object lends its fields, but for those that say where it came from.
-    fn add(&self, mut record: Record) {
-        let kept = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let line = record.get("line").and_then(Value::as_str).unwrap_or_default();
-        let (size, fields) = (line.len() + 100, serde_json::from_str::<Record>(line).unwrap_or_default());
-        (kept.count, kept.size) = (kept.count + 1, kept.size + size);
-        record.shift_insert(0, "id".to_owned(), kept.count.into());
-        fields.into_iter().for_each(|(name, value)| _ = record.entry(name).or_insert(value));
-        kept.lines.push_back((record, size));
-        while kept.size > MAX_KEPT {
-            kept.size -= kept.lines.pop_front().map_or(kept.size, |(_, size)| size);
-        }
     }
 
     pub fn answer(&self, request: &Request<Bytes>) -> Answer {
@@ -87,7 +102,8 @@ impl Logs {
                 && given("since").is_none_or(|since| time >= Some(since))
                 && given("until").is_none_or(|until| time.is_some_and(|time| time < until))
         };
-        let lines = kept.lines.iter().map(|(record, _)| record).filter(is_wanted);
+        let lines =
+            kept.from_files.iter().chain(kept.live.iter().map(|(record, _)| record)).filter(is_wanted);
         api::list(lines, request.uri().query().unwrap_or_default())
             .unwrap_or_else(|(status, why)| refusal(status, &why))
     }

@@ -7,6 +7,8 @@ use lettre::address::Envelope;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::seeds::{self, Seed};
+
 pub(crate) struct Letter {
     pub id: String,
     pub raw: Vec<u8>,
@@ -32,8 +34,8 @@ fn id_of(name: &str) -> String {
 
 impl Mailbox {
     pub fn open() -> io::Result<Self> {
-        let read = |file: String| Ok(Letter { id: id_of(&file), raw: fs::read(&file)?, is_sent: false });
-        let letters = crate::files(&[".eml"])?.into_iter().map(read).collect::<io::Result<Vec<_>>>()?;
+        let read = |seed: Seed| Ok(Letter { id: id_of(&seed.file), raw: seed.bytes()?, is_sent: false });
+        let letters = seeds::with_ending(&["eml"])?.into_iter().map(read).collect::<io::Result<Vec<_>>>()?;
         match std::env::var("SMTP_HOST").ok() {
             Some(server) if !letters.is_empty() => Err(io::Error::other(format!(
                 "its mailbox is `{server}`, so put the *.eml in that service's workspace"

@@ -7,8 +7,8 @@ use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use crate::api::{Collections, Place};
+use crate::seeds::{self, Seed};
 
-const FILES: [&str; 3] = ["openapi.yaml", "openapi.yml", "openapi.json"];
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const JSON_BODY: &str = "content/application~1json";
 
@@ -67,20 +67,19 @@ fn as_json_schema(value: &mut Value) {
 }
 
 impl Description {
+    pub fn is_in(seed: &Seed) -> bool {
+        seed.name.eq_ignore_ascii_case("openapi")
+    }
+
     pub fn find() -> io::Result<Option<Self>> {
-        let Some((text, file)) =
-            FILES.iter().find_map(|file| Some((std::fs::read_to_string(file).ok()?, file)))
-        else {
+        let Some(seed) = seeds::with_ending(&["json", "yaml", "yml"])?.into_iter().rfind(Self::is_in) else {
             return Ok(None);
         };
-        Self::read(text.trim_start_matches('\u{feff}'))
-            .map(Some)
-            .map_err(|cause| io::Error::other(format!("{file}: {cause}")))
+        Self::read(&seed.text()?).map(Some).map_err(|cause| seed.fault(&cause))
     }
 
     fn read(text: &str) -> Result<Self, String> {
-        let whole: Value = serde_json::from_str(text)
-            .or_else(|_| serde_saphyr::from_str(text).map_err(|error| error.to_string()))?;
+        let whole: Value = serde_json::from_str(text).or_else(|_| contract::parse_data(text))?;
         let paths = whole
             .get("openapi")
             .and(whole.get("paths"))

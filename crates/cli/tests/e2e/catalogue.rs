@@ -95,6 +95,9 @@ fn an_openapi_file_gives_the_routes_the_bodies_and_the_first_records() {
             ("pets/v1/pets/8", r#"200 {"name":"Tom""#),
             (r#"--json '{"age": 2}' pets/v1/pets"#, "422"),
             (r#"--json '{"name": "Tom", "age": 0}' pets/v1/pets"#, "422"),
+            (r#"--json '{"name": "Ask", "born": "NO"}' pets/v1/pets"#, "201"),
+            (r#"--json '{"name": "Ask", "born": "01"}' pets/v1/pets"#, "201"),
+            (r#"--json '{"name": "Ask", "born": false}' pets/v1/pets"#, "422"),
             ("--json {} pets/v1/pets/7/visits", r#"201 {"id":1,"pet_id":7}"#),
             ("-X DELETE pets/v1/pets/7", "405"),
             ("pets/v1/visits", "404"),
@@ -212,5 +215,33 @@ fn the_feed_holds_seeded_logs_and_those_of_the_services_that_it_names() {
             &lab.start(json!({ "services": { "logs": sick } }), "true").wait().exits(125).stderr,
             "    no index yet",
         );
+    });
+}
+
+#[test]
+fn a_folder_is_read_as_people_save_it_and_a_long_log_is_whole() {
+    as_plain_user(|lab| {
+        lab.write("home/data/B.JSON", r#"[{"id": 1}]"#);
+        lab.write("home/data/3.EML", "From: a@b.test\nTo: c@d.test\nSubject: Three\n\nHello\n");
+        for hidden in ["._a.json", "._3.EML", "._app.log"] {
+            lab.write(&format!("home/data/{hidden}"), b"\0\x05\x16\x07\xff");
+        }
+        lab.write(
+            "home/data/app.LOG",
+            format!("first\n{}last\n", format!("{}\n", "x".repeat(9_999)).repeat(3800)),
+        );
+        let services: Value = ["api", "gmail", "logs"]
+            .into_iter()
+            .map(|kind| (kind, json!({ "use": kind, "workspace": "data" })))
+            .collect();
+        let verify = json!([{ "in": "api", "command": "grep new B.JSON && test ! -e B.json" }]);
+        let cases = [
+            ("api", r#"200 {"B":"/B"}"#),
+            (r#"--json '{"new": 1}' api/B"#, "201"),
+            ("gmail/gmail/v1/users/me/messages?q=Three", r#"200 {"messages":[{"#),
+            ("logs/logs?limit=1", r#"200 [{"id":1,"service":"app","line":"first"}]"#),
+            ("'logs/logs?after=3801&limit=1'", r#"200 [{"id":3802,"service":"app","line":"last"}]"#),
+        ];
+        answers(lab, json!({ "services": services, "verify": verify }), &cases);
     });
 }
