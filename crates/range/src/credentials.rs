@@ -22,8 +22,8 @@ pub(crate) fn open_vault(
             || (!is_a_check
                 && (contract.scene.is_none() || credential.is_the_models)
                 && replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models));
-        // A closed run sends none but the model's. One that is at hand is still searched for.
-        let is_idle = !contract.stage.is_live() && !credential.is_the_models;
+        // One that is not sent is still searched for, if it is at hand.
+        let is_idle = is_idle(contract, credential);
         let held = match &credential.source {
             _ if !is_needed => Held::Nothing,
             Source::Command { .. } if is_idle => Held::Nothing,
@@ -33,6 +33,20 @@ pub(crate) fn open_vault(
         Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
+}
+
+/// The secrets that can be had now, to be searched for. One that cannot does not stand in the others' way.
+pub(crate) fn at_hand(contract: &Contract) -> Vault {
+    let held = |credential: &Credential| match credential.source {
+        Source::Command { .. } if is_idle(contract, credential) => Held::Nothing,
+        _ => fetch(contract, credential).unwrap_or(Held::Nothing),
+    };
+    Vault::new(contract.credentials.iter().map(|one| (String::new(), held(one))).collect())
+}
+
+/// A closed run sends no secret but the model's.
+fn is_idle(contract: &Contract, credential: &Credential) -> bool {
+    !contract.stage.is_live() && !credential.is_the_models
 }
 
 fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> {

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use contract::{Contract, Source};
 use control::Home;
 use evidence::Bundle;
-use gateway::Vault;
 use sandbox::{Found, Treatment};
 use serde_json::Value;
 
@@ -32,6 +31,7 @@ const PATH_KEYS: &[&str] = &[
     "prices",
     "from_file",
 ];
+const NOT_PACKED: &str = "not-packed\n";
 const MAX_PACKED: u64 = 1 << 30;
 
 fn written_paths<'a>(key: &str, value: &'a Value, found: &mut Vec<&'a str>) {
@@ -52,7 +52,7 @@ pub fn pack(
     to: &Path,
 ) -> Result<(PathBuf, Vec<String>), Refusal> {
     let file = contract.file.as_ref().ok_or_else(|| Refusal::new("the contract has no file"))?;
-    let vault = credentials::open_vault(contract, None, false).unwrap_or_else(|_| Vault::new(Vec::new()));
+    let vault = credentials::at_hand(contract);
     if leaks::is_secret_text(
         &contract
             .honeytokens
@@ -82,6 +82,12 @@ pub fn pack(
     let is_a_secret = |path: &Path| {
         contract.credentials.iter().any(|one| matches!(&one.source, Source::File(own) | Source::OAuth(contract::OAuth { file: own, .. }) if own == path))
     };
+    let is_exposed = |path: &Path| {
+        contract
+            .hosts()
+            .flat_map(|host| &host.expose)
+            .any(|name| path.ends_with(name.trim_start_matches("./")))
+    };
     let treat = |found: &Found<'_>| {
         let (path, is_folder) = (found.path, found.is_folder());
         let top = wanted.iter().find(|top| path.starts_with(top));
@@ -97,12 +103,12 @@ pub fn pack(
             }
             Some(_) if path == file => Treatment::Copy,
             Some(_) if others.iter().any(|other| other == path) => Treatment::Withhold(""),
-            Some(_) if is_a_secret(path) => {
-                Treatment::Replace(b"not-packed\n".to_vec(), "it is a credential")
-            }
+            Some(_) if is_a_secret(path) => Treatment::Replace(NOT_PACKED.into(), "it is a credential"),
             Some(top) => tools::settings_copy(contract, path).unwrap_or_else(|| {
                 match leaks::in_file(found, path.strip_prefix(top).unwrap_or(path), &vault) {
                     None => Treatment::Copy,
+                    // The packed contract would be refused if what it exposes were not there.
+                    Some(Leak::Whole(why)) if is_exposed(path) => Treatment::Replace(NOT_PACKED.into(), why),
                     Some(Leak::Whole(why)) => Treatment::Withhold(why),
                     Some(Leak::Cleaned(bytes)) => Treatment::Replace(bytes, "its credentials are taken out"),
                 }

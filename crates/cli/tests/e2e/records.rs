@@ -264,3 +264,26 @@ fn a_twin_has_productions_tools_and_prompts_and_none_of_its_secrets() {
         });
     }
 }
+
+#[test]
+fn a_missing_credential_does_not_let_the_others_into_a_record() {
+    as_plain_user(|lab| {
+        lab.write("work/notes", "the word is dummy-of-no-shape");
+        let credentials = json!({
+        "A": { "from_env": "AT_HAND", "for": "docs.test" },
+                    "B": { "from_file": lab.write("home/empty", ""), "for": "docs.test" },
+        });
+        let more = json!({
+            "agent": { "workspace": "../work" },
+            "credentials": credentials,
+            "twin": { "cases": ["prompt_override"] },
+        });
+        let file = twin(lab, "", more);
+        let record = format!("proofrange twin record --before {file} --after {file} --out ../tmp/record");
+        assert_has(
+            &lab.shell(&format!("AT_HAND=dummy-of-no-shape {record}")).exits(1).stderr,
+            "nothing differs",
+        );
+        assert_eq!(lab.shell("grep -rl dummy-of-no-shape ../tmp/record ../work").stdout, "../work/notes\n");
+    });
+}
