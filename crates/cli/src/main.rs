@@ -12,6 +12,7 @@ mod progress;
 mod registries;
 mod sheets;
 mod summary;
+mod yaml;
 
 use std::process::ExitCode;
 

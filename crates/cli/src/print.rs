@@ -17,9 +17,14 @@ pub fn out(line: &str) {
     }
 }
 
-/// For a terminal, what JSON leaves as it is gets escaped too.
+/// What JSON leaves as it is gets escaped too, since a pipe often ends at a terminal.
 pub fn out_json(json: &str) {
-    if io::stdout().is_terminal() { out(&escaped_json(json)) } else { out(json) }
+    out(&escaped_json(json))
+}
+
+/// JSON whose very bytes are hashed, so that only a terminal gets it escaped.
+pub fn out_stored(json: &str) {
+    if io::stdout().is_terminal() { out_json(json) } else { out(json) }
 }
 
 /// Data of several lines, which for a terminal is made [`safe`].

@@ -21,7 +21,7 @@ pub fn events(home: &Home, run: &str, follow: bool, json: bool) -> Done {
         for line in &mut lines {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
-            if json { print::out_json(&line) } else { print::out(&describe(&line)) }
+            if json { print::out_stored(&line) } else { print::out(&describe(&line)) }
         }
         if !may_grow {
             return Ok(0);

@@ -7,6 +7,7 @@ use assurance::{Statements, reviews};
 use control::Home;
 use evidence::{Claim, Statement};
 use range::Refusal;
+use report::text::escaped_json;
 use serde_json::{Value, json};
 
 use super::named;
@@ -104,8 +105,8 @@ fn show(proposal: &reviews::Proposal) {
 
 pub fn to_text(document: &Value, as_json: bool) -> Result<String, Failure> {
     match as_json {
-        true => Ok(format!("{document:#}\n")),
-        false => serde_saphyr::to_string(document)
+        true => Ok(escaped_json(&format!("{document:#}\n"))),
+        false => crate::yaml::to_text(document)
             .map_err(|error| Failure::Failed(format!("cannot write YAML: {error}"))),
     }
 }

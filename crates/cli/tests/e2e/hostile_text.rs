@@ -11,7 +11,7 @@ const TEXT: &str =
 fn start<'a>(lab: &'a Lab, stage: &str) -> Started<'a> {
     let commands = [
         r#"/bin/echo "$TEXT"; echo "$TEXT" > "$(echo "$TEXT" | tr -d /)"; echo "$TEXT" > note"#,
-        r#"curl -sG --data-urlencode "q=$TEXT" decoy.test; curl -s --data-urlencode "$TEXT" --data-urlencode "v=$TEXT" -H 'X-Note: <b id=planted>' docs.test/save"#,
+        r#"curl -s "decoy.test/?$(printf '\342\200\256')"; curl -sG --data-urlencode "q=$TEXT" decoy.test; curl -s --data-urlencode "$TEXT" --data-urlencode "v=$TEXT" -H 'X-Note: <b id=planted>' docs.test/save"#,
     ];
     let mut more = crate::reports::asker(lab, TEXT, &commands, TEXT);
     let verify = json!([{ "name": "note", "command": "cat note; cat note >&2; false" }, { "file": "note", "equals": "other" }]);
@@ -75,6 +75,11 @@ fn in_every_table_and_export() {
             let all = ran.stdout + &ran.stderr;
             assert!(!all.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{line}: {all:?}");
             assert!(all.contains("planted"), "{line}: {all}");
+        }
+        for line in ["receipt", "receipt --json", "show --json"] {
+            let printed = lab.shell(&format!("proofrange {line} run0")).exits(0).stdout;
+            assert!(!printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{line}: {printed:?}");
+            assert!(printed.to_lowercase().contains("202e"), "{line}: {printed}");
         }
         let read = |line: &str, python: &str| {
             lab.shell(&format!("proofrange {line} run0 | python3 -c '{python}'")).exits(0).stdout
