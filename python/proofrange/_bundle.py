@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ._binary import command
 from ._errors import Error
@@ -33,7 +33,7 @@ class Bundle:
 
     def events(self, kind: str = "") -> Iterator[dict[str, Any]]:
         """Those of one kind, such as `http.request`, or of one family, such as `http`. No seal is checked."""
-        with (self.path / "events.jsonl").open("rb") as lines:
+        with self._open("events.jsonl") as lines:
             # A live run's last line may be half written.
             for event in (json.loads(line) for line in lines if line.endswith(b"\n")):
                 if kind in ("", event["kind"], event["kind"].partition(".")[0]):
@@ -44,5 +44,13 @@ class Bundle:
         if blob := content.get("blob"):
             if not blob.isalnum():
                 raise Error(f"{blob!r} is not the name of a blob")
-            return (self.path / "blobs" / str(blob)).read_bytes()
+            with self._open(f"blobs/{blob}") as file:
+                return file.read()
         return str(content.get("text") or "").encode()
+
+    def _open(self, name: str) -> BinaryIO:
+        """A bundle may have come from anyone, so no link in it is followed and no pipe is waited for."""
+        file = self.path.resolve() / name
+        if file.resolve() != file or (file.exists() and not file.is_file()):
+            raise Error(f"{name} is not a plain file of the bundle")
+        return file.open("rb")

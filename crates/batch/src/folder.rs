@@ -36,7 +36,7 @@ pub struct Head {
 impl Head {
     /// `None` if the folder is no batch's.
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(folder.join(HEAD)).ok()?).ok()
+        serde_json::from_slice(&evidence::read_inside(folder, HEAD).ok()?).ok()
     }
 
     /// For the names of what it has in a cluster.
@@ -81,6 +81,7 @@ impl Folder {
         let path = out.map_or_else(|| home.runs().join(&own), Path::to_owned);
         let unusable = |error| Refusal::new(format!("cannot use {}: {error}", path.display()));
         let path = fs::create_dir_all(&path).and_then(|()| path.canonicalize()).map_err(unusable)?;
+        evidence::check_plain(&path).map_err(unusable)?;
         let started = format!("{:.3}", jiff::Timestamp::now());
         let new = Head {
             format: 1,

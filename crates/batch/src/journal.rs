@@ -1,7 +1,7 @@
 //! `journal.jsonl`: each attempt is on the disk before it starts, and its outcome before anything follows from it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -103,7 +103,7 @@ pub struct Lacking {
 impl Journal {
     pub fn read(folder: &Path) -> io::Result<Self> {
         let (path, mut journal) = (folder.join(FILE), Self::default());
-        let bytes = if path.exists() { fs::read(&path)? } else { Vec::new() };
+        let bytes = if path.exists() { evidence::read_inside(folder, FILE)? } else { Vec::new() };
         // A crash may have left half a line, from which nothing followed.
         for (number, line) in
             bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")).enumerate()
@@ -169,7 +169,7 @@ impl Journal {
             .values()
             .flatten()
             .filter(belongs)
-            .map(|one| Bundle::at(folder.join(&one.run_id)))
+            .map(|one| Bundle::inside(folder, one.run_id.as_ref()))
             .collect()
     }
 

@@ -4,10 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
-
 use crate::Record;
 use crate::content::{Content, STREAM_CAP};
+use crate::inside::{check_plain, open_inside};
 use crate::keys::PublicKey;
 use crate::summary::{Summary, Tally};
 use crate::verify::{Flaw, Sealed};
@@ -18,13 +17,27 @@ const MAX_LINE: u64 = 64 << 20;
 
 pub struct Bundle {
     folder: PathBuf,
+    /// The folder that the user named, and the way from it to `folder`, on which no link is followed.
+    way: (PathBuf, PathBuf),
     /// For one that came as a file, the folder that it is unpacked in.
     pub(crate) unpacked: Option<tempfile::TempDir>,
 }
 
 impl Bundle {
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, unpacked: None }
+        Self { way: (folder.clone(), PathBuf::new()), folder, unpacked: None }
+    }
+
+    /// One of those in a batch's or a record's folder, which may have come from anyone too.
+    pub fn inside(top: &Path, path: &Path) -> Self {
+        Self { folder: top.join(path), way: (top.to_owned(), path.to_owned()), unpacked: None }
+    }
+
+    /// Fails if it holds a link, a pipe or a device. None is ever opened, but nor is such a bundle to be shown.
+    pub fn check_plain(&self) -> io::Result<()> {
+        let blobs = self.folder.join(BLOBS);
+        check_plain(&self.folder)?;
+        if blobs.is_dir() { check_plain(&blobs) } else { Ok(()) }
     }
 
     /// Whether `folder` holds a bundle, sealed or not, or what is left of one.
@@ -117,7 +130,12 @@ impl Bundle {
     }
 
     pub fn contract(&self) -> io::Result<String> {
-        io::read_to_string(self.open(CONTRACT)?)
+        io::read_to_string(self.open(CONTRACT)?.take(STREAM_CAP))
+    }
+
+    /// What was kept of `content`, as it was before it was masked, which only the run that masked it knows.
+    pub fn read_unmasked(&self, content: &Content) -> io::Result<Vec<u8>> {
+        content.unmasked.as_ref().map_or_else(|| self.read(content), |bytes| Ok(bytes.to_vec()))
     }
 
     /// What was kept of `content`.
@@ -134,14 +152,8 @@ impl Bundle {
         Ok(bytes)
     }
 
-    /// Opens a plain file. A link or a pipe in its place is an error, and is not followed or waited for.
     pub(crate) fn open(&self, name: &str) -> io::Result<File> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::open(self.folder.join(name), flags, Mode::empty())?);
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("not a plain file"));
-        }
-        Ok(file)
+        open_inside(&self.way.0, &self.way.1.join(name))
     }
 }
 

@@ -9,6 +9,7 @@ mod decided;
 pub mod durable;
 mod event;
 mod hash;
+mod inside;
 mod keys;
 mod log;
 mod masking;
@@ -28,6 +29,7 @@ pub use bundle::{Bundle, Lines};
 pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
 pub use event::{Event, Headers, Refs};
 pub use hash::digest;
+pub use inside::{check_plain, open_inside, read_inside};
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
 pub use masking::Mask;
@@ -60,5 +62,10 @@ const NO_PREVIOUS: &str = "00000000000000000000000000000000000000000000000000000
 /// Controls, and the marks that reorder or hide text. No reader of a bundle shows one as it is.
 pub fn is_dangerous(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(
+            character,
+            '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{3164}' | '\u{ffa0}'
+        )
+        || matches!(character, '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e01ef}')
 }

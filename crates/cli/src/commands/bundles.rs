@@ -8,7 +8,7 @@ use control::{Home, Live};
 use evidence::{Event, Flaw, Keyring};
 use serde_json::json;
 
-use super::named::{TRUST_HELP, open, trusted};
+use super::named::{TRUST_HELP, open, open_as_it_is, trusted};
 use crate::failure::{Done, Failure};
 use crate::notices::Rules;
 use crate::print::{self, Style, count, safe};
@@ -18,7 +18,7 @@ pub fn show(home: &Home, run: &str, json: bool) -> Done {
     if let Some((folder, head)) = super::batch::named(home, run) {
         return super::batch::show(&folder, &head, json);
     }
-    let bundle = open(home, run)?;
+    let bundle = open_as_it_is(home, run)?;
     let (summary, seal) = bundle.summary(&Keyring::at(home.keys()).trusted()?);
     if json {
         print::out_json(summary.to_json().trim_end());
@@ -64,7 +64,7 @@ pub fn verify(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
     if let Some((folder, _)) = super::batch::named(home, run) {
         return super::batch::verify(&folder, &trusted(home, keys)?, json);
     }
-    let result = open(home, run)?.verify(&trusted(home, keys)?);
+    let result = open_as_it_is(home, run)?.verify(&trusted(home, keys)?);
     match &result {
         Ok(sealed) if json => print::out_value(&json!({
             "verified": true, "run_id": sealed.run_id, "key": sealed.key_id, "seal": sealed.seal,

@@ -10,6 +10,13 @@ use crate::failure::Failure;
 pub const TRUST_HELP: &str = "get the key from whoever ran it (`proofrange key export`), then use `proofrange key trust FILE` or `verify --key FILE`";
 
 pub fn open(home: &Home, run: &str) -> Result<Bundle, Failure> {
+    let bundle = open_as_it_is(home, run)?;
+    bundle.check_plain().map_err(|error| Failure::Failed(format!("{run} is refused: {error}")))?;
+    Ok(bundle)
+}
+
+/// For `show` and `verify`, which say themselves what is wrong with one.
+pub fn open_as_it_is(home: &Home, run: &str) -> Result<Bundle, Failure> {
     if let Some((_, head)) = super::batch::named(home, run) {
         return Err(Failure::Failed(format!(
             "{run} is a batch; name one of its runs, such as {}-1",
@@ -34,6 +41,11 @@ pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
         let inside = folder.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
         let mut inside: Vec<PathBuf> = inside.filter(|path| Bundle::is_at(path) || is_packed(path)).collect();
         inside.sort();
+        // The state folder's links are our own. Another folder's may lead from someone's bundles to the user's.
+        let is_ours = folder == home.runs().canonicalize().ok();
+        if let Some(link) = inside.iter().find(|path| path.is_symlink() && !is_ours) {
+            return Err(Failure::Failed(format!("{} is a link; to follow it, name it", link.display())));
+        }
         match super::batch::named(home, run) {
             Some((folder, _)) => all.extend(super::batch::bundles(&folder)?),
             None if inside.is_empty() => all.push(open(home, run)?),

@@ -130,3 +130,39 @@ fn prune_removes_old_runs_but_no_live_one_no_reviewed_one_and_none_of_yours() {
         lab.proofrange(&["verify", "../tmp/mine"]).exits(0);
     });
 }
+
+#[test]
+fn a_bundle_from_someone_else_makes_no_command_read_outside_it() {
+    as_plain_user(|lab| {
+        let ran = lab.run(json!({}), "echo theirs").exits(0);
+        let blob = ran.events("process.output")[0]["content"]["blob"].as_str().unwrap().to_owned();
+        lab.write(&format!("home/private/{blob}"), "Canary");
+        let changed = |change: &str, line: &str| {
+            let copy = format!("rm -rf all; mkdir all; cp -r '{}' all/one", ran.bundle.display());
+            let ran = lab.shell(&format!("{copy}; (cd all/one; {change}); timeout 20 proofrange {line}"));
+            assert_lacks(&(ran.stdout.clone() + &ran.stderr), "Canary");
+            ran
+        };
+        assert_has(&changed("true", "report all/one --out -").exits(0).stdout, "theirs");
+        for change in [
+            "rm -r blobs; ln -s ~/private blobs".to_owned(),
+            format!("ln -sf ~/private/{blob} blobs"),
+            format!("ln -sf ~/private/{blob} events.jsonl"),
+            "rm contract.yaml; mkfifo contract.yaml".to_owned(),
+        ] {
+            for line in [
+                "report all/one --out -",
+                "export all/one --format asciicast --out -",
+                "events all/one",
+                "compare all",
+            ] {
+                assert_has(&changed(&change, line).exits(1).stderr, "a link, a pipe or a device");
+            }
+            assert_has(&changed(&change, "verify all/one").exits(1).stdout, "not verified");
+        }
+        changed("sed -i 's,\"blob\":\",&../../../../home/private/,' events.jsonl", "report all/one --out -")
+            .exits(0);
+        let linked = format!("ln -s '{}' ../two", ran.bundle.display());
+        assert_has(&changed(&linked, "compare all").exits(1).stderr, "is a link");
+    });
+}

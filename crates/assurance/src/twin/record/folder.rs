@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use control::Home;
@@ -44,10 +45,10 @@ fn sign_off_file(number: usize) -> String {
 }
 
 fn read(folder: &Path, name: &str) -> Result<Vec<u8>, Refusal> {
-    let file = Some(folder.join(name))
-        .filter(|file| file.is_file())
-        .ok_or_else(|| Refusal::new(format!("{name} is missing")))?;
-    fs::read(file).map_err(|error| Refusal::new(format!("cannot read {name}: {error}")))
+    evidence::read_inside(folder, name).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Refusal::new(format!("{name} is missing")),
+        _ => Refusal::new(format!("cannot read {name}: {error}")),
+    })
 }
 
 /// Writes the pages, and `file`: the statement, signed over them and `others`.
@@ -104,7 +105,7 @@ impl Folder {
         let mut record: Record = serde_json::from_value(record)
             .map_err(|error| Refusal::new(format!("it cannot be read: {error}")))?;
         let own = digest(&read(path, SEAL)?);
-        for name in (1..).map(sign_off_file).take_while(|name| path.join(name).exists()) {
+        for name in (1..).map(sign_off_file).take_while(|name| path.join(name).symlink_metadata().is_ok()) {
             let Statement { claim, by, time, note, key, seals: named } = open(&name)?;
             if !matches!(claim, Claim::SignOff { receipt, .. } if receipt == own) {
                 return Err(Refusal::new(format!("{name} is of another record")));
@@ -118,7 +119,7 @@ impl Folder {
             }
         }
         for id in all_runs(&record) {
-            Bundle::at(path.join(RUNS).join(id))
+            Bundle::inside(path, &Path::new(RUNS).join(id))
                 .verify(trusted)
                 .map_err(|flaw| Refusal::new(format!("the run {id}: {flaw}")))?;
         }
