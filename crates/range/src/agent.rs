@@ -12,7 +12,7 @@ use crate::build::{Built, Hosts};
 use crate::notice::{Notice, Screen};
 use crate::output::{Output, Sink};
 use crate::terminal::{self, Attached, Display};
-use crate::{Refusal, Run, Streams, watch};
+use crate::{Keyboard, Refusal, Run, Streams, watch};
 
 /// After a stop, how long a stuck reader of the agent's output can hold up the exit.
 const LAST_DELIVERY: Duration = Duration::from_secs(1);
@@ -105,6 +105,7 @@ impl Agent {
             outputs.terminal =
                 spawn.terminal.map(|_| display.attach(streams.input.try_clone()?)).transpose()?;
             let main = if spawn.terminal.is_some() { Stream::Terminal } else { Stream::Stdout };
+            let keyboard = if spawn.terminal.is_some() { Keyboard::Shared } else { Keyboard::Apart };
             let main = (
                 main,
                 streams.output,
@@ -119,11 +120,8 @@ impl Agent {
                         source,
                         run.log,
                         &format!("{AGENT}-{stream}"),
-                        Some(Sink {
-                            fd: sink.try_clone_to_owned()?,
-                            is_the_screen: spawn.terminal.is_some(),
-                        })
-                        .filter(|_| shared != Streams::None),
+                        Some(Sink::new(sink.try_clone_to_owned()?, keyboard))
+                            .filter(|_| shared != Streams::None),
                     )?,
                 ));
             }

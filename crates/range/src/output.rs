@@ -1,7 +1,7 @@
 //! Records a process's output, and passes it on to the operator.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -12,6 +12,7 @@ use rustix::event::{PollFd, PollFlags};
 use sandbox::readable_within;
 
 use crate::lock;
+use crate::screen::{Filter, Keyboard};
 
 const CHUNK: usize = 64 << 10;
 /// More than a pipe can hold. It bounds the last read, in case something still writes.
@@ -22,16 +23,41 @@ pub(crate) struct Output {
     thread: JoinHandle<io::Result<()>>,
 }
 
-pub(crate) struct Sink {
-    pub fd: OwnedFd,
-    /// It waits while the operator reads a packet there.
-    pub is_the_screen: bool,
+/// Where a host's output goes. If that is a terminal, it gets only what draws.
+pub struct Sink {
+    fd: OwnedFd,
+    filter: Option<Filter>,
 }
 
 impl Sink {
-    fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        let _screen = self.is_the_screen.then(|| lock(&crate::review::SCREEN));
-        write_all(self.fd.as_fd(), bytes)
+    pub fn new(fd: OwnedFd, keyboard: Keyboard) -> Self {
+        Self { filter: fd.is_terminal().then(|| Filter::new(keyboard)), fd }
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.filter {
+            None => write_all(self.fd.as_fd(), bytes)?,
+            Some(filter) => {
+                // It waits while the operator reads a packet there, or the other stream writes.
+                let _screen = lock(&crate::review::SCREEN);
+                write_all(self.fd.as_fd(), filter.pass(bytes).as_bytes())?
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        if let Some(filter) = &self.filter {
+            _ = write_all(self.fd.as_fd(), filter.ending().as_bytes());
+        }
     }
 }
 
@@ -54,27 +80,26 @@ impl State {
 
 impl Output {
     /// Each chunk is recorded before it is passed on. A slow `sink` slows the process, as a pipe would.
-    pub fn start(source: File, log: &Log, label: &str, sink: Option<Sink>) -> io::Result<Self> {
-        Self::passing(source, log, label, false, move |bytes| {
-            sink.as_ref().map_or(Ok(()), |sink| sink.write(bytes))
+    pub fn start(source: File, log: &Log, label: &str, mut sink: Option<Sink>) -> io::Result<Self> {
+        Self::passing(source, StreamCapture::new(log, label), false, move |bytes| {
+            sink.as_mut().map_or(Ok(()), |sink| sink.write_all(bytes))
         })
     }
 
     /// For a command whose host lives on. What its background jobs write after [`Self::finish`] is thrown away,
     /// since a closed pipe would kill them.
-    pub fn of_a_visit(source: File, log: &Log, label: &str, sink: Sink) -> io::Result<Self> {
-        Self::passing(source, log, label, true, move |bytes| sink.write(bytes))
+    pub fn of_a_visit(source: File, log: &Log, label: &str, mut sink: Sink) -> io::Result<Self> {
+        Self::passing(source, StreamCapture::new(log, label), true, move |bytes| sink.write_all(bytes))
     }
 
     fn passing(
         source: File,
-        log: &Log,
-        label: &str,
+        capture: StreamCapture,
         lingers: bool,
         mut pass_on: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Self> {
         let source = Arc::new(source);
-        let capture = Some(StreamCapture::new(log, label));
+        let capture = Some(capture);
         let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
         let shared = state.clone();
         let thread = crate::spawn("output", move || {
@@ -120,7 +145,15 @@ impl Output {
                     tap.iter_mut().for_each(|tap| tap.push(bytes));
                     Ok(())
                 };
-                Ok((stream, Self::passing(source, log, &format!("{label}-{stream}"), false, pass_on)?))
+                Ok((
+                    stream,
+                    Self::passing(
+                        source,
+                        StreamCapture::new(log, &format!("{label}-{stream}")),
+                        false,
+                        pass_on,
+                    )?,
+                ))
             })
             .collect()
     }

@@ -17,7 +17,7 @@ use sandbox::{Exit, Host, Process, SetupError, Spawn, Waiter};
 use crate::agent::shell_status;
 use crate::build::Hosts;
 use crate::output::{Output, Sink};
-use crate::{Run, lock};
+use crate::{Keyboard, Run, lock};
 
 /// As a shell would give it.
 const NOT_STARTED: u8 = 127;
@@ -98,7 +98,7 @@ impl Door {
         let kept = Arc::new(Mutex::new(master.is_none().then(|| Capture::keeping(evidence::BODY_CAP))));
         let connect = |[stdin, stdout, stderr]: [OwnedFd; 3]| -> io::Result<_> {
             let record = |source, name, fd| {
-                let sink = Sink { fd, is_the_screen: false };
+                let sink = Sink::new(fd, Keyboard::Apart);
                 Output::of_a_visit(source, &self.log, &format!("visit.{visit}.{name}"), sink)
             };
             let (input, kept) = (its.input, kept.clone());

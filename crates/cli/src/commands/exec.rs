@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::net::UnixStream;
 
 use control::{Exec, Home, Live, Trouble};
-use range::Refusal;
-use rustix::stdio::{stdin, stdout};
+use range::{Keyboard, Refusal, Sink};
+use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetwinsize, tcsetattr};
 use sandbox::Terminal;
 use signal_hook::iterator::Signals;
@@ -28,10 +28,11 @@ pub fn exec(home: &Home, run: &str, exec: Exec) -> Done {
         (io::pipe()?, io::pipe()?, io::pipe()?);
     let thread = std::thread::Builder::new;
     thread().spawn(move || io::copy(&mut io::stdin(), &mut input))?;
-    // Standard output's own writer would hold a prompt back until its line ends.
-    let mut screen = std::fs::File::from(stdout().try_clone_to_owned()?);
+    let keyboard = if terminal.is_some() { Keyboard::Shared } else { Keyboard::Apart };
+    let mut screen = Sink::new(stdout().try_clone_to_owned()?, keyboard);
+    let mut messages = Sink::new(stderr().try_clone_to_owned()?, keyboard);
     let output = thread().spawn(move || io::copy(&mut output, &mut screen))?;
-    let errors = thread().spawn(move || io::copy(&mut errors, &mut io::stderr()))?;
+    let errors = thread().spawn(move || io::copy(&mut errors, &mut messages))?;
     let begun = |stream| terminal.map_or(Ok(()), |_| tell_of_resizes(stream));
     let visited = live
         .exec(Exec { terminal, ..exec }, [its_input.into(), its_output.into(), its_errors.into()], begun)

@@ -34,3 +34,30 @@ fn at_a_terminal_too_the_answer_is_standard_output_alone() {
         tmux.until_shown("status 1\n");
     });
 }
+
+#[test]
+fn output_draws_on_a_terminal_and_cannot_reach_its_clipboard() {
+    as_plain_user(|lab| {
+        let print = r"printf '\033]52;c;aGk=\007\033[1mbold\033[m\033[21t\033[6n\n'";
+        lab.write("work/print.sh", print);
+        // `script` gives a command a terminal, and prints each byte that it gets.
+        let shown =
+            |line: &str| lab.shell(&format!("SHELL=/bin/sh script -qec '{line}' /dev/null")).exits(0).stdout;
+        assert_has(&shown("sh print.sh"), "\x1b]52;");
+        let live = lab.start(json!({}), "echo up; sleep 60").until_printed("up");
+        for (line, may_ask) in [
+            ("proofrange run -- sh print.sh", true),
+            ("proofrange replay last", true),
+            ("proofrange run -- sh print.sh < /dev/null", false),
+            ("proofrange run --json -- sh print.sh > /dev/null", false),
+            ("proofrange exec run0 -- sh print.sh", true),
+            ("proofrange exec run0 -- sh print.sh < /dev/null", false),
+        ] {
+            let screen = shown(line);
+            assert_has(&screen, "\x1b[1mbold\x1b[m");
+            assert!(!screen.contains("\x1b]52") && !screen.contains("\x1b[21t"), "{line}: {screen:?}");
+            assert_eq!(screen.contains("\x1b[6n"), may_ask, "{line}: {screen:?}");
+        }
+        lab.proofrange(&["stop", &live.id]).exits(0);
+    });
+}
