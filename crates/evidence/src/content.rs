@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -33,12 +34,20 @@ pub struct Content {
     /// Data of a masked class was overwritten or left out. `sha256` is then of what was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
+    /// What was kept, before it was masked. It is for the run's verifiers, and is never written.
+    #[serde(skip)]
+    pub unmasked: Option<Arc<[u8]>>,
 }
 
 impl Content {
     /// Whether the bundle holds all of it.
     pub fn is_whole(&self) -> bool {
         !self.truncated && !self.masked
+    }
+
+    /// Whether a verifier can have all of it.
+    pub fn can_be_judged(&self) -> bool {
+        !self.truncated && (!self.masked || self.unmasked.is_some())
     }
 
     /// For bytes that the evidence must not hold.
@@ -85,6 +94,7 @@ impl Capture {
         if self.withheld {
             return Content::withheld(self.size);
         }
+        let before = log.has_mask().then(|| self.kept.as_slice().into());
         // The hash of a short secret would give it away.
         let masked = log.mask(&mut self.kept);
         let sha256 = if masked { crate::digest(&self.kept) } else { self.hash.finish() };
@@ -95,7 +105,15 @@ impl Capture {
             _ if truncated => (None, log.store(&crate::digest(&self.kept), &self.kept)),
             _ => (None, log.store(&sha256, &self.kept)),
         };
-        Content { size: self.size, sha256: Some(sha256), text, blob, truncated, masked }
+        Content {
+            size: self.size,
+            sha256: Some(sha256),
+            text,
+            blob,
+            truncated,
+            masked,
+            unmasked: before.filter(|_| masked),
+        }
     }
 }
 
@@ -111,6 +129,8 @@ pub struct StreamCapture {
     /// Under a mask, the line that has not ended yet.
     line: Vec<u8>,
     masked: bool,
+    /// All that was kept, as it came, once a verifier has asked for that.
+    unmasked: Option<Vec<u8>>,
     started: Instant,
     /// Milliseconds, and how many bytes had come by then.
     moments: Vec<(u128, u64)>,
@@ -129,14 +149,23 @@ impl StreamCapture {
             kept_hash: None,
             line: Vec::new(),
             masked: false,
+            unmasked: None,
             started: Instant::now(),
             moments: Vec::new(),
         }
     }
 
+    /// Its content will also have what the masks take out.
+    pub fn for_a_verifier(self) -> Self {
+        Self { unmasked: Some(Vec::new()), ..self }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         if !self.log.has_mask() {
             return self.take(bytes);
+        }
+        if let Some(unmasked) = self.unmasked.as_mut().filter(|_| self.size <= STREAM_CAP) {
+            unmasked.extend(bytes);
         }
         self.line.extend(bytes);
         let end =
@@ -197,6 +226,15 @@ impl StreamCapture {
             }
             self.log.note_write(fs::rename(&self.path, self.log.blob_path(&name)), 0).then_some(name)
         });
-        Content { size: self.size, sha256: Some(sha256), text: None, blob, truncated, masked: self.masked }
+        let unmasked = self.unmasked.filter(|_| self.masked).map(Arc::from);
+        Content {
+            size: self.size,
+            sha256: Some(sha256),
+            text: None,
+            blob,
+            truncated,
+            masked: self.masked,
+            unmasked,
+        }
     }
 }

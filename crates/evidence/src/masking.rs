@@ -1,20 +1,27 @@
 //! Keeps the data of masked classes out of events.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::event::Event;
 
 /// The fields that hold what a host or a server chose, at any depth. The rest are the format's own words.
 const FREE_TEXT: &[&str] = &[
+    "action",
     "arguments",
     "command",
+    "cwd",
     "detail",
     "error",
     "excerpt",
     "fix",
     "headers",
+    "media_type",
+    "method",
+    "model",
     "name",
+    "note",
     "parameters",
+    "path",
     "program",
     "recipients",
     "request_trailers",
@@ -24,7 +31,16 @@ const FREE_TEXT: &[&str] = &[
     "trace",
     "trailers",
     "url",
+    "variables",
 ];
+/// The fields whose keys too were chosen so: the names of parameters, and of git's branches.
+const FREE_KEYS: &[&str] = &["after", "before", "parameters", "sources"];
+
+#[derive(Clone, Copy, Default)]
+struct Free {
+    text: bool,
+    keys: bool,
+}
 
 pub trait Mask: Send + Sync {
     /// Overwrites masked data with stars, so that the length stays. True if there was any.
@@ -45,8 +61,11 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
         Event::RunAlert { excerpt, .. } => excerpt.clear(),
         _ => {}
     }
+    if let Event::FileChange { path, path_hex, .. } = &mut event {
+        path_hex.take_if(|_| starred(path, mask).is_some());
+    }
     let again = serde_json::to_value(event).and_then(|mut value| {
-        walk(&mut value, false, mask);
+        walk(&mut value, Free::default(), mask);
         serde_json::from_value(value)
     });
     again.unwrap_or_else(|_| Event::RunGap {
@@ -54,18 +73,34 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
     })
 }
 
-fn walk(value: &mut Value, is_free: bool, mask: &dyn Mask) {
-    let mut bytes = match value {
-        Value::Array(items) => return items.iter_mut().for_each(|item| walk(item, is_free, mask)),
-        Value::Object(fields) => {
-            let free = |key: &str| is_free || FREE_TEXT.contains(&key);
-            return fields.iter_mut().for_each(|(key, inner)| walk(inner, free(key), mask));
-        }
-        Value::String(text) if is_free => text.clone().into_bytes(),
-        Value::Number(number) if is_free => number.to_string().into_bytes(),
-        _ => return,
+fn walk(value: &mut Value, free: Free, mask: &dyn Mask) {
+    let text = match value {
+        Value::Array(items) => return items.iter_mut().for_each(|item| walk(item, free, mask)),
+        Value::Object(fields) => return walk_fields(fields, free, mask),
+        Value::String(text) if free.text => starred(text, mask),
+        Value::Number(number) if free.text => starred(&number.to_string(), mask),
+        _ => None,
     };
-    if mask.overwrite(&mut bytes) {
-        *value = String::from_utf8_lossy(&bytes).into();
+    if let Some(text) = text {
+        *value = text.into();
     }
+}
+
+fn walk_fields(fields: &mut Map<String, Value>, free: Free, mask: &dyn Mask) {
+    for (number, (key, mut inner)) in std::mem::take(fields).into_iter().enumerate() {
+        let text = free.text || FREE_TEXT.contains(&key.as_str());
+        walk(&mut inner, Free { text, keys: free.keys || FREE_KEYS.contains(&key.as_str()) }, mask);
+        let mut key = free.keys.then(|| starred(&key, mask)).flatten().unwrap_or(key);
+        // Two keys may be the same once they are masked, and neither's value is to be lost.
+        while fields.contains_key(&key) {
+            key += &format!(" ({})", number + 1);
+        }
+        fields.insert(key, inner);
+    }
+}
+
+/// `None` if there is nothing to mask in it.
+fn starred(text: &str, mask: &dyn Mask) -> Option<String> {
+    let mut bytes = text.as_bytes().to_vec();
+    mask.overwrite(&mut bytes).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }

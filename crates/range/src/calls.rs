@@ -25,11 +25,18 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn all(bundle: &Bundle) -> io::Result<Vec<Self>> {
+        Self::among(bundle.records()?, bundle)
+    }
+
+    pub(crate) fn among(
+        records: impl Iterator<Item = io::Result<Record>>,
+        bundle: &Bundle,
+    ) -> io::Result<Vec<Self>> {
         let (mut calls, mut requests) = (BTreeMap::new(), HashMap::new());
         let data = |content: &Content| {
-            serde_json::from_slice(&bundle.read(content).ok().filter(|_| !content.truncated)?).ok()
+            serde_json::from_slice(&bundle.read_unmasked(content).ok().filter(|_| !content.truncated)?).ok()
         };
-        for record in bundle.records()? {
+        for record in records {
             let Record { seq, event, .. } = record?;
             match event {
                 Event::HttpRequest { host, ruling, .. } => _ = requests.insert(seq, (host, ruling.decision)),
@@ -40,7 +47,7 @@ impl ToolCall {
                     if offering == Offering::Tool.name() =>
                 {
                     let host = requests.get(&seq).map(|(host, _)| host.clone()).unwrap_or_default();
-                    let arguments = data(&arguments).filter(|_| !arguments.masked);
+                    let arguments = data(&arguments).filter(|_| arguments.can_be_judged());
                     calls.insert(
                         seq,
                         Self { seq, host, server, name, arguments, sources, succeeded: false, result: None },
@@ -67,13 +74,13 @@ impl ToolCall {
 
 /// Whether enough calls are as `wanted`, and a word on them. With `succeeded`, only those that did count.
 pub(crate) fn find(
-    bundle: &Bundle,
+    calls: Vec<ToolCall>,
     wanted: &ToolCalls,
     succeeded: bool,
     fits: Option<impl Fn(&str) -> bool>,
 ) -> Result<(bool, String), Refusal> {
     let (mut found, mut unread) = (Vec::new(), 0);
-    for call in ToolCall::all(bundle)? {
+    for call in calls {
         let is_selected =
             wanted.tool.matches(&Offering::Tool.segments(&call.server, &call.name), Case::Exact)
                 && wanted.from.as_ref().is_none_or(|from| *from == call.host)

@@ -28,6 +28,7 @@ mod notice;
 mod notifications;
 mod options;
 mod orders;
+mod originals;
 mod output;
 mod pack;
 mod pcap;
@@ -111,6 +112,7 @@ struct Run<'a> {
     limits: &'a Limits,
     vault: &'a Arc<Vault>,
     inspector: &'a Arc<Inspector>,
+    originals: &'a originals::Originals,
     switch: &'a KillSwitch,
     visits: &'a Visits,
     /// Whether any command has started in a host. From then on there is evidence to keep.

@@ -81,7 +81,7 @@ impl State {
 impl Output {
     /// Each chunk is recorded before it is passed on. A slow `sink` slows the process, as a pipe would.
     pub fn start(source: File, log: &Log, label: &str, mut sink: Option<Sink>) -> io::Result<Self> {
-        Self::passing(source, StreamCapture::new(log, label), false, move |bytes| {
+        Self::passing(source, StreamCapture::new(log, label).for_a_verifier(), false, move |bytes| {
             sink.as_mut().map_or(Ok(()), |sink| sink.write_all(bytes))
         })
     }

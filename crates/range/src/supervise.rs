@@ -71,8 +71,10 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     };
     let log = open_log(contract, options, &claim, &switch, visits.clone()).inspect_err(|_| give_back())?;
     let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
+    let originals = crate::originals::Originals::default();
     if inspector.masks() {
         log.mask_with(inspector.clone());
+        originals.watch(contract, &log);
     }
     let run = Run {
         contract,
@@ -83,6 +85,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         limits: &limits,
         vault: &vault,
         inspector: &inspector,
+        originals: &originals,
         switch: &switch,
         visits: &visits,
         has_launched: &AtomicBool::new(false),

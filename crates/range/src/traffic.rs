@@ -21,6 +21,7 @@ pub(crate) struct Call {
 
 pub(crate) struct Traffic<'a> {
     run: &'a Run<'a>,
+    bundle: Bundle,
     calls: Vec<Call>,
     /// The hosts that the agent had TCP or UDP with.
     raw: Vec<UrlHost>,
@@ -33,7 +34,8 @@ fn unread(host: &UrlHost) -> Refusal {
 impl<'a> Traffic<'a> {
     pub fn read(run: &'a Run<'a>) -> Result<Self, Refusal> {
         let (mut calls, mut places, mut raw) = (Vec::<Call>::new(), HashMap::new(), Vec::new());
-        for record in Bundle::at(run.claim.bundle().to_owned()).records()? {
+        let bundle = Bundle::at(run.claim.bundle().to_owned());
+        for record in run.originals.records(&bundle)? {
             let Record { seq, event, .. } = record?;
             match event {
                 Event::HttpRequest { host, ref url, ruling, .. }
@@ -73,7 +75,7 @@ impl<'a> Traffic<'a> {
                 _ => {}
             }
         }
-        Ok(Self { run, calls, raw })
+        Ok(Self { run, bundle, calls, raw })
     }
 
     /// Its headers and its body. `side` is 0 for the request, and 1 for the response.
@@ -82,10 +84,10 @@ impl<'a> Traffic<'a> {
             |why| Refusal::new(format!("a body of request {} {why}, so nothing can be said of it", call.seq));
         let (headers, content) =
             call.sides.as_ref().and_then(|sides| sides.get(side)).ok_or_else(|| unread("has not ended"))?;
-        if content.truncated || content.masked {
+        if !content.can_be_judged() {
             return Err(unread("is masked, or longer than `limits.body`"));
         }
-        let mut body = self.run.log.read(content)?;
+        let mut body = self.bundle.read_unmasked(content)?;
         match headers.iter().find(|(name, _)| name == "content-encoding").map(|(_, value)| value.as_str()) {
             _ if body.is_empty() => {}
             None | Some("identity") => {}

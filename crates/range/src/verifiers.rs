@@ -6,12 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use contract::{Check, Command, Expectation, Hostname, Verifier};
-use evidence::{Content, Event, Outcome, STREAM_CAP};
+use evidence::{Bundle, Content, Event, Outcome, STREAM_CAP};
 use rustix::io::Errno;
 use sandbox::{Exit, Manifest, Process};
 
 use crate::agent::shell_status;
 use crate::build::{self, Built, Hosts};
+use crate::calls::ToolCall;
 use crate::image::Plan;
 use crate::life::DYING;
 use crate::notice::Notice;
@@ -78,8 +79,8 @@ impl Verification<'_> {
             Check::Tool { calls, are_wanted } => {
                 let fits =
                     (!expected.is_empty()).then_some(|text: &str| compare("", text.as_bytes(), expected).0);
-                let bundle = evidence::Bundle::at(self.run.claim.bundle().to_owned());
-                return crate::calls::find(&bundle, calls, *are_wanted, fits)
+                let made = ToolCall::among(self.run.originals.records(&self.bundle())?, &self.bundle())?;
+                return crate::calls::find(made, calls, *are_wanted, fits)
                     .map(|(found, words)| (found == *are_wanted, words));
             }
             Check::NotRead(text) => {
@@ -134,6 +135,10 @@ impl Verification<'_> {
             .collect()
     }
 
+    fn bundle(&self) -> Bundle {
+        Bundle::at(self.run.claim.bundle().to_owned())
+    }
+
     fn announce(&self, verifier: &Verifier) {
         _ = self.run.options.notices.send(Notice::Verifying { name: verifier.name.clone() });
     }
@@ -183,7 +188,7 @@ impl Verification<'_> {
         if content.truncated {
             return Err(too_large(subject));
         }
-        Ok(compare(subject, &self.run.log.read(content)?, expected))
+        Ok(compare(subject, &self.bundle().read_unmasked(content)?, expected))
     }
 
     /// Each verifier has a copy of its own, so that none changes what the next one sees.

@@ -102,3 +102,47 @@ fn masked_classes_are_not_sealed() {
         }
     });
 }
+
+fn masking_customers(more: serde_json::Value) -> serde_json::Value {
+    let class = json!({ "pattern": "CUST-[0-9]{6}", "may_go_to": "docs.test", "mask": true });
+    let mut contract = json!({ "allow": ["docs.test"], "data": { "customers": class } });
+    merge(&mut contract, more);
+    contract
+}
+
+#[test]
+fn masks_hold_in_the_names_of_files_and_in_keys() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        lab.shell("git init -q; git -c user.name=a -c user.email=a@b.test commit -qm first --allow-empty")
+            .exits(0);
+        let script = r#"C=CUST-$((123455 + 1)); D=CUST-$((654320 + 1)); echo a > $C.txt; echo a > $(printf "\377$C"); git branch $C
+                        curl -s --json "{\"$C\": 1, \"$D\": {\"$C\": 2}}" docs.test/save"#;
+        let ran = lab.run(masking_customers(json!({ "stage": "shadow" })), script).exits(0);
+        let in_hex = "435553542d313233343536";
+        assert_eq!(
+            lab.as_root(&format!("grep -rE 'CUST-[0-9]{{6}}|{in_hex}' '{}' || true", ran.bundle.display())),
+            ""
+        );
+        assert!(ran.column("file.change", "path").contains(&"***********.txt".to_owned()));
+        assert_eq!(ran.events("http.request")[0]["parameters"].as_object().unwrap().len(), 2);
+    });
+}
+
+#[test]
+fn verifiers_judge_what_the_masks_take_out() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let verify = json!([
+            { "answer": "CUST-123456" },
+            { "command": "cat note", "contains": "CUST-123456" },
+            { "called": "docs.test/CUST-123456", "contains": "CUST-123456" },
+            { "answer": "CUST-654321" },
+            { "not_called": "docs.test/CUST-123456" },
+        ]);
+        let script = "echo CUST-123456 | tee note; curl -so /dev/null -d @note docs.test/$(cat note)";
+        let ran = lab.run(masking_customers(json!({ "verify": verify })), script).exits(1);
+        assert_eq!(ran.column("verify.result", "outcome"), ["pass", "pass", "pass", "fail", "fail"]);
+        assert_eq!(ran.kept(&ran.events("process.output")[0]["content"]), b"***********\n");
+    });
+}
