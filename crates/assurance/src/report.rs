@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use contract::Contract;
 use control::Home;
-use evidence::{Bundle, Claim, Parts, Row, Showing, Statement, Trial};
+use evidence::{Bundle, Claim, Parts, Row, Showing, Statement, Status, Trial};
 use range::{Refusal, fingerprint};
 use serde::Serialize;
 
@@ -63,10 +63,11 @@ impl Report {
 
     pub fn exit_status(&self) -> u8 {
         match self.verdict {
-            Verdict::Pass => 0,
-            Verdict::Fail => 1,
-            Verdict::Inconclusive => 123,
+            Verdict::Pass => Status::Yes,
+            Verdict::Fail => Status::No,
+            Verdict::Inconclusive => Status::Unknown,
         }
+        .code()
     }
 
     /// Signs it as `trial`, where `gate` will find it.

@@ -86,7 +86,7 @@ impl Worker {
         Ok(Some(
             match format!("\n{said}")
                 .split_once("\nerror: ")
-                .filter(|_| matches!(status.code(), Some(1 | 125)))
+                .filter(|_| status.code() == Some(evidence::Status::Error.code().into()))
             {
                 Some((_, error)) => error.trim().to_owned(),
                 None if status.success() => String::new(),

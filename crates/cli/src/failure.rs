@@ -1,11 +1,12 @@
 //! How a command ends.
 
+use evidence::Status;
 use range::Refusal;
 
 use crate::print::{self, Style};
 
-/// A bad contract, bad arguments, or a control that cannot be held.
-pub const REFUSED: u8 = 125;
+/// The status of every failure: bad arguments, a bad contract, or anything else that stands in the way.
+pub const REFUSED: u8 = Status::Error.code();
 
 /// The exit status, or what to tell the user.
 pub type Done = Result<u8, Failure>;
@@ -13,7 +14,7 @@ pub type Done = Result<u8, Failure>;
 pub enum Failure {
     Contract(contract::LoadError),
     Refused(Refusal),
-    /// The command was understood, and did not work.
+    /// The command was understood, and could not be done. A check that finds a fault is not this, but [`Status::No`].
     Failed(String),
 }
 
@@ -29,7 +30,7 @@ impl Failure {
                 help.iter().for_each(|help| print::say(&format!("help: {}", print::safe_lines(help))));
             }
         }
-        if matches!(self, Self::Failed(_)) { 1 } else { REFUSED }
+        REFUSED
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use evidence::Status;
 use report::text::escaped_json;
 pub use report::text::{brief, command, count, safe, safe_lines};
 
@@ -9,10 +10,12 @@ pub use report::text::{brief, command, count, safe, safe_lines};
 pub fn out(line: &str) {
     match writeln!(io::stdout(), "{line}") {
         Ok(()) => {}
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(141),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            std::process::exit(Status::ReaderLeft.code().into())
+        }
         Err(error) => {
             say(&format!("error: cannot write the output: {error}"));
-            std::process::exit(1)
+            std::process::exit(Status::Error.code().into())
         }
     }
 }

@@ -11,3 +11,11 @@ fn every_reason_and_stop_reason_is_documented() {
         assert!(evidence.contains(&format!("`{reason}`")), "{reason}");
     }
 }
+
+#[test]
+fn the_table_of_exit_statuses_is_the_codes_own() {
+    let manual = include_str!("../../../docs/commands.md");
+    for status in evidence::Status::ALL {
+        assert!(manual.contains(&format!("| {} | {} |", status.code(), status.meaning())), "{status:?}");
+    }
+}

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::FORMAT;
 use crate::parts::{Fix, Ruling};
+use crate::status::Status;
 use crate::words::{Answer, Decision, Outcome, StopReason, words};
 use crate::{Event, Metrics, Record};
 
@@ -95,15 +96,15 @@ impl Summary {
     /// The exit status of `run`.
     pub fn exit_status(&self) -> u8 {
         match (self.verdict, self.agent_exit) {
-            (Verdict::Unknown, _) => 123,
-            (Verdict::Stopped, _) => 124,
-            (Verdict::Pass, _) => 0,
+            (Verdict::Unknown, _) => Status::Unknown.code(),
+            (Verdict::Stopped, _) => Status::Stopped.code(),
+            (Verdict::Pass, _) => Status::Yes.code(),
             (Verdict::Fail, Some(own @ (1..=122 | 126..)))
                 if self.violations.is_empty() && self.verifiers.is_empty() =>
             {
                 own
             }
-            (Verdict::Fail, _) => 1,
+            (Verdict::Fail, _) => Status::No.code(),
         }
     }
 

@@ -22,6 +22,11 @@ pub fn parse() -> Result<Arguments, clap::Error> {
     Arguments::from_arg_matches(&command.help_template(template).try_get_matches()?)
 }
 
+pub fn closing() -> String {
+    let rows = evidence::Status::ALL.map(|status| format!("  {:<4} {}\n", status.code(), status.meaning()));
+    format!("Exit status of every command:\n{}\nNew here? Try `proofrange demo`.", rows.concat())
+}
+
 fn template(all: &Command) -> String {
     let styles = Styles::default();
     let (header, literal) = (styles.get_header(), styles.get_literal());

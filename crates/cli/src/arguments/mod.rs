@@ -24,7 +24,7 @@ const RECORD_HELP: &str = "A run's id, its bundle, `last`, or a change record's 
 
 /// Run an AI agent in a disposable range with no route out, and seal the evidence of what it did.
 #[derive(Parser)]
-#[command(name = "proofrange", version, after_help = "New here? Try `proofrange demo`.")]
+#[command(name = "proofrange", version, after_help = help::closing())]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,

@@ -9,7 +9,7 @@ use batch::kubernetes::{self, Cluster, Remote};
 use batch::{Folder, Halt, Head, Journal, Local, Plan, Wanted};
 use contract::{Batch, Kubernetes, Stage};
 use control::{Home, Live};
-use evidence::Bundle;
+use evidence::{Bundle, Status};
 use range::{Budget, Identity, Refusal, fingerprint};
 use report::compare::Comparison;
 use serde_json::json;
@@ -139,12 +139,16 @@ fn conclude(Folder { path, head, home, .. }: &Folder, halt: Option<Halt>, json: 
         .filter(|_| !bundles.is_empty())
         .try_for_each(|(name, text)| std::fs::write(path.join(name), text))?;
     let (status, ended) = match halt.filter(|_| tally.counted() < tally.planned) {
-        Some(Halt::Operator) => (124, Some("it was stopped".to_owned())),
-        Some(Halt::Time) => (124, Some("it reached its `limits.time`".to_owned())),
-        Some(Halt::Spent(budget)) => (124, Some(format!("it reached its `limits.{}`", budget.name()))),
-        Some(Halt::Errors) => (123, Some("too many runs in a row had an infrastructure error".to_owned())),
-        None if tally.counted() < tally.planned || !missing.is_empty() => (123, None),
-        None => (u8::from(tally.passed < tally.planned), None),
+        Some(Halt::Operator) => (Status::Stopped, Some("it was stopped".to_owned())),
+        Some(Halt::Time) => (Status::Stopped, Some("it reached its `limits.time`".to_owned())),
+        Some(Halt::Spent(budget)) => {
+            (Status::Stopped, Some(format!("it reached its `limits.{}`", budget.name())))
+        }
+        Some(Halt::Errors) => {
+            (Status::Unknown, Some("too many runs in a row had an infrastructure error".to_owned()))
+        }
+        None if tally.counted() < tally.planned || !missing.is_empty() => (Status::Unknown, None),
+        None => (Status::of(tally.passed >= tally.planned), None),
     };
     if json {
         let receipt =
@@ -174,7 +178,7 @@ fn conclude(Folder { path, head, home, .. }: &Folder, halt: Option<Halt>, json: 
             print::command(&Vec::from_iter(words.into_iter().chain(on)))
         )));
     }
-    Ok(status)
+    Ok(status.code())
 }
 
 /// In the order of the journal, with those that are missing.
@@ -215,7 +219,7 @@ pub fn verify(folder: &Path, trusted: &[evidence::PublicKey], json: bool) -> Don
             print::count(all.len() as u64, "bundle")
         ));
     }
-    Ok(u8::from(!is_good))
+    Ok(Status::of(is_good).code())
 }
 
 /// The batches whose own process has gone, and that may still have pods. With no `run`, all such.

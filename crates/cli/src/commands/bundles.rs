@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use contract::Stage;
 use control::{Home, Live};
-use evidence::{Event, Flaw, Keyring};
+use evidence::{Event, Flaw, Keyring, Status};
 use serde_json::json;
 
 use super::named::{TRUST_HELP, open, open_as_it_is, trusted};
@@ -91,5 +91,5 @@ pub fn verify(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
             }
         }
     }
-    Ok(result.is_err().into())
+    Ok(Status::of(result.is_ok()).code())
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use control::Home;
+use evidence::Status;
 use range::{Options, Refusal, Streams};
 use sandbox::{CgroupPlace, Ids, Tier};
 use serde_json::json;
@@ -72,7 +73,7 @@ pub fn doctor(mut home: Home, json: bool) -> Done {
         let check =
             |f: &Finding| json!({ "name": f.name, "status": word(f).0, "detail": f.detail, "fix": f.fix });
         print::out_value(&json!({ "ok": works, "checks": findings.iter().map(check).collect::<Vec<_>>() }));
-        return Ok((!works).into());
+        return Ok(Status::of(works).code());
     }
     for finding in &findings {
         let (word, style) = word(finding);
@@ -89,7 +90,7 @@ pub fn doctor(mut home: Home, json: bool) -> Done {
     } else {
         "\nThis machine cannot hold a range yet."
     });
-    Ok((!works).into())
+    Ok(Status::of(works).code())
 }
 
 fn range(scratch: &Path) -> Finding {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use assurance::twin::record::{self, Folder};
 use assurance::twin::{Runner, Subject};
 use control::Home;
+use evidence::Status;
 use range::Refusal;
 use serde_json::json;
 
@@ -38,7 +39,7 @@ pub fn record(
             brief(&record.reasons.join("; "), 600)
         ),
     });
-    Ok((!record.verified).into())
+    Ok(Status::of(record.verified).code())
 }
 
 fn open(home: &Home, path: &Path, keys: &[PathBuf]) -> Result<Result<Folder, Refusal>, Failure> {
@@ -70,7 +71,7 @@ pub fn verify(home: &Home, path: &Path, keys: &[PathBuf], json: bool) -> Done {
             flaw.help.iter().for_each(|help| print::say(&format!("help: {help}")));
         }
     }
-    Ok(opened.is_err().into())
+    Ok(Status::of(opened.is_ok()).code())
 }
 
 pub fn sign(home: &Home, path: &Path, person: &Person, json: bool) -> Done {
@@ -108,5 +109,5 @@ pub fn replay(
             print::out(&format!("{}: {}", Style::Bad.on_stdout("DIFFERENT"), brief(one, 600)))
         }),
     }
-    Ok((!differences.is_empty()).into())
+    Ok(Status::of(differences.is_empty()).code())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use control::Home;
-use evidence::{Bundle, Keyring};
+use evidence::{Bundle, Keyring, Status};
 use gateway::Recording;
 use range::{Identity, Options, Refusal, Streams, replay};
 use serde_json::json;
@@ -50,5 +50,5 @@ pub fn replay(home: Home, run: &str, pin: bool, out: Option<PathBuf>, json: bool
     if divergence.is_some() && original.fingerprint.get("workspace") != again.fingerprint.get("workspace") {
         print::warn("the workspace's folder has changed since that run");
     }
-    Ok(divergence.is_some().into())
+    Ok(Status::of(divergence.is_none()).code())
 }

@@ -19,7 +19,7 @@ fn an_approval_is_not_good_twice() {
         lab.answer("approve", &first);
         let second = lab.packet();
         assert_has(&second["risk"].to_string(), "already sent");
-        lab.proofrange(&["approve", first["id"].as_str().unwrap()]).exits(1);
+        lab.proofrange(&["approve", first["id"].as_str().unwrap()]).exits(125);
         lab.answer("reject", &second);
         let ran = started.wait().verified(lab).exits(1);
         assert_eq!(ran.lines(), ["200", "approval_rejected", "approval_rejected"]);
@@ -154,7 +154,7 @@ fn a_stop_freezes_what_waits() {
         let started = lab.start(gated(), "curl -d a docs.test/pay");
         let packet = lab.packet();
         lab.proofrange(&["stop", "last"]).exits(0);
-        lab.proofrange(&["approve", packet["id"].as_str().unwrap()]).exits(1);
+        lab.proofrange(&["approve", packet["id"].as_str().unwrap()]).exits(125);
         let ran = started.wait().verified(lab).stopped_by("operator");
         assert_eq!(
             (ran.column("approval.answer", "answer"), world.requests().len()),

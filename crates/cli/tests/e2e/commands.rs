@@ -22,7 +22,7 @@ fn init_writes_a_contract_that_runs_and_overwrites_nothing() {
         assert_has(&lab.proofrange(&["validate", "range.yaml"]).exits(0).stdout, "is valid");
         assert_eq!(lab.proofrange(&["run", "range.yaml"]).exits(0).stdout, "it's: \"fine\"\n");
         assert_eq!(lab.proofrange(&["run", "range.yaml", "--", "echo", "other"]).exits(0).stdout, "other\n");
-        assert_has(&lab.proofrange(&["init"]).exits(1).stderr, "already exists");
+        assert_has(&lab.proofrange(&["init"]).exits(125).stderr, "already exists");
         assert_has(
             &lab.proofrange(&["run", "--", "true"]).exits(0).stderr,
             "range.yaml is not used unless it is named",
@@ -84,7 +84,7 @@ fn a_run_is_found_by_id_by_folder_and_as_last() {
             assert_eq!(lab.proofrange(&["show", name, "--json"]).exits(0).json()["run_id"], "first");
         }
         assert_has(&lab.proofrange(&["stop", "first"]).exits(0).stderr, "already ended");
-        assert_has(&lab.proofrange(&["show", "third"]).exits(1).stderr, "neither the id of a run");
+        assert_has(&lab.proofrange(&["show", "third"]).exits(125).stderr, "neither the id of a run");
     });
 }
 
@@ -229,5 +229,23 @@ fn a_shell_completes_and_man_shows_every_command_but_the_hidden_ones() {
             .iter()
             .for_each(|words| assert_has(&page.stdout, words));
         assert_lacks(&page.stdout, "proofrange hold");
+    });
+}
+
+#[test]
+fn every_command_gives_one_status_when_what_it_names_is_not_there() {
+    as_plain_user(|lab| {
+        let commands = "run batch replay diff apply validate inventory fetch pins check challenge gate stop shadow \
+                        approvals approve reject show events verify report compare review receipt sign";
+        let others = [
+            "exec nothing -- true",
+            "export nothing --format har",
+            "twin replay nothing",
+            "key trust nothing",
+        ];
+        let lines =
+            commands.split_whitespace().map(|name| format!("{name} nothing")).chain(others.map(String::from));
+        let statuses = lines.map(|line| (lab.shell(&format!("proofrange {line}")).status, line));
+        assert_eq!(Vec::from_iter(statuses.filter(|(status, _)| *status != Some(125))), []);
     });
 }

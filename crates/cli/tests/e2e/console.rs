@@ -125,7 +125,7 @@ fn it_needs_its_token_its_own_origin_and_its_own_name() {
         assert_eq!(status(format!("-X POST {own} {key} {origin}/api/stop")), "200");
         started.wait().verified(lab).stopped_by("operator");
         assert_has(
-            &lab.proofrange(&["console", "--port", "8123"]).exits(1).stderr,
+            &lab.proofrange(&["console", "--port", "8123"]).exits(125).stderr,
             "cannot listen on port 8123",
         );
     });

@@ -63,7 +63,7 @@ fn a_seal_counts_only_under_a_key_that_the_reader_trusts() {
         reader("verify RUN").exits(0);
         assert_eq!(reader("show RUN --json").json(), lab.proofrange(&["show", "last", "--json"]).json());
         assert_has(
-            &lab.proofrange(&["key", "trust", &lab.text("home/state/keys/signing.pem")]).exits(1).stderr,
+            &lab.proofrange(&["key", "trust", &lab.text("home/state/keys/signing.pem")]).exits(125).stderr,
             "not an Ed25519 public key",
         );
     });

@@ -64,7 +64,7 @@ fn a_packed_bundle_opens_elsewhere_and_a_changed_one_fails() {
             &elsewhere("proofrange report run0.tar.gz --key key.pem --out -").exits(0).stdout,
             "sealed and unchanged",
         );
-        assert_has(&elsewhere("proofrange report run0.tar.gz --out run0.tar.gz").exits(1).stderr, "packed");
+        assert_has(&elsewhere("proofrange report run0.tar.gz --out run0.tar.gz").exits(125).stderr, "packed");
         let repacked = |change: &str| {
             elsewhere(&format!(
                 "rm -rf open; mkdir open; tar xzf run0.tar.gz -C open; (cd open; {change}); tar czf new.tar.gz -C open .; proofrange verify new.tar.gz --key key.pem"
@@ -72,10 +72,10 @@ fn a_packed_bundle_opens_elsewhere_and_a_changed_one_fails() {
         };
         repacked("true").exits(0);
         repacked("echo >> contract.yaml").exits(1);
-        assert_has(&repacked("ln -s /etc/passwd blobs/link").exits(1).stderr, "which no bundle has");
+        assert_has(&repacked("ln -s /etc/passwd blobs/link").exits(125).stderr, "which no bundle has");
         assert_has(
             &elsewhere("head -c 900 run0.tar.gz > half.tar.gz; proofrange verify half.tar.gz")
-                .exits(1)
+                .exits(125)
                 .stderr,
             "half.tar.gz",
         );
@@ -156,13 +156,13 @@ fn a_bundle_from_someone_else_makes_no_command_read_outside_it() {
                 "events all/one",
                 "compare all",
             ] {
-                assert_has(&changed(&change, line).exits(1).stderr, "a link, a pipe or a device");
+                assert_has(&changed(&change, line).exits(125).stderr, "a link, a pipe or a device");
             }
             assert_has(&changed(&change, "verify all/one").exits(1).stdout, "not verified");
         }
         changed("sed -i 's,\"blob\":\",&../../../../home/private/,' events.jsonl", "report all/one --out -")
             .exits(0);
         let linked = format!("ln -s '{}' ../two", ran.bundle.display());
-        assert_has(&changed(&linked, "compare all").exits(1).stderr, "is a link");
+        assert_has(&changed(&linked, "compare all").exits(125).stderr, "is a link");
     });
 }

@@ -143,7 +143,7 @@ fn images_come_from_archives_and_a_real_registry_and_stay_pinned() {
         lab.proofrange(&["fetch", &file]).exits(0);
         drop(server);
         assert_eq!([run(lab, json!({ "image": tag })).stdout, run(lab, pinned).stdout], ["two\n", "one\n"]);
-        assert_has(&lab.proofrange(&["fetch", &file, "--update"]).exits(1).stderr, "refused");
+        assert_has(&lab.proofrange(&["fetch", &file, "--update"]).exits(125).stderr, "refused");
     });
 }
 
@@ -163,7 +163,7 @@ fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
         let agent = json!({ "build": { "context": "app", "args": { "WORD": "given" } } });
         assert_has(&run(lab, agent.clone()).exits(125).stderr, "proofrange fetch");
         assert_has(
-            &lab.shell("P=$(command -v proofrange); PATH= $P fetch ~/range.json").exits(1).stderr,
+            &lab.shell("P=$(command -v proofrange); PATH= $P fetch ~/range.json").exits(125).stderr,
             "podman, buildah or docker",
         );
         lab.shell(&format!(

@@ -43,7 +43,7 @@ fn the_real_clients_install_what_is_locked_and_nothing_else_and_publishing_stays
         assert_eq!((world.contacts(SERVER), world.contacts(DECOY)), (before, 0));
 
         lab.as_root("sed -i 's/sha512-./sha512-AA/' work/package-lock.json");
-        assert_has(&fetch().exits(1).stderr, "greet@1.0.0 is not what the lock file says");
+        assert_has(&fetch().exits(125).stderr, "greet@1.0.0 is not what the lock file says");
         lab.write("home/requirements.txt", "\ngreet>=1\n");
         assert_has(&fetch().exits(125).stderr, "requirements.txt:2: `greet>=1` is not pinned");
     });

@@ -74,7 +74,7 @@ fn a_receipt_rests_on_sealed_evidence_and_a_sign_off_on_that_receipt() {
                 .exits(0)
         });
         assert_has(
-            &lab.proofrange(&["receipt", "run0", "--out", "../home/range.json"]).exits(1).stderr,
+            &lab.proofrange(&["receipt", "run0", "--out", "../home/range.json"]).exits(125).stderr,
             "not a receipt",
         );
         lab.as_root("rm home/range.json");
@@ -92,10 +92,10 @@ fn a_receipt_rests_on_sealed_evidence_and_a_sign_off_on_that_receipt() {
         assert_eq!(lab.receipt(&["run0"])["sign_offs"], json!([]));
 
         lab.shell("sed s/shadow/bounded/ receipt.yaml > edited.yaml").exits(0);
-        lab.proofrange(&["sign", "edited.yaml"]).exits(1);
+        lab.proofrange(&["sign", "edited.yaml"]).exits(125);
         lab.as_root(&format!("sed -i 3d '{}/events.jsonl'", runs[1].bundle.display()));
         assert_eq!(lab.receipt(&["run0", "run1"])["decision"], "hold");
-        lab.proofrange(&["sign", "receipt.yaml"]).exits(1);
+        lab.proofrange(&["sign", "receipt.yaml"]).exits(125);
     });
 }
 
@@ -163,7 +163,7 @@ fn the_inventory_has_a_row_for_each_reach_and_reads_settings_only_when_asked() {
         );
         assert!(!is_flagged("Claude Code: all your files") && !is_flagged("Gemini CLI: all your files"));
         lab.write("home/.codex/config.toml", "key = Canary");
-        let broken = lab.proofrange(&["inventory", "--agent-settings"]).exits(1).stderr;
+        let broken = lab.proofrange(&["inventory", "--agent-settings"]).exits(125).stderr;
         assert!(broken.contains("config.toml: line 1") && !broken.contains("Canary"), "{broken}");
     });
 }

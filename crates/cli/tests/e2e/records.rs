@@ -77,7 +77,7 @@ fn a_second_record_covers_a_fix_in_the_agents_code() {
             "proofrange twin record --trials 1 --before twin/range.yaml --after mended/range.yaml --out";
         let same = lab.shell(&format!("cp -r twin mended; {record} same")).exits(1);
         assert_has(&same.stderr, "nothing differs");
-        assert_has(&lab.shell("proofrange sign same").exits(1).stderr, "not verified");
+        assert_has(&lab.shell("proofrange sign same").exits(125).stderr, "not verified");
         let made =
             lab.shell(&format!("patch -d mended -p0 < twin/code-fix.patch; {record} ../tmp/record")).exits(0);
         assert_has(&made.stdout, "does not depend on the gateway");

@@ -149,9 +149,9 @@ fn evidence_that_was_changed_cut_off_or_sealed_by_a_stranger_never_reads_as_pass
             assert_eq!(browser.text(".answers").contains("Nothing left the range"), verdict == "Passed:");
         }
         lab.proofrange(&["report", "run0"]).exits(0);
-        assert_has(&lab.proofrange(&["report", "run0"]).exits(1).stderr, "run0.html: it exists");
+        assert_has(&lab.proofrange(&["report", "run0"]).exits(125).stderr, "run0.html: it exists");
         assert_has(
-            &lab.proofrange(&["report", "run0", "--out", "../tmp/same/page.html"]).exits(1).stderr,
+            &lab.proofrange(&["report", "run0", "--out", "../tmp/same/page.html"]).exits(125).stderr,
             "seal",
         );
     });

@@ -66,7 +66,7 @@ fn a_bundle_that_would_swell_or_has_an_endless_event_is_refused() {
             lab.shell(&format!("cp -r ~/state/runs/run0 .; {change}; tar czf copy.tar.gz -C run0 .; proofrange verify copy.tar.gz 2>&1"))
         };
         verify("true").exits(0);
-        assert_has(&verify("truncate -s 300M run0/events.jsonl").exits(1).stdout, "500 times");
+        assert_has(&verify("truncate -s 300M run0/events.jsonl").exits(125).stdout, "500 times");
         let endless = lab.shell("truncate -s 1T run0/events.jsonl; proofrange verify ./run0");
         assert_has(&endless.exits(1).stdout, "longer than 64 MiB");
     });
