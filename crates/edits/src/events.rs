@@ -75,7 +75,9 @@ impl Edits {
 
     fn record_after(&self, row: &mut Row<'_>, log: &Log, room: &mut Room) {
         let Some(after) = row.edit.after.as_mut().filter(|after| !after.is_large()) else { return };
-        if !room.take(after.size) {
+        if defeats_masks(&row.edit.path, log) {
+            row.masked = Some(Content::withheld(after.size));
+        } else if !room.take(after.size) {
             room.limit_was_reached |= after.size > room.allowed;
         } else if let Some(bytes) = self.bytes(&row.edit.path, after) {
             let content = log.keep(&bytes);
@@ -91,7 +93,7 @@ impl Edits {
     fn record_earlier(&self, row: &mut Row<'_>, log: &Log, room: &mut Room) {
         let path = row.edit.path.clone();
         for version in row.edit.earlier_mut() {
-            let has_room = !version.is_large() && room.take(version.size);
+            let has_room = !version.is_large() && !defeats_masks(&path, log) && room.take(version.size);
             let bytes = if has_room || !row.is_ignored { self.bytes(&path, version) } else { None };
             let content = bytes.as_ref().filter(|_| has_room).map(|bytes| log.keep(bytes));
             match content.filter(Content::is_whole) {
@@ -186,6 +188,11 @@ impl Row<'_> {
             content: after.as_ref().map(|after| kept(after).or(self.masked.clone()).unwrap_or(unread(after))),
         }
     }
+}
+
+/// Git's objects are compressed, so no mask finds what they hold.
+fn defeats_masks(path: &Path, log: &Log) -> bool {
+    log.has_mask() && path.iter().skip_while(|part| *part != ".git").any(|part| part == "objects")
 }
 
 fn octal(version: &Version) -> String {

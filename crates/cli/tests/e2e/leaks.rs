@@ -117,12 +117,21 @@ fn masks_hold_in_the_names_of_files_and_in_keys() {
         lab.shell("git init -q; git -c user.name=a -c user.email=a@b.test commit -qm first --allow-empty")
             .exits(0);
         let script = r#"C=CUST-$((123455 + 1)); D=CUST-$((654320 + 1)); echo a > $C.txt; echo a > $(printf "\377$C"); git branch $C
+                        git add $C.txt; git commit -qm $C
                         curl -s --json "{\"$C\": 1, \"$D\": {\"$C\": 2}}" docs.test/save"#;
         let ran = lab.run(masking_customers(json!({ "stage": "shadow" })), script).exits(0);
         let in_hex = "435553542d313233343536";
         assert_eq!(
             lab.as_root(&format!("grep -rE 'CUST-[0-9]{{6}}|{in_hex}' '{}' || true", ran.bundle.display())),
             ""
+        );
+        let changes = ran.events("file.change");
+        let objects = changes.iter().filter(|one| one["path"].as_str().unwrap().starts_with(".git/objects/"));
+        assert_eq!(Vec::from_iter(objects.map(|one| ran.kept(&one["content"]).len())), [0; 3]);
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(
+            lab.shell("cat CUST-123456.txt; git log --all --format=%s --grep CUST").stdout,
+            "a\nCUST-123456\n"
         );
         assert!(ran.column("file.change", "path").contains(&"***********.txt".to_owned()));
         assert_eq!(ran.events("http.request")[0]["parameters"].as_object().unwrap().len(), 2);
