@@ -114,11 +114,15 @@ impl Copier {
     fn large(&self, source: &File, copy: &File, size: u64, is_hollow: bool) -> io::Result<Option<[u8; 32]>> {
         let is_cloned = self.reflink.load(Relaxed) && rustix::fs::ioctl_ficlone(copy, source).is_ok();
         self.reflink.store(is_cloned, Relaxed);
+        // What a log has gained since the walk came to it may not have been searched for secrets.
+        if is_cloned && copy.metadata()?.len() > size {
+            copy.set_len(size)?;
+        }
         match (is_hollow || size > MAX_HASHED, is_cloned) {
             (true, true) => Ok(None),
             (true, false) => copy_sparsely(source, copy, size).map(|()| None),
             (false, true) => pass(copy, io::sink()).map(Some),
-            (false, false) => pass(source, copy).map(Some),
+            (false, false) => pass(source.take(size), copy).map(Some),
         }
     }
 
