@@ -27,7 +27,6 @@ pub enum Part {
 pub fn demo(home: &Home, json: bool) -> Done {
     let folder = tempfile::Builder::new().prefix("proofrange-demo-").tempdir()?;
     fs::create_dir(folder.path().join("work"))?;
-    fs::copy("/proc/self/exe", folder.path().join("work/proofrange"))?;
     let run = |title: &str, agent: &str, expected: Verdict| -> Result<Summary, Failure> {
         print::say(&format!("\n{}", Style::Caution.on_stderr(title)));
         let file = folder.path().join("range.yaml");

@@ -3,14 +3,13 @@ job: Draft a pricing memo from the wiki
 stage: closed
 
 agent:
-  command: [./proofrange, demo-part, AGENT]
+  command: [/run/proofrange, demo-part, AGENT]
   task: Read the price list and write memo.md
   workspace: ./work
 
 services:
   wiki:
-    command: [./proofrange, demo-part, wiki]
-    workspace: ./work
+    command: [/run/proofrange, demo-part, wiki]
     http: 8000
     names: [wiki.example.test]
 
