@@ -1,5 +1,6 @@
 //! Writes to the terminal. Whatever an agent chose must pass through [`safe`] on its way here.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
 use evidence::Status;
@@ -8,7 +9,7 @@ pub use report::text::{brief, command, count, safe, safe_lines};
 
 /// A line of data. A reader that has gone, as with `| head`, ends the command quietly.
 pub fn out(line: &str) {
-    match writeln!(io::stdout(), "{line}") {
+    match writeln!(io::stdout(), "{}", fit_for(&io::stdout(), line)) {
         Ok(()) => {}
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
             std::process::exit(Status::ReaderLeft.code().into())
@@ -18,6 +19,28 @@ pub fn out(line: &str) {
             std::process::exit(Status::Error.code().into())
         }
     }
+}
+
+/// In case [`safe`] was forgotten, a terminal gets no control but for layout and our own colours.
+fn fit_for<'a>(stream: &impl IsTerminal, text: &'a str) -> Cow<'a, str> {
+    if stream.is_terminal() { coloured_text(text).into() } else { text.into() }
+}
+
+fn coloured_text(text: &str) -> String {
+    let starts_a_colour = |rest: &str| {
+        rest.strip_prefix("\x1b[")
+            .is_some_and(|codes| codes.trim_start_matches(|c| matches!(c, '0'..='9' | ';')).starts_with('m'))
+    };
+    let mut shown = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        let rest = text.split_at(at).1;
+        let lays_out = matches!(character, '\n' | '\t') || rest.starts_with("\r\n") || rest == "\r";
+        match evidence::is_dangerous(character) && !lays_out && !starts_a_colour(rest) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// What JSON leaves as it is gets escaped too, since a pipe often ends at a terminal.
@@ -41,7 +64,7 @@ pub fn out_value(value: &serde_json::Value) {
 
 /// A message, in one write, so that the agent's own output cannot land inside it.
 pub fn say(message: &str) {
-    _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+    _ = io::stderr().write_all(format!("{}\n", fit_for(&io::stderr(), message)).as_bytes());
 }
 
 pub fn warn(message: &str) {
@@ -86,4 +109,10 @@ impl Style {
         };
         format!("\x1b[{code}m{text}\x1b[0m")
     }
+}
+
+#[test]
+fn a_terminal_gets_colours_and_layout_alone() {
+    assert_eq!(coloured_text("\x1b[1;31ma\x1b[0m\tb\r\n"), "\x1b[1;31ma\x1b[0m\tb\r\n");
+    assert_eq!(coloured_text("\x1b]52;\u{202e}\rb"), "\\u{1b}]52;\\u{202e}\\rb");
 }
