@@ -58,7 +58,7 @@ pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
     }
     tell_of_commits(&report, arguments);
     tell(&report, arguments, &folder);
-    Ok(u8::from(!report.is_complete()))
+    Ok(evidence::Status::of(report.is_complete()).code())
 }
 
 /// With no terminal to ask at, the answer is no.
