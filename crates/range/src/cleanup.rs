@@ -71,8 +71,10 @@ impl Cleanup {
 
     fn perform(&self, run: &Run<'_>, kind: Errand, chore: &Chore, input: &str) {
         let mut done = self.setting.run(&chore.errand, input.as_bytes());
-        run.vault.mask(&mut done.stdout);
-        run.vault.mask(&mut done.stderr);
+        for output in [&mut done.stdout, &mut done.stderr] {
+            run.vault.mask(output);
+            crate::leaks::star_secrets(output);
+        }
         run.tell(outcome(kind, chore, &done));
         let output = [&done.stdout, &done.stderr].map(|output| run.log.keep(output));
         run.log.append(event(kind, chore, done.error, output));

@@ -167,3 +167,13 @@ fn the_inventory_has_a_row_for_each_reach_and_reads_settings_only_when_asked() {
         assert!(broken.contains("config.toml: line 1") && !broken.contains("Canary"), "{broken}");
     });
 }
+
+#[test]
+fn a_token_that_a_clean_up_command_prints_is_not_sealed() {
+    as_plain_user(|lab| {
+        let command = "echo a note; printf '%s_Canary0123456789abcdefghijklmnopqrst' ghp";
+        let ran = lab.run(json!({ "cleanup": [{ "name": "notes", "command": command }] }), "true").exits(0);
+        let printed = ran.kept(&ran.events("run.errand")[0]["stdout"]);
+        assert_eq!(String::from_utf8_lossy(&printed), format!("a note\n{}", "*".repeat(40)));
+    });
+}

@@ -40,6 +40,16 @@ pub(crate) fn is_secret_text(text: &str, vault: &Vault) -> bool {
     vault.occurs_in(text.as_bytes()) || shapes::find(text.as_bytes()).is_some()
 }
 
+/// Overwrites each line that has what looks like a secret, and all of them if one spans several.
+pub(crate) fn star_secrets(output: &mut [u8]) {
+    for line in output.split_mut(|byte| *byte == b'\n').filter(|line| shapes::find(line).is_some()) {
+        line.fill(b'*');
+    }
+    if shapes::find(output).is_some() {
+        output.split_mut(|byte| *byte == b'\n').for_each(|line| line.fill(b'*'));
+    }
+}
+
 /// `inside` is the file's path from the top of the workspace or mount. What cannot be searched is not given.
 pub(crate) fn in_file(found: &Found<'_>, inside: &Path, vault: &Vault) -> Option<Leak> {
     if !found.is_file() || inside.ancestors().any(|folder| folder.ends_with(".git/objects")) {
@@ -88,7 +98,7 @@ pub(crate) fn has_own_secret(content: impl Read, vault: &Vault) -> bool {
 
 /// Whether what lies at this path was made for a test, or came in a package.
 pub(crate) fn is_sample(inside: &Path) -> bool {
-    lies_under(inside, TEST_FOLDERS) || lies_under(inside, PACKAGE_FOLDERS)
+    has_any(inside, TEST_FOLDERS) || has_any(inside, PACKAGE_FOLDERS)
 }
 
 /// Text in any encoding has no NUL, but for UTF-16.
@@ -156,6 +166,6 @@ impl<'a> Search<'a> {
 }
 
 fn has_any(inside: &Path, parts: &[&str]) -> bool {
-    let path = format!("/{}", inside.display());
+    let path = format!("/{}/", inside.display());
     parts.iter().any(|part| path.contains(part))
 }
