@@ -7,11 +7,31 @@ use serde_saphyr::DoubleQuoted;
 
 /// The same data, with an escape for each character that reorders or hides text.
 pub fn to_text(data: &Value) -> Result<String, impl std::error::Error + use<>> {
-    let escaped = |character: char| match character != '\n' && is_dangerous(character) {
+    // The YAML writer cannot be told to quote a key. JSON quotes each, and is YAML too.
+    let text = if has_hidden_key(data) {
+        Ok(format!("{data:#}\n"))
+    } else {
+        serde_saphyr::to_string(&Quoting(data))
+    };
+    let escaped = |character: char| match is_hidden(character) {
         true => format!("\\U{:08x}", u32::from(character)),
         false => character.to_string(),
     };
-    serde_saphyr::to_string(&Quoting(data)).map(|text| text.chars().map(escaped).collect())
+    text.map(|text| text.chars().map(escaped).collect())
+}
+
+fn is_hidden(character: char) -> bool {
+    character != '\n' && is_dangerous(character)
+}
+
+fn has_hidden_key(data: &Value) -> bool {
+    match data {
+        Value::Array(items) => items.iter().any(has_hidden_key),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, value)| key.contains(is_hidden) || has_hidden_key(value))
+        }
+        _ => false,
+    }
 }
 
 /// YAML has escapes only between double quotes.
@@ -20,33 +40,23 @@ struct Quoting<'a>(&'a Value);
 impl Serialize for Quoting<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Value::String(text) => Text(text).serialize(to),
+            Value::String(text) if text.contains(is_hidden) => DoubleQuoted(text.as_str()).serialize(to),
             Value::Array(items) => to.collect_seq(items.iter().map(Quoting)),
-            Value::Object(fields) => {
-                to.collect_map(fields.iter().map(|(key, value)| (Text(key), Quoting(value))))
-            }
+            Value::Object(fields) => to.collect_map(fields.iter().map(|(key, value)| (key, Quoting(value)))),
             other => other.serialize(to),
-        }
-    }
-}
-
-struct Text<'a>(&'a str);
-
-impl Serialize for Text<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self.0.contains(|character| character != '\n' && is_dangerous(character)) {
-            true => DoubleQuoted(self.0).serialize(to),
-            false => self.0.serialize(to),
         }
     }
 }
 
 #[test]
 fn hidden_characters_are_escaped_and_read_back() {
+    use serde_json::json;
     let text = "a\u{202e}b\u{e0041}\x1b\n\\";
-    let data =
-        serde_json::json!({ "list": [text, "a\u{200b}"], text: { "a\u{202e}": 1 }, "plain": "two\nlines" });
-    let written = to_text(&data).unwrap();
-    assert!(!written.replace('\n', "").contains(is_dangerous), "{written}");
-    assert_eq!(serde_saphyr::from_str::<Value>(&written).unwrap(), data, "{written}");
+    for data in
+        [json!({ "list": [text, "a\u{200b}"], "plain": "two\nlines" }), json!([{ "a\u{202e}": text }])]
+    {
+        let written = to_text(&data).unwrap();
+        assert!(!written.contains(is_hidden), "{written}");
+        assert_eq!(serde_saphyr::from_str::<Value>(&written).unwrap(), data, "{written}");
+    }
 }

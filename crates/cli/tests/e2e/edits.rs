@@ -198,7 +198,7 @@ fn nothing_is_written_outside_the_workspace_or_from_a_changed_bundle() {
         assert_eq!(lab.shell("ls").lines(), ["here", "later"]);
         let tampered = lab
             .shell("sed -i s,later/keep,../escape, ~/state/runs/run0/events.jsonl; proofrange apply last")
-            .exits(1);
+            .exits(125);
         assert_has(&tampered.stderr, "cannot be trusted");
     });
 }
@@ -235,7 +235,7 @@ fn a_patch_keeps_the_agents_bytes_from_the_terminal() {
         let diff = lab.proofrange(&["diff", "last"]).exits(0).stdout;
         assert_has(&diff, "+a\\u{1b}[2J\tb\\rc\n\\ No newline");
         assert_has(&diff, "Binary files /dev/null and b/binary differ");
-        assert_has(&lab.proofrange(&["diff", "last", "other"]).exits(1).stderr, "changed nothing at other");
+        assert_has(&lab.proofrange(&["diff", "last", "other"]).exits(125).stderr, "changed nothing at other");
     });
 }
 
