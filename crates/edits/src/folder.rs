@@ -11,6 +11,8 @@ use crate::store::Source;
 use crate::version::{self, Place};
 use crate::{Edit, Edits, Kind, Version};
 
+const STAGING: &str = ".proofrange-apply-";
+
 pub(crate) struct Folder {
     pub path: PathBuf,
     _locks: Vec<File>,
@@ -158,7 +160,16 @@ impl Folder {
     ) -> io::Result<Staged<'a>> {
         // Removals go first, so that a file and a folder can trade places.
         writes.sort_by_key(|write| write.new.is_some());
-        let staging = tempfile::Builder::new().prefix(".proofrange-apply-").tempdir_in(&self.path)?;
+        // No other `apply` is at work here, so such a folder was left by one that was killed.
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(STAGING.as_bytes())
+                && entry.file_type()?.is_dir()
+            {
+                sandbox::remove_tree(&entry.path())?;
+            }
+        }
+        let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(&self.path)?;
         for (index, Write { edit, present, new }) in writes.iter().enumerate() {
             let Some(new) = new else { continue };
             let is_usual =

@@ -253,8 +253,9 @@ impl Work {
             }
         }
         originals.finish()?;
-        fs::rename(draft, self.folder.join(ORIGINALS))?;
+        // From here on the list stands for the start, and no longer needs the rest.
         edits.save(&self.folder)?;
+        fs::rename(draft, self.folder.join(ORIGINALS))?;
         let in_workspace = edits.all.iter().filter(|edit| is_in_workspace(edit));
         let needed: HashSet<&Path> = in_workspace.map(|edit| edit.path.as_path()).collect();
         sandbox::remove_all_but(&self.folder.join(WORKSPACE), |path| needed.contains(path))?;

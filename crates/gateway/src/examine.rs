@@ -12,7 +12,7 @@ use crate::http::{Held, METHOD_OVERRIDES, PATH_OVERRIDES, values};
 use crate::inspect::{Sieve, too_large};
 use crate::model::Call;
 use crate::oauth::TokenRequest;
-use crate::tools::{self, Message};
+use crate::tools::{self, MAX_DISPATCHERS, Message};
 use crate::{Inspector, Vault};
 
 const METHOD_FIELD: &str = "_method";
@@ -146,6 +146,9 @@ impl Examiner<'_> {
             Some(_) => Message::read(&[], headers, None),
         };
         judged.ambiguous |= message.flaw.is_some() && !held.is_cut_short;
+        if message.has_too_many_dispatchers {
+            judged.unreadable = Some(format!("more than {MAX_DISPATCHERS} dispatchers lie around the call"));
+        }
         (judged.is_cut_short, judged.websocket) = (held.is_cut_short, false);
         let bytes = if message.whole.is_null() { Bytes::new() } else { message.whole.to_string().into() };
         if !bytes.is_empty() {

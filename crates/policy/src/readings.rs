@@ -8,7 +8,7 @@ use percent_encoding::percent_decode;
 /// A path's segments, percent-decoded.
 pub(crate) type Reading = Vec<Vec<u8>>;
 
-const MAX_READINGS: usize = 32;
+pub(crate) const MAX_READINGS: usize = 32;
 
 /// What some server or framework does to a path before it routes it.
 const HABITS: [fn(&Reading) -> Reading; 5] =

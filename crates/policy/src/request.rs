@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 
 use crate::grounds::Grounds;
 use crate::index::{Place, remaining};
-use crate::readings::{Reading, readings};
+use crate::readings::{MAX_READINGS, Reading, readings};
 use crate::staging::Cleared;
 use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms};
 
@@ -229,7 +229,12 @@ impl Policy {
         }
         let door = place.door(request.url.endpoint);
         let (paths, cases) = if self.index.has_paths(from, place, door) {
-            let paths = all_readings(request).ok_or_else(|| Decision::denied(Reason::AmbiguousPath))?;
+            let paths = all_readings(request).ok_or_else(|| {
+                let why = format!(
+                    "it has dots, a control character, a leading `//` or more than {MAX_READINGS} readings"
+                );
+                Decision::denied(Reason::AmbiguousPath).with_detail(why)
+            })?;
             (paths, &[Case::Exact, Case::Folded][..])
         } else {
             (vec![Reading::new()], &[Case::Exact][..])

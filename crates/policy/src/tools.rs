@@ -76,7 +76,8 @@ impl Policy {
             return Decision::denied(Reason::NoRule).with_detail("there is no such tool server".to_owned());
         };
         if request.ambiguous {
-            return Decision::denied(Reason::Malformed);
+            let denial = Decision::denied(Reason::Malformed);
+            return request.unreadable.clone().into_iter().fold(denial, Decision::with_detail);
         }
         if !request.claims.iter().all(|claim| crate::request::agrees(claim, &request.url)) {
             return Decision::denied(Reason::HostDiffersFromName);

@@ -127,3 +127,15 @@ fn a_mask_holds_for_each_spelling_of_its_path() {
         Request { path_overrides: vec!["/a/inbox/1".to_owned()], ..request("GET", "a.test/", &Value::Null) };
     assert!(policy.withholds_response_to(&rewritten));
 }
+
+#[test]
+fn a_path_with_too_many_readings_is_told_its_bound() {
+    let detail = |encodings: usize| {
+        let url = format!("https://a.test/files/%{}41", "25".repeat(encodings));
+        let request = request("GET", &url, &json!({}));
+        let decision =
+            policy("allow: [a.test/files/**]").decide("agent", &Action::Request(&request), Spent::default());
+        (decision.reason(), decision.detail().is_some_and(|detail| detail.contains("more than 32 readings")))
+    };
+    assert_eq!([detail(31), detail(32)], [(Reason::Allowed, false), (Reason::AmbiguousPath, true)]);
+}

@@ -116,8 +116,15 @@ pub fn pack(
         })
     };
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let (_, left) = sandbox::copy_tree(Some(&root), to, None, MAX_PACKED, treat)
-        .map_err(|error| Refusal::new(format!("cannot pack the inputs under {}: {error}", root.display())))?;
+    let (_, left) = sandbox::copy_tree(Some(&root), to, None, MAX_PACKED, treat).map_err(|error| {
+        let cause = match error.kind() {
+            std::io::ErrorKind::QuotaExceeded => {
+                format!("they take more than {}", contract::show_size(MAX_PACKED))
+            }
+            _ => error.to_string(),
+        };
+        Refusal::new(format!("cannot pack the inputs under {}: {cause}", root.display()))
+    })?;
     let left = left.iter().filter(|one| !["", tools::REWRITTEN].contains(&one.why));
     Ok((
         file.strip_prefix(&root).unwrap_or(file).to_owned(),

@@ -6,7 +6,6 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::AGENT;
 use control::{Home, Live};
 use edits::Work;
 use evidence::{Bundle, Errand, Event, Keyring, Log, StopReason};
@@ -49,7 +48,6 @@ impl Recovery {
 struct Progress {
     was_ready: bool,
     was_stopped: bool,
-    agent_has_ended: bool,
     has_changes: bool,
     errands: Vec<(Errand, String)>,
 }
@@ -63,7 +61,6 @@ impl Progress {
                 Event::RunStop { stop_reason, .. } => {
                     progress.was_stopped = stop_reason != StopReason::StartFailed
                 }
-                Event::ProcessExit { host, .. } if host == AGENT => progress.agent_has_ended = true,
                 Event::FileChange { .. } | Event::FileUnrecorded {} => progress.has_changes = true,
                 Event::RunErrand { errand, name, .. } => progress.errands.push((errand, name)),
                 _ => {}
@@ -100,13 +97,9 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
     }
     // After a power cut, the events may end before the range was ready, though it has run.
     if progress.was_ready || live.join(WORK).exists() {
-        let was_cut_short = progress.was_ready && (progress.was_stopped || !progress.agent_has_ended);
-        told.extend(Cleanup::finish_for_the_dead(
-            live,
-            log,
-            was_cut_short || death == Death::Stopped,
-            &progress.errands,
-        )?);
+        // A crash is no stop, and costs nobody their credentials.
+        let revokes = death == Death::Stopped || progress.was_stopped;
+        told.extend(Cleanup::finish_for_the_dead(live, log, revokes, &progress.errands)?);
     }
     let is_trimmed = Work::is_trimmed(&live.join(WORK));
     let work = if is_trimmed { None } else { Work::open(&live.join(WORK))? };

@@ -43,7 +43,9 @@ fn the_agents_changes_outlive_a_sigkill() {
 fn a_killed_runs_clean_up_runs_once_and_its_writes_are_sealed_with_their_bodies() {
     as_plain_user(|lab| {
         let world = lab.world();
-        let contract = json!({ "allow": ["docs.test"], "cleanup": cleanup(lab) });
+        let key = json!({ "from_file": lab.write("home/key", "a-dummy-key"), "for": "docs.test", "revoke": "true" });
+        let contract =
+            json!({ "allow": ["docs.test"], "cleanup": cleanup(lab), "credentials": { "KEY": key } });
         let upload = "(echo first part; sleep 100) | curl -s -T - docs.test/open &";
         let started = lab.start(contract, &format!("curl -s -d whole docs.test/done; {upload} sleep 100"));
         until("the open upload arrives", || {

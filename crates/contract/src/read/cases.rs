@@ -182,7 +182,9 @@ impl<'a> Reader<'a> {
     fn used(&mut self, node: &Node, folder: &Path, depth: usize) -> Parsed<Draft> {
         let name = node.text()?;
         if depth == MAX_DEPTH {
-            return Err(node.problem("cases use each other in a circle, or too deeply"));
+            return Err(
+                node.problem(format!("cases use each other in a circle, or more than {MAX_DEPTH} deep"))
+            );
         }
         let (mut draft, stem) = match name.contains(['.', '/']) {
             false => (

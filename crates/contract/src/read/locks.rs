@@ -71,9 +71,9 @@ fn read(
             let each = lines(&text).into_iter().map(|(line, text)| {
                 let span = Span { line, ..Span::default() };
                 match (client, included(&text)) {
-                    (Client::Pip, Some(_)) if depth == MAX_DEPTH => {
-                        Err(Problem::new("these files include each other"))
-                    }
+                    (Client::Pip, Some(_)) if depth == MAX_DEPTH => Err(Problem::new(format!(
+                        "these files include each other, or lie more than {MAX_DEPTH} deep"
+                    ))),
                     (Client::Pip, Some(other)) => {
                         read(client, &file.with_file_name(other), span, depth + 1, done)
                     }

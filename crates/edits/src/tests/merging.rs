@@ -167,3 +167,12 @@ fn the_stand_in_for_a_withheld_version_never_replaces_a_file() {
     assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).skipped), ["b"]);
     assert_eq!(project.shell("cat b"), "old\n");
 }
+
+#[test]
+fn what_a_killed_apply_left_is_cleared_by_the_next() {
+    let project = Project::repository(LINES);
+    let edits = project.run("echo agent | tee b c");
+    project.shell("mkdir .proofrange-apply-left; echo agent | tee b .proofrange-apply-left/1");
+    assert_complete(&project.apply(&edits));
+    assert_eq!(project.shell("git status -s"), " M b\n?? c\n");
+}

@@ -27,7 +27,7 @@ const PLAIN: &[&str] = &[
 ];
 const KEYS: &[&str] = &["method", "params", "name", "arguments", "uri", "notifications", "ref"];
 const SUBSCRIPTIONS: &str = "resourceSubscriptions";
-const MAX_DISPATCHES: usize = 8;
+pub(crate) const MAX_DISPATCHERS: usize = 7;
 const REFUSED: i32 = -32_003;
 const INVALID: Flaw = (StatusCode::BAD_REQUEST, -32_600);
 const MISMATCH: Flaw = (StatusCode::BAD_REQUEST, -32_020);
@@ -50,6 +50,7 @@ pub(crate) struct Message {
     pub source: bytes::Bytes,
     /// It is not one message that can be read in only one way.
     pub flaw: Option<Flaw>,
+    pub has_too_many_dispatchers: bool,
 }
 
 /// Some servers take a key in any letter case, so a second spelling could say something else to them.
@@ -112,13 +113,14 @@ fn mentions(whole: &Value) -> Result<Vec<(Offering, String)>, Flaw> {
     Ok(holder.get(key).into_iter().flat_map(policy::leaves).map(|name| (kind, name)).collect())
 }
 
-/// Follows dispatchers to the tool that is really called.
-fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Option<()> {
-    for _ in 0..MAX_DISPATCHES {
+/// Follows dispatchers to the tool that is really called. False if there are too many of them, and `None`
+/// if one cannot be read.
+fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Option<bool> {
+    for _ in 0..=MAX_DISPATCHERS {
         let Some((_, [which, with])) =
             server.dispatchers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))
         else {
-            return Some(());
+            return Some(true);
         };
         *name = arguments.get(which).filter(|_| !has_a_twin(arguments, &[which, with]))?.as_str()?.to_owned();
         *arguments = match arguments.get(with).cloned().unwrap_or_default() {
@@ -126,15 +128,17 @@ fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Op
             inner => inner,
         };
     }
-    None
+    Some(false)
 }
 
 impl Message {
     pub fn read(bytes: &[u8], headers: &HeaderMap, server: Option<&ToolServer>) -> Self {
         let whole = serde_json::from_slice::<Value>(bytes).unwrap_or_default();
         let read = asked(&whole, headers).and_then(|(mut offering, mut arguments)| {
-            if let (Some((Offering::Tool, name)), Some(server)) = (&mut offering, server) {
-                dispatch(name, &mut arguments, server).ok_or(INVALID)?;
+            if let (Some((Offering::Tool, name)), Some(server)) = (&mut offering, server)
+                && !dispatch(name, &mut arguments, server).ok_or(INVALID)?
+            {
+                return Ok(Self { flaw: Some(INVALID), has_too_many_dispatchers: true, ..Self::default() });
             }
             if !arguments.is_object() && !arguments.is_null() {
                 return Err(INVALID);
@@ -170,5 +174,24 @@ impl Message {
             Some((Offering::Tool, _)) => (status, json!({ "jsonrpc": "2.0", "id": id, "result": result })),
             _ => (status, json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": words } })),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seven_dispatchers_are_followed_and_eight_are_too_many() {
+        let text = "{version: 1, agent: {command: x}, tools: {office: {command: x, dispatchers: {call: [name, arguments]}}}}";
+        let contract = contract::parse("test", text, "/".as_ref()).unwrap();
+        let read = |depth: usize| {
+            let params = (0..depth)
+                .fold(json!({ "name": "send" }), |inner, _| json!({ "name": "call", "arguments": inner }));
+            let bytes = json!({ "id": 1, "method": "tools/call", "params": params }).to_string();
+            let message = Message::read(bytes.as_bytes(), &HeaderMap::new(), contract.tools.first());
+            (message.offering.map(|(_, name)| name), message.has_too_many_dispatchers)
+        };
+        assert_eq!([read(7), read(8)], [(Some("send".to_owned()), false), (None, true)]);
     }
 }

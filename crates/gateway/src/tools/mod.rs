@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 use contract::{Case, Contract, Offering, Trust};
 pub(crate) use lists::list_method;
-pub(crate) use message::Message;
+pub(crate) use message::{MAX_DISPATCHERS, Message};
 use policy::{ToolAsk, leaves, links};
 pub(crate) use replies::Listener;
 use serde_json::Value;

@@ -129,9 +129,12 @@ impl Variables {
                 Some(rest) => {
                     let mut open = 1;
                     let end = rest.find(|c| (open += i32::from(c == '{') - i32::from(c == '}'), open == 0).1);
-                    let end = end
-                        .filter(|_| depth < MAX_NESTING)
-                        .ok_or_else(|| Problem::new("a `${` is not closed"))?;
+                    if depth == MAX_NESTING {
+                        return Err(Problem::new(format!(
+                            "variables lie more than {MAX_NESTING} deep in each other"
+                        )));
+                    }
+                    let end = end.ok_or_else(|| Problem::new("a `${` is not closed"))?;
                     (rest.split_at(end).0, rest.split_at(end + 1).1)
                 }
                 None if rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => {
