@@ -10,7 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
 use crate::git::{self, in_repository};
-use crate::{Edits, Report, Repository, refs};
+use crate::journal::Past;
+use crate::{Edits, Report, Repository, STAND_IN, refs};
+
+/// While one of these is in a repository, git is in the middle of that work.
+const UNFINISHED: &[(&str, &str)] = &[
+    ("MERGE_HEAD", "merge"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("BISECT_START", "bisect"),
+];
+
+/// Each takes a run of git, and an agent seldom builds on an older one.
+const MAX_MOVES_CHECKED: usize = 20;
 
 /// A checked-out branch that `apply --commits` moved.
 #[derive(Serialize, Deserialize)]
@@ -20,32 +34,62 @@ pub(crate) struct Move {
     /// `None` for a branch that had no commit.
     from: Option<String>,
     to: String,
+    /// The commit that the agent had ended on.
+    merged: String,
 }
 
 impl Edits {
     /// The branch that the run began on and the one that `folder` has now, if the edits were not made for that.
     pub fn change_of_branch(&self, folder: &Path) -> Option<(&str, String)> {
         let (then, now) = (self.run.branch.as_deref()?, git::branch(folder)?);
-        let top = self.repositories.iter().find(|repository| repository.path == Path::new(".git"));
-        let agents = top.and_then(|top| top.after.get("HEAD")?.strip_prefix("ref: refs/heads/"));
+        let agents = self.top_repository().and_then(Repository::last_branch);
         let is_the_runs = Path::new(&now).starts_with(self.branch_stem());
         (now != then && Some(now.as_str()) != agents && !is_the_runs).then_some((then, now))
     }
 
-    pub(crate) fn merge_commits(&self, folder: &Folder, report: &mut Report) -> Vec<Move> {
+    /// Why the workspace's last files are not simply work on top of its first, if they are not.
+    pub(crate) fn agents_detour(&self, folder: &Folder) -> Option<String> {
+        let top = self.top_repository()?;
+        let is_added = |name: &str| {
+            let path = top.path.join(name);
+            self.all
+                .iter()
+                .any(|edit| edit.before.is_none() && edit.after.is_some() && edit.path.starts_with(&path))
+        };
+        if let Some((_, work)) = UNFINISHED.iter().find(|(name, _)| is_added(name)) {
+            return Some(format!("the agent ended in the middle of a {work}"));
+        }
+        let is_followed =
+            top.last_branch().is_some_and(|last| git::branch(&folder.path).as_deref() == Some(last));
+        (!is_followed && top.has_left_its_history(&top.in_folder(folder)?)).then(|| {
+            let place = top.last_branch().map_or("an older commit".to_owned(), |last| format!("`{last}`"));
+            format!("the agent ended on {place}, so its files lack commits that the run began with")
+        })
+    }
+
+    pub(crate) fn merge_commits(&self, folder: &Folder, past: &Past, report: &mut Report) -> Vec<Move> {
         // Without all of the files, the working tree would seem to take the commits back.
         let files_are_home = report.is_complete();
         let mut moves = Vec::new();
         for repository in &self.repositories {
-            let (Some(commit), Some(own)) = (repository.own_commit(), repository.in_folder(folder)) else {
+            let Some(own) = repository.in_folder(folder) else { continue };
+            let Some(commit) = repository.own_commit() else {
+                let branches = repository.branches_to_make(&self.branch_stem());
+                if let Some((name, _)) = branches.iter().find(|(_, id)| !git::contains(&own, "HEAD", id)) {
+                    let why = format!(
+                        "the agent did not end on its commits, so merge them with `git merge {name}`"
+                    );
+                    report.skip(&repository.path, why);
+                }
                 continue;
             };
             if git::contains(&own, "HEAD", commit) {
                 continue;
             }
-            let merged = match files_are_home {
-                true => self.merge_into(&own, repository, commit),
-                false => Err(io::Error::other("not all of the files have come home")),
+            let merged = match repository.obstacle(&own, commit, past) {
+                Some(why) => Err(io::Error::other(why)),
+                None if files_are_home => self.merge_into(&own, repository, commit),
+                None => Err(io::Error::other("not all of the files have come home")),
             };
             match merged {
                 Ok(moved) => {
@@ -86,15 +130,63 @@ impl Edits {
             _ => commit.to_owned(),
         };
         move_head(own, from.as_deref(), Some(&to))?;
-        Ok(Move { repository: repository.path.clone(), from, to })
+        Ok(Move { repository: repository.path.clone(), from, to, merged: commit.to_owned() })
     }
 }
 
 impl Repository {
-    /// The commit that the agent ended on, if it is none that the run began with.
-    fn own_commit(&self) -> Option<&str> {
+    /// The commit that the agent ended on, if it is another than the run began on.
+    pub(crate) fn own_commit(&self) -> Option<&str> {
         let commit = refs::checked_out(&self.after).filter(|commit| refs::is_id(commit))?;
-        (!self.before.values().any(|old| old == commit)).then_some(commit)
+        (refs::checked_out(&self.before) != Some(commit)).then_some(commit)
+    }
+
+    fn last_branch(&self) -> Option<&str> {
+        self.after.get("HEAD")?.strip_prefix("ref: refs/heads/")
+    }
+
+    /// Whether the agent went to another branch or commit, which does not build on the one that it began on.
+    fn has_left_its_history(&self, own: &Path) -> bool {
+        let commits =
+            refs::checked_out(&self.before).filter(|first| refs::is_id(first)).zip(self.own_commit());
+        self.before.get("HEAD") != self.after.get("HEAD")
+            && commits.is_some_and(|(first, last)| !git::contains(own, last, first))
+    }
+
+    /// Why a merge of `commit` would put more on the user's branch than the agent's own work.
+    fn obstacle(&self, own: &Path, commit: &str, past: &Past) -> Option<String> {
+        let is_there = |name| {
+            git::path_from(in_repository(own), &["--git-path", name]).is_some_and(|path| path.exists())
+        };
+        if let Some((_, work)) = UNFINISHED.iter().find(|(name, _)| is_there(name)) {
+            return Some(format!("you are in the middle of a {work}"));
+        }
+        let checked_out = git::line(in_repository(own).args(["branch", "--show-current"])).ok();
+        if self.has_left_its_history(own) && checked_out.as_deref() != self.last_branch() {
+            return Some("they build on another branch than yours".to_owned());
+        }
+        let first = refs::checked_out(&self.before).filter(|first| refs::is_id(first));
+        let merged =
+            past.moves.iter().filter(|moved| moved.repository == self.path).map(|moved| &moved.merged);
+        // The most recent come first, so that the advice leaves out all that was dropped.
+        let mut known = merged.rev().take(MAX_MOVES_CHECKED).filter(|old| *old != commit).chain(first);
+        if let Some(dropped) =
+            known.find(|old| git::contains(own, commit, old) && !git::contains(own, "HEAD", old))
+        {
+            return Some(format!(
+                "they would bring back a commit that your branch no longer has; use `apply --undo`, and then `git cherry-pick {dropped}..{commit}`"
+            ));
+        }
+        let has_stand_in = |option: &str| {
+            let mut log = in_repository(own);
+            log.args(["log", "--format=%H", "--no-patch", "--no-textconv", "--no-show-signature"]);
+            log.arg(format!("{option}^{}$", STAND_IN.trim_end()))
+                .arg(commit)
+                .args(head(own).map(|head| format!("^{head}")));
+            git::output(&mut log).is_ok_and(|found| !found.is_empty())
+        };
+        (has_stand_in("-G") || has_stand_in("--grep="))
+            .then(|| "one of them has the stand-in for a withheld file or message".to_owned())
     }
 }
 

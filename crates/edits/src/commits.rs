@@ -12,7 +12,7 @@ use crate::folder::Folder;
 use crate::git::{self, Scratch, git};
 use crate::ignored::Rules;
 use crate::refs::{self, is_id};
-use crate::{Edit, Edits, Kind, Report, Repository};
+use crate::{Edit, Edits, Kind, Report, Repository, STAND_IN};
 
 /// The branch that holds a stash of the agent's has this in its name.
 pub const STASH_SUFFIX: &str = "+stash";
@@ -23,6 +23,13 @@ impl Edits {
             if let Err(error) = self.bring(repository, folder, report) {
                 report.skip(&repository.path, format!("its commits cannot be brought over: {error}"));
             }
+        }
+        // A submodule's folder has a `.git` file, which is git's to write and to remove.
+        let is_gone =
+            |edit: &&Edit| edit.path.ends_with(".git") && edit.before.is_some() && edit.after.is_none();
+        for edit in self.all.iter().filter(is_gone).filter(|edit| folder.path.join(&edit.path).is_file()) {
+            let why = "the agent moved or removed this submodule; remove its `.git` file, and after the commits are merged run `git submodule update --init --force`";
+            report.skip(&edit.path, why);
         }
     }
 
@@ -35,10 +42,16 @@ impl Edits {
             return Ok(());
         }
         if let Some(own) = repository.in_folder(folder) {
-            self.fetch(repository, &own, &wanted)?;
-            let names = wanted.iter().filter_map(|(name, _)| name.splitn(3, '/').nth(2));
+            let result = self.fetch(repository, &own, &wanted);
+            // After a failure, each that can come does.
+            let has_come = |one: &&(String, String)| {
+                result.is_ok() || self.fetch(repository, &own, &[(*one).clone()]).is_ok()
+            };
+            let names = wanted.iter().filter(has_come).filter_map(|(name, _)| name.splitn(3, '/').nth(2));
             report.branches.extend(names.map(|name| (repository.path.clone(), name.to_owned())));
-            return Ok(());
+            report.has_commits_to_merge |=
+                repository.own_commit().is_some_and(|commit| !git::contains(&own, "HEAD", commit));
+            return result;
         }
         let top = self.working_tree(repository).ok_or_else(|| io::Error::other("it has no working tree"))?;
         if Rules::with_git(self, Some(&folder.path)).cause(&top.join(".git")).is_some() {
@@ -80,7 +93,7 @@ impl Edits {
             // Git fetches to no branch that is checked out, even before its first commit.
             git::output(git::in_repository(&own).args(["symbolic-ref", "HEAD", "refs/heads/proofrange"]))?;
             wanted.retain(|(name, _)| name.contains(STASH_SUFFIX));
-            let named = repository.after.iter().filter(|(name, _)| refs::is_branch_or_tag(name));
+            let named = repository.after.iter().filter(|(name, _)| refs::is_named_by_people(name));
             wanted.extend(named.map(|(name, id)| (name.clone(), id.clone())));
             let detached = repository.after.get("HEAD").filter(|head| is_id(head));
             wanted.extend(detached.map(|id| (format!("refs/heads/{}", self.branch_stem()), id.clone())));
@@ -91,7 +104,7 @@ impl Edits {
         }
         fetched.or_else(|error| sandbox::remove_tree(&own).and(Err(error)))?;
         let head = repository.after.get("HEAD").map_or("", String::as_str);
-        match head.strip_prefix("ref: ").filter(|branch| refs::is_branch_or_tag(branch)) {
+        match head.strip_prefix("ref: ").filter(|branch| refs::is_named_by_people(branch)) {
             Some(branch) => git::output(git::in_repository(&own).args(["symbolic-ref", "HEAD", branch]))?,
             None if is_id(head) => {
                 git::output(git::in_repository(&own).args(["update-ref", "--no-deref", "HEAD", head]))?
@@ -125,6 +138,9 @@ impl Edits {
             }
         }
         shallow.map(|ids| fs::write(scratch.path().join("shallow"), ids)).transpose()?;
+        // The agent's repository had this object from the start, so it is no edit, and a commit may use it.
+        fs::write(scratch.path().join("stand-in"), STAND_IN)?;
+        git::output(scratch.git().args(["hash-object", "-w", "--no-filters", "stand-in"]))?;
         let mut fetch = git::in_repository(own);
         fetch.env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "fetch.fsckObjects=true", "fetch", "--quiet"]);
         fetch.args(["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]);
@@ -166,7 +182,13 @@ impl Repository {
         }
     }
 
-    /// The full name and the id of a ref for each branch, tag and stash that the agent made or moved.
+    /// The short name and the id of each of those refs that is a branch of commits.
+    pub(crate) fn branches_to_make(&self, stem: &str) -> Vec<(String, String)> {
+        let all = self.refs_to_make(stem).into_iter().filter(|(name, _)| !name.contains(STASH_SUFFIX));
+        all.filter_map(|(name, id)| Some((name.strip_prefix("refs/heads/")?.to_owned(), id))).collect()
+    }
+
+    /// The full name and the id of a ref for each branch, tag, set of notes and stash that the agent made or moved.
     pub(crate) fn refs_to_make(&self, stem: &str) -> Vec<(String, String)> {
         let moved = self.after.iter().filter(|(name, id)| is_id(id) && self.before.get(*name) != Some(id));
         let (mut heads, mut others, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
@@ -181,6 +203,8 @@ impl Repository {
                 }
             } else if let Some(tag) = name.strip_prefix("refs/tags/") {
                 others.push((format!("refs/tags/{stem}/{tag}"), id.clone()));
+            } else if let Some(notes) = name.strip_prefix("refs/notes/") {
+                others.push((format!("refs/notes/{stem}/notes/{notes}"), id.clone()));
             } else if name == "refs/stash" && !old.contains(id) {
                 others.push((format!("refs/heads/{stem}{STASH_SUFFIX}"), id.clone()));
             } else if name.starts_with(refs::OLDER_STASH) && !old.contains(id) {

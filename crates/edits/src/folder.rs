@@ -96,6 +96,15 @@ impl Folder {
         let own = File::open(path)?;
         own.lock()?;
         locks.push(own);
+        // No other `apply` is at work here, so such a folder was left by one that was killed.
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(STAGING.as_bytes())
+                && entry.file_type()?.is_dir()
+            {
+                sandbox::remove_tree(&entry.path())?;
+            }
+        }
         Ok(Self { path: path.to_owned(), _locks: locks })
     }
 
@@ -160,15 +169,6 @@ impl Folder {
     ) -> io::Result<Staged<'a>> {
         // Removals go first, so that a file and a folder can trade places.
         writes.sort_by_key(|write| write.new.is_some());
-        // No other `apply` is at work here, so such a folder was left by one that was killed.
-        for entry in fs::read_dir(&self.path)? {
-            let entry = entry?;
-            if entry.file_name().as_encoded_bytes().starts_with(STAGING.as_bytes())
-                && entry.file_type()?.is_dir()
-            {
-                sandbox::remove_tree(&entry.path())?;
-            }
-        }
         let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(&self.path)?;
         for (index, Write { edit, present, new }) in writes.iter().enumerate() {
             let Some(new) = new else { continue };

@@ -33,7 +33,8 @@ pub fn in_repository(repository: &Path) -> Command {
 pub fn output(command: &mut Command) -> io::Result<Vec<u8>> {
     let output = command.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
     if !output.status.success() {
-        return Err(io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim())));
+        let told = String::from_utf8_lossy(&output.stderr);
+        return Err(io::Error::other(format!("git: {}", told.lines().next().unwrap_or("it failed"))));
     }
     Ok(output.stdout)
 }
@@ -75,7 +76,13 @@ pub fn branch(folder: &Path) -> Option<String> {
 
 /// Whether the history of `tip` has `commit` in it.
 pub(crate) fn contains(repository: &Path, tip: &str, commit: &str) -> bool {
+    let is_at = || {
+        line(in_repository(repository).args(["rev-parse", "--verify", "--quiet", tip]))
+            .is_ok_and(|id| id == commit)
+    };
+    // A tag may name what is no commit.
     output(in_repository(repository).args(["merge-base", "--is-ancestor", commit, tip])).is_ok()
+        || (tip.starts_with("refs/tags/") && is_at())
 }
 
 /// Git's name for the kind of hash that gave this id.

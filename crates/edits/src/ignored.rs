@@ -34,7 +34,7 @@ fn compile(root: &Path, text: &[u8]) -> Gitignore {
 /// The files in the agent's own index, which may have ignored ones that it added by force.
 fn tracked_by_agent(edits: &Edits) -> Option<Vec<PathBuf>> {
     let edit = edits.at(Path::new(".git/index"))?;
-    let top = edits.repositories.iter().find(|repository| repository.path == Path::new(".git"))?;
+    let top = edits.top_repository()?;
     let scratch = Scratch::over(None, git::object_format(refs::checked_out(&top.after)?)).ok()?;
     std::fs::write(scratch.path().join("index"), edits.bytes(&edit.path, edit.after.as_ref()?)?).ok()?;
     Some(git::paths(&git::output(scratch.git().args(["ls-files", "-z"])).ok()?))

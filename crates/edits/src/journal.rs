@@ -36,6 +36,16 @@ pub(crate) struct Entry {
     run: String,
     /// Each path that came home, with the identity of a run whose change to it that was.
     pub taken: Vec<(String, RawPath)>,
+    /// The digests of the files that were written as the agent had left them.
+    pub written: Vec<String>,
+    pub moves: Vec<Move>,
+}
+
+/// All that has been applied to a folder, and not undone.
+#[derive(Default)]
+pub(crate) struct Past {
+    pub taken: Taken,
+    pub written: Vec<String>,
     pub moves: Vec<Move>,
 }
 
@@ -68,9 +78,14 @@ impl Journal {
         Ok(entries)
     }
 
-    pub(crate) fn taken(&self) -> io::Result<Taken> {
-        let all = self.entries()?.into_iter().flat_map(|entry| entry.taken);
-        Ok(all.map(|(run, path)| (run, path.0)).collect())
+    pub(crate) fn past(&self) -> io::Result<Past> {
+        let mut past = Past::default();
+        for entry in self.entries()? {
+            past.taken.extend(entry.taken.into_iter().map(|(run, path)| (run, path.0)));
+            past.written.extend(entry.written);
+            past.moves.extend(entry.moves);
+        }
+        Ok(past)
     }
 
     /// The times that this run was applied, newest first.
@@ -84,7 +99,7 @@ impl Journal {
             listed(&self.folder)?.pop().and_then(|last| last.file_name()?.to_str()?.parse::<u64>().ok());
         let folder = self.folder.join(format!("{:08}", last.map_or(1, |last| last + 1)));
         fs::create_dir_all(&folder)?;
-        Ok(Entry { folder, run: run.to_owned(), taken: Vec::new(), moves: Vec::new() })
+        Ok(Entry { folder, run: run.to_owned(), taken: Vec::new(), written: Vec::new(), moves: Vec::new() })
     }
 }
 

@@ -22,7 +22,6 @@ mod risk;
 mod store;
 #[cfg(test)]
 mod tests;
-mod uncommitted;
 mod undo;
 mod version;
 mod work;
@@ -136,6 +135,10 @@ impl Edits {
     fn at(&self, path: &Path) -> Option<&Edit> {
         let place = self.all.binary_search_by(|edit| edit.path.as_path().cmp(path)).ok()?;
         self.all.get(place)
+    }
+
+    fn top_repository(&self) -> Option<&Repository> {
+        self.repositories.iter().find(|repository| repository.path == Path::new(".git"))
     }
 
     /// The start of the names of the branches that hold this run's commits.

@@ -133,7 +133,7 @@ impl New {
 }
 
 /// Gives the merged text, or as an error the text with conflict markers.
-fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> io::Result<Result<Vec<u8>, Vec<u8>>> {
+pub(crate) fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> io::Result<Result<Vec<u8>, Vec<u8>>> {
     let scratch = tempfile::tempdir()?;
     let sides = [("yours", ours), ("base", base), ("agent", theirs)];
     for (name, bytes) in sides {

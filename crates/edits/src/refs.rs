@@ -18,15 +18,16 @@ pub fn is_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-pub(crate) fn is_branch_or_tag(name: &str) -> bool {
-    (name.starts_with("refs/heads/") || name.starts_with("refs/tags/"))
+/// Whether it is the name of a branch, a tag or a set of notes, and can be a file in a repository.
+pub(crate) fn is_named_by_people(name: &str) -> bool {
+    ["refs/heads/", "refs/tags/", "refs/notes/"].iter().any(|folder| name.starts_with(folder))
         && name.len() < 256
         && name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'))
 }
 
 /// Whether a ref of this name goes along to a later run.
 pub(crate) fn is_carried(name: &str) -> bool {
-    name == "refs/stash" || is_branch_or_tag(name)
+    name == "refs/stash" || is_named_by_people(name)
 }
 
 /// Each `.git` folder, and each submodule's repository within one.
@@ -51,7 +52,7 @@ pub(crate) fn of(manifest: &Manifest, workspace: &Path, repository: &Path) -> io
     Ok(read(workspace, repository))
 }
 
-/// `HEAD`, the branches, the tags and the stashes. Empty if there is no such repository.
+/// `HEAD`, the branches, the tags, the notes and the stashes. Empty if there is no such repository.
 pub fn read(workspace: &Path, repository: &Path) -> Refs {
     let text = |name: &str| {
         let file = sandbox::open_beneath(File::open(workspace).ok()?, &repository.join(name)).ok()?;

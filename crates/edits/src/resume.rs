@@ -43,7 +43,7 @@ impl Edits {
         originals: &mut originals::Writer,
     ) -> io::Result<Resumed> {
         let (folder, mut resumed) = (Folder::private(copy), Resumed::default());
-        let (taken, none) = (journal.map(Journal::taken).transpose()?.unwrap_or_default(), Taken::new());
+        let (taken, none) = (journal.map(Journal::past).transpose()?.unwrap_or_default().taken, Taken::new());
         let standings: Vec<Standing<'_>> =
             self.repositories.iter().map(|one| self.standing(one, copy)).collect();
         let mut writes = Vec::new();

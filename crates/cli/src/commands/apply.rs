@@ -67,8 +67,8 @@ fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
         return Ok(false);
     }
     let text = match question {
-        Question::Branch { then, now } => {
-            format!("The run began on `{}`, and `{}` is checked out. Apply it there?", safe(then), safe(now))
+        Question::Branch(doubt) => {
+            format!("{}: {}. Apply it all the same?", Style::Caution.on_stderr("warning"), safe(doubt))
         }
         Question::Runs { edit, why } => {
             format!(
@@ -123,7 +123,6 @@ fn as_json(report: &Report) -> Value {
 fn tell_of_commits(report: &Report, arguments: &Apply) {
     let place =
         |path: &Path| if path == Path::new(".git") { String::new() } else { format!(", in {}", shown(path)) };
-    let mut has_unmerged = false;
     for (repository, name) in &report.branches {
         let (name, place) = (safe(name), place(repository));
         if name.contains(STASH_SUFFIX) {
@@ -131,13 +130,12 @@ fn tell_of_commits(report: &Report, arguments: &Apply) {
                 "the agent left a stash{place}, which may hold uncommitted work of yours: git stash apply {name}"
             ));
         } else {
-            print::say(&format!("The agent's commits are on {name}{place}."));
-            has_unmerged = !arguments.commits;
+            print::say(&format!("The agent's work in git is on {name}{place}."));
         }
     }
-    if has_unmerged {
+    if report.has_commits_to_merge && !arguments.commits {
         print::say(&format!(
-            "To merge them into your own branch: proofrange apply {} --commits",
+            "To merge the commits that it ended on: proofrange apply {} --commits",
             safe(&arguments.run)
         ));
     }

@@ -136,7 +136,7 @@ fn an_untracked_file_and_another_branch_are_asked_about() {
         assert_eq!(lab.shell("git status -s").lines(), ["?? draft"]);
         let tmux = Tmux(lab);
         tmux.send("new -d -x 200 'proofrange apply last; echo status $?; sleep 60'");
-        for (question, answer) in [("Apply it there?", "y"), ("cannot restore:\n  draft", "n")] {
+        for (question, answer) in [("Apply it all the same?", "y"), ("cannot restore:\n  draft", "n")] {
             tmux.until_shown(question);
             tmux.send(&format!("send-keys {answer} Enter"));
         }

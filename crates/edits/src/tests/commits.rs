@@ -97,3 +97,86 @@ fn every_branch_tag_and_stash_comes_and_a_commit_that_cannot_is_reported() {
     project.shell("rm -rf .git");
     assert_eq!(paths(&project.apply(&edits).skipped), [".git"]);
 }
+
+#[test]
+fn the_files_of_an_agent_that_left_its_branch_or_stopped_halfway_are_asked_about() {
+    let project = Project::repository("echo 1 > a");
+    project.shell("git branch release; echo 2 | tee a feature; git add .; git commit -qm Feature");
+    let before = project.tree();
+    for (script, told) in [
+        ("git switch -q release; echo fix > b; git add b; git commit -qm Fix", "ended on `release`"),
+        ("git checkout -q HEAD~", "ended on an older commit"),
+        (
+            "git switch -qc side release; echo 3 > a; git commit -qam Side; git switch -q main; git merge side || true",
+            "middle of a merge",
+        ),
+    ] {
+        let edits = project.run(script);
+        let report = with_commits(&project, &edits);
+        assert!(report.skipped.iter().any(|(_, why)| why.contains(told)), "{:?}", report.skipped);
+        assert_eq!(
+            (project.tree(), project.shell("git log -1 --format=%s")),
+            (before.clone(), "Feature\n".to_owned())
+        );
+    }
+    let hotfix = project.run("git switch -q release; echo fix > b; git add b; git commit -qm Fix");
+    project.shell("git switch -q release");
+    assert_complete(&with_commits(&project, &hotfix));
+    assert_eq!(project.shell("git log --format=%s; git status -s; ls"), "Fix\nFirst\na\nb\n");
+}
+
+#[test]
+fn a_commit_that_the_user_dropped_is_not_merged_back_and_the_advice_works() {
+    for is_the_agents in [false, true] {
+        let project = Project::repository("echo 1 > a");
+        let (bad, good) =
+            ("echo bad > bad; git add bad; git commit -qm Bad", "echo 2 > a; git commit -qam Good");
+        let edits = if is_the_agents {
+            let first = project.run(bad);
+            assert_complete(&with_commits(&project, &first));
+            project.shell("git reset -q --hard HEAD~");
+            project.start(Some(&first)).does(good).end()
+        } else {
+            project.shell(bad);
+            let edits = project.run(good);
+            project.shell("git reset -q --hard HEAD~");
+            edits
+        };
+        let report = with_commits(&project, &edits);
+        assert_complete(&project.undo(&edits).unwrap());
+        project.shell(report.skipped[0].1.rsplit('`').nth(1).unwrap());
+        assert_eq!(project.shell("git log --format=%s; git status -s; ls"), "Good\nFirst\na\n");
+    }
+}
+
+#[test]
+fn commits_that_cannot_be_merged_as_they_are_say_so() {
+    for (script, told) in [
+        (
+            "git switch -qc side; git commit -q --allow-empty -m Side; git switch -q main".to_owned(),
+            "git merge proofrange/run0",
+        ),
+        (format!("printf '{}' > b; git add b; git commit -qm Restore; rm b", crate::STAND_IN), "stand-in"),
+        (format!("git commit -q --allow-empty -m '{}'", crate::STAND_IN), "stand-in"),
+    ] {
+        let project = Project::repository("echo 1 > a");
+        let report = with_commits(&project, &project.run(&script));
+        assert!(report.skipped[0].1.contains(told), "{:?}", report.skipped);
+        assert_eq!(project.shell("git log --format=%s; git branch"), "First\n* main\n  proofrange/run0\n");
+    }
+}
+
+#[test]
+fn a_moved_submodule_is_told_of_and_the_advice_works() {
+    let project = Project::repository(
+        "git init -qb main ../library; (cd ../library; echo 1 > code; git add .; git commit -qm Library)
+         git -c protocol.file.allow=always submodule -q add ../library old",
+    );
+    let edits = project.run("git mv old new; git commit -qm Moved; git notes add -m Note");
+    let request = Request { commits: true, ..project.request() };
+    assert_eq!(paths(&project.apply_as(&edits, &request, true).skipped), [".git", "old/.git"]);
+    project.shell("rm -r old");
+    assert_complete(&project.apply_as(&edits, &request, true));
+    let look = "git submodule -q update --init --force; git status -s; git -C new log --format=%s; git notes --ref proofrange/run0/notes/commits show";
+    assert_eq!(project.shell(look), "Library\nNote\n");
+}

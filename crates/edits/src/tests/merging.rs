@@ -163,7 +163,7 @@ fn binary_files_and_removals_conflict_and_lose_nothing() {
 #[test]
 fn the_stand_in_for_a_withheld_version_never_replaces_a_file() {
     let project = Project::repository(LINES);
-    let edits = project.run(&format!("printf '{}' > b", crate::STAND_IN));
+    let edits = project.run(&format!("printf 'first\n{}more' > b", crate::STAND_IN));
     assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).skipped), ["b"]);
     assert_eq!(project.shell("cat b"), "old\n");
 }
@@ -175,4 +175,25 @@ fn what_a_killed_apply_left_is_cleared_by_the_next() {
     project.shell("mkdir .proofrange-apply-left; echo agent | tee b .proofrange-apply-left/1");
     assert_complete(&project.apply(&edits));
     assert_eq!(project.shell("git status -s"), " M b\n?? c\n");
+}
+
+#[test]
+fn the_users_edit_follows_a_file_that_the_agent_moved() {
+    let project = Project::repository(LINES);
+    let edits = project.run("mv a moved; sed -i 2s/.*/agent/ moved; seq 100 130 > unlike");
+    project.shell("sed -i 29s/.*/user/ a");
+    let before = project.tree();
+    assert_complete(&project.apply(&edits));
+    assert_eq!(project.shell("ls; sed -n '2p;29p' moved"), "b\nmoved\nunlike\nagent\nuser\n");
+    assert_complete(&project.undo(&edits).unwrap());
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn an_untracked_file_is_replaced_whole_only_with_consent_unless_an_agent_made_it() {
+    let project = Project::repository(LINES);
+    project.shell("seq 500 > draft");
+    assert_complete(&project.apply(&project.run("seq 600 > scratch")));
+    let report = project.apply(&project.run("echo new > draft; rm scratch"));
+    assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["draft"], vec!["scratch"]));
 }

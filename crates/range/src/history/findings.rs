@@ -53,6 +53,8 @@ pub(super) struct Hidden {
     pub dropped: BTreeSet<String>,
     /// The paths that are not withheld, and had a secret in some version.
     pub only_in_history: BTreeSet<String>,
+    /// The withheld paths that have any version.
+    pub withheld_paths: Vec<PathBuf>,
 }
 
 /// The findings depend on where the repository lies, on this program's rules and on the run's secrets.
@@ -226,6 +228,8 @@ impl Findings {
         };
         let mut hidden =
             Hidden { replaced: self.versions_of(objects, is_withheld, is_present), ..Hidden::default() };
+        hidden.withheld_paths =
+            self.versions.keys().map(PathBuf::from).filter(|path| is_withheld(path)).collect();
         for (path, id, verdict) in self.all_versions() {
             if must_hide(verdict, path) && objects.all.contains_key(id) && hidden.replaced.insert(id.clone())
             {

@@ -5,6 +5,7 @@
 //! stand-in under each of those ids. Every commit and tree stays as it is.
 
 mod findings;
+mod left_out;
 mod objects;
 mod stand_ins;
 #[cfg(test)]
@@ -95,7 +96,13 @@ impl Search<'_> {
         let withheld = self.withheld_in(repository);
         if !withheld.is_empty() || !hidden.replaced.is_empty() || !hidden.dropped.is_empty() {
             copy.hide(&repository.folder, &objects, &hidden)?;
-            copy.mark_as_left_out(&repository.folder, &objects, &withheld)?;
+            let tree = repository.tree.as_deref().unwrap_or(&repository.folder);
+            let is_withheld = |path: &Path| withheld.iter().any(|top| path.starts_with(top));
+            let staged = objects.staged.iter().map(|(path, _)| path.clone()).filter(|path| is_withheld(path));
+            let absent =
+                hidden.withheld_paths.iter().filter(|path| copy.manifest.facts(&tree.join(path)).is_none());
+            let left_out: BTreeSet<PathBuf> = staged.chain(absent.cloned()).collect();
+            copy.leave_out(&repository.folder, &objects, &Vec::from_iter(left_out))?;
         }
         Ok((!hidden.replaced.is_empty()).then_some(hidden.only_in_history))
     }

@@ -36,7 +36,7 @@ impl Copy<'_> {
     }
 
     /// `make` is given the place for a new file.
-    fn add(&mut self, path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    pub fn add(&mut self, path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
         if path.ancestors().any(|step| self.root.join(step).is_symlink()) {
             return Err(io::Error::other(format!("a link is in the way of {}", path.display())));
         }
@@ -138,31 +138,6 @@ impl Copy<'_> {
             self.add(&store.join("pack").join(entry.file_name()), |file| fs::rename(entry.path(), file))?;
         }
         Ok(())
-    }
-
-    /// In the copy, a withheld file that git tracks would look deleted, and `git commit -a` would remove it.
-    /// So the index marks it as left out on purpose.
-    pub(super) fn mark_as_left_out(
-        &mut self,
-        repository: &Path,
-        objects: &Objects,
-        withheld: &[PathBuf],
-    ) -> io::Result<()> {
-        let mut paths = Vec::new();
-        for (path, _) in
-            objects.staged.iter().filter(|(path, _)| withheld.iter().any(|top| path.starts_with(top)))
-        {
-            paths.extend(path.as_os_str().as_encoded_bytes().iter().chain(&[0]));
-        }
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let index = objects.scratch.path().join("index");
-        fs::copy(objects.folder.join("index"), &index)?;
-        let mut update = objects.scratch.git();
-        update.args(["update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin"]);
-        objects.run_with(&mut update, &paths)?;
-        self.add(&repository.join("index"), |file| fs::rename(&index, file))
     }
 }
 

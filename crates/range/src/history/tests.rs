@@ -160,3 +160,12 @@ fn submodules_bare_repositories_and_large_file_storage_are_covered() {
     assert_eq!(case.inside(&look), "\n\nanswer-2\n\n0\n");
     assert_eq!(case.inside("git -C inner status -s; git -C library status -s"), "");
 }
+
+#[test]
+fn git_moves_between_commits_in_which_a_withheld_file_differs() {
+    let history = "mkdir 'a b'; echo answer-1 | tee 'a b/[x]' gone; git save One; git switch -qc side; echo 1 > other; git save Side
+                   git switch -q main; echo answer-2 > 'a b/[x]'; git rm -q --cached gone; git commit -qam Two";
+    let case = Case::new(history, &["a b/[x]", "gone"]);
+    let work = "git switch -q side; git switch -q main; git rebase -q main side; git reset -q --hard main~; git status -s; find * -type f";
+    assert_eq!(case.inside(work), "code\n");
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::process::{getegid, geteuid};
 
-use super::walk::{Visit, walk};
+use super::walk::{Entry, Visit, walk};
 use crate::ids::Ids;
 use crate::launch::{Launcher, reap};
 use crate::spec::ToLauncher;
@@ -70,8 +70,8 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
         walk(folder, |visit| {
             match visit {
                 Visit::Entry(entry) if entry.kind() == FileType::Directory => {}
-                Visit::Entry(entry) => rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::empty())?,
-                Visit::Left(entry) => rustix::fs::unlinkat(entry.parent, entry.name, AtFlags::REMOVEDIR)?,
+                Visit::Entry(entry) => unlink(&entry, AtFlags::empty())?,
+                Visit::Left(entry) => unlink(&entry, AtFlags::REMOVEDIR)?,
             }
             Ok(true)
         })?;
@@ -83,5 +83,13 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => Ok(()),
         removed => removed,
+    }
+}
+
+/// Another process may be removing the same tree.
+fn unlink(entry: &Entry<'_>, flags: AtFlags) -> io::Result<()> {
+    match rustix::fs::unlinkat(entry.parent, entry.name, flags) {
+        Err(rustix::io::Errno::NOENT) => Ok(()),
+        removed => Ok(removed?),
     }
 }

@@ -7,8 +7,12 @@ use std::path::{Path, PathBuf};
 
 use crate::folder::{Folder, Side, Write};
 use crate::git::{self, git};
+use crate::journal::Past;
 use crate::version::has_same_content;
 use crate::{Edits, Kind};
+
+/// An ordinary edit may change every line of a file that has fewer.
+const LEAST_LINES_REPLACED: usize = 3;
 
 /// What one repository's index has, by paths from the folder that it was asked in.
 struct Index {
@@ -28,16 +32,16 @@ impl Index {
     }
 }
 
-pub(crate) struct Uncommitted<'a> {
+pub(super) struct Uncommitted<'a> {
     edits: &'a Edits,
     folder: &'a Folder,
-    /// The digests of what the writes bring. A file that the agent only moved is not destroyed.
-    arriving: HashSet<String>,
+    /// The digests of what is safe elsewhere: a file that the agent only moved, or that an earlier run made.
+    elsewhere: HashSet<String>,
     indexes: HashMap<PathBuf, Index>,
 }
 
 impl<'a> Uncommitted<'a> {
-    pub fn new(edits: &'a Edits, folder: &'a Folder, writes: &[Write<'_>]) -> Self {
+    pub fn new(edits: &'a Edits, folder: &'a Folder, writes: &[Write<'_>], past: &Past) -> Self {
         let leaving: HashSet<u64> = writes
             .iter()
             .filter_map(|write| write.present.as_ref())
@@ -49,17 +53,22 @@ impl<'a> Uncommitted<'a> {
             }
             _ => None,
         });
-        Self { edits, folder, arriving: arriving.collect(), indexes: HashMap::new() }
+        Self {
+            edits,
+            folder,
+            elsewhere: arriving.chain(past.written.iter().cloned()).collect(),
+            indexes: HashMap::new(),
+        }
     }
 
-    /// True if the write removes or empties a file that git does not have, or if it takes a tracked file's
+    /// True if the write removes, empties or wholly replaces a file that git does not have, or if it takes a tracked file's
     /// uncommitted changes back, as `git checkout` or `git stash` would. An ordinary edit does neither.
     pub fn is_destroyed_by(&mut self, write: &Write<'_>) -> io::Result<bool> {
         let (path, Some(present)) = (&write.edit.path, &write.present) else { return Ok(false) };
         let ours = &present.version;
         let is_an_agents =
             write.edit.carried.iter().any(|step| has_same_content(step.version.as_ref(), Some(ours)));
-        if is_an_agents || ours.digest.as_ref().is_some_and(|digest| self.arriving.contains(digest)) {
+        if is_an_agents || ours.digest.as_ref().is_some_and(|digest| self.elsewhere.contains(digest)) {
             return Ok(false);
         }
         // A submodule has an index of its own.
@@ -76,8 +85,14 @@ impl<'a> Uncommitted<'a> {
             return Ok(true);
         }
         let is_large = ours.is_large() || matches!(&new.content, Side::Theirs(version) if version.is_large());
-        if !index.tracked.contains(inside) || ours.kind != Kind::File || is_large {
+        if ours.kind != Kind::File || is_large {
             return Ok(false);
+        }
+        let own = self.folder.open(path, Kind::File)?.into_bytes()?;
+        let result = self.folder.content(self.edits, path, new)?.into_bytes()?;
+        if !index.tracked.contains(inside) {
+            let own = lines(&own);
+            return Ok(own.len() >= LEAST_LINES_REPLACED && own.is_disjoint(&lines(&result)));
         }
         let mut name = OsString::from(":./");
         name.push(inside);
@@ -85,19 +100,18 @@ impl<'a> Uncommitted<'a> {
         let Ok(staged) = git::output(git(&repository).args(["cat-file", "blob"]).arg(name)) else {
             return Ok(false);
         };
-        let own = self.folder.open(path, Kind::File)?.into_bytes()?;
-        let result = self.folder.content(self.edits, path, new)?.into_bytes()?;
         Ok(takes_back(&staged, &own, &result))
     }
 }
 
 /// Whether `result` has none of the lines that `own` adds to `staged`, and all of those that it removes.
 fn takes_back(staged: &[u8], own: &[u8], result: &[u8]) -> bool {
-    let [staged, own, result] = [staged, own, result].map(|text| {
-        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-        lines.filter(|line| !line.is_empty()).collect::<HashSet<_>>()
-    });
+    let [staged, own, result] = [staged, own, result].map(lines);
     own != staged
         && own.difference(&staged).all(|added| !result.contains(added))
         && staged.difference(&own).all(|removed| result.contains(removed))
+}
+
+fn lines(text: &[u8]) -> HashSet<&[u8]> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
 }

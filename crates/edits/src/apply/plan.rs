@@ -1,0 +1,187 @@
+//! Works out what each edit means for the folder, and then writes it.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use sandbox::RawPath;
+
+use super::{OnConflict, Report, Request};
+use crate::folder::{Folder, Modes, New, Side, Write};
+use crate::journal::Past;
+use crate::merge::{Conflict, Merge, Merged, Taken};
+use crate::version::{Place, has_same_content};
+use crate::{Aside, Edit, Edits, Journal, Kind, STAND_IN, Version, risk};
+
+/// What the kernel takes, less room for the name of a file while it is being written.
+const MAX_PATH: usize = 4000;
+const HIDDEN: &str = "yours was hidden from the agent, and stays as it is";
+
+pub(super) struct Plan<'a> {
+    pub edits: &'a Edits,
+    pub request: &'a Request<'a>,
+    pub folder: &'a Folder,
+    pub past: &'a Past,
+    pub writes: Vec<Write<'a>>,
+    /// The edits that need no write to count as applied.
+    pub settled: Vec<&'a Edit>,
+    /// The old and the new path of each file that the agent moved, and whose edits by the user move along.
+    pub moved: Vec<(&'a Path, &'a Path)>,
+    pub report: Report,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(edits: &'a Edits, request: &'a Request<'a>, folder: &'a Folder, past: &'a Past) -> Self {
+        let (writes, settled, moved, report) = Default::default();
+        let mut plan = Self { edits, request, folder, past, writes, settled, moved, report };
+        let none = Taken::new();
+        for (edit, aside) in edits.select(Some(request.folder), request.paths) {
+            match aside {
+                Some(Aside::Ignored) => plan.report.ignored += 1,
+                Some(Aside::Repository) => {}
+                None => {
+                    if let Err(error) = plan.consider(edit, if request.again { &none } else { &past.taken }) {
+                        plan.report.skip(&edit.path, error);
+                    }
+                }
+            }
+        }
+        if edits.is_incomplete {
+            plan.report.skip(
+                Path::new("."),
+                "the bundle lacks some of the changes, and this machine has not kept them",
+            );
+        }
+        plan
+    }
+
+    fn consider(&mut self, edit: &'a Edit, taken: &Taken) -> io::Result<()> {
+        if let Some(why) = self.refusal(edit) {
+            return Err(io::Error::other(why));
+        }
+        let present = self.folder.look(&edit.path)?;
+        let ours = present.as_ref().map(|present| &present.version);
+        let merge = Merge { edits: self.edits, edit, folder: self.folder, ours };
+        let (steps_taken, base) = merge.base(taken);
+        // A file that the agent got without its secrets can take changes that stay clear of them.
+        let is_hidden = self.edits.is_withheld(&edit.path) && !has_same_content(edit.before.as_ref(), ours);
+        let new = match merge.three_way(base, edit.after.as_ref())? {
+            Merged::Settled => {
+                let is_missing = || merge.three_way(edit.before.as_ref(), edit.after.as_ref());
+                if steps_taken > 0 && matches!(is_missing()?, Merged::Clean(_)) {
+                    return Err(io::Error::other(
+                        "it was applied before, and you took it back; --again applies it again",
+                    ));
+                }
+                self.report.already_there += 1;
+                self.settled.push(edit);
+                return Ok(());
+            }
+            Merged::Clean(new) => new,
+            Merged::Conflict(_) if self.request.on_conflict == OnConflict::Mine => {
+                self.settled.push(edit);
+                return Ok(());
+            }
+            Merged::Conflict(_) if is_hidden => return Err(io::Error::other(HIDDEN)),
+            Merged::Conflict(_) if self.request.on_conflict == OnConflict::Agent => {
+                edit.after.as_ref().map(New::like)
+            }
+            Merged::Conflict(Conflict { why, marked }) => {
+                self.report.conflicts.push((edit.path.clone(), why.to_owned()));
+                let Some(marked) = marked.filter(|_| self.request.on_conflict == OnConflict::Mark) else {
+                    return Ok(());
+                };
+                Some(marked)
+            }
+        };
+        self.writes.push(Write { edit, present, new });
+        Ok(())
+    }
+
+    fn refusal(&self, edit: &Edit) -> Option<&'static str> {
+        let path = &edit.path;
+        if self.edits.is_withheld(path) && edit.before.is_none() {
+            return Some(HIDDEN);
+        } else if risk::is_git_setting(path) && !self.folder.path.join(".git").is_dir() {
+            return Some("this folder is no repository");
+        } else if self.folder.path.join(path).as_os_str().len() > MAX_PATH {
+            return Some("its path is too long for this folder");
+        }
+        let after = edit.after.as_ref()?;
+        let bytes = || self.edits.bytes(path, after).unwrap_or_default();
+        match after.kind {
+            Kind::Special => Some("it is a socket or a pipe"),
+            _ if matches!(after.place, Place::Nowhere) => {
+                Some("its content is neither whole in the bundle nor kept on this machine")
+            }
+            Kind::Link if risk::link_leaves(path, Path::new(OsStr::from_bytes(&bytes()))) => {
+                Some("it is a link that leads out of the workspace")
+            }
+            Kind::File
+                if self.has_stand_in(path, after)
+                    && !edit.before.iter().any(|old| self.has_stand_in(path, old)) =>
+            {
+                Some("it has the stand-in for a version that was withheld from git's history")
+            }
+            _ => None,
+        }
+    }
+
+    /// The agent may have checked a stand-in out, and then edited it.
+    fn has_stand_in(&self, path: &Path, version: &Version) -> bool {
+        let has_line = |bytes: Vec<u8>| {
+            bytes
+                .split(|byte| *byte == b'\n')
+                .any(|line| line.trim_ascii_end() == STAND_IN.trim_end().as_bytes())
+        };
+        self.edits.bytes(path, version).is_some_and(has_line)
+    }
+
+    pub fn carry_out(self, journal: &Journal) -> io::Result<Report> {
+        let Self { edits, request, folder, past, writes, mut settled, mut report, .. } = self;
+        let mut entry = journal.add(&edits.run.identity)?;
+        if !writes.is_empty() {
+            let prepared = folder
+                .stage(edits, writes, Modes::UsualByUmask)
+                .and_then(|staged| Ok((entry.keep_replaced(folder, &staged)?, staged)));
+            let (mut reverse, staged) = match prepared {
+                Ok(prepared) => prepared,
+                Err(error) => {
+                    entry.remove()?;
+                    return Err(io::Error::new(error.kind(), format!("no file was written: {error}")));
+                }
+            };
+            let mut failed = HashSet::new();
+            for (write, result) in folder.commit(staged) {
+                if !report.note(&write, result) {
+                    failed.insert(&write.edit.path);
+                    continue;
+                }
+                settled.push(write.edit);
+                if let Some(New { content: Side::Theirs(version), .. }) = write.new {
+                    entry.written.extend(version.digest);
+                }
+            }
+            if !failed.is_empty() {
+                reverse.all.retain(|edit| !failed.contains(&edit.path));
+                entry.save_reverse(&reverse)?;
+            }
+        }
+        if request.commits {
+            entry.moves = edits.merge_commits(folder, past, &mut report);
+        }
+        for edit in settled {
+            let runs = edit.carried.iter().map(|step| &step.run).chain([&edits.run.identity]);
+            let new = runs
+                .filter(|run| !run.is_empty() && !past.taken.contains(&((*run).clone(), edit.path.clone())));
+            entry.taken.extend(new.map(|run| (run.clone(), RawPath(edit.path.clone()))));
+        }
+        match report.written.is_empty() && entry.taken.is_empty() && entry.moves.is_empty() {
+            true => entry.remove()?,
+            false => entry.save()?,
+        }
+        Ok(report.sorted())
+    }
+}

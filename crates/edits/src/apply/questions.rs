@@ -1,0 +1,86 @@
+//! Takes out of a plan what needs a person's consent and does not get it.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::Path;
+
+use super::Question;
+use super::plan::Plan;
+use super::uncommitted::Uncommitted;
+use crate::{git, risk};
+
+impl Plan<'_> {
+    pub fn ask_about_branches(
+        &mut self,
+        agrees: &mut dyn FnMut(Question<'_>) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        if self.writes.is_empty() && !self.request.commits {
+            return Ok(());
+        }
+        // Whoever names another folder has chosen the place already.
+        let is_origin = self.edits.run.origin.as_deref() == Some(self.request.folder);
+        let users = is_origin.then(|| self.edits.change_of_branch(self.request.folder)).flatten();
+        let users = users.map(|(then, now)| format!("the run began on `{then}`, and `{now}` is checked out"));
+        for doubt in users.into_iter().chain(self.edits.agents_detour(self.folder)) {
+            if agrees(Question::Branch(&doubt))? {
+                continue;
+            }
+            let why = format!("{doubt}; --yes applies it all the same");
+            for write in std::mem::take(&mut self.writes) {
+                self.report.skip(&write.edit.path, &why);
+            }
+            if self.request.commits && self.report.is_complete() {
+                self.report.skip(Path::new(".git"), why);
+            }
+            self.settled.clear();
+            break;
+        }
+        Ok(())
+    }
+
+    pub fn ask_about_files(
+        &mut self,
+        agrees: &mut dyn FnMut(Question<'_>) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        if self.writes.is_empty() {
+            return Ok(());
+        }
+        let hooks = git::path(self.request.folder, &["--git-path", "hooks"]);
+        let hooks = hooks.as_deref().and_then(|hooks| hooks.strip_prefix(self.request.folder).ok());
+        for write in std::mem::take(&mut self.writes) {
+            let edit = write.edit;
+            let content = |new| self.folder.content(self.edits, &edit.path, new).ok()?.into_bytes().ok();
+            let bytes = || write.new.as_ref().and_then(content).unwrap_or_default();
+            match risk::needs_consent(&edit.path, bytes, hooks) {
+                Some(why) if !agrees(Question::Runs { edit, why })? => {
+                    self.report.skip(&edit.path, format!("{why}; read the diff, then use --yes"))
+                }
+                _ => self.writes.push(write),
+            }
+        }
+        let mut uncommitted = Uncommitted::new(self.edits, self.folder, &self.writes, self.past);
+        let arriving: HashSet<&Path> = self.writes.iter().map(|write| write.edit.path.as_path()).collect();
+        let mut destroying = Vec::new();
+        for write in std::mem::take(&mut self.writes) {
+            // A moved file's content lives on at its new path, unless that write has been turned down.
+            let has_moved =
+                self.moved.iter().any(|(from, to)| *from == write.edit.path && arriving.contains(to));
+            match !has_moved && uncommitted.is_destroyed_by(&write)? {
+                true => destroying.push(write),
+                false => self.writes.push(write),
+            }
+        }
+        let paths: Vec<&Path> = destroying.iter().map(|write| write.edit.path.as_path()).collect();
+        if paths.is_empty() || agrees(Question::Destroys(paths))? {
+            self.writes.extend(destroying);
+        } else {
+            for write in destroying {
+                self.report.skip(
+                    &write.edit.path,
+                    "you would lose what it holds, and git cannot restore that; --yes agrees",
+                );
+            }
+        }
+        Ok(())
+    }
+}
