@@ -115,7 +115,8 @@ impl Merge<'_> {
         let Some(old) = self.edits.bytes(path, base).filter(|old| is_text(old)) else {
             return Ok(conflict("you and the agent both changed it, and what it held before was not kept"));
         };
-        Ok(match merge_lines(&old, &own, &new)? {
+        let restored = self.edits.is_withheld(path).then(|| with_own_lines(&old, &own, &new)).flatten();
+        Ok(match restored.map_or_else(|| merge_lines(&old, &own, &new), |merged| Ok(Ok(merged)))? {
             Ok(merged) if merged == own => keep_ours(),
             Ok(merged) => with(Side::Merged(merged)),
             Err(marked) => Merged::Conflict(Conflict {
@@ -149,4 +150,22 @@ pub(crate) fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> io::Result
         Some(1..=127) => Ok(Err(output.stdout)),
         _ => Err(io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim()))),
     }
+}
+
+/// The merge for a file that the agent got without its secrets, where `ours` differs from `base` line for line.
+/// Git would call an edit next to such a line a conflict. `None` if the agent changed one of those lines.
+fn with_own_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let [base, ours, mut theirs] =
+        [base, ours, theirs].map(|text| Vec::from_iter(text.split(|byte| *byte == b'\n')));
+    if base.len() != ours.len() {
+        return None;
+    }
+    for (old, own) in base.iter().zip(ours).filter(|(old, own)| *old != own) {
+        let is_unique = |lines: &[&[u8]]| lines.iter().filter(|line| *line == old).count() == 1;
+        if !is_unique(&base) || !is_unique(&theirs) {
+            return None;
+        }
+        *theirs.iter_mut().find(|line| *line == old)? = own;
+    }
+    Some(theirs.join(&b'\n'))
 }

@@ -70,7 +70,7 @@ fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
         Question::Branch(doubt) => {
             format!("{}: {}. Apply it all the same?", Style::Caution.on_stderr("warning"), safe(doubt))
         }
-        Question::Runs { edit, why } => {
+        Question::File { edit, why } => {
             format!(
                 "{}\n{}: {why}. Apply this?",
                 patch::render(edits, edit, Style::on_stderr),

@@ -161,7 +161,10 @@ fn doctor_says_what_a_single_id_costs() {
         let users =
             report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "users").unwrap();
         assert_eq!(users["status"], if lab.who == Who::Plain { "limited" } else { "ok" });
-        assert_eq!(lab.as_root("ls home/state"), "cache\nkeys\nlast\nlive\nruns\nstatements\n");
+        assert_eq!(
+            lab.as_root("ls home/state"),
+            "applied\ncache\nkeys\nlast\nlive\nruns\nstatements\nwork\n"
+        );
     });
 }
 

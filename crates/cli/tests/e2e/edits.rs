@@ -258,6 +258,24 @@ fn uncommitted_work_that_the_agent_stashed_is_not_lost() {
 }
 
 #[test]
+fn the_agents_edits_to_a_dotenv_come_home_and_its_secrets_stay() {
+    as_plain_user(|lab| {
+        repository(lab);
+        let own = "PORT=1\nDB_PASSWORD=dummy-value-1\n";
+        lab.write("work/.env", own);
+        lab.run(json!({}), "echo DB_PASSWORD=guess > .env").exits(0);
+        assert_has(
+            &lab.proofrange(&["apply", "last", "--yes", "--on-conflict", "agent"]).exits(1).stderr,
+            "hidden from the agent",
+        );
+        assert_eq!(lab.read("work/.env"), own);
+        lab.run(json!({}), "sed -i s/PORT=1/PORT=2/ .env; echo NEW=1 >> .env").exits(0);
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(lab.read("work/.env"), "PORT=2\nDB_PASSWORD=dummy-value-1\nNEW=1\n");
+    });
+}
+
+#[test]
 fn a_hidden_secret_that_git_tracks_does_not_look_deleted() {
     as_each_user(|lab| {
         lab.write("work/.env", "PASSWORD=dummy-tracked-1\n");

@@ -99,7 +99,7 @@ fn the_bundle_of_a_crashed_run_opens_and_reads_unknown() {
             &lab.proofrange(&["events", "last", "--follow"]).exits(0).stdout,
             "GET http://decoy.test/",
         );
-        assert_has(&lab.proofrange(&["verify", "last"]).exits(1).stdout, "has no seal");
+        assert_eq!(ran.verified(lab).summary()["stop_reason"], "supervisor_died");
     });
 }
 
@@ -136,7 +136,7 @@ fn an_outside_write_is_on_the_disk_before_it_is_dialled() {
 fn when_evidence_cannot_be_written_the_run_stops_and_nothing_unrecorded_leaves() {
     as_each_user(|lab| {
         let world = lab.world();
-        lab.as_root("mkdir small; mount -t tmpfs -o size=64k,mode=777 tmpfs small");
+        lab.as_root("mkdir small; mount -t tmpfs -o size=128k,mode=777 tmpfs small");
         let file = lab.contract(
             json!({ "allow": ["docs.test"] }),
             "curl -so /dev/null -d x 'https://docs.test/[1-1000]' >/dev/null; sleep 100",

@@ -201,6 +201,17 @@ fn the_seal_is_on_the_disk_before_the_workspace_is_deleted() {
 }
 
 #[test]
+fn a_run_that_ends_while_another_command_starts_is_not_taken_for_a_killed_one() {
+    as_plain_user(|lab| {
+        lab.shell("seq 300 | xargs touch").exits(0);
+        let runs = "for n in $(seq 15); do proofrange run -- true 2> /dev/null; done; touch ~/done";
+        let told =
+            lab.shell(&format!("({runs}) & until [ -e ~/done ]; do proofrange ps --json; done")).exits(0);
+        assert_eq!(told.stderr, "");
+    });
+}
+
+#[test]
 fn a_watcher_that_makes_and_removes_files_stops_no_run_from_starting() {
     as_plain_user(|lab| {
         lab.write("work/stays", "here\n");

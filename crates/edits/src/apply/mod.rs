@@ -42,8 +42,8 @@ pub enum OnConflict {
 pub enum Question<'a> {
     /// The files were not made for what is checked out. The sentence says why.
     Branch(&'a str),
-    /// This machine would run the file, or act on it.
-    Runs { edit: &'a Edit, why: &'static str },
+    /// This machine would run the file, or there is another reason to read it first.
+    File { edit: &'a Edit, why: &'static str },
     /// These files hold something that git cannot restore, and would lose it.
     Destroys(Vec<&'a Path>),
 }

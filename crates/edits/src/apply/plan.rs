@@ -13,7 +13,7 @@ use crate::folder::{Folder, Modes, New, Side, Write};
 use crate::journal::Past;
 use crate::merge::{Conflict, Merge, Merged, Taken};
 use crate::version::{Place, has_same_content};
-use crate::{Aside, Edit, Edits, Journal, Kind, STAND_IN, Version, risk};
+use crate::{Aside, Edit, Edits, Journal, Kind, STAND_IN, risk};
 
 /// What the kernel takes, less room for the name of a file while it is being written.
 const MAX_PATH: usize = 4000;
@@ -119,24 +119,11 @@ impl<'a> Plan<'a> {
             Kind::Link if risk::link_leaves(path, Path::new(OsStr::from_bytes(&bytes()))) => {
                 Some("it is a link that leads out of the workspace")
             }
-            Kind::File
-                if self.has_stand_in(path, after)
-                    && !edit.before.iter().any(|old| self.has_stand_in(path, old)) =>
-            {
-                Some("it has the stand-in for a version that was withheld from git's history")
+            Kind::File if after.size == STAND_IN.len() as u64 && bytes() == STAND_IN.as_bytes() => {
+                Some("it is only the stand-in for a version that was withheld from git's history")
             }
             _ => None,
         }
-    }
-
-    /// The agent may have checked a stand-in out, and then edited it.
-    fn has_stand_in(&self, path: &Path, version: &Version) -> bool {
-        let has_line = |bytes: Vec<u8>| {
-            bytes
-                .split(|byte| *byte == b'\n')
-                .any(|line| line.trim_ascii_end() == STAND_IN.trim_end().as_bytes())
-        };
-        self.edits.bytes(path, version).is_some_and(has_line)
     }
 
     pub fn carry_out(self, journal: &Journal) -> io::Result<Report> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Question;
 use super::plan::Plan;
 use super::uncommitted::Uncommitted;
-use crate::{git, risk};
+use crate::{Kind, STAND_IN, git, risk};
 
 impl Plan<'_> {
     pub fn ask_about_branches(
@@ -51,8 +51,15 @@ impl Plan<'_> {
             let edit = write.edit;
             let content = |new| self.folder.content(self.edits, &edit.path, new).ok()?.into_bytes().ok();
             let bytes = || write.new.as_ref().and_then(content).unwrap_or_default();
-            match risk::needs_consent(&edit.path, bytes, hooks) {
-                Some(why) if !agrees(Question::Runs { edit, why })? => {
+            let own = || {
+                self.folder.open(&edit.path, Kind::File).and_then(|own| own.into_bytes()).unwrap_or_default()
+            };
+            // The agent may have checked a stand-in out, and then edited it.
+            let gains_stand_in = write.present.is_some() && has_stand_in(&bytes()) && !has_stand_in(&own());
+            let stand_in = gains_stand_in
+                .then_some("it has the stand-in for a version that was withheld from git's history");
+            match stand_in.or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {
+                Some(why) if !agrees(Question::File { edit, why })? => {
                     self.report.skip(&edit.path, format!("{why}; read the diff, then use --yes"))
                 }
                 _ => self.writes.push(write),
@@ -83,4 +90,8 @@ impl Plan<'_> {
         }
         Ok(())
     }
+}
+
+fn has_stand_in(text: &[u8]) -> bool {
+    text.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_end() == STAND_IN.trim_end().as_bytes())
 }

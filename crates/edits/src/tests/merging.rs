@@ -87,7 +87,7 @@ fn a_file_that_the_user_saves_while_a_question_waits_is_not_overwritten() {
     let project = Project::repository(LINES);
     let edits = project.run("echo agent | tee b .envrc");
     let mut saves = |question: Question<'_>| {
-        if matches!(question, Question::Runs { .. }) {
+        if matches!(question, Question::File { .. }) {
             project.shell("echo mine >> b");
         }
         Ok(true)
@@ -161,11 +161,12 @@ fn binary_files_and_removals_conflict_and_lose_nothing() {
 }
 
 #[test]
-fn the_stand_in_for_a_withheld_version_never_replaces_a_file() {
+fn the_stand_in_for_a_withheld_version_replaces_no_file_unasked() {
     let project = Project::repository(LINES);
-    let edits = project.run(&format!("printf 'first\n{}more' > b", crate::STAND_IN));
-    assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).skipped), ["b"]);
-    assert_eq!(project.shell("cat b"), "old\n");
+    let edits = project.run(&format!("printf '{0}' > a; printf '{0}more' | tee b log", crate::STAND_IN));
+    let report = project.apply(&edits);
+    assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["a", "b"], vec!["log"]));
+    assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).skipped), ["a"]);
 }
 
 #[test]
