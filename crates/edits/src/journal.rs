@@ -72,7 +72,9 @@ impl Journal {
     fn entries(&self) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for folder in listed(&self.folder)?.into_iter().filter(|folder| folder.join(ENTRY).exists()) {
-            let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY))?)?;
+            let file = folder.join(ENTRY);
+            let entry: Entry = serde_json::from_slice(&fs::read(&file)?)
+                .map_err(|error| io::Error::other(format!("{} cannot be read: {error}", file.display())))?;
             entries.push(Entry { folder, ..entry });
         }
         Ok(entries)

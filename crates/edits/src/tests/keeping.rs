@@ -100,3 +100,19 @@ fn after_a_restart_a_write_that_never_reached_the_disk_empties_no_file_at_home()
     assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["torn"], vec!["whole"]));
     assert_eq!(project.shell("cat torn; git log -1 --format=%s proofrange/run0"), "x\nWork\n");
 }
+
+/// The files under `stored-1` are never changed. They are a second run's work, and the journal of a folder
+/// that has had its file `taken`.
+#[test]
+fn work_and_journals_that_a_release_has_stored_still_open() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("stored-1");
+    let project =
+        Project::new("(seq 28; echo user; echo 30; echo private-1) > a; printf '1\\nprivate-2\\n' > taken");
+    let journal = project.journals().join(evidence::digest(project.folder.as_os_str().as_encoded_bytes()));
+    project.shell(&format!("mkdir ../applied; cp -r '{}/journal' '{}'", stored.display(), journal.display()));
+    let edits = Edits::load(&stored.join("work"), None).unwrap();
+    assert_eq!(paths(&project.apply(&edits).written), ["a"]);
+    assert_eq!(project.shell("sed -n '2p;10p;29p' a"), "one\ntwo\nuser\n");
+    assert_eq!([(); 2].map(|()| project.undo(&edits).unwrap().written.len()), [1, 1]);
+    assert_eq!(project.shell("sed -n '2p;29p' a; cat taken"), "2\nuser\n1\n");
+}
