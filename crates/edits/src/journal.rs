@@ -24,7 +24,7 @@ const ENTRY: &str = "entry.json";
 const UNDO: &str = "undo";
 
 pub struct Journal {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 /// One `apply`.
@@ -50,9 +50,13 @@ pub(crate) struct Past {
 }
 
 impl Journal {
-    /// The journal of `target`, among all those in `journals`. The path must hold no link.
+    /// The journal of `target`, among all those in `journals`. The path must hold no link. A new folder in
+    /// the place of an old one, such as a fresh clone, has had nothing, so its time of birth counts too.
     pub fn of(journals: &Path, target: &Path) -> Self {
-        Self { folder: journals.join(evidence::digest(target.as_os_str().as_encoded_bytes())) }
+        let born = target.metadata().and_then(|found| found.created()).ok();
+        let born = born.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default();
+        let name = [target.as_os_str().as_encoded_bytes(), &born.as_nanos().to_le_bytes()].concat();
+        Self { folder: journals.join(evidence::digest(&name)) }
     }
 
     /// Removes what `--undo` would need of each `apply` that `may_go`, by its run and its time. What was

@@ -108,7 +108,7 @@ fn work_and_journals_that_a_release_has_stored_still_open() {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("stored-1");
     let project =
         Project::new("(seq 28; echo user; echo 30; echo private-1) > a; printf '1\\nprivate-2\\n' > taken");
-    let journal = project.journals().join(evidence::digest(project.folder.as_os_str().as_encoded_bytes()));
+    let journal = Journal::of(&project.journals(), &project.folder).folder;
     project.shell(&format!("mkdir ../applied; cp -r '{}/journal' '{}'", stored.display(), journal.display()));
     let edits = Edits::load(&stored.join("work"), None).unwrap();
     assert_eq!(paths(&project.apply(&edits).written), ["a"]);

@@ -198,3 +198,12 @@ fn an_untracked_file_is_replaced_whole_only_with_consent_unless_an_agent_made_it
     let report = project.apply(&project.run("echo new > draft; rm scratch"));
     assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["draft"], vec!["scratch"]));
 }
+
+#[test]
+fn a_new_folder_in_the_old_ones_place_has_had_nothing() {
+    let project = Project::repository(LINES);
+    let edits = project.run("echo agent > b");
+    assert_complete(&project.apply(&edits));
+    project.shell("cd ..; git clone -q project fresh; rm -rf project; mv fresh project");
+    assert_eq!(paths(&project.apply(&edits).written), ["b"]);
+}
