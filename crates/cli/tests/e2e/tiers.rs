@@ -67,7 +67,7 @@ fn the_network_the_diff_and_the_verifiers(lab: &Lab, tier: &str) {
         ran.column("process.exec", "program").contains(&"/usr/bin/sha256sum".to_owned()),
         tier != "gvisor"
     );
-    lab.proofrange(&["apply", "last"]).exits(0);
+    lab.proofrange(&["apply", "last", "--yes"]).exits(0);
     assert_eq!(
         lab.shell("cat notes made/deep; ls").lines(),
         ["one", "two", "deep", "kernel", "made", "notes"]
