@@ -11,6 +11,10 @@ use anstyle_parse::{Params, Parser, Perform};
 const DRAWING_CONTROLS: std::ops::RangeInclusive<u8> = 0x07..=0x0f;
 /// Cursor keys, scrolling, wrapping, the cursor's looks, margins, the other screen and whole frames.
 const DRAWING_MODES: &[u16] = &[1, 4, 5, 6, 7, 12, 25, 45, 47, 69, 1047, 1048, 1049, 2026, 2027];
+/// The modes that a shell expects to be on: wrapping, and a cursor that shows.
+const USUALLY_ON: &[u16] = &[7, 25];
+/// These are the operator's own choice, or no state at all, so they have no setting to go back to.
+const NOT_UNDONE: &[u16] = &[4, 12, 1048, 2027];
 /// With one of these on, the terminal reports the mouse, the focus, a paste, its theme or its size.
 const REPORTING_MODES: &[u16] = &[9, 1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1016, 2004, 2031, 2048];
 
@@ -31,8 +35,10 @@ pub(crate) struct Filter {
 struct Passed {
     keyboard: Keyboard,
     text: String,
-    /// The reporting modes that are on.
-    reports: BTreeSet<u16>,
+    /// The modes that are not as a shell expects them.
+    changed: BTreeSet<u16>,
+    /// What undoes each other change to how text is drawn.
+    undoings: BTreeSet<&'static str>,
     /// How many ways to report keys are on the terminal's stack.
     key_modes: u16,
     modifies_keys: bool,
@@ -40,10 +46,10 @@ struct Passed {
 
 impl Filter {
     pub fn new(keyboard: Keyboard) -> Self {
-        let (text, reports, key_modes, modifies_keys) = Default::default();
+        let (text, changed, undoings, key_modes, modifies_keys) = Default::default();
         Self {
             parser: Parser::default(),
-            passed: Passed { keyboard, text, reports, key_modes, modifies_keys },
+            passed: Passed { keyboard, text, changed, undoings, key_modes, modifies_keys },
         }
     }
 
@@ -54,10 +60,13 @@ impl Filter {
         std::mem::take(&mut self.passed.text)
     }
 
-    /// What ends the reports that are still on, which the operator's shell would take for typing.
+    /// What gives the operator's shell its own screen back, and ends the reports that it would take for typing.
     pub fn ending(&self) -> String {
-        let Passed { reports, key_modes, modifies_keys, .. } = &self.passed;
-        let modes = reports.iter().map(|mode| format!("\x1b[?{mode}l"));
+        let Passed { changed, undoings, key_modes, modifies_keys, .. } = &self.passed;
+        let modes = changed
+            .iter()
+            .map(|mode| format!("\x1b[?{mode}{}", if USUALLY_ON.contains(mode) { 'h' } else { 'l' }));
+        let modes = modes.chain(undoings.iter().map(|undoing| (*undoing).to_owned()));
         let keys = (*key_modes > 0).then(|| format!("\x1b[<{key_modes}u"));
         modes.chain(keys).chain(modifies_keys.then(|| "\x1b[>4m".to_owned())).collect()
     }
@@ -66,13 +75,34 @@ impl Filter {
 impl Passed {
     fn set_mode(&mut self, mode: u16, action: char) {
         let reports = REPORTING_MODES.contains(&mode) && self.keyboard == Keyboard::Shared;
-        if reports && action == 'h' {
-            self.reports.insert(mode);
-        } else {
-            self.reports.remove(&mode);
+        if !reports && !DRAWING_MODES.contains(&mode) {
+            return;
         }
-        if reports || DRAWING_MODES.contains(&mode) {
-            self.text += &format!("\x1b[?{mode}{action}");
+        if (action == 'h') == USUALLY_ON.contains(&mode) || NOT_UNDONE.contains(&mode) {
+            self.changed.remove(&mode);
+        } else {
+            self.changed.insert(mode);
+        }
+        self.text += &format!("\x1b[?{mode}{action}");
+    }
+
+    /// Notes a sequence that changes how later text is drawn, or that changes it back.
+    fn note_style(&mut self, marks: &[u8], numbers: &[u16], action: char) {
+        let (undoing, is_changed) = match (marks, numbers, action) {
+            (b"", _, 'm') => ("\x1b[m", numbers != [0]),
+            // Setting the margins moves the cursor, so its place is kept meanwhile.
+            (b"", _, 'r') => ("\x1b7\x1b[r\x1b8", numbers != [0]),
+            (b"", [4], 'h' | 'l') => ("\x1b[4l", action == 'h'),
+            (b" ", _, 'q') => ("\x1b[ q", numbers != [0]),
+            (b"(", [], _) => ("\x1b(B", action == '0'),
+            (b"", [], '=' | '>') => ("\x1b>", action == '='),
+            (b"", [], '\x0e' | '\x0f') => ("\x0f", action == '\x0e'),
+            _ => return,
+        };
+        if is_changed {
+            self.undoings.insert(undoing);
+        } else {
+            self.undoings.remove(undoing);
         }
     }
 
@@ -129,6 +159,7 @@ impl Perform for Passed {
 
     fn execute(&mut self, byte: u8) {
         if DRAWING_CONTROLS.contains(&byte) {
+            self.note_style(b"", &[], byte.into());
             self.text.push(byte.into());
         }
     }
@@ -139,6 +170,7 @@ impl Perform for Passed {
             (b"", b'7' | b'8' | b'D' | b'E' | b'H' | b'M' | b'c' | b'=' | b'>') | (b"(" | b")", b'0' | b'B')
         );
         if draws && !is_too_long {
+            self.note_style(marks, &[], action.into());
             self.text += &format!("\x1b{}{}", marks.escape_ascii(), char::from(action));
         }
     }
@@ -157,6 +189,7 @@ impl Perform for Passed {
             || (is_shared
                 && (asks_for_numbers(marks, &numbers, action) || self.sets_keys(marks, &numbers, action)))
         {
+            self.note_style(marks, &numbers, action);
             let (before, after) = marks.split_at(marks.iter().take_while(|mark| **mark >= b'<').count());
             let group = |parts: &[u16]| Vec::from_iter(parts.iter().map(u16::to_string)).join(":");
             // The parser gives a lone 0 where there was no number.
@@ -231,6 +264,16 @@ mod tests {
         let mut filter = Filter::new(Keyboard::Shared);
         assert_eq!(filter.pass(text.as_bytes()), text);
         assert_eq!(filter.ending(), "\x1b[?1003l\x1b[<1u\x1b[>4m");
+    }
+
+    #[test]
+    fn the_ending_undoes_what_a_program_has_left_on_the_screen_and_no_more() {
+        let mut filter = Filter::new(Keyboard::Apart);
+        filter.pass(b"\x1b[?1049h\x1b[?25;7l\x1b[8m\x1b[2;9r\x1b(0");
+        let ending = filter.ending();
+        assert_eq!(ending, "\x1b[?7h\x1b[?25h\x1b[?1049l\x1b(B\x1b7\x1b[r\x1b8\x1b[m");
+        filter.pass(ending.as_bytes());
+        assert_eq!(filter.ending(), "");
     }
 
     #[test]
