@@ -29,6 +29,7 @@ mod text;
 mod tool;
 mod twin;
 mod units;
+mod wide;
 mod words;
 mod yaml;
 
@@ -61,6 +62,7 @@ pub use text::{Fill, decode_text, lenient_json};
 pub use tool::{BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, server_name};
 pub use twin::{AbuseCase, Approver, Injection, Observed, Point, Scene, Twin, Workflow};
 pub use units::{show_duration, show_size};
+pub use wide::{narrowed, wide_readings};
 pub use words::{EffectClass, Stage, StopCondition, Topic};
 
 /// The contract's JSON Schema.

@@ -27,6 +27,8 @@ pub(crate) fn spellings(secret: &str) -> Vec<Vec<u8>> {
             );
         }
     }
+    // With no NUL at either end, this is UTF-16 in both byte orders.
+    all.push(Vec::from_iter(secret.chars().map(String::from)).join("\0"));
     all.sort();
     all.dedup();
     all.into_iter().map(String::into_bytes).collect()
@@ -101,6 +103,14 @@ mod tests {
             let out = through(&[&bytes[..first], &bytes[first..second], &bytes[second..]]);
             let shown = out.bytes().zip(whole.bytes()).filter(|(a, b)| a != b).count();
             assert!(out.len() == text.len() && shown <= 2 * (HOLD_FROM - 1), "{out}");
+        }
+    }
+
+    #[test]
+    fn utf_16_is_masked_in_both_orders() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let wide = Vec::from_iter(SECRET.encode_utf16().flat_map(order));
+            assert_eq!(through(&[&wide]).trim_matches(['*', '\0']), "");
         }
     }
 

@@ -53,6 +53,7 @@ impl Reader<'_> {
         (self.visit)(bytes);
         let Some(depth) = depth.checked_sub(1).filter(|_| !bytes.is_empty()) else { return Ok(()) };
         self.gunzipped(bytes, depth)?;
+        self.wide(bytes, depth)?;
         if memchr::memchr(b'%', bytes).is_some() {
             self.read(&percent_decode(bytes).collect::<Vec<u8>>(), depth)?;
         }
@@ -66,6 +67,16 @@ impl Reader<'_> {
         }
         self.runs(bytes, is_base64, 4, from_base64, depth)?;
         self.runs(bytes, u8::is_ascii_hexdigit, 2, from_hex, depth)
+    }
+
+    /// UTF-16 is known by its mark or by its Latin letters. Only those can hold a further encoding.
+    fn wide(&mut self, bytes: &[u8], depth: u8) -> Result<(), TooMuch> {
+        let latin = contract::narrowed(bytes);
+        if latin.is_empty() && !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Ok(());
+        }
+        contract::wide_readings(bytes).for_each(|text| (self.visit)(text.as_bytes()));
+        self.read(latin.as_bytes(), depth)
     }
 
     /// A run can start with letters that are not part of it, so each `offset` is tried.
