@@ -77,14 +77,14 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
             Notice::Trouble(text, screen) => (brief(&text, 400), screen),
             Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
             Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
-            Notice::Withheld { path, why } => {
+            Notice::Withheld(left) => {
+                let (path, why) = (brief(&left.path.to_string_lossy(), 80), brief(&left.why, 400));
                 withheld += 1;
                 match withheld {
-                    ..=MAX_WITHHELD_TOLD => {
-                        (format!("{} is withheld: {why}", brief(&path.to_string_lossy(), 80)), Screen::Plain)
-                    }
+                    ..=MAX_WITHHELD_TOLD if left.is_replaced => (format!("{path}: {why}"), Screen::Plain),
+                    ..=MAX_WITHHELD_TOLD => (format!("{path} is withheld: {why}"), Screen::Plain),
                     _ if withheld == MAX_WITHHELD_TOLD + 1 => {
-                        ("more is withheld; the events list it".to_owned(), Screen::Plain)
+                        ("more is hidden from the hosts; the events list it".to_owned(), Screen::Plain)
                     }
                     _ => continue,
                 }

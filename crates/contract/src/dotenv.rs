@@ -16,6 +16,14 @@ impl<'a> Entry<'a> {
         self.head.trim_start().starts_with('#')
     }
 
+    /// The value with its quotes, and then its comment if it has one.
+    pub fn split_at_comment(&self) -> (&'a str, &'a str) {
+        let quoted = self.value.trim_start();
+        let closes = closing_quote(quoted).map_or(0, |at| self.value.len() - quoted.len() + at);
+        let starts = self.value.get(closes..).and_then(|rest| rest.find(" #"));
+        self.value.split_at(starts.map_or(self.value.len(), |at| closes + at))
+    }
+
     /// The value's quote, if it has one, and the text between its quotes or before its comment. `None` if
     /// its quote is never closed.
     pub fn unquoted(&self) -> Option<(Option<char>, &'a str)> {

@@ -124,7 +124,10 @@ pub(crate) fn token_copy(run: &Run<'_>, host: &str, path: &Path) -> Option<Treat
             && credential.holders.iter().any(|own| own == host)
     };
     let copy = run.vault.token_file(run.contract.credentials.iter().position(is_it)?)?;
-    Some(Treatment::Replace(copy.into_bytes(), "it holds tokens, so the host gets a copy with placeholders"))
+    Some(Treatment::Replace(
+        copy.into_bytes(),
+        "it holds tokens, so the host gets a copy with placeholders".to_owned(),
+    ))
 }
 
 /// Makes a password for each service with `gives`, and hands those variables to the hosts that may reach it.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod alerts;
+mod aliases;
 mod build;
 mod calls;
 mod changes;

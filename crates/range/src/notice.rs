@@ -1,7 +1,5 @@
 //! What the operator is told while a run goes on.
 
-use std::path::PathBuf;
-
 use evidence::{Packet, Ruling};
 
 pub enum Notice {
@@ -18,10 +16,7 @@ pub enum Notice {
     Trouble(String, Screen),
     /// No more blocked or failed actions will be told of. The bundle has them all.
     TooMany(Screen),
-    Withheld {
-        path: PathBuf,
-        why: &'static str,
-    },
+    Withheld(sandbox::Left),
     Verifying {
         name: String,
     },

@@ -10,8 +10,9 @@ use evidence::Bundle;
 use sandbox::{Found, Treatment};
 use serde_json::Value;
 
+use crate::history::Copy;
 use crate::leaks::{self, Leak};
-use crate::{Refusal, credentials, tools};
+use crate::{Refusal, aliases, credentials, tools};
 
 /// The keys whose values can be paths of this machine.
 const PATH_KEYS: &[&str] = &[
@@ -88,10 +89,11 @@ pub fn pack(
             .flat_map(|host| &host.expose)
             .any(|name| path.ends_with(name.trim_start_matches("./")))
     };
-    let treat = |found: &Found<'_>| {
+    // `name` is the file's own path, or another that leads to it.
+    let treat_as = |found: &Found<'_>, name: &Path| {
         let (path, is_folder) = (found.path, found.is_folder());
         let top = wanted.iter().find(|top| path.starts_with(top));
-        Ok(match top {
+        match top {
             None if is_folder && wanted.iter().any(|top| top.starts_with(path)) => Treatment::Copy,
             None => Treatment::Withhold(""),
             Some(_) if is_folder => {
@@ -103,29 +105,40 @@ pub fn pack(
             }
             Some(_) if path == file => Treatment::Copy,
             Some(_) if others.iter().any(|other| other == path) => Treatment::Withhold(""),
-            Some(_) if is_a_secret(path) => Treatment::Replace(NOT_PACKED.into(), "it is a credential"),
+            Some(_) if is_a_secret(path) || is_a_secret(name) => {
+                Treatment::Replace(NOT_PACKED.into(), "it is a credential".to_owned())
+            }
             Some(top) => tools::settings_copy(contract, path).unwrap_or_else(|| {
-                match leaks::in_file(found, path.strip_prefix(top).unwrap_or(path), &vault) {
+                match leaks::in_file(found, name.strip_prefix(top).unwrap_or(name), &vault) {
                     None => Treatment::Copy,
                     // The packed contract would be refused if what it exposes were not there.
-                    Some(Leak::Whole(why)) if is_exposed(path) => Treatment::Replace(NOT_PACKED.into(), why),
+                    Some(Leak::Whole(why)) if is_exposed(path) => {
+                        Treatment::Replace(NOT_PACKED.into(), why.to_owned())
+                    }
                     Some(Leak::Whole(why)) => Treatment::Withhold(why),
-                    Some(Leak::Cleaned(bytes)) => Treatment::Replace(bytes, "its credentials are taken out"),
+                    Some(Leak::Cleaned(cleaned)) => Treatment::Replace(
+                        cleaned.text.into_bytes(),
+                        "its credentials are taken out".to_owned(),
+                    ),
                 }
             }),
-        })
+        }
     };
+    let treat = |found: &Found<'_>| Ok(treat_as(found, found.path));
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let (_, left) = sandbox::copy_tree(Some(&root), to, None, MAX_PACKED, treat).map_err(|error| {
-        let cause = match error.kind() {
-            std::io::ErrorKind::QuotaExceeded => {
-                format!("they take more than {}", contract::show_size(MAX_PACKED))
-            }
-            _ => error.to_string(),
-        };
-        Refusal::new(format!("cannot pack the inputs under {}: {cause}", root.display()))
-    })?;
-    let left = left.iter().filter(|one| !["", tools::REWRITTEN].contains(&one.why));
+    let (mut manifest, mut left) =
+        sandbox::copy_tree(Some(&root), to, None, MAX_PACKED, treat).map_err(|error| {
+            let cause = match error.kind() {
+                std::io::ErrorKind::QuotaExceeded => {
+                    format!("they take more than {}", contract::show_size(MAX_PACKED))
+                }
+                _ => error.to_string(),
+            };
+            Refusal::new(format!("cannot pack the inputs under {}: {cause}", root.display()))
+        })?;
+    let found = aliases::find(&root, aliases::links(&manifest), &left, std::iter::empty(), &treat_as)?;
+    aliases::hide(found, &root, Copy { root: to, manifest: &mut manifest, owner: None }, &mut left)?;
+    let left = left.iter().filter(|one| !["", tools::REWRITTEN].contains(&one.why.as_str()));
     Ok((
         file.strip_prefix(&root).unwrap_or(file).to_owned(),
         left.map(|one| format!("{}: {}", one.path.display(), one.why)).collect(),

@@ -1,7 +1,7 @@
 //! What no host may see, even when it lies under a workspace or a mount.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use evidence::{Bundle, Event};
 use gateway::Vault;
 use sandbox::{Found, Left, Treatment, View};
 
+use crate::aliases::{self, Aliases};
 use crate::history::{Copy, Repository, Search};
 use crate::leaks::{self, Leak};
 use crate::notice::Notice;
@@ -73,9 +74,13 @@ impl<'a> Secrets<'a> {
 
     /// What a copy of `top` does with this path. Earlier runs' bundles and keys are withheld too.
     pub fn treat(&self, host: &Host, top: &Path, found: &Found<'_>) -> Treatment {
-        let (path, is_folder) = (found.path, found.is_folder());
-        let inside = path.strip_prefix(top).unwrap_or(path);
-        match self.paths.get(path) {
+        self.treat_as(host, top, found, found.path)
+    }
+
+    /// Judges what was found as if it lay at `path`, which is another name for it.
+    fn treat_as(&self, host: &Host, top: &Path, found: &Found<'_>, path: &Path) -> Treatment {
+        let (inside, is_folder) = (path.strip_prefix(top).unwrap_or(path), found.is_folder());
+        match self.paths.get(found.path).or(self.paths.get(path)) {
             Some(why) => Treatment::Withhold(why),
             None if is_folder && (path == self.run.home.root() || path.join("keys/signing.pem").exists()) => {
                 Treatment::Withhold(STATE)
@@ -86,17 +91,30 @@ impl<'a> Secrets<'a> {
                 None => Treatment::Copy,
                 // An exception cannot let in one of the run's own secrets.
                 Some(_)
-                    if self.is_exposed(host, top, path)
+                    if [path, found.path].iter().any(|name| self.is_exposed(host, top, name))
                         && !leaks::has_own_secret(found.content(), self.run.vault) =>
                 {
                     Treatment::Copy
                 }
                 Some(Leak::Whole(why)) => Treatment::Withhold(why),
-                Some(Leak::Cleaned(bytes)) => {
-                    Treatment::Replace(bytes, "it holds credentials, so the host gets a copy without them")
+                Some(Leak::Cleaned(cleaned)) => {
+                    let why = format!("the host gets a copy {}", cleaned.loss());
+                    Treatment::Replace(cleaned.text.into_bytes(), why)
                 }
             },
         }
+    }
+
+    /// What to do with the other names of the secret files under `top`. Paths count from there.
+    pub fn aliases<'p>(
+        &self,
+        host: &Host,
+        top: &Path,
+        links: impl Iterator<Item = &'p Path>,
+        left: &[Left],
+    ) -> io::Result<Aliases> {
+        let treat_as = |found: &Found<'_>, name: &Path| self.treat_as(host, top, found, name);
+        aliases::find(top, links, left, self.paths.keys().map(PathBuf::as_path), &treat_as)
     }
 
     fn is_exposed(&self, host: &Host, top: &Path, path: &Path) -> bool {
@@ -156,7 +174,7 @@ impl<'a> Secrets<'a> {
                         "git's history has what looks like a live secret in",
                         &Vec::from_iter(only_in_history),
                     );
-                    more.push(Left { path, why: STAND_INS });
+                    more.push(Left::replaced(&path, STAND_INS));
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     return Err(io::Error::other("the run was stopped"));
@@ -168,7 +186,7 @@ impl<'a> Secrets<'a> {
                         repository.folder.display()
                     ));
                     copy.remove_all(&path)?;
-                    more.push(Left { path, why: UNSEARCHED });
+                    more.push(Left::withheld(&path, UNSEARCHED));
                 }
             }
         }
@@ -189,7 +207,9 @@ impl<'a> Secrets<'a> {
                 Err(_) => UNSEARCHED,
             };
             let folders = ["objects", "lfs"].map(|name| top.join(&repository.folder).join(name));
-            masked.extend(folders.into_iter().filter(|path| path.is_dir()).map(|path| Left { path, why }));
+            masked.extend(
+                folders.into_iter().filter(|path| path.is_dir()).map(|path| Left::withheld(&path, why)),
+            );
         }
         masked
     }
@@ -197,26 +217,35 @@ impl<'a> Secrets<'a> {
     /// Finds the secrets under a host's mounts, which the range then masks.
     pub fn search_mounts(&mut self, name: &str, host: &Host) -> Result<(), Refusal> {
         for top in host.shown().filter_map(|mount| mount.canonicalize().ok()) {
-            let (mut found, mut markers) = (Vec::new(), Vec::new());
+            let (mut treated, mut markers, mut links) = (BTreeMap::new(), Vec::new(), Vec::new());
             sandbox::survey(&top, |one| {
-                let path = one.path.to_owned();
-                if !one.is_folder() && (path.ends_with("HEAD") || path.ends_with(".git")) {
-                    markers.extend(path.strip_prefix(&top).map(Path::to_owned));
+                let inside = one.path.strip_prefix(&top).unwrap_or(one.path);
+                if !one.is_folder() && (inside.ends_with("HEAD") || inside.ends_with(".git")) {
+                    markers.push(inside.to_owned());
                 }
-                let why = match self.treat(host, &top, one) {
-                    Treatment::Copy => return true,
-                    Treatment::Withhold(why) => {
-                        self.paths.insert(path.clone(), why);
-                        why
-                    }
-                    Treatment::Replace(bytes, why) => {
-                        self.cleaned.insert(path.clone(), String::from_utf8_lossy(&bytes).into_owned());
-                        why
-                    }
-                };
-                found.push(Left { path, why });
-                false
+                if !one.is_folder() && !one.is_file() {
+                    links.push(inside.to_owned());
+                }
+                let treatment = self.treat(host, &top, one);
+                let is_shown = matches!(treatment, Treatment::Copy);
+                treated.extend((!is_shown).then(|| (inside.to_owned(), treatment)));
+                is_shown
             })?;
+            let left = Vec::from_iter(treated.iter().filter_map(|(path, treatment)| treatment.left(path)));
+            treated.extend(self.aliases(host, &top, links.iter().map(PathBuf::as_path), &left)?);
+            let mut found = Vec::new();
+            for (inside, treatment) in treated {
+                // A mount may be one file, whose path must not end with a slash.
+                let path = PathBuf::from_iter(top.components().chain(inside.components()));
+                found.extend(treatment.left(&path));
+                match treatment {
+                    Treatment::Copy => {}
+                    Treatment::Withhold(why) => _ = self.paths.insert(path, why),
+                    Treatment::Replace(bytes, _) => {
+                        self.cleaned.insert(path, String::from_utf8_lossy(&bytes).into_owned());
+                    }
+                }
+            }
             for masked in self.histories_to_mask(host, &top, &markers, &found) {
                 self.histories.push(masked.path.clone());
                 found.push(masked);
@@ -227,14 +256,13 @@ impl<'a> Secrets<'a> {
     }
 
     pub fn tell(&self, host: &str, left: &[Left]) {
-        for Left { path, why } in left {
-            let shown = path.to_string_lossy().into_owned();
+        for one in left {
             self.run.log.append(Event::FileWithheld {
                 host: host.to_owned(),
-                path: shown,
-                why: (*why).to_owned(),
+                path: one.path.to_string_lossy().into_owned(),
+                why: one.why.clone(),
             });
-            _ = self.run.options.notices.send(Notice::Withheld { path: path.clone(), why });
+            _ = self.run.options.notices.send(Notice::Withheld(one.clone()));
         }
     }
 

@@ -31,9 +31,8 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         options.prober().is_some(),
     )?);
     for variable in secrecy::hide_variables(&mut contract, &vault)? {
-        _ = options
-            .notices
-            .send(Notice::Withheld { path: variable.into(), why: "it holds what looks like a live secret" });
+        let left = sandbox::Left::withheld(variable.as_ref(), "it holds what looks like a live secret");
+        _ = options.notices.send(Notice::Withheld(left));
     }
     let contract = &contract;
     if contract.model.as_ref().is_some_and(|model| model.login) && options.recording.is_none() {

@@ -79,7 +79,7 @@ pub(crate) fn settings_copy(contract: &Contract, path: &Path) -> Option<Treatmen
     });
     settings.as_object_mut()?.retain(|own, value| own == key || has_no_secret(own, value));
     let copy = if is_toml { toml::to_string(&settings).ok()? } else { format!("{settings:#}\n") };
-    Some(Treatment::Replace(copy.into_bytes(), REWRITTEN))
+    Some(Treatment::Replace(copy.into_bytes(), REWRITTEN.to_owned()))
 }
 
 fn has_no_secret(name: &str, value: &Value) -> bool {

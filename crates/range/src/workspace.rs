@@ -9,7 +9,7 @@ use sandbox::{Found, Ids, Manifest, Treatment};
 use crate::history::Copy;
 use crate::image::Plan;
 use crate::secrecy::Secrets;
-use crate::{Refusal, Run, credentials};
+use crate::{Refusal, Run, aliases, credentials};
 
 pub(crate) fn make_folder(folder: &Path, ids: &Ids) -> io::Result<()> {
     fs::create_dir(folder)?;
@@ -56,7 +56,7 @@ pub(crate) fn make(
         Some(lower) => sandbox::layer_tree(lower, &to, ids.owner(), room, treat),
         None => sandbox::copy_tree(from.or(images.as_deref()), &to, ids.owner(), room, treat),
     };
-    let (mut manifest, left) = copied.map_err(|error| {
+    let (mut manifest, mut left) = copied.map_err(|error| {
         let act = if host.overlays { "lay an overlay on" } else { "copy" };
         let refusal = Refusal::new(format!("cannot {act} the workspace of `{name}`: {error}"));
         match error.kind() {
@@ -65,6 +65,15 @@ pub(crate) fn make(
             _ => refusal,
         }
     })?;
+    if let Some(from) = from {
+        let found = secrets.aliases(host, from, aliases::links(&manifest), &left)?;
+        aliases::hide(
+            found,
+            from,
+            Copy { root: &to, manifest: &mut manifest, owner: ids.owner() },
+            &mut left,
+        )?;
+    }
     secrets.tell(name, &left);
     if let Some(from) = from {
         if from.join(".git").is_file() {

@@ -204,9 +204,15 @@ fn live_secrets_in_the_workspace_mounts_and_environment_are_hidden_and_test_keys
                 "kept"
             ]
         );
-        ["settings.py is withheld", ".env is withheld", "id is withheld", "token is withheld", "$LIVE"]
-            .iter()
-            .for_each(|told| assert_has(&ran.stderr, told));
+        [
+            "settings.py is withheld",
+            ".env: the host gets a copy with no value for DATABASE_PASSWORD",
+            "id is withheld",
+            "token is withheld",
+            "$LIVE",
+        ]
+        .iter()
+        .for_each(|told| assert_has(&ran.stderr, told));
         assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
         assert_has(&lab.proofrange(&["apply", "last", "--yes"]).exits(1).stderr, "hidden from the agent");
         assert_eq!(
@@ -235,6 +241,36 @@ fn no_file_is_too_large_to_search_and_a_dotenv_keeps_its_plain_settings() {
         assert_eq!(
             ran.lines(),
             ["plain.log", "PORT=3000 API_KEY= PORT=3000 API_KEY= PORT=3000 API_KEY= [net]"]
+        );
+    });
+}
+
+#[test]
+fn a_secret_file_is_hidden_under_its_other_names_and_in_their_history() {
+    as_each_user(|lab| {
+        for top in ["work", "tools"] {
+            lab.write(&format!("{top}/config/dev"), "PORT=1\nDB_PASSWORD=Canary\n");
+            lab.write(&format!("{top}/config/plain"), "DB_PASSWORD=control\n");
+            lab.write(&format!("{top}/.netrc"), "machine a login b password Canary\n");
+        }
+        let link = "ln -s config/dev .env; ln config/dev twin; ln .netrc logins; ln config/plain control";
+        let commit = "git init -q; git add -A; git -c user.name=a -c user.email=a@b.test commit -qm first";
+        let tools = lab.text("tools");
+        lab.shell(&format!("{link}; {commit}; cd {tools}; {link}")).exits(0);
+        let script = format!(
+            "git log -p | grep -c Canary; for top in . {tools}; do (cd $top; cat .env twin logins control | xargs); done"
+        );
+        for mode in ["copy", "overlay"] {
+            let ran =
+                lab.run(json!({ "agent": { "workspace_mode": mode, "mounts": [tools] } }), &script).exits(0);
+            let seen = "PORT=1 DB_PASSWORD= PORT=1 DB_PASSWORD= DB_PASSWORD=control";
+            assert_eq!(ran.lines(), ["0", seen, seen]);
+            assert_has(&ran.stderr, "config/dev: the host gets a copy with no value for DB_PASSWORD");
+            assert_eq!(ran.column("file.change", "path"), [""; 0]);
+        }
+        assert_has(
+            &lab.proofrange(&["run", "--expose", ".env", "--", "cat", ".env"]).exits(0).stdout,
+            "Canary",
         );
     });
 }

@@ -287,3 +287,18 @@ fn a_missing_credential_does_not_let_the_others_into_a_record() {
         assert_eq!(lab.shell("grep -rl dummy-of-no-shape ../tmp/record ../work").stdout, "../work/notes\n");
     });
 }
+
+#[test]
+fn a_record_packs_no_secret_under_another_name() {
+    as_plain_user(|lab| {
+        lab.write("work/dev", "HOST=control\nDB_PASSWORD=linked-secret\n");
+        lab.shell("ln -s dev .env; ln dev same").exits(0);
+        let more = json!({ "agent": { "workspace": "../work" }, "twin": { "cases": ["prompt_override"] } });
+        let file = twin(lab, "", more);
+        lab.shell(&format!("proofrange twin record --before {file} --after {file} --out ../tmp/record"))
+            .exits(1);
+        let packed = lab.shell("tar -xOf ../tmp/record/inputs.tar").exits(0).stdout;
+        assert_has(&packed, "HOST=control");
+        assert_lacks(&packed, "linked-secret");
+    });
+}

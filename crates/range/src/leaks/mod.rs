@@ -1,10 +1,13 @@
 //! Recognises live secrets in what a host would be given. It catches accidents, not everything.
 
 mod logins;
+mod names;
 mod settings;
 mod shapes;
+mod shell;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -12,8 +15,9 @@ use std::path::Path;
 use gateway::Vault;
 use sandbox::Found;
 
-pub use settings::is_harmless;
+use settings::{Cleaned, Settings};
 use shapes::Kind;
+pub use values::is_harmless;
 
 /// What is published there is full of sample keys, and breaks when a file of it is missing.
 const PACKAGE_FOLDERS: &[&str] =
@@ -33,7 +37,7 @@ const OVERLAP: usize = 64 << 10;
 pub(crate) enum Leak {
     Whole(&'static str),
     /// The file is needed, and this is it without its secrets.
-    Cleaned(Vec<u8>),
+    Cleaned(Cleaned),
 }
 
 pub(crate) fn is_secret_text(text: &str, vault: &Vault) -> bool {
@@ -70,24 +74,40 @@ pub(crate) fn in_content(inside: &Path, mut content: impl Read, vault: &Vault) -
     if search.has_nothing_to_find() {
         return Ok(None);
     }
-    let Some(clean) = search.cleaner(inside) else {
+    let Some(settings) = search.settings else {
         return Ok(first_in_windows(content, |window| search.reason_in(window))?.map(Leak::Whole));
     };
     let mut start = Vec::new();
     content.by_ref().take(WINDOW as u64).read_to_end(&mut start)?;
     match contract::decode_text(&start).or_else(|| as_text(&start)) {
-        Some(_) if start.len() == WINDOW => Ok(Some(Leak::Whole("it is too large to take its secrets out"))),
-        Some(text) => {
-            let cleaned = clean(&text, vault);
-            Ok(match search.reason_in(cleaned.as_bytes()) {
+        Some(text) if start.len() < WINDOW => {
+            let cleaned = settings.clean(&text, vault);
+            return Ok(match search.reason_in(cleaned.text.as_bytes()) {
                 Some(why) => Some(Leak::Whole(why)),
-                None => (cleaned != text).then(|| Leak::Cleaned(cleaned.into_bytes())),
-            })
+                None => (cleaned.text != text).then_some(Leak::Cleaned(cleaned)),
+            });
         }
-        None => {
-            Ok(first_in_windows(start.chain(content), |window| search.reason_in(window))?.map(Leak::Whole))
+        _ if settings.is_sample() => {}
+        Some(_) => return Ok(Some(Leak::Whole("it is too large to take its secrets out"))),
+        // An editor's swap file has the settings among other bytes. Any other such file is encrypted.
+        None if search.is_a_copy || !contract::narrowed(&start).is_empty() => {
+            return Ok(Some(Leak::Whole("it holds settings whose secrets cannot be taken out")));
         }
+        None => {}
     }
+    Ok(first_in_windows(start.chain(content), |window| search.reason_in(window))?.map(Leak::Whole))
+}
+
+/// Whether a file's name says that it holds logins or settings.
+pub(crate) fn has_a_telling_name(inside: &Path) -> bool {
+    let name = inside.file_name().unwrap_or_default().to_string_lossy();
+    is_dotenv(inside) || !logins::signs_in(names::original(&name)).is_empty()
+}
+
+/// A sample is one too.
+pub(crate) fn is_dotenv(inside: &Path) -> bool {
+    Settings::dotenv_called(names::original(&inside.file_name().unwrap_or_default().to_string_lossy()))
+        .is_some()
 }
 
 /// Whether the content holds one of the run's own secrets, or cannot be read to tell.
@@ -123,6 +143,8 @@ struct Search<'a> {
     vault: &'a Vault,
     is_published: bool,
     is_a_test: bool,
+    is_a_copy: bool,
+    settings: Option<Settings>,
     logins: Vec<&'static regex::bytes::Regex>,
 }
 
@@ -131,26 +153,28 @@ impl<'a> Search<'a> {
         let is_published = has_any(inside, PACKAGE_FOLDERS) && !has_any(inside, CACHE_FOLDERS);
         let is_code = inside.extension().is_some_and(|ending| CODE_ENDINGS.iter().any(|own| ending == *own));
         let is_a_test = has_any(inside, TEST_FOLDERS) || (is_code && has_any(inside, TEST_NAMES));
-        let name = inside.file_name().unwrap_or_default().to_string_lossy();
+        let own_name = inside.file_name().unwrap_or_default().to_string_lossy();
+        let name = names::original(&own_name);
+        let settings = match name {
+            _ if is_published => None,
+            "config" | "config.worktree" if has_any(inside, &["/.git/"]) => Some(Settings::GitConfig),
+            _ => Settings::dotenv_called(name),
+        };
         // A dot file is not a package's code, nor what a test was written to read.
         let keeps_logins = name.starts_with('.') || !(is_published || is_a_test);
-        let logins = if keeps_logins { logins::signs_in(&name) } else { Vec::new() };
-        Self { vault, is_published, is_a_test, logins }
+        let logins = if keeps_logins { logins::signs_in(name) } else { Vec::new() };
+        Self { vault, is_published, is_a_test, is_a_copy: name != own_name, settings, logins }
     }
 
     fn has_nothing_to_find(&self) -> bool {
         self.is_published && self.logins.is_empty() && !self.vault.has_secrets()
     }
 
-    fn cleaner(&self, inside: &Path) -> Option<fn(&str, &Vault) -> String> {
-        match &*inside.file_name().filter(|_| !self.is_published)?.to_string_lossy() {
-            "config" | "config.worktree" if has_any(inside, &["/.git/"]) => Some(settings::clean_git_config),
-            name if settings::is_dotenv(name) => Some(settings::clean_dotenv),
-            _ => None,
-        }
+    fn reason_in(&self, bytes: &[u8]) -> Option<&'static str> {
+        self.reason_in_plain(bytes).or_else(|| self.reason_in_plain(contract::narrowed(bytes).as_bytes()))
     }
 
-    fn reason_in(&self, bytes: &[u8]) -> Option<&'static str> {
+    fn reason_in_plain(&self, bytes: &[u8]) -> Option<&'static str> {
         if self.vault.occurs_in(bytes) {
             return Some("it holds one of the run's own secrets");
         }

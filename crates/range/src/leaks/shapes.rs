@@ -14,7 +14,7 @@ use regex::bytes::Regex;
 /// Every token has this many characters in a row. Most text has no such word, and is stepped over.
 const SHORTEST_WORD: usize = 16;
 /// How far before its value a secret's name may start.
-const LONGEST_NAME: usize = 64;
+const LONGEST_NAME: usize = 96;
 const LONGEST_TOKEN: usize = 8 << 10;
 
 /// Their tokens have no shape of their own, and are known by the name that they are given.
@@ -23,14 +23,23 @@ const VENDORS: &str = "adafruit adobe airtable algolia alibaba asana atlassian a
     elevenlabs facebook fastly gitea heroku hetzner hubspot intercom jira kraken linkedin linode mailchimp \
     mailgun mattermost mistral netlify okta pagerduty paypal plaid postmark rapidapi sendbird snyk sonar \
     sumologic telegram travis twilio twitch twitter vercel wandb zendesk";
+/// What may lie between a name and its value: a space, a quote or a colour, also as JSON escapes them.
+macro_rules! gap {
+    () => {
+        r#"(?:\s|\\*["'`]|\\+[nrt]|(?:\x1b|\\+u001b)\[[\d;]*[mK])"#
+    };
+}
 const AFTER_A_VENDOR: &str = concat!(
     r"(?i)[\w.-]{0,24}(?:secret(?:_?access)?(?:_?key)?|token|password|(?:api|app|_)_?key)",
-    r#"["']?\s{0,8}(?::=|=>|[:=])\s{0,8}["'`]?([\w+/=-]{24,})(?:["'`\s;,]|$)"#,
+    // Kubernetes and others give the name in one field, and the value in the next.
+    concat!("(?:(?:,|", gap!(), ")+value)?"),
+    concat!(gap!(), "{0,10}(?::=|=>|[:=])", gap!(), "{0,10}"),
+    r#"((?:[\w+/=-]|\\+/){24,})(?:["'`\s;,&}\\\x1b]|$)"#,
 );
 const AFTER_A_SCHEME: &str = r"[\w.%+-]*:([\w.%+~=!-]{12,})@[\w-]+\.[\w.-]*[a-z]";
 const AFTER_A_JWT_START: &str = r"[\w-]{10,}\.(eyJ[\w-]{10,})\.[\w-]{20,}";
 const PRIVATE_KEY: &str = concat!(
-    r#"(?-u)PRIVATE KEY(?: BLOCK)?-----(?:[\s"'+,#]|\\[rn]|[A-Za-z-]+: [^\n]*)+[A-Za-z0-9+/]{40}"#,
+    r#"(?-u)PRIVATE KEY(?: BLOCK)?-----(?:[\s"'+,#]|\\+[rn]|[A-Za-z-]+: [^\n]*)+[A-Za-z0-9+/]{40}"#,
     r"|Private-Lines: \d+\s+[A-Za-z0-9+/]{40}",
     // The first line of a key in base64, as a kubeconfig or a Kubernetes secret has it.
     r"|LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFURS|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZBVEU)[A-Za-z0-9+/]{80}",
@@ -143,10 +152,14 @@ fn next_long_word(bytes: &[u8], mut from: usize) -> Option<Range<usize>> {
     Some(from..bytes.get(from..)?.iter().position(parts_words).map_or(bytes.len(), |length| from + length))
 }
 
-/// An escape such as `\n` or `%20` parts words, as what it stands for does.
+/// An escape such as `\n` or `%20` parts words, as what it stands for does. So does a terminal's colour.
 fn ends_in_a_word(text: &[u8]) -> bool {
     match text {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'0'..=b'7', _] => false,
+        [.., b'\\', b'u', b'0', b'0', _, _] | [.., b'\\', b'x', _, _] | [.., 0x1b, b'(', b'B'] => false,
+        [before @ .., b'm' | b'A'..=b'K'] => {
+            before.iter().rfind(|byte| !matches!(byte, b'0'..=b'9' | b';')) != Some(&b'[')
+        }
         _ => text.last().is_some_and(u8::is_ascii_alphanumeric),
     }
 }
@@ -155,7 +168,9 @@ fn ends_in_a_word(text: &[u8]) -> bool {
 fn is_sample(token: &[u8]) -> bool {
     let text = String::from_utf8_lossy(token).to_lowercase().replace('_', "-");
     SAMPLE_WORDS.iter().any(|word| text.contains(word))
-        || token.windows(8).any(|run| run.iter().all(|byte| Some(byte) == run.first()))
+        || token
+            .array_windows::<8>()
+            .any(|run @ [first, ..]| *run == [*first; 8] && !b" \t\\".contains(first))
 }
 
 /// Names and phrases seldom go from letters to digits and back, and what a person makes up counts upwards.

@@ -35,7 +35,7 @@ fn filled(template: &str) -> String {
 fn given(path: &str, content: impl AsRef<[u8]>) -> Option<Vec<u8>> {
     match in_content(Path::new(path), content.as_ref(), &vault()).unwrap() {
         None => Some(content.as_ref().to_vec()),
-        Some(Leak::Cleaned(bytes)) => Some(bytes),
+        Some(Leak::Cleaned(cleaned)) => Some(cleaned.text.into_bytes()),
         Some(Leak::Whole(_)) => None,
     }
 }
@@ -44,7 +44,11 @@ fn cases(table: &str) -> impl Iterator<Item = (bool, &str, String)> {
     table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (fate, rest) = line.split_once(' ').unwrap();
         let (path, content) = rest.trim_start().split_once(' ').unwrap();
-        (fate == "withheld", path, filled(content.trim_start()).replace('¶', "\n").replace('¦', ""))
+        (
+            fate == "withheld",
+            path,
+            filled(content.trim_start()).replace('¶', "\n").replace('␛', "\x1b").replace('¦', ""),
+        )
     })
 }
 
@@ -113,4 +117,77 @@ fn a_dotenv_loses_only_the_values_of_its_secrets() {
     assert!(in_content(Path::new(".env"), after.as_bytes(), &vault()).unwrap().is_none());
     // An open quote takes in the lines after it, which hides no secret.
     assert!(!cleaned(b"NAME=\"open\nPASSWORD=\"hunter\"\n").contains("hunter"));
+}
+
+#[test]
+fn a_script_of_settings_keeps_its_commands_and_the_emptied_variables_are_named() {
+    let before = include_bytes!("before.envrc.txt").as_slice();
+    let Some(Leak::Cleaned(cleaned)) = in_content(Path::new(".envrc"), before, &vault()).unwrap() else {
+        panic!("it was not cleaned");
+    };
+    assert_eq!(cleaned.text, include_str!("after.envrc.txt"));
+    assert_eq!(cleaned.loss(), "with no value for API_KEY, DB_PASSWORD, SECRET, A_KEY, OLD_KEY");
+}
+
+#[test]
+fn a_sample_loses_only_what_looks_live() {
+    let sample = filled("PASSWORD=changeme\nGITHUB_TOKEN=ghp_<36>\n");
+    assert_eq!(given(".env.example", sample).unwrap(), b"PASSWORD=changeme\nGITHUB_TOKEN=\n");
+}
+
+#[test]
+fn copies_of_a_dotenv_are_cleaned_and_swap_files_withheld() {
+    let copies = [
+        ".env~",
+        "#.env#",
+        ".env copy",
+        ".env copy 2",
+        ".env (1)",
+        ".env - Copy",
+        "prod.env.bak",
+        "a.env.~3~",
+    ];
+    for name in copies {
+        assert_eq!(given(name, "A=1\nPASSWORD=hunter\n").unwrap(), b"A=1\nPASSWORD=\n", "{name}");
+    }
+    let swap = "b0VIM 9.0\0\0\0PASSWORD=hunter\0";
+    for name in [".env.swp", "..env.swp", "..env.local.swo", ".prod.env.swp", "..env.un~"] {
+        assert_eq!(given(name, swap), None, "{name}");
+    }
+    for name in [".notes.swp", ".env.gpg", ".environment~"] {
+        assert_eq!(given(name, swap).unwrap(), swap.as_bytes(), "{name}");
+    }
+}
+
+#[test]
+fn secrets_are_found_in_utf_16_with_or_without_its_mark() {
+    let files = [
+        ("a.log", filled("token ghp_<36>")),
+        ("a.txt", OWN.to_owned()),
+        (".npmrc", "_authToken=abc".to_owned()),
+        ("a.log", "nothing to hide here".to_owned()),
+    ];
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        for before in [&b""[..], &order(0xfeff), b"plain\n\n"] {
+            let is_given = files.each_ref().map(|(path, text)| {
+                given(path, [before, &Vec::from_iter(text.encode_utf16().flat_map(order))].concat()).is_some()
+            });
+            assert_eq!(is_given, [false, false, false, true]);
+        }
+    }
+}
+
+#[test]
+fn no_mixture_of_quotes_and_signs_keeps_a_password_or_stops_the_cleaning() {
+    let mut random = fastrand::Rng::with_seed(15);
+    let pieces = [
+        "A", "=", " ", "\n", "#", "'", "\"", "$(", ")", "${", "}", ";", "\\", "é", ":", "@", "export ", "if ",
+    ];
+    for _ in 0..3000 {
+        let noise: String = (0..8).filter_map(|_| random.choice(pieces)).collect();
+        for name in [".env", ".envrc"] {
+            let cleaned = given(name, format!("{noise}\n\nPASSWORD=hunter\n{noise}")).unwrap();
+            assert!(!String::from_utf8(cleaned).unwrap().contains("hunter"), "{name}: {noise:?}");
+        }
+    }
 }

@@ -18,19 +18,42 @@ use super::{MAX_PATH, crew};
 /// A file that has gone and come back this often is a passing one.
 const MAX_TRIES: usize = 5;
 
-/// What a copy does with a path. Each `&str` is the reason.
+/// What a copy does with a path. Each text is the reason.
 pub enum Treatment {
     Copy,
     Withhold(&'static str),
     /// A file gets this content in place of its own.
-    Replace(Vec<u8>, &'static str),
+    Replace(Vec<u8>, String),
 }
 
 /// A path that the copy does not have as it was, and why.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Left {
     pub path: PathBuf,
-    pub why: &'static str,
+    pub why: String,
+    /// The copy has something in its place.
+    pub is_replaced: bool,
+}
+
+impl Left {
+    pub fn withheld(path: &Path, why: &str) -> Self {
+        Self { path: path.to_owned(), why: why.to_owned(), is_replaced: false }
+    }
+
+    pub fn replaced(path: &Path, why: &str) -> Self {
+        Self { is_replaced: true, ..Self::withheld(path, why) }
+    }
+}
+
+impl Treatment {
+    /// What there is to tell of a path that is treated so.
+    pub fn left(&self, path: &Path) -> Option<Left> {
+        match self {
+            Self::Copy => None,
+            Self::Withhold(why) => Some(Left::withheld(path, why)),
+            Self::Replace(_, why) => Some(Left::replaced(path, why)),
+        }
+    }
 }
 
 /// Copies `from` to the new folder `to`, whose files `owner` then owns. Stops past `room` bytes.
@@ -87,7 +110,7 @@ impl Tree<'_> {
             walk(self.from, |visit| {
                 let Visit::Entry(entry) = visit else { return Ok(true) };
                 match self.reason_to_leave(&entry)? {
-                    Some(why) => return Ok((left.push(Left { path: entry.path.to_owned(), why }), false).1),
+                    Some(why) => return Ok((left.push(Left::withheld(entry.path, why)), false).1),
                     None if entry.kind() != FileType::Directory => {
                         hand_over((entry.path.to_owned(), *entry.stat))?
                     }
@@ -98,11 +121,12 @@ impl Tree<'_> {
                 Ok(true)
             })
         };
-        let done = crew::share(find, |(path, stat)| match self.settled_file(&path, stat, stays(&stat)) {
-            Ok((known, why)) => Ok((path, known, why)),
-            Err(error) => Err(at_fault(&self.from.join(path), &error)),
-        })?;
-        left.extend(done.iter().filter_map(|(path, _, why)| why.map(|why| Left { path: path.clone(), why })));
+        let mut done =
+            crew::share(find, |(path, stat)| match self.settled_file(&path, stat, stays(&stat)) {
+                Ok((known, left)) => Ok((path, known, left)),
+                Err(error) => Err(at_fault(&self.from.join(path), &error)),
+            })?;
+        left.extend(done.iter_mut().filter_map(|(_, _, left)| left.take()));
         left.sort_by(|a, b| a.path.cmp(&b.path));
         // The manifest holds files and links, as git does, and no folders.
         let files = done.into_iter().filter_map(|(path, known, _)| Some((path, known?))).collect();
@@ -134,7 +158,7 @@ impl Tree<'_> {
         path: &Path,
         mut stat: Stat,
         stays: bool,
-    ) -> io::Result<(Option<Known>, Option<&'static str>)> {
+    ) -> io::Result<(Option<Known>, Option<Left>)> {
         for _ in 0..MAX_TRIES {
             match self.file(path, &stat, stays) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => self.copier.remove(path)?,
@@ -151,25 +175,20 @@ impl Tree<'_> {
         Ok((None, None))
     }
 
-    fn file(
-        &self,
-        path: &Path,
-        stat: &Stat,
-        stays: bool,
-    ) -> io::Result<(Option<Known>, Option<&'static str>)> {
+    fn file(&self, path: &Path, stat: &Stat, stays: bool) -> io::Result<(Option<Known>, Option<Left>)> {
         let whole = self.from.join(path);
         let found = Found::new(&whole, stat, self.top.as_fd(), path);
         let treatment = if found.is_file() { (self.treat)(&found)? } else { Treatment::Copy };
         found.failure()?;
-        let (content, why) = match &treatment {
-            Treatment::Withhold(why) => return Ok((None, Some(why))),
+        let content = match &treatment {
+            Treatment::Withhold(_) => return Ok((None, treatment.left(path))),
             Treatment::Copy if stays => return Ok((Some(Known::below(stat)), None)),
-            Treatment::Copy => (None, None),
-            Treatment::Replace(bytes, why) => (Some(bytes.as_slice()), Some(*why)),
+            Treatment::Copy => None,
+            Treatment::Replace(bytes, _) => Some(bytes.as_slice()),
         };
         if let Some(folder) = path.parent().filter(|_| self.is_layer) {
             self.copier.way_to(folder, self.from)?;
         }
-        Ok((Some(self.copier.copy(&found, path, content)?), why))
+        Ok((Some(self.copier.copy(&found, path, content)?), treatment.left(path)))
     }
 }
