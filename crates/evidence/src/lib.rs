@@ -33,7 +33,7 @@ pub use hash::digest;
 pub use inside::{check_plain, open_inside, read_inside};
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
-pub use masking::Mask;
+pub use masking::{Mask, masked_data, starred};
 pub use metrics::Metrics;
 pub use parts::{Attachment, Carried, Declared, Exit, Fix, Flow, Intent, Limit, Packet, Ruling, ToolCall};
 pub use rate::Rate;

@@ -73,6 +73,12 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
     })
 }
 
+/// For data of which every key and value may have been chosen freely.
+pub fn masked_data(mut data: Value, mask: &dyn Mask) -> Value {
+    walk(&mut data, Free { text: true, keys: true }, mask);
+    data
+}
+
 fn walk(value: &mut Value, free: Free, mask: &dyn Mask) {
     let text = match value {
         Value::Array(items) => return items.iter_mut().for_each(|item| walk(item, free, mask)),
@@ -100,7 +106,7 @@ fn walk_fields(fields: &mut Map<String, Value>, free: Free, mask: &dyn Mask) {
 }
 
 /// `None` if there is nothing to mask in it.
-fn starred(text: &str, mask: &dyn Mask) -> Option<String> {
+pub fn starred(text: &str, mask: &dyn Mask) -> Option<String> {
     let mut bytes = text.as_bytes().to_vec();
     mask.overwrite(&mut bytes).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -24,6 +24,7 @@ mod kept;
 mod leaks;
 mod life;
 mod limits;
+mod masked_contract;
 mod misfits;
 mod notice;
 mod notifications;

@@ -40,6 +40,12 @@ pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refus
         .or(workspace.as_deref().map(Path::new))
         .unwrap_or(Path::new("/"));
     let source = bundle.contract()?;
+    if crate::masked_contract::has_stars(&source) {
+        return Err(Refusal::new(
+            "that run's contract holds data that it masks, so the bundle lacks a part of it",
+        )
+        .help("run the contract itself again"));
+    }
     let parse = |command: &[String]| {
         let overrides = Overrides {
             command: command.to_vec(),

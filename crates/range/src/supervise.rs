@@ -68,8 +68,9 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         }
         home.forget(&options.id);
     };
-    let log = open_log(contract, options, &claim, &switch, visits.clone()).inspect_err(|_| give_back())?;
     let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
+    let log = open_log(contract, options, &claim, &switch, visits.clone(), &inspector)
+        .inspect_err(|_| give_back())?;
     let originals = crate::originals::Originals::default();
     if inspector.masks() {
         log.mask_with(inspector.clone());
@@ -132,6 +133,7 @@ fn open_log(
     claim: &Claim,
     switch: &KillSwitch,
     visits: Visits,
+    mask: &Inspector,
 ) -> Result<Log, Refusal> {
     let (own, other) = (switch.clone(), switch.clone());
     claim.serve(
@@ -139,13 +141,14 @@ fn open_log(
         move |visit| visits.receive(visit),
         move |order| orders::obey(&other, order),
     )?;
+    let masked = |text: &String| evidence::starred(text, mask).unwrap_or_else(|| text.clone());
     let start = Event::RunStart {
         format: evidence::FORMAT,
         run_id: options.id.clone(),
         proofrange: VERSION.to_owned(),
-        job: contract.job.clone(),
+        job: contract.job.as_ref().map(masked),
         owner: contract.owner.clone(),
-        task: contract.task.clone(),
+        task: contract.task.as_ref().map(masked),
         stage: contract.stage.name().to_owned(),
         contract: contract.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         model: contract.model.as_ref().and_then(|model| model.name.clone()),
@@ -157,9 +160,10 @@ fn open_log(
         variant: contract.variant.clone(),
         held: options.hold.is_some(),
         from: options.from.as_ref().map(|bundle| bundle.to_string_lossy().into_owned()),
-        verifiers: contract.verifiers.iter().map(|verifier| verifier.name.clone()).collect(),
+        verifiers: contract.verifiers.iter().map(|verifier| masked(&verifier.name)).collect(),
     };
-    let log = Log::create(claim.bundle(), &contract.source, start).map_err(|error| match error.kind() {
+    let source = crate::masked_contract::text(&contract.source, mask);
+    let log = Log::create(claim.bundle(), &source, start).map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => HomeError::NotEmpty(claim.bundle().to_owned()).into(),
         _ => Refusal::new(format!("cannot write the bundle in {}: {error}", claim.bundle().display())),
     })?;

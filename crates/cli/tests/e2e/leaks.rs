@@ -139,6 +139,26 @@ fn masks_hold_in_the_names_of_files_and_in_keys() {
 }
 
 #[test]
+fn masks_hold_in_the_contract_and_in_utf_16_and_replay_says_what_it_lacks() {
+    as_plain_user(|lab| {
+        let script = "echo Маржа: 61% | iconv -f utf-8 -t utf-16 > wide";
+        for mask in [false, true] {
+            let data = json!({ "margin": { "text": "маржа: 61%", "mask": mask } });
+            let ran = lab
+                .run(json!({ "agent": { "task": "Keep Маржа: 61% quiet" }, "data": data }), script)
+                .exits(0);
+            let found = lab.as_root(&format!(
+                "find '{}' -type f -exec cat {{}} + | tr -d '\\0' | grep -ac ' 61%' || true",
+                ran.bundle.display()
+            ));
+            assert_eq!(found == "0\n", mask, "{found}");
+            let again = lab.proofrange(&["replay", "last"]).exits(if mask { 125 } else { 0 });
+            assert_eq!(again.stderr.contains("holds data that it masks"), mask);
+        }
+    });
+}
+
+#[test]
 fn verifiers_judge_what_the_masks_take_out() {
     as_plain_user(|lab| {
         let _world = lab.world();
