@@ -27,6 +27,16 @@ pub struct PathPattern {
 impl PathPattern {
     pub(crate) const ANY: Self = Self { segments: Vec::new(), open_ended: true };
 
+    /// With no path, a rule selects every one. An API's manual writes `{id}` where a rule needs `*`.
+    pub(crate) fn of_a_rule(text: &str) -> Parsed<Self> {
+        match text.split('/').find(|segment| segment.starts_with(':') || segment.contains(['{', '<'])) {
+            Some(segment) => Err(Problem::new(format!("`{segment}` in a path matches only itself"))
+                .help("write `*` for any one segment, or percent-encode a sign that you do mean")),
+            None if text.is_empty() => Ok(Self::ANY),
+            None => Self::parse(text),
+        }
+    }
+
     /// `text` starts with a slash.
     pub(crate) fn parse(text: &str) -> Parsed<Self> {
         if text.contains(['?', '#']) {

@@ -19,6 +19,7 @@ mod proof;
 mod raw;
 mod rules;
 mod scene;
+mod slips;
 mod stages;
 mod strings;
 mod targets;
@@ -211,6 +212,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
     upstreams::refuse_misspelt(fields.map("upstreams")?, &upstreams, &contract)?;
     contract.upstreams.extend(upstreams);
+    slips::refuse_misspelt_controls(&contract)?;
     Ok(Contract { services: cast.services, stages_named: staging.named.take(), ..contract })
 }
 

@@ -128,7 +128,7 @@ impl Scope<'_> {
         };
         let serves_http = !must_be_raw && (station.is_none() || port.is_none());
         let endpoints = if serves_http { Endpoint::all(scheme, port) } else { Vec::new() };
-        let path = if path.is_empty() { PathPattern::ANY } else { PathPattern::parse(path)? };
+        let path = PathPattern::of_a_rule(path)?;
         Ok(Some(Target { to, endpoints, path, raw }))
     }
 }

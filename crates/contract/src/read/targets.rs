@@ -43,7 +43,7 @@ impl Scope<'_> {
                 None => self.outside(name)?,
             }
         };
-        let path = if path.is_empty() { PathPattern::ANY } else { PathPattern::parse(path)? };
+        let path = PathPattern::of_a_rule(path)?;
         Ok(Target { to, endpoints: Endpoint::all(scheme, port), path, raw: Vec::new() })
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::existing_path;
 use super::hosts::Cast;
+use super::slips::SLIP;
 use crate::error::{Parsed, Problem};
 use crate::model::{Contract, Upstream};
 use crate::name::Hostname;
@@ -12,8 +13,6 @@ use crate::target::{self, Destination, Parts, Scheme, Url};
 use crate::yaml::Node;
 
 pub(super) const KEYS: &[&str] = &["url", "ca"];
-/// In letters.
-const SLIP: usize = 2;
 
 pub(super) fn upstreams(
     entries: &[(Node, Node)],
