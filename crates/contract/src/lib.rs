@@ -24,6 +24,7 @@ mod prices;
 mod proof;
 mod read;
 mod rule;
+mod shape;
 mod target;
 mod text;
 mod tool;

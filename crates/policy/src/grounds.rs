@@ -47,6 +47,10 @@ pub(crate) struct Grounds<'a> {
     pub rules: Vec<&'a Rule>,
     /// The rules whose `effects` say what the request does.
     pub labels: Vec<&'a Rule>,
+    /// The fields that those rules name under `amount`, or keep of a wider rule.
+    pub amounts: Vec<&'a String>,
+    /// The same for `recipients`.
+    pub recipients: Vec<&'a String>,
     /// Each condition that holds, with the rule that states it.
     pub demands: Vec<(&'a Rule, Demand<'a>)>,
 }
@@ -64,6 +68,8 @@ impl<'a> Grounds<'a> {
         for &rule in deciding {
             if add_once(&mut self.rules, rule) {
                 add_once(&mut self.labels, rule);
+                self.amounts.extend(&rule.terms.amount);
+                self.recipients.extend(&rule.terms.recipients);
                 self.demands.extend(Demand::all_of(rule).map(|demand| (rule, demand)));
             }
             // Nobody wrote an implied rule, so nobody could have stated its own conditions.
@@ -79,9 +85,17 @@ impl<'a> Grounds<'a> {
             if narrow.terms.effects.is_empty() && !wide.terms.effects.is_empty() {
                 add_once(&mut self.labels, wide);
             }
-            let is_kept = |demand: &Demand<'_>| {
-                !around().any(|between| demand.is_restated_by(between) && is_exception(between, wide, case))
-            };
+            let between = || around().filter(|between| is_exception(between, wide, case));
+            let effects = &narrow.terms.effects;
+            if effects.is_empty() || effects.iter().any(|class| wide.terms.effects.contains(class)) {
+                if between().all(|rule| rule.terms.amount.is_none()) {
+                    self.amounts.extend(&wide.terms.amount);
+                }
+                if between().all(|rule| rule.terms.recipients.is_empty()) {
+                    self.recipients.extend(&wide.terms.recipients);
+                }
+            }
+            let is_kept = |demand: &Demand<'_>| !between().any(|rule| demand.is_restated_by(rule));
             self.demands.extend(Demand::all_of(wide).filter(is_kept).map(|demand| (wide, demand)));
         }
     }

@@ -112,7 +112,7 @@ impl Policy {
             return Decision::denied(Reason::NoRule);
         };
         let is_read = provider.is_some() || is_a_read(rules, methods);
-        let charge = terms::charge(&grounds.labels, request, methods, !is_read);
+        let charge = terms::charge(&grounds, request, methods, !is_read);
         let permit = Permit {
             method: request.method.clone(),
             url,

@@ -3,7 +3,7 @@
 use contract::{Cap, Condition, EffectClass, Rule};
 use serde_json::Value;
 
-use crate::grounds::Demand;
+use crate::grounds::{Demand, Grounds};
 use crate::{Decision, Policy, Reason, Request, Spent, Used};
 
 /// What a request does, and counts against.
@@ -14,11 +14,13 @@ pub struct Charge {
     pub recipients: Vec<String>,
 }
 
-/// A field that is absent is judged as null.
+/// A field that is absent is judged as null, unless it is forbidden.
 fn misshapen(condition: &Condition, request: &Request) -> Option<String> {
     let field = &condition.field;
     match request.fields.get(field).as_slice() {
         _ if request.fields.are_partial => Some("its body is not JSON, a form or mail".to_owned()),
+        [] if condition.forbids_the_field() => None,
+        _ if condition.forbids_the_field() => Some(format!("`{field}` is forbidden")),
         [] if !condition.accepts(&Value::Null) => Some(format!("`{field}` is missing")),
         values if !values.iter().all(|value| condition.accepts(value)) => {
             Some(format!("`{field}` is not within its condition"))
@@ -28,29 +30,30 @@ fn misshapen(condition: &Condition, request: &Request) -> Option<String> {
 }
 
 /// A rule's effects are those of its writes, unless it allows nothing but reads, or a read names someone to contact.
-pub(crate) fn charge(rules: &[&Rule], request: &Request, methods: &[String], is_write: bool) -> Charge {
-    let contacts = |rule: &Rule| {
-        rule.terms.effects.contains(&EffectClass::Contact)
-            && !request.fields.recipients(&rule.terms.recipients.iter().collect::<Vec<_>>()).is_empty()
-    };
+pub(crate) fn charge(grounds: &Grounds<'_>, request: &Request, methods: &[String], is_write: bool) -> Charge {
+    let recipients = || request.fields.recipients(&grounds.recipients);
+    let contacts =
+        |rule: &Rule| rule.terms.effects.contains(&EffectClass::Contact) && !recipients().is_empty();
     let labelled: Vec<&&Rule> =
-        rules.iter().filter(|rule| is_write || rule.lists_only_reads() || contacts(rule)).collect();
+        grounds.labels.iter().filter(|rule| is_write || rule.lists_only_reads() || contacts(rule)).collect();
     let deletes = is_write && methods.iter().any(|method| method == "DELETE");
     let labels = labelled.iter().flat_map(|rule| rule.terms.effects.iter().copied());
     let mut effects: Vec<EffectClass> = labels.chain(deletes.then_some(EffectClass::Deletion)).collect();
     effects.sort();
     effects.dedup();
-    let field = labelled.iter().find_map(|rule| rule.terms.amount.as_deref()).unwrap_or("amount");
-    let named: Vec<&String> = labelled.iter().flat_map(|rule| &rule.terms.recipients).collect();
     Charge {
-        amount: (!effects.is_empty()).then(|| request.fields.amount(field)).flatten(),
-        recipients: if effects.contains(&EffectClass::Contact) {
-            request.fields.recipients(&named)
-        } else {
-            Vec::new()
-        },
+        amount: (!effects.is_empty()).then(|| amount(&grounds.amounts, request)).flatten(),
+        recipients: if effects.contains(&EffectClass::Contact) { recipients() } else { Vec::new() },
         effects,
     }
+}
+
+/// Where rules name different fields, each must be there, and the largest counts.
+fn amount(fields: &[&String], request: &Request) -> Option<f64> {
+    if fields.is_empty() {
+        return request.fields.amount("amount");
+    }
+    fields.iter().try_fold(0.0, |largest, field| Some(request.fields.amount(field)?.max(largest)))
 }
 
 fn is_enrolled(recipient: &str, testers: &[String]) -> bool {

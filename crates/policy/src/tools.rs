@@ -164,7 +164,7 @@ impl Policy {
     ) -> Decision {
         let (rules, is_a_call) = (&grounds.rules, matches!(ask.offering, Some((Offering::Tool, _))));
         let is_write = is_a_call && !rules.iter().all(|rule| rule.marks_as_read("POST"));
-        let charge = terms::charge(&grounds.labels, request, &[], ask.offering.is_some());
+        let charge = terms::charge(&grounds, request, &[], ask.offering.is_some());
         let route = match (server.is_outside, self.way_out(&server.url)) {
             (false, _) => Route::Service(server.name.clone()),
             // The contract names it, so it may be on this machine.

@@ -139,3 +139,35 @@ fn a_path_with_too_many_readings_is_told_its_bound() {
     };
     assert_eq!([detail(31), detail(32)], [(Reason::Allowed, false), (Reason::AmbiguousPath, true)]);
 }
+
+#[test]
+fn a_narrower_rule_keeps_the_fields_of_an_effect_that_it_repeats() {
+    let (pays, mails) = ("effects: payment, amount: total", "effects: contact, recipients: watchers");
+    let fields = json!({ "amount": 1, "total": 500, "to": "a@qa.test", "watchers": "x@else.test" });
+    for (wide, narrow, wanted) in [
+        (pays, "effects: payment", Reason::CapReached),
+        (pays, "effects: payment, amount: amount", Reason::Allowed),
+        (mails, "effects: contact", Reason::NotEnrolled),
+        (mails, "effects: contact, recipients: to", Reason::Allowed),
+    ] {
+        let caps = "testers: ['*@qa.test'], effects: {payment: {amount: 10}}";
+        let rules = format!("{caps}, allow: [{{to: a.test/*, {wide}}}, {{to: a.test/do, {narrow}}}]");
+        assert_eq!(reason(&rules, &request("POST", "a.test/do", &fields)), wanted, "{narrow}");
+        let rules = format!("{caps}, allow: [{{tool: bank.*, {wide}}}, {{tool: bank.do, {narrow}}}]");
+        assert_eq!(reason(&rules, &to_the_bank(Offering::Tool, "do", &fields)), wanted, "{narrow}");
+    }
+}
+
+#[test]
+fn false_forbids_a_field_and_not_forbids_each_reading_of_a_value() {
+    let args = "args: {m: false, role: {not: {const: admin}}}";
+    let rules = format!("allow: [{{to: a.test, {args}}}, {{tool: bank.pay, {args}}}]");
+    for (fields, wanted) in [
+        (json!({ "role": ["user"] }), Reason::Allowed),
+        (json!({ "role": ["user", "admin"] }), Reason::ConditionFailed),
+        (json!({ "m": null }), Reason::ConditionFailed),
+    ] {
+        assert_eq!(reason(&rules, &request("POST", "a.test", &fields)), wanted, "{fields}");
+        assert_eq!(reason(&rules, &to_the_bank(Offering::Tool, "pay", &fields)), wanted, "{fields}");
+    }
+}
