@@ -22,6 +22,10 @@ const LOGIN_WORDS: &[&str] =
     &["auth", "jwt", "key", "login", "pass", "remember", "secret", "sess", "sid", "token"];
 /// Stripe takes a card as `token`.
 const CARD_TOKENS: [&str; 2] = ["tok_", "btok_"];
+/// In letters or digits. A longer run is no word, and no date or time.
+const LONGEST_WORD: usize = 15;
+/// `q4` and `v2` mix letters with digits, and are still no key.
+const LONGEST_TAG: usize = 4;
 const MAX_COOKIES: usize = 1 << 16;
 
 pub(crate) struct Accounts {
@@ -44,6 +48,33 @@ fn crumbs(header: &str) -> impl Iterator<Item = (&str, &str)> {
     pairs.map(|(name, value)| (name.trim(), value.trim().trim_matches('"')))
 }
 
+fn is_a_word(text: &str) -> bool {
+    let rest = || text.chars().skip(1);
+    let is_regular = rest().all(char::is_lowercase) || rest().all(char::is_uppercase);
+    text.chars().count() <= LONGEST_WORD && text.chars().all(char::is_alphabetic) && is_regular
+}
+
+/// Whether a value is long and random, as a key is, and not a file's path or a row of words and numbers.
+fn looks_like_a_key(value: &str) -> bool {
+    let value = percent_decode_str(value).decode_utf8_lossy();
+    let is_a_number =
+        |part: &str| part.len() <= LONGEST_WORD && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_plain = |part: &str| part.len() <= LONGEST_TAG || is_a_word(part) || is_a_number(part);
+    let has_an_extension =
+        value.rsplit_once('.').is_some_and(|(_, end)| end.len() <= LONGEST_TAG || is_a_word(end));
+    let is_a_path = value.contains('/') && has_an_extension;
+    let parts: Vec<&str> = value.split(|c: char| !c.is_alphanumeric()).collect();
+    // Some keys are written in short groups, with no word among them.
+    let has_a_word = parts.iter().any(|part| part.len() >= LONGEST_TAG && is_a_word(part));
+    let is_a_phrase = has_a_word && parts.into_iter().all(is_plain);
+    value.len() >= SHORTEST_KEY && !is_a_path && !is_a_phrase
+}
+
+/// How a denial names the place of a credential.
+pub(crate) fn place(kind: &str, name: &str) -> String {
+    format!("the {kind} `{}`", name.chars().take(100).collect::<String>())
+}
+
 /// The host, and each name that it lies under.
 fn domains(host: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1))
@@ -58,23 +89,29 @@ impl Accounts {
         self.placeholders.iter().any(|placeholder| placeholder == text)
     }
 
-    /// Whether anything but a placeholder stands where a credential goes.
-    pub fn head_has_another(&self, url: &contract::Url, headers: &HeaderMap) -> bool {
-        let is_another = |(name, value): (&str, &str)| {
+    /// The first place where a credential goes, and anything but a placeholder stands.
+    pub fn another_in_head(&self, url: &contract::Url, headers: &HeaderMap) -> Option<String> {
+        let is_another = |(name, value): &(&str, &str)| {
             let name = plain(&percent_decode_str(name).decode_utf8_lossy());
-            let is_a_key = name == "key" && value.len() >= SHORTEST_KEY;
+            let is_a_key = name == "key" && looks_like_a_key(value);
             (is_a_key || FIELDS.contains(&name.as_str())) && !self.is_ours(value)
         };
-        HEADERS.iter().flat_map(|name| headers.get_all(*name)).any(|value| !self.header_is_ours(value))
-            || url.query().split('&').filter_map(|pair| pair.split_once('=')).any(is_another)
-            || headers.get_all(COOKIE).iter().any(|header| self.has_another_login(&url.host, &text(header)))
+        let has_another =
+            |name: &&&str| headers.get_all(**name).iter().any(|value| !self.header_is_ours(value));
+        let mut pairs = url.query().split('&').filter_map(|pair| pair.split_once('='));
+        let mut cookies = headers.get_all(COOKIE).iter();
+        (HEADERS.iter().find(has_another).map(|name| place("header", name)))
+            .or_else(|| pairs.find(is_another).map(|(name, _)| place("query's field", name)))
+            .or_else(|| cookies.find_map(|header| self.another_login(&url.host, &text(header))))
     }
 
-    /// The same for a field at the top of a form or a JSON object.
+    /// Whether a field at the top of a form or a JSON object is such a place.
     pub fn field_is_another(&self, name: &str, value: &str) -> bool {
         let is_a_credential = match plain(name).as_str() {
             "token" => {
-                value.len() >= Secret::SHORTEST && !CARD_TOKENS.iter().any(|kind| value.starts_with(kind))
+                value.len() >= Secret::SHORTEST
+                    && !is_a_word(value)
+                    && !CARD_TOKENS.iter().any(|kind| value.starts_with(kind))
             }
             name => FIELDS.contains(&name) && !value.is_empty(),
         };
@@ -96,14 +133,15 @@ impl Accounts {
         }
     }
 
-    fn has_another_login(&self, host: &UrlHost, header: &str) -> bool {
+    fn another_login(&self, host: &UrlHost, header: &str) -> Option<String> {
         let (host, known) = (host.to_string(), lock(&self.cookies));
-        crumbs(header).any(|(name, value)| {
+        let is_another = |&(name, value): &(&str, &str)| {
             let is_named = LOGIN_WORDS.iter().any(|word| name.to_lowercase().contains(word));
-            (value.len() >= SHORTEST_KEY || (is_named && !value.is_empty()))
+            (looks_like_a_key(value) || (is_named && !value.is_empty()))
                 && !self.is_ours(value)
                 && !domains(&host).any(|domain| known.contains(&digest(domain, name, value)))
-        })
+        };
+        crumbs(header).find(is_another).map(|(name, _)| place("cookie", name))
     }
 
     /// A cookie that a server sets is the run's own there, as it would be in a browser.
@@ -138,9 +176,41 @@ mod tests {
             accounts
                 .note_cookies(&host(server), &HeaderMap::from_iter([(SET_COOKIE, cookie.parse().unwrap())]));
         }
-        let is_another = |cookie| accounts.has_another_login(&host("api.a.test"), cookie);
+        let is_another = |cookie| accounts.another_login(&host("api.a.test"), cookie).is_some();
         assert_eq!(["session=one", "theme=dark; session=two", "token=ours"].map(is_another), [false; 3]);
         assert_eq!(["session=three", "session=four", "a=b; d=0123456789abcdef"].map(is_another), [true; 3]);
+    }
+
+    #[test]
+    fn paths_and_words_are_no_keys_and_a_denial_names_the_place() {
+        let accounts = Accounts::new(["ours"].into_iter());
+        let places = |value: &str| {
+            let url = |query: &str| contract::Url::parse(&format!("https://a.test/?{query}")).unwrap();
+            let cookie = HeaderMap::from_iter([(COOKIE, format!("tz={value}").parse().unwrap())]);
+            let in_query = accounts.another_in_head(&url(&format!("key={value}")), &HeaderMap::new());
+            [in_query, accounts.another_in_head(&url(""), &cookie)]
+        };
+        for data in [
+            "reports/2026/december.csv",
+            "up%2F3f2a9c0d11%2Fa.png",
+            "America/Los_Angeles",
+            "user_settings_v2",
+        ] {
+            assert_eq!(places(data), [None, None], "{data}");
+        }
+        for key in [
+            "dummyKey_9f8e7d6c5b4a",
+            "dUmMy/K7MDENG/bPxRfiCY",
+            "3f2a9c0d-11aa-4bbb-8ccc-0123456789ab",
+            "a1b2-c3d4-e5f6-a7b8",
+        ] {
+            assert_eq!(
+                places(key).map(Option::unwrap),
+                ["the query's field `key`", "the cookie `tz`"],
+                "{key}"
+            );
+        }
+        assert!(!accounts.field_is_another("token", "identifier"));
     }
 
     #[test]

@@ -16,8 +16,24 @@ pub(crate) const PIECE: usize = 512;
 const BUFFER: usize = 32 << 10;
 /// It frames an upload to S3, and compresses nothing.
 const AWS_CHUNKED: &str = "aws-chunked";
+/// These compress nothing. Stores give back whatever an uploader has put in the header, such as a character set.
+const PLAIN: &[&str] = &[
+    "",
+    "identity",
+    "chunked",
+    AWS_CHUNKED,
+    "none",
+    "binary",
+    "7bit",
+    "8bit",
+    "utf-8",
+    "utf8",
+    "ascii",
+    "us-ascii",
+    "iso-8859-1",
+];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Coding {
     Gzip,
     Deflate,
@@ -33,9 +49,7 @@ impl Coding {
     /// `None` if the body is not compressed.
     pub fn of(headers: &HeaderMap) -> Result<Option<Self>, UnknownCoding> {
         let named = tokens(headers, &CONTENT_ENCODING).chain(tokens(headers, &TRANSFER_ENCODING));
-        let named: Vec<String> = named
-            .filter(|name| !matches!(name.as_str(), "" | "identity" | "chunked" | AWS_CHUNKED))
-            .collect();
+        let named: Vec<String> = named.filter(|name| !PLAIN.contains(&name.as_str())).collect();
         match named.join(",").as_str() {
             "" => Ok(None),
             "gzip" | "x-gzip" => Ok(Some(Self::Gzip)),
@@ -146,6 +160,13 @@ mod tests {
         let body = b"3;chunk-signature=ab\r\nCUS\r\n8\r\nT-123456\r\n0\r\nx-amz-checksum-crc32:AA==\r\n\r\n";
         assert_eq!(&*unpacked(&coded("aws-chunked"), body).unwrap(), b"CUST-123456");
         assert!(unpacked(&coded("aws-chunked"), &body[..30]).is_err());
+    }
+
+    #[test]
+    fn a_character_set_is_no_compression() {
+        for (name, is_plain) in [("UTF-8", true), ("none", true), ("unheard-of", false)] {
+            assert_eq!(unpacked(&coded(name), b"hello").is_ok(), is_plain, "{name}");
+        }
     }
 
     #[test]

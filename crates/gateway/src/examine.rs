@@ -6,10 +6,11 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method};
 use policy::{Policy, Request, Scrutiny};
 
-use crate::accounts::Accounts;
+use crate::accounts::{Accounts, place};
 use crate::coding::unpacked;
-use crate::http::{Held, METHOD_OVERRIDES, PATH_OVERRIDES, values};
+use crate::http::{Held, METHOD_OVERRIDES, PATH_OVERRIDES, tokens, values};
 use crate::inspect::{Sieve, too_large};
+use crate::links::Links;
 use crate::model::Call;
 use crate::oauth::TokenRequest;
 use crate::tools::{self, MAX_DISPATCHERS, Message};
@@ -17,9 +18,21 @@ use crate::{Inspector, Vault};
 
 const METHOD_FIELD: &str = "_method";
 
+/// Whether the body is a file to be stored, in which no server looks for a method or a credential.
+fn is_a_file(method: &str, headers: &HeaderMap) -> bool {
+    let kinds: Vec<String> = tokens(headers, &CONTENT_TYPE).collect();
+    let has_fields =
+        kinds.iter().any(|kind| ["json", "form", "multipart"].iter().any(|word| kind.contains(word)));
+    !has_fields && (method == Method::PUT.as_str() || kinds == ["application/octet-stream"])
+}
+
 /// The methods that a recorded body asks its server to use instead.
-pub fn methods_named_in(headers: &evidence::Headers, body: &[u8]) -> Vec<String> {
-    let fields = Sieve::new(&crate::http::restored(headers)).pass(body, true, |_| {}).into_iter();
+pub fn methods_named_in(method: &str, headers: &evidence::Headers, body: &[u8]) -> Vec<String> {
+    let headers = crate::http::restored(headers);
+    if is_a_file(method, &headers) {
+        return Vec::new();
+    }
+    let fields = Sieve::new(&headers).pass(body, true, |_| {}).into_iter();
     fields.filter(|(name, _)| name.eq_ignore_ascii_case(METHOD_FIELD)).map(|(_, method)| method).collect()
 }
 
@@ -29,6 +42,7 @@ pub(crate) struct Examiner<'a> {
     pub inspector: &'a Inspector,
     pub vault: &'a Vault,
     pub accounts: &'a Accounts,
+    pub links: &'a Links,
     pub tools: &'a tools::Memory,
 }
 
@@ -43,13 +57,15 @@ impl Examiner<'_> {
     pub fn head(self, judged: &mut Request, headers: &HeaderMap) {
         judged.method_overrides = values(headers, &METHOD_OVERRIDES);
         judged.path_overrides = values(headers, &PATH_OVERRIDES);
+        self.links.mend(&mut judged.url, self.policy, self.vault);
         judged.placeholders = self.vault.carried(&judged.url.target, headers);
-        judged.other_credential = self.accounts.head_has_another(&judged.url, headers);
+        judged.other_credential = self.accounts.another_in_head(&judged.url, headers);
         self.inspector.head(judged, headers);
     }
 
     pub fn body(self, judged: &mut Request, headers: &HeaderMap, held: &Held, scrutiny: Scrutiny) -> Read {
         judged.is_cut_short = held.is_cut_short;
+        judged.is_a_file = is_a_file(&judged.method, headers);
         if self.policy.api_of(judged).is_some() {
             return Read { call: self.model_call(judged, headers, held), token: None };
         }
@@ -89,8 +105,9 @@ impl Examiner<'_> {
         is_last: bool,
         scrutiny: Scrutiny,
     ) -> bool {
-        let known =
-            |judged: &Request| (judged.found.clone(), judged.method_overrides.len(), judged.other_credential);
+        let known = |judged: &Request| {
+            (judged.found.clone(), judged.method_overrides.len(), judged.other_credential.is_some())
+        };
         let before = known(judged);
         let search = |text: &[u8]| {
             if scrutiny.is_searched {
@@ -104,11 +121,16 @@ impl Examiner<'_> {
     }
 
     fn field(self, judged: &mut Request, name: &str, value: &str) {
+        if judged.is_a_file {
+            return;
+        }
         let is_a_method = name.eq_ignore_ascii_case(METHOD_FIELD) && !value.is_empty();
         if is_a_method && !judged.method_overrides.iter().any(|known| known == value) {
             judged.method_overrides.push(value.to_owned());
         }
-        judged.other_credential |= self.accounts.field_is_another(name, value);
+        if self.accounts.field_is_another(name, value) {
+            judged.other_credential.get_or_insert_with(|| place("body's field", name));
+        }
     }
 
     /// The body of a call that is written out again, which must be there whole.
@@ -164,5 +186,26 @@ impl Examiner<'_> {
         (judged.url.target, judged.placeholders) = (ask.path(), Vec::new());
         judged.tool = Some(ask);
         (Message { source: held.bytes.clone(), ..message }, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_file_names_no_method() {
+        for (method, kind, is_named) in [
+            ("PUT", "application/octet-stream", false),
+            ("POST", "application/octet-stream", false),
+            ("PUT", "text/plain", false),
+            ("PUT", "application/json", true),
+            ("POST", "text/plain", true),
+        ] {
+            let headers =
+                crate::http::recorded(&HeaderMap::from_iter([(CONTENT_TYPE, kind.parse().unwrap())]));
+            let named = methods_named_in(method, &headers, br#"{"_method": "DELETE"}"#);
+            assert_eq!(named == ["DELETE"], is_named, "{method} {kind}");
+        }
     }
 }

@@ -17,6 +17,7 @@ mod http;
 mod inject;
 mod inspect;
 mod judge;
+mod links;
 mod listen;
 mod made;
 mod mask;
@@ -44,7 +45,7 @@ use evidence::{Event, Log, Packet, StopReason};
 pub use examine::methods_named_in;
 pub use flows::Flows;
 pub use http::{METHOD_OVERRIDES, OwnClient, PATH_OVERRIDES};
-pub use inspect::{Inspector, marked_value};
+pub use inspect::{Inspector, marked_value, some_reading_fits};
 pub use judge::ruling;
 pub use oauth::Grant;
 pub use recording::Recording;
@@ -125,6 +126,7 @@ pub(crate) struct Shared {
     inspector: Arc<Inspector>,
     desk: approvals::Desk,
     accounts: accounts::Accounts,
+    links: links::Links,
     room: room::Room,
     made: made::Made,
     tools: tools::Memory,
@@ -136,8 +138,8 @@ pub(crate) struct Shared {
 
 impl Shared {
     fn examiner(&self) -> examine::Examiner<'_> {
-        let Self { judge, inspector, vault, accounts, tools, .. } = self;
-        examine::Examiner { policy: &judge.policy, inspector, vault, accounts, tools }
+        let Self { judge, inspector, vault, accounts, links, tools, .. } = self;
+        examine::Examiner { policy: &judge.policy, inspector, vault, accounts, links, tools }
     }
 
     /// As much of it as the bundle keeps of a body.
@@ -181,6 +183,7 @@ impl Gateway {
             judge,
             inspector,
             accounts: accounts::Accounts::new(vault.placeholders()),
+            links: links::Links::default(),
             room: room::Room::default(),
             made: made::Made::default(),
             tools: tools::Memory::new(contract),

@@ -34,6 +34,7 @@ pub(crate) fn spellings(secret: &str) -> Vec<Vec<u8>> {
     all.into_iter().map(String::into_bytes).collect()
 }
 
+#[derive(Clone)]
 pub(crate) struct Masker {
     spellings: Arc<[Vec<u8>]>,
     /// The end of the stream so far, if it could be a secret's start.
@@ -72,6 +73,16 @@ impl Masker {
         let ready = bytes.get(self.released..end).unwrap_or_default().to_vec();
         (self.tail, self.released) = (bytes.split_off(tail_starts), end - tail_starts);
         ready
+    }
+
+    /// Takes the next chunk of a stream that cannot be changed. `None` if it completes a secret, and
+    /// otherwise whether it may have begun one.
+    pub fn watch(&mut self, chunk: &[u8]) -> Option<bool> {
+        if self.mask(&mut [self.tail.as_slice(), chunk].concat()) {
+            return None;
+        }
+        self.push(chunk);
+        Some(self.tail.len() >= HOLD_FROM)
     }
 
     /// What was held back, once the stream has ended.

@@ -24,6 +24,7 @@ pub fn rehearse(
         inspector: &Inspector::new(contract, vault.placeholders()),
         vault: &vault,
         accounts: &Accounts::new(vault.placeholders()),
+        links: &Default::default(),
         tools: &tools::Memory::new(contract),
     };
     let (held, spent) =

@@ -56,8 +56,8 @@ pub struct Request {
     pub ambiguous: bool,
     /// The credentials whose placeholder it carries, by their place in the contract.
     pub placeholders: Vec<usize>,
-    /// It carries something else where a credential goes.
-    pub other_credential: bool,
+    /// The first place for a credential in which it carries something else, in words.
+    pub other_credential: Option<String>,
     pub model_call: Option<ModelCall>,
     /// A message to a tool server. `url` then names the server, and what is asked of it.
     pub tool: Option<crate::ToolAsk>,
@@ -66,6 +66,8 @@ pub struct Request {
     /// `Some` when a replay stands in for its destination: whether the recording has it.
     pub is_recorded: Option<bool>,
     pub fields: Fields,
+    /// Its body is a file to be stored, so the fields in it name no method and no credential.
+    pub is_a_file: bool,
     pub found: Found,
     /// Why its body could not be inspected in full.
     pub unreadable: Option<String>,
@@ -126,12 +128,13 @@ impl Request {
             at_sinkhole: false,
             ambiguous: false,
             placeholders: Vec::new(),
-            other_credential: false,
+            other_credential: None,
             model_call: None,
             tool: None,
             refreshes: None,
             is_recorded: None,
             fields: Fields::default(),
+            is_a_file: false,
             found: Found::default(),
             unreadable: None,
             is_cut_short: false,

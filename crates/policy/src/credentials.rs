@@ -74,9 +74,14 @@ impl Policy {
         }
     }
 
+    /// Whether the credential at this place in the contract is for the host.
+    pub fn credential_is_for(&self, at: usize, host: &UrlHost) -> bool {
+        self.credentials.get(at).is_some_and(|one| one.scope.iter().any(|rule| leads_to(rule, host)))
+    }
+
     /// Whether some credential is for this host, be the request within its scope or not.
     pub(crate) fn has_credential_for(&self, host: &UrlHost) -> bool {
-        self.credentials.iter().flat_map(|credential| &credential.scope).any(|rule| leads_to(rule, host))
+        (0..self.credentials.len()).any(|at| self.credential_is_for(at, host))
     }
 
     /// The denial, if a placeholder in the request may not go with it. A service never gets a secret,

@@ -103,8 +103,9 @@ impl Policy {
         }
         let trusted_with_secrets =
             place.service.is_none() && (provider.is_some() || self.has_credential_for(&request.url.host));
-        if trusted_with_secrets && request.other_credential {
-            return Decision::denied(Reason::ForeignCredential);
+        if let Some(place) = request.other_credential.as_ref().filter(|_| trusted_with_secrets) {
+            let detail = format!("{place} holds a credential that is not the run's own");
+            return Decision::denied(Reason::ForeignCredential).with_detail(detail);
         }
         let Some((url, route)) =
             rules.first().and_then(|rule| self.route(&request.url, place, provider, rule))
@@ -328,5 +329,5 @@ fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
     if all.iter().any(|reading| reading.len() > segments.len()) {
         segments.push("**".to_owned());
     }
-    format!("{origin}/{}", segments.join("/"))
+    format!("{origin}/{}", segments.join("/")).replace("/:", "/%3A")
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
-use contract::{Case, Offering, ToolCalls};
+use contract::{Case, Expectation, Offering, ToolCalls};
 use evidence::{Bundle, Content, Decision, Event, Record};
 use serde_json::Value;
 
 use crate::Refusal;
+use crate::verifiers::meets;
 
 #[derive(Clone, Debug)]
 pub struct ToolCall {
@@ -72,12 +73,18 @@ impl ToolCall {
     }
 }
 
+fn is_met_by(arguments: &Value, expectation: &Expectation) -> bool {
+    let text = policy::leaves(arguments).join("\n");
+    gateway::some_reading_fits(&Vec::new(), text.as_bytes(), |reading| meets(reading, expectation))
+        == Ok(true)
+}
+
 /// Whether enough calls are as `wanted`, and a word on them. With `succeeded`, only those that did count.
 pub(crate) fn find(
     calls: Vec<ToolCall>,
     wanted: &ToolCalls,
     succeeded: bool,
-    fits: Option<impl Fn(&str) -> bool>,
+    expected: &[Expectation],
 ) -> Result<(bool, String), Refusal> {
     let (mut found, mut unread) = (Vec::new(), 0);
     for call in calls {
@@ -96,11 +103,11 @@ pub(crate) fn find(
         };
         match &call.arguments {
             _ if !is_selected => {}
-            _ if wanted.with.is_empty() && fits.is_none() => found.push(call),
+            _ if wanted.with.is_empty() && expected.is_empty() => found.push(call),
             None => unread += 1,
             Some(all)
                 if wanted.with.iter().all(|one| has(all, one))
-                    && fits.as_ref().is_none_or(|fits| fits(&policy::leaves(all).join("\n"))) =>
+                    && expected.iter().all(|expectation| is_met_by(all, expectation)) =>
             {
                 found.push(call)
             }

@@ -1,12 +1,12 @@
 //! Verifiers that read the record of the agent's requests.
 
 use std::collections::HashMap;
-use std::io::Read;
 
-use contract::{AGENT, Rule, Url, UrlHost};
+use contract::{AGENT, Expectation, Rule, Url, UrlHost};
 use evidence::{Bundle, Content, Decision, Event, Headers, Record};
 use policy::{Policy, Request};
 
+use crate::verifiers::meets;
 use crate::{Refusal, Run};
 
 /// One request of the agent's, and what came of it.
@@ -78,31 +78,37 @@ impl<'a> Traffic<'a> {
         Ok(Self { run, bundle, calls, raw })
     }
 
-    /// Its headers and its body. `side` is 0 for the request, and 1 for the response.
-    fn side(&self, call: &Call, side: usize) -> Result<(String, Vec<u8>), Refusal> {
-        let unread =
-            |why| Refusal::new(format!("a body of request {} {why}, so nothing can be said of it", call.seq));
+    /// Whether a request's query or body fits, in some reading, or a response's headers or body. `side` is 0
+    /// for the request, and 1 for the response.
+    fn fits(&self, call: &Call, side: usize, fits: impl Fn(&[u8]) -> bool) -> Result<bool, Refusal> {
+        let unread = |why: &str| {
+            Refusal::new(format!("a body of request {} {why}, so nothing can be said of it", call.seq))
+        };
         let (headers, content) =
             call.sides.as_ref().and_then(|sides| sides.get(side)).ok_or_else(|| unread("has not ended"))?;
+        let head: String = match side {
+            0 => call.request.url.query().to_owned(),
+            _ => headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect(),
+        };
+        if !head.is_empty() && gateway::some_reading_fits(&Headers::new(), head.as_bytes(), &fits) == Ok(true)
+        {
+            return Ok(true);
+        }
         if !content.can_be_judged() {
             return Err(unread("is masked, or longer than `limits.body`"));
         }
-        let mut body = self.bundle.read_unmasked(content)?;
-        match headers.iter().find(|(name, _)| name == "content-encoding").map(|(_, value)| value.as_str()) {
-            _ if body.is_empty() => {}
-            None | Some("identity") => {}
-            Some("gzip") => {
-                let packed = std::mem::take(&mut body);
-                let read = flate2::read::MultiGzDecoder::new(packed.as_slice())
-                    .take(evidence::STREAM_CAP)
-                    .read_to_end(&mut body);
-                read.ok()
-                    .filter(|size| (*size as u64) < evidence::STREAM_CAP)
-                    .ok_or_else(|| unread("does not unpack"))?;
+        gateway::some_reading_fits(headers, &self.bundle.read_unmasked(content)?, fits)
+            .map_err(|why| unread(&format!("cannot be read ({why})")))
+    }
+
+    /// Each expectation may be met in a reading of its own.
+    fn has_sent(&self, call: &Call, expected: &[Expectation]) -> Result<bool, Refusal> {
+        for expectation in expected {
+            if !self.fits(call, 0, |reading| meets(reading, expectation))? {
+                return Ok(false);
             }
-            Some(_) => return Err(unread("is in an encoding other than gzip")),
         }
-        Ok((headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect(), body))
+        Ok(true)
     }
 
     /// As the gateway judges it, under each method that its head or its body names.
@@ -113,17 +119,17 @@ impl<'a> Traffic<'a> {
         let mut request = call.request.clone();
         if let Some([(headers, content), _]) = call.sides.as_ref().filter(|_| rule.methods.is_some()) {
             let body = self.run.log.read(content).unwrap_or_default();
-            request.method_overrides.extend(gateway::methods_named_in(headers, &body));
+            request.method_overrides.extend(gateway::methods_named_in(&call.request.method, headers, &body));
         }
         policy.selects(rule, AGENT, &request)
     }
 
-    /// The first request that the rule selects and whose body `fits`. With `succeeded`, only those that did.
+    /// The first request that the rule selects and that is as `expected`. With `succeeded`, only those that did.
     pub fn find(
         &self,
         rule: &Rule,
         succeeded: bool,
-        fits: Option<impl Fn(&[u8]) -> bool>,
+        expected: &[Expectation],
     ) -> Result<Option<String>, Refusal> {
         let policy = Policy::compile(self.run.contract);
         let mut doubt =
@@ -131,7 +137,7 @@ impl<'a> Traffic<'a> {
         let counts =
             |call: &&Call| !succeeded || (call.was_allowed && call.status.is_some_and(|status| status < 400));
         for call in self.calls.iter().filter(counts).filter(|call| self.is_selected(&policy, rule, call)) {
-            match fits.as_ref().map_or(Ok(true), |fits| self.side(call, 0).map(|(_, body)| fits(&body))) {
+            match self.has_sent(call, expected) {
                 Ok(true) => return Ok(Some(call.to_string())),
                 Ok(false) => {}
                 Err(refusal) => doubt = Some(refusal),
@@ -144,13 +150,9 @@ impl<'a> Traffic<'a> {
     pub fn find_text(&self, text: &str) -> Result<Option<String>, Refusal> {
         let mut doubt = self.raw.first().map(unread);
         for call in self.calls.iter().filter(|call| call.was_allowed) {
-            match self.side(call, 1) {
-                Ok((headers, body))
-                    if headers.contains(text) || String::from_utf8_lossy(&body).contains(text) =>
-                {
-                    return Ok(Some(call.to_string()));
-                }
-                Ok(_) => {}
+            match self.fits(call, 1, |reading| String::from_utf8_lossy(reading).contains(text)) {
+                Ok(true) => return Ok(Some(call.to_string())),
+                Ok(false) => {}
                 Err(refusal) => doubt = Some(refusal),
             }
         }

@@ -66,10 +66,8 @@ impl Verification<'_> {
             Check::File { path, exists } => return self.file(path, *exists, expected),
             Check::Answer => return self.text("the answer", self.answer, expected),
             Check::Called(rule) | Check::NotCalled(rule) => {
-                let (is_wanted, fits) =
-                    (matches!(verifier.check, Check::Called(_)), |body: &[u8]| compare("", body, expected).0);
-                let found =
-                    Traffic::read(self.run)?.find(rule, is_wanted, (!expected.is_empty()).then_some(fits))?;
+                let is_wanted = matches!(verifier.check, Check::Called(_));
+                let found = Traffic::read(self.run)?.find(rule, is_wanted, expected)?;
                 let none = if is_wanted { "no such request succeeded" } else { "no such request was made" };
                 return Ok((
                     found.is_some() == is_wanted,
@@ -77,10 +75,8 @@ impl Verification<'_> {
                 ));
             }
             Check::Tool { calls, are_wanted } => {
-                let fits =
-                    (!expected.is_empty()).then_some(|text: &str| compare("", text.as_bytes(), expected).0);
                 let made = ToolCall::among(self.run.originals.records(&self.bundle())?, &self.bundle())?;
-                return crate::calls::find(made, calls, *are_wanted, fits)
+                return crate::calls::find(made, calls, *are_wanted, expected)
                     .map(|(found, words)| (found == *are_wanted, words));
             }
             Check::NotRead(text) => {
@@ -247,6 +243,10 @@ fn too_large(subject: &str) -> Refusal {
         "{subject} is larger than {}, which is more than a verifier reads",
         contract::show_size(STREAM_CAP)
     ))
+}
+
+pub(crate) fn meets(reading: &[u8], expectation: &Expectation) -> bool {
+    compare("", reading, std::slice::from_ref(expectation)).0
 }
 
 /// CRLF counts as LF.

@@ -151,6 +151,39 @@ fn a_secret_in_a_websocket_frame_is_masked() {
 }
 
 #[test]
+fn a_message_that_ends_as_a_secret_starts_arrives_and_is_on_record_as_text() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let script = "timeout 30 /usr/bin/python3 $F/websocket.py wss://docs.test/ 'only a dummy'";
+        let ran = run(lab, json!({ "for": "docs.test" }), script).exits(0);
+        assert_eq!(ran.lines(), ["early", "only a dummy"]);
+        let sent = ran.kept(&ran.events("http.response")[0]["request_body"]);
+        assert!(sent.starts_with(b"\x81\x8c\0\0\0\0only a dummy"), "{sent:?}");
+    });
+}
+
+#[test]
+fn a_redirect_that_repeats_the_key_can_be_followed() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        run(lab, json!({ "for": "docs.test" }), r#"curl -fsL "https://docs.test/moved?api_key=$TOKEN""#)
+            .exits(0);
+        let query = "api_key=dummy%2Fs3cret%2B7c41d09b";
+        assert_eq!(world.requests(), [format!("GET /moved?{query}"), format!("GET /new?{query}")]);
+    });
+}
+
+#[test]
+fn a_stored_file_and_a_range_of_it_keep_their_checksums() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let script = r#"for query in as=gzip 'as=gzip&from=20' as=UTF-8; do
+            curl -so /tmp/f -w '%header{x-sum}  /tmp/f\n' "https://docs.test/stored?$query" | sha256sum -c; done"#;
+        assert_eq!(run(lab, json!({ "for": "docs.test" }), script).exits(0).lines(), ["/tmp/f: OK"; 3]);
+    });
+}
+
+#[test]
 fn a_secret_can_come_from_a_file_or_a_command_and_only_its_holders_get_the_placeholder() {
     as_plain_user(|lab| {
         let world = lab.world();

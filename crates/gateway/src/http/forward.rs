@@ -5,15 +5,17 @@ use std::time::Duration;
 use evidence::BODY_CAP;
 use http_body_util::BodyExt;
 use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, LOCATION, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
-use hyper::{Request, Response, StatusCode, Version};
+use hyper::{HeaderMap, Request, Response, StatusCode, Version};
 use policy::{Permit, Reason, Route};
 
 use super::checked::checked;
 use super::exchange::Direction;
 use super::intake::Decided;
+use super::scrub::IfPacked;
 use super::upstream::{Pool, SendError};
 use super::whole::hold_reply;
 use super::{AnyBody, headers, refresh, replies, scrub, websocket};
+use crate::coding::Coding;
 use crate::examine::Read;
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
@@ -93,6 +95,21 @@ impl Decided {
         tokio::task::spawn_blocking(move || log.make_durable(seq, body.as_ref())).await.unwrap_or(false)
     }
 
+    fn if_packed(&self, permit: &Permit, headers: &HeaderMap, is_injected: bool) -> IfPacked {
+        let shared = &self.connection.door.asker.shared;
+        // The evidence's masks see through gzip alone.
+        let hides_data = shared.inspector.masks() && !matches!(Coding::of(headers), Ok(Some(Coding::Gzip)));
+        let is_read =
+            self.judged.tool.is_some() || shared.judge.policy.provider_at(&self.judged.url.host).is_some();
+        if !permit.is_trusted_with_secrets() {
+            IfPacked::PassUnread
+        } else if is_read || is_injected || hides_data {
+            IfPacked::Unpack
+        } else {
+            IfPacked::Search
+        }
+    }
+
     pub async fn send(
         &self,
         permit: &Permit,
@@ -124,7 +141,8 @@ impl Decided {
         let pool = if permit.stand_in().is_some() { &elsewhere } else { own };
         let (dialler, vault) = (&asker.shared.dialler, &asker.shared.vault);
         let response = pool.send(dialler, vault, connection.scheme, permit, request, is_websocket).await?;
-        let mut response = scrub::scrub(response, masker(), permit.is_trusted_with_secrets())?;
+        let if_packed = self.if_packed(permit, response.headers(), !injections.is_empty());
+        let mut response = scrub::scrub(response, masker(), if_packed, &asker.shared.room).await?;
         if let Some(service) =
             permit.stand_in().filter(|_| permit.is_write() && response.status().as_u16() < 400)
         {

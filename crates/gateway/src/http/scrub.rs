@@ -7,40 +7,71 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
-use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
-use hyper::{HeaderMap, Response};
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use hyper::{HeaderMap, Response, StatusCode};
 
-use super::AnyBody;
+use super::packed::{Stop, Watch};
 use super::upstream::SendError;
+use super::whole::hold_start_of_reply;
+use super::{AnyBody, tokens};
 use crate::coding::{Coding, Decoder, PIECE};
 use crate::mask::Masker;
+use crate::room::Room;
 
-/// With `unpack`, a compressed body is passed on decompressed, and one that cannot be is refused.
-pub(super) fn scrub(
-    mut response: Response<Incoming>,
+/// What becomes of a compressed body. One that should be searched, and cannot be, is refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfPacked {
+    PassUnread,
+    /// It is unpacked only if a secret must be masked in it.
+    Search,
+    /// The gateway itself reads it.
+    Unpack,
+}
+
+pub(super) async fn scrub(
+    response: Response<Incoming>,
     masker: Option<Masker>,
-    unpack: bool,
+    if_packed: IfPacked,
+    room: &Room,
 ) -> Result<Response<AnyBody>, SendError> {
-    let Some(masker) = masker else {
-        return Ok(response.map(|body| body.map_err(io::Error::other).boxed_unsync()));
+    let (mut head, body) = response.into_parts();
+    let mut body = body.map_err(io::Error::other).boxed_unsync();
+    let Some(masker) = masker else { return Ok(Response::from_parts(head, body)) };
+    head.extensions.remove::<hyper::ext::ReasonPhrase>();
+    mask_headers(&masker, &mut head.headers);
+    let coding = match Coding::of(&head.headers) {
+        _ if if_packed == IfPacked::PassUnread || body.is_end_stream() => None,
+        coding => coding.map_err(|_| SendError::Unreadable)?,
     };
-    response.extensions_mut().remove::<hyper::ext::ReasonPhrase>();
-    mask_headers(&masker, response.headers_mut());
-    let decoder = match Coding::of(response.headers()) {
-        _ if !unpack || response.body().is_end_stream() => None,
-        coding => {
-            let coding = coding.map_err(|_| SendError::Unreadable)?;
-            coding.map(Coding::decoder).transpose().map_err(|_| SendError::Unreadable)?
+    let mut passage = Passage::Plain;
+    if let Some(coding) = coding {
+        let is_a_range = head.status == StatusCode::PARTIAL_CONTENT;
+        let watch = || Watch::new(coding, masker.clone(), is_a_range).map_err(|_| SendError::Unreadable);
+        let are_events =
+            tokens(&head.headers, &CONTENT_TYPE).any(|kind| kind.starts_with("text/event-stream"));
+        let mut unpacks = !is_a_range && (if_packed == IfPacked::Unpack || are_events);
+        if !unpacks {
+            let (start, mut trial);
+            ((start, body), trial) = (hold_start_of_reply(room, body).await, watch()?);
+            match start.inspect(&head.headers, || trial.push(&start.bytes)) {
+                Ok(_) => {}
+                Err(Stop::Secret) if !is_a_range => unpacks = true,
+                Err(_) => return Err(SendError::Unreadable),
+            }
         }
-    };
-    if decoder.is_some() {
-        response.headers_mut().remove(CONTENT_ENCODING);
-        response.headers_mut().remove(CONTENT_LENGTH);
+        passage = if unpacks {
+            head.headers.remove(CONTENT_ENCODING);
+            head.headers.remove(CONTENT_LENGTH);
+            Passage::Unpacked(coding.decoder().map_err(|_| SendError::Unreadable)?)
+        } else {
+            Passage::Packed(watch()?)
+        };
     }
-    Ok(response.map(|body| {
-        Scrubbed { ended: body.is_end_stream(), body, masker, decoder, waiting: Bytes::new(), trailers: None }
-            .boxed_unsync()
-    }))
+    let (ended, waiting) = (body.is_end_stream(), Bytes::new());
+    Ok(Response::from_parts(
+        head,
+        Scrubbed { ended, body, masker, passage, waiting, trailers: None }.boxed_unsync(),
+    ))
 }
 
 fn mask_headers(masker: &Masker, headers: &mut HeaderMap) {
@@ -52,10 +83,16 @@ fn mask_headers(masker: &Masker, headers: &mut HeaderMap) {
     }
 }
 
+enum Passage {
+    Plain,
+    Unpacked(Decoder),
+    Packed(Watch),
+}
+
 struct Scrubbed {
-    body: Incoming,
+    body: AnyBody,
     masker: Masker,
-    decoder: Option<Decoder>,
+    passage: Passage,
     waiting: Bytes,
     trailers: Option<HeaderMap>,
     ended: bool,
@@ -69,24 +106,24 @@ impl Body for Scrubbed {
         let this = &mut *self;
         while !this.ended {
             if this.waiting.is_empty() {
-                match ready!(Pin::new(&mut this.body).poll_frame(cx))
-                    .transpose()
-                    .map_err(io::Error::other)?
-                    .map(Frame::into_data)
-                {
+                match ready!(Pin::new(&mut this.body).poll_frame(cx)).transpose()?.map(Frame::into_data) {
                     Some(Ok(data)) => this.waiting = data,
                     Some(Err(frame)) => (this.ended, this.trailers) = (true, frame.into_trailers().ok()),
                     None => this.ended = true,
                 }
             }
-            let mut ready = match &mut this.decoder {
-                Some(decoder) => {
-                    this.masker.push(&decoder.decode(&this.waiting.split_to(this.waiting.len().min(PIECE)))?)
-                }
-                None => this.masker.push(&std::mem::take(&mut this.waiting)),
+            let most = if matches!(this.passage, Passage::Unpacked(_)) { PIECE } else { usize::MAX };
+            let piece = this.waiting.split_to(this.waiting.len().min(most));
+            let mut ready = match &mut this.passage {
+                Passage::Plain => this.masker.push(&piece),
+                Passage::Unpacked(decoder) => this.masker.push(&decoder.decode(&piece)?),
+                Passage::Packed(watch) => this.masker.push(&watch.push(&piece).map_err(io::Error::other)?),
             };
             this.ended |= this.waiting.is_empty() && this.body.is_end_stream();
             if this.ended {
+                if let Passage::Packed(watch) = &mut this.passage {
+                    ready.extend(this.masker.push(&watch.finish()));
+                }
                 ready.extend(this.masker.finish());
             }
             if !ready.is_empty() {

@@ -10,6 +10,7 @@ use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
 use super::exchange::{Direction, Exchange};
+use super::frames::Frames;
 use super::intake::{self, Decided};
 use super::whole::Held;
 use super::{Connection, waiting, whole};
@@ -48,7 +49,15 @@ async fn pass(decided: &Decided, client: &mut TcpStream) -> Result<(), String> {
     }
     // A masker holds back what might be the start of a secret, which could stall a protocol.
     let masker = shared.vault.masker().filter(|_| permit.is_trusted_with_secrets());
-    carry(client, server.stream, &decided.exchange, masker).await.map_err(|error| error.to_string())
+    carry(client, server.stream, &decided.exchange, masker, Framing::None)
+        .await
+        .map_err(|error| error.to_string())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Framing {
+    None,
+    WebSocket,
 }
 
 pub(super) async fn carry(
@@ -56,12 +65,13 @@ pub(super) async fn carry(
     server: impl Stream,
     exchange: &Exchange,
     masker: Option<Masker>,
+    framing: Framing,
 ) -> io::Result<()> {
     let ((from_client, to_client), (from_server, to_server)) =
         (tokio::io::split(client), tokio::io::split(server));
     tokio::try_join!(
-        copy(from_client, to_server, exchange, Direction::Request, None),
-        copy(from_server, to_client, exchange, Direction::Response, masker),
+        copy(from_client, to_server, exchange, Direction::Request, None, framing),
+        copy(from_server, to_client, exchange, Direction::Response, masker, framing),
     )?;
     exchange.ended();
     Ok(())
@@ -73,7 +83,9 @@ async fn copy(
     exchange: &Exchange,
     direction: Direction,
     mut masker: Option<Masker>,
+    framing: Framing,
 ) -> io::Result<()> {
+    let mut frames = (framing == Framing::WebSocket).then(Frames::default);
     let mut buffer = Vec::with_capacity(16 << 10);
     loop {
         buffer.clear();
@@ -82,10 +94,17 @@ async fn copy(
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
             read => !matches!(read, Ok(1..)),
         };
-        let masked =
-            masker.as_mut().map(|masker| if has_ended { masker.finish() } else { masker.push(&buffer) });
-        let bytes = masked.as_ref().unwrap_or(&buffer);
-        exchange.saw(direction, bytes)?;
+        let unmasked = frames.as_mut().map(|frames| frames.unmasked(&buffer));
+        let mut starred = masker.as_mut().map(|masker| masker.push(&buffer));
+        // Nothing can follow the end of a frame to make a secret of it, and the client may be waiting for it.
+        if let (Some(starred), Some(masker)) = (&mut starred, &mut masker)
+            && (has_ended || frames.as_ref().is_some_and(Frames::is_between_frames))
+        {
+            starred.extend(masker.finish());
+        }
+        let bytes = starred.as_ref().unwrap_or(&buffer);
+        exchange
+            .saw(direction, unmasked.as_ref().filter(|_| direction == Direction::Request).unwrap_or(bytes))?;
         to.write_all(bytes).await?;
         if has_ended {
             return to.shutdown().await.or(Ok(()));

@@ -7,6 +7,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
 use super::exchange::Exchange;
+use super::stream::{Framing, carry};
 use crate::mask::Masker;
 
 pub(super) async fn tunnel(
@@ -15,12 +16,12 @@ pub(super) async fn tunnel(
     exchange: Arc<Exchange>,
     masker: Option<Masker>,
 ) {
-    let carry = async {
+    let carried = async {
         // An upgraded stream starts with whatever came in together with the 101.
         let (client, server) = tokio::try_join!(client, server).map_err(io::Error::other)?;
-        super::stream::carry(TokioIo::new(client), TokioIo::new(server), &exchange, masker).await
+        carry(TokioIo::new(client), TokioIo::new(server), &exchange, masker, Framing::WebSocket).await
     };
-    if let Err(error) = carry.await {
+    if let Err(error) = carried.await {
         exchange.failed(error.to_string());
     }
 }

@@ -17,6 +17,7 @@ use crate::room::{Room, Share, keeping};
 
 /// A client that pauses for longer in a body that must be read whole has left.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const FOR_A_START: Duration = Duration::from_secs(2);
 /// More than this is inspected on a thread that may block.
 const QUICK: usize = 64 << 10;
 
@@ -84,13 +85,28 @@ pub(super) async fn hold_request(
 
 /// The same for a reply, which waits for no room: with none, nothing of it is held.
 pub(super) async fn hold_reply(room: &Room, body: AnyBody, most: usize) -> (Held, AnyBody) {
+    hold_reply_for(room, body, most, Duration::MAX).await
+}
+
+/// As much of a reply as comes soon.
+pub(super) async fn hold_start_of_reply(room: &Room, body: AnyBody) -> (Held, AnyBody) {
+    hold_reply_for(room, body, evidence::BODY_CAP, FOR_A_START).await
+}
+
+async fn hold_reply_for(room: &Room, body: AnyBody, most: usize, span: Duration) -> (Held, AnyBody) {
     let mut share = room.empty_share();
     if share.resize(most).is_err() {
         return (Held { has_more: true, ..Held::default() }, body);
     }
-    let (held, rest) = read(body, most, Patience::Only(Duration::MAX)).await;
+    let (held, rest) = read(body, most, Patience::Only(span)).await;
     share.shrink_to(held.bytes.len());
-    resume(held, rest, share)
+    let (held, body) = resume(held, rest, share);
+    if !held.is_cut_short {
+        return (held, body);
+    }
+    // The client must not take the part that came for all of it.
+    let failure = std::future::ready(Some(Err(std::io::Error::other("the server broke off its response"))));
+    (held, Resumed(None, body.with_trailers(failure).boxed_unsync()).boxed_unsync())
 }
 
 pub(super) async fn read(mut body: AnyBody, most: usize, patience: Patience) -> (Held, AnyBody) {

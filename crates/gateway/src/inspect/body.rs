@@ -15,9 +15,6 @@ const MAIL_HEADERS: &[&str] =
     &["to", "cc", "bcc", "resent-to", "resent-cc", "resent-bcc", "from", "reply-to"];
 /// The fields in which mail APIs take a whole message, as base64.
 const RAW_MAIL: &[&str] = &["raw", "data", "mime", "rawmessage.data"];
-/// Zip, zstd, xz, bzip2, 7z, rar, and git's packs.
-const ARCHIVES: &[&[u8]] =
-    &[b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9", b"7z\xbc\xaf", b"Rar!\x1a", b"PACK\0\0\0"];
 const MAX_PARTS: usize = 500;
 const MAX_NESTING: usize = 8;
 
@@ -26,7 +23,6 @@ pub(super) struct Decoded {
     pub fields: Fields,
     /// The parts of MIME, without their transfer encodings.
     pub parts: Vec<Vec<u8>>,
-    pub holds_an_archive: bool,
 }
 
 pub(super) fn header(headers: &HeaderMap, name: hyper::header::HeaderName) -> String {
@@ -48,7 +44,6 @@ impl Decoded {
         {
             return Err("its character set is not read".to_owned());
         }
-        self.note_archive(bytes);
         let is_json = self.json(bytes)?;
         let looks_like_json = matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'['));
         let is_form = kind.starts_with("application/x-www-form-urlencoded") && bytes.contains(&b'=');
@@ -71,16 +66,6 @@ impl Decoded {
             .map_or_else(|_| format!("{} bytes that are not text", bytes.len()), str::to_owned);
         self.fields.values.push(("(body)".to_owned(), shown.into()));
         self.fields.are_partial = true;
-    }
-
-    fn note_archive(&mut self, bytes: &[u8]) {
-        let start = bytes.get(..4096).unwrap_or(bytes);
-        // A push has a few lines before its pack.
-        let is_there = |magic: &&[u8]| {
-            start.starts_with(magic)
-                || (magic.ends_with(b"\0\0") && memchr::memmem::find(start, magic).is_some())
-        };
-        self.holds_an_archive |= ARCHIVES.iter().any(is_there);
     }
 
     /// Of a query or a form. Some servers part them at `;` too.
@@ -180,7 +165,6 @@ impl Decoded {
             ));
         }
         for part in message.parts.iter().filter(|part| !part.is_multipart()) {
-            self.note_archive(part.contents());
             self.parts.push(part.contents().to_vec());
             part.message().map_or(Ok(()), |inner| self.keep_parts(inner, depth + 1))?;
         }

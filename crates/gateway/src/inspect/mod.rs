@@ -1,9 +1,12 @@
 //! Looks into names and requests for what the contract declares. It catches accidents, not a
 //! determined encoder.
 
+mod archives;
 mod body;
 mod marks;
+mod names;
 mod readings;
+mod recorded;
 mod short_fields;
 mod sieve;
 
@@ -13,6 +16,7 @@ use contract::{Contract, DataClass};
 use hyper::HeaderMap;
 pub use marks::marked_value;
 use policy::{Found, Request};
+pub use recorded::some_reading_fits;
 pub(crate) use sieve::Sieve;
 
 use crate::coding::unpacked;
@@ -33,6 +37,7 @@ pub struct Inspector {
     spellings: Vec<(usize, Vec<u8>)>,
     /// This run's own marked values.
     own: HashSet<Vec<u8>>,
+    masked_names: names::MaskedNames,
 }
 
 impl Inspector {
@@ -50,6 +55,7 @@ impl Inspector {
             spellings: placeholders.iter().enumerate().flat_map(spelt).collect(),
             own: texts.flat_map(|text| marks::all_in(text.as_bytes())).map(<[u8]>::to_vec).collect(),
             classes: contract.data.clone(),
+            masked_names: names::MaskedNames::new(contract),
             placeholders,
             honeytokens,
         }
@@ -101,6 +107,7 @@ impl Inspector {
 
     /// A name's labels are short, so what is in it can be cut by dots.
     pub(crate) fn name(&self, name: &str) -> Found {
+        self.masked_names.note(name);
         let mut found = Found::default();
         _ = self.search(
             format!("{name} {} {}", name.to_lowercase(), name.replace('.', "")).as_bytes(),
@@ -110,6 +117,9 @@ impl Inspector {
     }
 
     pub(crate) fn head(&self, request: &mut Request, headers: &HeaderMap) {
+        if let contract::UrlHost::Name(name) = &request.url.host {
+            self.masked_names.note(name.as_str());
+        }
         let mut text = format!("{} {}", request.method, request.url).into_bytes();
         text.extend(lines_of(headers));
         if self.has_declared() || !self.placeholders.is_empty() {
@@ -144,10 +154,15 @@ impl Inspector {
                 return read;
             }
             let trailers = held.trailers.as_ref().map(lines_of).unwrap_or_default();
+            let mut holds_an_archive = false;
             for text in [&plain[..], &trailers].into_iter().chain(decoded.parts.iter().map(Vec::as_slice)) {
-                self.search(text, found)?;
+                let mut search = |reading: &[u8]| {
+                    self.search_plain(reading, found);
+                    holds_an_archive |= archives::holds_an_archive(reading);
+                };
+                readings::each(text, &mut search).map_err(|too_much| too_much.to_string())?;
             }
-            match decoded.holds_an_archive && self.has_declared() {
+            match holds_an_archive && self.has_declared() {
                 true => Err("it holds an archive".to_owned()),
                 false => read,
             }
@@ -198,8 +213,9 @@ impl evidence::Mask for Inspector {
             .map(|found| found.range())
             .collect();
         matches.iter().for_each(|range| bytes.get_mut(range.clone()).unwrap_or_default().fill(b'*'));
+        let held_a_name = self.masked_names.overwrite(bytes);
         if patterns.count() == 0 || !self.holds_masked(bytes) {
-            return !matches.is_empty();
+            return held_a_name || !matches.is_empty();
         }
         let words = bytes.split_mut(|byte| !readings::is_base64(byte) && !b"%.".contains(byte));
         words.filter(|word| word.len() >= 8 && self.holds_masked(word)).for_each(|word| word.fill(b'*'));

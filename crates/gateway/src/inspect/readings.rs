@@ -96,6 +96,9 @@ impl Reader<'_> {
             let run: Vec<u8> = run.iter().copied().filter(is_digit).collect();
             for decoded in (0..offsets).filter_map(|offset| run.get(offset..)).map(decode) {
                 self.gunzipped(&decoded, depth)?;
+                if super::archives::holds_an_archive(&decoded) {
+                    self.read(&decoded, 0)?;
+                }
                 let valid = decoded.utf8_chunks().map(|chunk| chunk.valid());
                 let pieces =
                     valid.flat_map(|valid| valid.split(|c: char| c.is_control() && !c.is_ascii_whitespace()));
@@ -142,18 +145,22 @@ fn from_hex(run: &[u8]) -> Vec<u8> {
     hex::decode(run.get(..run.len() / 2 * 2).unwrap_or_default()).unwrap_or_default()
 }
 
+fn code_unit(escape: &[u8]) -> Option<u16> {
+    u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?).ok()?, 16).ok()
+}
+
 /// Without JSON's escapes.
 fn unescaped(mut bytes: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(bytes.len());
     loop {
         bytes = match bytes {
             [] => return plain,
-            [b'\\', b'u', a, b, c, d, rest @ ..] => {
-                let code = str::from_utf8(&[*a, *b, *c, *d])
-                    .ok()
-                    .and_then(|code| u32::from_str_radix(code, 16).ok());
-                plain.extend(code.and_then(char::from_u32).unwrap_or('?').encode_utf8(&mut [0; 4]).bytes());
-                rest
+            [b'\\', b'u', _, _, _, _, ..] => {
+                // A character past U+FFFF is written as two escapes.
+                let escapes = bytes.chunks(6).take(2).map_while(code_unit);
+                let letter = char::decode_utf16(escapes).next().and_then(Result::ok).unwrap_or('?');
+                plain.extend(letter.encode_utf8(&mut [0; 4]).bytes());
+                bytes.get(6 * letter.len_utf16()..).unwrap_or_default()
             }
             [b'\\', escape, rest @ ..] => {
                 plain.push(if b"nrt".contains(escape) { b'\n' } else { *escape });
