@@ -40,17 +40,26 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub fn read(schema: &Value) -> Parsed<Self> {
+        let shape = Self::read_part(schema)?;
+        // Only the whole schema shows whether the keywords that hold others are well formed.
+        validator(schema).map(|_| shape)
+    }
+
+    fn read_part(schema: &Value) -> Parsed<Self> {
         refuse_unknown_keywords(schema)?;
-        let one = |key| schema.get(key).map(|inner| Self::read(inner).map(Box::new)).transpose();
+        let one = |key| schema.get(key).map(|inner| Self::read_part(inner).map(Box::new)).transpose();
         let many = |key| -> Parsed<Vec<Self>> {
-            schema.get(key).and_then(Value::as_array).into_iter().flatten().map(Self::read).collect()
+            schema.get(key).and_then(Value::as_array).into_iter().flatten().map(Self::read_part).collect()
         };
         let named = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
-        let mut own = schema.clone();
-        if let Value::Object(keywords) = &mut own {
-            keywords.retain(|key, _| !NESTING.contains(&key.as_str()));
-        }
-        let shape = Self {
+        let own = match schema {
+            Value::Object(keywords) => {
+                let plain = keywords.iter().filter(|(key, _)| !NESTING.contains(&key.as_str()));
+                plain.map(|(key, value)| (key.clone(), value.clone())).collect()
+            }
+            truth => truth.clone(),
+        };
+        Ok(Self {
             kinds: validator(&implied_types(schema))?,
             own: validator(&own)?,
             names_values: ["const", "enum"].iter().any(|key| schema.get(key).is_some()),
@@ -61,12 +70,10 @@ impl Shape {
             items: one("items")?,
             contains: one("contains")?,
             properties: named
-                .map(|(key, inner)| Ok((key.clone(), Self::read(inner)?)))
+                .map(|(key, inner)| Ok((key.clone(), Self::read_part(inner)?)))
                 .collect::<Parsed<_>>()?,
             other_properties: one("additionalProperties")?,
-        };
-        // Only the whole schema shows whether the keywords that hold others are well formed.
-        validator(schema).map(|_| shape)
+        })
     }
 
     /// A list also passes if each item does, and text if the number or truth value that it spells does.
