@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -52,7 +52,7 @@ impl Source {
             Kind::Link => {
                 let above = sandbox::open_beneath(top, &Path::new(".").join(path).with_file_name("."))?;
                 let target = rustix::fs::readlinkat(above, path.file_name().unwrap_or_default(), Vec::new())?;
-                Ok(Self::Bytes(OsStr::from_bytes(target.as_bytes()).to_owned().into_vec()))
+                Ok(Self::Bytes(target.into_bytes()))
             }
             Kind::Special => Ok(Self::Bytes(Vec::new())),
         }

@@ -103,9 +103,8 @@ impl Work {
     /// Merges an earlier run's edits into the workspace, but for those that the journal says the user has had.
     pub fn go_on_from(&mut self, earlier: &Edits, journal: Option<&Journal>) -> io::Result<Resumed> {
         let workspace = self.start.host.0.join("workspace");
-        let touched = earlier.all.iter().map(|edit| &edit.path);
-        for path in touched {
-            self.start.manifest.raise(&workspace, path)?;
+        for edit in &earlier.all {
+            self.start.manifest.raise(&workspace, &edit.path)?;
         }
         let mut originals = originals::Writer::open(&self.folder.join(ORIGINALS))?;
         let mut resumed =
