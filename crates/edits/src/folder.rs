@@ -1,5 +1,6 @@
 //! The folder that edits are written into. No link in it is ever followed.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -36,6 +37,8 @@ pub(crate) struct Write<'a> {
     pub edit: &'a Edit,
     pub present: Option<Present>,
     pub new: Option<New>,
+    /// For a removal, the path that the file's content moves to. It is removed only once that is written.
+    pub moved_to: Option<&'a Path>,
 }
 
 pub(crate) struct New {
@@ -51,7 +54,11 @@ pub(crate) enum Side {
     Merged(Vec<u8>),
 }
 
-impl Write<'_> {
+impl<'a> Write<'a> {
+    pub fn new(edit: &'a Edit, present: Option<Present>, new: Option<New>) -> Self {
+        Self { edit, present, new, moved_to: None }
+    }
+
     pub fn change(&self) -> Change {
         version::change(self.present.is_some(), self.new.is_some())
     }
@@ -167,10 +174,10 @@ impl Folder {
         mut writes: Vec<Write<'a>>,
         modes: Modes,
     ) -> io::Result<Staged<'a>> {
-        // Removals go first, so that a file and a folder can trade places.
-        writes.sort_by_key(|write| write.new.is_some());
+        // Removals go first, so that a file and a folder can trade places. A moved file's goes last.
+        writes.sort_by_key(|write| (write.moved_to.is_some(), write.new.is_some()));
         let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(&self.path)?;
-        for (index, Write { edit, present, new }) in writes.iter().enumerate() {
+        for (index, Write { edit, present, new, .. }) in writes.iter().enumerate() {
             let Some(new) = new else { continue };
             let is_usual =
                 modes == Modes::UsualByUmask && present.is_none() && matches!(new.mode, 0o644 | 0o755);
@@ -186,11 +193,21 @@ impl Folder {
     /// Puts each staged write in its place. One that fails does not hold back the others.
     pub fn commit<'a>(&self, staged: Staged<'a>) -> Vec<(Write<'a>, io::Result<()>)> {
         let Staged { staging, writes } = staged;
-        let put = |(index, write): (usize, Write<'a>)| {
-            let result = self.put(&write, &staging.path().join(index.to_string()));
-            (write, result)
-        };
-        writes.into_iter().enumerate().map(put).collect()
+        let (mut results, mut written) = (Vec::new(), HashSet::new());
+        for (index, write) in writes.into_iter().enumerate() {
+            let result = match write.moved_to {
+                Some(path) if !written.contains(path) => {
+                    let why = format!("the agent moved it to {}, which was not written", path.display());
+                    Err(io::Error::new(io::ErrorKind::AlreadyExists, why))
+                }
+                _ => self.put(&write, &staging.path().join(index.to_string())),
+            };
+            if result.is_ok() {
+                written.insert(write.edit.path.as_path());
+            }
+            results.push((write, result));
+        }
+        results
     }
 
     fn put(&self, write: &Write<'_>, staged: &Path) -> io::Result<()> {

@@ -3,7 +3,7 @@
 //! Each `apply` has a numbered folder here. Its `entry.json` says whose changes came home, so that they
 //! do not come a second time. Its `undo` folder holds the reverse of what was written, as edits of its own.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -59,11 +59,20 @@ impl Journal {
         Self { folder: journals.join(evidence::digest(&name)) }
     }
 
+    /// Keeps [`Self::prune`] away until the file is dropped.
+    pub(crate) fn hold(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.folder)?;
+        let lock = File::open(&self.folder)?;
+        lock.lock().map(|()| lock)
+    }
+
     /// Removes what `--undo` would need of each `apply` that `may_go`, by its run and its time. What was
     /// applied stays on record, since a later run may carry those changes.
     pub fn prune(journals: &Path, may_go: impl Fn(&str, SystemTime) -> bool) -> io::Result<()> {
         for folder in listed(journals)? {
-            for entry in (Self { folder }).entries()? {
+            let journal = Self { folder };
+            let _held = journal.hold()?;
+            for entry in journal.entries()? {
                 if may_go(&entry.run, entry.folder.metadata()?.modified()?) {
                     sandbox::remove_tree(&entry.folder.join(UNDO))?;
                 }

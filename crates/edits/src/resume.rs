@@ -79,7 +79,7 @@ impl Edits {
             if aside.is_none() {
                 resumed.carried.push((edit.path.clone(), carry(&merge, steps_taken, base, originals)?));
             }
-            writes.push(Write { edit, present, new });
+            writes.push(Write::new(edit, present, new));
         }
         for (write, result) in folder.commit(folder.stage(self, writes, Modes::Exact)?) {
             let path = &write.edit.path;

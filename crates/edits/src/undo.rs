@@ -12,7 +12,9 @@ use crate::{Edits, Journal, Report};
 /// Undoes the last `apply` of the run with this identity that changed `target`. `None` if there is none.
 pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Report>> {
     let folder = Folder::lock(target)?;
-    for entry in Journal::of(journals, target).entries_of(run)? {
+    let journal = Journal::of(journals, target);
+    let _held = journal.hold()?;
+    for entry in journal.entries_of(run)? {
         match entry.reverse()? {
             None if entry.moves.is_empty() => entry.remove()?,
             reverse => return undo_entry(entry, reverse.unwrap_or_default(), &folder).map(Some),
@@ -39,7 +41,7 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
             Merge { edits: &reverse, edit, folder, ours: present.as_ref().map(|present| &present.version) };
         match merge.three_way(edit.before.as_ref(), edit.after.as_ref())? {
             Merged::Settled => report.already_there += 1,
-            Merged::Clean(new) => writes.push(Write { edit, present, new }),
+            Merged::Clean(new) => writes.push(Write::new(edit, present, new)),
             Merged::Conflict(_) => {
                 report
                     .conflicts

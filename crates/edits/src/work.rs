@@ -239,7 +239,7 @@ impl Work {
     pub fn trim(self, mut edits: Edits) -> io::Result<usize> {
         // The agent's home and temporary files go first, to make room.
         sandbox::remove_all_but(&self.host(), |path| path.starts_with("workspace"))?;
-        let dropped = drop_ignored_if_short(&mut edits, free_bytes(&self.folder)?);
+        let dropped = drop_ignored_if_short(&mut edits, &self.folder.join(WORKSPACE))?;
         let draft = self.folder.join("originals.draft");
         File::create(&draft)?;
         let mut originals = originals::Writer::open(&draft)?;
@@ -274,19 +274,21 @@ fn is_in_workspace(edit: &Edit) -> bool {
     edit.after.as_ref().is_some_and(|after| matches!(after.place, Place::Workspace))
 }
 
-fn drop_ignored_if_short(edits: &mut Edits, free: u64) -> usize {
+fn drop_ignored_if_short(edits: &mut Edits, workspace: &Path) -> io::Result<usize> {
     let is_output = |(edit, aside): &(&Edit, _)| *aside == Some(Aside::Ignored) && is_in_workspace(edit);
     let output: Vec<bool> = edits.select_all().iter().map(is_output).collect();
-    let ignored = edits.all.iter_mut().zip(output).filter(|(_, is_output)| *is_output);
-    let ignored: Vec<&mut Version> = ignored.filter_map(|(edit, _)| edit.after.as_mut()).collect();
-    if ignored.iter().map(|version| version.size).fold(0, u64::saturating_add) <= free {
-        return 0;
+    let ignored: Vec<&mut Edit> =
+        edits.all.iter_mut().zip(output).filter_map(|(edit, is_output)| is_output.then_some(edit)).collect();
+    // A sparse file takes less than its size.
+    let found = ignored.iter().filter_map(|edit| workspace.join(&edit.path).symlink_metadata().ok());
+    if found.map(|found| found.blocks() * 512).sum::<u64>() <= free_bytes(workspace)? {
+        return Ok(0);
     }
     let count = ignored.len();
-    for version in ignored {
+    for version in ignored.into_iter().filter_map(|edit| edit.after.as_mut()) {
         version.place = Place::Nowhere;
     }
-    count
+    Ok(count)
 }
 
 impl Edits {

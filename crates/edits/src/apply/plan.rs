@@ -27,15 +27,13 @@ pub(super) struct Plan<'a> {
     pub writes: Vec<Write<'a>>,
     /// The edits that need no write to count as applied.
     pub settled: Vec<&'a Edit>,
-    /// The old and the new path of each file that the agent moved, and whose edits by the user move along.
-    pub moved: Vec<(&'a Path, &'a Path)>,
     pub report: Report,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(edits: &'a Edits, request: &'a Request<'a>, folder: &'a Folder, past: &'a Past) -> Self {
-        let (writes, settled, moved, report) = Default::default();
-        let mut plan = Self { edits, request, folder, past, writes, settled, moved, report };
+        let (writes, settled, report) = Default::default();
+        let mut plan = Self { edits, request, folder, past, writes, settled, report };
         let none = Taken::new();
         for (edit, aside) in edits.select(Some(request.folder), request.paths) {
             match aside {
@@ -96,7 +94,7 @@ impl<'a> Plan<'a> {
                 Some(marked)
             }
         };
-        self.writes.push(Write { edit, present, new });
+        self.writes.push(Write::new(edit, present, new));
         Ok(())
     }
 
@@ -128,6 +126,7 @@ impl<'a> Plan<'a> {
 
     pub fn carry_out(self, journal: &Journal) -> io::Result<Report> {
         let Self { edits, request, folder, past, writes, mut settled, mut report, .. } = self;
+        let _held = journal.hold()?;
         let mut entry = journal.add(&edits.run.identity)?;
         if !writes.is_empty() {
             let prepared = folder

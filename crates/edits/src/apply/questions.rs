@@ -1,6 +1,5 @@
 //! Takes out of a plan what needs a person's consent and does not get it.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -66,13 +65,10 @@ impl Plan<'_> {
             }
         }
         let mut uncommitted = Uncommitted::new(self.edits, self.folder, &self.writes, self.past);
-        let arriving: HashSet<&Path> = self.writes.iter().map(|write| write.edit.path.as_path()).collect();
         let mut destroying = Vec::new();
         for write in std::mem::take(&mut self.writes) {
-            // A moved file's content lives on at its new path, unless that write has been turned down.
-            let has_moved =
-                self.moved.iter().any(|(from, to)| *from == write.edit.path && arriving.contains(to));
-            match !has_moved && uncommitted.is_destroyed_by(&write)? {
+            // A moved file's content lives on at its new path.
+            match write.moved_to.is_none() && uncommitted.is_destroyed_by(&write)? {
                 true => destroying.push(write),
                 false => self.writes.push(write),
             }

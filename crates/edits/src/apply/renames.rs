@@ -53,8 +53,8 @@ impl<'a> Plan<'a> {
         if let Some(new) = self.writes.get_mut(index).and_then(|write| write.new.as_mut()) {
             new.content = Side::Merged(merged);
         }
-        self.writes.push(Write { edit: removal, present: Some(present), new: None });
-        self.moved.push((path, self.writes.get(index).map_or(path, |write| &write.edit.path)));
+        let moved_to = self.writes.get(index).map(|write| write.edit.path.as_path());
+        self.writes.push(Write { edit: removal, present: Some(present), new: None, moved_to });
         Ok(true)
     }
 }

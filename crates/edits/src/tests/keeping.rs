@@ -50,6 +50,15 @@ fn a_bundle_that_is_short_of_room_holds_edits_and_commits_before_ignored_output(
 }
 
 #[test]
+fn sparse_ignored_output_counts_by_the_room_that_it_takes() {
+    let project = Project::repository("echo build > .gitignore");
+    let edits = project.run("mkdir build; truncate -s 8T build/disk; echo end >> build/disk");
+    let request = Request { paths: &["build".into()], ..project.request() };
+    assert_complete(&project.apply_as(&edits, &request, false));
+    assert_eq!(project.shell("tail -c4 build/disk"), "end\n");
+}
+
+#[test]
 fn a_bundle_alone_says_what_it_lacks() {
     let project = Project::new("true");
     let running = project.start(None).does("truncate -s 70M large; echo x > small");

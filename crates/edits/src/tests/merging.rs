@@ -191,6 +191,42 @@ fn the_users_edit_follows_a_file_that_the_agent_moved() {
 }
 
 #[test]
+fn a_moved_file_stays_where_it_is_if_its_new_place_cannot_be_written() {
+    let project = Project::repository(LINES);
+    let edits = project.run("mkdir lib; mv a lib/moved");
+    project.shell("sed -i 29s/.*/user/ a; echo mine > lib");
+    let before = project.tree();
+    assert_eq!(paths(&project.apply_as(&edits, &project.request(), true).conflicts), ["a", "lib/moved"]);
+    assert_eq!(project.tree(), before);
+    project.shell("rm lib");
+    assert_complete(&project.apply(&edits));
+    assert_eq!(project.shell("sed -n 29p lib/moved; test ! -e a"), "user\n");
+}
+
+#[test]
+fn pruning_waits_for_whoever_is_using_a_journal() {
+    let project = Project::repository(LINES);
+    assert_complete(&project.apply(&project.run("echo agent > b")));
+    let in_use = Journal::of(&project.journals(), &project.folder).hold().unwrap();
+    let (journals, is_in_use) = (project.journals(), std::sync::atomic::AtomicBool::new(true));
+    std::thread::scope(|scope| {
+        let may_go = |_: &str, _| !is_in_use.load(std::sync::atomic::Ordering::SeqCst);
+        let pruning = scope.spawn(move || Journal::prune(&journals, may_go).unwrap());
+        // The kernel lists a lock that is waited for with an arrow.
+        let inode = format!(":{} ", std::os::unix::fs::MetadataExt::ino(&in_use.metadata().unwrap()));
+        let waits = || {
+            fs::read_to_string("/proc/locks").unwrap().lines().any(|l| l.contains("->") && l.contains(&inode))
+        };
+        while !pruning.is_finished() && !waits() {
+            std::thread::yield_now();
+        }
+        is_in_use.store(false, std::sync::atomic::Ordering::SeqCst);
+        drop(in_use);
+    });
+    assert_eq!(project.shell("find ../applied -name undo"), "");
+}
+
+#[test]
 fn an_untracked_file_is_replaced_whole_only_with_consent_unless_an_agent_made_it() {
     let project = Project::repository(LINES);
     project.shell("seq 500 > draft");
