@@ -3,6 +3,9 @@
 //! One reading is enough to meet what a schema asks for, and one is enough to meet what it forbids. So the
 //! keywords that hold other schemas are followed here, and the rest are left to a validator.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
@@ -36,6 +39,22 @@ pub(crate) struct Shape {
     contains: Option<Box<Self>>,
     properties: Vec<(String, Self)>,
     other_properties: Option<Box<Self>>,
+}
+
+/// A value that is being judged. Each item of a list asks the same of it, so it remembers its answers.
+struct Whole<'a> {
+    value: &'a Value,
+    might_fit: RefCell<HashMap<*const Shape, bool>>,
+}
+
+impl<'a> Whole<'a> {
+    fn of(value: &'a Value) -> Self {
+        Self { value, might_fit: RefCell::default() }
+    }
+
+    fn might_fit(&self, shape: &Shape) -> bool {
+        *self.might_fit.borrow_mut().entry(shape).or_insert_with(|| shape.might_fit(self.value))
+    }
 }
 
 impl Shape {
@@ -78,10 +97,10 @@ impl Shape {
 
     /// A list also passes if each item does, and text if the number or truth value that it spells does.
     pub fn accepts(&self, value: &Value) -> bool {
-        self.accepts_part(value, value)
+        self.accepts_part(value, &Whole::of(value))
     }
 
-    fn accepts_part(&self, part: &Value, whole: &Value) -> bool {
+    fn accepts_part(&self, part: &Value, whole: &Whole<'_>) -> bool {
         self.fits(part, whole)
             || match part {
                 Value::Array(items) => {
@@ -92,15 +111,15 @@ impl Shape {
     }
 
     /// Whether this one reading of `whole` fits, while no reading of it is forbidden.
-    fn fits(&self, reading: &Value, whole: &Value) -> bool {
+    fn fits(&self, reading: &Value, whole: &Whole<'_>) -> bool {
         let fits = |inner: &Self| inner.fits(reading, whole);
         self.kinds.is_valid(reading)
             && self.own.is_valid(reading)
-            && self.not.as_ref().is_none_or(|forbidden| !forbidden.might_fit(whole))
+            && self.not.as_ref().is_none_or(|forbidden| !whole.might_fit(forbidden))
             && self.all_of.iter().all(fits)
             && (self.any_of.is_empty() || self.any_of.iter().any(fits))
             && (self.one_of.is_empty() || self.one_of.iter().filter(|inner| fits(inner)).count() == 1)
-            && self.members_pass(reading, |inner, member| inner.fits(member, member))
+            && self.members_pass(reading, |inner, member| inner.fits(member, &Whole::of(member)))
     }
 
     /// Whether some server could take the value for one that fits. A value of the wrong type could be anything.
@@ -110,7 +129,7 @@ impl Shape {
         let might_fit = |reading: &Value| {
             let might_fit = |inner: &Self| inner.might_fit(reading);
             self.own.is_valid(reading)
-                && self.not.as_ref().is_none_or(|inner| !inner.fits(reading, reading))
+                && self.not.as_ref().is_none_or(|inner| !inner.fits(reading, &Whole::of(reading)))
                 && self.all_of.iter().all(might_fit)
                 && [&self.any_of, &self.one_of].iter().all(|all| all.is_empty() || all.iter().any(might_fit))
                 && self.members_pass(reading, Self::might_fit)
@@ -203,5 +222,15 @@ mod tests {
                 }
             }
         }
+    }
+
+    /// Were the whole list searched again for each of its items, this would take hours.
+    #[test]
+    fn a_long_list_under_a_not_is_searched_once() {
+        let shape = Shape::read(&json!({ "type": "string", "not": { "const": "admin" } })).unwrap();
+        let mut names = vec![json!("user"); 100_000];
+        assert!(shape.accepts(&names.clone().into()));
+        names.push(json!("admin"));
+        assert!(!shape.accepts(&names.into()));
     }
 }
