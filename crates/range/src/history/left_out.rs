@@ -4,7 +4,7 @@
 //! its stand-in. Git has a way for that, the sparse checkout.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -45,11 +45,12 @@ impl Copy<'_> {
         let settings = repository.join("config");
         self.manifest.raise(self.root, &settings)?;
         // The copy's own is read, since it may have been rid of credentials.
-        let own = {
-            let file = sandbox::open_beneath(fs::File::open(self.root)?, &settings);
-            file.and_then(io::read_to_string).unwrap_or_default().into_bytes()
-        };
-        self.add(&settings, |file| fs::write(file, [SETTINGS.as_bytes(), &own].concat()))
+        let mut text = SETTINGS.as_bytes().to_vec();
+        match sandbox::open_beneath(fs::File::open(self.root)?, &settings) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            own => _ = own?.read_to_end(&mut text)?,
+        }
+        self.add(&settings, |file| fs::write(file, text))
     }
 
     fn mark_in_index(&mut self, repository: &Path, objects: &Objects, paths: &[PathBuf]) -> io::Result<()> {

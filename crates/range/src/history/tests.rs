@@ -169,3 +169,10 @@ fn git_moves_between_commits_in_which_a_withheld_file_differs() {
     let work = "git switch -q side; git switch -q main; git rebase -q main side; git reset -q --hard main~; git status -s; find * -type f";
     assert_eq!(case.inside(work), "code\n");
 }
+
+#[test]
+fn settings_that_are_not_utf8_are_kept() {
+    let script = "echo answer-1 > key; git save Key; git config user.name \"$(printf 'Jos\\351')\"";
+    let printed = Case::new(script, &["key"]).inside("git config --local user.name | od -An -tx1");
+    assert_eq!(printed.trim(), "4a 6f 73 e9 0a");
+}
