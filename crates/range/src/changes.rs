@@ -32,17 +32,15 @@ pub(crate) struct Changes {
 pub(crate) struct Recording<'a> {
     pub log: &'a Log,
     pub evidence_limit: u64,
-    /// The paths in the agent's home folder that a later run may go on from.
-    pub keep: &'a [PathBuf],
 }
 
 impl Changes {
     /// Takes the dead agent's folder out of the range, and finds its changes. With no `recording`, they go
-    /// in no log.
-    pub fn of(work: &Work, live: &Path, recording: Option<&Recording<'_>>) -> Self {
+    /// in no log. `keep` has the paths in its home folder that a later run may go on from.
+    pub fn of(work: &Work, live: &Path, keep: &[PathBuf], recording: Option<&Recording<'_>>) -> Self {
         _ = fs::remove_file(live.join(RESERVE));
         let mut changes = Self::default();
-        let gap = match changes.read(work, recording) {
+        let gap = match changes.read(work, live, keep, recording) {
             Ok(0) => None,
             Ok(count) => Some(format!("{count} path(s) in the workspace are too long to record")),
             Err(error) => Some(format!("the workspace's changes could not be read: {error}")),
@@ -58,11 +56,19 @@ impl Changes {
         changes
     }
 
-    fn read(&mut self, work: &Work, recording: Option<&Recording<'_>>) -> io::Result<u64> {
+    fn read(
+        &mut self,
+        work: &Work,
+        live: &Path,
+        keep: &[PathBuf],
+        recording: Option<&Recording<'_>>,
+    ) -> io::Result<u64> {
         work.take_host()?;
         let (found, too_long) = work.edits()?;
         let found = self.found.insert(found);
+        let home = work.host().join("home");
         let Some(recording) = recording.filter(|recording| recording.log.failure().is_none()) else {
+            resume::set_aside(keep, &home, &live.join(WORK))?;
             return Ok(too_long);
         };
         let log = recording.log;
@@ -70,7 +76,7 @@ impl Changes {
         let free = edits::free_bytes(log.folder())? / 2;
         let allowed = recording.evidence_limit.saturating_sub(log.size());
         let mut room = Room { allowed, free, limit_was_reached: false };
-        self.troubles = resume::keep(log, recording.keep, &work.host().join("home"), &mut room)?;
+        self.troubles = resume::keep(log, keep, &home, &mut room)?;
         let recorded = found.record(log, &mut room);
         self.recorded = log.failure().is_none().then_some(recorded);
         self.passed_the_limit = room.limit_was_reached;
@@ -88,9 +94,10 @@ impl Changes {
     ) -> io::Result<Option<String>> {
         let recorded = self.recorded.zip(sealed);
         // A mask may have changed the paths in the events too.
-        let is_safe =
-            recorded.as_ref().is_some_and(|(edits, log)| edits.is_all_in_bundle() && !log.has_mask());
-        if is_safe || self.found.as_ref().is_some_and(|found| found.all.is_empty()) {
+        let is_safe = recorded.as_ref().is_some_and(|(edits, log)| {
+            edits.all.is_empty() || (edits.is_all_in_bundle() && !log.has_mask())
+        });
+        if is_safe {
             return Ok(None);
         }
         let identity = work.identity().to_owned();

@@ -141,8 +141,8 @@ fn see_through(
 }
 
 fn record_changes(run: &Run<'_>, work: &Work) -> Changes {
-    let recording = Recording { log: run.log, evidence_limit: run.limits.evidence, keep: &run.contract.keep };
-    let mut changes = Changes::of(work, run.claim.folder(), Some(&recording));
+    let recording = Recording { log: run.log, evidence_limit: run.limits.evidence };
+    let mut changes = Changes::of(work, run.claim.folder(), &crate::resume::wanted(run), Some(&recording));
     if changes.passed_the_limit {
         watch::evidence_is_full(run.switch, run.limits.evidence);
     }

@@ -4,46 +4,75 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use control::Home;
 use edits::{Journal, Room, Work};
 use evidence::{Bundle, Event, Log, STREAM_CAP};
 
 use crate::workspace::give;
 use crate::{Refusal, Run, edits_of};
 
-/// Records the files under `wanted`, from the dead agent's home folder. Gives what the operator should hear of.
-pub(crate) fn keep(log: &Log, wanted: &[PathBuf], home: &Path, room: &mut Room) -> io::Result<Vec<String>> {
-    let mut troubles = Vec::new();
-    if wanted.is_empty() || log.withholds_conversation() || !home.exists() {
-        return Ok(troubles);
+/// The folder in a run's kept work that holds a conversation which its bundle could not take.
+const CONVERSATION: &str = "conversation";
+
+/// Visits each plain file under `wanted`, with its path from `home` and its size. No link is followed.
+fn each_file(home: &Path, wanted: &[PathBuf], mut visit: impl FnMut(&Path, u64)) -> io::Result<()> {
+    if wanted.is_empty() || !home.exists() {
+        return Ok(());
     }
-    let root = File::open(home)?;
     sandbox::survey(home, |found| {
         let path = found.path.strip_prefix(home).unwrap_or(found.path);
         let is_wanted = wanted.iter().any(|top| path.starts_with(top));
-        if !found.is_file() {
-            return is_wanted || wanted.iter().any(|top| top.starts_with(path));
+        if is_wanted && found.is_file() {
+            visit(path, found.size());
         }
+        !found.is_file() && (is_wanted || wanted.iter().any(|top| top.starts_with(path)))
+    })
+}
+
+/// The paths in the agent's home folder that a later run may go on from.
+pub(crate) fn wanted(run: &Run<'_>) -> Vec<PathBuf> {
+    if run.log.withholds_conversation() { Vec::new() } else { run.contract.keep.clone() }
+}
+
+/// Records the files under `wanted`, from the dead agent's home folder. Gives what the operator should hear of.
+pub(crate) fn keep(log: &Log, wanted: &[PathBuf], home: &Path, room: &mut Room) -> io::Result<Vec<String>> {
+    let mut troubles = Vec::new();
+    each_file(home, wanted, |path, size| {
         let mut read = || {
-            let fits = found.size() <= STREAM_CAP && room.take(found.size());
-            let file = sandbox::open_beneath(&root, path).ok().filter(|_| fits)?;
+            let fits = size <= STREAM_CAP && room.take(size);
+            let file = sandbox::open_beneath(File::open(home).ok()?, path).ok().filter(|_| fits)?;
             let mut bytes = Vec::new();
             file.take(STREAM_CAP).read_to_end(&mut bytes).ok().map(|_| bytes)
         };
-        match (is_wanted.then(&mut read), path.to_str()) {
-            (None, _) => {}
-            (Some(Some(bytes)), Some(path)) => {
+        match read().zip(path.to_str()) {
+            Some((bytes, path)) => {
                 log.append(Event::FileKept { path: path.to_owned(), content: log.keep(&bytes) });
             }
-            _ => troubles.push(format!("~/{} is too large, or too oddly named, to keep", path.display())),
+            None => troubles.push(format!("~/{} is too large, or too oddly named, to keep", path.display())),
         }
-        false
     })?;
     Ok(troubles)
 }
 
+/// Moves the files under `wanted` into the `work` folder, when no log can take them.
+pub(crate) fn set_aside(wanted: &[PathBuf], home: &Path, work: &Path) -> io::Result<()> {
+    let (mut paths, aside) = (Vec::new(), work.join(CONVERSATION));
+    each_file(home, wanted, |path, _| paths.push(path.to_owned()))?;
+    for path in paths {
+        aside.join(&path).parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::rename(home.join(&path), aside.join(&path))?;
+    }
+    Ok(())
+}
+
+/// Where [`set_aside`] has left the run's conversation, if it has.
+fn aside(bundle: &Bundle, home: &Home) -> io::Result<PathBuf> {
+    Ok(home.work().join(bundle.identity()?).join(CONVERSATION))
+}
+
 /// Whether the run left a conversation to go on with.
-pub fn has_conversation(bundle: &Bundle) -> io::Result<bool> {
-    let (mut kept, mut spoke) = (false, false);
+pub fn has_conversation(bundle: &Bundle, home: &Home) -> io::Result<bool> {
+    let (mut kept, mut spoke) = (aside(bundle, home)?.exists(), false);
     for record in bundle.records()? {
         match record?.event {
             Event::FileKept { .. } => kept = true,
@@ -63,7 +92,7 @@ pub(crate) fn restore(
     owner: Option<u32>,
 ) -> Result<(), Refusal> {
     restore_edits(run, earlier, work, &folder.join("workspace"), owner)
-        .and_then(|()| restore_home(earlier, folder, owner))
+        .and_then(|()| restore_home(earlier, run.home, folder, owner))
         .map_err(|error| Refusal::new(format!("cannot go on from the earlier run: {error}")))
 }
 
@@ -105,17 +134,23 @@ fn restore_edits(
     Ok(())
 }
 
-fn restore_home(earlier: &Path, folder: &Path, owner: Option<u32>) -> io::Result<()> {
-    let bundle = Bundle::at(earlier.to_owned());
-    for record in bundle.records()? {
-        let Event::FileKept { path, content } = record?.event else { continue };
+fn restore_home(earlier: &Path, home: &Home, folder: &Path, owner: Option<u32>) -> io::Result<()> {
+    let put = |path: &Path, bytes: Vec<u8>| {
         let path = Path::new("home").join(path);
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(io::Error::other(format!("{} leaves the home folder", path.display())));
         }
         folder.join(&path).parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(folder.join(&path), bundle.read(&content)?)?;
-        give(folder, &path, owner)?;
+        fs::write(folder.join(&path), bytes)?;
+        give(folder, &path, owner)
+    };
+    let bundle = Bundle::at(earlier.to_owned());
+    for record in bundle.records()? {
+        if let Event::FileKept { path, content } = record?.event {
+            put(path.as_ref(), bundle.read(&content)?)?;
+        }
     }
-    Ok(())
+    let (mut paths, aside) = (Vec::new(), aside(&bundle, home)?);
+    each_file(&aside, &[PathBuf::new()], |path, _| paths.push(path.to_owned()))?;
+    paths.iter().try_for_each(|path| put(path, fs::read(aside.join(path))?))
 }

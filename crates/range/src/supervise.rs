@@ -116,7 +116,7 @@ fn provide_for_a_crash(run: &Run<'_>, cleanup: &Cleanup) -> io::Result<()> {
         identity: Bundle::at(run.claim.bundle().to_owned()).identity()?,
         has_masks: run.log.has_mask(),
         evidence_limit: run.limits.evidence,
-        keep: run.contract.keep.clone(),
+        keep: crate::resume::wanted(run),
     };
     let live = run.claim.folder();
     let mut files = vec![recovery.save(live)?, cleanup.save(live)?, live.to_owned()];

@@ -33,7 +33,7 @@ pub fn run(arguments: Run, home: Home, json: bool) -> Done {
             assurance::gate::may_go_on_from(earlier.folder(), &contract, &home)?;
         }
         if let (Some(preset), Command::Words(words)) = (&contract.preset, &mut contract.agent.command)
-            && range::has_conversation(&earlier)?
+            && range::has_conversation(&earlier, &home)?
         {
             preset.resume(words);
         }

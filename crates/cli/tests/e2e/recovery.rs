@@ -115,6 +115,22 @@ fn masked_changes_come_home_whole_and_stay_out_of_the_bundle_after_a_kill_too() 
 }
 
 #[test]
+fn a_masked_runs_conversation_outlives_a_kill_outside_its_bundle() {
+    as_plain_user(|lab| {
+        let data = json!({ "customers": { "pattern": "CUST-[0-9]{6}", "mask": true } });
+        let contract = json!({ "data": data, "agent": { "keep": ["~/memory"] } });
+        let script = "mkdir ~/memory; echo CUST-$((123455 + 1)) | tee ~/lost > ~/memory/log; ln -s ../lost ~/memory/link";
+        // With nothing to keep, it is still a run to go on from.
+        killed_after(lab, contract.clone(), "true");
+        lab.proofrange(&["run", "--from", "last", "--", "true"]).exits(0);
+        killed_after(lab, contract.clone(), script);
+        let file = lab.contract(contract, "find ~ -name lost -o -name link; tr 1-6 a-f < ~/memory/log");
+        assert_eq!(lab.proofrange(&["run", &file, "--from", "last"]).exits(0).lines(), ["CUST-abcdef"]);
+        assert_eq!(lab.as_root("grep -rl CUST-123456 home/state/runs || true"), "");
+    });
+}
+
+#[test]
 fn a_run_that_fills_the_state_folder_is_sealed_and_its_notes_come_home() {
     as_plain_user(|lab| {
         let fill = "for n in $(seq 300); do head -c 1000000 /dev/urandom > out/$n; done; sleep 100";
