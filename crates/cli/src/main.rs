@@ -81,7 +81,7 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Reject(answer) => {
             commands::approvals::answer(&home?, &answer.id, false, &answer.person, json)
         }
-        Command::Review(review) => commands::receipts::review(&home?, &review, json),
+        Command::Review(review) => commands::review::review(&home?, &review, json),
         Command::Receipt { runs, out } => commands::receipts::receipt(&home?, &runs, out.as_deref(), json),
         Command::Sign { file, person } if Folder::at(&file).is_some() => {
             commands::records::sign(&home?, &file, &person, json)

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
-use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Packet, Ruling, ToolCall};
+use crate::packet::Packet;
+use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Ruling, ToolCall};
 use crate::words::{Answer, Change, Errand, Outcome, StopReason, Stream};
 
 /// A commit's id for each of git's refs, and the text of `HEAD`.

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::content::Content;
-use crate::event::Headers;
 use crate::words::{Decision, Enforcement};
 
 /// A screenshot, or another file that was sent to a model.
@@ -75,31 +73,6 @@ pub struct Intent {
     /// A write's body, if it was read whole before the decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Content>,
-}
-
-/// All that a person is shown of a request that waits for them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Packet {
-    pub id: String,
-    pub host: String,
-    /// The method.
-    pub action: String,
-    /// The URL.
-    pub target: String,
-    #[serde(flatten)]
-    pub intent: Intent,
-    pub headers: Headers,
-    /// The SHA-256 of all that the approval is bound to.
-    pub digest: String,
-    /// Why it waits.
-    pub reason: String,
-    /// The rule's own `why`.
-    pub purpose: Option<String>,
-    pub risk: Vec<String>,
-    /// What the agent did just before.
-    pub trace: Vec<String>,
-    pub rollback: Option<String>,
-    pub expires: Timestamp,
 }
 
 /// What the contract declares of the world, for the receipt.

@@ -40,7 +40,7 @@ impl Operator for AtTheConsole {
             person: Person { name: Some(self.name()), note },
         };
         let (_, proposals) =
-            super::receipts::mark(&self.home, &review).map_err(|failure| failure.to_string())?;
+            super::review::mark(&self.home, &review).map_err(|failure| failure.to_string())?;
         Ok(json!({ "rate": assurance::reviews::rate(proposals.iter()), "proposals": proposals }))
     }
 }

@@ -27,6 +27,7 @@ pub mod records;
 pub mod recovery;
 pub mod replay;
 pub mod reports;
+pub mod review;
 pub mod run;
 pub mod twin;
 pub mod work;
