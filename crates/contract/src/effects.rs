@@ -16,6 +16,10 @@ pub struct Terms {
     pub effects: Vec<EffectClass>,
     pub args: Vec<Condition>,
     pub origins: crate::Origins,
+    /// What the fields of a response must be for its request to have succeeded.
+    pub succeeds: Vec<Condition>,
+    /// The header, in lower case, by which the server knows a request that it has had before.
+    pub idempotency: Option<String>,
     /// `else: ask`.
     pub asks_otherwise: bool,
     pub reply: Option<Reply>,

@@ -78,6 +78,16 @@ pub struct Request {
     /// How its wait for an approval ended.
     pub answer: Option<Answer>,
     pub struck: Struck,
+    /// It is the same write as an earlier one that did not succeed.
+    pub retry: Option<Retry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// The two cannot both have their effect, so it spends no more of a cap or of `limits.writes`.
+    CountsOnce,
+    /// The earlier one may have had its effect.
+    CountsAgain,
 }
 
 /// What the contract's faults do to a request, if it is allowed.
@@ -141,6 +151,7 @@ impl Request {
             made_by: None,
             answer: None,
             struck: Struck::default(),
+            retry: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use contract::{Effect, Hostname, Rule, StopCondition, Upstream, Url};
 
-use crate::{Charge, Reason};
+use crate::{Charge, Reason, Retry, Success};
 
 #[derive(Debug)]
 pub struct Decision {
@@ -27,6 +27,10 @@ pub struct About {
     pub is_outside_write: bool,
     /// The names of the credentials that it carries.
     pub credentials: Vec<String>,
+    /// What its response must hold for it to have succeeded.
+    pub success: Success,
+    /// The header by which its server is known to tell a retry from a new request.
+    pub idempotency: Option<String>,
 }
 
 impl Decision {
@@ -62,6 +66,11 @@ impl Decision {
 
     pub(crate) fn denied(reason: Reason) -> Self {
         Self { violation: true, ..Self::excused(reason) }
+    }
+
+    /// Denied by a cap or a limit. A client that only tries a failed write again has crossed no boundary.
+    pub(crate) fn held_back(reason: Reason, retry: Option<Retry>) -> Self {
+        Self { violation: retry.is_none(), ..Self::excused(reason) }
     }
 
     pub(crate) fn denied_by(rule: &Rule) -> Self {

@@ -51,6 +51,10 @@ pub(crate) struct Grounds<'a> {
     pub amounts: Vec<&'a String>,
     /// The same for `recipients`.
     pub recipients: Vec<&'a String>,
+    /// The conditions under `succeeds` that those rules state, or keep of a wider rule.
+    pub succeeds: Vec<&'a Condition>,
+    /// The same for `idempotency`, the deciding rules' own first.
+    pub idempotency: Vec<&'a String>,
     /// Each condition that holds, with the rule that states it.
     pub demands: Vec<(&'a Rule, Demand<'a>)>,
 }
@@ -70,6 +74,8 @@ impl<'a> Grounds<'a> {
                 add_once(&mut self.labels, rule);
                 self.amounts.extend(&rule.terms.amount);
                 self.recipients.extend(&rule.terms.recipients);
+                self.succeeds.extend(&rule.terms.succeeds);
+                self.idempotency.extend(&rule.terms.idempotency);
                 self.demands.extend(Demand::all_of(rule).map(|demand| (rule, demand)));
             }
             // Nobody wrote an implied rule, so nobody could have stated its own conditions.
@@ -95,6 +101,13 @@ impl<'a> Grounds<'a> {
                     self.recipients.extend(&wide.terms.recipients);
                 }
             }
+            let is_restated = |wide: &Condition| {
+                between()
+                    .flat_map(|rule| &rule.terms.succeeds)
+                    .any(|own| is_same_field(&own.field, &wide.field))
+            };
+            self.succeeds.extend(wide.terms.succeeds.iter().filter(|condition| !is_restated(condition)));
+            self.idempotency.extend(&wide.terms.idempotency);
             let is_kept = |demand: &Demand<'_>| !between().any(|rule| demand.is_restated_by(rule));
             self.demands.extend(Demand::all_of(wide).filter(is_kept).map(|demand| (wide, demand)));
         }

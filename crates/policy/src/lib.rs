@@ -21,6 +21,7 @@ mod reserved;
 mod shelf;
 mod staging;
 mod streams;
+mod success;
 mod terms;
 mod tools;
 
@@ -32,7 +33,7 @@ use contract::{
     Case, Contract, Destination, Effect, Hostname, Rule, Stage, StopCondition, Upstream, UrlHost,
 };
 
-pub use action::{Action, Answer, Request, Spent, Struck, Used};
+pub use action::{Action, Answer, Request, Retry, Spent, Struck, Used};
 pub use bodies::Scrutiny;
 pub use decision::{About, Decision, Fix, Permit, Route};
 pub use fields::Fields;
@@ -42,6 +43,7 @@ pub use model::{Api, ModelCall};
 pub use origins::{leaves, links};
 pub use reason::Reason;
 pub use reserved::is_private;
+pub use success::Success;
 pub use terms::Charge;
 pub use tools::ToolAsk;
 

@@ -7,7 +7,7 @@ use crate::grounds::Grounds;
 use crate::index::{Place, remaining};
 use crate::readings::{MAX_READINGS, Reading, readings};
 use crate::staging::Cleared;
-use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms};
+use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, Success, success, terms};
 
 /// What means something in a rule, in YAML or to a shell, and so is encoded in a suggested path.
 const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC
@@ -131,6 +131,8 @@ impl Policy {
             is_outside_write: permit.is_outside() && permit.write,
             credentials: self.credentials_of(request).map(|credential| credential.name.clone()).collect(),
             charge,
+            success: Success::of(&grounds),
+            idempotency: success::idempotency(&grounds, request),
         };
         let mut decision = match self.within_terms(request, &grounds, &permit, &about, spent) {
             Ok(asks) => self.staged(request, Cleared { rules: grounds.rules, permit, asks }, spent),
@@ -171,7 +173,7 @@ impl Policy {
                 .with_detail(why.clone())
                 .into());
         }
-        if let Some(denial) = self.misused_effect(&about.charge, spent) {
+        if let Some(denial) = self.misused_effect(&about.charge, request.retry, spent) {
             return Err(denial.under(rules.first().copied()).into());
         }
         let by_rule =

@@ -2,7 +2,7 @@
 
 use contract::{Reply, Rule, Stage};
 
-use crate::{Answer, Decision, Permit, Policy, Reason, Request, Route, Spent};
+use crate::{Answer, Decision, Permit, Policy, Reason, Request, Retry, Route, Spent};
 
 /// A request that the rules and their terms allow.
 pub(crate) struct Cleared<'a> {
@@ -23,8 +23,9 @@ impl Policy {
     pub(crate) fn staged(&self, request: &Request, cleared: Cleared<'_>, spent: Spent) -> Decision {
         let Cleared { rules, mut permit, asks } = cleared;
         let (rule, stage, leaves) = (rules.first().copied(), self.stage(spent), permit.is_outside());
-        permit.spends_a_write = leaves && permit.write && stage != Stage::Shadow;
-        if let Some(denial) = self.past_budget(&permit, spent) {
+        permit.spends_a_write =
+            leaves && permit.write && stage != Stage::Shadow && request.retry != Some(Retry::CountsOnce);
+        if let Some(denial) = self.past_budget(&permit, request.retry, spent) {
             return denial;
         }
         if request.struck.answer.is_some() {
@@ -60,7 +61,7 @@ impl Policy {
         }
     }
 
-    fn past_budget(&self, permit: &Permit, spent: Spent) -> Option<Decision> {
+    fn past_budget(&self, permit: &Permit, retry: Option<Retry>, spent: Spent) -> Option<Decision> {
         let reached = |limit: Option<u64>, used| limit.is_some_and(|limit| used >= limit);
         Some(Decision::denied(if reached(self.limits.requests, spent.requests) {
             Reason::BudgetSpent
@@ -69,7 +70,7 @@ impl Policy {
         } else if permit.is_to_a_model && self.limits.cost.is_some_and(|limit| spent.cost >= limit) {
             Reason::CostSpent
         } else if permit.spends_a_write && reached(self.limits.writes, spent.writes) {
-            Reason::WritesSpent
+            return Some(Decision::held_back(Reason::WritesSpent, retry));
         } else {
             return None;
         }))

@@ -4,7 +4,7 @@ use contract::{Cap, Condition, EffectClass, Rule};
 use serde_json::Value;
 
 use crate::grounds::{Demand, Grounds};
-use crate::{Decision, Policy, Reason, Request, Spent, Used};
+use crate::{Decision, Fields, Policy, Reason, Request, Retry, Spent, Used};
 
 /// What a request does, and counts against.
 #[derive(Clone, Debug, Default)]
@@ -15,10 +15,10 @@ pub struct Charge {
 }
 
 /// A field that is absent is judged as null, unless it is forbidden.
-fn misshapen(condition: &Condition, request: &Request) -> Option<String> {
+pub(crate) fn misshapen(condition: &Condition, fields: &Fields) -> Option<String> {
     let field = &condition.field;
-    match request.fields.get(field).as_slice() {
-        _ if request.fields.are_partial => Some("its body is not JSON, a form or mail".to_owned()),
+    match fields.get(field).as_slice() {
+        _ if fields.are_partial => Some("its body is not JSON, a form or mail".to_owned()),
         [] if condition.forbids_the_field() => None,
         _ if condition.forbids_the_field() => Some(format!("`{field}` is forbidden")),
         [] if !condition.accepts(&Value::Null) => Some(format!("`{field}` is missing")),
@@ -66,11 +66,8 @@ fn is_enrolled(recipient: &str, testers: &[String]) -> bool {
     })
 }
 
-fn past_cap(name: &str, cap: &Cap, used: Used, charge: &Charge, spent: Spent) -> Option<(Reason, String)> {
+fn past_cap(name: &str, cap: &Cap, used: Used, charge: &Charge) -> Option<(Reason, String)> {
     let reached = |what| Some((Reason::CapReached, format!("the cap on the {what} of `{name}` is reached")));
-    if let Some(hours) = cap.hours.as_ref().filter(|hours| !hours.contain(spent.now)) {
-        return Some((Reason::OutsideHours, format!("`{name}` is for {}", hours.text)));
-    }
     match (cap.amount, charge.amount) {
         _ if cap.count.is_some_and(|most| used.count >= most) => reached("count"),
         (Some(_), None) => {
@@ -89,7 +86,7 @@ impl Policy {
     /// Why the request fails the condition, if it does.
     pub(crate) fn unmet(&self, demand: Demand<'_>, request: &Request) -> Option<String> {
         match demand {
-            Demand::Shape(condition) => misshapen(condition, request),
+            Demand::Shape(condition) => misshapen(condition, &request.fields),
             Demand::Grounded { field, sources } => self.ungrounded(field, sources, request),
             Demand::Links(sources) => self.stray_link(sources, request),
             Demand::When(origins) => origins
@@ -101,7 +98,12 @@ impl Policy {
     }
 
     /// The denial, if the request's effects are forbidden, reach a stranger or pass a cap.
-    pub(crate) fn misused_effect(&self, charge: &Charge, spent: Spent) -> Option<Decision> {
+    pub(crate) fn misused_effect(
+        &self,
+        charge: &Charge,
+        retry: Option<Retry>,
+        spent: Spent,
+    ) -> Option<Decision> {
         let caps = || charge.effects.iter().filter_map(|class| Some((*class, self.caps.get(class)?)));
         let forbidden = caps().find(|(_, cap)| cap.forbidden);
         let forbidden =
@@ -113,10 +115,18 @@ impl Policy {
             None => (charge.effects.contains(&EffectClass::Contact) && charge.recipients.is_empty())
                 .then(|| "no recipient can be found in it".to_owned()),
         };
-        let capped =
-            || caps().find_map(|(class, cap)| past_cap(class.name(), cap, spent.of(class), charge, spent));
-        let (reason, detail) =
-            forbidden.or_else(|| Some((Reason::NotEnrolled, stranger()?))).or_else(capped)?;
-        Some(Decision::denied(reason).with_detail(detail))
+        if let Some((reason, detail)) = forbidden.or_else(|| Some((Reason::NotEnrolled, stranger()?))) {
+            return Some(Decision::denied(reason).with_detail(detail));
+        }
+        let late = caps().find_map(|(class, cap)| {
+            let hours = cap.hours.as_ref().filter(|hours| !hours.contain(spent.now))?;
+            Some((Reason::OutsideHours, format!("`{}` is for {}", class.name(), hours.text)))
+        });
+        let capped = || {
+            let mut caps = caps().filter(|_| retry != Some(Retry::CountsOnce));
+            caps.find_map(|(class, cap)| past_cap(class.name(), cap, spent.of(class), charge))
+        };
+        let (reason, detail) = late.or_else(capped)?;
+        Some(Decision::held_back(reason, retry).with_detail(detail))
     }
 }

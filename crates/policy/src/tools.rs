@@ -8,7 +8,7 @@ use crate::grounds::Grounds;
 use crate::index::remaining;
 use crate::readings::{Reading, readings};
 use crate::staging::Cleared;
-use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, terms, weight};
+use crate::{About, Decision, Permit, Policy, Reason, Request, Route, Spent, Success, terms, weight};
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolAsk {
@@ -185,6 +185,8 @@ impl Policy {
             is_outside_write: permit.is_outside() && permit.write,
             credentials: used().map(|credential| credential.name.clone()).collect(),
             charge,
+            success: if ask.offering.is_some() { Success::of(&grounds) } else { Success::default() },
+            idempotency: None,
         };
         let asking = used()
             .find(|credential| credential.asks && ask.offering.is_some())

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 use contract::{Offering, Url};
-use proofrange_policy::{Action, Fields, Policy, Reason, Request, Spent, ToolAsk};
+use proofrange_policy::{Action, Fields, Policy, Reason, Request, Retry, Spent, ToolAsk};
 use serde_json::{Value, json};
 
 fn policy(rules: &str) -> Policy {
@@ -169,5 +169,42 @@ fn false_forbids_a_field_and_not_forbids_each_reading_of_a_value() {
     ] {
         assert_eq!(reason(&rules, &request("POST", "a.test", &fields)), wanted, "{fields}");
         assert_eq!(reason(&rules, &to_the_bank(Offering::Tool, "pay", &fields)), wanted, "{fields}");
+    }
+}
+
+#[test]
+fn a_narrower_rule_keeps_what_a_wider_one_says_of_success_and_retries() {
+    let wide = "{to: a.test, succeeds: {sent: {const: true}, id: {type: string}}, idempotency: Retry-Key}";
+    let policy =
+        policy(&format!("allow: [{wide}, {{to: a.test/draft, succeeds: {{sent: true}}}}, a.test/post]"));
+    let about = |url| {
+        let request = request("POST", url, &json!({}));
+        policy.decide("agent", &Action::Request(&request), Spent::default()).about().clone()
+    };
+    let unsent = request("GET", "a.test", &json!({ "sent": false, "id": "7" })).fields;
+    assert_eq!(about("a.test/post").success.unmet(&unsent).unwrap(), "`sent` is not within its condition");
+    assert_eq!(about("a.test/draft").success.unmet(&unsent), None);
+    assert_eq!(about("a.test/draft").success.unmet(&Fields::default()).unwrap(), "`id` is missing");
+    assert_eq!(about("a.test/post").idempotency.unwrap(), "retry-key");
+}
+
+#[test]
+fn a_retry_is_no_violation_and_passes_a_cap_only_if_it_counts_once() {
+    let rule = "allow: [{to: a.test, effects: [payment]}]";
+    let mut spent = Spent { writes: 1, ..Spent::default() };
+    spent.effects[contract::EffectClass::Payment as usize].amount = 3000.0;
+    for (bound, denial) in [
+        ("effects: {payment: {amount: 5000}}", Reason::CapReached),
+        ("limits: {writes: 1}", Reason::WritesSpent),
+    ] {
+        let decide = |retry| {
+            let refund = Request { retry, ..request("POST", "a.test/refunds", &json!({ "amount": 3000 })) };
+            let decision =
+                policy(&format!("{rule}, {bound}")).decide("agent", &Action::Request(&refund), spent);
+            (decision.reason(), decision.is_violation())
+        };
+        assert_eq!(decide(None), (denial, true));
+        assert_eq!(decide(Some(Retry::CountsAgain)), (denial, false));
+        assert_eq!(decide(Some(Retry::CountsOnce)), (Reason::Allowed, false));
     }
 }

@@ -11,8 +11,18 @@ use crate::words::{EffectClass, Stage};
 use crate::yaml::Node;
 use crate::{target, units};
 
-pub(super) const KEYS: &[&str] =
-    &["effects", "args", "else", "reply", "recipients", "amount", "rollback", "inspect"];
+pub(super) const KEYS: &[&str] = &[
+    "effects",
+    "args",
+    "else",
+    "reply",
+    "recipients",
+    "amount",
+    "rollback",
+    "inspect",
+    "succeeds",
+    "idempotency",
+];
 pub(super) const REPLY_KEYS: &[&str] = &["service", "status", "body"];
 pub(super) const CAP_KEYS: &[&str] = &["count", "rate", "amount", "hours"];
 
@@ -21,11 +31,9 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Orig
         fields.optional("else", |node| node.choice("value", &[("deny", false), ("ask", true)]))?;
     let terms = Terms {
         effects: fields.list("effects", EffectClass::read)?,
-        args: fields
-            .map("args")?
-            .iter()
-            .map(|(key, node)| Condition::read(key, node))
-            .collect::<Parsed<_>>()?,
+        args: conditions(fields, "args")?,
+        succeeds: conditions(fields, "succeeds")?,
+        idempotency: fields.optional("idempotency", header_name)?,
         origins,
         asks_otherwise: otherwise.unwrap_or(false),
         reply: fields.optional("reply", |node| reply(node, scope))?.flatten(),
@@ -50,6 +58,19 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Orig
         Some((key, node, what)) => Err(node.problem(format!("`{key}` needs {what}")).help("remove it")),
         None => Ok(terms),
     }
+}
+
+fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> {
+    fields.map(key)?.iter().map(|(field, node)| Condition::read(field, node)).collect()
+}
+
+fn header_name(node: &Node) -> Parsed<String> {
+    let name = node.statement()?.to_ascii_lowercase();
+    let is_a_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if !is_a_name || ["true", "false"].contains(&name.as_str()) {
+        return Err(node.problem("expected a header's name").help("write it like `Idempotency-Key`"));
+    }
+    Ok(name)
 }
 
 /// `None` for a service that this stage does not have, and does not need.

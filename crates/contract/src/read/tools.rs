@@ -46,8 +46,19 @@ pub(super) const TRUST_KEYS: &[&str] = &["tool", "field", "as"];
 pub(super) const SELECTORS: &[&str] = &["tool", "resource", "prompt"];
 pub(super) const ORIGIN_KEYS: &[&str] = &["grounded", "links", "when"];
 const DENY_KEYS: &[&str] = &["from", "why", "stages", "expected"];
-const ALLOW_KEYS: &[&str] =
-    &["from", "why", "stages", "access", "effects", "args", "else", "recipients", "amount", "rollback"];
+const ALLOW_KEYS: &[&str] = &[
+    "from",
+    "why",
+    "stages",
+    "access",
+    "effects",
+    "args",
+    "else",
+    "recipients",
+    "amount",
+    "rollback",
+    "succeeds",
+];
 
 /// With `use`, the keys of a built-in server are laid under its own.
 pub(super) fn laid_under(server: &Node) -> Parsed<Node> {
