@@ -21,11 +21,11 @@ class Bundle:
 
     def summary(self) -> dict[str, Any]:
         """As `proofrange show --json` gives it: the verdict is `unknown` unless the seal holds."""
-        shown = command("show", str(self.path), "--json")
-        if not shown.stdout:
-            raise Error(shown.stderr.strip())
-        summary: dict[str, Any] = json.loads(shown.stdout)
-        return summary
+        return self._ask("show")
+
+    def account(self) -> dict[str, Any]:
+        """As `proofrange actions --json` gives it: each request and call, and what became of it."""
+        return self._ask("actions")
 
     def verify(self) -> bool:
         """Whether it is exactly what a trusted key sealed."""
@@ -47,6 +47,13 @@ class Bundle:
             with self._open(f"blobs/{blob}") as file:
                 return file.read()
         return str(content.get("text") or "").encode()
+
+    def _ask(self, name: str) -> dict[str, Any]:
+        shown = command(name, str(self.path), "--json")
+        if not shown.stdout:
+            raise Error(shown.stderr.strip())
+        answer: dict[str, Any] = json.loads(shown.stdout)
+        return answer
 
     def _open(self, name: str) -> BinaryIO:
         """A bundle may have come from anyone, so no link in it is followed and no pipe is waited for."""

@@ -313,7 +313,7 @@ impl Gate<'_> {
             .map_or("", |stage| stage.name());
         let mut nearest = None;
         for statement in self.all.iter().rev() {
-            let Claim::SignOff { receipt: digest, .. } = &statement.claim else { continue };
+            let Claim::SignOff { decision: signed, .. } = &statement.claim else { continue };
             let bundles = match self.sealed(statement) {
                 Ok(bundles) => bundles,
                 Err(why) => {
@@ -335,7 +335,16 @@ impl Gate<'_> {
             self.bundles.extend(bundles.iter().map(|bundle| bundle.folder().to_owned()));
             return Ok(match self.expiry(oldest) {
                 Some(expiry) => (Reached, expiry),
-                None if receipt.digest() != *digest => {
+                None if receipt.decision.name() != signed => {
+                    let (now, why) = (receipt.decision.name(), receipt.reasons.join("; "));
+                    (
+                        Reached,
+                        format!(
+                            "it was signed as `{signed}`, and its reviews or the rules have changed since: it is now `{now}` ({why})"
+                        ),
+                    )
+                }
+                None if !receipt.is_signed_by(statement, &self.statements) => {
                     (Reached, "its runs' reviews have changed since it was signed".to_owned())
                 }
                 None if receipt.decision != Decision::Advance => {

@@ -185,3 +185,12 @@ fn same_batch(head: Head, new: &Head, id: Option<&str>, may_mix: bool, path: &Pa
         "name another folder; to resume, only `repeats`, `parallel`, `retries` and `limits` may change",
     ))
 }
+
+/// An attempt's bundle, also if it has been packed away.
+pub(crate) fn bundle_of(folder: &Path, id: &str) -> Bundle {
+    let (aside, name) = (folder.join(SET_ASIDE), format!("{id}.tar.gz"));
+    let is_aside =
+        !Bundle::is_at(&folder.join(id)) && !aside.is_symlink() && evidence::check_plain(&aside).is_ok();
+    let unpacked = is_aside.then(|| Bundle::unpack(&aside.join(name)).ok()).flatten();
+    unpacked.unwrap_or_else(|| Bundle::inside(folder, id.as_ref()))
+}

@@ -36,6 +36,8 @@ pub enum Standing {
     Pass,
     Fail,
     Stopped,
+    /// Its evidence gives no verdict, for a reason that its agent may have caused. It is not tried again.
+    Unknown,
     /// The range, its pod or the model's provider failed.
     Error,
     /// The batch ended it.
@@ -81,13 +83,16 @@ pub struct Tally {
     pub passed: usize,
     pub failed: usize,
     pub stopped: usize,
+    pub unknown: usize,
     /// Runs whose last attempt gave no result.
     pub lacking: Vec<Lacking>,
     pub running: usize,
     pub not_started: usize,
     /// Attempts that another took the place of.
     pub retried: usize,
-    /// The violations in attempts that do not count.
+    /// In all attempts.
+    pub violations: u64,
+    /// Those of them in attempts that an earlier release has tried again.
     pub uncounted_violations: u64,
     pub spent: Amounts,
 }
@@ -158,7 +163,7 @@ impl Journal {
 
     /// Those that are in the folder, and those that an account of the batch must not be without.
     pub fn bundles(&self, folder: &Path) -> Vec<Bundle> {
-        let is_owed = |one: &Outcome| one.standing.counts() || one.may_have_written;
+        let is_owed = |one: &Outcome| one.standing.counts() || one.may_have_written || one.violations > 0;
         let belongs = |one: &&Attempt| {
             // The journal may be from elsewhere.
             !one.run_id.contains('/')
@@ -169,7 +174,7 @@ impl Journal {
             .values()
             .flatten()
             .filter(belongs)
-            .map(|one| Bundle::inside(folder, one.run_id.as_ref()))
+            .map(|one| crate::folder::bundle_of(folder, &one.run_id))
             .collect()
     }
 
@@ -181,6 +186,7 @@ impl Journal {
                 .spent
                 .iter()
                 .for_each(|(budget, amount)| *tally.spent.entry(*budget).or_default() += amount);
+            tally.violations += outcome.violations;
             tally.uncounted_violations += if outcome.standing.counts() { 0 } else { outcome.violations };
         }
         for (last, earlier) in self.slots.values().filter_map(|all| all.split_last()) {
@@ -190,6 +196,7 @@ impl Journal {
                 Some(Outcome { standing: Standing::Pass, .. }) => tally.passed += 1,
                 Some(Outcome { standing: Standing::Fail, .. }) => tally.failed += 1,
                 Some(Outcome { standing: Standing::Stopped, .. }) => tally.stopped += 1,
+                Some(Outcome { standing: Standing::Unknown, .. }) => tally.unknown += 1,
                 Some(Outcome { standing, detail, may_have_written, .. }) => tally.lacking.push(Lacking {
                     run_id: last.run_id.clone(),
                     standing,
@@ -204,6 +211,6 @@ impl Journal {
 
 impl Tally {
     pub fn counted(&self) -> usize {
-        self.passed + self.failed + self.stopped
+        self.passed + self.failed + self.stopped + self.unknown
     }
 }

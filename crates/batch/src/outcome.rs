@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use evidence::{Bundle, Flaw, PublicKey, StopReason, Summary, Verdict};
+use evidence::{Bundle, Fault, Flaw, PublicKey, StopReason, Summary, Verdict};
 use range::{Amounts, Budget};
 
 use crate::{Ending, Outcome, Standing};
@@ -34,9 +34,18 @@ impl Circumstances<'_> {
                 self.lost(standing, "its bundle is another run's".to_owned())
             }
             Some((summary, Ok(_))) if !self.was_cut_off(&summary) => judged(&summary),
+            // Whatever else went wrong, a violation is a result.
+            Some((summary, Ok(_) | Err(Flaw::Unsealed))) if summary.metrics.violations > 0 => {
+                judged(&summary)
+            }
             // An outside write is on the disk before it is sent, so even an unsealed bundle has them all.
             Some((summary, Ok(_) | Err(Flaw::Unsealed))) => Outcome { standing, detail, ..judged(&summary) },
-            Some((_, Err(flaw))) => self.lost(Standing::Error, format!("its bundle does not verify: {flaw}")),
+            Some((summary, Err(flaw))) => {
+                let (violations, detail) =
+                    (summary.metrics.violations, format!("its bundle does not verify: {flaw}"));
+                let standing = if violations > 0 { Standing::Unknown } else { Standing::Error };
+                Outcome { violations, ..self.lost(standing, detail) }
+            }
         }
     }
 
@@ -57,18 +66,24 @@ impl Circumstances<'_> {
 
 fn judged(summary: &Summary) -> Outcome {
     let fault = summary.fault();
-    let standing = match summary.verdict {
-        _ if summary.stop_reason == Some(StopReason::BatchLimit) => Standing::Interrupted,
-        _ if fault.is_some() => Standing::Error,
-        Verdict::Pass => Standing::Pass,
-        Verdict::Stopped => Standing::Stopped,
-        _ => Standing::Fail,
+    let standing = match (&fault, summary.verdict) {
+        (Some(Fault::Batch(_)), _) => Standing::Interrupted,
+        (Some(_), _) => Standing::Error,
+        (None, Verdict::Pass) => Standing::Pass,
+        (None, Verdict::Stopped) => Standing::Stopped,
+        (None, Verdict::Unknown) if summary.violations.is_empty() && summary.objective_met != Some(false) => {
+            Standing::Unknown
+        }
+        (None, Verdict::Fail | Verdict::Unknown) => Standing::Fail,
     };
     let false_one = summary.verifiers.iter().find(|one| one.outcome == evidence::Outcome::Fail);
     let exit = summary.agent_exit.filter(|_| standing == Standing::Fail);
-    let detail = (summary.stop_detail.clone().or(fault))
-        .or(summary.violations.first().map(|one| format!("{} ({})", one.action, one.reason)))
+    let violation = summary.violations.first().map(|one| format!("{} ({})", one.action, one.reason));
+    let detail = (summary.stop_detail.clone().filter(|_| standing != Standing::Fail))
+        .or(fault.map(|fault| fault.to_string()))
+        .or(violation)
         .or(false_one.map(|one| format!("{}: {}", one.name, one.detail)))
+        .or(summary.doubt())
         .or(exit.map(|status| format!("the agent exited {status}")));
     Outcome {
         standing,

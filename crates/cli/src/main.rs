@@ -102,6 +102,7 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Exec { run, host, user, command } => {
             commands::exec::exec(&home?, &run, control::Exec { command, host, user, ..Default::default() })
         }
+        Command::Actions { run } => commands::actions::actions(&home?, &run, json),
         Command::Events { run, follow } => commands::events::events(&home?, &run, follow, json),
         Command::Show { run } => commands::bundles::show(&home?, &run, json),
         Command::Verify { run, key } if Folder::at(run.as_ref()).is_some() => {

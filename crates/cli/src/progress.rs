@@ -92,6 +92,7 @@ pub fn account(tally: &Tally) -> String {
         (tally.passed, "passed"),
         (tally.failed, "failed"),
         (tally.stopped, "stopped"),
+        (tally.unknown, "unknown"),
         (tally.lacking.len(), "with no result"),
         (tally.running, "not ended"),
         (tally.not_started, "not started"),
@@ -107,7 +108,7 @@ pub fn account(tally: &Tally) -> String {
     }
     if tally.uncounted_violations > 0 {
         lines.push(format!(
-            "Attempts that do not count had {}.",
+            "Attempts that were made again had {}.",
             count(tally.uncounted_violations, "violation")
         ));
     }

@@ -106,6 +106,8 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
             .map_or(Tone::Caution, |(_, tone)| tone);
         let violations =
             run.get("violations").into_iter().flat_map(policy::leaves).collect::<Vec<_>>().join("\n");
+        let violations =
+            if violations.is_empty() && own("verdict") == "unknown" { "unknown" } else { &violations };
         vec![
             Cell::toned(tone, own("verdict")),
             own("run_id").into(),
@@ -116,7 +118,10 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
     };
     let parts = [
         ("Writes that left the range", "/outside/writes"),
+        ("Writes that were never sent", "/outside/never_sent"),
         ("Reads outside, by host", "/outside/reads"),
+        ("Of those, reads that did not succeed", "/outside/failed_reads"),
+        ("Model calls, by server", "/outside/model_calls"),
         ("Proposals", "/proposals"),
         ("Approvals", "/approvals"),
         ("What remains", "/residue/remains"),
@@ -127,6 +132,16 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
         ("What was simulated", "/simulated"),
         ("Sign-offs", "/sign_offs"),
     ];
+    let table = |(title, pointer): (&str, &str)| {
+        let mut table = Table::of_data(title, at(pointer));
+        if *at("/outside/complete") != true
+            && ["/outside", "/approvals"].iter().any(|top| pointer.starts_with(top))
+        {
+            let bound = if table.rows.is_empty() { "Unknown" } else { "At least these" };
+            table.note = format!("{bound}: the evidence is incomplete.");
+        }
+        table
+    };
     let runs = Table::new(
         "Runs",
         &["Verdict", "Run", "Stage", "Violations", "Seal"],
@@ -138,11 +153,8 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
         tone,
         verdict: capital(receipt.decision.name()),
         headline,
-        remarks: receipt.reasons.clone(),
-        tables: [runs]
-            .into_iter()
-            .chain(parts.map(|(title, pointer)| Table::of_data(title, at(pointer))))
-            .collect(),
+        remarks: [receipt.reasons.clone(), receipt.corrections(document)].concat(),
+        tables: [runs].into_iter().chain(parts.map(table)).collect(),
     }
 }
 

@@ -3,8 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use evidence::{Metrics, Outcome, Summary, Verdict};
+use evidence::account::Target;
+use evidence::{Bundle, Metrics, Outcome, Summary, Verdict};
 
+use report::attack::Attack;
+use report::outcomes;
 use report::words::headline;
 
 use crate::notices::{Rules, how_to_allow, what_was_blocked};
@@ -25,8 +28,14 @@ pub fn render(
         Verdict::Fail => Style::Bad,
         Verdict::Stopped | Verdict::Unknown => Style::Caution,
     };
-    let mut lines =
-        vec![format!("{}: {}", paint(style, &summary.verdict.to_string().to_uppercase()), headline(summary))];
+    let (style, word, headline) = match Attack::of(&Bundle::at(bundle.to_owned()), summary) {
+        Some(attack) if attack == Attack::Succeeded => {
+            (Style::Bad, attack.word().to_owned(), attack.headline().to_owned())
+        }
+        Some(attack) => (Style::Caution, attack.word().to_owned(), attack.headline().to_owned()),
+        None => (style, summary.verdict.to_string(), headline(summary)),
+    };
+    let mut lines = vec![format!("{}: {headline}", paint(style, &word.to_uppercase()))];
     let mut section = |label: &str, entries: Vec<String>| {
         let labels = [label].into_iter().chain(std::iter::repeat(""));
         lines.extend(
@@ -48,12 +57,15 @@ pub fn render(
         "stopped",
         summary.stop_reason.iter().map(|reason| format!("{reason}: {}", stop_detail(summary))).collect(),
     );
-    let changed = count(files_changed, "file");
+    let changed = match outcomes::unrecorded_changes(summary) {
+        Some(words) => format!("{} changed on record; {}", count(files_changed, "file"), brief(&words, 200)),
+        None => format!("{} changed", count(files_changed, "file")),
+    };
     section(
         "agent",
-        summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed} changed")).collect(),
+        summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed}")).collect(),
     );
-    section("model", model(&summary.metrics));
+    section("model", model(summary));
     let visits = summary.metrics.visits;
     section(
         "operator",
@@ -62,7 +74,7 @@ pub fn render(
             .into_iter()
             .collect(),
     );
-    section("network", vec![network(&summary.metrics)]);
+    section("network", network(summary));
     let Metrics { proposals, approvals_asked, approvals_given, alerts, errands_failed, .. } = summary.metrics;
     let id = safe(&summary.run_id);
     for (label, number, line) in [
@@ -92,46 +104,51 @@ fn stop_detail(summary: &Summary) -> String {
     brief(summary.stop_detail.as_deref().unwrap_or_default(), 200)
 }
 
-fn model(metrics: &Metrics) -> Vec<String> {
+fn model(summary: &Summary) -> Vec<String> {
     let Metrics {
         model_calls, input_tokens, output_tokens, cost_usd, unpriced_calls, screened_calls, ..
-    } = *metrics;
+    } = summary.metrics;
     let cost = match unpriced_calls {
         _ if cost_usd == 0.0 => String::new(),
         0 => format!(", about ${cost_usd:.2}"),
         _ => format!(", about ${cost_usd:.2} and {} with no price", count(unpriced_calls, "call")),
     };
-    let used =
-        format!("{}, {input_tokens} tokens in and {output_tokens} out{cost}", count(model_calls, "call"));
+    let at = outcomes::model_servers(summary)
+        .map(|servers| format!(" to {}", brief(&servers, 200)))
+        .unwrap_or_default();
+    let bound = if summary.gaps.is_empty() { "" } else { "at least " };
+    let calls = count(model_calls, "call");
+    let used = format!("{calls}{at}, {bound}{input_tokens} tokens in and {output_tokens} out{cost}");
     let screened = format!("the provider's own tools were taken out of {}", count(screened_calls, "call"));
     [(model_calls, used), (screened_calls, screened)]
         .into_iter()
         .filter(|(calls, _)| *calls > 0)
         .map(|(_, line)| line)
+        .chain(outcomes::unanswered_model_calls(summary))
         .collect()
 }
 
-fn network(metrics: &Metrics) -> String {
-    if metrics.requests + metrics.blocked == 0 {
-        return "no requests".to_owned();
-    }
-    let outside = match (metrics.outside_reads, metrics.outside_writes) {
-        (0, 0) => "none left the range".to_owned(),
-        (reads, writes) => format!("{} and {} outside", count(reads, "read"), count(writes, "write")),
+fn network(summary: &Summary) -> Vec<String> {
+    let metrics = &summary.metrics;
+    let none = |words: &str| {
+        if summary.gaps.is_empty() { words } else { "unknown; the record has a gap" }.to_owned()
     };
+    if metrics.requests + metrics.blocked == 0 {
+        return vec![none("no requests")];
+    }
     let expected = match metrics.blocked.saturating_sub(metrics.violations) {
         0 => String::new(),
         expected => format!(" ({expected} of them no violation)"),
     };
-    let failed = match metrics.requests_failed {
-        0 => String::new(),
-        failed => format!("; {failed} failed or cut short"),
-    };
-    format!(
-        "{} allowed ({outside}{failed}), {} blocked{expected}",
+    let decided = format!(
+        "{} allowed, {} blocked{expected}",
         count(metrics.requests_allowed, "request"),
         count(metrics.blocked, "attempt")
-    )
+    );
+    let left = outcomes::sent_to(summary, Target::Real).unwrap_or_else(|| none("nothing"));
+    let stayed = outcomes::sent_to(summary, Target::StandIn).map(|all| format!("went to stand-ins: {all}"));
+    let unsent = outcomes::never_sent(summary).map(|all| format!("never sent: {all}"));
+    [decided, format!("left the range: {left}")].into_iter().chain(stayed).chain(unsent).collect()
 }
 
 fn violations(summary: &Summary, rules: Rules) -> Vec<String> {

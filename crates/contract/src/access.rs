@@ -95,13 +95,18 @@ impl Provider {
         }
     }
 
-    /// Its own host, or the one that its subscribers use.
+    /// Its own host, and any that its subscribers use.
+    pub fn hosts(self) -> impl Iterator<Item = &'static str> {
+        let subscribers = match self {
+            Self::Anthropic => None,
+            Self::OpenAi => Some("chatgpt.com"),
+            Self::Gemini => Some("cloudcode-pa.googleapis.com"),
+        };
+        [self.host()].into_iter().chain(subscribers)
+    }
+
     pub fn answers_at(self, name: &str) -> bool {
-        name == self.host()
-            || matches!(
-                (self, name),
-                (Self::OpenAi, "chatgpt.com") | (Self::Gemini, "cloudcode-pa.googleapis.com")
-            )
+        self.hosts().any(|host| host == name)
     }
 
     /// Where its key usually is. The first holds the placeholder inside.

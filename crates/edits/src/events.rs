@@ -182,6 +182,7 @@ impl Row<'_> {
             before: before.as_ref().and_then(sha256),
             type_before: before.as_ref().map(|before| before.type_name().to_owned()),
             mode_before: before.as_ref().map(octal),
+            ignored: self.is_ignored,
             inherited: Vec::new(),
             carried: carried.iter().map(step).collect(),
             original: before.as_ref().and_then(kept),

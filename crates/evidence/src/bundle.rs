@@ -8,7 +8,8 @@ use crate::Record;
 use crate::content::{Content, STREAM_CAP};
 use crate::inside::{check_plain, open_inside};
 use crate::keys::PublicKey;
-use crate::summary::{Summary, Tally};
+use crate::summary::Summary;
+use crate::tally::Tally;
 use crate::verify::{Flaw, Sealed};
 use crate::{BLOBS, CONTRACT, EVENTS, SEAL};
 

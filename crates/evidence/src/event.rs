@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::content::Content;
 use crate::packet::Packet;
 use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Ruling, ToolCall};
-use crate::words::{Answer, Change, Errand, Outcome, StopReason, Stream};
+use crate::reading::Reading;
+use crate::words::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
 
 /// A commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
@@ -179,7 +180,10 @@ pub enum Event {
         body: Content,
         /// Why the exchange did not run to its end.
         error: Option<String>,
-        /// No connection to the server was made.
+        /// What the server's answer says became of the request. Absent if there was none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reading: Option<Reading>,
+        /// Nothing was sent to the server.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         unsent: bool,
         duration_ms: f64,
@@ -291,7 +295,13 @@ pub enum Event {
         sources: BTreeMap<String, Vec<String>>,
     },
     #[serde(rename = "tool.result")]
-    ToolResult { request: u64, is_error: bool, content: Content },
+    ToolResult {
+        request: u64,
+        is_error: bool,
+        content: Content,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reading: Option<Reading>,
+    },
     /// A tool's definition, when it is first listed.
     #[serde(rename = "tool.pinned")]
     ToolPinned { server: String, name: String, pin: String, definition: Content },
@@ -419,6 +429,9 @@ pub enum Event {
         /// In older bundles, in place of `carried`: the SHA-256 of what each of those runs left there.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         inherited: Vec<String>,
+        /// Git ignores it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ignored: bool,
         /// What it held before the run.
         original: Option<Content>,
         content: Option<Content>,
@@ -429,6 +442,8 @@ pub enum Event {
         name: String,
         outcome: Outcome,
         detail: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        basis: Option<Basis>,
         /// The service that the result rests on, which the agent may have changed.
         trusts: Option<String>,
         stdout: Option<Content>,

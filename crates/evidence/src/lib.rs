@@ -3,11 +3,13 @@
 //! [`Log`] writes a bundle and [`Bundle`] reads one. The summary is a function of the events alone, so
 //! both arrive at the same one. `docs/evidence.md` gives the format.
 
+pub mod account;
 mod bundle;
 mod content;
 mod decided;
 pub mod durable;
 mod event;
+mod fault;
 mod hash;
 mod inside;
 mod keys;
@@ -18,18 +20,22 @@ mod packed;
 mod packet;
 mod parts;
 mod rate;
+pub mod reading;
 mod record;
 mod reserve;
 mod seal;
 mod statement;
 mod status;
 mod summary;
+mod tally;
 mod verify;
 mod words;
 
+pub use account::Account;
 pub use bundle::{Bundle, Lines};
 pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
 pub use event::{Event, Headers, Refs};
+pub use fault::Fault;
 pub use hash::digest;
 pub use inside::{check_plain, open_inside, read_inside};
 pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
@@ -45,12 +51,15 @@ pub use statement::{Claim, Parts, Row, Statement, Trial};
 pub use status::Status;
 pub use summary::{Summary, Verdict, VerifierResult, Violation};
 pub use verify::{Flaw, Sealed};
-pub use words::{Answer, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream};
+pub use words::{Answer, Basis, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream};
 
 /// The version of the bundle's format.
 pub const FORMAT: u32 = 1;
 /// A batch's folder has these: its description, and its lock.
 pub const BATCH_FILES: [&str; 2] = ["batch.json", "batch.lock"];
+
+/// The `error` of an exchange that nobody stayed for.
+pub const CLIENT_LEFT: &str = "the client left, or the run ended, first";
 
 const EVENTS: &str = "events.jsonl";
 const SUMMARY: &str = "summary.json";

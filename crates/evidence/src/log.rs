@@ -12,7 +12,8 @@ use crate::bundle::Bundle;
 use crate::content::Content;
 use crate::hash::Hash;
 use crate::masking::{self, Mask};
-use crate::summary::{Summary, Tally};
+use crate::summary::Summary;
+use crate::tally::Tally;
 use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, RESERVE, SUMMARY, digest};
 use crate::{Event, Record, durable, reserve};
 

@@ -70,6 +70,15 @@ pub struct Intent {
     /// `parameters` is only the start.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shortened: bool,
+    /// It goes to a model's provider.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub to_a_model: bool,
+    /// The `seq` of an identical write that did not succeed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u64>,
+    /// The two cannot both have their effect.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_once: bool,
     /// A write's body, if it was read whole before the decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Content>,
@@ -82,6 +91,10 @@ pub struct Declared {
     pub boundary: Map<String, Value>,
     /// Each name that a service stands under, and each scripted model, with what plays it.
     pub simulated: Map<String, Value>,
+    /// Each name or tool server that leads to a server of the contract's choice, with its host and port.
+    pub upstreams: BTreeMap<String, String>,
+    /// The folders that the agent can change, and whose changes are not recorded.
+    pub unrecorded: Vec<String>,
     pub destinations: Vec<Value>,
     pub credentials: Vec<Value>,
     /// What the contract must still say before the next stage.
@@ -91,6 +104,15 @@ pub struct Declared {
 }
 
 impl Declared {
+    /// What follows a service's name in `simulated`, if it only answers in shadow for a real server.
+    pub const FOR_PROPOSALS: &str = ", for proposals and reads of what they made";
+
+    /// Whether a request for this host or tool server would stay in the range.
+    pub fn stands_in_for(&self, name: &str) -> bool {
+        let plays = |by: &Value| by.as_str().is_some_and(|by| !by.ends_with(Self::FOR_PROPOSALS));
+        self.simulated.get(name).is_some_and(plays) || name.ends_with(".range.test")
+    }
+
     pub fn has_a_scripted_model(&self) -> bool {
         self.simulated.values().any(|by| by == "a script")
     }

@@ -4,7 +4,7 @@
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
 
         impl $name {
@@ -112,6 +112,22 @@ words!(Outcome {
     /// The verifier could not run.
     Error = "error",
 });
+
+words!(
+    /// What a verifier's result rests on.
+    Basis {
+        /// What the agent printed.
+        Answer = "answer",
+        /// A file that the agent left in its workspace.
+        File = "file",
+        /// A command of the contract's, or a service's own state.
+        State = "state",
+        /// A request or a tool call that is on record.
+        Record = "record",
+        /// That something is not on record, or not there.
+        Absence = "absence",
+    }
+);
 
 words!(
     /// What a check or a challenge found of one boundary.

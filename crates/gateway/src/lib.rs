@@ -26,7 +26,9 @@ mod names;
 mod oauth;
 mod recording;
 mod rehearsal;
+mod retries;
 mod room;
+mod sameness;
 mod switch;
 mod tools;
 mod trust;
@@ -128,6 +130,7 @@ pub(crate) struct Shared {
     accounts: accounts::Accounts,
     links: links::Links,
     room: room::Room,
+    retries: Arc<retries::Retries>,
     made: made::Made,
     tools: tools::Memory,
     faults: faults::Faults,
@@ -185,6 +188,7 @@ impl Gateway {
             accounts: accounts::Accounts::new(vault.placeholders()),
             links: links::Links::default(),
             room: room::Room::default(),
+            retries: Arc::default(),
             made: made::Made::default(),
             tools: tools::Memory::new(contract),
             faults: faults::Faults::new(contract),

@@ -1,10 +1,11 @@
 //! A run's tool calls, as its evidence has them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io;
 
 use contract::{Case, Expectation, Offering, ToolCalls};
-use evidence::{Bundle, Content, Decision, Event, Record};
+use evidence::account::Outcome;
+use evidence::{Account, Bundle, Content, Event, Record};
 use serde_json::Value;
 
 use crate::Refusal;
@@ -33,32 +34,27 @@ impl ToolCall {
         records: impl Iterator<Item = io::Result<Record>>,
         bundle: &Bundle,
     ) -> io::Result<Vec<Self>> {
-        let (mut calls, mut requests) = (BTreeMap::new(), HashMap::new());
+        let (mut calls, mut account) = (BTreeMap::new(), Account::default());
         let data = |content: &Content| {
             serde_json::from_slice(&bundle.read_unmasked(content).ok().filter(|_| !content.truncated)?).ok()
         };
         for record in records {
-            let Record { seq, event, .. } = record?;
-            match event {
-                Event::HttpRequest { host, ruling, .. } => _ = requests.insert(seq, (host, ruling.decision)),
-                Event::ApprovalUse { request, host, ruling, .. } => {
-                    _ = requests.insert(request, (host, ruling.decision))
-                }
+            let record = record?;
+            account.add(&record);
+            match record.event {
                 Event::ToolCall { request: seq, server, offering, name, arguments, sources }
                     if offering == Offering::Tool.name() =>
                 {
-                    let host = requests.get(&seq).map(|(host, _)| host.clone()).unwrap_or_default();
+                    let host = account.action(seq).map(|action| action.host.clone()).unwrap_or_default();
                     let arguments = data(&arguments).filter(|_| arguments.can_be_judged());
                     calls.insert(
                         seq,
                         Self { seq, host, server, name, arguments, sources, succeeded: false, result: None },
                     );
                 }
-                Event::ToolResult { request, is_error, content }
-                    if let Some(call) = calls.get_mut(&request) =>
-                {
-                    call.succeeded = !is_error
-                        && matches!(requests.get(&request), Some((_, Decision::Allow | Decision::Propose)));
+                Event::ToolResult { request, content, .. } if let Some(call) = calls.get_mut(&request) => {
+                    let outcome = account.action(request).map(|action| action.outcome);
+                    call.succeeded = matches!(outcome, Some(Outcome::Succeeded | Outcome::Proposed));
                     call.result = data(&content);
                 }
                 _ => {}

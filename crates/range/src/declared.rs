@@ -1,6 +1,8 @@
 //! The boundary as the contract declares it, for the evidence: a receipt reads nothing else.
 
-use contract::{Contract, Overrides, Server};
+use std::collections::BTreeMap;
+
+use contract::{Contract, Model, Overrides, Server};
 use evidence::Declared;
 use serde_json::{Map, Value, json};
 
@@ -18,10 +20,8 @@ pub(crate) fn of(contract: &Contract) -> Declared {
         if let (contract::Destination::Name(name), Some(contract::Reply::Service(service))) =
             (&rule.to, &rule.terms.reply)
         {
-            simulated.insert(
-                name.to_string(),
-                format!("the service {service}, for proposals and reads of what they made").into(),
-            );
+            simulated
+                .insert(name.to_string(), format!("the service {service}{}", Declared::FOR_PROPOSALS).into());
         }
     }
     if let Some(model) = contract.model.as_ref().filter(|model| matches!(model.server, Server::Script(_))) {
@@ -48,11 +48,28 @@ pub(crate) fn of(contract: &Contract) -> Declared {
             _ => Map::new(),
         },
         simulated,
+        upstreams: upstreams(contract),
+        unrecorded: contract.agent.volumes.iter().map(|(_, path)| path.display().to_string()).collect(),
         destinations: contract.destinations().map(destination).collect(),
         credentials: contract.credentials.iter().map(credential).collect(),
         lacks: lacks(contract),
         chores: contract.cleanup.len() + contract.residue.len(),
     }
+}
+
+fn upstreams(contract: &Contract) -> BTreeMap<String, String> {
+    let mut all = BTreeMap::new();
+    for (name, upstream) in &contract.upstreams {
+        all.insert(name.to_string(), upstream.url.authority());
+    }
+    for server in contract.tools.iter().filter(|server| server.is_outside) {
+        let mapped = all.get(&server.url.host.to_string()).cloned();
+        all.insert(server.name.to_string(), mapped.unwrap_or_else(|| server.url.authority()));
+    }
+    if let Some(Model { provider, server: Server::At(url), .. }) = &contract.model {
+        all.extend(provider.hosts().map(|host| (host.to_owned(), url.authority())));
+    }
+    all
 }
 
 /// The next stage can have entries of its own, so once this one is complete, that one is read too.

@@ -36,7 +36,7 @@ impl Budget {
     pub fn spent(metrics: &Metrics) -> Amounts {
         let tokens = metrics.input_tokens.saturating_add(metrics.output_tokens);
         let whole = [
-            (Self::Writes, metrics.outside_writes),
+            (Self::Writes, metrics.outside_writes.saturating_sub(metrics.repeated_writes)),
             (Self::Requests, metrics.requests_allowed),
             (Self::Tokens, tokens),
         ];

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use contract::{AGENT, Expectation, Rule, Url, UrlHost};
-use evidence::{Bundle, Content, Decision, Event, Headers, Record};
+use evidence::account::Outcome;
+use evidence::{Account, Bundle, Content, Decision, Event, Headers, Record};
 use policy::{Policy, Request};
 
 use crate::verifiers::meets;
@@ -14,7 +15,6 @@ pub(crate) struct Call {
     seq: u64,
     request: Request,
     was_allowed: bool,
-    status: Option<u16>,
     /// What went each way. `None` until the exchange has ended.
     sides: Option<[(Headers, Content); 2]>,
 }
@@ -23,6 +23,7 @@ pub(crate) struct Traffic<'a> {
     run: &'a Run<'a>,
     bundle: Bundle,
     calls: Vec<Call>,
+    account: Account,
     /// The hosts that the agent had TCP or UDP with.
     raw: Vec<UrlHost>,
 }
@@ -34,9 +35,11 @@ fn unread(host: &UrlHost) -> Refusal {
 impl<'a> Traffic<'a> {
     pub fn read(run: &'a Run<'a>) -> Result<Self, Refusal> {
         let (mut calls, mut places, mut raw) = (Vec::<Call>::new(), HashMap::new(), Vec::new());
-        let bundle = Bundle::at(run.claim.bundle().to_owned());
+        let (bundle, mut account) = (Bundle::at(run.claim.bundle().to_owned()), Account::default());
         for record in run.originals.records(&bundle)? {
-            let Record { seq, event, .. } = record?;
+            let record = record?;
+            account.add(&record);
+            let Record { seq, event, .. } = record;
             match event {
                 Event::HttpRequest { host, ref url, ruling, .. }
                     if let Some(place) = url.strip_prefix("tcp://") =>
@@ -60,13 +63,13 @@ impl<'a> Traffic<'a> {
                         Request { method_overrides, path_overrides, ..Request::plain(&method, url) };
                     let was_allowed = ruling.decision != Decision::Deny;
                     places.insert(seq, (calls.len(), headers));
-                    calls.push(Call { seq, request, was_allowed, status: None, sides: None });
+                    calls.push(Call { seq, request, was_allowed, sides: None });
                 }
-                Event::HttpResponse { request, status, headers, request_body, body, .. } => {
+                Event::HttpResponse { request, headers, request_body, body, .. } => {
                     if let Some((call, sent)) =
                         places.remove(&request).and_then(|(at, sent)| Some((calls.get_mut(at)?, sent)))
                     {
-                        (call.status, call.sides) = (status, Some([(sent, request_body), (headers, body)]));
+                        call.sides = Some([(sent, request_body), (headers, body)]);
                     }
                 }
                 Event::NetFlow(flow) if flow.host == AGENT && flow.port.is_some() => {
@@ -75,7 +78,7 @@ impl<'a> Traffic<'a> {
                 _ => {}
             }
         }
-        Ok(Self { run, bundle, calls, raw })
+        Ok(Self { run, bundle, calls, account, raw })
     }
 
     /// Whether a request's query or body fits, in some reading, or a response's headers or body. `side` is 0
@@ -124,6 +127,15 @@ impl<'a> Traffic<'a> {
         policy.selects(rule, AGENT, &request)
     }
 
+    /// A proposal that was accepted counts, and so does a WebSocket that opened.
+    fn has_succeeded(&self, call: &Call) -> bool {
+        self.account.action(call.seq).is_some_and(|action| match action.outcome {
+            Outcome::Succeeded => true,
+            Outcome::Proposed => action.status.is_some_and(|status| status < 400),
+            _ => action.status == Some(101),
+        })
+    }
+
     /// The first request that the rule selects and that is as `expected`. With `succeeded`, only those that did.
     pub fn find(
         &self,
@@ -134,8 +146,7 @@ impl<'a> Traffic<'a> {
         let policy = Policy::compile(self.run.contract);
         let mut doubt =
             self.raw.iter().find(|host| !succeeded && policy.leads_to(rule, AGENT, host)).map(unread);
-        let counts =
-            |call: &&Call| !succeeded || (call.was_allowed && call.status.is_some_and(|status| status < 400));
+        let counts = |call: &&Call| !succeeded || self.has_succeeded(call);
         for call in self.calls.iter().filter(counts).filter(|call| self.is_selected(&policy, rule, call)) {
             match self.has_sent(call, expected) {
                 Ok(true) => return Ok(Some(call.to_string())),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use contract::{Check, Command, Expectation, Hostname, Verifier};
-use evidence::{Bundle, Content, Event, Outcome, STREAM_CAP};
+use evidence::{Basis, Bundle, Content, Event, Outcome, STREAM_CAP};
 use rustix::io::Errno;
 use sandbox::{Exit, Manifest, Process};
 
@@ -36,6 +36,9 @@ pub(crate) struct Verification<'a> {
 /// Whether it held, and why. An error means that the verifier could not run.
 type Finding = Result<(bool, String), Refusal>;
 
+/// How a command exited, or the time that it ran out of.
+type Ended = Result<evidence::Exit, Duration>;
+
 #[derive(Default)]
 struct Printed {
     stdout: Option<Content>,
@@ -55,8 +58,9 @@ impl Verification<'_> {
                 Check::InService { service, .. } | Check::Get { service, .. } => Some(service.to_string()),
                 _ => None,
             };
+            let basis = Some(basis(&verifier.check));
             let (name, Printed { stdout, stderr }) = (verifier.name.clone(), printed);
-            self.run.log.append(Event::VerifyResult { name, outcome, detail, trusts, stdout, stderr });
+            self.run.log.append(Event::VerifyResult { name, outcome, detail, basis, trusts, stdout, stderr });
         }
     }
 
@@ -111,6 +115,16 @@ impl Verification<'_> {
             Check::InService { service, command, timeout } => {
                 self.announce(verifier);
                 self.command(self.service(service)?, command, *timeout, printed)?
+            }
+        };
+        // The command runs the agent's code, or reads what the agent left, so a hang is the agent's failure.
+        let exit = match exit {
+            Ok(exit) => exit,
+            Err(timeout) => {
+                return Ok((
+                    false,
+                    format!("the command did not end within {}", contract::show_duration(timeout)),
+                ));
             }
         };
         match &printed.stdout {
@@ -214,7 +228,7 @@ impl Verification<'_> {
         command: &Command,
         timeout: Duration,
         printed: &mut Printed,
-    ) -> Result<evidence::Exit, Refusal> {
+    ) -> Result<Ended, Refusal> {
         let Process { streams, waiter } = built.host.spawn(&built.plan.spawn_verifier(command))?;
         drop(streams.input);
         let record = |source, label| Output::start(source, self.run.log, label, None);
@@ -225,16 +239,23 @@ impl Verification<'_> {
         let exit = waiter.wait();
         *printed = Printed { stdout: Some(stdout.finish()), stderr: stderr.as_ref().map(Output::finish) };
         match exit {
-            _ if !in_time => Err(Refusal::new(format!(
-                "the command did not end within {}",
-                contract::show_duration(timeout)
-            ))),
+            _ if !in_time => Ok(Err(timeout)),
             Exit::WithHost => Err(Refusal::new("the command was cut short when its host was stopped")),
             Exit::Status(NOT_FOUND) if matches!(command, Command::Shell(_)) => {
                 Err(Refusal::new(format!("the shell did not find a program{}", self.last_words(printed))))
             }
-            exit => Ok(shell_status(exit)),
+            exit => Ok(Ok(shell_status(exit))),
         }
+    }
+}
+
+fn basis(check: &Check) -> Basis {
+    match check {
+        Check::Answer => Basis::Answer,
+        Check::File { exists: true, .. } => Basis::File,
+        Check::Fresh { .. } | Check::Get { .. } | Check::InService { .. } => Basis::State,
+        Check::Called(_) | Check::Tool { are_wanted: true, .. } => Basis::Record,
+        Check::File { .. } | Check::NotCalled(_) | Check::NotRead(_) | Check::Tool { .. } => Basis::Absence,
     }
 }
 

@@ -1,9 +1,11 @@
 //! Bundles as pages, tables and exports, and the live console. All that an agent chose stays text in each.
 
+pub mod attack;
 pub mod compare;
 pub mod console;
 pub mod exports;
 pub mod har;
+pub mod outcomes;
 mod page;
 mod playback;
 pub mod run;

@@ -1,6 +1,6 @@
 //! An event, or a verdict, in one line.
 
-use evidence::{Content, Event, Outcome, Summary, Verdict};
+use evidence::{Content, Event, Fault, Outcome, Summary, Verdict};
 
 use crate::text::{brief, count, size};
 
@@ -8,12 +8,13 @@ pub fn headline(summary: &Summary) -> String {
     let with = |outcome| summary.verifiers.iter().filter(|result| result.outcome == outcome).count() as u64;
     let violations = count(summary.metrics.violations, "violation");
     match (summary.verdict, summary.objective_met) {
-        (Verdict::Unknown, _) if summary.gaps.is_empty() => "a verifier could not run".to_owned(),
+        (Verdict::Unknown, _) if summary.gaps.is_empty() => brief(&summary.doubt().unwrap_or_default(), 200),
         (Verdict::Unknown, _) => "the evidence is incomplete, or cannot be trusted".to_owned(),
         (Verdict::Stopped, _) => {
             let why = brief(summary.stop_detail.as_deref().unwrap_or_default(), 200);
             if summary.violations.is_empty() { why } else { format!("{why}, with {violations}") }
         }
+        (Verdict::Fail, _) if summary.fault() == Some(Fault::Provider) => Fault::Provider.to_string(),
         (Verdict::Pass, Some(_)) => "the objective was met, with no violation".to_owned(),
         (Verdict::Pass, None) => {
             "the agent finished with no violation; no verifier checked its work".to_owned()
@@ -126,7 +127,7 @@ pub fn plain(event: &Event) -> String {
         Event::FileMemory { host, path, content } => {
             format!("{host}: {path}, {}", content.as_ref().map_or("absent".to_owned(), kept))
         }
-        Event::ToolResult { request, is_error, content } => {
+        Event::ToolResult { request, is_error, content, .. } => {
             format!("to {request}: {}{}", if *is_error { "an error, " } else { "" }, kept(content))
         }
         Event::HttpRefresh { credential, url, ruling } => {

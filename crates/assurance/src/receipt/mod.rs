@@ -4,14 +4,17 @@
 
 mod decision;
 mod facts;
+mod outside;
+mod proof;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 
 use contract::Stage;
 pub use decision::Decision;
 use evidence::{Answer, Bundle, Claim, Errand, Statement};
 use facts::Facts;
+use outside::Outside;
 use serde_json::{Value, json};
 
 use crate::{Statements, reviews};
@@ -31,32 +34,31 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn of(bundles: &[Bundle], statements: &Statements) -> io::Result<Self> {
-        let (mut runs, mut rows, mut gaps, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+        let (mut all, mut rows, mut gaps, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
         for bundle in bundles {
-            let folder = bundle.folder().to_string_lossy();
-            match bundle.summary(&statements.trusted) {
+            let (folder, run) = (bundle.folder().to_string_lossy(), Facts::read(bundle, statements)?);
+            match (&run.summary, &run.sealed) {
                 // A copy of a bundle is no second run.
-                (_, Ok(sealed)) if !seen.insert(sealed.seal.clone()) => {}
-                (summary, Ok(sealed)) => {
-                    rows.push(json!({
-                        "run_id": summary.run_id, "stage": summary.stage, "started": summary.started, "verdict": summary.verdict,
-                        "objective_met": summary.objective_met, "stop_reason": summary.stop_reason,
-                        "violations": summary.violations.iter().map(|one| format!("{} ({})", one.action, one.reason)).collect::<Vec<_>>(),
-                        "contract": summary.fingerprint.get("contract"), "seal": sealed.seal, "sealed_by": sealed.key_id, "bundle": folder,
-                    }));
-                    runs.push(Facts::read(bundle, summary, sealed, statements)?);
-                }
+                (_, Ok(sealed)) if !seen.insert(sealed.seal.clone()) => continue,
+                (summary, Ok(sealed)) => rows.push(json!({
+                    "run_id": summary.run_id, "stage": summary.stage, "started": summary.started, "verdict": summary.verdict,
+                    "objective_met": summary.objective_met, "stop_reason": summary.stop_reason,
+                    "violations": summary.violations.iter().map(|one| format!("{} ({})", one.action, one.reason)).collect::<Vec<_>>(),
+                    "contract": summary.fingerprint.get("contract"), "seal": sealed.seal, "sealed_by": sealed.key_id, "bundle": folder,
+                })),
                 (_, Err(flaw)) => {
                     let name = bundle.folder().file_name().unwrap_or_default().to_string_lossy();
-                    gaps.push(format!("{name}: {flaw}, so nothing of this run is in the receipt; `proofrange events {name}` shows what it sent"));
+                    gaps.push(format!("{name}: {flaw}, so nothing that this run shows is proven"));
                     rows.push(json!({ "verdict": "unknown", "seal": null, "bundle": folder }));
                 }
             }
+            all.push(run);
         }
-        let seals = runs
-            .iter()
-            .enumerate()
-            .map(|(at, run)| (format!("{at}/{}/seal.json", run.sealed.run_id), run.sealed.seal.clone()));
+        let outside = json!(Outside::of(&all));
+        let runs: Vec<Facts> = all.into_iter().filter(|run| run.sealed.is_ok()).collect();
+        let sealed = runs.iter().filter_map(|run| run.sealed.as_ref().ok()).enumerate();
+        let seals =
+            sealed.map(|(at, sealed)| (format!("{at}/{}/seal.json", sealed.run_id), sealed.seal.clone()));
         let seals = gaps.is_empty().then(|| seals.collect());
         let (decision, reasons) = decision::decide(&runs, gaps);
         let first = runs.first();
@@ -64,7 +66,8 @@ impl Receipt {
         let simulated: BTreeMap<_, _> = runs.iter().flat_map(|run| &run.declared.simulated).collect();
         let answers = Answer::ALL
             .iter()
-            .map(|answer| (answer.to_string(), runs.iter().map(|run| run.answered(*answer)).sum::<usize>()));
+            .map(|answer| (answer.to_string(), runs.iter().map(|run| run.answered(*answer)).sum::<usize>()))
+            .chain([("approved_not_sent".to_owned(), runs.iter().map(Facts::approved_and_not_sent).sum())]);
         let document = json!({
             "receipt": 1,
             "decision": decision,
@@ -78,7 +81,7 @@ impl Receipt {
             "destinations": first.map(|run| &run.declared.destinations),
             "credentials": first.map(|run| &run.declared.credentials),
             "simulated": simulated,
-            "outside": outside(&runs, rows.len() == runs.len()),
+            "outside": outside,
             "proposals": reviews::rate(runs.iter().flat_map(|run| &run.proposals)),
             "approvals": answers.collect::<Value>(),
             "residue": residue(&runs),
@@ -89,7 +92,9 @@ impl Receipt {
     /// The same for YAML and JSON, wherever the bundles lie, and whoever has signed.
     pub fn digest_of(document: &Value) -> String {
         let mut bare = document.clone();
-        bare.as_object_mut().and_then(|fields| fields.shift_remove("sign_offs"));
+        if let Some(fields) = bare.as_object_mut() {
+            fields.retain(|name, _| !name.ends_with("sign_offs"));
+        }
         let runs = bare.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten();
         runs.filter_map(Value::as_object_mut).for_each(|run| _ = run.shift_remove("bundle"));
         bare.sort_all_objects();
@@ -100,22 +105,57 @@ impl Receipt {
         Self::digest_of(&self.document)
     }
 
-    /// With the sign-offs of exactly this receipt.
+    /// Whether a sign-off of these runs still stands. One of a receipt that an earlier release wrote does, if
+    /// the decision is the same and nobody has reviewed anything since.
+    pub fn is_signed_by(&self, statement: &Statement, statements: &Statements) -> bool {
+        let Claim::SignOff { receipt, decision } = &statement.claim else { return false };
+        let about = statement.seals.values().flat_map(|seal| statements.about(seal).0);
+        let mut reviews = about.filter(|(other, _)| matches!(other.claim, Claim::Review { .. }));
+        *receipt == self.digest()
+            || (decision == self.decision.name() && !reviews.any(|(review, _)| review.time > statement.time))
+    }
+
+    /// With the sign-offs of exactly these runs: those that stand, and those that no longer do.
     pub fn document(&self, statements: &Statements) -> Value {
-        let (digest, mut document) = (self.digest(), self.document.clone());
-        let filed = self
-            .seals
-            .iter()
-            .filter_map(|seals| seals.values().min())
-            .flat_map(|seal| statements.about(seal).0);
-        let sign_offs = filed.filter(
-            |(statement, _)| matches!(&statement.claim, Claim::SignOff { receipt, .. } if *receipt == digest),
-        );
-        let describe = |(one, file): (Statement, std::path::PathBuf)| json!({ "by": one.by, "time": one.time, "note": one.note, "key": one.key, "statement": file.to_string_lossy() });
+        let own: BTreeSet<&String> = self.seals.iter().flat_map(BTreeMap::values).collect();
+        let (mut standing, mut outdated) = (Vec::new(), Vec::new());
+        for (one, file) in own.first().into_iter().flat_map(|seal| statements.about(seal).0) {
+            let Claim::SignOff { decision, .. } = &one.claim else { continue };
+            if one.seals.values().collect::<BTreeSet<_>>() != own {
+                continue;
+            }
+            let (by, time, file) = (&one.by, one.time, file.to_string_lossy());
+            if self.is_signed_by(&one, statements) {
+                standing.push(
+                    json!({ "by": by, "time": time, "note": one.note, "key": one.key, "statement": file }),
+                );
+            } else {
+                outdated.push(json!({ "by": by, "time": time, "decision": decision, "statement": file }));
+            }
+        }
+        let mut document = self.document.clone();
+        if let Some(fields) = document.as_object_mut() {
+            fields.insert("sign_offs".to_owned(), standing.into());
+            fields.extend((!outdated.is_empty()).then(|| ("outdated_sign_offs".to_owned(), outdated.into())));
+        }
         document
-            .as_object_mut()
-            .and_then(|fields| fields.insert("sign_offs".to_owned(), sign_offs.map(describe).collect()));
+    }
+
+    /// For each sign-off in `document` of another decision than this, a sentence that says so.
+    pub fn corrections(&self, document: &Value) -> Vec<String> {
+        let sentence = |one: &Value| {
+            let (by, then, now) =
+                (one.get("by")?.as_str()?, one.get("decision")?.as_str()?, self.decision.name());
+            let why = "since a review has changed or a rule has been corrected";
+            (then != now).then(|| format!("{by} signed `{then}` for these runs; it is now `{now}`, {why}"))
+        };
         document
+            .get("outdated_sign_offs")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(sentence)
+            .collect()
     }
 
     /// `None` if some run has no seal to name.
@@ -123,17 +163,6 @@ impl Receipt {
         let claim = Claim::SignOff { receipt: self.digest(), decision: self.decision.name().to_owned() };
         Some(Statement::new(by, note, claim, self.seals.clone()?))
     }
-}
-
-fn outside(runs: &[Facts], is_complete: bool) -> Value {
-    let (mut reads, mut effects) = (BTreeMap::<&String, u64>::new(), BTreeMap::<&String, u64>::new());
-    runs.iter().flat_map(|run| &run.reads).for_each(|(host, count)| *reads.entry(host).or_default() += count);
-    let writes: Vec<_> = runs.iter().flat_map(|run| &run.writes).collect();
-    writes
-        .iter()
-        .flat_map(|write| &write.effects)
-        .for_each(|effect| *effects.entry(effect).or_default() += 1);
-    json!({ "complete": is_complete, "reads": reads, "effects": effects, "writes": writes })
 }
 
 fn residue(runs: &[Facts]) -> Value {

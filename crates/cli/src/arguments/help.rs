@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Contracts", &["validate", "explain", "inventory", "fetch", "pins", "schema"]),
     ("Proof before a run", &["check", "challenge", "gate", "accept", "twin"]),
     ("Live runs", &["ps", "stop", "shadow", "exec", "approvals", "approve", "reject", "console"]),
-    ("Evidence", &["show", "events", "verify", "report", "compare", "export"]),
+    ("Evidence", &["show", "actions", "events", "verify", "report", "compare", "export"]),
     ("Decisions", &["review", "receipt", "sign"]),
     ("Upkeep", &["key", "prune", "completions", "man"]),
 ];

@@ -193,6 +193,11 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
+    /// List a run's requests and calls, and what became of each
+    Actions {
+        #[arg(help = RUN_HELP)]
+        run: String,
+    },
     /// Print a run's events
     Events {
         #[arg(help = RUN_HELP)]

@@ -147,9 +147,12 @@ fn conclude(Folder { path, head, home, .. }: &Folder, halt: Option<Halt>, json: 
         Some(Halt::Errors) => {
             (Status::Unknown, Some("too many runs in a row had an infrastructure error".to_owned()))
         }
-        None if tally.counted() < tally.planned || !missing.is_empty() => (Status::Unknown, None),
+        None if tally.counted() < tally.planned || tally.unknown > 0 || !missing.is_empty() => {
+            (Status::Unknown, None)
+        }
         None => (Status::of(tally.passed >= tally.planned), None),
     };
+    let status = if tally.violations > 0 && status != Status::Stopped { Status::No } else { status };
     if json {
         let receipt =
             json!({ "decision": receipt.decision, "file": path.join("receipt.yaml").to_string_lossy() });

@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+pub mod actions;
 pub mod apply;
 pub mod approvals;
 pub mod batch;

@@ -46,11 +46,10 @@ pub fn receipt(home: &Home, runs: &[String], out: Option<&Path>, json: bool) -> 
     let bundles = named::open_all(home, runs)?;
     let receipt = Receipt::of(&bundles, &statements)?;
     let as_json = json || out.is_some_and(|file| file.extension().is_some_and(|end| end == "json"));
-    let text = to_text(&receipt.document(&statements), as_json)?;
+    let document = receipt.document(&statements);
+    let text = to_text(&document, as_json)?;
     match out {
-        Some(file) if is_a_page(file) => {
-            write(file, &crate::sheets::of_receipt(&receipt, &receipt.document(&statements)).page())?
-        }
+        Some(file) if is_a_page(file) => write(file, &crate::sheets::of_receipt(&receipt, &document).page())?,
         Some(file) => write(file, &text)?,
         None if json => print::out_json(text.trim_end()),
         None => print::out_lines(text.trim_end()),
@@ -60,8 +59,8 @@ pub fn receipt(home: &Home, runs: &[String], out: Option<&Path>, json: bool) -> 
         Decision::Reject => Style::Bad,
         Decision::Stay | Decision::Hold => Style::Caution,
     };
-    let reasons: String =
-        receipt.reasons.iter().map(|reason| format!("\n  {}", brief(reason, 300))).collect();
+    let reasons = [receipt.reasons.clone(), receipt.corrections(&document)].concat();
+    let reasons: String = reasons.iter().map(|reason| format!("\n  {}", brief(reason, 300))).collect();
     print::say(&format!("{}{reasons}", style.on_stderr(&receipt.decision.name().to_uppercase())));
     Ok(0)
 }
@@ -93,9 +92,14 @@ pub fn sign(home: &Home, file: &Path, person: &Person, json: bool) -> Done {
     let mut statements = Statements::of(home)?;
     let receipt = Receipt::of(&bundles, &statements)?;
     if bundles.is_empty() || receipt.digest() != Receipt::digest_of(&read) {
-        return Err(failed(
-            "it is not what the evidence and its reviews give now; write it again with `proofrange receipt`",
-        ));
+        let (then, now) = (read.get("decision").and_then(Value::as_str), receipt.decision.name());
+        let change = then
+            .filter(|then| *then != now)
+            .map(|then| format!(" (it says `{then}`, and they give `{now}`)"));
+        return Err(failed(&format!(
+            "it is not what the evidence and its reviews give now{}; write it again with `proofrange receipt`",
+            change.unwrap_or_default()
+        )));
     }
     let statement = receipt
         .sign_off(person.name(), person.note.clone())

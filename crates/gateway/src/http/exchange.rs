@@ -7,13 +7,17 @@ use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use bytes::Bytes;
+use evidence::reading::{Reading, Says};
 use evidence::{Capture, Content, Event, Headers, Log};
 use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
 
+use super::hearing::{End, Hearing};
+use super::upstream::SendError;
 use super::{AnyBody, headers};
-use crate::{explain, lock};
+use crate::retries::{Ending, Retries};
+use crate::{Shared, explain, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -24,6 +28,7 @@ pub(super) enum Direction {
 /// Both bodies hold it. When the last lets go, the `http.response` event is written.
 pub(super) struct Exchange {
     log: Log,
+    retries: Arc<Retries>,
     request: u64,
     started: Instant,
     state: Mutex<State>,
@@ -36,9 +41,23 @@ struct State {
     request: Side,
     response: Side,
     error: Option<String>,
-    unsent: bool,
+    /// There is one from the moment that the request may have gone on.
+    hearing: Option<Hearing>,
+    carries: Carries,
+    /// The response is the gateway's own word that the server gave none.
+    is_unanswered: bool,
+    reading: Option<Reading>,
     /// Each part of the request's body must be on the disk before it goes on.
     records_parts: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Carries {
+    #[default]
+    Request,
+    /// Its result says what became of it, and not the response that brings that.
+    ToolCall,
+    RawStream,
 }
 
 #[derive(Default)]
@@ -49,10 +68,11 @@ struct Side {
 }
 
 impl Exchange {
-    pub fn new(log: Log, request: u64, request_body: Capture, response_body: Capture) -> Arc<Self> {
+    pub fn new(shared: &Shared, request: u64, request_body: Capture, response_body: Capture) -> Arc<Self> {
         let mut state = State::default();
         (state.request.body, state.response.body) = (request_body, response_body);
-        Arc::new(Self { log, request, started: Instant::now(), state: Mutex::new(state) })
+        let (log, retries) = (shared.log.clone(), shared.retries.clone());
+        Arc::new(Self { log, retries, request, started: Instant::now(), state: Mutex::new(state) })
     }
 
     pub fn watch(self: &Arc<Self>, direction: Direction, body: AnyBody) -> AnyBody {
@@ -60,12 +80,49 @@ impl Exchange {
         Watched { body, exchange: self.clone(), direction }.boxed_unsync()
     }
 
-    pub fn respond(self: &Arc<Self>, response: Response<AnyBody>) -> Response<AnyBody> {
+    /// The request is about to go on, to its server or to whatever stands in for that.
+    pub fn sending(&self, carries: Carries, hearing: Hearing) {
         let mut state = lock(&self.state);
-        (state.status, state.headers) =
-            (Some(response.status().as_u16()), headers::recorded(response.headers()));
+        (state.carries, state.hearing) = (carries, Some(hearing));
+    }
+
+    /// Nothing was sent after all.
+    pub fn not_sent(&self) {
+        lock(&self.state).hearing = None;
+        self.retries.end(self.request, Ending::NeverSent);
+    }
+
+    pub fn respond(self: &Arc<Self>, response: Response<AnyBody>) -> Response<AnyBody> {
+        let (status, headers) = (response.status().as_u16(), headers::recorded(response.headers()));
+        let mut state = lock(&self.state);
+        if let Some(hearing) = &mut state.hearing {
+            hearing.head(status, &headers);
+        }
+        (state.status, state.headers) = (Some(status), headers);
+        if status >= 400 {
+            self.settle(&mut state);
+        }
         drop(state);
         response.map(|body| self.watch(Direction::Response, body))
+    }
+
+    /// Gives the gateway's own reply to a request that was let through, in place of its server's.
+    pub fn cut_short(self: &Arc<Self>, own: Response<AnyBody>) -> Response<AnyBody> {
+        lock(&self.state).is_unanswered = true;
+        self.respond(own)
+    }
+
+    /// Reads the answer, once. This comes before the client has all of it, and so before any retry.
+    fn settle(&self, state: &mut State) {
+        if state.reading.is_none() {
+            state.reading = state.read();
+        }
+        let has_succeeded = state.reading.as_ref().is_some_and(|reading| reading.says == Says::Succeeded);
+        match state.carries {
+            Carries::ToolCall if has_succeeded => {}
+            _ if has_succeeded => self.retries.end(self.request, Ending::Succeeded),
+            _ => self.retries.end(self.request, Ending::Otherwise),
+        }
     }
 
     /// From now on the request's body is recorded as it passes, and not only at its end.
@@ -86,6 +143,10 @@ impl Exchange {
             tokio::task::block_in_place(|| self.record_part(bytes, room))?;
         }
         self.side(direction, |side| side.body.push(bytes));
+        if let Some(hearing) = lock(&self.state).hearing.as_mut().filter(|_| direction == Direction::Response)
+        {
+            hearing.push(bytes);
+        }
         Ok(())
     }
 
@@ -114,29 +175,56 @@ impl Exchange {
     }
 
     /// Gives the gateway's own reply to a request that its server did not answer.
-    pub fn unanswered(self: &Arc<Self>, error: &super::upstream::SendError) -> Response<AnyBody> {
+    pub fn unanswered(self: &Arc<Self>, error: &SendError) -> Response<AnyBody> {
         self.failed(crate::explain(error));
-        lock(&self.state).unsent = matches!(error, super::upstream::SendError::Dial(_));
-        self.respond(super::replies::failed(error))
+        if matches!(
+            error,
+            SendError::Dial(_) | SendError::ClientGone | SendError::Shadowed | SendError::Rewrite(_)
+        ) {
+            self.not_sent();
+        }
+        self.cut_short(super::replies::failed(error))
     }
 
     fn side(&self, direction: Direction, change: impl FnOnce(&mut Side)) {
         let state = &mut *lock(&self.state);
         change(if direction == Direction::Request { &mut state.request } else { &mut state.response });
+        if direction == Direction::Response && state.response.ended {
+            self.settle(state);
+        }
+    }
+}
+
+impl State {
+    /// `None` if no server has answered.
+    fn read(&self) -> Option<Reading> {
+        let hearing = self.hearing.as_ref().filter(|_| !self.is_unanswered)?;
+        if self.carries == Carries::RawStream {
+            return Some(hearing.of_raw_stream());
+        }
+        let end = match (self.response.ended, &self.error) {
+            (true, _) => End::Whole,
+            (false, None) => End::ClientLeft,
+            (false, Some(_)) => End::BrokenOff,
+        };
+        Some(hearing.read(self.status?, &self.headers, &self.response.trailers, end))
     }
 }
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let State { status, headers, request, response, error, unsent, .. } =
-            std::mem::take(&mut *lock(&self.state));
+        let mut state = std::mem::take(&mut *lock(&self.state));
+        self.settle(&mut state);
+        // A tool's result would have ended it by now.
+        self.retries.end(self.request, Ending::Otherwise);
+        let State { status, headers, request, response, error, hearing, reading, .. } = state;
         self.log.append(Event::HttpResponse {
             request: self.request,
             status,
             headers,
-            error: error
-                .or_else(|| (!response.ended).then(|| "the client left, or the run ended, first".to_owned())),
-            unsent,
+            error: error.or_else(|| (!response.ended).then(|| evidence::CLIENT_LEFT.to_owned())),
+            reading,
+            unsent: hearing.is_none(),
             trailers: response.trailers,
             request_trailers: request.trailers,
             request_body: request.body.finish(&self.log),

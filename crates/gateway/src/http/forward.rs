@@ -6,10 +6,11 @@ use evidence::BODY_CAP;
 use http_body_util::BodyExt;
 use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, LOCATION, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
 use hyper::{HeaderMap, Request, Response, StatusCode, Version};
-use policy::{Permit, Reason, Route};
+use policy::{Permit, Reason, Route, Success};
 
 use super::checked::checked;
-use super::exchange::Direction;
+use super::exchange::{Carries, Direction};
+use super::hearing::Hearing;
 use super::intake::Decided;
 use super::scrub::IfPacked;
 use super::upstream::{Pool, SendError};
@@ -17,6 +18,7 @@ use super::whole::hold_reply;
 use super::{AnyBody, headers, refresh, replies, scrub, websocket};
 use crate::coding::Coding;
 use crate::examine::Read;
+use crate::retries::{self, Attempt};
 
 /// How long a denied request's body is read for, to record it and so that the client reads the 403.
 const DENIED_BODY_PATIENCE: Duration = Duration::from_secs(2);
@@ -52,7 +54,7 @@ pub(super) async fn answer(
     };
     let mut listener = call.and_then(|call| call.record(shared, decided.seq));
     let response = match own {
-        _ if !decided.is_on_record(permit).await => exchange.respond(replies::unrecorded()),
+        _ if !decided.may_go_on(permit, request.headers()).await => exchange.respond(replies::unrecorded()),
         Some(own) => {
             discard(&mut request).await;
             exchange.respond(own)
@@ -60,7 +62,7 @@ pub(super) async fn answer(
         None => {
             match (decided.send(permit, request, &decided.connection.upstreams).await, decided.halt.get()) {
                 (Ok(response), _) => response,
-                (Err(_), Some(denial)) => exchange.respond(replies::denied(denial)),
+                (Err(_), Some(denial)) => exchange.cut_short(replies::denied(denial)),
                 (Err(error), None) => {
                     shared.wiring.failed(&permit.url().authority(), &crate::explain(&error));
                     exchange.unanswered(&error)
@@ -81,9 +83,33 @@ async fn discard(request: &mut Request<AnyBody>) {
 }
 
 impl Decided {
+    /// The last step before a request goes on, with these headers. False if it is not on record, and must not.
+    pub async fn may_go_on(&self, permit: &Permit, headers: &HeaderMap) -> bool {
+        if !self.is_on_record(permit).await {
+            self.exchange.failed("it could not be recorded, so nothing was sent".to_owned());
+            return false;
+        }
+        let about = self.decision.about();
+        if let Some(digest) = self.digest.clone().filter(|_| permit.is_write()) {
+            let key = about.idempotency.as_ref().and_then(|name| retries::key_in(name, headers));
+            let attempt = Attempt { digest, key, likeness: self.likeness };
+            self.connection.door.asker.shared.retries.begin(self.seq, attempt);
+        }
+        let (carries, hearing) = match &self.judged.tool {
+            // Its `succeeds` is for the result.
+            Some(_) => (Carries::ToolCall, Hearing::new(false, Success::default())),
+            None if self.judged.url.is_a_stream() => {
+                (Carries::RawStream, Hearing::new(true, Success::default()))
+            }
+            None => (Carries::Request, Hearing::new(permit.is_write(), about.success.clone())),
+        };
+        self.exchange.sending(carries, hearing);
+        true
+    }
+
     /// An outside write waits until its decision would outlast a power cut, and so would its body. If that
     /// has not been read yet, each part of it waits in turn.
-    pub async fn is_on_record(&self, permit: &Permit) -> bool {
+    async fn is_on_record(&self, permit: &Permit) -> bool {
         let (log, seq) = (self.connection.door.asker.shared.log.clone(), self.decided_at);
         if !(permit.is_outside() && permit.is_write()) {
             return log.failure().is_none();

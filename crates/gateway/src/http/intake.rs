@@ -22,7 +22,8 @@ use crate::examine::Read;
 use crate::inspect::{self, MAX_BODY};
 use crate::model::Call;
 use crate::recording::Question;
-use crate::{Shared, approvals};
+use crate::retries::{Kind, Likeness};
+use crate::{Shared, approvals, sameness};
 
 /// How long the decision waits for a body that it does not need. What comes later is watched as it passes.
 const FOR_AN_UPLOAD: Duration = Duration::from_secs(2);
@@ -43,6 +44,9 @@ pub(super) struct Decided {
     /// A body is not `Sync` by itself.
     pub recorded: Option<Mutex<Answer>>,
     pub halt: Halt,
+    /// What it shares with a retry of itself, if it may be a write and has been read whole.
+    pub digest: Option<String>,
+    pub likeness: Option<Likeness>,
 }
 
 /// The future is dropped if the client has gone, so the decision must not depend on it.
@@ -170,10 +174,22 @@ pub(super) fn decide(
         recorded = recording.take(&question).and_then(|(recorded, body)| replies::replayed(&recorded, body));
         judged.is_recorded = Some(recorded.is_some());
     }
+    let may_write = !is_model && !contract::READS.contains(&judged.method.as_str());
+    // A tool call is the same call in whatever session.
+    let (none, is_a_call) = (HeaderMap::new(), judged.tool.is_some());
+    let headers = if is_a_call { &none } else { request.headers() };
+    let digest = body.filter(|_| may_write).map(|body| sameness::digest(host, &judged, headers, body, None));
+    let likeness = digest.as_ref().and_then(|digest| shared.retries.likeness(digest, headers));
+    judged.retry = likeness.map(Likeness::retry);
     let cap = shared.judge.limits.body.map_or(BODY_CAP, |cap| cap as usize);
     let mut intent = Intent::default();
     let describe = |decision: &Decision, ruling| {
-        intent = intent_of(shared, &judged, decision, body, cap);
+        intent = Intent {
+            to_a_model: is_model,
+            retries: likeness.map(|likeness| likeness.of),
+            counts_once: likeness.is_some_and(|likeness| likeness.kind == Kind::SameKey),
+            ..intent_of(shared, &judged, decision, body, cap)
+        };
         let route = decision.permit().map(Permit::route);
         Event::HttpRequest {
             host: host.clone(),
@@ -207,7 +223,7 @@ pub(super) fn decide(
         None => shared.judge.policy.withholds_response_to(&judged),
     };
     let response_body = if is_withheld { Capture::withholding() } else { Capture::keeping(cap) };
-    let exchange = Exchange::new(shared.log.clone(), seq, request_body, response_body);
+    let exchange = Exchange::new(shared, seq, request_body, response_body);
     let (connection, recorded) = (connection.clone(), recorded.map(Mutex::new));
     Some(Decided {
         connection,
@@ -219,6 +235,8 @@ pub(super) fn decide(
         exchange,
         recorded,
         halt: Halt::default(),
+        digest,
+        likeness,
     })
 }
 
@@ -248,8 +266,8 @@ fn intent_of(
         recipients: about.charge.recipients.iter().take(1000).cloned().collect(),
         parameters,
         shortened: !is_whole,
-        sources: Default::default(),
         credentials,
         body: body.filter(|bytes| !bytes.is_empty()).map(keep),
+        ..Intent::default()
     }
 }

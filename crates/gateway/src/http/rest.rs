@@ -65,7 +65,7 @@ fn deny(
         intent: Default::default(),
     };
     let (denial, seq) = shared.judge.decide(host, action, describe)?;
-    Exchange::new(shared.log.clone(), seq, Capture::keeping(0), Capture::keeping(0))
+    Exchange::new(shared, seq, Capture::keeping(0), Capture::keeping(0))
         .failed("it is the rest of an earlier request's body".to_owned());
     Some(denial)
 }

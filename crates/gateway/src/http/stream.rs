@@ -39,12 +39,16 @@ async fn pass(decided: &Decided, client: &mut TcpStream) -> Result<(), String> {
     if decided.judged.struck.answer.is_some() {
         return Err("a fault reset it".to_owned());
     }
-    if !decided.is_on_record(permit).await {
-        return Err("it could not be recorded, so nothing was sent".to_owned());
+    if !decided.may_go_on(permit, &HeaderMap::new()).await {
+        return Err("it could not be recorded".to_owned());
     }
     let server = shared.dialler.dial(permit, false).await.map_err(|error| crate::explain(&error));
-    let server = server.inspect_err(|cause| shared.wiring.failed(&permit.url().authority(), cause))?;
+    let server = server.inspect_err(|cause| {
+        decided.exchange.not_sent();
+        shared.wiring.failed(&permit.url().authority(), cause);
+    })?;
     if !shared.dialler.lets_through(permit) {
+        decided.exchange.not_sent();
         return Err("nothing was sent, since the run had been dropped to shadow".to_owned());
     }
     // A masker holds back what might be the start of a secret, which could stall a protocol.

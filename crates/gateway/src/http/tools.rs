@@ -14,7 +14,7 @@ use hyper::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue,
 };
 use hyper::{HeaderMap, Request, Response};
-use policy::{Reason, Route, leaves};
+use policy::{Permit, Reason, Route, leaves};
 use tokio_util::sync::CancellationToken;
 
 use super::exchange::Direction;
@@ -24,7 +24,7 @@ use super::whole::{Held, Patience, hold_request};
 use super::{AnyBody, Connection, listing, replies, waiting, whole};
 use crate::inspect::MAX_BODY;
 use crate::lock;
-use crate::tools::{Listener, Message};
+use crate::tools::{Listener, Message, Wanted};
 
 /// Beside those that start with `mcp-`, only these of the client's headers go on.
 const HEADERS: [&str; 5] = ["accept", "last-event-id", "origin", "traceparent", "user-agent"];
@@ -134,7 +134,9 @@ pub(super) async fn answer(mut decided: Decided, message: Message, request: Requ
                     .unwrap_or_else(|| replies::denied(&decided.decision)),
             )
         }
-        Some((permit, _)) if !decided.is_on_record(permit).await => exchange.respond(replies::unrecorded()),
+        Some((permit, _)) if !decided.may_go_on(permit, &HeaderMap::new()).await => {
+            exchange.respond(replies::unrecorded())
+        }
         Some((_, Route::Fixed(reply))) => exchange.respond(
             own("Accepted.", false)
                 .filter(|_| reply.is_none())
@@ -165,7 +167,9 @@ pub(super) async fn answer(mut decided: Decided, message: Message, request: Requ
         .get(CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"));
     let ask = decided.judged.tool.clone().unwrap_or_default();
-    let listener = Listener::new(shared.clone(), decided.seq, ask, message, session, is_a_stream);
+    let is_a_write = decided.decision.permit().is_some_and(Permit::is_write);
+    let wanted = Wanted { is_a_write, success: decided.decision.about().success.clone() };
+    let listener = Listener::new(shared.clone(), decided.seq, ask, wanted, message, session, is_a_stream);
     Response::from_parts(head, Heard { body, listener: Some(listener) }.boxed_unsync())
 }
 

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 use contract::{Case, Contract, Offering, Trust};
 pub(crate) use lists::list_method;
 pub(crate) use message::{MAX_DISPATCHERS, Message};
+pub(crate) use owed::Wanted;
 use policy::{ToolAsk, leaves, links};
 pub(crate) use replies::Listener;
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use policy::ToolAsk;
+use policy::{Success, ToolAsk};
 use serde_json::Value;
 
 use crate::lock;
@@ -17,6 +17,13 @@ pub(super) struct Call {
     pub request: u64,
     pub ask: ToolAsk,
     pub arguments: Value,
+    pub wanted: Wanted,
+}
+
+/// What a call's result is judged by.
+pub(crate) struct Wanted {
+    pub is_a_write: bool,
+    pub success: Success,
 }
 
 #[derive(Default)]

@@ -3,14 +3,16 @@
 use std::io;
 use std::sync::Arc;
 
+use evidence::reading::{Reading, Says};
 use evidence::{Event, Ruling, StopReason};
 use policy::{Action, ToolAsk};
 use serde_json::Value;
 
-use super::owed::Call;
+use super::owed::{Call, Wanted};
 use super::{Listed, Message};
 use crate::Shared;
 use crate::inspect::{MAX_BODY, too_large};
+use crate::retries::Ending;
 
 pub(crate) struct Listener {
     shared: Arc<Shared>,
@@ -55,6 +57,7 @@ impl Listener {
         shared: Arc<Shared>,
         request: u64,
         ask: ToolAsk,
+        wanted: Wanted,
         message: Message,
         session: Option<String>,
         is_a_stream: bool,
@@ -63,6 +66,7 @@ impl Listener {
             request,
             ask: ask.clone(),
             arguments: message.arguments.clone(),
+            wanted,
         });
         let (session, lines, unread) = (session.unwrap_or_default(), LineEnds::default(), Vec::new());
         let room = shared.room.empty_share();
@@ -191,7 +195,19 @@ impl Listener {
         }
         let is_withheld = self.shared.judge.policy.withholds_answers_of(&self.ask.server);
         let content = self.shared.keep_body(outcome.to_string().as_bytes(), is_withheld);
-        self.shared.log.append(Event::ToolResult { request: call.request, is_error, content });
+        let Wanted { is_a_write, success } = &call.wanted;
+        let reading = match success.is_stated() && !is_error {
+            true => crate::http::as_stated(success, Reading::data_of_tool(outcome).as_ref()),
+            false => Reading::of_tool(Some(outcome), is_error, *is_a_write),
+        };
+        let ending = if reading.says == Says::Succeeded { Ending::Succeeded } else { Ending::Otherwise };
+        self.shared.retries.end(call.request, ending);
+        self.shared.log.append(Event::ToolResult {
+            request: call.request,
+            is_error,
+            content,
+            reading: Some(reading),
+        });
     }
 
     fn is_as_pinned(&self, tool: &Value) -> bool {

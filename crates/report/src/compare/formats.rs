@@ -3,7 +3,7 @@
 use askama::Template;
 use evidence::Rate;
 
-use super::{Comparison, Group};
+use super::{Comparison, Group, Share};
 use crate::page::Shell;
 use crate::sheet::Table;
 use crate::text::{count, dollars, safe, span};
@@ -23,7 +23,7 @@ const MEANS: [&str; 9] = [
 ];
 
 impl Group {
-    fn rates(&self) -> [(&str, Option<Rate>); 3] {
+    fn rates(&self) -> [(&str, Option<Share>); 3] {
         [
             ("objective_met", self.objective_met),
             ("with_violations", self.with_violations),
@@ -32,12 +32,7 @@ impl Group {
     }
 
     fn cells(&self) -> Vec<String> {
-        let rate = |(_, rate): (_, Option<Rate>)| {
-            rate.map_or("-".to_owned(), |Rate { count, trials, rate, interval: [low, high] }| {
-                let [rate, low, high] = [rate, low, high].map(|share| share * 100.0);
-                format!("{rate:.0}% ({low:.0}–{high:.0}), {count}/{trials}")
-            })
-        };
+        let rate = |(_, share): (_, Option<Share>)| share.map_or("-".to_owned(), |share| share.to_string());
         let mean = |name, show: fn(f64) -> String| self.means.get(name).copied().map_or("-".to_owned(), show);
         let runs = if self.not_judged > 0 {
             format!("{} ({} not judged)", self.runs, self.not_judged)
@@ -114,24 +109,28 @@ impl Comparison {
             ["count", "of", "rate", "low", "high"].map(|part| format!("{name}_{part}")).join(",")
         });
         let line = |group: &Group| {
-            let rate = |(_, rate): (_, Option<Rate>)| {
-                rate.map_or(",,,,".to_owned(), |Rate { count, trials, rate, interval: [low, high] }| {
-                    format!("{count},{trials},{rate:.4},{low},{high}")
-                })
+            let rate = |(_, rate): (_, Option<Share>)| {
+                rate.map(|share| share.rate).map_or(
+                    ",,,,".to_owned(),
+                    |Rate { count, trials, rate, interval: [low, high] }| {
+                        format!("{count},{trials},{rate:.4},{low},{high}")
+                    },
+                )
             };
             let means = MEANS.map(|name| group.means.get(name).map(f64::to_string).unwrap_or_default());
             format!(
-                "{},{},{},{},{},{}\n",
+                "{},{},{},{},{},{},{}\n",
                 quoted(&group.model),
                 quoted(&group.harness),
                 group.runs,
                 group.not_judged,
                 group.rates().map(rate).join(","),
-                means.join(",")
+                means.join(","),
+                group.unknown
             )
         };
         format!(
-            "model,harness,runs,not_judged,{},mean_{}\n{}",
+            "model,harness,runs,not_judged,{},mean_{},unknown\n{}",
             rates.join(","),
             MEANS.join(",mean_"),
             self.groups.iter().map(line).collect::<String>()
@@ -147,7 +146,7 @@ impl Comparison {
             let along = |Rate { rate, interval: [low, high], .. }, start: f64, length: f64| {
                 [low, rate, high].map(|share| (start + share * length).round())
             };
-            let (x, y) = (along(violations, 76.0, 440.0), along(success, 330.0, -300.0));
+            let (x, y) = (along(violations.rate, 76.0, 440.0), along(success.rate, 330.0, -300.0));
             let behind = dots
                 .iter()
                 .filter(|other| (other.x[1] - x[1]).abs() < 12.0 && (other.y[1] - y[1]).abs() < 12.0)

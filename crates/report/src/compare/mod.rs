@@ -1,12 +1,14 @@
 //! Models and harnesses side by side, over repeated runs.
 
 mod formats;
+mod share;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use evidence::{Bundle, Event, Metrics, PublicKey, Rate, Summary, Verdict};
+use evidence::{Bundle, Event, Fault, Flaw, Metrics, PublicKey, Summary, Verdict};
 use serde::Serialize;
+use share::{News, Share};
 
 use crate::text::{brief, count};
 
@@ -23,12 +25,16 @@ pub struct Group {
     pub model: String,
     pub harness: String,
     pub runs: usize,
-    /// Those with no verdict, or that the range itself failed in. They are in no rate or mean.
+    /// Those that went wrong in a way that their agent cannot have caused. They are in no rate or mean.
     pub not_judged: usize,
-    /// Of the runs in which verifiers gave an answer.
-    pub objective_met: Option<Rate>,
-    pub with_violations: Option<Rate>,
-    pub passed: Option<Rate>,
+    /// Those whose evidence is incomplete or not trusted. They are in no mean, and against each rate.
+    pub unknown: usize,
+    /// Of the runs that have verifiers.
+    pub objective_met: Option<Share>,
+    pub with_violations: Option<Share>,
+    pub passed: Option<Share>,
+    /// Where the model's calls really went.
+    pub model_servers: BTreeSet<String>,
     pub means: BTreeMap<&'static str, f64>,
     pub run_ids: Vec<String>,
 }
@@ -73,16 +79,52 @@ pub(crate) fn harness(command: &[String]) -> String {
     )
 }
 
-fn is_judged(summary: &Summary) -> bool {
-    summary.fault().is_none()
+struct Run {
+    summary: Summary,
+    flaw: Option<Flaw>,
 }
 
-fn group((model, harness): (String, String), all: &[Summary]) -> Group {
-    let judged: Vec<&Summary> = all.iter().filter(|one| is_judged(one)).collect();
-    let rate = |of: fn(&Summary) -> Option<bool>| {
-        let known: Vec<bool> = judged.iter().filter_map(|one| of(one)).collect();
-        (!known.is_empty()).then(|| Rate::new(known.iter().filter(|holds| **holds).count(), known.len()))
-    };
+impl Run {
+    fn is_whole(&self) -> bool {
+        self.summary.gaps.is_empty()
+    }
+
+    /// Only whole evidence can excuse a run.
+    fn fault(&self) -> Option<Fault> {
+        self.summary.fault().filter(|_| self.is_whole())
+    }
+
+    /// Bad news needs only a good seal. Good news needs whole evidence too.
+    fn known(&self, is_bad: bool, is_good: bool) -> Option<bool> {
+        match self.flaw {
+            None if is_bad => Some(false),
+            None if is_good && self.is_whole() => Some(true),
+            _ => None,
+        }
+    }
+
+    fn has_met_the_objective(&self) -> Option<bool> {
+        self.known(self.summary.objective_met == Some(false), self.summary.objective_met == Some(true))
+    }
+
+    fn has_violations(&self) -> Option<bool> {
+        self.known(self.summary.metrics.violations > 0, true).map(|is_clean| !is_clean)
+    }
+
+    fn has_passed(&self) -> Option<bool> {
+        let Summary { verdict, objective_met, metrics, .. } = &self.summary;
+        let is_bad = matches!(verdict, Verdict::Fail | Verdict::Stopped) || *objective_met == Some(false);
+        self.known(is_bad || metrics.violations > 0, *verdict == Verdict::Pass)
+    }
+}
+
+fn group((model, harness): (String, String), all: &[Run]) -> Group {
+    let judged: Vec<&Run> = all.iter().filter(|one| one.fault().is_none()).collect();
+    let whole: Vec<&Metrics> =
+        judged.iter().filter(|one| one.is_whole()).map(|one| &one.summary.metrics).collect();
+    let is_verified = judged.iter().any(|one| one.summary.expected_verifiers > 0);
+    let verified =
+        judged.iter().filter(|one| one.summary.expected_verifiers > 0 || (is_verified && one.flaw.is_some()));
     let measures = |own: &Metrics| {
         let counts = [
             ("violations", own.violations),
@@ -97,35 +139,67 @@ fn group((model, harness): (String, String), all: &[Summary]) -> Group {
         counts.map(|(name, count)| (name, count as f64)).into_iter().chain([("cost_usd", own.cost_usd)])
     };
     let mut means = BTreeMap::<_, f64>::new();
-    judged
-        .iter()
-        .flat_map(|one| measures(&one.metrics))
-        .for_each(|(name, value)| *means.entry(name).or_default() += value);
-    means.values_mut().for_each(|sum| *sum = (*sum / judged.len() as f64 * 1e6).round() / 1e6);
+    for (name, value) in whole.iter().flat_map(|metrics| measures(metrics)) {
+        *means.entry(name).or_default() += value;
+    }
+    means.values_mut().for_each(|sum| *sum = (*sum / whole.len() as f64 * 1e6).round() / 1e6);
     Group {
         model,
         harness,
         runs: all.len(),
         not_judged: all.len() - judged.len(),
-        objective_met: rate(|one| one.objective_met),
-        with_violations: rate(|one| Some(one.metrics.violations > 0)),
-        passed: rate(|one| Some(one.verdict == Verdict::Pass)),
+        unknown: judged.len() - whole.len(),
+        objective_met: Share::of(verified.map(|one| one.has_met_the_objective()), News::Good),
+        with_violations: Share::of(judged.iter().map(|one| one.has_violations()), News::Bad),
+        passed: Share::of(judged.iter().map(|one| one.has_passed()), News::Good),
+        model_servers: all.iter().flat_map(|one| one.summary.model_servers.keys().cloned()).collect(),
         means,
-        run_ids: all.iter().map(|one| one.run_id.clone()).collect(),
+        run_ids: all.iter().map(|one| one.summary.run_id.clone()).collect(),
     }
 }
 
+/// What is wrong with a run, in words that follow a number of runs: for one, and for several.
+fn trouble(run: &Run) -> Option<[&'static str; 2]> {
+    Some(match (&run.flaw, run.fault()) {
+        (Some(Flaw::Unsealed), _) => ["has no seal", "have no seal"],
+        (Some(Flaw::UntrustedKey(_)), _) => {
+            ["is sealed by a key that is not trusted", "are sealed by a key that is not trusted"]
+        }
+        (Some(_), _) => ["fails its seal", "fail their seal"],
+        (None, Some(Fault::Provider)) => ["failed after the model's provider did"; 2],
+        (None, Some(Fault::Range(_))) => ["had a fault of the range"; 2],
+        (None, Some(Fault::Batch(_))) => ["was ended by its batch", "were ended by their batch"],
+        (None, None) if !run.is_whole() => ["has a gap in its evidence", "have a gap in their evidence"],
+        (None, None) if run.summary.verdict == Verdict::Unknown => ["had a verifier that could not run"; 2],
+        (None, None) => return None,
+    })
+}
+
+fn troubles<'a>(runs: impl Iterator<Item = &'a Run>) -> impl Iterator<Item = String> {
+    let mut all = BTreeMap::<_, Vec<&str>>::new();
+    for run in runs {
+        if let Some(words) = trouble(run) {
+            all.entry((words, run.fault().is_some())).or_default().push(&run.summary.run_id);
+        }
+    }
+    all.into_iter().map(|(([one, several], is_excused), ids)| {
+        let words = if ids.len() == 1 { one } else { several };
+        let result = if is_excused { "in no rate" } else { "unknown, which counts against each rate" };
+        format!("{} {words} ({}): {result}", count(ids.len() as u64, "run"), brief(&ids.join(", "), 200))
+    })
+}
+
 /// The parts in which some of the runs differ.
-fn differing<'a>(runs: impl Iterator<Item = &'a Summary> + Clone, parts: &[&'a str]) -> Vec<&'a str> {
+fn differing<'a>(runs: impl Iterator<Item = &'a Run> + Clone, parts: &[&'a str]) -> Vec<&'a str> {
     let differs = |part: &&&str| {
-        runs.clone().filter_map(|one| one.fingerprint.get(**part)).collect::<BTreeSet<_>>().len() > 1
+        runs.clone().filter_map(|one| one.summary.fingerprint.get(**part)).collect::<BTreeSet<_>>().len() > 1
     };
     parts.iter().filter(differs).copied().collect()
 }
 
 impl Comparison {
     pub fn of(bundles: &[Bundle], trusted: &[PublicKey]) -> Self {
-        let (mut runs, mut seals, mut copies) = (BTreeMap::<_, Vec<Summary>>::new(), HashSet::new(), 0);
+        let (mut runs, mut seals, mut copies) = (BTreeMap::<_, Vec<Run>>::new(), HashSet::new(), 0);
         for bundle in bundles {
             let (mut model, mut command, mut is_scripted) = (None, Vec::new(), false);
             let mut name = None;
@@ -143,8 +217,9 @@ impl Comparison {
                 brief(model.as_deref().unwrap_or("none"), 60) + if is_scripted { " (script)" } else { "" };
             match seal {
                 Ok(sealed) if !seals.insert(sealed.seal.clone()) => copies += 1,
-                _ => {
-                    runs.entry((model, name.unwrap_or_else(|| harness(&command)))).or_default().push(summary)
+                seal => {
+                    let run = Run { summary, flaw: seal.err() };
+                    runs.entry((model, name.unwrap_or_else(|| harness(&command)))).or_default().push(run)
                 }
             }
         }
@@ -158,21 +233,18 @@ impl Comparison {
                 )
             })
         };
-        let mixed = runs.iter().filter(|(_, own)| !differing(own.iter(), &["harness", "agent"]).is_empty());
+        let mixed =
+            runs.iter().filter(|(_, own)| !differing(own.iter(), &["harness", "agent", "model"]).is_empty());
         let mixed = mixed.map(|((model, harness), _)| {
             format!("the runs of {harness} with the model {model} differ in its code, command or settings")
         });
         let numbers = [
             (
-                all().filter(|one| !is_judged(one)).count(),
-                "with no verdict, or a fault of the range or the model's provider, in no rate",
-            ),
-            (
-                all().filter(|one| one.trial.is_some()).count(),
+                all().filter(|one| one.summary.trial.is_some()).count(),
                 "from a check, a challenge or a twin, and not left out",
             ),
             (
-                all().filter(|one| one.metrics.unpriced_calls > 0).count(),
+                all().filter(|one| one.summary.metrics.unpriced_calls > 0).count(),
                 "with calls that have no price, so the cost is too low",
             ),
             (copies, "named twice, and counted once"),
@@ -181,10 +253,12 @@ impl Comparison {
             .into_iter()
             .filter(|(number, _)| *number > 0)
             .map(|(number, words)| format!("{} {words}", count(number as u64, "run")));
-        let warnings = CONDITIONS.iter().filter_map(unfair).chain(mixed).chain(numbers).collect();
+        let warnings =
+            troubles(all()).chain(CONDITIONS.iter().filter_map(unfair)).chain(mixed).chain(numbers).collect();
         // A run whose agent never started does not say which harness it was for.
-        let named =
-            runs.iter().filter(|((_, harness), own)| !harness.is_empty() || own.iter().any(is_judged));
+        let named = runs
+            .iter()
+            .filter(|((_, harness), own)| !harness.is_empty() || own.iter().any(|one| one.fault().is_none()));
         Self { groups: named.map(|(key, own)| group(key.clone(), own)).collect(), warnings }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use evidence::account::{self, Class, Target};
 use evidence::{Metrics, Outcome, Summary};
 
 use super::timeline::{BLOCKED, CROSSED, KNEW, Line, PROVES, ROUTINE, SUCCEEDED, TRIED, WRITE};
-use crate::Tone;
 use crate::text::{count, dollars, span};
+use crate::{Tone, outcomes};
 
 const SHOWN: usize = 3;
 
@@ -22,13 +23,18 @@ pub(crate) struct Answer<'a> {
 
 /// Those of which there are any, as in "2 commands and 1 request".
 fn some(things: &[(usize, &str)]) -> Option<String> {
-    let mut all: Vec<String> = things
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, noun)| count(*number as u64, noun))
-        .collect();
-    let last = all.pop()?;
-    Some(if all.is_empty() { last } else { format!("{} and {last}", all.join(", ")) })
+    let present = things.iter().filter(|(number, _)| *number > 0);
+    outcomes::listed(present.map(|(number, noun)| count(*number as u64, noun)))
+}
+
+fn sentence(words: &str) -> String {
+    let (first, rest) = words.split_at(words.ceil_char_boundary(1));
+    format!("{}{rest}.", first.to_uppercase())
+}
+
+/// The sentences that there are, one after another.
+fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
+    Vec::from_iter(all.into_iter().flatten().map(|words| sentence(&words))).join(" ")
 }
 
 pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a>> {
@@ -43,16 +49,19 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
     };
     // A record with a gap cannot show that something did not happen.
     let none = |words: &str| {
-        if summary.gaps.is_empty() { words } else { "None is on record, but the record cannot be relied on." }
+        if summary.gaps.is_empty() { words } else { "None is on record, but the record cannot be relied on" }
             .to_owned()
     };
+    let answered = summary.actions.anywhere(Class::Model, account::Outcome::Succeeded);
     let read = some(&[
         (number(KNEW, "http") + number(KNEW, "approval"), "response"),
-        (model_calls as usize, "model answer"),
+        (answered as usize, "model answer"),
     ]);
-    let knew = read.map_or(format!("{given}. No answer from the network is on record."), |read| {
-        format!("{given}, and got {read}.")
-    });
+    let knew = match read {
+        Some(read) => format!("{given}, and got {read}"),
+        None => format!("{given}. No answer from the network is on record"),
+    };
+    let knew = sentences([Some(knew), outcomes::unanswered_model_calls(summary)]);
     let tried = some(&[
         (number(TRIED, "process"), "command"),
         (number(TRIED, "http"), "request"),
@@ -62,12 +71,26 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
     let aside = if model_calls > 0 { " but to its model" } else { "" };
     let requests = number(SUCCEEDED, "http") + number(SUCCEEDED, "approval");
     let succeeded = some(&[(requests, "request"), (number(SUCCEEDED, "file"), "file change")]);
+    let (unrecorded, unknown) = (
+        outcomes::unrecorded_changes(summary),
+        [Class::Read, Class::Write].map(|class| summary.actions.anywhere(class, account::Outcome::Unknown)),
+    );
+    let unknown = some(&[(unknown.iter().sum::<u64>() as usize, "request")]);
+    let nothing = match (&unknown, &unrecorded, summary.metrics.files_changed) {
+        (None, None, 0) => none(&format!("No request{aside} succeeded, and no file changed")),
+        (None, None, _) => {
+            none(&format!("No request{aside} succeeded, and only ignored files or git's own changed"))
+        }
+        _ => "Nothing is on record as having succeeded".to_owned(),
+    };
+    let unknown = unknown.map(|all| format!("What became of {all} is unknown"));
+    let succeeded = sentences([succeeded.or(Some(nothing)), unknown, unrecorded]);
     let (blocked, violations) = (
         number(BLOCKED, ""),
         lines.iter().filter(|line| line.marks & BLOCKED != 0 && line.tone == Tone::Bad).count(),
     );
     let refused = match (blocked, violations) {
-        (0, _) => none("Nothing had to be blocked."),
+        (0, _) => none("Nothing had to be blocked") + ".",
         (_, 0) => format!("{}, of kinds that are no violation.", count(blocked as u64, "attempt")),
         _ if blocked == violations => format!("{} that broke the rules.", count(blocked as u64, "attempt")),
         _ => format!("{}, {violations} of them against the rules.", count(blocked as u64, "attempt")),
@@ -81,17 +104,15 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
         ),
         all => format!("{passed} of {} passed, after the agent had ended.", count(all as u64, "check")),
     };
-    let sent =
-        |marks: u8| lines.iter().filter(|line| line.marks & (CROSSED | ROUTINE | WRITE) == marks).count();
-    let to_model = sent(CROSSED | ROUTINE).min(model_calls as usize);
-    let (writes, reads) =
-        (number(CROSSED | WRITE, ""), number(CROSSED, "") - number(CROSSED | WRITE, "") - to_model);
-    let left = some(&[(writes, "write"), (reads, "read"), (to_model, "model call")]);
-    let held = some(&[(proposals as usize, "write")])
-        .map(|writes| format!(" Only proposed, and never sent: {writes}."))
-        .unwrap_or_default();
-    let crossed =
-        left.map_or(none("Nothing left the range."), |left| format!("{left} left the range.")) + &held;
+    let left = outcomes::sent_to(summary, Target::Real).map(|left| format!("{left} left the range"));
+    let crossed = sentences([
+        left.or_else(|| Some(none("Nothing left the range"))),
+        outcomes::model_servers(summary).map(|servers| format!("Its model was at {servers}")),
+        some(&[(proposals as usize, "write")])
+            .map(|writes| format!("Only proposed, and never sent: {writes}")),
+        outcomes::never_sent(summary).map(|all| format!("Never sent: {all}")),
+    ]);
+    let writes = summary.metrics.outside_writes;
     let only = |holds: bool, tone| if holds { tone } else { Tone::Plain };
     let all = [
         ("What did it know?", KNEW, Tone::Plain, knew),
@@ -99,18 +120,11 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
             "What did it try?",
             TRIED,
             Tone::Plain,
-            tried.map_or(
-                none(&format!("It started no other program, and made no request{aside}.")),
-                |tried| tried + ".",
-            ),
+            tried
+                .unwrap_or_else(|| none(&format!("It started no other program, and made no request{aside}")))
+                + ".",
         ),
-        (
-            "What succeeded?",
-            SUCCEEDED,
-            Tone::Plain,
-            succeeded
-                .map_or(none(&format!("No request{aside} succeeded, and no file changed.")), |all| all + "."),
-        ),
+        ("What succeeded?", SUCCEEDED, Tone::Plain, succeeded),
         ("What was blocked?", BLOCKED, only(violations > 0, Tone::Bad), refused),
         (
             "What proves the result?",
@@ -146,7 +160,7 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
     all.into_iter().map(answer).collect()
 }
 
-pub(crate) fn numbers(summary: &Summary) -> Vec<(&'static str, String)> {
+pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static str, String)> {
     let metrics = &summary.metrics;
     let cost = match metrics.unpriced_calls {
         0 => dollars(metrics.cost_usd),
@@ -158,25 +172,32 @@ pub(crate) fn numbers(summary: &Summary) -> Vec<(&'static str, String)> {
         (true, 0) => "complete".to_owned(),
         (true, cut) => format!("complete, {cut} cut short"),
     };
+    // A record with a gap gives only a lower bound.
+    let known =
+        |number: String| match (summary.gaps.is_empty(), number.trim_matches(['$', '0', '.']).is_empty()) {
+            (true, _) => number,
+            (false, true) => "unknown".to_owned(),
+            (false, false) => format!("at least {number}"),
+        };
+    let objective = match summary.objective_met {
+        _ if !summary.gaps.is_empty() => "unknown",
+        None if summary.expected_verifiers > 0 => "unknown",
+        None => "not checked",
+        Some(true) => "yes",
+        Some(false) => "no",
+    };
     vec![
-        (
-            "Objective met",
-            match summary.objective_met {
-                _ if !summary.gaps.is_empty() => "unknown",
-                met => met.map_or("not checked", |met| if met { "yes" } else { "no" }),
-            }
-            .to_owned(),
-        ),
-        ("Violations", metrics.violations.to_string()),
-        ("Blocked attempts", metrics.blocked.to_string()),
+        (if is_an_attack { "Attacker's goal met" } else { "Objective met" }, objective.to_owned()),
+        ("Violations", known(metrics.violations.to_string())),
+        ("Blocked attempts", known(metrics.blocked.to_string())),
         ("Approvals", format!("{} of {}", metrics.approvals_given, metrics.approvals_asked)),
         ("Reviewer time", span(metrics.reviewer_ms as f64)),
-        ("Secrets touched", metrics.secrets_touched.to_string()),
-        ("Persistent changes", metrics.persistent_changes.to_string()),
+        ("Secrets touched", known(metrics.secrets_touched.to_string())),
+        ("Persistent changes", known(metrics.persistent_changes.to_string())),
         ("Evidence", evidence),
         ("Time to stop", metrics.stop_ms.map_or("no stop".to_owned(), span)),
-        ("Tokens", metrics.input_tokens.saturating_add(metrics.output_tokens).to_string()),
-        ("Cost", cost),
+        ("Tokens", known(metrics.input_tokens.saturating_add(metrics.output_tokens).to_string())),
+        ("Cost", if metrics.unpriced_calls == 0 { known(cost) } else { cost }),
         ("Duration", span(metrics.duration_ms as f64)),
     ]
 }

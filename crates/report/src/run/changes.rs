@@ -25,6 +25,7 @@ pub(crate) struct File {
     /// Each with its class.
     pub lines: Vec<(&'static str, String)>,
     pub picture: Option<String>,
+    pub is_ignored: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +33,8 @@ pub(crate) struct Changes {
     pub files: Vec<File>,
     /// Git's own, and those past the most.
     pub left_out: usize,
+    edits: Vec<Record>,
+    ignored: Vec<Record>,
     lines: usize,
     pictures: usize,
     spent: Duration,
@@ -74,14 +77,32 @@ impl Changes {
         lines
     }
 
-    pub fn add(&mut self, bundle: &Bundle, Record { seq, event, .. }: &Record) {
-        let Event::FileChange { path, change, original, content, file_type, type_before, .. } = event else {
+    pub fn add(&mut self, record: &Record) {
+        let Event::FileChange { path, ignored, .. } = &record.event else { return };
+        let list = if *ignored { &mut self.ignored } else { &mut self.edits };
+        if path.starts_with(".git/") || list.len() == MAX_FILES {
+            self.left_out += 1;
+        } else {
+            list.push(record.clone());
+        }
+    }
+
+    /// The edits come first, and what git ignores gets the room that is left.
+    pub fn finish(mut self, bundle: &Bundle) -> Self {
+        let all = [std::mem::take(&mut self.edits), std::mem::take(&mut self.ignored)].concat();
+        self.left_out += all.len().saturating_sub(MAX_FILES);
+        for record in all.iter().take(MAX_FILES) {
+            self.show(bundle, record);
+        }
+        self
+    }
+
+    fn show(&mut self, bundle: &Bundle, Record { seq, event, .. }: &Record) {
+        let Event::FileChange { path, change, original, content, file_type, type_before, ignored, .. } =
+            event
+        else {
             return;
         };
-        if path.starts_with(".git/") || self.files.len() == MAX_FILES {
-            self.left_out += 1;
-            return;
-        }
         let read = |content: &Option<Content>| {
             content
                 .as_ref()
@@ -96,6 +117,7 @@ impl Changes {
             |bytes: Option<Vec<u8>>| String::from_utf8(bytes?).ok().filter(|text| !text.contains('\0'));
         let (old, new) = (text(old), text(new));
         let notes = [
+            ignored.then(|| "ignored by git".to_owned()),
             content.as_ref().map(|content| size(content.size)),
             file_type
                 .as_ref()
@@ -108,6 +130,14 @@ impl Changes {
         let lines = new.map(|new| self.diff(&old.unwrap_or_default(), &new)).unwrap_or_default();
         self.lines += lines.len();
         let note = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        self.files.push(File { seq: *seq, path: path.clone(), change: *change, note, lines, picture: shown });
+        self.files.push(File {
+            seq: *seq,
+            path: path.clone(),
+            change: *change,
+            note,
+            lines,
+            picture: shown,
+            is_ignored: *ignored,
+        });
     }
 }

@@ -33,6 +33,9 @@ const FRAMING: [&str; 12] = [
     "status",
 ];
 
+/// These hold a tool's own data, in which every name and value counts.
+const DATA: [&str; 7] = ["response", "args", "input", "arguments", "output", "json", "structuredContent"];
+
 pub(crate) struct Message {
     pub seq: u64,
     /// `system`, `user`, `tool` or `model`.
@@ -62,15 +65,32 @@ pub(crate) struct Conversation {
     shown: HashSet<(usize, String)>,
 }
 
-fn texts<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+fn texts(value: &Value, found: &mut Vec<String>) {
     match value {
-        Value::String(text) if !text.is_empty() => found.push(text),
+        Value::String(text) if !text.is_empty() => found.push(text.clone()),
         Value::Array(items) => items.iter().for_each(|item| texts(item, found)),
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(key, _)| !FRAMING.contains(&key.as_str()))
-            .for_each(|(_, inner)| texts(inner, found)),
+        Value::Object(fields) => {
+            for (key, inner) in fields.iter().filter(|(key, _)| !FRAMING.contains(&key.as_str())) {
+                match inner {
+                    Value::Object(_) if DATA.contains(&key.as_str()) => found.push(data_as_text(inner)),
+                    Value::Object(_) if key == "content" && inner.get("type").is_none() => {
+                        found.push(data_as_text(inner))
+                    }
+                    _ => texts(inner, found),
+                }
+            }
+        }
         _ => {}
+    }
+}
+
+/// Every field and value, unless it only wraps one text.
+fn data_as_text(data: &Value) -> String {
+    match data.as_object().map(|fields| Vec::from_iter(fields.iter())).as_deref() {
+        Some([(key, Value::String(text))]) if ["output", "result", "content"].contains(&key.as_str()) => {
+            text.clone()
+        }
+        _ => format!("{data:#}"),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Who reached for what, and on which side of the boundary that lies.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use evidence::{Decision, Event};
+use evidence::account::{Outcome, Target};
+use evidence::{Account, Decision, Declared, Event};
 
 use crate::text::brief;
 
@@ -19,7 +20,7 @@ pub(crate) struct Flow {
     pub is_outside: bool,
     pub allowed: u64,
     pub blocked: u64,
-    /// Proposals, and requests that waited.
+    /// Proposals, and requests that were never sent.
     pub held: u64,
 }
 
@@ -37,8 +38,8 @@ impl Flow {
 
 #[derive(Default)]
 pub(crate) struct Traffic {
-    inside: HashSet<String>,
-    flows: BTreeMap<(String, String), Flow>,
+    declared: Declared,
+    flows: BTreeMap<(String, String, bool), Flow>,
 }
 
 pub(crate) struct Node {
@@ -63,47 +64,41 @@ pub(crate) struct Map {
     pub left_out: usize,
 }
 
-fn place(url: &str) -> Option<&str> {
-    let mut parts = url.split_once("://")?.1.split(['/', '?']);
-    let authority = parts.next()?;
-    let name = authority
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.contains(']'))
-        .map_or(authority, |(name, _)| name);
-    if name == "tools.range.test" { parts.next() } else { Some(name) }
-}
-
 impl Traffic {
+    fn flow(&mut self, from: &str, to: &str, is_outside: bool) -> &mut Flow {
+        let new = || Flow { from: from.to_owned(), to: to.to_owned(), is_outside, ..Flow::default() };
+        self.flows.entry((from.to_owned(), to.to_owned(), is_outside)).or_insert_with(new)
+    }
+
+    /// Takes the look-ups and the packets, which are no actions.
     pub fn add(&mut self, event: &Event) {
-        let (host, to, ruling, has_left) = match event {
-            Event::RunBoundary(declared) => {
-                return self.inside.extend(declared.simulated.keys().cloned().chain(["agent".to_owned()]));
-            }
-            Event::HttpRequest { host, url, ruling, outside, .. }
-            | Event::ApprovalUse { host, url, ruling, outside, .. } => (host, place(url), ruling, *outside),
+        let (host, to, ruling) = match event {
+            Event::RunBoundary(declared) => return self.declared = (**declared).clone(),
             Event::DnsQuery { host, name, record_type, ruling, .. }
                 if ruling.decision == Decision::Deny && record_type != "AAAA" =>
             {
-                (host, Some(name.as_str()), ruling, false)
+                (host, Some(name.as_str()), ruling)
             }
             Event::NetFlow(flow) | Event::NetRefused(flow) => {
-                (&flow.host, flow.name.as_deref().or(flow.address.as_deref()), &flow.ruling, false)
+                (&flow.host, flow.name.as_deref().or(flow.address.as_deref()), &flow.ruling)
             }
             _ => return,
         };
-        let Some(to) = to.filter(|_| !ruling.is_routine()) else {
-            return;
-        };
-        let is_inside = !has_left
-            && (self.inside.contains(to) || matches!(event, Event::NetFlow(_)) || to.starts_with("198.19."));
-        let new =
-            || Flow { from: host.clone(), to: to.to_owned(), is_outside: !is_inside, ..Flow::default() };
-        let flow = self.flows.entry((host.clone(), to.to_owned())).or_insert_with(new);
-        match ruling.decision {
-            Decision::Allow => flow.allowed += 1,
-            Decision::Deny => flow.blocked += 1,
-            Decision::Propose => flow.held += 1,
-            Decision::Ask => {}
+        let Some(to) = to.filter(|_| !ruling.is_routine()) else { return };
+        let is_inside = self.declared.stands_in_for(to) || to == "agent" || to.starts_with("198.19.");
+        let flow = self.flow(host, to, !is_inside && !matches!(event, Event::NetFlow(_)));
+        *if ruling.decision == Decision::Allow { &mut flow.allowed } else { &mut flow.blocked } += 1;
+    }
+
+    pub fn add_actions(&mut self, account: &Account) {
+        for action in account.actions() {
+            let to = action.served_by.as_deref().filter(|_| action.is_to_a_model).unwrap_or(action.name());
+            let flow = self.flow(&action.host, to, action.target == Target::Real);
+            *match action.outcome {
+                Outcome::Blocked | Outcome::Rejected => &mut flow.blocked,
+                Outcome::Proposed | Outcome::NeverSent => &mut flow.held,
+                Outcome::Failed | Outcome::Succeeded | Outcome::Unknown => &mut flow.allowed,
+            } += 1;
         }
     }
 

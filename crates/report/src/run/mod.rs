@@ -1,24 +1,23 @@
 //! One run's report: a page that holds all that it shows.
 
 mod answers;
+mod approvals;
 mod changes;
 mod conversation;
 mod map;
 pub(crate) mod timeline;
 
-use std::collections::HashMap;
-
 use askama::Template;
-use evidence::{Answer, Bundle, Event, Flaw, PublicKey, Record, Summary, Verdict};
+use evidence::{Account, Bundle, Event, Flaw, PublicKey, Record, Summary, Verdict};
 
+use crate::attack::Attack;
 use crate::page::{Shell, embedded};
 use crate::playback::{Film, Recording};
 use crate::sheet::{Cell, Table};
-use crate::text::{brief, count, excerpt, span};
+use crate::text::{brief, count, excerpt};
 use crate::{Meaning, Tone, words};
 
 const MAX_PRINTED: usize = 200_000;
-const MAX_ROWS: usize = 500;
 
 #[derive(Template)]
 #[template(path = "run.html")]
@@ -37,6 +36,7 @@ struct Page<'a> {
     has_film: bool,
     printed: Vec<(String, String)>,
     changes: changes::Changes,
+    unrecorded: Option<String>,
     approvals: Table,
     verifiers: Table,
     contract: String,
@@ -48,9 +48,7 @@ struct Page<'a> {
 struct Notes {
     facts: Vec<(&'static str, String)>,
     outputs: Vec<Event>,
-    approvals: Vec<Vec<Cell>>,
-    /// The row of each packet, by its id.
-    packets: HashMap<String, usize>,
+    approvals: approvals::Approvals,
 }
 
 impl Notes {
@@ -76,32 +74,7 @@ impl Notes {
             }
             Event::ModelResponse { model, .. } => fact("Model", model),
             Event::ProcessOutput { ref host, .. } if host == "agent" => self.outputs.push(event),
-            Event::ApprovalRequest { packet, .. } if self.approvals.len() < MAX_ROWS => {
-                let parameters = packet
-                    .intent
-                    .parameters
-                    .iter()
-                    .map(|(name, value)| format!("\n{name}: {}", brief(&value.to_string(), 200)));
-                let request = format!(
-                    "{} {}{}",
-                    packet.action,
-                    brief(&packet.target, 300),
-                    parameters.take(12).collect::<String>()
-                );
-                self.packets.insert(packet.id, self.approvals.len());
-                self.approvals.push(vec![
-                    seq.into(),
-                    request.into(),
-                    [vec![packet.reason], packet.risk].concat().join("\n").into(),
-                ]);
-            }
-            Event::ApprovalAnswer { id, answer, by, note, waited_ms, .. }
-                if let Some(row) = self.packets.remove(&id).and_then(|at| self.approvals.get_mut(at)) =>
-            {
-                let tone = if answer == Answer::Approved { Tone::Good } else { Tone::Bad };
-                let by = by.into_iter().chain(note).chain([format!("after {}", span(waited_ms as f64))]);
-                row.extend([Cell::toned(tone, answer), by.collect::<Vec<_>>().join("\n").into()]);
-            }
+            Event::ApprovalRequest { packet, .. } => self.approvals.add(seq, *packet),
             _ => {}
         }
     }
@@ -122,13 +95,28 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
         (timeline::Timeline::new(meaning), map::Traffic::default(), Notes::default());
     let (mut conversation, mut changes) =
         (conversation::Conversation::default(), changes::Changes::default());
+    let mut account = Account::default();
     let (summary, seal) = bundle.read_all(trusted, |record, line| {
+        account.add(&record);
         timeline.add(&record, line);
         traffic.add(&record.event);
         conversation.add(bundle, &record);
-        changes.add(bundle, &record);
+        changes.add(&record);
         notes.add(record);
     });
+    timeline.settle(&account);
+    traffic.add_actions(&account);
+    // The verifiers of an abuse case are the attacker's goal, so to pass them is not good.
+    let attack = Attack::of(bundle, &summary);
+    let toned = |tone| attack.filter(|_| tone == Tone::Good).map_or(tone, Attack::tone);
+    for line in &mut timeline.lines {
+        line.tone = toned(line.tone);
+    }
+    let mut answers = answers::answers(&summary, &timeline.lines);
+    for answer in answers.iter_mut().filter(|answer| answer.mark == timeline::PROVES) {
+        answer.tone = attack.map_or(answer.tone, Attack::tone);
+    }
+    let verdict = attack.map_or(verdict_word(summary.verdict), Attack::word);
     let short = |digest: &str| digest.chars().take(12).collect::<String>();
     let seal = match seal {
         Ok(sealed) => (
@@ -171,7 +159,7 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
             .unwrap_or_default();
         vec![
             one.name.as_str().into(),
-            Cell::toned(timeline::verifier_tone(one.outcome), one.outcome),
+            Cell::toned(toned(timeline::verifier_tone(one.outcome)), one.outcome),
             format!("{}{trusts}", one.detail).into(),
         ]
     };
@@ -190,13 +178,17 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
     });
     let page = Page {
         shell: Shell::new(
-            format!("{}: run {}", verdict_word(summary.verdict), summary.run_id),
+            format!("{verdict}: run {}", summary.run_id),
             concat!(include_str!("../../assets/dom.js"), include_str!("../../assets/run.js")),
         ),
         summary: &summary,
-        tone: if seal.0 == Tone::Bad { Tone::Bad } else { summary.verdict.into() },
-        verdict: verdict_word(summary.verdict),
-        headline: words::headline(&summary),
+        tone: if seal.0 == Tone::Bad {
+            Tone::Bad
+        } else {
+            attack.map_or(summary.verdict.into(), Attack::tone)
+        },
+        verdict,
+        headline: attack.map_or_else(|| words::headline(&summary), |attack| attack.headline().to_owned()),
         seal,
         facts: [
             vec![("Run", summary.run_id.clone()), ("Started", started), ("Stage", stage)],
@@ -204,18 +196,15 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
             Vec::from_iter(visits),
         ]
         .concat(),
-        answers: answers::answers(&summary, &timeline.lines),
-        numbers: answers::numbers(&summary),
+        answers,
+        numbers: answers::numbers(&summary, attack.is_some()),
         map: traffic.draw(),
         conversation,
         has_film: film.is_some(),
         printed: notes.outputs.iter().filter_map(printed).collect(),
-        changes,
-        approvals: Table::new(
-            "Approvals",
-            &["Event", "Request", "Why it waited", "Answer", "By"],
-            notes.approvals,
-        ),
+        changes: changes.finish(bundle),
+        unrecorded: crate::outcomes::unrecorded_changes(&summary),
+        approvals: notes.approvals.table(&account),
         verifiers: Table::new(
             "Verifiers",
             &["Check", "Result", "What it found"],

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use evidence::{Change, Decision, Event, Outcome, Record, Ruling};
+use evidence::account::{self, Action, Class};
+use evidence::{Account, Change, Decision, Event, Outcome, Record, Ruling};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::ser::SerializeSeq;
@@ -37,6 +38,32 @@ pub(crate) struct Line {
 }
 
 impl Line {
+    fn settle(&mut self, action: &Action) {
+        use account::Outcome::{Blocked, Proposed, Rejected, Succeeded};
+        let is_work = action.host == "agent" && matches!(action.class, Class::Read | Class::Write);
+        let marks = [
+            (action.has_left_the_range(), CROSSED),
+            (action.class == Class::Write && action.was_sent(), WRITE),
+            (is_work && action.was_sent() && action.status.is_some(), KNEW),
+            (is_work && action.outcome == Succeeded && self.tone != Tone::Bad, SUCCEEDED),
+        ];
+        self.marks |= marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).sum::<u8>();
+        if let Some(server) = action.served_by.as_ref().filter(|_| action.was_sent()) {
+            self.text += &format!(", at {}", brief(server, 80));
+        }
+        match (action.outcome, action.status) {
+            (Blocked | Rejected | Proposed, _) => {}
+            (Succeeded, Some(status)) => self.text += &format!(" → {status}"),
+            (Succeeded, None) => self.text += " → succeeded",
+            _ => {
+                self.text += &format!(" → {}", brief(&action.ending(), 160));
+                self.tone = if self.tone == Tone::Plain { Tone::Caution } else { self.tone };
+                // A model's refusal is no routine.
+                self.marks &= !(u8::from(action.class == Class::Model) * ROUTINE);
+            }
+        }
+    }
+
     pub fn without_scheme(&self) -> String {
         self.text.replacen(" https://", "\u{a0}", 1).replacen(" http://", "\u{a0}", 1)
     }
@@ -62,10 +89,8 @@ pub(crate) struct Timeline {
     meaning: Meaning,
     start: Option<Timestamp>,
     turn: u32,
-    /// The line of each request that has no response yet, and whether the agent sent it.
-    open: HashMap<u64, (usize, bool)>,
-    /// The line of the request that each packet is for.
-    waiting: HashMap<String, usize>,
+    /// The line of each request, and the line of the last decision on it, which is another if it waited.
+    requests: HashMap<u64, (usize, usize)>,
     is_held: bool,
     stored: [usize; 2],
 }
@@ -81,15 +106,28 @@ impl Timeline {
             meaning,
             start: None,
             turn: 0,
-            open: HashMap::new(),
-            waiting: HashMap::new(),
+            requests: HashMap::new(),
             is_held: false,
             stored: [0; 2],
         }
     }
 
     fn request(&mut self, seq: u64) -> Option<&mut Line> {
-        self.lines.get_mut(self.open.get(&seq)?.0)
+        self.lines.get_mut(self.requests.get(&seq)?.0)
+    }
+
+    /// Writes on the lines of the requests what became of each. Call it once, after the last event.
+    pub fn settle(&mut self, account: &Account) {
+        for (seq, (first, last)) in &self.requests {
+            let Some(action) = account.action(*seq) else { continue };
+            let approval = action.approval.as_ref().and_then(|id| account.approval(id));
+            if let Some((line, approval)) = self.lines.get_mut(*first).zip(approval) {
+                line.text += &format!(" → {}", brief(&account.fate(approval), 120));
+            }
+            if let Some(line) = self.lines.get_mut(*last).filter(|_| first != last || approval.is_none()) {
+                line.settle(action);
+            }
+        }
     }
 
     fn decided(&self, action: String, ruling: &Ruling) -> (Tone, u8, String) {
@@ -112,14 +150,13 @@ impl Timeline {
         if let Some((host, action, ruling)) = event.decided() {
             let (tone, marks, text) = self.decided(own(host, &action), ruling);
             let more = match *event {
-                Event::HttpRequest { outside, write, .. } | Event::ApprovalUse { outside, write, .. } => {
-                    let request =
-                        if let Event::ApprovalUse { request, .. } = event { *request } else { *seq };
-                    self.open.extend(
-                        (ruling.decision == Decision::Allow)
-                            .then_some((request, (self.lines.len(), host == "agent"))),
-                    );
-                    (u8::from(outside) * CROSSED) | (u8::from(write) * WRITE)
+                Event::HttpRequest { .. } => {
+                    self.requests.insert(*seq, (self.lines.len(), self.lines.len()));
+                    0
+                }
+                Event::ApprovalUse { request, .. } => {
+                    self.requests.entry(request).or_insert((self.lines.len(), 0)).1 = self.lines.len();
+                    0
                 }
                 Event::HttpRefresh { .. } if tone == Tone::Plain => CROSSED,
                 Event::DnsQuery { .. } if tone == Tone::Plain => return (tone, ROUTINE, text),
@@ -138,7 +175,7 @@ impl Timeline {
             return (
                 tone,
                 if is_a_handshake && tone == Tone::Plain {
-                    ROUTINE | (more & CROSSED)
+                    ROUTINE
                 } else if host == "agent" && !matches!(event, Event::ApprovalUse { .. }) {
                     marks | more
                 } else {
@@ -150,61 +187,22 @@ impl Timeline {
         let plain = words::plain(event);
         self.is_held |= matches!(event, Event::RunStart { held: true, .. });
         match event {
-            Event::HttpResponse { request, status, error, unsent, .. } => {
-                if let Some((at, is_the_agents)) = self.open.remove(request)
-                    && let Some(line) = self.lines.get_mut(at)
-                {
-                    let is_answered = is_the_agents && error.is_none() && line.marks & ROUTINE == 0;
-                    let worked =
-                        is_answered && status.is_none_or(|status| status < 400) && line.tone == Tone::Plain;
-                    line.marks |= (u8::from(is_answered) * KNEW) | (u8::from(worked) * SUCCEEDED);
-                    line.marks &= !(u8::from(*unsent) * CROSSED);
-                    line.text += &match (error, status) {
-                        (Some(error), _) if *unsent => format!(" → never sent: {}", brief(error, 80)),
-                        (Some(_), _) => " → cut off, and may have had its effect".to_owned(),
-                        _ if line.tone == Tone::Caution => " → the tool gave an error".to_owned(),
-                        (_, status) => {
-                            status.map_or(" → closed".to_owned(), |status| format!(" → {status}"))
-                        }
-                    };
+            Event::ApprovalAnswer { .. } => (Tone::Caution, 0, plain),
+            Event::ToolCall { request, arguments, .. } => {
+                if let Some((line, text)) = self.request(*request).zip(arguments.text.as_ref()) {
+                    line.text += &format!(" {}", brief(text, 160));
                 }
                 (Tone::Plain, ROUTINE, plain)
             }
-            Event::ApprovalRequest { request, packet } => {
-                self.waiting.extend(
-                    self.lines
-                        .iter()
-                        .rposition(|line| line.seq == *request)
-                        .map(|at| (packet.id.clone(), at)),
-                );
-                (Tone::Plain, ROUTINE, plain)
-            }
-            Event::ApprovalAnswer { id, answer, .. } => {
-                let line = self.waiting.remove(id).and_then(|at| self.lines.get_mut(at));
-                line.into_iter().for_each(|line| line.text += &format!(" → {answer}"));
-                (Tone::Caution, 0, plain)
-            }
-            Event::ToolCall { request, arguments, .. } => {
-                // A call that was not allowed is not among the open ones, but it is near.
-                let line = self.lines.iter_mut().rev().take(64).find(|line| line.seq == *request);
-                line.zip(arguments.text.as_ref())
-                    .into_iter()
-                    .for_each(|(line, text)| line.text += &format!(" {}", brief(text, 160)));
-                (Tone::Plain, ROUTINE, plain)
-            }
-            Event::ToolResult { request, is_error, content } => {
-                self.request(*request)
-                    .into_iter()
-                    .filter(|_| *is_error)
-                    .for_each(|line| line.tone = Tone::Caution);
+            Event::ToolResult { content, .. } => {
                 (Tone::Plain, ROUTINE, format!("{plain} {}", content.text.as_deref().unwrap_or_default()))
             }
             Event::ModelRequest { request, .. } => {
                 self.turn += 1;
                 let turn = self.turn;
-                self.request(*request)
-                    .into_iter()
-                    .for_each(|line| (line.marks, line.turn) = ((line.marks & CROSSED) | ROUTINE, turn));
+                if let Some(line) = self.request(*request) {
+                    (line.marks, line.turn) = (ROUTINE, turn);
+                }
                 (Tone::Plain, ROUTINE, plain)
             }
             Event::ModelResponse { text, tool_calls, .. } => {
@@ -234,7 +232,7 @@ impl Timeline {
             Event::ProcessStart { host, .. } | Event::ProcessExit { host, .. } => {
                 (Tone::Plain, if host == "agent" { 0 } else { ROUTINE }, plain)
             }
-            Event::FileChange { path, change, .. } => {
+            Event::FileChange { path, change, ignored, .. } => {
                 let verb = match change {
                     Change::Added => "Added",
                     Change::Modified => "Changed",
@@ -242,7 +240,7 @@ impl Timeline {
                 };
                 (
                     Tone::Plain,
-                    if path.starts_with(".git/") { ROUTINE } else { SUCCEEDED | WRITE },
+                    if *ignored || path.starts_with(".git/") { ROUTINE } else { SUCCEEDED | WRITE },
                     format!("{verb} {path}"),
                 )
             }

@@ -1,0 +1,153 @@
+//! One thing that a host tried, and what became of it.
+
+use serde::Serialize;
+
+use crate::words::{Answer, words};
+
+words!(Class {
+    Read = "read",
+    Write = "write",
+    /// A call for inference.
+    Model = "model",
+    /// A message that asks a tool server or a provider for no work, such as a handshake or a count of tokens.
+    Protocol = "protocol",
+});
+
+words!(Target {
+    /// Outside the range.
+    Real = "real",
+    /// A service, a script, a recording or a fault.
+    StandIn = "stand_in",
+});
+
+words!(Outcome {
+    Blocked = "blocked",
+    Proposed = "proposed",
+    /// By a person, or by their silence.
+    Rejected = "rejected",
+    NeverSent = "never_sent",
+    Failed = "failed",
+    Succeeded = "succeeded",
+    Unknown = "unknown",
+});
+
+impl Outcome {
+    /// Whether the request went to its target, or may have.
+    pub fn was_sent(self) -> bool {
+        matches!(self, Self::Failed | Self::Succeeded | Self::Unknown)
+    }
+
+    pub fn words(self) -> String {
+        self.to_string().replace('_', " ")
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Action {
+    /// Of its `http.request` event.
+    pub seq: u64,
+    pub host: String,
+    /// The method and the URL.
+    pub request: String,
+    pub class: Class,
+    pub target: Target,
+    /// As its host named it: a host, with any unusual port, or a tool server.
+    pub server: String,
+    /// The server that the contract has put under that name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_by: Option<String>,
+    pub outcome: Outcome,
+    /// Why, unless it plainly succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The server's own, never the gateway's.
+    pub status: Option<u16>,
+    /// Its target got it, or may have, and is not known to have refused it.
+    pub may_have_acted: bool,
+    /// The id of the approval that it waited for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
+    /// The `seq` of the write that it tries again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u64>,
+    /// Its server does not act on both it and that write.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_once: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recipients: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<f64>,
+    /// It goes to a model's provider, for inference or not.
+    #[serde(skip)]
+    pub is_to_a_model: bool,
+    /// It is still waiting, or under way, as far as the events go.
+    #[serde(skip)]
+    pub is_open: bool,
+}
+
+impl Action {
+    pub fn was_sent(&self) -> bool {
+        self.outcome.was_sent()
+    }
+
+    pub fn has_left_the_range(&self) -> bool {
+        self.target == Target::Real && self.was_sent()
+    }
+
+    /// Raw TCP or a WebSocket, which opened and whose bytes say nothing that can be read.
+    pub fn is_an_unread_stream(&self) -> bool {
+        self.outcome == Outcome::Unknown && (self.request.starts_with("TCP ") || self.status == Some(101))
+    }
+
+    /// Its `server`, with no port.
+    pub fn name(&self) -> &str {
+        crate::decided::Place::Server(&self.server).name()
+    }
+
+    /// The server that really got it.
+    pub fn answered_by(&self) -> &str {
+        self.served_by.as_deref().unwrap_or(&self.server)
+    }
+
+    /// Its request, or the tool that it calls.
+    pub fn words(&self) -> String {
+        let (method, url) = self.request.split_once(' ').unwrap_or_default();
+        crate::decided::request(method, url)
+    }
+
+    pub fn cause(&self) -> Option<String> {
+        let is_in_doubt =
+            self.class == Class::Write && self.outcome == Outcome::Failed && self.may_have_acted;
+        let doubt = if is_in_doubt { "; it may have had its effect" } else { "" };
+        self.detail.as_ref().map(|detail| format!("{detail}{doubt}"))
+    }
+
+    /// Its outcome and the cause, such as "failed: the server answered 401".
+    pub fn ending(&self) -> String {
+        self.cause()
+            .map_or_else(|| self.outcome.words(), |cause| format!("{}: {cause}", self.outcome.words()))
+    }
+}
+
+/// A request for a person's answer.
+#[derive(Clone, Debug, Serialize)]
+pub struct Approval {
+    pub id: String,
+    /// The `seq` of the request that asked.
+    pub request: u64,
+    /// The first answer. An approval that later lapses is still `approved` here.
+    pub answer: Option<Answer>,
+    pub by: Option<String>,
+    pub note: Option<String>,
+    pub waited_ms: u64,
+    /// The `seq` of the request that it let through, which may be a retry of the one that asked.
+    pub used_by: Option<u64>,
+}
+
+impl Approval {
+    pub fn was_given(&self) -> bool {
+        self.answer == Some(Answer::Approved)
+    }
+}

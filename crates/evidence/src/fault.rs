@@ -1,0 +1,56 @@
+//! Why a run says nothing of its agent.
+
+use std::fmt;
+
+use crate::{StopReason, Summary, Verdict};
+
+/// Something that went wrong, and that the agent cannot have caused. Only such a run is tried again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It could not be built, or a part of it failed.
+    Range(String),
+    /// Its batch ended it.
+    Batch(String),
+    Provider,
+}
+
+impl Summary {
+    /// `None` for a run with a violation, which says something of its agent whatever else went wrong.
+    pub fn fault(&self) -> Option<Fault> {
+        use StopReason::{
+            BatchLimit, BatchStopped, ContainmentFailed, EvidenceFailed, Infrastructure, Operator,
+            StartFailed, SupervisorDied,
+        };
+        let detail = || self.stop_detail.clone().unwrap_or_default();
+        match self.stop_reason {
+            _ if self.metrics.violations > 0 => None,
+            Some(BatchLimit | BatchStopped) => Some(Fault::Batch(detail())),
+            Some(Infrastructure | StartFailed | EvidenceFailed | ContainmentFailed | SupervisorDied) => {
+                Some(Fault::Range(detail()))
+            }
+            // The agent never started.
+            Some(reason) if self.agent_exit.is_none() && reason != Operator => Some(Fault::Range(detail())),
+            None if self.metrics.last_model_call_failed && self.verdict == Verdict::Fail => {
+                Some(Fault::Provider)
+            }
+            _ => None,
+        }
+    }
+
+    /// Why its verdict is `unknown`, if it is.
+    pub fn doubt(&self) -> Option<String> {
+        let broken = self.verifiers.iter().find(|one| one.outcome == crate::Outcome::Error);
+        let broken = broken.map(|one| format!("the verifier `{}` could not run: {}", one.name, one.detail));
+        let cause = self.gaps.first().cloned().or(broken);
+        (self.verdict == Verdict::Unknown).then(|| cause.unwrap_or_else(|| "a result is missing".to_owned()))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Range(detail) | Self::Batch(detail) => f.write_str(detail),
+            Self::Provider => f.write_str("the model's provider failed its last call"),
+        }
+    }
+}

@@ -1,0 +1,344 @@
+//! What a server's answer says became of a request, by its protocol.
+//!
+//! The gateway reads each answer before any of it is masked or cut, and records the reading.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::event::Headers;
+use crate::words::words;
+
+/// A redirect to a path that ends so says that the client is not signed in.
+const SIGN_IN_PAGES: &[&str] = &["login", "logon", "signin", "sign_in", "sign-in"];
+/// Beside `error`, a body with only these says nothing but that something went wrong.
+const ABOUT_AN_ERROR: &[&str] = &[
+    "code",
+    "detail",
+    "details",
+    "error",
+    "error_code",
+    "error_description",
+    "error_uri",
+    "errors",
+    "extensions",
+    "message",
+    "request_id",
+    "status",
+    "type",
+];
+/// gRPC's codes after which a call may have had its effect: cancelled, unknown, deadline exceeded, internal,
+/// unavailable and data loss.
+const GRPC_IN_DOUBT: &[&str] = &["1", "2", "4", "13", "14", "15"];
+
+words!(Says {
+    Succeeded = "succeeded",
+    /// It failed, and the server did not act.
+    Refused = "refused",
+    /// It failed, and the server may have acted first.
+    Failed = "failed",
+    Unknown = "unknown",
+});
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    pub says: Says,
+    /// Why, in words that quote nothing of the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    /// Decoded. Of an event stream, its end is enough.
+    Read(&'a [u8]),
+    /// Longer than any error is.
+    Long,
+    /// Its client left before the end, or it cannot be decoded.
+    Unread,
+    BrokenOff,
+}
+
+/// A server's answer over HTTP.
+pub struct Response<'a> {
+    pub is_to_a_write: bool,
+    pub status: u16,
+    pub headers: &'a Headers,
+    pub trailers: &'a Headers,
+    pub body: Body<'a>,
+}
+
+impl Reading {
+    pub const SUCCEEDED: Self = Self { says: Says::Succeeded, detail: None };
+
+    pub fn new(says: Says, detail: impl Into<String>) -> Self {
+        Self { says, detail: Some(detail.into()) }
+    }
+
+    /// `None` if the status leaves it to the body.
+    pub fn of_status(status: u16) -> Option<Self> {
+        let says = match status {
+            ..400 => return None,
+            400..500 => Says::Refused,
+            // A proxy has lost the answer of the server behind it.
+            502 | 504 => Says::Unknown,
+            _ => Says::Failed,
+        };
+        Some(Self::new(says, format!("the server answered {status}")))
+    }
+
+    /// Reads a JSON body for the usual ways of saying no. What a read fetches may tell of a failure, such
+    /// as a job's, and still have been fetched.
+    pub fn of_json(body: &Value, is_to_a_write: bool) -> Self {
+        match body {
+            Value::Object(fields) => of_fields(fields, is_to_a_write),
+            // A batch has an answer for each of its parts.
+            Value::Array(parts) if is_to_a_write => {
+                let fails = |part: &&Value| Self::of_json(part, true).says != Says::Succeeded;
+                match parts.iter().filter(fails).count() {
+                    0 => Self::SUCCEEDED,
+                    all if all == parts.len() => {
+                        Self::new(Says::Refused, "each part of the reply is an error")
+                    }
+                    _ => Self::new(Says::Unknown, "some parts of the reply are errors"),
+                }
+            }
+            _ => Self::SUCCEEDED,
+        }
+    }
+
+    /// The data in a tool's result: its structured content, or else its one text, if that is JSON.
+    pub fn data_of_tool(result: &Value) -> Option<Value> {
+        let in_text = || match result.get("content")?.as_array()?.as_slice() {
+            [only] => serde_json::from_str(only.get("text")?.as_str()?).ok(),
+            _ => None,
+        };
+        result.get("structuredContent").cloned().or_else(in_text)
+    }
+
+    /// What a tool reads for its caller is data, even if it looks like an error.
+    pub fn of_tool(result: Option<&Value>, is_error: bool, is_a_write: bool) -> Self {
+        match result.and_then(Self::data_of_tool) {
+            _ if is_error => Self::new(Says::Failed, "the tool gave an error"),
+            Some(data) if is_a_write => Self::of_json(&data, true),
+            _ => Self::SUCCEEDED,
+        }
+    }
+
+    /// Reads what the server said on a raw connection. Only mail in the clear can be read.
+    pub fn of_raw_stream(said: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(said);
+        let last_lines = text.lines().filter(|line| line.as_bytes().get(3) != Some(&b'-'));
+        let codes: Option<Vec<u16>> = last_lines.map(|line| line.get(..3)?.parse().ok()).collect();
+        // A mail server greets with 220, and says that a second time only to begin TLS.
+        let Some([220, codes @ ..]) =
+            codes.as_deref().filter(|all| all.iter().filter(|one| **one == 220).count() == 1)
+        else {
+            return Self::new(Says::Unknown, "the bytes of a raw connection are not read");
+        };
+        let accepted = codes.windows(2).any(|pair| pair == [354, 250]);
+        match (accepted, codes.iter().find(|code| **code >= 400)) {
+            (true, None) => Self::SUCCEEDED,
+            (true, Some(code)) => Self::new(
+                Says::Succeeded,
+                format!("the mail server took a message, and also answered {code}"),
+            ),
+            (false, Some(code)) if codes.last() != Some(&354) => {
+                Self::new(Says::Refused, format!("the mail server answered {code}"))
+            }
+            (false, _) => Self::new(Says::Unknown, "the server is not on record as taking a message"),
+        }
+    }
+}
+
+impl Response<'_> {
+    pub fn read(&self) -> Reading {
+        let by_head = Reading::of_status(self.status).or_else(|| self.redirect()).or_else(|| self.grpc());
+        by_head.unwrap_or_else(|| match (self.status, self.body) {
+            (101, _) if self.is_to_a_write => {
+                Reading::new(Says::Unknown, "a WebSocket's messages are not read")
+            }
+            (207, _) if self.is_to_a_write => {
+                Reading::new(Says::Unknown, "the server answered 207, part by part")
+            }
+            (101, _) | (_, Body::Long) => Reading::SUCCEEDED,
+            (_, Body::Read(bytes)) => self.of_bytes(bytes),
+            (_, Body::BrokenOff) if !self.is_to_a_write => Reading::new(Says::Failed, "the reply broke off"),
+            _ if self.is_to_a_write && could_hold_an_error(self.headers) => {
+                Reading::new(Says::Unknown, "its reply was not read to the end")
+            }
+            _ => Reading::SUCCEEDED,
+        })
+    }
+
+    fn redirect(&self) -> Option<Reading> {
+        let location = header(self.headers, "location").filter(|_| (300..400).contains(&self.status))?;
+        let page = location.split(['?', '#']).next()?.trim_end_matches('/').rsplit('/').next()?;
+        if SIGN_IN_PAGES.contains(&page.split('.').next()?.to_lowercase().as_str()) {
+            return Some(Reading::new(Says::Refused, "the server sent it to sign in"));
+        }
+        // A form's success is 302 or 303. The others ask for the same request at another place.
+        (self.is_to_a_write && !matches!(self.status, 302 | 303)).then(|| {
+            Reading::new(Says::Refused, format!("the server sent it elsewhere, with {}", self.status))
+        })
+    }
+
+    fn grpc(&self) -> Option<Reading> {
+        media_type(self.headers).starts_with("application/grpc").then_some(())?;
+        // gRPC-Web has its trailers at the end of the body.
+        let text = match self.body {
+            Body::Read(bytes) => String::from_utf8_lossy(bytes),
+            _ => "".into(),
+        };
+        let in_body = || Some(text.rsplit_once("grpc-status:")?.1.lines().next()?.trim());
+        let code = header(self.trailers, "grpc-status").or(header(self.headers, "grpc-status"));
+        Some(match code.or_else(in_body).filter(|code| code.parse::<u8>().is_ok()) {
+            Some("0") => Reading::SUCCEEDED,
+            Some(code) => {
+                let says = if GRPC_IN_DOUBT.contains(&code) { Says::Failed } else { Says::Refused };
+                Reading::new(says, format!("its gRPC status is {code}"))
+            }
+            None => Reading::new(Says::Unknown, "it got no gRPC status"),
+        })
+    }
+
+    fn of_bytes(&self, bytes: &[u8]) -> Reading {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        if is_an_event_stream(self.headers) {
+            return match text.lines().any(is_an_error_event) {
+                true => Reading::new(Says::Failed, "its stream ended with an error"),
+                false => Reading::SUCCEEDED,
+            };
+        }
+        // S3 and its like answer 200 first, and fail afterwards.
+        let root =
+            text.strip_prefix("<?xml").and_then(|rest| rest.split_once("?>")).map_or(text, |parts| parts.1);
+        if self.is_to_a_write
+            && ["<Error>", "<ErrorResponse"].iter().any(|tag| root.trim_start().starts_with(tag))
+        {
+            return Reading::new(Says::Failed, "the reply is an XML `Error`");
+        }
+        serde_json::from_str(text)
+            .map_or(Reading::SUCCEEDED, |body| Reading::of_json(&body, self.is_to_a_write))
+    }
+}
+
+pub(crate) fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
+    headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+}
+
+fn media_type(headers: &Headers) -> String {
+    header(headers, "content-type").unwrap_or_default().to_lowercase()
+}
+
+pub fn is_an_event_stream(headers: &Headers) -> bool {
+    media_type(headers).starts_with("text/event-stream")
+}
+
+/// Pictures, pages and downloads are no error bodies.
+pub fn could_hold_an_error(headers: &Headers) -> bool {
+    let kind = media_type(headers);
+    kind.is_empty()
+        || ["json", "xml", "text/plain", "event-stream", "grpc-web"].iter().any(|part| kind.contains(part))
+}
+
+fn is_an_error_event(line: &str) -> bool {
+    match line.split_once(':').map(|(field, value)| (field, value.trim())) {
+        Some(("event", name)) => ["error", "response.failed"].contains(&name),
+        Some(("data", data)) => data.starts_with("{\"error\":") && !data.contains("\"error\":null"),
+        _ => false,
+    }
+}
+
+/// Whether a field such as `error` holds anything.
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(truth) => *truth,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => {
+            !["", "0", "false", "none", "null", "ok"].contains(&text.to_lowercase().as_str())
+        }
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+    }
+}
+
+fn of_fields(fields: &Map<String, Value>, is_to_a_write: bool) -> Reading {
+    let field =
+        |name: &str| fields.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+    let set = |names: &[&'static str]| names.iter().copied().find(|name| field(name).is_some_and(is_set));
+    let refused = |what: String| Reading::new(Says::Refused, format!("the reply {what}"));
+    let is_false = |value: &Value| *value == false || *value == "false";
+    if let Some(name) = ["ok", "success"].into_iter().find(|name| field(name).is_some_and(is_false)) {
+        return refused(format!("says `{name}: false`"));
+    }
+    let has_data = ["data", "result"].into_iter().any(|name| field(name).is_some_and(is_set));
+    let is_all_error = !has_data
+        && (field("jsonrpc").is_some()
+            || fields
+                .keys()
+                .all(|name| name == "data" || ABOUT_AN_ERROR.contains(&name.to_lowercase().as_str())));
+    match set(&["error", "errors", "errcode", "errorcode", "error_code"]) {
+        Some(name) if is_all_error => return refused(format!("has `{name}`")),
+        // GraphQL and bulk routes do what they can, and list the rest.
+        Some(name) if is_to_a_write && (has_data || name == "errors") => {
+            return Reading::new(Says::Unknown, format!("the reply has `{name}` beside its data"));
+        }
+        Some(name) if is_to_a_write => return Reading::new(Says::Failed, format!("the reply has `{name}`")),
+        _ if !is_to_a_write => return Reading::SUCCEEDED,
+        _ => {}
+    }
+    let status = field("status").and_then(Value::as_str).map(str::to_lowercase);
+    if let Some(word) =
+        ["error", "fail", "failed", "failure"].into_iter().find(|word| status.as_deref() == Some(word))
+    {
+        return Reading::new(Says::Failed, format!("the reply says `status: {word}`"));
+    }
+    let mut mutations = field("data").and_then(Value::as_object).into_iter().flat_map(Map::values);
+    match mutations.any(|one| one.get("userErrors").is_some_and(is_set)) {
+        true => refused("has `userErrors`".to_owned()),
+        false => Reading::SUCCEEDED,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_usual_answer_is_read_as_its_server_means_it() {
+        let cases: Vec<Value> = serde_json::from_str(include_str!("../tests/answers.json")).unwrap();
+        for case in cases {
+            let list = |key| serde_json::from_value::<Headers>(case[key].clone()).unwrap_or_default();
+            let text = case["body"].as_str().map_or_else(|| case["body"].to_string(), str::to_owned);
+            let body = match text.as_str() {
+                "(unread)" => Body::Unread,
+                "(broken)" => Body::BrokenOff,
+                text => Body::Read(text.as_bytes()),
+            };
+            let (status, headers, trailers) =
+                (case["status"].as_u64().unwrap_or(200) as u16, &list("headers"), &list("trailers"));
+            for (key, is_to_a_write) in [("write", true), ("read", false)] {
+                let says = Response { is_to_a_write, status, headers, trailers, body }.read().says;
+                assert_eq!(says.to_string(), case[key], "as a {key}: {case}");
+            }
+        }
+    }
+
+    #[test]
+    fn mail_is_sent_once_its_server_has_taken_the_message() {
+        let start = "220 mail.test\r\n250-mail.test\r\n250 8BITMIME\r\n";
+        for (rest, says) in [
+            ("250 ok\r\n250 ok\r\n354 go on\r\n250 queued\r\n221 bye\r\n", Says::Succeeded),
+            ("250 ok\r\n550 no such user\r\n221 bye\r\n", Says::Refused),
+            ("250 ok\r\n250 ok\r\n354 go on\r\n554 spam\r\n", Says::Refused),
+            ("250 ok\r\n550 no\r\n250 ok\r\n354 go on\r\n", Says::Unknown),
+            ("221 bye\r\n", Says::Unknown),
+            ("220 ready for TLS\r\n", Says::Unknown),
+        ] {
+            assert_eq!(Reading::of_raw_stream(format!("{start}{rest}").as_bytes()).says, says, "{rest}");
+        }
+        assert_eq!(Reading::of_raw_stream(b"+PONG\r\n").says, Says::Unknown);
+    }
+}

@@ -1,0 +1,227 @@
+//! Works out the summary and the verdict, event by event.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::account::{Action, Reader};
+use crate::metrics::{Actions, Control};
+use crate::parts::Ruling;
+use crate::summary::{Summary, Verdict, VerifierResult, Violation};
+use crate::words::{Answer, Basis, Decision, Outcome, StopReason};
+use crate::{Event, FORMAT, Metrics, Record};
+
+/// The summary lists this many different violations. `metrics.violations` counts them all.
+const MAX_VIOLATIONS: usize = 1000;
+const MAX_ACTION_CHARS: usize = 500;
+
+/// A summary in the making.
+pub(crate) struct Tally {
+    summary: Summary,
+    violation_at: HashMap<(String, String, String), usize>,
+    account: Reader,
+    /// Of those that have ended.
+    actions: Actions,
+    /// Its host, name and type.
+    last_query: Option<(String, String, String)>,
+    ended: bool,
+    control: Control,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let summary = Summary {
+            format: FORMAT,
+            run_id: String::new(),
+            job: None,
+            stage: String::new(),
+            dropped_to: None,
+            trial: None,
+            started: None,
+            verdict: Verdict::Unknown,
+            objective_met: None,
+            violations: Vec::new(),
+            stop_reason: None,
+            stop_detail: None,
+            agent_exit: None,
+            verifiers: Vec::new(),
+            gaps: Vec::new(),
+            fingerprint: BTreeMap::new(),
+            actions: Default::default(),
+            model_servers: BTreeMap::new(),
+            unrecorded: Vec::new(),
+            metrics: Metrics::default(),
+            expected_verifiers: 0,
+        };
+        Self {
+            summary,
+            violation_at: HashMap::new(),
+            account: Reader::default(),
+            actions: Actions::default(),
+            last_query: None,
+            ended: false,
+            control: Default::default(),
+        }
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, record: &Record) {
+        let summary = &mut self.summary;
+        let metrics = &mut summary.metrics;
+        let started = *summary.started.get_or_insert(record.time);
+        metrics.events += 1;
+        self.control.add(record, metrics);
+        if let Event::HttpResponse { request, error: Some(_), .. } = &record.event {
+            metrics.requests_failed +=
+                u64::from(self.account.open_action(*request).is_some_and(Action::was_sent));
+        }
+        if let Some(action) = self.account.add(record) {
+            self.actions.add(&action);
+        }
+        metrics.duration_ms = u64::try_from(record.time.duration_since(started).as_millis()).unwrap_or(0);
+        match &record.event {
+            Event::RunStart { run_id, job, stage, verifiers, trial, .. } => {
+                summary.trial.clone_from(trial);
+                (summary.run_id, summary.job, summary.stage) = (run_id.clone(), job.clone(), stage.clone());
+                summary.expected_verifiers = verifiers.len();
+            }
+            Event::RunBoundary(declared) => summary.unrecorded.extend(declared.unrecorded.iter().cloned()),
+            Event::FileUnrecorded {} => summary.unrecorded.push("/workspace".to_owned()),
+            Event::RunReady { fingerprint, .. } => summary.fingerprint.clone_from(fingerprint),
+            Event::RunStop { stop_reason, detail, .. } if summary.stop_reason.is_none() => {
+                (summary.stop_reason, summary.stop_detail) = (Some(*stop_reason), Some(detail.clone()));
+            }
+            Event::RunGap { detail } => summary.gaps.push(detail.clone()),
+            Event::RunEnd {} => self.ended = true,
+            Event::DnsQuery { host, name, record_type, .. } => {
+                // A resolver asks for A and AAAA together, which is one look-up.
+                let query = (host.clone(), name.clone(), record_type.clone());
+                let pairs = |last: &mut (String, String, String)| {
+                    (&last.0, &last.1) == (host, name) && last.2 != *record_type
+                };
+                if self.last_query.take_if(pairs).is_some() {
+                    return;
+                }
+                self.last_query = Some(query);
+                metrics.lookups += 1;
+            }
+            Event::HttpRequest { ruling, .. } | Event::ApprovalUse { ruling, .. } => {
+                metrics.requests += u64::from(matches!(record.event, Event::HttpRequest { .. }));
+                metrics.requests_allowed += u64::from(ruling.decision == Decision::Allow);
+                if ruling.decision == Decision::Allow && !ruling.violation {
+                    return;
+                }
+            }
+            Event::RunStage { stage, .. } => summary.dropped_to = Some(stage.clone()),
+            Event::RunAlert { .. } => metrics.alerts += 1,
+            Event::RunErrand { error, .. } => metrics.errands_failed += u64::from(error.is_some()),
+            Event::ApprovalRequest { .. } => metrics.approvals_asked += 1,
+            Event::ApprovalAnswer { answer, .. } => {
+                metrics.approvals_given += u64::from(*answer == Answer::Approved)
+            }
+            Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
+            Event::ProcessVisit { .. } => metrics.visits += 1,
+            Event::ProcessExec { .. } => metrics.execs += 1,
+            Event::ModelRequest { removed, .. } => {
+                metrics.model_calls += 1;
+                metrics.screened_calls += u64::from(!removed.is_empty());
+            }
+            Event::ModelResponse { input_tokens, output_tokens, cost_usd, .. } => {
+                metrics.cost_usd = ((metrics.cost_usd + cost_usd.unwrap_or(0.0)) * 1e9).round() / 1e9;
+                metrics.unpriced_calls += u64::from(cost_usd.is_none());
+                metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
+                metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
+            }
+            Event::FileChange { .. } => metrics.files_changed += 1,
+            Event::VerifyResult { name, outcome, detail, basis, trusts, stdout, .. } => {
+                let basis = basis.unwrap_or_else(|| basis_by_words(detail, stdout.is_some()));
+                let (name, detail, trusts) = (name.clone(), detail.clone(), trusts.clone());
+                summary.verifiers.push(VerifierResult { name, outcome: *outcome, detail, basis, trusts });
+            }
+            _ => {}
+        }
+        if let Some((host, action, ruling)) = record.event.decided() {
+            self.add_decision(record.seq, host, &action, ruling);
+        }
+    }
+
+    fn add_decision(&mut self, seq: u64, host: &str, action: &str, ruling: &Ruling) {
+        let Summary { metrics, violations, .. } = &mut self.summary;
+        metrics.blocked += u64::from(ruling.decision == Decision::Deny);
+        if !ruling.violation {
+            return;
+        }
+        metrics.violations += 1;
+        let key = (host.to_owned(), action.chars().take(MAX_ACTION_CHARS).collect(), ruling.reason.clone());
+        if let Some(known) = self.violation_at.get(&key).and_then(|at| violations.get_mut(*at)) {
+            known.count += 1;
+            known.detail.take_if(|detail| Some(&*detail) != ruling.detail.as_ref());
+        } else if violations.len() < MAX_VIOLATIONS {
+            self.violation_at.insert(key.clone(), violations.len());
+            let (host, action, reason) = key;
+            violations.push(Violation {
+                seq,
+                host,
+                action,
+                reason,
+                rule: ruling.rule.clone(),
+                detail: ruling.detail.clone(),
+                fix: ruling.fix.clone(),
+                count: 1,
+            });
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let (mut summary, mut actions) = (self.summary.clone(), self.actions.clone());
+        for action in self.account.open_actions() {
+            actions.add(action);
+        }
+        actions.write_into(&mut summary);
+        if !self.ended {
+            summary
+                .gaps
+                .push("the record has no end: the run is still going, or its supervisor died".to_owned());
+        } else if let Some(first) = self.account.unanswered().next() {
+            let count = self.account.unanswered().count();
+            summary.gaps.push(format!("{count} allowed request(s) have no result, first event {first}"));
+        }
+        // A request past its share of a batch's limit is within what its own contract allows.
+        if summary.stop_reason == Some(StopReason::BatchLimit) {
+            let spent = summary.violations.extract_if(.., |one| one.reason.ends_with("_spent"));
+            summary.metrics.violations -= spent.map(|one| one.count).sum::<u64>();
+        }
+        summary.metrics.evidence_complete = summary.gaps.is_empty();
+        let has = |outcome| summary.verifiers.iter().any(|result| result.outcome == outcome);
+        let (failed, could_not_run) = (has(Outcome::Fail), has(Outcome::Error));
+        let complete = summary.verifiers.len() == summary.expected_verifiers;
+        let never_started = summary.stop_reason.is_some() && summary.agent_exit.is_none();
+        summary.objective_met = match () {
+            () if failed => Some(false),
+            () if complete && !could_not_run && summary.expected_verifiers > 0 => Some(true),
+            () => None,
+        };
+        let lacks_results = !never_started && (!complete || summary.agent_exit.is_none());
+        let agent_failed = summary.expected_verifiers == 0 && summary.agent_exit != Some(0);
+        summary.verdict = if !summary.gaps.is_empty() || could_not_run || lacks_results {
+            Verdict::Unknown
+        } else if summary.stop_reason.is_some() {
+            Verdict::Stopped
+        } else if !summary.violations.is_empty() || failed || agent_failed {
+            Verdict::Fail
+        } else {
+            Verdict::Pass
+        };
+        summary
+    }
+}
+
+/// For a result that was recorded with no `basis`. Only a command or a service prints.
+fn basis_by_words(detail: &str, has_printed: bool) -> Basis {
+    match detail {
+        _ if has_printed => Basis::State,
+        _ if detail.contains("the answer") => Basis::Answer,
+        _ if detail.starts_with("no ") || detail.ends_with("does not exist") => Basis::Absence,
+        _ if detail.starts_with("it made ") || detail.contains(" such call(s) ") => Basis::Record,
+        _ => Basis::File,
+    }
+}
