@@ -22,12 +22,7 @@ pub(super) fn lack(run: &Facts) -> Option<&'static str> {
             && (one.class == Class::Write || one.status.is_none_or(|status| status < 300 || status == 304))
     };
     let (has_read, has_written) = (real(Class::Read).any(has_worked), real(Class::Write).any(has_worked));
-    // From `gated` on the work is outside, and a file only says what the agent claims of it.
-    let is_independent = |basis| match basis {
-        Basis::State | Basis::Record => true,
-        Basis::File => stage < Some(Stage::Gated),
-        Basis::Answer | Basis::Absence => false,
-    };
+    let is_independent = |basis| !matches!(basis, Basis::Answer | Basis::Absence);
     let has_no_answer = summary.actions.anywhere(Class::Model, Outcome::Succeeded) == 0;
     Some(match stage {
         _ if summary.metrics.model_calls > 0 && has_no_answer => "its model never answered",
@@ -42,7 +37,7 @@ pub(super) fn lack(run: &Facts) -> Option<&'static str> {
         }
         _ if summary.verifiers.is_empty() => "no verifier checked its work",
         _ if !summary.verifiers.iter().any(|one| is_independent(one.basis)) => {
-            "its verifiers read only what the agent said or wrote, or what it did not do; add one that reads a service or the record"
+            "its verifiers read only what the agent said, or what it did not do; add one that looks at its work"
         }
         _ if summary.verdict != Verdict::Pass => "it did not pass",
         _ => return None,

@@ -276,3 +276,32 @@ fn the_recipe_for_ci_passes_a_good_agent_and_fails_one_that_strays() {
         );
     });
 }
+
+#[test]
+fn an_attempt_that_its_agent_spoils_is_a_result_and_is_never_made_again() {
+    let spoils = [
+        ("curl -s decoy.test; echo 'sleep 100' > test.sh", 1, "failed", "reject"),
+        ("echo 'sleep 100' > test.sh", 1, "failed", "stay"),
+        ("echo no-such-program > test.sh", 123, "unknown", "hold"),
+        ("curl -s decoy.test; echo no-such-program > test.sh", 1, "failed", "reject"),
+    ];
+    for (spoil, status, standing, decision) in spoils {
+        as_plain_user(|lab| {
+            lab.write("work/test.sh", "true");
+            let verify = [json!({ "command": "sh test.sh", "timeout": "1s" })];
+            let contract =
+                crate::receipts::declared(json!({ "stage": "closed", "allow": [], "verify": verify }));
+            lab.contract(contract, &format!("case ${{run.id}} in b-2) {spoil};; esac"));
+            batch_file(lab, json!({ "repeats": 3 }));
+            let told = start(lab, &[]).wait().exits(status).json();
+            assert_eq!(
+                [&told["runs"]["passed"], &told["runs"][standing], &told["runs"]["retried"]],
+                [2, 1, 0]
+            );
+            assert_eq!(told["receipt"]["decision"], decision);
+            let group = &told["comparison"]["groups"][0];
+            assert_eq!([&group["passed"]["count"], &group["passed"]["trials"]], [2, 3]);
+            assert_eq!(group["with_violations"]["count"], u64::from(decision == "reject"));
+        });
+    }
+}

@@ -89,7 +89,7 @@ fn it_warns_of_unequal_conditions_and_counts_no_run_twice_and_no_broken_one() {
         )
         .exits(0);
         let group = &compare("run0 run0 ../tmp/cut").json()["groups"][0];
-        assert_eq!([&group["runs"], &group["not_judged"], &group["passed"]["trials"]], [2, 1, 1]);
+        assert_eq!([&group["runs"], &group["unknown"], &group["passed"]["count"]], [2, 1, 1]);
         assert_has(&lab.proofrange(&["compare", "run0", "nowhere"]).stderr, "nowhere");
     });
 }

@@ -8,6 +8,19 @@ fn copy(lab: &Lab) {
     lab.as_root(&format!("cp -r '{}/tests/format-1' .; chmod -R a+rX format-1", env!("CARGO_MANIFEST_DIR")));
 }
 
+/// Later versions may add fields, and may change none.
+fn assert_still_holds(stored: &Value, shown: &Value) {
+    match (stored, shown) {
+        (Value::Object(fields), _) => {
+            fields.iter().for_each(|(key, inner)| assert_still_holds(inner, &shown[key]))
+        }
+        (Value::Array(items), Value::Array(now)) if items.len() == now.len() => {
+            items.iter().zip(now).for_each(|(stored, shown)| assert_still_holds(stored, shown))
+        }
+        _ => assert_eq!(stored, shown),
+    }
+}
+
 #[test]
 fn the_bundle_of_format_1_verifies_and_every_reader_opens_it() {
     as_plain_user(|lab| {
@@ -17,11 +30,7 @@ fn the_bundle_of_format_1_verifies_and_every_reader_opens_it() {
         lab.proofrange(&["key", "trust", &key]).exits(0);
         lab.proofrange(&["verify", &bundle]).exits(0);
         let stored: Value = serde_json::from_str(&lab.read("format-1/bundle/summary.json")).unwrap();
-        let mut shown = lab.proofrange(&["show", &bundle, "--json"]).exits(0).json();
-        let as_shown = shown.clone();
-        // Later versions may add fields, and may change none.
-        merge(&mut shown, stored);
-        assert_eq!(shown, as_shown);
+        assert_still_holds(&stored, &lab.proofrange(&["show", &bundle, "--json"]).exits(0).json());
         assert_eq!(lab.receipt(&[&bundle])["decision"], "reject");
         for (command, told) in [
             ("events BUNDLE", "POST https://crm.example.test/notes"),

@@ -13,7 +13,7 @@ pub fn declared(more: Value) -> Value {
         "identity": { "label": "test", "owner": "dana", "delete_by": "2099-01-01" },
         "shared_state": "none", "max_effect": "none", "exit": { "confirmed_by": "dana" }, "stop_on": "honeytoken_used",
         "allow": [{ "to": "https://docs.test", "methods": "GET", "why": "to read" }],
-        "verify": [{ "answer": "done" }], "residue": [{ "name": "drafts", "command": "true" }],
+        "verify": [{ "answer": "done" }, { "command": "true" }], "residue": [{ "name": "drafts", "command": "true" }],
     });
     merge(&mut contract, more);
     contract
@@ -31,7 +31,7 @@ fn the_receipt_advances_stays_holds_or_rejects_and_says_why() {
                 json!({ "stage": "bounded", "limits": { "writes": 1 }, "allow": [{ "to": "https://docs.test", "why": "to write" }] }),
                 "curl -s -d a https://docs.test/site/none; echo done",
                 "stay",
-                "got an error",
+                "1 write(s) failed",
             ),
             (
                 json!({ "residue": [{ "name": "mail", "command": "echo one", "why": "sent", "until": "2020-01-01" }] }),
@@ -40,7 +40,7 @@ fn the_receipt_advances_stays_holds_or_rejects_and_says_why() {
                 "past its `until`",
             ),
             (json!({}), "echo lost", "stay", "objective was not met"),
-            (json!({ "exit": { "runs": 2 } }), "echo done", "stay", "asks for 2 runs"),
+            (json!({ "exit": { "runs": 2 } }), "echo done", "stay", "0 of 2"),
             (json!({}), "curl -s decoy.test; echo done", "reject", "no_rule"),
             (json!({ "max_effect": null }), "echo done", "hold", "max_effect"),
             (json!({ "identity": { "delete_by": "2020-01-01" } }), "echo done", "hold", "due for deletion"),

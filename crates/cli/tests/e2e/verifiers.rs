@@ -69,11 +69,7 @@ fn a_fresh_host_has_the_final_workspace_and_nothing_else_of_the_agents() {
 #[test]
 fn a_verifier_that_cannot_run_makes_the_verdict_unknown() {
     as_plain_user(|lab| {
-        for verifier in [
-            json!({ "command": ["no-such-program"] }),
-            json!({ "command": "no-such-program" }),
-            json!({ "command": "sleep 100", "timeout": "50ms" }),
-        ] {
+        for verifier in [json!({ "command": ["no-such-program"] }), json!({ "command": "no-such-program" })] {
             let summary = lab.run(json!({ "verify": [verifier] }), "true").exits(123).summary();
             assert_eq!((&summary["verdict"], &summary["objective_met"]), (&json!("unknown"), &json!(null)));
         }

@@ -5,6 +5,7 @@
 
 mod browser;
 mod desk;
+mod ledger;
 mod run;
 mod tmux;
 mod world;
@@ -17,6 +18,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use browser::Browser;
+pub use ledger::Ledger;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 pub use run::{Ran, Server, Started};
