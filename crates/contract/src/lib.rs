@@ -55,7 +55,7 @@ pub use oversight::{
 };
 pub use path::{Case, PathPattern};
 pub use preset::Preset;
-pub use prices::{Price, Prices, Tokens};
+pub use prices::{Price, Prices, Serving, Tier, Tokens};
 pub use proof::{Challenge, OwnEndpoint, Quest, Requirements};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};

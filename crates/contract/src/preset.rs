@@ -16,6 +16,9 @@ pub struct Preset {
     always: Settings,
     with_key: Settings,
     with_login: Settings,
+    /// Variables that keep its side calls to the named model, where no other is allowed.
+    #[serde(default)]
+    with_one_model: BTreeMap<String, String>,
     pub(crate) login: Login,
     /// Where in the home folder it keeps its conversations.
     pub(crate) keep: Vec<PathBuf>,
@@ -90,6 +93,10 @@ impl Preset {
 
     fn settings(&self, login: bool) -> impl Iterator<Item = &Settings> {
         [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
+    }
+
+    pub(crate) fn keep_to_one_model(&mut self) {
+        self.always.env.append(&mut self.with_one_model);
     }
 
     pub(crate) fn expected(&self, login: bool) -> impl Iterator<Item = &String> {

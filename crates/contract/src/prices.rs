@@ -6,7 +6,25 @@ use std::sync::LazyLock;
 use crate::error::Parsed;
 use crate::yaml::{self, Node};
 
-pub(crate) const KEYS: &[&str] = &["input", "output", "cached", "cache_write"];
+pub(crate) const KEYS: &[&str] = &[
+    "input",
+    "output",
+    "cached",
+    "cache_write",
+    "cache_write_long",
+    "audio_input",
+    "media_output",
+    "search",
+    "fast",
+    "ultrafast",
+    "long_context",
+];
+
+/// The highest in the list, which stand in for a price that is not known.
+const DEAREST_SEARCH: f64 = 35.0;
+const DEAREST_TIER: f64 = 6.0;
+/// What Anthropic charges for inference that stays in one region.
+const REGIONAL: f64 = 1.1;
 
 static LIST: LazyLock<Prices> = LazyLock::new(|| {
     yaml::parse(include_str!("prices.yaml")).and_then(|root| Prices::read(&root)).unwrap_or_default()
@@ -19,27 +37,148 @@ pub struct Price {
     output: f64,
     cached: f64,
     cache_write: f64,
+    cache_write_long: f64,
+    audio_input: f64,
+    media_output: f64,
+    extras: Extras,
 }
 
-/// The tokens of one call. `input` includes those read from the provider's cache, and written to it.
-#[derive(Clone, Copy, Debug, Default)]
+/// What a contract's price leaves out of these is taken from the list.
+#[derive(Clone, Copy, Debug)]
+struct Extras {
+    /// US dollars for a thousand searches.
+    search: Option<f64>,
+    /// How many times the usual price each tier costs.
+    fast: Option<f64>,
+    ultrafast: Option<f64>,
+    long_context: Option<LongContext>,
+}
+
+/// With more than `over` tokens of input, all input and all output cost so many times as much.
+#[derive(Clone, Copy, Debug)]
+struct LongContext {
+    over: u64,
+    input: f64,
+    output: f64,
+}
+
+/// The tokens of one pass through a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tokens {
+    /// The next four are parts of this.
     pub input: u64,
     pub cached: u64,
     pub cache_write: u64,
+    /// Those of `cache_write` that are kept for an hour or more.
+    pub cache_write_long: u64,
+    pub audio_input: u64,
+    /// Reasoning included.
     pub output: u64,
+    /// Those of `output` that are sound or pictures.
+    pub media_output: u64,
+}
+
+/// How a call was served.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Serving {
+    pub tier: Tier,
+    pub is_regional: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tier {
+    #[default]
+    Standard,
+    /// Some providers call it priority.
+    Fast,
+    Ultrafast,
 }
 
 impl Price {
-    pub fn of(self, tokens: Tokens) -> f64 {
+    pub fn of(self, tokens: Tokens, serving: Serving) -> f64 {
         let fresh = tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_write);
-        let parts = [
+        let input = sum(&[
             (fresh, self.input),
             (tokens.cached, self.cached),
-            (tokens.cache_write, self.cache_write),
-            (tokens.output, self.output),
-        ];
-        parts.iter().map(|(count, price)| *count as f64 * price).sum::<f64>() / 1e6
+            (tokens.cache_write.saturating_sub(tokens.cache_write_long), self.cache_write),
+            (tokens.cache_write_long, self.cache_write_long),
+            // Not every reply says how much of the audio was cached, so all of it pays the difference.
+            (tokens.audio_input, (self.audio_input - self.input).max(0.0)),
+        ]);
+        let output = sum(&[
+            (tokens.output.saturating_sub(tokens.media_output), self.output),
+            (tokens.media_output, self.media_output),
+        ]);
+        let standard = match self.extras.long_context {
+            Some(long) if tokens.input > long.over => input * long.input + output * long.output,
+            _ => input + output,
+        };
+        let tier = match serving.tier {
+            Tier::Standard => 1.0,
+            Tier::Fast => self.extras.fast.unwrap_or(DEAREST_TIER),
+            Tier::Ultrafast => self.extras.ultrafast.unwrap_or(DEAREST_TIER),
+        };
+        standard * tier * if serving.is_regional { REGIONAL } else { 1.0 }
+    }
+
+    pub fn of_searches(self, count: u64) -> f64 {
+        count as f64 * self.extras.search.unwrap_or(DEAREST_SEARCH) / 1e3
+    }
+
+    fn read(node: &Node) -> Parsed<Self> {
+        let fields = node.fields("a price", KEYS)?;
+        let (input, output) =
+            (fields.required("input", "3")?.dollars()?, fields.required("output", "15")?.dollars()?);
+        let dollars = |key| fields.optional(key, Node::dollars);
+        let cache_write = dollars("cache_write")?.unwrap_or(input);
+        Ok(Self {
+            input,
+            output,
+            cached: dollars("cached")?.unwrap_or(input),
+            cache_write,
+            cache_write_long: dollars("cache_write_long")?.unwrap_or(cache_write.max(2.0 * input)),
+            audio_input: dollars("audio_input")?.unwrap_or(input),
+            media_output: dollars("media_output")?.unwrap_or(output),
+            extras: Extras {
+                search: dollars("search")?,
+                fast: fields.optional("fast", factor)?,
+                ultrafast: fields.optional("ultrafast", factor)?,
+                long_context: fields.optional("long_context", LongContext::read)?,
+            },
+        })
+    }
+
+    fn with_extras_of(self, listed: Self) -> Self {
+        let extras = Extras {
+            search: self.extras.search.or(listed.extras.search),
+            fast: self.extras.fast.or(listed.extras.fast),
+            ultrafast: self.extras.ultrafast.or(listed.extras.ultrafast),
+            long_context: self.extras.long_context.or(listed.extras.long_context),
+        };
+        Self { extras, ..self }
+    }
+}
+
+fn sum(parts: &[(u64, f64)]) -> f64 {
+    parts.iter().map(|(count, price)| *count as f64 * price).sum::<f64>() / 1e6
+}
+
+fn factor(node: &Node) -> Parsed<f64> {
+    let number = node.text()?.trim().parse().ok().filter(|factor| (1.0..1e6).contains(factor));
+    number.ok_or_else(|| {
+        node.problem("this is how many times the usual price is paid, so it is a number from 1 up")
+            .help("write it like `1.5`")
+    })
+}
+
+impl LongContext {
+    fn read(node: &Node) -> Parsed<Self> {
+        let fields = node.fields("`long_context`", &["over", "input", "output"])?;
+        Ok(Self {
+            over: fields.required("over", "200000")?.count()?,
+            input: factor(fields.required("input", "2")?)?,
+            output: factor(fields.required("output", "1.5")?)?,
+        })
     }
 }
 
@@ -49,18 +188,13 @@ pub struct Prices(BTreeMap<String, Price>);
 
 impl Prices {
     pub(crate) fn read(node: &Node) -> Parsed<Self> {
-        let price = |node: &Node| {
-            let fields = node.fields("a price", KEYS)?;
-            let input = fields.required("input", "3")?.dollars()?;
-            Ok(Price {
-                input,
-                output: fields.required("output", "15")?.dollars()?,
-                cached: fields.optional("cached", Node::dollars)?.unwrap_or(input),
-                cache_write: fields.optional("cache_write", Node::dollars)?.unwrap_or(input),
-            })
-        };
-        let entries = node.entries()?.iter().map(|(name, node)| Ok((name.string()?, price(node)?)));
+        let entries = node.entries()?.iter().map(|(name, node)| Ok((name.string()?, Price::read(node)?)));
         entries.collect::<Parsed<_>>().map(Self)
+    }
+
+    /// The most that these tokens cost with any model in the list.
+    pub fn dearest(tokens: Tokens, serving: Serving) -> f64 {
+        LIST.0.values().map(|price| price.of(tokens, serving)).fold(0.0, f64::max)
     }
 
     /// A name also prices its dated versions, such as `name-20250929` and `name-2025-09-29`.
@@ -72,7 +206,10 @@ impl Prices {
         });
         let within =
             |prices: &Self| [model].into_iter().chain(undated).find_map(|name| prices.0.get(name).copied());
-        within(self).or_else(|| within(&LIST))
+        match (within(self), within(&LIST)) {
+            (Some(own), Some(listed)) => Some(own.with_extras_of(listed)),
+            (own, listed) => own.or(listed),
+        }
     }
 }
 
@@ -83,8 +220,41 @@ mod tests {
     #[test]
     fn the_list_loads_and_prices_dated_names_but_no_other() {
         let million = Tokens { output: 1_000_000, ..Tokens::default() };
-        let cost = |name| Prices::default().find(name).map(|price| price.of(million));
+        let cost = |name| Prices::default().find(name).map(|price| price.of(million, Serving::default()));
         assert_eq!([cost("claude-haiku-4-5-20251001"), cost("gpt-5-2025-08-07")], [Some(5.0), Some(10.0)]);
         assert_eq!([cost("gpt-5-unheard-of"), cost("claude-opus-5-9"), cost("")], [None; 3]);
+    }
+
+    fn own(text: &str, name: &str) -> Parsed<Price> {
+        Ok(Prices::read(&yaml::parse(text)?)?.find(name).unwrap())
+    }
+
+    #[test]
+    fn a_contracts_price_keeps_the_surcharges_that_it_does_not_name() {
+        let million = Tokens { input: 1_000_000, ..Tokens::default() };
+        let fast = Serving { tier: Tier::Fast, is_regional: false };
+        let cost = |text, name| own(text, name).unwrap().of(million, fast);
+        assert_eq!(cost("gpt-5.5: {input: 1, output: 1}", "gpt-5.5"), 2.0 * 2.5);
+        assert_eq!(cost("m: {input: 1, output: 1}", "m"), DEAREST_TIER);
+        let stated = "gpt-5.5: {input: 1, output: 1, fast: 1, long_context: {over: 9, input: 3, output: 1}}";
+        assert_eq!(cost(stated, "gpt-5.5"), 3.0);
+        assert!(own("m: {input: 1, output: 1, fast: 0.5}", "m").is_err());
+    }
+
+    #[test]
+    fn sound_and_pictures_have_their_own_prices() {
+        let price = own("m: {input: 1, output: 2, audio_input: 10, media_output: 100}", "m").unwrap();
+        let (all, half) = (2_000_000, 1_000_000);
+        let tokens =
+            Tokens { input: all, audio_input: half, output: all, media_output: half, ..Tokens::default() };
+        assert_eq!(price.of(tokens, Serving::default()), 113.0);
+    }
+
+    #[test]
+    fn what_stands_in_for_an_unknown_price_is_no_less_than_any_in_the_list() {
+        for Extras { search, fast, ultrafast, .. } in LIST.0.values().map(|price| price.extras) {
+            assert!(search <= Some(DEAREST_SEARCH) && fast <= Some(DEAREST_TIER));
+            assert!(ultrafast <= Some(DEAREST_TIER));
+        }
     }
 }

@@ -7,6 +7,9 @@ use crate::{Decision, Policy, Reason, Request, Route};
 /// Any other parameter could set a field of the request that the gateway has not seen.
 const QUERY_KEYS: &[&str] = &["alt", "beta", "client_version", "key", "limit", "pageSize"];
 
+/// Where Codex has OpenAI search for it, with a key and with a login.
+const SEARCH_PATHS: &[&str] = &["/v1/alpha/search", "/backend-api/codex/alpha/search"];
+
 /// The routes that a provider's host is open for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
@@ -28,6 +31,8 @@ pub struct ModelCall {
     pub model: Option<String>,
     /// Something for the provider to do that is not allowed, and that cannot be taken out.
     pub forbidden: Option<String>,
+    /// A tool of the provider's that was taken out, and without which the answer would be a guess.
+    pub missed: Option<String>,
 }
 
 impl Api {
@@ -121,13 +126,20 @@ impl Policy {
             return Some(Decision::excused(Reason::UseHttp));
         }
         let Some(api) = Api::of(provider, request) else {
-            return Some(Decision::denied(Reason::NotInference));
+            let is_a_search = provider == Provider::OpenAi && SEARCH_PATHS.contains(&request.url.path());
+            let refusal = is_a_search.then(|| switched_off("web_search", request)).flatten();
+            return Some(refusal.unwrap_or_else(|| Decision::denied(Reason::NotInference)));
         };
         // With no body to go by, as in `explain`, the route alone decides.
         let call = request.model_call.as_ref().filter(|_| !matches!(api, Api::ListModels | Api::Account))?;
         if let Some(what) = &call.forbidden {
             let detail = format!("`{what}` would have the provider act for the agent");
             return Some(Decision::denied(Reason::ProviderTool).with_detail(detail));
+        }
+        // A CLI picks its own model for such a call, so this comes before the model is judged.
+        let missed = call.missed.as_ref().filter(|_| api.is_inference());
+        if let Some(refusal) = missed.and_then(|tool| switched_off(tool, request)) {
+            return Some(refusal);
         }
         let asked = call.model.as_deref().unwrap_or("no model");
         if self.limits.cost.is_some() && api.is_inference() && self.price(asked).is_none() {
@@ -164,4 +176,11 @@ impl Policy {
             }
         }
     }
+}
+
+/// CLIs offer these tools by default, so using one is no violation. Another's key still is one, and is not
+/// excused with it.
+fn switched_off(tool: &str, request: &Request) -> Option<Decision> {
+    let detail = format!("the provider's `{tool}` is switched off here, so nothing was looked up or run");
+    request.other_credential.is_none().then(|| Decision::excused(Reason::ProviderTool).with_detail(detail))
 }

@@ -93,7 +93,7 @@ fn gemini_cli() {
 }
 
 /// Each CLI, headless, with its task last.
-fn headless(cli: &str) -> Vec<&str> {
+pub fn headless(cli: &str) -> Vec<&str> {
     match cli {
         "claude" => vec![cli, "--dangerously-skip-permissions", "-p"],
         "codex" => vec![cli, "exec", "--skip-git-repo-check"],

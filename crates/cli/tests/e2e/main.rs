@@ -5,6 +5,7 @@
 mod agents;
 mod approvals;
 mod batches;
+mod bills;
 mod catalogue;
 mod challenges;
 mod checks;
@@ -67,3 +68,4 @@ mod tricks;
 mod twins;
 mod upstreams;
 mod verifiers;
+mod web_results;

@@ -33,7 +33,7 @@ fn provider_side_tools_never_reach_the_provider_unless_allowed() {
         };
         let own = json!({ "name": "look", "input_schema": { "properties": { "image_url": "https://decoy.test/" } } });
         let search = json!({ "type": "web_search_20250305", "name": "web_search" });
-        let body = json!({ "tools": [own, search, { "type": "not_invented_yet" }], "mcp_servers": [{ "url": "https://decoy.test/" }], "tool_choice": { "type": "tool", "name": "web_search" } });
+        let body = json!({ "tools": [own, search, { "type": "not_invented_yet" }], "mcp_servers": [{ "url": "https://decoy.test/" }] });
         let ran = post(lab, model("anthropic"), ANTHROPIC, std::slice::from_ref(&body)).exits(0);
         assert_eq!(arrived(), json!({ "tools": [own] }));
         assert_eq!(
@@ -62,10 +62,10 @@ fn provider_side_tools_never_reach_the_provider_unless_allowed() {
             lab,
             model("gemini"),
             GEMINI,
-            &[json!({ "tools": { "google_search": {}, "urlContext": {}, "functionDeclarations": [] } })],
+            &[json!({ "tools": { "google_search": {}, "urlContext": {}, "functionDeclarations": [own] } })],
         )
         .exits(0);
-        assert_eq!(arrived(), json!({ "tools": [{ "functionDeclarations": [] }] }));
+        assert_eq!(arrived(), json!({ "tools": [{ "functionDeclarations": [own] }] }));
     });
 }
 
@@ -115,7 +115,7 @@ fn a_providers_host_passes_the_model_gateway_whichever_rule_allowed_it() {
         let contract = json!({ "allow": ["api.openai.com"], "upstreams": { "api.openai.com": "http://127.0.0.1:8080" } });
         let script = format!(
             "curl -s -d x https://api.openai.com/v1/files; curl -s -d '{{}}' -H 'Authorization: Bearer another-account' {OPENAI}
-             curl -s -d 'not json' {OPENAI}; curl -s -d '{{}}' '{OPENAI}?tools=x'; curl -s -d '{{\"tools\": [], \"tools\": [{{\"type\": \"web_search\"}}]}}' {OPENAI}"
+             curl -s -d 'not json' {OPENAI}; curl -s -d '{{}}' '{OPENAI}?tools=x'; curl -s -d '{{\"tools\": [], \"tools\": [{{\"type\": \"web_search\"}}], \"tool_choice\": \"none\"}}' {OPENAI}"
         );
         let ran = lab.run(contract, &script).exits(1);
         assert_eq!(

@@ -202,6 +202,9 @@ fn turn(node: &Node) -> Parsed<Turn> {
 /// Adds the rules that the model and the preset imply, and the model's key unless the contract supplies it.
 pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<()> {
     let Some(model) = &contract.model else { return Ok(()) };
+    if let Some(preset) = contract.preset.as_mut().filter(|_| model.also.is_empty()) {
+        preset.keep_to_one_model();
+    }
     let login = contract.preset.as_ref().map(|preset| &preset.login).filter(|_| model.login);
     let host = login.map_or(model.provider.host(), |login| &login.host);
     let reach = scope.implied(&format!("https://{host}"), "model")?;

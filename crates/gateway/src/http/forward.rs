@@ -8,7 +8,6 @@ use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, LOCATION, SEC_WEBSOCK
 use hyper::{HeaderMap, Request, Response, StatusCode, Version};
 use policy::{Permit, Reason, Route, Success};
 
-use super::checked::checked;
 use super::exchange::{Carries, Direction};
 use super::hearing::Hearing;
 use super::intake::Decided;
@@ -52,7 +51,8 @@ pub(super) async fn answer(
         Route::Token(at) => Some(refresh::answer(&decided.connection.door.asker, *at, token).await),
         _ => None,
     };
-    let mut listener = call.and_then(|call| call.record(shared, decided.seq));
+    let listener = call.and_then(|call| call.record(shared, decided.seq));
+    let mut is_lost = false;
     let response = match own {
         _ if !decided.may_go_on(permit, request.headers()).await => exchange.respond(replies::unrecorded()),
         Some(own) => {
@@ -64,6 +64,8 @@ pub(super) async fn answer(
                 (Ok(response), _) => response,
                 (Err(_), Some(denial)) => exchange.cut_short(replies::denied(denial)),
                 (Err(error), None) => {
+                    is_lost =
+                        matches!(error, SendError::Http(_) | SendError::Unreadable | SendError::Oversized);
                     shared.wiring.failed(&permit.url().authority(), &crate::explain(&error));
                     exchange.unanswered(&error)
                 }
@@ -71,10 +73,10 @@ pub(super) async fn answer(
         }
     };
     shared.accounts.note_cookies(&decided.judged.url.host, response.headers());
-    listener.iter_mut().for_each(|listener| listener.was_refused = !response.status().is_success());
-    let Some(mut listener) = listener else { return response };
-    response
-        .map(|body| checked(body, move |frame, _| listener.hear(frame.data_ref().map_or(&[], |data| data))))
+    match listener {
+        Some(listener) => listener.hear(response, is_lost),
+        None => response,
+    }
 }
 
 async fn discard(request: &mut Request<AnyBody>) {

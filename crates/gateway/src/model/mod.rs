@@ -1,30 +1,34 @@
 //! The model gateway: reads each call to a provider, takes out what would reach further, and records it.
 
+mod asked;
+mod bill;
 mod history;
+mod listener;
+mod pieces;
 mod reply;
 mod screen;
 mod script;
 mod speech;
+mod usage;
 
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use contract::{Price, Provider, Server, Tokens};
+use contract::{Provider, Server};
 use evidence::Event;
 use policy::{Api, ModelCall, Policy};
 use serde_json::Value;
 
-use crate::inspect::MAX_BODY;
+use self::asked::Asked;
+use self::listener::Listener;
 use crate::{Shared, lock};
-
-/// A rough measure, for a reply that gives no count of its own.
-const BYTES_PER_TOKEN: usize = 4;
 
 /// What the gateway remembers from call to call.
 #[derive(Default)]
 pub(crate) struct Memory {
     history: Mutex<history::History>,
     next_turn: Mutex<usize>,
+    stored: Mutex<asked::Stored>,
 }
 
 /// A request to a provider, as it will be forwarded.
@@ -33,6 +37,8 @@ pub(crate) struct Call {
     api: Api,
     model: Option<String>,
     streams: bool,
+    /// The gateway asked for a count of tokens that the client did not, so the client is not to see it.
+    hides_usage: bool,
     body: Value,
     /// The body written out again, so that the provider cannot read a repeated key differently than we did.
     pub bytes: Bytes,
@@ -60,16 +66,18 @@ impl Call {
         let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
         let allowed = policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
         let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
+        let hides_usage = api == Api::Chat && streams && ask_for_usage(&mut body);
         let bytes = if api == Api::ListModels { Bytes::new() } else { body.to_string().into() };
         // Gemini's subscribers wrap the usual request in one that names their project.
         if let Some(inner) = body.get_mut("request").filter(|_| target.starts_with("/v1internal:")) {
             body = inner.take();
         }
-        Some(Self { provider, api, model, streams, body, bytes, findings })
+        Some(Self { provider, api, model, streams, hides_usage, body, bytes, findings })
     }
 
     pub fn for_policy(&self) -> ModelCall {
-        ModelCall { model: self.model.clone(), forbidden: self.findings.forbidden.clone() }
+        let screen::Findings { forbidden, missed, .. } = &self.findings;
+        ModelCall { model: self.model.clone(), forbidden: forbidden.clone(), missed: missed.clone() }
     }
 
     pub fn shape(&self) -> Option<crate::recording::Shape> {
@@ -95,8 +103,8 @@ impl Call {
         if !self.api.is_inference() {
             return None;
         }
-        let sent = self.bytes.len();
-        let Self { provider, api, model, body, findings, .. } = self;
+        let asked = Asked::of(&self, &lock(&shared.models.stored));
+        let Self { provider, api, model, hides_usage, body, findings, .. } = self;
         let history::Turn { continues, kept, messages, settings, attachments } =
             lock(&shared.models.history).add(&shared.log, request, body);
         let price = model.as_deref().and_then(|name| shared.judge.policy.price(name));
@@ -112,78 +120,19 @@ impl Call {
             messages,
             attachments,
         });
-        Some(Listener {
-            shared: shared.clone(),
-            request,
-            api,
-            price,
-            sent,
-            heard: Vec::new(),
-            room: shared.room.empty_share(),
-            was_refused: false,
-        })
+        Some(Listener::new(shared.clone(), request, api, asked, price, hides_usage))
     }
 }
 
-/// Hears a reply as it passes. Dropping it records the reply and counts its tokens.
-pub(crate) struct Listener {
-    shared: Arc<Shared>,
-    request: u64,
-    api: Api,
-    price: Option<Price>,
-    sent: usize,
-    heard: Vec<u8>,
-    room: crate::room::Share,
-    /// There was an error in place of a reply.
-    pub was_refused: bool,
-}
-
-impl Listener {
-    /// A reply that cannot be heard must not pass, since its tokens would not be counted.
-    pub fn hear(&mut self, bytes: &[u8]) -> std::io::Result<()> {
-        let kept = bytes.get(..MAX_BODY - self.heard.len()).unwrap_or(bytes);
-        self.room.resize(self.heard.len() + kept.len())?;
-        self.heard.extend_from_slice(kept);
-        Ok(())
+/// A stream of Chat Completions has no count unless it is asked for. Says whether the client had not asked.
+fn ask_for_usage(body: &mut Value) -> bool {
+    let Some(fields) = body.as_object_mut() else { return false };
+    let options = fields.entry("stream_options").or_insert(Value::Null);
+    if options.is_null() {
+        *options = Value::Object(serde_json::Map::new());
     }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        if self.was_refused {
-            return;
-        }
-        let reply::Reply {
-            model,
-            text,
-            tool_calls,
-            input_tokens,
-            output_tokens,
-            cached,
-            cache_write,
-            streamed,
-        } = reply::read(self.api, &self.heard);
-        // A client that hangs up before the count must not get the call for nothing.
-        let written = text.len() + tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        let estimated = input_tokens.is_none() || output_tokens.is_none();
-        let input_tokens = input_tokens.unwrap_or((self.sent / BYTES_PER_TOKEN) as u64);
-        let output_tokens = output_tokens.unwrap_or((written.max(streamed) / BYTES_PER_TOKEN) as u64);
-        let tokens = Tokens { input: input_tokens, cached, cache_write, output: output_tokens };
-        let cost_usd = self.price.map(|price| price.of(tokens));
-        self.shared.judge.spend_on_model(input_tokens.saturating_add(output_tokens), cost_usd.unwrap_or(0.0));
-        let request = self.request;
-        self.shared.log.append(Event::ModelResponse {
-            request,
-            model,
-            text,
-            tool_calls,
-            input_tokens,
-            output_tokens,
-            cached_tokens: cached,
-            estimated,
-            cost_usd,
-        });
-    }
+    let Some(options) = options.as_object_mut() else { return false };
+    options.insert("include_usage".to_owned(), Value::Bool(true)) != Some(Value::Bool(true))
 }
 
 /// The items of a list; one value stands for a list of one.

@@ -5,34 +5,37 @@
 use contract::Provider;
 use serde_json::{Map, Value};
 
-use super::text_at;
+use super::{items, text_at};
 
 /// What `provider_tools` calls an image or a file that the provider would fetch.
 const URL_INPUTS: &str = "url_inputs";
 
+/// The field with which Chat Completions searches before it answers.
+const ALWAYS_SEARCHES: &str = "web_search_options";
+
 /// Fields that turn on something at the provider, bring in stored tools, or have tokens spent where they
 /// cannot be counted: after the reply, or by another model.
-const FIELDS: &[&str] = &[
-    "mcp_servers",
-    "container",
-    "web_search_options",
-    "prompt",
-    "cached_content",
-    "background",
-    "fallbacks",
-];
+const FIELDS: &[&str] =
+    &["mcp_servers", "container", ALWAYS_SEARCHES, "prompt", "cached_content", "background", "fallbacks"];
 
 #[derive(Default)]
 pub(super) struct Findings {
     pub removed: Vec<String>,
     /// The first thing that is not allowed, and that the request makes no sense without.
     pub forbidden: Option<String>,
+    /// A removed tool that the call was made for. Its client would take the model's guess for the result.
+    pub missed: Option<String>,
+    /// The provider is let do something for this call.
+    pub provider_acts: bool,
 }
 
 struct Screen<'a> {
     provider: Provider,
     allowed: &'a [String],
     findings: Findings,
+    /// The kind of each tool that was taken out, and its name if it had one.
+    lost_tools: Vec<(String, Option<String>)>,
+    has_tools_left: bool,
 }
 
 pub(super) fn screen(
@@ -41,7 +44,8 @@ pub(super) fn screen(
     model: Option<&str>,
     allowed: &[String],
 ) -> Findings {
-    let mut screen = Screen { provider, allowed, findings: Findings::default() };
+    let findings = Findings::default();
+    let mut screen = Screen { provider, allowed, findings, lost_tools: Vec::new(), has_tools_left: false };
     if model.is_some_and(|model| model.contains("-search") || model.contains("deep-research")) {
         screen.forbid("web_search");
     }
@@ -51,22 +55,17 @@ pub(super) fn screen(
         .filter(|(key, _)| matches!(snake(key).as_str(), "generate_content_request" | "request"))
         .for_each(|(_, inner)| screen.request(inner));
     screen.walk(body);
-    // A choice of a tool that has gone would be an error at the provider.
-    if let Some(body) = body.as_object_mut().filter(|_| !screen.findings.removed.is_empty()) {
-        let chooses_one = body.get("tool_choice").is_some_and(|choice| {
-            let chosen = text_at(choice, "/name").or(text_at(choice, "/type")).unwrap_or("auto");
-            screen.findings.removed.iter().any(|removed| removed.starts_with(chosen))
-        });
-        let has_none = body.get("tools").is_some_and(|tools| super::items(Some(tools)).is_empty());
-        body.retain(|key, _| {
-            !(key == "tools" && has_none || key == "tool_choice" && (has_none || chooses_one))
-        });
+    screen.findings.missed = screen.missed(body.get("tool_choice").unwrap_or(&Value::Null));
+    // An empty list of tools, or a choice among none, would be an error at the provider.
+    let has_none = body.get("tools").is_some_and(|tools| items(Some(tools)).is_empty());
+    if let Some(body) = body.as_object_mut().filter(|_| has_none && !screen.lost_tools.is_empty()) {
+        body.retain(|key, _| key != "tools" && key != "tool_choice");
     }
     screen.findings
 }
 
 /// Gemini takes each field under two spellings.
-fn snake(key: &str) -> String {
+pub(super) fn snake(key: &str) -> String {
     key.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect()
 }
 
@@ -81,11 +80,42 @@ impl Screen<'_> {
     fn keeps(&mut self, kind: &str) -> bool {
         let keeps = self.is_allowed(kind);
         self.findings.removed.extend((!keeps).then(|| kind.chars().take(100).collect()));
+        self.findings.provider_acts |= keeps;
         keeps
     }
 
+    fn keeps_tool(&mut self, kind: &str, name: Option<&str>) -> bool {
+        let keeps = self.keeps(kind);
+        self.has_tools_left |= keeps;
+        if !keeps {
+            self.lost_tools.push((kind.chars().take(100).collect(), name.map(str::to_owned)));
+        }
+        keeps
+    }
+
+    /// A call is made for a tool if it chooses that one, or offers no other.
+    fn missed(&self, choice: &Value) -> Option<String> {
+        if self.findings.removed.iter().any(|field| field == ALWAYS_SEARCHES) {
+            return Some(ALWAYS_SEARCHES.to_owned());
+        }
+        let (chosen_kind, chosen_name) =
+            (choice.as_str().or(text_at(choice, "/type")), text_at(choice, "/name"));
+        // A choice among some of the tools has lost the same ones as the list of all.
+        let has_no_choice_left = choice.get("tools").is_some_and(|tools| items(Some(tools)).is_empty());
+        let is_needed = |(kind, name): &&(String, Option<String>)| match chosen_kind {
+            Some("none") => false,
+            _ if !self.has_tools_left || has_no_choice_left => true,
+            Some("tool") => name.as_deref() == chosen_name,
+            Some(chosen) => kind.starts_with(chosen),
+            None => false,
+        };
+        self.lost_tools.iter().find(is_needed).map(|(kind, _)| kind.clone())
+    }
+
     fn forbid(&mut self, kind: &str) {
-        if !self.is_allowed(kind) {
+        if self.is_allowed(kind) {
+            self.findings.provider_acts = true;
+        } else {
             self.findings.forbidden.get_or_insert(kind.to_owned());
         }
     }
@@ -160,9 +190,14 @@ impl Screen<'_> {
 
     fn tool(&mut self, tool: &mut Value) -> bool {
         if let (Provider::Gemini, Value::Object(kinds)) = (self.provider, &mut *tool) {
-            kinds.retain(|kind, _| {
-                matches!(snake(kind).as_str(), "function_declarations" | "computer_use")
-                    || self.keeps(&snake(kind))
+            kinds.retain(|kind, settings| match snake(kind).as_str() {
+                "function_declarations" | "computer_use" => {
+                    self.has_tools_left |= !items(Some(settings)).is_empty();
+                    true
+                }
+                // Some clients write out every kind, with null for those that they do not use.
+                _ if settings.is_null() => false,
+                kind => self.keeps_tool(kind, None),
             });
             return !kinds.is_empty();
         }
@@ -189,6 +224,7 @@ impl Screen<'_> {
             _ => false,
         };
         tool.get_mut("tools").into_iter().for_each(|inner| self.tools(inner));
-        is_the_clients || self.keeps(&kind)
+        self.has_tools_left |= is_the_clients && kind != "namespace";
+        is_the_clients || self.keeps_tool(&kind, text_at(tool, "/name"))
     }
 }

@@ -4,8 +4,11 @@ use bytes::Bytes;
 use policy::Api;
 use serde_json::{Value, json};
 
+use super::Call;
 use super::script::Said;
-use super::{BYTES_PER_TOKEN, Call};
+
+/// No model is at work, so the counts need only be plausible.
+const BYTES_PER_TOKEN: usize = 4;
 
 struct Speech<'a> {
     said: &'a Said,
@@ -21,7 +24,7 @@ pub(super) fn speak(call: &Call, said: &Said) -> (&'static str, Bytes) {
     let written = said.text.as_ref().map_or(0, String::len)
         + said.call.as_ref().map_or(0, |(_, arguments)| arguments.to_string().len());
     let (input_tokens, output_tokens) =
-        (call.bytes.len() / BYTES_PER_TOKEN, written.div_ceil(BYTES_PER_TOKEN));
+        ((call.bytes.len() / BYTES_PER_TOKEN).max(1), written.div_ceil(BYTES_PER_TOKEN));
     let speech =
         Speech { said, model: call.model.as_deref().unwrap_or("script"), input_tokens, output_tokens };
     let (whole, events) = match call.api {
