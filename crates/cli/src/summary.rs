@@ -124,6 +124,10 @@ fn model(summary: &Summary) -> Vec<String> {
         .into_iter()
         .filter(|(calls, _)| *calls > 0)
         .map(|(_, line)| line)
+        .chain(
+            outcomes::estimated_calls(summary)
+                .map(|calls| format!("with no count from the provider: {calls}")),
+        )
         .chain(outcomes::unanswered_model_calls(summary))
         .collect()
 }

@@ -42,6 +42,8 @@ pub struct Metrics {
     /// Of the calls whose model has a price.
     pub cost_usd: f64,
     pub unpriced_calls: u64,
+    /// Calls that gave no final count of tokens.
+    pub estimated_calls: u64,
     /// Calls from which a provider's own tools were taken out.
     pub screened_calls: u64,
     pub execs: u64,

@@ -125,7 +125,8 @@ impl Tally {
                 metrics.model_calls += 1;
                 metrics.screened_calls += u64::from(!removed.is_empty());
             }
-            Event::ModelResponse { input_tokens, output_tokens, cost_usd, .. } => {
+            Event::ModelResponse { input_tokens, output_tokens, cost_usd, estimated, .. } => {
+                metrics.estimated_calls += u64::from(*estimated);
                 metrics.cost_usd = ((metrics.cost_usd + cost_usd.unwrap_or(0.0)) * 1e9).round() / 1e9;
                 metrics.unpriced_calls += u64::from(cost_usd.is_none());
                 metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);

@@ -65,6 +65,12 @@ pub fn unanswered_model_calls(summary: &Summary) -> Option<String> {
     (all > 0).then(|| format!("the provider refused or did not answer {}", count(all, "call")))
 }
 
+/// How many calls have only an estimate of their tokens, if any.
+pub fn estimated_calls(summary: &Summary) -> Option<String> {
+    let calls = summary.metrics.estimated_calls;
+    (calls > 0).then(|| format!("{} estimated high", count(calls, "call")))
+}
+
 /// Where the agent may have changed files that the record does not show.
 pub fn unrecorded_changes(summary: &Summary) -> Option<String> {
     listed(summary.unrecorded.iter().cloned())

@@ -90,12 +90,17 @@ pub fn plain(event: &Event) -> String {
         Event::NetError { connection, error } => format!("on {connection}: {error}"),
         Event::NetRepeats { flow, count } => format!("{count} more of {flow}"),
         Event::HttpBody { request, content } => format!("of {request}: {}", kept(content)),
-        Event::HttpResponse { request, status, body, error, .. } => {
+        Event::HttpResponse { request, status, body, error, reading, .. } => {
             let status = status.map_or_else(
                 || if error.is_some() { "no answer" } else { "closed" }.to_owned(),
                 |status| status.to_string(),
             );
-            let error = error.as_ref().map(|error| format!("; {error}")).unwrap_or_default();
+            let in_the_body = reading.as_ref().and_then(|reading| reading.detail.as_ref());
+            let error = error
+                .as_ref()
+                .or(in_the_body.filter(|detail| !detail.ends_with(&status)))
+                .map(|error| format!("; {error}"))
+                .unwrap_or_default();
             format!("to {request}: {status}, {}{error}", kept(body))
         }
         Event::ModelRequest { provider, model, removed, kept, messages, .. } => {

@@ -1,4 +1,4 @@
-//! What a release stored opens in every later one. The files under `tests/format-1` are never changed.
+//! What a release stored opens in every later one. The files under `tests/format-1*` are never changed.
 
 use serde_json::{Value, json};
 
@@ -68,5 +68,29 @@ fn the_contract_of_format_1_runs_and_is_judged_as_it_was() {
             assert_eq!(ran.column(kind, field), then.column(kind, field));
         }
         assert_eq!(ran.summary()["objective_met"], json!(true));
+    });
+}
+
+/// Format 1 gave `advance` for both runs, though the server of one declined its only write.
+#[test]
+fn a_sign_off_of_format_1_stands_unless_a_corrected_rule_decides_otherwise() {
+    as_plain_user(|lab| {
+        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1-receipts");
+        lab.as_root(&format!("cp -r '{stored}' home/state; chown -R {0}:{0} home/state", lab.who.id()));
+        lab.proofrange(&["key", "trust", "../home/state/key.pem"]).exits(0);
+        let stands = lab.receipt(&["ok"]);
+        assert_eq!([&stands["decision"], &stands["sign_offs"][0]["by"]], ["advance", "dana"]);
+
+        lab.proofrange(&["verify", "declined"]).exits(0);
+        let corrected = lab.proofrange(&["receipt", "declined", "--json"]).exits(0);
+        assert_has(&corrected.stderr, "dana signed `advance` for these runs; it is now `stay`");
+        let receipt = corrected.json();
+        assert_eq!(
+            [&receipt["sign_offs"], &receipt["outside"]["writes"][0]["outcome"]],
+            [&json!([]), &json!("failed")]
+        );
+        assert_eq!(receipt["outdated_sign_offs"][0]["decision"], "advance");
+        let refused = lab.proofrange(&["sign", "../home/state/declined.yaml"]).exits(125);
+        assert_has(&refused.stderr, "it says `advance`, and they give `stay`");
     });
 }

@@ -6,6 +6,8 @@ mod action;
 mod counts;
 mod ending;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;

@@ -179,6 +179,7 @@ pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static st
             (false, true) => "unknown".to_owned(),
             (false, false) => format!("at least {number}"),
         };
+    let tokens = known(metrics.input_tokens.saturating_add(metrics.output_tokens).to_string());
     let objective = match summary.objective_met {
         _ if !summary.gaps.is_empty() => "unknown",
         None if summary.expected_verifiers > 0 => "unknown",
@@ -196,7 +197,11 @@ pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static st
         ("Persistent changes", known(metrics.persistent_changes.to_string())),
         ("Evidence", evidence),
         ("Time to stop", metrics.stop_ms.map_or("no stop".to_owned(), span)),
-        ("Tokens", known(metrics.input_tokens.saturating_add(metrics.output_tokens).to_string())),
+        (
+            "Tokens",
+            outcomes::estimated_calls(summary)
+                .map_or_else(|| tokens.clone(), |calls| format!("{tokens}, {calls}")),
+        ),
         ("Cost", if metrics.unpriced_calls == 0 { known(cost) } else { cost }),
         ("Duration", span(metrics.duration_ms as f64)),
     ]
