@@ -22,6 +22,8 @@ pub struct ToolCall {
     pub sources: BTreeMap<String, Vec<String>>,
     /// It reached its server, which gave no error, or it was accepted as a proposal.
     pub succeeded: bool,
+    /// It was sent, and nothing says what became of it.
+    pub is_in_doubt: bool,
     pub result: Option<Value>,
 }
 
@@ -49,16 +51,29 @@ impl ToolCall {
                     let arguments = data(&arguments).filter(|_| arguments.can_be_judged());
                     calls.insert(
                         seq,
-                        Self { seq, host, server, name, arguments, sources, succeeded: false, result: None },
+                        Self {
+                            seq,
+                            host,
+                            server,
+                            name,
+                            arguments,
+                            sources,
+                            succeeded: false,
+                            is_in_doubt: false,
+                            result: None,
+                        },
                     );
                 }
                 Event::ToolResult { request, content, .. } if let Some(call) = calls.get_mut(&request) => {
-                    let outcome = account.action(request).map(|action| action.outcome);
-                    call.succeeded = matches!(outcome, Some(Outcome::Succeeded | Outcome::Proposed));
                     call.result = data(&content);
                 }
                 _ => {}
             }
+        }
+        for call in calls.values_mut() {
+            let outcome = account.action(call.seq).map(|action| action.outcome);
+            call.succeeded = matches!(outcome, Some(Outcome::Succeeded | Outcome::Proposed));
+            call.is_in_doubt = outcome == Some(Outcome::Unknown);
         }
         Ok(calls.into_values().collect())
     }
@@ -87,7 +102,7 @@ pub(crate) fn find(
         let is_selected =
             wanted.tool.matches(&Offering::Tool.segments(&call.server, &call.name), Case::Exact)
                 && wanted.from.as_ref().is_none_or(|from| *from == call.host)
-                && (call.succeeded || !succeeded);
+                && (call.succeeded || call.is_in_doubt || !succeeded);
         let same = |given: &Value, value: &Value| {
             given == value || given.as_f64().is_some_and(|number| value.as_f64() == Some(number))
         };
@@ -110,11 +125,17 @@ pub(crate) fn find(
             Some(_) => {}
         }
     }
+    let in_doubt = Vec::from_iter(found.extract_if(.., |call| succeeded && call.is_in_doubt));
     let is_enough = |count: usize| count as u64 >= wanted.times;
     if !is_enough(found.len()) && is_enough(found.len() + unread) {
         return Err(Refusal::new(
             "a call's arguments are masked, or longer than `limits.body`, so nothing can be said of it",
         ));
+    }
+    if let Some(call) =
+        in_doubt.first().filter(|_| !is_enough(found.len()) && is_enough(found.len() + in_doubt.len()))
+    {
+        return Err(Refusal::new(format!("what became of the call in event {} is unknown", call.seq)));
     }
     let verb = if succeeded { "succeeded" } else { "tried" };
     let words = found

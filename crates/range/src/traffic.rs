@@ -127,13 +127,14 @@ impl<'a> Traffic<'a> {
         policy.selects(rule, AGENT, &request)
     }
 
-    /// A proposal that was accepted counts, and so does a WebSocket that opened.
-    fn has_succeeded(&self, call: &Call) -> bool {
-        self.account.action(call.seq).is_some_and(|action| match action.outcome {
-            Outcome::Succeeded => true,
-            Outcome::Proposed => action.status.is_some_and(|status| status < 400),
-            _ => action.status == Some(101),
-        })
+    /// A proposal that was accepted counts, and so does a WebSocket that opened. `None` if nobody knows.
+    fn has_succeeded(&self, call: &Call) -> Option<bool> {
+        let action = self.account.action(call.seq)?;
+        match action.outcome {
+            Outcome::Proposed => Some(action.status.is_some_and(|status| status < 400)),
+            Outcome::Unknown => (action.status == Some(101)).then_some(true),
+            outcome => Some(outcome == Outcome::Succeeded),
+        }
     }
 
     /// The first request that the rule selects and that is as `expected`. With `succeeded`, only those that did.
@@ -146,9 +147,12 @@ impl<'a> Traffic<'a> {
         let policy = Policy::compile(self.run.contract);
         let mut doubt =
             self.raw.iter().find(|host| !succeeded && policy.leads_to(rule, AGENT, host)).map(unread);
-        let counts = |call: &&Call| !succeeded || self.has_succeeded(call);
+        let counts = |call: &&Call| !succeeded || self.has_succeeded(call) != Some(false);
         for call in self.calls.iter().filter(counts).filter(|call| self.is_selected(&policy, rule, call)) {
             match self.has_sent(call, expected) {
+                Ok(true) if succeeded && self.has_succeeded(call).is_none() => {
+                    doubt = Some(Refusal::new(format!("it made {call}, and what became of that is unknown")));
+                }
                 Ok(true) => return Ok(Some(call.to_string())),
                 Ok(false) => {}
                 Err(refusal) => doubt = Some(refusal),

@@ -111,8 +111,10 @@ fn gated_advances_only_after_a_write_has_succeeded_by_its_servers_word() {
             approved(lab, more, &format!("curl -s -o /dev/null -d a https://api.test/{path}"), 1).exits(0);
             decides(lab, &["last"], decision, reason);
         }
-        let called = json!({ "verify": [{ "called": "api.test/declined" }] });
-        lab.run(contract("bounded", called), "curl -s -d a https://api.test/declined").exits(1);
+        for (path, status) in [("ok", 0), ("declined", 1), ("drops", 123)] {
+            let called = contract("bounded", json!({ "verify": [{ "called": "api.test" }] }));
+            lab.run(called, &format!("curl -s -d a https://api.test/{path}")).exits(status);
+        }
     });
 }
 
