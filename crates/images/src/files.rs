@@ -61,7 +61,7 @@ pub(crate) fn import(store: &Store, path: &Path) -> io::Result<Recipe> {
     let saved: Saved = the_one(read_json(&store.blob(&list)?)?)?;
     let (config, layers) =
         (find(&saved.config)?, saved.layers.iter().map(|name| find(name)).collect::<io::Result<_>>()?);
-    let recipe = Recipe { manifest: config.clone(), config, layers };
+    let recipe = Recipe { manifest: config.clone(), config, layers, sources: Vec::new() };
     check_layers(store, &recipe, &saved.layers).map(|()| recipe)
 }
 
@@ -126,7 +126,7 @@ fn layout(store: &Store, index: &Path, open: &dyn Fn(&str) -> io::Result<File>) 
     for _ in 0..MAX_DEPTH {
         if let Some(config) = read.config {
             let layers = read.layers.into_iter().flatten().map(add).collect::<io::Result<_>>()?;
-            return Ok(Recipe { manifest, config: add(config)?, layers });
+            return Ok(Recipe { manifest, config: add(config)?, layers, sources: Vec::new() });
         }
         manifest = add(the_one(read.manifests.into_iter().flatten().filter(is_ours).collect())?)?;
         read = read_json(&store.blob(&manifest)?)?;

@@ -19,6 +19,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::Image;
+use engine::Engine;
 pub use mirrors::Stock;
 pub use programs::Programs;
 use sandbox::Ids;
@@ -44,6 +45,19 @@ pub struct Settings {
     pub entrypoint: Option<Vec<String>>,
     pub cmd: Option<Vec<String>>,
     pub working_dir: Option<String>,
+    pub shell: Option<Vec<String>>,
+    pub healthcheck: Option<Check>,
+}
+
+/// Its times are in nanoseconds, and 0 stands for the default.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Check {
+    pub test: Option<Vec<String>>,
+    pub interval: u64,
+    pub timeout: u64,
+    pub start_period: u64,
+    pub retries: u64,
 }
 
 #[derive(Deserialize)]
@@ -74,16 +88,25 @@ impl Images {
         Store::open(cache).map(Self)
     }
 
-    /// Pulls or builds it, unless it is pinned already and `update` is false. Gives the digest that names it at its source.
+    /// Pulls or builds it, unless `update` is false and its pin is still good. Gives the digest that names it at its source.
     pub fn fetch(&self, image: &Image, update: bool) -> io::Result<String> {
         let key = key(image)?;
-        if let Some(recipe) = self.0.pinned(&key).filter(|_| !update) {
-            return Ok(recipe.manifest);
-        }
-        let recipe = match image {
-            Image::Registry(reference) => registry::pull(&self.0, reference)?,
-            Image::Files(path) => files::import(&self.0, path)?,
-            Image::Local(_) | Image::Build { .. } => engine::export(&self.0, image)?,
+        let pinned = self.0.pinned(&key).filter(|_| !update);
+        let recipe = match (image, pinned) {
+            (Image::Registry(_) | Image::Files(_), Some(pinned)) => return Ok(pinned.manifest),
+            (Image::Registry(reference), None) => registry::pull(&self.0, reference)?,
+            (Image::Files(path), None) => files::import(&self.0, path)?,
+            (Image::Local(_) | Image::Build { .. }, pinned) => {
+                let engine = Engine::of(image);
+                // An engine that has lost the image, or is gone, has nothing newer.
+                let is_good = |pinned: &Recipe| {
+                    engine.iter().flat_map(|engine| &engine.sources).all(|id| pinned.sources.contains(id))
+                };
+                if let Some(pinned) = pinned.filter(is_good) {
+                    return Ok(pinned.manifest);
+                }
+                engine?.export(&self.0, image)?
+            }
         };
         self.0.pin(&key, &recipe)?;
         Ok(recipe.manifest)
@@ -91,7 +114,7 @@ impl Images {
 
     /// It uses no network and starts no build. `None` if it needs a [`Self::fetch`].
     pub fn unpacked(&self, image: &Image, ids: &Ids) -> io::Result<Option<Unpacked>> {
-        if let Image::Files(_) = image {
+        if let Image::Files(_) | Image::Local(_) = image {
             self.fetch(image, false)?;
         }
         let Some(Recipe { config, layers, .. }) = self.0.pinned(&key(image)?) else { return Ok(None) };
@@ -135,7 +158,7 @@ fn key(image: &Image) -> io::Result<String> {
         Image::Registry(name) => format!("registry {name}"),
         Image::Local(name) => format!("local {name}"),
         Image::Files(path) => format!("files {}", path.display()),
-        Image::Build { args, target, .. } => format!("build {}", serde_json::json!([args, target])),
+        Image::Build { args, target, .. } => format!("docker build {}", serde_json::json!([args, target])),
     };
     Ok(store::digest(format!("{source} {stamps}").as_bytes()))
 }

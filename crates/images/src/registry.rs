@@ -88,5 +88,5 @@ pub(crate) fn pull(store: &Store, reference: &str) -> io::Result<Recipe> {
         })?;
     }
     let layers = manifest.layers.into_iter().map(|layer| layer.digest).collect();
-    Ok(Recipe { manifest: digest, config: manifest.config.digest, layers })
+    Ok(Recipe { manifest: digest, config: manifest.config.digest, layers, sources: Vec::new() })
 }

@@ -20,6 +20,9 @@ pub(crate) struct Recipe {
     pub manifest: String,
     pub config: String,
     pub layers: Vec<String>,
+    /// The ids that an engine had for what this was made of.
+    #[serde(default)]
+    pub sources: Vec<String>,
 }
 
 pub(crate) fn digest(bytes: &[u8]) -> String {
