@@ -4,6 +4,7 @@ import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 
 import anyio
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
@@ -12,9 +13,14 @@ ROUNDS = 1000
 COMMANDS = [["true"], ["bash", "-c", "echo hello"]]
 
 
-async def main() -> None:
+async def main(contract: Path) -> None:
     providers = {name: registry_find_sandboxenv(name) for name in ("local", "proofrange")}
-    hosts = {name: await provider.sample_init("bench", None, {}) for name, provider in providers.items()}
+    # Both run this machine's own programs.
+    contract.write_text("version: 1\n")
+    configs = {"local": None, "proofrange": str(contract)}
+    hosts = {
+        name: await provider.sample_init("bench", configs[name], {}) for name, provider in providers.items()
+    }
     for command in COMMANDS:
         times: dict[str, list[float]] = {name: [] for name in hosts}
         for _ in range(ROUNDS):
@@ -28,9 +34,9 @@ async def main() -> None:
             f"{' '.join(command):20} local {local:.2f} ms, proofrange {ours:.2f} ms, {ours / local:.2f} times"
         )
     for name, provider in providers.items():
-        await provider.sample_cleanup("bench", None, hosts[name], False)
+        await provider.sample_cleanup("bench", configs[name], hosts[name], False)
 
 
 with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
     os.environ["PROOFRANGE_HOME"] = folder
-    anyio.run(main)
+    anyio.run(main, Path(folder, "range.yaml"))

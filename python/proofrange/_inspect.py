@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
@@ -16,6 +17,7 @@ from inspect_ai.util import (
     SandboxEnvironment,
     SandboxEnvironmentConfigType,
     SandboxEnvironmentLimits,
+    SandboxEnvironmentSpec,
     SandboxTimeoutError,
     SandboxUnavailableError,
     SandboxUserUnsupportedError,
@@ -26,7 +28,8 @@ from inspect_ai.util import (
 from . import _files
 from ._binary import binary, command
 from ._errors import Ended, Error, OutputTooLarge, Refused, Timeout, UnknownUser
-from ._inspect_config import FILES, setting
+from ._inspect_config import PROVIDER, setting
+from ._inspect_sample import Written, why_unfinished, written
 from ._range import Range, Starting
 from ._visit import Result, Visit
 
@@ -52,6 +55,9 @@ class SampleRange(Range):
 
     def __init__(self, supervisor: Starting) -> None:
         self._await(supervisor)
+        if self._withheld:
+            lacks = "; ".join(self._withheld)
+            raise self._refusal(f"the sample would run without {lacks}. A contract's `expose` gives it")
 
 
 def link(about: dict[str, Any]) -> None:
@@ -66,11 +72,15 @@ def void_scores() -> None:
             event.score.value = math.nan
 
 
+def is_cancelled() -> bool:
+    return isinstance(sys.exc_info()[1], anyio.get_cancelled_exc_class())
+
+
 def text_of(output: bytes) -> str:
     return output.decode(errors="replace")
 
 
-@sandboxenv(name="proofrange")
+@sandboxenv(name=PROVIDER)
 class Host(SandboxEnvironment):
     def __init__(self, held: Range, name: str) -> None:
         super().__init__()
@@ -78,8 +88,9 @@ class Host(SandboxEnvironment):
         self.name = name
 
     @classmethod
-    def config_files(cls) -> list[str]:
-        return FILES
+    def is_docker_compatible(cls) -> bool:
+        # It names no `config_files`, since Inspect would put one that it finds before the task's own.
+        return True
 
     @classmethod
     def default_concurrency(cls) -> int | None:
@@ -89,8 +100,9 @@ class Host(SandboxEnvironment):
     async def sample_init(
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
-        with setting(config, metadata) as own:
-            supervisor = Starting(own.contract, own.folder, fetch=True, runs_command=own.is_docker)
+        named = written() or Written(Path.cwd(), SandboxEnvironmentSpec(PROVIDER, config))
+        with setting(named, metadata) as (contract, harness):
+            supervisor = Starting(contract, fetch=True, runs_command=True, harness=harness)
             try:
                 held = await in_thread(lambda: SampleRange(supervisor), supervisor.abandon)
             except Refused as refusal:
@@ -99,10 +111,8 @@ class Host(SandboxEnvironment):
                 raise
         live[held] = (task_name, config)
         link({"run_id": held.id, "bundle": str(held.bundle.path)})
-        agent, *services = held._names
-        # A compose file's own name for it comes last.
-        default = agent[-1] if own.is_docker and len(agent) > 1 else "default"
-        return {default: cls(held, agent[0])} | {names[0]: cls(held, names[0]) for names in services}
+        agent, *services = held.hosts
+        return {held._service or "default": cls(held, agent)} | {name: cls(held, name) for name in services}
 
     @classmethod
     async def sample_cleanup(
@@ -114,13 +124,16 @@ class Host(SandboxEnvironment):
     ) -> None:
         held = next(iter(environments.values())).as_type(cls).range
         live.pop(held, None)
+        why = why_unfinished(interrupted)
         with anyio.CancelScope(shield=True):
-            summary = await in_thread(lambda: (held.stop() if interrupted else held.close()).summary())
+            summary = await in_thread(lambda: held._end(why or "").summary())
         told = {
             key: summary[key] for key in ("run_id", "verdict", "objective_met", "violations", "stop_reason")
         }
         link(told | {"bundle": str(held.bundle.path)})
-        if not interrupted and summary["verdict"] in ("stopped", "unknown"):
+        has_lasted = summary["stop_detail"] == why if why else summary["verdict"] in ("pass", "fail")
+        # An error from here would take the place of a cancellation.
+        if not has_lasted and not is_cancelled():
             void_scores()
             cause = summary["stop_detail"] or "; ".join(summary["gaps"]) or "a verifier could not run"
             raise SandboxUnavailableError(f"the range {held.id} did not last to the sample's end: {cause}")
@@ -131,7 +144,7 @@ class Host(SandboxEnvironment):
     ) -> None:
         for held in [held for held, own in live.items() if own == (task_name, config)]:
             del live[held]
-            await in_thread(held.close)
+            await in_thread(held.stop)
 
     @classmethod
     async def cli_cleanup(cls, id: str | None) -> None:

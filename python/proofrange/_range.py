@@ -16,7 +16,7 @@ from typing import Any
 from . import _files
 from ._binary import binary, command
 from ._bundle import Bundle
-from ._errors import Refused, Timeout
+from ._errors import Ended, Refused, Timeout
 from ._visit import Result, Visit
 
 StrPath = str | os.PathLike[str]
@@ -30,12 +30,11 @@ class Starting:
     def __init__(
         self,
         contract: StrPath | Mapping[str, Any] | None,
-        folder: StrPath = ".",
-        **wish: str | bool | None,
+        **wish: object,
     ) -> None:
         if contract is None or isinstance(contract, Mapping):
             text = json.dumps({"version": 1, **(contract or {})}, indent=2, default=os.fspath)
-            wish |= {"file": os.path.join(folder, "<contract>"), "text": text}
+            wish |= {"file": "./<contract>", "text": text}
         else:
             wish["file"] = os.fspath(contract)
         self.errors = tempfile.TemporaryFile()
@@ -66,10 +65,10 @@ class Starting:
         except BaseException:
             self.abandon()
             raise
-        about, (folder, bundle) = json.loads(line) if line else (None, (None, None))
+        about, (folder, bundle), withheld = json.loads(line) if line else (None, (None, None), [])
         if about is None:
             raise Refused(self.finish().removeprefix("error: ") or "it was stopped as it started", bundle)
-        return about, folder, bundle
+        return about | {"withheld": withheld}, folder, bundle
 
     def finish(self) -> str:
         """Waits for its end, and gives its last words."""
@@ -108,21 +107,38 @@ class Range:
     def _await(self, supervisor: Starting) -> None:
         about, folder, bundle = supervisor.ready()
         self._supervisor, self._folder = supervisor, Path(folder)
-        self._names: list[list[str]] = about["hosts"]
-        self.id, self.hosts, self.bundle = about["id"], [names[0] for names in self._names], Bundle(bundle)
+        # The compose file's name for the agent's host.
+        self._service: str | None = about["service"]
+        self._withheld: list[str] = about["withheld"]
+        self.id, self.hosts, self.bundle = about["id"], about["hosts"], Bundle(bundle)
         for warning in set(about["warnings"]) - warned:
             warned.add(warning)
             logger.warning("%s", warning)
         if about["health"] and not self._gets_healthy(*about["health"]):
-            message = f"`{self._names[0][-1]}` did not pass its health check within {about['health'][1]}s"
-            raise Refused(message, str(self.stop().path))
+            raise self._refusal(
+                f"`{self._service}` did not pass its health check within {about['health'][1]}s"
+            )
 
-    def _gets_healthy(self, check: str | list[str], seconds: int) -> bool:
+    def _refusal(self, why: str) -> Refused:
+        """Stops the range. If it had ended by itself, that is the cause."""
+        return Refused(self._end(why).summary()["stop_detail"] or why, str(self.bundle.path))
+
+    def _end(self, why: str) -> Bundle:
+        """With a reason, it is a stop."""
+        self._supervisor.tell(" ".join(why.splitlines()))
+        self._supervisor.finish()
+        return self.bundle
+
+    def _gets_healthy(self, check: list[str], seconds: int) -> bool:
         start = time.monotonic()
         while (left := start + seconds - time.monotonic()) > 0:
-            with contextlib.suppress(OSError, Timeout):
+            try:
                 if self.exec(check, timeout=min(left, 30)).returncode == 0:
                     return True
+            except Ended:
+                return False
+            except (OSError, Timeout):
+                pass
             time.sleep(min(0.05 + (time.monotonic() - start) / 10, 1))
         return False
 
@@ -197,9 +213,7 @@ class Range:
 
     def close(self) -> Bundle:
         """Ends the run as if its agent had exited 0. The verifiers run, and the bundle is sealed."""
-        self._supervisor.tell("")
-        self._supervisor.finish()
-        return self.bundle
+        return self._end("")
 
     def stop(self) -> Bundle:
         """Ends the run as `proofrange stop` does, with the verdict `stopped`."""

@@ -8,6 +8,7 @@ pub mod amend;
 mod batch;
 mod boundary;
 mod condition;
+mod container;
 pub mod dotenv;
 mod effects;
 mod error;
@@ -40,6 +41,7 @@ pub use access::{Call, Credential, Model, OAuth, Provider, Script, Server, Sourc
 pub use batch::{Batch, Cell, Kubernetes};
 pub use boundary::Boundary;
 pub use condition::Condition;
+pub use container::{Container, Patience, Test};
 pub use effects::{Cap, Reply, Terms};
 pub use error::LoadError;
 pub use mirror::{Client, Mirror, Package};
@@ -57,6 +59,7 @@ pub use path::{Case, PathPattern};
 pub use preset::Preset;
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
 pub use proof::{Challenge, OwnEndpoint, Quest, Requirements};
+pub use read::{Harness, World};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};
 pub use text::{Fill, decode_text, lenient_json};
@@ -86,6 +89,8 @@ pub struct Overrides {
     pub variant: Variant,
     /// For a run of a twin.
     pub scene: Option<Scene>,
+    /// For a sample of an evaluation.
+    pub harness: Option<Harness>,
 }
 
 struct Unfilled;

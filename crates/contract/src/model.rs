@@ -57,8 +57,9 @@ pub struct Contract {
     /// What a compose file asks for, and a range does in another way.
     pub remarks: Vec<String>,
     pub compose_files: Vec<PathBuf>,
-    /// From a compose file: a command, and how long it may take to pass. Only a holder waits for it.
-    pub agents_health: Option<(serde_json::Value, Duration)>,
+    pub containers: Vec<crate::Container>,
+    /// What a harness has added to `compose`.
+    pub supplied: serde_json::Map<String, serde_json::Value>,
     pub faults: Vec<Fault>,
     /// What the faults' chances are drawn from.
     pub seed: String,

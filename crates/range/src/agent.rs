@@ -12,7 +12,7 @@ use crate::build::{Built, Hosts};
 use crate::notice::{Notice, Screen};
 use crate::output::{Output, Sink};
 use crate::terminal::{self, Attached, Display};
-use crate::{Keyboard, Refusal, Run, Streams, watch};
+use crate::{Keyboard, OwnCommand, Refusal, Run, Streams, watch};
 
 /// After a stop, how long a stuck reader of the agent's output can hold up the exit.
 const LAST_DELIVERY: Duration = Duration::from_secs(1);
@@ -20,6 +20,8 @@ const LAST_DELIVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Agent {
     /// A held range may run no command.
     waiter: Option<Waiter>,
+    /// Kept open for a container that waits on it.
+    _input: Option<std::fs::File>,
     outputs: Outputs,
 }
 
@@ -82,10 +84,11 @@ impl Agent {
         let mut spawn = built.plan.spawn(&built.plan.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
         let for_visits = spawn.clone();
-        if run.options.hold.as_ref().is_some_and(|hold| !hold.runs_command()) {
+        let held = run.options.hold.as_ref().map(|hold| &hold.command);
+        if matches!(held, Some(OwnCommand::NotRun)) {
             run.visits.open(run, hosts, for_visits);
             _ = run.home.note_last(&run.options.id);
-            return Ok(Self { waiter: None, outputs: Outputs::default() });
+            return Ok(Self { waiter: None, _input: None, outputs: Outputs::default() });
         }
         spawn.terminal = terminal::wanted(run);
         if spawn.terminal.is_some() {
@@ -95,6 +98,8 @@ impl Agent {
                 .or_insert(std::env::var("TERM").unwrap_or_else(|_| "xterm".to_owned()));
         }
         let Process { streams, waiter } = launch(run, built, &spawn)?;
+        let keeps_input = matches!(held, Some(OwnCommand::Serves(container)) if container.keeps_input);
+        let input = keeps_input.then(|| streams.input.try_clone()).transpose()?;
         run.visits.open(run, hosts, for_visits);
         let mut outputs = Outputs {
             streams: Vec::new(),
@@ -139,11 +144,10 @@ impl Agent {
             run.switch
                 .pull(StopReason::Infrastructure, &format!("cannot connect the agent's streams: {error}"));
         }
-        Ok(Self { waiter: Some(waiter), outputs })
+        Ok(Self { waiter: Some(waiter), _input: input, outputs })
     }
 
     /// Waits for the command to end, by itself or by the switch. Its children may still be alive.
-    /// In a held range, the holder's letting go stands for an exit with 0, unless the command has ended by then.
     pub fn wait(self, run: &Run<'_>, built: &Built) -> (Exit, Outputs) {
         let exit = match (&run.options.hold, self.waiter) {
             (None, Some(waiter)) => {
@@ -152,10 +156,8 @@ impl Agent {
                 }
                 waiter.wait()
             }
-            (Some(hold), waiter) if hold.wait(run, &built.host) => {
-                waiter.map(Waiter::wait).filter(|exit| *exit != Exit::WithHost).unwrap_or(Exit::Status(0))
-            }
-            _ => Exit::WithHost,
+            (Some(hold), waiter) => hold.wait(run, &built.host, waiter),
+            (None, None) => Exit::WithHost,
         };
         if exit == Exit::WithHost && run.switch.reason().is_none() {
             run.switch.pull(StopReason::Infrastructure, "the agent's host died");

@@ -26,6 +26,8 @@ pub(crate) const OWN_BINARY: &str = "/run/proofrange";
 pub(crate) struct Plan {
     pub spec: HostSpec,
     pub env: BTreeMap<String, String>,
+    /// The variables that only tell who the user is, and so change for a command of another user.
+    pub of_the_user: Vec<&'static str>,
     /// The host's own, with its image's entry point.
     pub command: Command,
     /// Of its `image`, its `programs` and its `packages`.
@@ -82,11 +84,18 @@ impl<'a> Image<'a> {
         let addresses: Vec<_> = addresses.collect();
         let address = addresses.first().map_or(std::net::Ipv4Addr::LOCALHOST, |(address, _)| *address);
         let more: String = host.hosts.iter().map(|(name, address)| format!("{address} {name}\n")).collect();
+        let hostname =
+            self.run.contract.container(name).and_then(|one| one.hostname.as_deref()).unwrap_or(name);
+        let names = if [name, "localhost"].contains(&hostname) {
+            name.to_owned()
+        } else {
+            format!("{hostname} {name}")
+        };
         clients::trust(&mut view, &self.ca_pem);
         host.script.iter().for_each(|(path, text)| view.write(path, (*text).to_owned()));
         view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
-        view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {name}\n{more}"));
-        view.write("/etc/hostname", format!("{name}\n"));
+        view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {names}\n{more}"));
+        view.write("/etc/hostname", format!("{hostname}\n"));
         host.mounts.iter().for_each(|mount| view.mount(mount));
         let is_built_in = programs(&host.command).contains(&OWN_BINARY);
         if is_built_in {
@@ -128,6 +137,7 @@ impl<'a> Image<'a> {
         let link = place.map(|(link, _)| link);
         let spec = HostSpec {
             name: name.to_owned(),
+            hostname: hostname.to_owned(),
             folder: link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string()),
             under_workspace: host.workspace.clone().filter(|_| host.overlays),
             user,
@@ -143,6 +153,10 @@ impl<'a> Image<'a> {
         let mut plan = Plan {
             spec,
             env,
+            of_the_user: ["HOME", "USER", "LOGNAME"]
+                .into_iter()
+                .filter(|name| !host.env.contains_key(*name))
+                .collect(),
             command: host.command.clone(),
             digests: BTreeMap::new(),
             given: Vec::new(),
@@ -261,8 +275,11 @@ impl Plan {
         }
         groups.retain(|group| *group < ids.count());
         let images::Settings { env, entrypoint, cmd, working_dir, .. } = image.settings;
-        let own = [("HOME", home.as_str()), ("USER", &name), ("LOGNAME", &name)];
-        let all = own.into_iter().chain(env.iter().flatten().filter_map(|line| line.split_once('=')));
+        let stated = env.iter().flatten().filter_map(|line| line.split_once('='));
+        self.of_the_user.retain(|variable| !stated.clone().any(|(name, _)| name == *variable));
+        let own =
+            [("HOME", home.as_str()), ("USER", &name), ("LOGNAME", &name), ("HOSTNAME", &self.spec.hostname)];
+        let all = own.into_iter().chain(stated);
         self.env.extend(all.map(|(name, value)| (name.to_owned(), value.to_owned())));
         // The image's arguments were written for its own entry point.
         let arguments =
@@ -276,10 +293,13 @@ impl Plan {
         {
             self.spec.workdir = folder.into();
         }
+        let gives_workspace = host.workspace.is_none()
+            && image.root.join("workspace").symlink_metadata().is_ok_and(|about| about.is_dir());
         self.command = Command::Words(words);
         self.digests.insert("image", image.digest);
         self.spec.image = Some(ImageRoot {
             folder: image.root,
+            gives_workspace,
             user: name,
             uid,
             gid,

@@ -26,6 +26,8 @@ pub(crate) struct Services(Vec<Running>);
 struct Running {
     name: String,
     outputs: Vec<(Stream, Output)>,
+    /// Kept open for a container that waits on it.
+    _input: Option<std::fs::File>,
     /// Gives the fault, if the service's end was one.
     waiter: JoinHandle<Option<String>>,
 }
@@ -102,12 +104,14 @@ impl Running {
         let sandbox::Process { streams, waiter } =
             launch(run, built, &built.plan.spawn(&built.plan.command))?;
         let outputs = Output::of_both(streams.output, streams.errors, run.log, &name, readers)?;
+        let container = run.contract.container(&name);
+        let input = container.filter(|one| one.keeps_input).map(|_| streams.input.try_clone()).transpose()?;
         feed.map(|lines| feed::pour(lines, streams.input)).transpose()?;
         let (log, switch, host, serves) = (
             run.log.clone(),
             run.switch.clone(),
             name.clone(),
-            service.port.is_some() || service.health.is_some(),
+            service.port.is_some() || service.health.is_some() || container.is_some_and(|one| one.must_stay),
         );
         let once = service.once;
         let waiter = crate::spawn("service", move || {
@@ -117,7 +121,7 @@ impl Running {
             let fault = is_fault.then(|| format!("the service `{host}` {exit}"));
             fault.inspect(|fault| switch.pull(StopReason::ServiceFailed, fault))
         })?;
-        Ok(Self { name, outputs, waiter })
+        Ok(Self { name, outputs, _input: input, waiter })
     }
 
     fn finish(self, run: &Run<'_>) -> Option<Refusal> {

@@ -35,6 +35,7 @@ struct Door {
     host: Arc<Host>,
     /// With the host's own environment.
     spawn: Spawn,
+    of_the_user: Vec<&'static str>,
     log: Log,
     is_closing: Arc<AtomicBool>,
 }
@@ -46,6 +47,7 @@ impl Visits {
             name: built.plan.spec.name.clone(),
             host: built.host.clone(),
             spawn,
+            of_the_user: built.plan.of_the_user.clone(),
             log: run.log.clone(),
             is_closing: self.is_closing.clone(),
         });
@@ -126,7 +128,7 @@ impl Door {
 
     fn spawn_of(&self, Exec { command, terminal, user, cwd, env: more, .. }: Exec) -> Spawn {
         let mut env = self.spawn.env.clone();
-        env.retain(|name, _| user.is_none() || !["HOME", "USER", "LOGNAME"].contains(&name.as_str()));
+        env.retain(|name, _| user.is_none() || !self.of_the_user.contains(&name.as_str()));
         env.extend(more);
         if terminal.is_some() {
             env.entry("TERM".to_owned()).or_insert("xterm".to_owned());

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use sandbox::{Found, Ids, Manifest, Treatment};
+use sandbox::{Found, Ids, Manifest};
 
 use crate::history::Copy;
 use crate::image::Plan;
@@ -36,11 +36,9 @@ pub(crate) fn make(
     let folder = disk.join(&plan.spec.folder);
     make_folder(&folder, ids)?;
     // With no workspace of its own, a host keeps what its image has there.
-    let images = plan.spec.image.as_ref().map(|image| image.folder.join("workspace"));
-    let images = images.filter(|own| own.symlink_metadata().is_ok_and(|about| about.is_dir()));
+    let images = plan.spec.image.as_ref().filter(|image| image.gives_workspace);
     let treat = |found: &Found<'_>| match run.switch.reason() {
         Some(_) => Err(io::Error::other("the run was stopped")),
-        None if from.is_none() => Ok(Treatment::Copy),
         None => Ok(credentials::token_copy(run, name, found.path)
             .or_else(|| crate::tools::settings_copy(run.contract, found.path))
             .unwrap_or_else(|| secrets.treat(host, from.unwrap_or(found.path), found))),
@@ -54,7 +52,11 @@ pub(crate) fn make(
             Err(io::Error::new(io::ErrorKind::Unsupported, "its image runs as another user than root"))
         }
         Some(lower) => sandbox::layer_tree(lower, &to, ids.owner(), room, treat),
-        None => sandbox::copy_tree(from.or(images.as_deref()), &to, ids.owner(), room, treat),
+        None if let Some(image) = images => {
+            sandbox::copy_from_image(ids, &image.folder.join("workspace"), &to, room)
+                .map(|manifest| (manifest, Vec::new()))
+        }
+        None => sandbox::copy_tree(from, &to, ids.owner(), room, treat),
     };
     let (mut manifest, mut left) = copied.map_err(|error| {
         let act = if host.overlays { "lay an overlay on" } else { "copy" };

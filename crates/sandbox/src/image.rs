@@ -1,10 +1,13 @@
-//! The supervisor's side of unpacking an image.
+//! The supervisor's side of unpacking an image, and of copying from one.
 
 use std::fs;
+use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{Setup, Step};
+use crate::files::{Manifest, Treatment, copy_tree};
 use crate::ids::Ids;
 use crate::launch::{Launcher, reap};
 use crate::spec::ToLauncher;
@@ -22,4 +25,29 @@ pub fn unpack(ids: &Ids, folder: &Path, layers: Vec<PathBuf>) -> Setup<()> {
     let unpacked = channel.reply().map(|((), [])| ());
     reap(&helper, Duration::from_secs(30));
     unpacked
+}
+
+/// Copies all of an unpacked image's folder `from` to the new folder `to`, whoever owns its files.
+pub fn copy_from_image(ids: &Ids, from: &Path, to: &Path, room: u64) -> io::Result<Manifest> {
+    if ids.owner().is_some() {
+        return copy_whole(from, to, ids.owner(), room);
+    }
+    // Only in a user namespace with the image's ids can an ordinary user read what those keep to themselves.
+    let request = ToLauncher::Copy { ids: ids.clone(), from: from.to_owned(), to: to.to_owned(), room };
+    let through_helper = || {
+        let (channel, helper) = Launcher::start()?.launch(&request, &[])?;
+        crate::readable_within(channel.as_fd(), None);
+        let copied = channel.reply().map(|(manifest, [])| manifest);
+        reap(&helper, Duration::from_secs(30));
+        copied
+    };
+    through_helper().map_err(|error| io::Error::new(error.kind(), error))
+}
+
+pub(crate) fn copy_whole(from: &Path, to: &Path, owner: Option<u32>, room: u64) -> io::Result<Manifest> {
+    let (manifest, left) = copy_tree(Some(from), to, owner, room, |_| Ok(Treatment::Copy))?;
+    match left.first() {
+        Some(left) => Err(io::Error::other(format!("{}: {}", left.path.display(), left.why))),
+        None => Ok(manifest),
+    }
 }

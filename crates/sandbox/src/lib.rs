@@ -47,7 +47,7 @@ pub use files::{
 pub use host::{Exit, Host, Process, Streams, UnreadyHost, Waiter};
 pub use hub::{Hub, Meter};
 pub use ids::Ids;
-pub use image::unpack;
+pub use image::{copy_from_image, unpack};
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use installation::{Installation, on_path};
 pub use launch::Launcher;

@@ -133,6 +133,8 @@ impl User {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostSpec {
     pub name: String,
+    /// What its kernel calls it.
+    pub hostname: String,
     /// Its folder under the range's `disk`, which already holds `workspace`.
     pub folder: String,
     /// The folder of this machine over which that workspace is an overlay, with no links in its path.
@@ -164,6 +166,8 @@ pub struct ImageRoot {
     pub home: PathBuf,
     /// The home folder is the one beside the workspace, and covers the image's.
     pub keeps_home: bool,
+    /// The workspace began as a copy of the image's, so its files get their owners back.
+    pub gives_workspace: bool,
 }
 
 impl ImageRoot {
@@ -236,6 +240,13 @@ pub(crate) enum ToLauncher {
         ids: Ids,
         folder: PathBuf,
         layers: Vec<PathBuf>,
+    },
+    /// Copy a folder of an image, some of which only subordinate ids may read.
+    Copy {
+        ids: Ids,
+        from: PathBuf,
+        to: PathBuf,
+        room: u64,
     },
 }
 

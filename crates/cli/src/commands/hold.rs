@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
 
-use contract::{Contract, Overrides};
+use contract::{Contract, Harness, Overrides};
 use control::Home;
-use range::{Hold, Identity, Options, Refusal, Streams};
+use range::{Hold, Identity, Notice, Options, OwnCommand, Refusal, Streams};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -21,6 +22,7 @@ struct Wish {
     out: Option<PathBuf>,
     fetch: bool,
     runs_command: bool,
+    harness: Option<Harness>,
 }
 
 pub fn hold(mut home: Home) -> Done {
@@ -33,39 +35,73 @@ pub fn hold(mut home: Home) -> Done {
         message: error.message().to_owned(),
         help: error.help().map(str::to_owned),
     };
+    let is_a_sample = wish.harness.is_some();
     let more = (!wish.runs_command).then(|| json!({ "agent": { "command": "true" } }));
-    let overrides = Overrides { more, ..Overrides::default() };
-    let contract = match wish.text {
+    let environment = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    let harness = wish.harness.map(|own| Harness { environment: environment.collect(), ..own });
+    let overrides = Overrides { more, harness, ..Overrides::default() };
+    let mut contract = match wish.text {
         Some(text) => contract::load_as(&wish.file, text, &mut identity, &overrides).map_err(briefly)?,
         None => contract::load(&wish.file, &mut identity, &overrides)?,
     };
     if wish.fetch {
         fetch(&mut home, &contract)?;
     }
+    if !contract.supplied.is_empty() {
+        // The bundle keeps the contract's text, which alone would not tell what ran.
+        let note = format!("\n# compose: {}\n", json!(contract.supplied));
+        contract.source += &note;
+        contract.written += &note;
+    }
+    if is_a_sample {
+        range::settle_containers(&mut contract, &home)?;
+    }
     super::proof::hold_to_requirements(&contract, &home)?;
+    let container = contract.container(contract::AGENT).filter(|_| wish.runs_command);
+    let command = match container {
+        Some(container) if is_a_sample => OwnCommand::Serves(container.clone()),
+        None if is_a_sample || !wish.runs_command => OwnCommand::NotRun,
+        _ => OwnCommand::Background,
+    };
     let hosts = contract.stations.iter().filter(|station| !station.is_a_tool);
-    let hosts: Vec<Vec<&str>> =
-        hosts.map(|own| own.names.iter().map(|name| name.as_str()).collect()).collect();
-    let health = contract
-        .agents_health
-        .as_ref()
-        .filter(|_| wish.runs_command)
-        .map(|(check, within)| json!([check, within.as_secs()]));
-    let about = json!({ "id": identity.id(), "hosts": hosts, "health": health, "warnings": range::warnings(&contract) });
-    let hold = Hold::new(wish.runs_command, move |folder, bundle| {
-        let places = [folder, bundle].map(|path| path.to_string_lossy());
-        print::out_json(&json!([about, places]).to_string());
+    let health = container.and_then(|one| one.health.as_ref());
+    let about = json!({
+        "id": identity.id(),
+        "hosts": hosts.map(|station| station.name.as_str()).collect::<Vec<_>>(),
+        "service": container.map(|one| one.name.to_lowercase()),
+        "health": health.map(|(check, within)| json!([check.argv(), within.as_secs()])),
+        "warnings": range::warnings(&contract),
     });
-    let options = Options { out: wish.out, hold: Some(hold), ..Options::new(identity.id(), Streams::None) };
+    let ((notices, told), is_composed) = (mpsc::channel(), !contract.containers.is_empty());
+    let told = Mutex::new(told);
+    let hold = Hold::new(command, move |folder, bundle| {
+        let places = [folder, bundle].map(|path| path.to_string_lossy());
+        let withheld = told.lock().map(|told| withheld(&told, is_composed)).unwrap_or_default();
+        print::out_json(&json!([about, places, withheld]).to_string());
+    });
+    let options =
+        Options { out: wish.out, hold: Some(hold), notices, ..Options::new(identity.id(), Streams::None) };
     let finished = range::run(contract, &options, home)?;
     if let Some(refusal) = finished.refusal {
         Failure::Refused(refusal).report();
         print::say(&format!("The services' logs are in {}", print::safe(&finished.bundle.to_string_lossy())));
-        print::out_json(&json!([null, [null, finished.bundle.to_string_lossy()]]).to_string());
+        print::out_json(&json!([null, [null, finished.bundle.to_string_lossy()], []]).to_string());
         return Ok(REFUSED);
     }
     finished.summary.stop_detail.iter().for_each(|detail| print::say(&print::safe(detail)));
     Ok(finished.summary.exit_status())
+}
+
+/// The variables, and the files of a compose file's binds, that a host was not given.
+fn withheld(told: &mpsc::Receiver<Notice>, is_composed: bool) -> Vec<String> {
+    let line = |notice| {
+        let Notice::Withheld(left) = notice else { return None };
+        let path = left.path.to_string_lossy();
+        let counts = path.starts_with('$') || (is_composed && left.path.is_absolute());
+        counts.then(|| format!("{path}: {}", left.why))
+    };
+    told.try_iter().filter_map(line).collect()
 }
 
 /// One at a time, since an evaluation starts many ranges that lack the same image.

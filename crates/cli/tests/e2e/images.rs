@@ -21,6 +21,31 @@ pub fn registry(lab: &Lab) -> Server {
     server
 }
 
+/// A registry on the lab's loopback that has Docker Hub's names there.
+pub fn docker_hub(lab: &Lab) -> Server {
+    let names = ["registry-1.docker.io", "index.docker.io"];
+    let own = rcgen::generate_simple_self_signed(names.map(str::to_owned)).unwrap();
+    let certificate = lab.write("ca.pem", own.cert.pem());
+    let key = lab.write("hub.key", own.signing_key.serialize_pem());
+    lab.write("hosts", format!("127.0.0.1 {}\n", names.join(" ")));
+    lab.as_root("mount --bind hosts /etc/hosts; echo 'hosts: files' > fixtures/etc/nsswitch.conf");
+    let mut command = lab.root_command("docker-registry");
+    command.args(["serve", "fixtures/registry.yaml"]).env("REGISTRY_HTTP_ADDR", "127.0.0.1:443");
+    command.env("REGISTRY_HTTP_TLS_CERTIFICATE", certificate).env("REGISTRY_HTTP_TLS_KEY", key);
+    let server = Server::start(command);
+    until("the registry listens", || lab.shell("curl -skf https://127.0.0.1/v2/").status == Some(0));
+    server
+}
+
+/// Gives the variables with which buildah works in the lab.
+pub fn engine(lab: &Lab) -> String {
+    let storage = format!(
+        "[storage]\ndriver = \"vfs\"\ngraphroot = \"{0}/graph\"\nrunroot = \"{0}/run\"\n",
+        lab.text("tmp")
+    );
+    format!("CONTAINERS_STORAGE_CONF={} BUILDAH_ISOLATION=chroot", lab.write("home/storage.conf", storage))
+}
+
 #[track_caller]
 pub fn copy(lab: &Lab, from: &str, to: &str) {
     lab.shell(&format!(
@@ -152,13 +177,6 @@ fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
     as_user(Who::Root, |lab| {
         lab.write("home/app/Dockerfile", "FROM scratch\nARG WORD\nENV WORD=$WORD\nCOPY busybox note /\nCMD [\"/busybox\", \"cat\", \"/note\"]\n");
         lab.write("home/app/note", "built\n");
-        let storage = lab.write(
-            "home/storage.conf",
-            format!(
-                "[storage]\ndriver = \"vfs\"\ngraphroot = \"{0}/graph\"\nrunroot = \"{0}/run\"\n",
-                lab.text("tmp")
-            ),
-        );
         lab.shell("cp $(command -v busybox) ~/app").exits(0);
         let agent = json!({ "build": { "context": "app", "args": { "WORD": "given" } } });
         assert_has(&run(lab, agent.clone()).exits(125).stderr, "proofrange fetch");
@@ -166,10 +184,7 @@ fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
             &lab.shell("P=$(command -v proofrange); PATH= $P fetch ~/range.json").exits(125).stderr,
             "podman, buildah or docker",
         );
-        lab.shell(&format!(
-            "CONTAINERS_STORAGE_CONF={storage} BUILDAH_ISOLATION=chroot proofrange fetch ~/range.json"
-        ))
-        .exits(0);
+        lab.shell(&format!("{} proofrange fetch ~/range.json", engine(lab))).exits(0);
         assert_eq!(run(lab, agent.clone()).exits(0).stdout, "built\n");
         assert_eq!(
             lab.proofrange(&[
@@ -186,6 +201,81 @@ fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
         );
         lab.write("home/app/note", "changed\n");
         run(lab, agent).exits(125);
+    });
+}
+
+/// Builds `local:base`, whose `/name` holds `name`.
+fn build_base(lab: &Lab, name: &str) {
+    lab.write("home/base/name", name);
+    lab.write("home/base/Dockerfile", "FROM scratch\nCOPY . /\n");
+    let programs =
+        "mkdir -p bin; cp $(command -v busybox) bin; for p in sh cat; do ln -sf busybox bin/$p; done";
+    lab.shell(&format!("cd ~/base; {programs}; {} buildah build -q -t base .", engine(lab))).exits(0);
+}
+
+#[test]
+fn a_local_image_that_is_rebuilt_runs_as_it_is_now_and_so_does_what_is_built_on_it() {
+    as_user(Who::Root, |lab| {
+        lab.write("home/app/Dockerfile", "ARG BASE\nFROM $BASE\n");
+        let hosts = [
+            json!({ "image": "local:base" }),
+            json!({ "build": { "context": "app", "args": { "BASE": "base" } } }),
+        ];
+        for (mut agent, file) in hosts.into_iter().zip(["local", "built"]) {
+            agent["command"] = json!("cat /name");
+            lab.write(&format!("home/{file}.json"), json!({ "version": 1, "agent": agent }).to_string());
+        }
+        let with_engine =
+            |line: &str| lab.shell(&format!("export {}; cd; {line}", engine(lab))).exits(0).stdout;
+        build_base(lab, "old");
+        with_engine("proofrange fetch local.json && proofrange fetch built.json");
+        assert_eq!(with_engine("proofrange run local.json; proofrange run built.json"), "oldold");
+        build_base(lab, "new");
+        assert_eq!(with_engine("proofrange run local.json"), "new");
+        assert_eq!(with_engine("proofrange fetch built.json >&2; proofrange run built.json"), "new");
+        assert_eq!(lab.shell("P=$(command -v proofrange); PATH= $P run ~/local.json").exits(0).stdout, "new");
+    });
+}
+
+#[test]
+fn an_images_workspace_and_volumes_keep_their_files_and_owners() {
+    let files = json!([
+        ["workspace", "dir", "", 0, 0o1777],
+        ["workspace/answer", "file", "42\n", 0, 0o600],
+        ["workspace/tests", "dir", "", 0, 0o755],
+        ["workspace/own", "dir", "", 70, 0o700],
+        ["workspace/own/note", "file", "mine\n", 70, 0o600],
+        ["data/seed", "file", "seeded\n", 70, 0o600],
+        ["data/key", "file", "key\n", 0, 0o600],
+    ]);
+    let script = "cd /workspace; cat own/note /data/seed; echo new > made
+        for act in 'cat answer' 'rm -f answer' 'touch tests/new' 'cat /data/key'; do $act || echo denied; done";
+    as_each_user(|lab| {
+        let image = layout(lab, "app", json!({ "User": "app" }), std::slice::from_ref(&files));
+        let with = |more: Value, verify: &str| {
+            let agent = json!({ "image": image, "volumes": { "data": "/data" } });
+            let mut contract = json!({ "version": 1, "agent": agent, "verify": [{ "command": verify }] });
+            merge(&mut contract, json!({ "agent": more }));
+            lab.start_with(&[], &lab.write("home/range.json", contract.to_string()))
+                .wait()
+                .verified(lab)
+                .exits(0)
+        };
+        let line = "cat /workspace/answer /data/key; stat -c %u /workspace/own/note";
+        let owner = if lab.who == Who::Plain { "0" } else { "70" };
+        assert_eq!(
+            with(json!({ "user": "root", "command": line }), "cat answer").lines(),
+            ["42", "key", owner]
+        );
+        if lab.who == Who::Plain {
+            return;
+        }
+        for tier in ["namespaces", "gvisor"] {
+            let ran =
+                with(json!({ "isolation": tier, "command": script }), "cat made own/note && ! cat answer");
+            assert_eq!(ran.lines(), ["mine", "seeded", "denied", "denied", "denied", "denied"]);
+            assert_eq!(ran.column("file.change", "path"), ["made"]);
+        }
     });
 }
 

@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::images::{copy, layout};
 use crate::lab::*;
 
 const DEBIAN: &str = "127.0.0.1:5000/debian:test";
@@ -19,7 +20,7 @@ fn python(lab: &Lab) -> String {
 
 fn registry(lab: &Lab) -> Server {
     let server = crate::images::registry(lab);
-    crate::images::copy(lab, &lab.text("agents/debian:latest"), &format!("docker://{DEBIAN}"));
+    copy(lab, &lab.text("agents/debian:latest"), &format!("docker://{DEBIAN}"));
     server
 }
 
@@ -54,6 +55,39 @@ fn the_client_and_its_fixture_pass_their_own_tests() {
         let ran = lab.shell(&format!("{} pytest -qx --tb=short test_client.py", python(lab))).exits(0);
         assert_has(&ran.stdout, "15 passed in");
         assert_eq!(lab.as_root("ls home/state/live"), "");
+    });
+}
+
+#[test]
+fn inspect_scores_the_task_that_was_written_or_none() {
+    as_user(Who::Root, |lab| {
+        let python = python(lab);
+        let _hub = crate::images::docker_hub(lab);
+        for name in ["python:3.12-bookworm", "red", "blue"] {
+            let folder = name.replace(':', "-");
+            let image = layout(lab, &folder, json!({ "Cmd": ["sh"] }), &[json!([["name", "file", name]])]);
+            copy(lab, &image, &format!("docker://docker.io/library/{name}"));
+        }
+        let engine = crate::images::engine(lab);
+        let ran =
+            lab.shell(&format!("{engine} {python} pytest -q --tb=short --show-capture=no test_tasks.py"));
+        assert_has(&ran.exits(0).stdout, "29 passed in");
+    });
+}
+
+#[test]
+fn a_sample_whose_files_would_lose_their_owners_is_an_error() {
+    as_plain_user(|lab| {
+        let python = python(lab);
+        let image = layout(lab, "app", json!({ "User": "app", "Cmd": ["sh"] }), &[]);
+        for user in ["app", "root"] {
+            let contract = json!({ "version": 1, "agent": { "image": image, "user": user } });
+            lab.write(&format!("home/{user}.yaml"), contract.to_string());
+        }
+        let sample = |name: &str| json!({ "calls": [], "target": "Done", "contract": lab.text(&format!("home/{name}.yaml")) });
+        let samples = eval(lab, &python, json!([sample("app"), sample("root")]), "");
+        assert_eq!(samples.iter().map(score).collect::<Vec<_>>(), ["none", "C"]);
+        assert_has(samples[0]["error"]["message"].as_str().unwrap(), "would own every file");
     });
 }
 
@@ -117,14 +151,7 @@ fn inspects_injected_tools_work_in_a_dockerfile_and_in_a_contract() {
             ["text_editor", { "command": "create", "path": "/tmp/sum.sh", "file_text": "echo $((6 * 7))$WORD$(cat /workspace/word)\n" }],
             ["bash_session", { "action": "type_submit", "input": "sh /tmp/sum.sh" }],
         ]);
-        let storage = format!(
-            "[storage]\ndriver = \"vfs\"\ngraphroot = \"{0}/graph\"\nrunroot = \"{0}/run\"\n",
-            lab.text("tmp")
-        );
-        let python = format!(
-            "CONTAINERS_STORAGE_CONF={} BUILDAH_ISOLATION=chroot {python}",
-            lab.write("home/storage.conf", storage)
-        );
+        let python = format!("{} {python}", crate::images::engine(lab));
         let _registry = registry(lab);
         let insecure = lab
             .write("home/registries.conf", "[[registry]]\nlocation = \"127.0.0.1:5000\"\ninsecure = true\n");
@@ -182,6 +209,7 @@ fn a_sandbox_that_dies_gives_a_typed_error_and_no_pass() {
         let kill = format!(
             "until pgrep -xf '{sleeper}'; do sleep 0.1; done; kill -9 $(proofrange ps | awk 'NR == 2 {{print $2}}')"
         );
+        lab.write("work/range.yaml", "version: 1\nagent: {}\n");
         let killer = Started::new(lab, lab.command(&["sh", "-c", &kill]), None);
         let samples = eval(lab, &python, json!([{ "calls": [bash(&sleeper)], "target": "Done" }]), "");
         killer.wait().exits(0);

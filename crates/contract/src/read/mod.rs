@@ -32,6 +32,8 @@ mod verifiers;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use compose::{Harness, World};
+
 use crate::Overrides;
 use crate::error::Parsed;
 use crate::fields::Fields;
@@ -84,7 +86,7 @@ const KEYS: &[&str] = &[
 ];
 
 pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
-    let (mut root, composed) = compose::laid_under(root, folder)?;
+    let (mut root, composed) = compose::laid_under(root, folder, overrides.harness.as_ref())?;
     if let Some(node) = root.field("contracts") {
         return Err(node
             .problem("this is a batch file, and no contract")
@@ -175,7 +177,8 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         captures: fields.optional("capture", Node::flag)?.unwrap_or(false),
         remarks: composed.remarks,
         compose_files: composed.files,
-        agents_health: composed.agents_health,
+        containers: composed.containers,
+        supplied: composed.supplied,
         faults: faults::faults(&fields, &scope)?,
         seed: fields.optional("seed", Node::string)?.unwrap_or_default(),
         stations: stations.clone(),

@@ -31,7 +31,7 @@ pub use overlay::remove_whiteouts;
 pub use raw_path::RawPath;
 pub(crate) use remove::reclaim;
 pub use remove::{make_readable, remove_all_but, remove_tree};
-pub(crate) use walk::{Visit, walk};
+pub(crate) use walk::{Entry, Visit, walk};
 
 /// The longest path that a workspace may hold, in bytes. The kernel takes no longer one.
 const MAX_PATH: usize = 4095;

@@ -73,7 +73,7 @@ pub(super) fn serve(
 }
 
 fn build(host: &HostSpec, stage: &Stage<'_>) -> Setup<Confined> {
-    rustix::system::sethostname(host.name.as_bytes()).step("name a host")?;
+    rustix::system::sethostname(host.hostname.as_bytes()).step("name a host")?;
     super::network::configure_host(host).step("set up a host's network")?;
     super::root::enter(host, stage)?.confine()
 }

@@ -44,6 +44,14 @@ pub(super) fn main() -> io::Result<()> {
             };
             launcher.start(0, &[], |pid| ids.map_range(pid), unpack)
         }
+        (ToLauncher::Copy { ids, from, to, room }, _) => {
+            let copy = || {
+                rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+                let copied = crate::image::copy_whole(from, to, None, *room).step("copy an image's folder");
+                channel.answer(copied.map(|manifest| (manifest, vec![])))
+            };
+            launcher.start(0, &[], |pid| ids.map_range(pid), copy)
+        }
         (ToLauncher::Reclaim { ids, folder }, _) => {
             let reclaim = || {
                 channel.answer(crate::files::reclaim(folder).step("take back files").map(|()| ((), vec![])))

@@ -9,6 +9,7 @@ mod meter;
 mod netlink;
 mod network;
 mod nftables;
+mod owners;
 mod root;
 mod seccomp;
 mod stage;

@@ -6,12 +6,11 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, Gid, Uid};
 use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_bind_recursive};
 
+use super::owners;
 use super::stage::{DISK, MEMORY, NEW_ROOT, PLAIN, Stage, make_mount_point, mount, open_path};
 use crate::error::{Setup, Step};
-use crate::files::{Visit, walk};
 use crate::spec::{HostSpec, ImageRoot};
 use crate::sys;
 use crate::view::{Item, View};
@@ -148,19 +147,23 @@ fn own_folders(host: &HostSpec, other: Option<(u32, u32)>) -> io::Result<Vec<Pat
         (Path::new("/run"), own(MEMORY, "run"), 0o755, is_plain),
         (Path::new("/dev/shm"), own(MEMORY, "shm"), 0o1777, true),
     ];
-    let volumes = host
-        .volumes
-        .iter()
-        .map(|(name, path)| (path.as_path(), Path::new(DISK).join("volumes").join(name), 0o777, true));
+    let keeps_owners = host.image.as_ref().is_some_and(|image| image.gives_workspace);
     let mut writable = Vec::new();
-    for (path, real, mode, _) in folders.into_iter().chain(volumes).filter(|(.., is_wanted)| *is_wanted) {
+    for (path, real, mode, _) in folders.into_iter().filter(|(.., is_wanted)| *is_wanted) {
         fs::create_dir_all(&real)?;
         fs::set_permissions(&real, Permissions::from_mode(mode))?;
+        if real == workspace && keeps_owners {
+            owners::restore(&real, &inside(path), other)?;
+        }
         if real != workspace || host.under_workspace.is_none() {
             fs::create_dir_all(inside(path))?;
             mount_bind(&real, inside(path))?;
         }
         writable.push(path.to_owned());
+    }
+    for (name, path) in &host.volumes {
+        mount_volume(host, name, &inside(path))?;
+        writable.push(path.clone());
     }
     let give = |path: &Path| other.map_or(Ok(()), |(uid, gid)| lchown(path, Some(uid), Some(gid)));
     if is_new && home.starts_with("/home") {
@@ -172,18 +175,25 @@ fn own_folders(host: &HostSpec, other: Option<(u32, u32)>) -> io::Result<Vec<Pat
         fs::write(file, text)?;
         Path::new(name).ancestors().try_for_each(|step| give(&inside(home.join(step))))?;
     }
-    for tree in [workspace, own(DISK, "home")].iter().filter(|tree| other.is_some() && tree.exists()) {
-        give(tree)?;
-        walk(tree, |visit| match visit {
-            Visit::Entry(entry) => {
-                let (uid, gid) = other.map(|(uid, gid)| (Uid::from_raw(uid), Gid::from_raw(gid))).unzip();
-                rustix::fs::chownat(entry.parent, entry.name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)?;
-                Ok(true)
-            }
-            Visit::Left(_) => Ok(true),
-        })?;
+    let trees = [own(DISK, "home")].into_iter().chain((!keeps_owners).then_some(workspace));
+    if let Some(user) = other {
+        trees.filter(|tree| tree.exists()).try_for_each(|tree| owners::give(&tree, user))?;
     }
     Ok(writable)
+}
+
+fn mount_volume(host: &HostSpec, name: &str, at: &Path) -> io::Result<()> {
+    let real = Path::new(DISK).join("volumes").join(name);
+    if !real.exists() {
+        fs::create_dir_all(&real)?;
+        fs::set_permissions(&real, Permissions::from_mode(0o777))?;
+    }
+    // A host with no link is a verifier's, which must see the volume as the agent left it.
+    if host.image.is_some() && host.link.is_some() {
+        owners::fill_if_empty(&real, at)?;
+    }
+    fs::create_dir_all(at)?;
+    Ok(mount_bind(&real, at)?)
 }
 
 fn place(at: &Path, item: &Item, stage: &Stage<'_>) -> io::Result<()> {

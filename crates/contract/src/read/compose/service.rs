@@ -9,8 +9,8 @@ use super::variables::Variables;
 use super::{Project, network_name, only, refusal};
 use crate::error::Parsed;
 use crate::read::existing_path;
-use crate::units;
 use crate::yaml::{self, Node};
+use crate::{Command, Container, Patience, Test, units};
 
 const USUAL: &[&str] = &[
     "image",
@@ -26,17 +26,8 @@ const USUAL: &[&str] = &[
     "volumes",
 ];
 /// Every host is like this already, or it makes no difference within a range.
-const NO_MATTER: &[&str] = &[
-    "init",
-    "expose",
-    "labels",
-    "logging",
-    "pull_policy",
-    "stop_grace_period",
-    "stop_signal",
-    "stdin_open",
-    "tty",
-];
+const NO_MATTER: &[&str] =
+    &["init", "expose", "labels", "logging", "pull_policy", "stop_grace_period", "stop_signal"];
 /// Each with the one value that a host has.
 const FIXED: &[(&str, &str)] = &[
     ("privileged", "false"),
@@ -49,19 +40,20 @@ const REMARKS: &[(&str, &str)] = &[
     ("cpus", "is not held: a range has no limit on processor time"),
     ("shm_size", "is not held apart: shared memory counts toward `limits.memory`"),
     ("ports", "publishes nothing on this machine"),
-    ("restart", "restarts nothing: a service that fails stops the run"),
+    ("restart", "restarts nothing: a service that Docker would restart stops the run"),
     ("platform", "is always this machine's: an image for another is refused"),
 ];
 
 pub(super) struct Reader<'a> {
     project: &'a mut Project,
     folder: &'a Path,
-    variables: &'a Variables,
+    variables: &'a Variables<'a>,
     pub host: Map<String, Value>,
     names: Vec<String>,
     networks: Map<String, Value>,
     env: BTreeMap<String, String>,
     memory: Option<u64>,
+    container: Container,
     /// Where each volume and bind lies.
     pub targets: Vec<PathBuf>,
 }
@@ -71,14 +63,16 @@ pub(super) fn read(
     name: &str,
     node: &Node,
     folder: &Path,
-    variables: &Variables,
+    variables: &Variables<'_>,
 ) -> Parsed<Value> {
     let (host, names, networks, env, memory, targets) = Default::default();
-    let mut reader = Reader { project, folder, variables, host, names, networks, env, memory, targets };
+    let container = Container { name: name.to_owned(), takes_images_check: true, ..Container::default() };
+    let mut reader =
+        Reader { project, folder, variables, host, names, networks, env, memory, container, targets };
     let mut entries: Vec<_> = node.entries()?.iter().collect();
     entries.sort_by_key(|(key, _)| key.text().is_ok_and(|key| key == "environment"));
     entries.into_iter().try_for_each(|(key, value)| reader.key(node, key, value))?;
-    let Reader { project, mut host, names, mut networks, env, memory, .. } = reader;
+    let Reader { project, mut host, names, mut networks, env, memory, mut container, .. } = reader;
     if !host.contains_key("image") && !host.contains_key("build") {
         return Err(node.problem(format!("`{name}` has no `image` and no `build`")));
     }
@@ -93,10 +87,16 @@ pub(super) fn read(
     if !networks.is_empty() {
         host.insert("ports".to_owned(), json!(["1-65535", "1-65535/udp"]));
     }
+    let restart = node.field("restart").and_then(|policy| policy.text().ok());
+    container.must_stay = matches!(restart, Some("always" | "unless-stopped"));
     if node.field("x-default").map(Node::flag).transpose()? == Some(true) {
         project.default = Some(name.to_owned());
     }
     project.memory.push(memory);
+    project.containers.push(container);
+    if let (Some(tag), Some(build)) = (node.field("image").filter(|tag| !tag.is_null()), host.get("build")) {
+        project.built.push((tag.string()?, build.clone()));
+    }
     host.extend(
         [("names", json!(names)), ("networks", json!(networks)), ("env", json!(env))]
             .map(|(key, value)| (key.to_owned(), value)),
@@ -151,7 +151,7 @@ impl Reader<'_> {
     fn key(&mut self, service: &Node, key: &Node, node: &Node) -> Parsed<()> {
         match key.text()? {
             _ if node.is_null() => {}
-            "image" if service.field("build").is_some() => {}
+            "image" if service.field("build").is_some_and(|build| !build.is_null()) => {}
             "image" => {
                 let is_local = service.field("x-local").map(Node::flag).transpose()? == Some(true)
                     || service
@@ -179,6 +179,7 @@ impl Reader<'_> {
                 words(node).map(|words| (!words.is_empty()).then(|| self.set("command", words))).map(drop)?
             }
             "entrypoint" => self.set("entrypoint", words(node)?),
+            "stdin_open" | "tty" => self.container.keeps_input |= node.flag()?,
             "user" => self.set("user", node.text()?),
             "working_dir" => self.set("workdir", node.text()?),
             "environment" => {
@@ -190,10 +191,13 @@ impl Reader<'_> {
                 self.env.extend(pairs(node, &['='])?)
             }
             "env_file" => node.one_or_many().iter().try_for_each(|entry| self.env_file(entry))?,
-            "hostname" | "container_name" if node.text()? == "localhost" => {
-                self.remark("hostname", "is the service's own name")
+            "hostname" | "container_name" => {
+                let name = node.string()?;
+                if key.text()? == "hostname" {
+                    self.container.hostname = Some(name.clone());
+                }
+                self.names.extend((name != "localhost").then_some(name));
             }
-            "hostname" | "container_name" => self.names.push(node.string()?),
             "extra_hosts" => {
                 let (out, hosts): (Vec<_>, Vec<_>) =
                     pairs(node, &['=', ':'])?.into_iter().partition(|(_, to)| to == "host-gateway");
@@ -311,29 +315,32 @@ impl Reader<'_> {
 
     /// It has as long as Docker would give it, and is tried more often.
     fn healthcheck(&mut self, node: &Node) -> Parsed<()> {
-        let test = node
-            .field("test")
-            .filter(|_| node.field("disable").is_none_or(|off| !off.flag().unwrap_or(false)));
-        let all: Vec<String> =
-            test.map_or(&[][..], Node::one_or_many).iter().map(Node::string).collect::<Parsed<_>>()?;
-        match all.split_first().map(|(kind, rest)| (kind.as_str(), rest)) {
-            None | Some(("NONE", _)) => return Ok(()),
-            Some(("CMD", rest)) => self.set("health", rest),
-            Some(("CMD-SHELL", rest)) => self.set("health", rest.join(" ")),
-            Some((line, [])) => self.set("health", line),
-            Some(_) => {
-                return Err(refusal(node, "healthcheck.test", "it starts with neither CMD nor CMD-SHELL"));
-            }
+        let is_off = node.field("disable").map(Node::flag).transpose()? == Some(true);
+        let words = node.field("test").map_or(&[][..], Node::one_or_many);
+        let words: Vec<String> = words.iter().map(Node::string).collect::<Parsed<_>>()?;
+        self.container.takes_images_check = !is_off && words.is_empty();
+        if is_off || words.is_empty() {
+            return Ok(());
         }
-        let seconds = |key, usual| match node.field(key) {
-            Some(node) if node.text()? == "0s" => Ok(0),
-            Some(node) => node.parsed(units::duration).map(|span| span.as_secs()),
-            None => Ok(usual),
+        let unknown = || refusal(node, "healthcheck.test", "it starts with neither CMD nor CMD-SHELL");
+        let Test::Runs(check) = Test::of(&words).ok_or_else(unknown)? else { return Ok(()) };
+        let seconds = |key| match node.field(key) {
+            Some(node) if node.text()? == "0s" => Ok(Some(0)),
+            Some(node) => node.parsed(units::duration).map(|span| Some(span.as_secs())),
+            None => Ok(None),
         };
-        let tries = node.field("retries").map_or(Ok(3), Node::count)?.min(10_000);
-        let within = (seconds("interval", 30)? + seconds("timeout", 30)?).saturating_mul(tries)
-            + seconds("start_period", 0)?;
-        self.set("ready_within", format!("{}s", within.clamp(5, 86_400)));
+        let patience = Patience {
+            interval: seconds("interval")?,
+            timeout: seconds("timeout")?,
+            start_period: seconds("start_period")?,
+            retries: node.field("retries").map(Node::count).transpose()?,
+        };
+        match &check {
+            Command::Words(words) => self.set("health", words.clone()),
+            Command::Shell(line) => self.set("health", line.clone()),
+        }
+        self.set("ready_within", format!("{}s", patience.in_all().as_secs()));
+        self.container.health = Some((check, patience.in_all()));
         Ok(())
     }
 

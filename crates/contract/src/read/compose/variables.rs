@@ -1,9 +1,10 @@
 //! `${NAME}` in a compose file, and files of variables.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::Harness;
 use crate::dotenv;
 use crate::error::{Parsed, Problem};
 use crate::yaml::{Node, Value};
@@ -12,8 +13,11 @@ const MAX_NESTING: usize = 16;
 /// The bytes that one file's variables may stand for.
 const MAX_FILLED: usize = 32 << 20;
 
-pub(super) struct Variables {
+pub(super) struct Variables<'a> {
     values: BTreeMap<String, String>,
+    /// Those that the contract or the sample gives, which win over any environment.
+    given: BTreeSet<String>,
+    harness: Option<&'a Harness>,
     used: Cell<usize>,
 }
 
@@ -36,13 +40,20 @@ fn unescaped(quote: char, text: &str) -> String {
     done
 }
 
-impl Variables {
-    pub fn new(values: BTreeMap<String, String>) -> Self {
-        Self { values, used: Cell::new(0) }
+impl<'a> Variables<'a> {
+    pub fn new(values: BTreeMap<String, String>, harness: Option<&'a Harness>) -> Self {
+        Self { given: values.keys().cloned().collect(), values, harness, used: Cell::new(0) }
+    }
+
+    fn with(&self, values: BTreeMap<String, String>) -> Self {
+        Self { values, given: self.given.clone(), harness: self.harness, used: Cell::new(0) }
     }
 
     fn get(&self, name: &str) -> Parsed<Option<&String>> {
         let value = self.values.get(name);
+        if let Some(harness) = self.harness.filter(|_| !self.given.contains(name)) {
+            harness.compare(name, value)?;
+        }
         self.used.set(self.used.get() + value.map_or(0, String::len));
         match self.used.get() > MAX_FILLED {
             true => Err(Problem::new("the file's variables stand for more than 32 MiB")),
@@ -52,14 +63,20 @@ impl Variables {
 
     pub fn over_file(&self, file: &Path, remarks: &mut Vec<String>) -> Parsed<Self> {
         let own = if file.is_file() { self.in_file(file, remarks)? } else { BTreeMap::new() };
-        Ok(Self::new(own.into_iter().chain(self.values.clone()).collect()))
+        Ok(self.with(own.into_iter().chain(self.values.clone()).collect()))
     }
 
     /// The settings in a file. A value may name one of these variables, or else an earlier setting.
     pub fn in_file(&self, file: &Path, remarks: &mut Vec<String>) -> Parsed<BTreeMap<String, String>> {
         let text = crate::text::read(file)?;
-        let (mut own, mut known) = (BTreeMap::new(), Self::new(self.values.clone()));
-        for entry in dotenv::entries(&text).filter(|entry| !entry.name.is_empty() && !entry.is_comment()) {
+        let (mut own, mut known) = (BTreeMap::new(), self.with(self.values.clone()));
+        for entry in dotenv::entries(&text).filter(|entry| !entry.is_comment()) {
+            if entry.name.is_empty() {
+                // A name alone on its line takes the value of the variable.
+                let name = entry.value.trim();
+                own.extend(known.get(name)?.map(|value| (name.to_owned(), value.clone())));
+                continue;
+            }
             let value = match entry.unquoted() {
                 Some((Some('\''), text)) => Ok(unescaped('\'', text)),
                 Some((Some(quote), text)) => known.filled(&unescaped(quote, text), remarks, 0),
@@ -87,7 +104,7 @@ impl Variables {
             Value::Map(entries) => {
                 for (key, value) in entries {
                     self.fill(value, remarks)?;
-                    if key.text().is_ok_and(|key| key == "environment") {
+                    if key.text().is_ok_and(|key| ["environment", "args"].contains(&key)) {
                         self.pass_through(value)?;
                     }
                 }
@@ -97,8 +114,8 @@ impl Variables {
     }
 
     /// A name with no value takes that of the variable.
-    fn pass_through(&self, environment: &mut Node) -> Parsed<()> {
-        match &mut environment.value {
+    fn pass_through(&self, settings: &mut Node) -> Parsed<()> {
+        match &mut settings.value {
             Value::List(items) => {
                 for item in items {
                     let name = item.text().unwrap_or_default();

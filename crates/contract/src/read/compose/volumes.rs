@@ -22,6 +22,13 @@ impl Reader<'_> {
                 )
             }
             false => match entry.text()?.splitn(3, ':').collect::<Vec<_>>().as_slice() {
+                [_, _, options] if options.split(',').any(|word| word == "nocopy") => {
+                    return Err(refusal(
+                        entry,
+                        "volumes",
+                        "a new volume always gets what the image has there",
+                    ));
+                }
                 [source, target, more @ ..] => {
                     (*source, *target, more.concat().split(',').any(|word| word == "ro"))
                 }

@@ -92,7 +92,7 @@ fn start_init(start: &Start, is_a_vm: bool) -> Setup<(Pid, Channel)> {
     let wall = host.wall.as_ref().ok_or_else(|| SetupError::new(step, "it has no wall"))?;
     if is_a_vm {
         machine::enter(start).step("mount the host's files in the VM")?;
-        rustix::system::sethostname(host.name.as_bytes()).step("name a host")?;
+        rustix::system::sethostname(host.hostname.as_bytes()).step("name a host")?;
         hub::limit_tasks(wall.tasks).step("limit the number of processes")?;
     }
     let alone = SingleThreaded::check().step(step)?;

@@ -40,7 +40,7 @@ pub(super) fn start(host: &HostSpec, wall: &Wall, writable: &[PathBuf], log: Own
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let config = json!({
         "ociVersion": "1.0.2",
-        "hostname": host.name,
+        "hostname": host.hostname,
         "root": { "path": GUEST_ROOT, "readonly": host.image.is_none() },
         "mounts": own.chain([shared_memory]).collect::<Vec<_>>(),
         "process": {
