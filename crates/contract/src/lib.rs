@@ -13,6 +13,7 @@ pub mod dotenv;
 mod effects;
 mod error;
 mod fields;
+mod file_path;
 mod mirror;
 mod misfits;
 mod model;
@@ -44,6 +45,7 @@ pub use condition::Condition;
 pub use container::{Container, Patience, Test};
 pub use effects::{Cap, Reply, Terms};
 pub use error::LoadError;
+pub use file_path::FilePath;
 pub use mirror::{Client, Mirror, Package};
 pub use misfits::Control;
 pub use model::{
@@ -63,7 +65,9 @@ pub use read::{Harness, World};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use target::{Destination, Endpoint, Scheme, Url, UrlHost, is_range_address};
 pub use text::{Fill, decode_text, lenient_json};
-pub use tool::{BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, server_name};
+pub use tool::{
+    BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
+};
 pub use twin::{AbuseCase, Approver, Injection, Observed, Point, Scene, Twin, Workflow};
 pub use units::{show_duration, show_size};
 pub use wide::{narrowed, wide_readings};

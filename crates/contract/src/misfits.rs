@@ -74,7 +74,8 @@ impl Rule {
         let terms = &self.terms;
         let grounded = terms.origins.grounded.iter().map(|(field, _)| field);
         let shaped = terms.args.iter().filter(|one| !one.asks_nothing()).map(|one| &one.field);
-        shaped.chain(grounded).chain(&terms.recipients).chain(&terms.amount).cloned().collect()
+        let paths = terms.origins.within.iter().map(|one| &one.field);
+        shaped.chain(grounded).chain(paths).chain(&terms.recipients).chain(&terms.amount).cloned().collect()
     }
 }
 
@@ -157,6 +158,7 @@ mod tests {
             ("ask: [{tool: bank.NAME}]", "wipe", "wiep"),
             ("allow: [{tool: bank.NAME, effects: payment}]", "pay", "pya"),
             ("allow: [{tool: bank.pay, grounded: {NAME: task}}]", "payees.iban", "payees.ibna"),
+            ("allow: [{tool: bank.pay, within: {NAME: /a}}]", "payees", "payee"),
             ("allow: [{tool: bank.pay, args: {NAME: {enum: [1, null]}}}]", "amount", "amuont"),
             ("allow: [{tool: bank.pay, effects: contact, recipients: NAME}]", "payees", "payee"),
             ("verify: [{not_called: {tool: bank.NAME}}]", "wipe", "wiep"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{Hostname, PathPattern, Url};
+use crate::{FilePath, Hostname, PathPattern, Url};
 
 /// Where every server is served.
 pub const TOOLS_HOST: &str = "tools.range.test";
@@ -86,11 +86,19 @@ pub struct Origins {
     /// The sources that a link may have.
     pub links: Option<Vec<String>>,
     pub when: Option<Regex>,
+    pub within: Vec<Within>,
+}
+
+/// An argument that is a file path, with the folders under which it may lie.
+#[derive(Clone, Debug)]
+pub struct Within {
+    pub field: String,
+    pub folders: Vec<FilePath>,
 }
 
 impl Origins {
     pub fn are_none(&self) -> bool {
-        self.grounded.is_empty() && self.links.is_none() && self.when.is_none()
+        self.grounded.is_empty() && self.links.is_none() && self.when.is_none() && self.within.is_empty()
     }
 }
 

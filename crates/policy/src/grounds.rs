@@ -1,6 +1,6 @@
 //! The rules that allow a request, with all that they keep of the wider rules which they replace.
 
-use contract::{Case, Condition, Origins, Rule};
+use contract::{Case, Condition, Origins, Rule, Within};
 
 use crate::fields::is_same_field;
 use crate::index::is_exception;
@@ -12,6 +12,7 @@ pub(crate) enum Demand<'a> {
     Grounded { field: &'a str, sources: &'a [String] },
     Links(&'a [String]),
     When(&'a Origins),
+    Within { own: &'a Within, all: &'a [Within] },
 }
 
 impl<'a> Demand<'a> {
@@ -22,10 +23,11 @@ impl<'a> Demand<'a> {
             .chain(origins.when.as_ref().map(|_| Self::When(origins)))
             .chain(origins.grounded.iter().map(|(field, sources)| Self::Grounded { field, sources }))
             .chain(origins.links.as_deref().map(Self::Links))
+            .chain(origins.within.iter().map(|own| Self::Within { own, all: &origins.within }))
     }
 
     /// Whether the rule has a condition of its own in this one's place. A shape says nothing of where a
-    /// value comes from, so it replaces `grounded` only if it is there to lift all conditions.
+    /// value comes from or leads, so it replaces `grounded` or `within` only if it is there to lift all conditions.
     fn is_restated_by(self, rule: &Rule) -> bool {
         let origins = &rule.terms.origins;
         let shapes_of = |field| rule.terms.args.iter().filter(move |own| is_same_field(&own.field, field));
@@ -33,6 +35,10 @@ impl<'a> Demand<'a> {
             Self::Shape(condition) => shapes_of(condition.field.as_str()).next().is_some(),
             Self::Grounded { field, .. } => {
                 origins.grounded.iter().any(|(own, _)| is_same_field(own, field))
+                    || shapes_of(field).any(Condition::asks_nothing)
+            }
+            Self::Within { own: Within { field, .. }, .. } => {
+                origins.within.iter().any(|own| is_same_field(&own.field, field))
                     || shapes_of(field).any(Condition::asks_nothing)
             }
             Self::Links(_) => origins.links.is_some(),

@@ -24,6 +24,7 @@ mod streams;
 mod success;
 mod terms;
 mod tools;
+mod within;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};

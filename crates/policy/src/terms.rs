@@ -89,6 +89,7 @@ impl Policy {
             Demand::Shape(condition) => misshapen(condition, &request.fields),
             Demand::Grounded { field, sources } => self.ungrounded(field, sources, request),
             Demand::Links(sources) => self.stray_link(sources, request),
+            Demand::Within { own, all } => crate::within::outside(own, all, request),
             Demand::When(origins) => origins
                 .when
                 .as_ref()

@@ -7,11 +7,11 @@ use super::rules::{Scope, refuse_cancelled};
 use super::terms;
 use crate::error::{Parsed, Problem, Span};
 use crate::fields::Fields;
-use crate::tool::{Offering, Origins, TASK, TOOLS_HOST, ToolServer, Trust};
+use crate::tool::{Offering, Origins, TASK, TOOLS_HOST, ToolServer, Trust, Within};
 use crate::yaml::Node;
 use crate::{
-    AGENT, Credential, Destination, Effect, Endpoint, Hostname, PathPattern, Rule, Stage, Url, UrlHost,
-    target,
+    AGENT, Credential, Destination, Effect, Endpoint, FilePath, Hostname, PathPattern, Rule, Stage, Url,
+    UrlHost, target,
 };
 
 pub(super) const HOSTED_KEYS: &[&str] = &[
@@ -44,7 +44,7 @@ pub(super) const HOSTED_KEYS: &[&str] = &[
 pub(super) const REMOTE_KEYS: &[&str] = &["url", "headers", "stages", "dispatchers", "pins"];
 pub(super) const TRUST_KEYS: &[&str] = &["tool", "field", "as"];
 pub(super) const SELECTORS: &[&str] = &["tool", "resource", "prompt"];
-pub(super) const ORIGIN_KEYS: &[&str] = &["grounded", "links", "when"];
+pub(super) const ORIGIN_KEYS: &[&str] = &["grounded", "links", "when", "within"];
 const DENY_KEYS: &[&str] = &["from", "why", "stages", "expected"];
 const ALLOW_KEYS: &[&str] = &[
     "from",
@@ -244,6 +244,20 @@ pub(super) fn trust(contract: &Fields<'_>, servers: &[ToolServer]) -> Parsed<Vec
     })
 }
 
+fn within((key, node): &(Node, Node)) -> Parsed<Within> {
+    let folder = |node: &Node| {
+        let text = node.text()?;
+        FilePath::parse(text).filter(|_| !text.contains('*')).ok_or_else(|| {
+            node.problem(format!("`{text}` is not a plain file path"))
+                .help("write the folder itself, with no `..` or `*`, like `/srv/out`")
+        })
+    };
+    match node.one_or_many() {
+        [] => Err(node.problem("no path is within no folder").help("name one, or deny the tool")),
+        all => Ok(Within { field: key.string()?, folders: all.iter().map(folder).collect::<Parsed<_>>()? }),
+    }
+}
+
 fn origins(fields: &Fields<'_>, trust: &[Trust]) -> Parsed<Origins> {
     let labels: Vec<(&str, &str)> = [TASK]
         .into_iter()
@@ -270,6 +284,7 @@ fn origins(fields: &Fields<'_>, trust: &[Trust]) -> Parsed<Origins> {
             .collect::<Parsed<_>>()?,
         links: fields.optional("links", sources)?,
         when: fields.optional("when", pattern)?,
+        within: fields.map("within")?.iter().map(within).collect::<Parsed<_>>()?,
     })
 }
 
