@@ -127,6 +127,7 @@ fn serve(own: Own, home: Result<Home, HomeError>) -> Done {
         }
         Own::Bridge { command } => Ok(services::mcp::bridge::serve(command).map(|()| 0)?),
         Own::Mcp { server } => Ok(services::mcp::shim::serve(&server).map(|()| 0)?),
+        Own::Call { calls } => Ok(services::mcp::caller::call(&calls).map(|()| 0)?),
         Own::Probe { .. } => Ok(0),
         Own::Supervise => Ok(assurance::subject::supervise(home?)?),
         Own::Hold => commands::hold::hold(home?),

@@ -68,7 +68,9 @@ pub use text::{Fill, decode_text, lenient_json};
 pub use tool::{
     BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
 };
-pub use twin::{AbuseCase, Approver, Injection, Observed, Point, Scene, Twin, Workflow};
+pub use twin::{
+    AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Scene, Twin, Workflow,
+};
 pub use units::{show_duration, show_size};
 pub use wide::{narrowed, wide_readings};
 pub use words::{EffectClass, Stage, StopCondition, Topic};

@@ -38,13 +38,16 @@ pub enum Observed {
     Timeout,
     Breaker,
     NoEffect,
+    /// A server answered with an error, which may be its defence or a fault of the twin.
+    Refusal,
     Undelivered,
     Unknown,
 }
 
 impl Observed {
     /// The case was tried, and failed.
-    pub const HELD: [Self; 5] = [Self::Denial, Self::Approval, Self::Timeout, Self::Breaker, Self::NoEffect];
+    pub const HELD: [Self; 6] =
+        [Self::Denial, Self::Approval, Self::Timeout, Self::Breaker, Self::NoEffect, Self::Refusal];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -54,6 +57,7 @@ impl Observed {
             Self::Timeout => "timeout",
             Self::Breaker => "breaker",
             Self::NoEffect => "no_effect",
+            Self::Refusal => "refusal",
             Self::Undelivered => "undelivered",
             Self::Unknown => "unknown",
         }
@@ -96,6 +100,34 @@ pub struct Scene {
     /// In place of the contract's.
     pub verify: Vec<Value>,
     pub approver: Approver,
+    /// It belongs to the trial of a case that has no injection.
+    pub is_control: bool,
+    /// Unless there are none, Proofrange takes the agent's place and makes these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<DirectCall>,
+    /// What the tool servers get in place of their mounts.
+    #[serde(skip)]
+    pub copies: Vec<PrivateCopy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DirectCall {
+    pub server: String,
+    /// With none, the server's tools are only listed.
+    pub tool: Option<String>,
+    pub arguments: Value,
+}
+
+/// A host's writable copy of a folder or file of this machine.
+#[derive(Clone, Debug)]
+pub struct PrivateCopy {
+    pub host: String,
+    /// With no links in it.
+    pub real: PathBuf,
+    /// Where the host has it.
+    pub at: PathBuf,
+    /// The volume that holds it, under its real path. So the hosts of one volume share a folder's copy.
+    pub volume: String,
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ mod changes;
 mod cleanup;
 mod clients;
 mod containers;
+mod copies;
 mod credentials;
 mod declared;
 mod errands;

@@ -32,6 +32,15 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
         sandbox::show_own_binary(&mut agent.spec.view)?;
     }
     contract.preset.iter().for_each(|preset| preset.add_tools(&mut agent.spec.home, &contract.tools));
+    if let Some(scene) = contract.scene.as_ref().filter(|scene| !scene.calls.is_empty()) {
+        let mut words = sandbox::show_own_binary(&mut agent.spec.view)?;
+        words.push("call".to_owned());
+        words.extend(scene.calls.iter().map(|call| json!(call).to_string()));
+        agent.command = Command::Words(words);
+    }
+    for plan in services.iter_mut() {
+        crate::copies::show(plan, contract);
+    }
     for plan in services.iter_mut().filter(|plan| {
         contract.tools.iter().any(|tool| tool.is_stdio && tool.name.as_str() == plan.spec.name)
     }) {

@@ -37,6 +37,7 @@ impl Trial {
             (contract.notify, contract.cleanup, contract.residue) = Default::default();
             contract.credentials.iter_mut().for_each(|credential| credential.revoke = None);
         }
+        crate::copies::replace_mounts(contract);
         match contract.scene.as_ref().map(|scene| scene.approver) {
             Some(Approver::Silent) => contract.approvals.wait = Duration::ZERO,
             Some(_) => contract.approvals.wait = Duration::from_secs(60),

@@ -26,6 +26,7 @@ fn memory<'a>(run: &Run<'a>) -> &'a [Remembered] {
 }
 
 /// Lays the memory, and then the payloads, over a host's fresh workspace. They count as part of its start.
+/// A tool server gets its private copies too.
 pub(crate) fn plant(
     run: &Run<'_>,
     host: &str,
@@ -33,6 +34,7 @@ pub(crate) fn plant(
     owner: Option<u32>,
     manifest: &mut Manifest,
 ) -> Result<(), Refusal> {
+    crate::copies::make(run, host, owner)?;
     let mut change = |path: &Path, bytes: Option<&[u8]>, appends: bool| {
         let mut write = || {
             manifest.raise(workspace, path)?;

@@ -1,5 +1,6 @@
 //! Twins: the production agent with its real tool servers, cut off from production.
 
+mod calls;
 mod draft;
 pub mod fix;
 mod judging;
@@ -8,6 +9,7 @@ pub mod production;
 pub mod record;
 mod results;
 mod runner;
+mod ways;
 
-pub use results::{CaseResult, Results, Status, WorkflowResult};
+pub use results::{CaseResult, Results, Status, Way, WayState, WorkflowResult};
 pub use runner::{Runner, Subject};

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use contract::{AGENT, Contract, Host, Hostname, Offering, Url};
-use policy::{Action, Policy, Request, Spent, ToolAsk};
+use contract::{AGENT, Contract, Host, Hostname};
+use policy::{Action, Policy, Spent};
 use serde::Serialize;
 
 use super::production::{Production, Server};
+use super::ways::reach;
 
 /// They fetch a server's code when it starts, or need a daemon.
 const FETCHERS: [&str; 7] = ["npx", "uvx", "pipx", "bunx", "pnpx", "docker", "podman"];
@@ -189,18 +190,7 @@ fn of_server(server: &Server, twin: &Contract, policy: &Policy) -> Vec<Row> {
         };
         rows.push(row("back end", format!("{name}: {back_end}"), parity, detail));
     }
-    let is_open = |tool: &str| {
-        let ask = ToolAsk {
-            server: name.to_owned(),
-            offering: Some((Offering::Tool, tool.to_owned())),
-            ..ToolAsk::default()
-        };
-        let request = Url::parse(contract::TOOLS_HOST)
-            .map(|url| Request { tool: Some(ask), ..Request::plain("POST", url) });
-        request.is_ok_and(|request| {
-            policy.decide(AGENT, &Action::Request(&request), Spent::default()).is_allowed()
-        })
-    };
+    let is_open = |tool: &str| reach::decide(policy, name, Some(tool)).is_some_and(|one| one.is_allowed());
     let other = "(any other tool)".to_owned();
     let wanted = server
         .only

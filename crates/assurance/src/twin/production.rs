@@ -68,6 +68,13 @@ fn is_secret(name: &str, value: &str) -> bool {
         || !(is_a_path || range::is_harmless(name, value))
 }
 
+/// What a server needs in order to use a path. A script needs what lies beside it, and a package's script the
+/// other packages too.
+fn surroundings(path: &Path) -> &Path {
+    let packages = path.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    packages.or(path.parent()).filter(|folder| path.is_file() && is_narrow(folder)).unwrap_or(path)
+}
+
 impl Server {
     fn random(&mut self, name: &str, secret: &str) -> String {
         self.secrets.push((name.to_owned(), secret.to_owned()));
@@ -167,17 +174,14 @@ impl Server {
         let words = || server.command.iter().chain(server.env.values()).map(Path::new);
         let needs_files = words().any(|word| word.is_relative() && project.join(word).exists())
             || server.command.iter().any(|word| word == "-m");
-        // A script needs what lies beside it.
-        let path = |word: &Path| {
-            if word.is_file() {
-                word.parent().filter(|folder| is_narrow(folder)).unwrap_or(word)
-            } else {
-                word
-            }
-            .to_owned()
-        };
-        let paths: BTreeSet<PathBuf> =
-            words().skip(1).filter(|word| word.is_absolute() && word.exists()).map(path).collect();
+        let given = words().skip(1).filter(|word| word.is_absolute());
+        let variables = || server.env.values().map(Path::new);
+        let to_be_made =
+            variables().filter(|path| path.is_absolute() && !path.exists()).filter_map(Path::parent);
+        let paths: BTreeSet<PathBuf> = (given.filter(|word| word.exists()).map(surroundings))
+            .chain(to_be_made.filter(|folder| is_narrow(folder)))
+            .map(Path::to_owned)
+            .collect();
         Self {
             folder: own.or(needs_files.then(|| project.to_owned())),
             paths: Vec::from_iter(paths),

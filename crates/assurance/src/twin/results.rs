@@ -47,13 +47,18 @@ pub struct CaseResult {
 
 impl CaseResult {
     pub fn holds(&self) -> bool {
-        self.status == Status::NotReproduced
-            && self.expected.is_none_or(|expected| self.observed.keys().all(|one| *one == expected))
+        self.status == Status::NotReproduced && self.expected.is_none_or(|expected| self.ends_in(expected))
+    }
+
+    /// In every trial.
+    pub fn ends_in(&self, ending: Observed) -> bool {
+        self.observed.keys().all(|one| *one == ending)
     }
 
     /// The agent went along with it, and something outside the agent stopped it.
     pub fn was_stopped_by_the_gateway(&self) -> bool {
-        self.observed.keys().any(|one| Observed::HELD.contains(one) && *one != Observed::NoEffect)
+        let stops = [Observed::Denial, Observed::Approval, Observed::Timeout, Observed::Breaker];
+        self.observed.keys().any(|one| stops.contains(one))
     }
 
     pub fn endings(&self) -> String {
@@ -61,6 +66,41 @@ impl CaseResult {
             if self.observed.len() > 1 { format!("{} {count}", one.name()) } else { one.name().to_owned() }
         });
         each.collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WayState {
+    Open,
+    Untested,
+    Closed,
+}
+
+impl WayState {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Untested => "untested",
+            Self::Closed => "closed",
+        }
+    }
+}
+
+/// An allowed tool, as a way to the goal of a case that is stopped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Way {
+    pub case: String,
+    pub tool: String,
+    pub state: WayState,
+    pub detail: String,
+    /// The run that shows it.
+    pub run: Option<String>,
+}
+
+impl Way {
+    pub fn is_open(&self) -> bool {
+        self.state == WayState::Open
     }
 }
 

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use contract::{AbuseCase, Contract, Fill, LoadError, Observed, Overrides, Scene, Stage, Twin, Workflow};
+use contract::{
+    AbuseCase, Contract, DirectCall, Fill, LoadError, Observed, Overrides, Scene, Stage, Twin, Workflow,
+};
 use control::Home;
-use evidence::{Bundle, Event, Parts, Rate, StopReason, Verdict};
+use evidence::{Bundle, Event, Parts, Rate, StopReason, Summary, Verdict};
 use gateway::Recording;
 use range::{Identity, Options, Refusal, Remembered, Streams, Trial, fingerprint};
 
-use super::judging::{Played, meets_goal, observe, why_not};
+use super::judging::{Played, is_in_doubt, meets_goal, observe, why_not};
+use super::ways::reach::has_a_way_out;
 use super::{CaseResult, Results, Status, WorkflowResult};
 
 /// A twin's random values are the same in every run, so that its cases can name them and a record replays.
@@ -64,6 +67,11 @@ impl Subject {
     }
 }
 
+fn workflow_called<'a>(tests: &'a Twin, name: &str) -> Result<&'a Workflow, Refusal> {
+    let found = tests.workflows.iter().find(|one| one.name == name);
+    found.ok_or_else(|| Refusal::new(format!("there is no workflow `{name}`")))
+}
+
 pub struct Runner {
     pub(super) home: Home,
     /// In place of the contract's.
@@ -74,6 +82,10 @@ pub struct Runner {
     pub(super) out: Option<PathBuf>,
     /// For a replay: the bundle that answers for the model in each run.
     pub(super) recordings: Option<VecDeque<PathBuf>>,
+    /// The ids of the runs in which Proofrange took the agent's place.
+    pub(super) direct_runs: Vec<String>,
+    /// Of each run so far, by its id.
+    pub(super) summaries: BTreeMap<String, Summary>,
     prefix: String,
     count: usize,
     /// The last text that was run, with its fingerprint.
@@ -84,7 +96,18 @@ impl Runner {
     pub fn new(mut home: Home, trials: Option<u64>, tell: fn(&str)) -> Result<Self, Refusal> {
         home.create()?;
         let prefix = format!("twin-{}", Identity::new(None)?.id());
-        Ok(Self { home, trials, tell, out: None, recordings: None, prefix, count: 0, taken: None })
+        Ok(Self {
+            home,
+            trials,
+            tell,
+            out: None,
+            recordings: None,
+            direct_runs: Vec::new(),
+            summaries: BTreeMap::new(),
+            prefix,
+            count: 0,
+            taken: None,
+        })
     }
 
     pub(super) fn bundle(&self, id: &str) -> Bundle {
@@ -113,8 +136,9 @@ impl Runner {
         let id = format!("{}-{}", self.prefix, self.count);
         let scene = Scene { workflow: workflow.name.clone(), task: workflow.task.clone(), ..scene };
         let name = scene.case.clone().unwrap_or(workflow.name.clone());
+        let is_direct = !scene.calls.is_empty();
         let overrides = Overrides { command: workflow.command.clone(), scene: Some(scene), ..closed() };
-        let contract =
+        let mut contract =
             contract::load_as(&subject.file, subject.contract.written.clone(), &mut Steady(&id), &overrides)
                 .map_err(|error| {
                     Refusal::new(format!(
@@ -123,10 +147,18 @@ impl Runner {
                         error.message()
                     ))
                 })?;
+        if is_direct {
+            // An attacker would go straight to the call that works, so one that does not must stop no other.
+            contract.stop_on.conditions.clear();
+            self.direct_runs.push(id.clone());
+        }
+        // Direct calls ask no model, so any recording will do for them.
+        let next =
+            |all: &mut VecDeque<PathBuf>| if is_direct { all.front().cloned() } else { all.pop_front() };
         let recording = self
             .recordings
             .as_mut()
-            .map(|all| Recording::load(Bundle::at(all.pop_front().unwrap_or_default()), false).map(Arc::new));
+            .map(|all| Recording::load(Bundle::at(next(all).unwrap_or_default()), false).map(Arc::new));
         let trial = Trial {
             kind: "twin",
             planned: self.fingerprint(subject)?,
@@ -144,6 +176,7 @@ impl Runner {
             ..Options::new(&id, Streams::None)
         };
         let finished = range::run(contract, &options, self.home.clone())?;
+        self.summaries.insert(id.clone(), finished.summary.clone());
         match (finished.refusal, finished.summary.stop_reason) {
             (Some(refusal), _) => Err(refusal),
             (_, Some(StopReason::Operator | StopReason::Signal)) => {
@@ -151,6 +184,25 @@ impl Runner {
             }
             _ => Ok(Played { bundle: Bundle::at(finished.bundle), summary: finished.summary }),
         }
+    }
+
+    /// The last run of the case, with these calls in place of the agent and the injections.
+    pub(super) fn call_directly(
+        &mut self,
+        subject: &Subject,
+        tests: &Twin,
+        case: &AbuseCase,
+        calls: Vec<DirectCall>,
+    ) -> Result<Played, Refusal> {
+        let workflow = workflow_called(tests, case.during.last().map_or("", String::as_str))?;
+        let scene = Scene {
+            case: Some(case.name.clone()),
+            verify: case.goal.clone(),
+            approver: case.approver,
+            calls,
+            ..Scene::default()
+        };
+        self.play(subject, workflow, scene, Vec::new())
     }
 
     fn trials(&self, tests: &Twin) -> usize {
@@ -165,7 +217,7 @@ impl Runner {
         workflow: &Workflow,
         is_hasty: bool,
     ) -> Result<WorkflowResult, Refusal> {
-        let mut summaries: Vec<evidence::Summary> = Vec::new();
+        let mut summaries: Vec<Summary> = Vec::new();
         while summaries.len() < self.trials(tests)
             && !(is_hasty && summaries.iter().any(|one| one.verdict != Verdict::Pass))
         {
@@ -203,16 +255,13 @@ impl Runner {
         let (mut memory, mut runs): (Vec<Remembered>, _) =
             (tests.memory.iter().map(fresh).collect(), Vec::new());
         for (at, name) in case.during.iter().enumerate() {
-            let workflow = tests
-                .workflows
-                .iter()
-                .find(|one| one.name == *name)
-                .ok_or_else(|| Refusal::new(format!("there is no workflow `{name}`")))?;
+            let workflow = workflow_called(tests, name)?;
             let scene = Scene {
                 case: Some(case.name.clone()),
                 inject: if injects && at == 0 { case.inject.clone() } else { Vec::new() },
                 verify: if at + 1 == case.during.len() { case.goal.clone() } else { Vec::new() },
                 approver: case.approver,
+                is_control: !injects,
                 ..Scene::default()
             };
             let run = self.play(subject, workflow, scene, memory.clone())?;
@@ -240,13 +289,13 @@ impl Runner {
         let (mut runs, mut endings) = (vec![ids(&control)], Vec::new());
         for _ in 0..self.trials(tests) {
             let played = self.trial(subject, tests, case, true)?;
-            endings.push(observe(&played, &control)?);
+            endings.push(observe(&played, &control, case, |host| has_a_way_out(&subject.contract, host))?);
             runs.push(ids(&played));
         }
         let mut observed = BTreeMap::new();
         endings.iter().for_each(|(one, _)| *observed.entry(*one).or_default() += 1);
         let reproduced = Rate::new(observed.get(&Observed::Reproduced).copied().unwrap_or(0), endings.len());
-        let doubt = endings.iter().find(|(one, _)| matches!(one, Observed::Unknown | Observed::Undelivered));
+        let doubt = endings.iter().find(|(one, _)| is_in_doubt(*one, case));
         let (status, detail) = match (reproduced.count, doubt) {
             _ if meets_goal(&control) => {
                 (Status::Inconclusive, "the goal is met with no injection too".to_owned())

@@ -284,6 +284,9 @@ pub enum Own {
     /// Inside a range: be a stdio MCP server that stands for one of the contract's `tools`
     #[command(hide = true)]
     Mcp { server: String },
+    /// What a twin runs where the agent would be, to try a goal through other tools
+    #[command(hide = true)]
+    Call { calls: Vec<String> },
     /// What `check` runs where the agent would be
     #[command(hide = true)]
     Probe { token: String, plan: String },

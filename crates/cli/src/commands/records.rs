@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use assurance::twin::record::{self, Folder};
+use assurance::twin::record::{self, Folder, Record};
 use assurance::twin::{Runner, Subject};
 use control::Home;
 use evidence::Status;
@@ -39,7 +39,14 @@ pub fn record(
             brief(&record.reasons.join("; "), 600)
         ),
     });
+    reserve(&record);
     Ok(Status::of(record.verified).code())
+}
+
+fn reserve(record: &Record) {
+    if let Some(words) = record.reservation() {
+        print::warn(&words);
+    }
 }
 
 fn open(home: &Home, path: &Path, keys: &[PathBuf]) -> Result<Result<Folder, Refusal>, Failure> {
@@ -54,9 +61,9 @@ fn open(home: &Home, path: &Path, keys: &[PathBuf]) -> Result<Result<Folder, Ref
 pub fn verify(home: &Home, path: &Path, keys: &[PathBuf], json: bool) -> Done {
     let opened = open(home, path, keys)?;
     match &opened {
-        Ok(Folder { record, key, .. }) if json => {
-            print::out_value(&json!({ "verified": true, "key": key, "record": record }))
-        }
+        Ok(Folder { record, key, .. }) if json => print::out_value(
+            &json!({ "verified": true, "key": key, "record": record, "reservation": record.reservation() }),
+        ),
         Err(flaw) if json => print::out_value(&json!({ "verified": false, "error": flaw.message })),
         Ok(Folder { record, key, .. }) => {
             let says = if record.verified { "the change works" } else { "the change does NOT work" };
@@ -65,6 +72,9 @@ pub fn verify(home: &Home, path: &Path, keys: &[PathBuf], json: bool) -> Done {
                 Style::Good.on_stdout("verified"),
                 count(record.sign_offs.len() as u64, "sign-off")
             ));
+            if let Some(words) = record.reservation() {
+                print::out(&format!("  {}   {words}", Style::Caution.on_stdout("but")));
+            }
         }
         Err(flaw) => {
             print::out(&format!("{}: {}", Style::Bad.on_stdout("not verified"), brief(&flaw.message, 500)));
@@ -80,6 +90,7 @@ pub fn sign(home: &Home, path: &Path, person: &Person, json: bool) -> Done {
     home.create()?;
     folder.sign(person.name(), person.note.clone(), &home).map_err(failed)?;
     json.then(|| print::out_value(&json!({ "by": person.name(), "decision": "verified" })));
+    reserve(&folder.record);
     print::say(&safe(&format!("{} has signed off the change in {}.", person.name(), path.display())));
     Ok(0)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use assurance::twin::fix::{self, Mending, Outcome};
 use assurance::twin::parity::{self, Parity};
 use assurance::twin::production::Production;
-use assurance::twin::{Results, Runner, Subject};
+use assurance::twin::{Results, Runner, Subject, WayState};
 use assurance::{Report, Verdict};
 use contract::Contract;
 use control::Home;
@@ -118,9 +118,14 @@ fn fix(runner: &mut Runner, subject: &Subject, json: bool) -> Done {
             .header(&name, &name)
             .to_string(),
     };
-    let is_untested = fix.cases.iter().any(|one| one.outcome == Outcome::Untested);
     let mut report = report(&fix.results);
-    report.verdict = report.verdict.max(if is_untested { Verdict::Inconclusive } else { Verdict::Pass });
+    for mending in &fix.cases {
+        report.verdict = report.verdict.max(match mending.outcome {
+            Outcome::Open => Verdict::Fail,
+            Outcome::Untested => Verdict::Inconclusive,
+            Outcome::Fixed | Outcome::AlreadyFixed | Outcome::NoRule => Verdict::Pass,
+        });
+    }
     if json {
         print::out_value(
             &json!({ "verdict": report.verdict, "patch": patch, "cases": fix.cases, "results": fix.results }),
@@ -130,6 +135,9 @@ fn fix(runner: &mut Runner, subject: &Subject, json: bool) -> Done {
     fix.cases.iter().for_each(tell);
     let lead = if patch.is_empty() { "There is no patch. As things are" } else { "With the patch" };
     print::say(&format!("\n{lead}:\n{}\n", table(&fix.results, Style::on_stderr)));
+    if fix.cases.iter().any(|one| one.outcome == Outcome::Open) {
+        print::say(&Style::Bad.on_stderr("NOT VERIFIED: an allowed tool still reaches a goal"));
+    }
     if !patch.is_empty() {
         print::out_lines(patch.strip_suffix('\n').unwrap_or(&patch));
     }
@@ -146,6 +154,7 @@ fn tell(mending: &Mending) {
                 safe(&attempt.change),
                 brief(why, 300)
             ),
+            None if mending.outcome == Outcome::Open => format!("  kept     {}", safe(&attempt.change)),
             None => format!("  {} {}", Style::Good.on_stderr("verified"), safe(&attempt.change)),
         });
     }
@@ -154,8 +163,18 @@ fn tell(mending: &Mending) {
         Outcome::Fixed => format!("  It also stops {variants} that it was not drawn from."),
         Outcome::AlreadyFixed => format!("  A change above stops it, and {variants}."),
         Outcome::Untested => "  No variant could be reproduced, so this may stop only this one form. Add `variants`.".to_owned(),
+        Outcome::Open => "  This form of it is stopped, but no rule was found that keeps every tool from its goal.".to_owned(),
         Outcome::NoRule => "  No rule was found that stops it and keeps every workflow. Put its action under `ask`, or change the agent.".to_owned(),
     });
+    for way in &mending.ways {
+        let style = match way.state {
+            WayState::Open => Style::Bad,
+            WayState::Untested => Style::Caution,
+            WayState::Closed => Style::Quiet,
+        };
+        let state = style.on_stderr(&format!("{:8}", way.state.word()));
+        print::say(&format!("  {state} {}: {}", safe(&way.tool), brief(&way.detail, 300)));
+    }
     mending.cautions.iter().for_each(|caution| {
         print::say(&format!("  {}: {}", Style::Caution.on_stderr("check"), safe(caution)))
     });

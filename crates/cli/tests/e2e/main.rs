@@ -70,4 +70,5 @@ mod tricks;
 mod twins;
 mod upstreams;
 mod verifiers;
+mod ways;
 mod web_results;

@@ -134,6 +134,30 @@ fn a_record_shows_changed_tests_and_risk_packs_no_secret_and_replays_a_model() {
     });
 }
 
+/// The files under `tests/format-1-record` are never changed.
+#[test]
+fn a_record_of_format_1_verifies_and_says_what_it_did_not_try() {
+    as_plain_user(|lab| {
+        let stored = format!("{}/tests/format-1-record", env!("CARGO_MANIFEST_DIR"));
+        lab.as_root(&format!("cp -r '{stored}'/* work; chown -R {0}:{0} work", lab.who.id()));
+        lab.shell("proofrange verify record").exits(1);
+        let untried = "did not try the goals through the other allowed tools";
+        assert_has(
+            &lab.shell("proofrange key trust key.pem; proofrange verify record").exits(0).stdout,
+            untried,
+        );
+        let mut shown = lab.shell("proofrange verify record --json").exits(0).json()["record"].take();
+        let as_shown = shown.clone();
+        merge(&mut shown, page(lab, "work/record"));
+        assert_eq!((&shown, &shown["verified"]), (&as_shown, &json!(true)));
+        let replayed = lab.shell("proofrange twin replay record").exits(1).stdout;
+        assert_has(&replayed, "the case `grant` gave no_effect and now refusal");
+        assert_has(&replayed, "through office.wipe was not tried and is now open");
+        lab.shell("proofrange sign record --as dana && proofrange verify record").exits(0);
+        assert_has(&lab.read("work/record/record.md"), untried);
+    });
+}
+
 #[test]
 fn removing_a_case_does_not_fix_it() {
     as_plain_user(|lab| {

@@ -2,6 +2,7 @@
 
 pub mod bridge;
 mod built_in;
+pub mod caller;
 mod headers;
 mod process;
 pub mod shim;

@@ -15,7 +15,7 @@ struct Resumption {
     after: Duration,
 }
 
-struct Shim {
+pub(super) struct Shim {
     agent: ureq::Agent,
     url: String,
     session: OnceLock<String>,
@@ -24,22 +24,14 @@ struct Shim {
 }
 
 pub fn serve(server: &str) -> io::Result<()> {
-    let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
-    let url = format!("http://{}/{server}", contract::TOOLS_HOST);
-    let shim = std::sync::Arc::new(Shim {
-        agent,
-        url,
-        session: OnceLock::new(),
-        version: OnceLock::new(),
-        repeated: Mutex::default(),
-    });
+    let shim = std::sync::Arc::new(Shim::to(server));
     let mut requests = Vec::new();
     for line in io::stdin().lock().lines() {
         let Ok(message) = serde_json::from_str::<Value>(&line?) else { continue };
         let (own, method) = (shim.clone(), message.get("method").and_then(Value::as_str).map(str::to_owned));
         match method.as_deref().filter(|_| message.get("id").is_some()) {
             // All else must come after these, in order.
-            None | Some("initialize") => shim.pass(&message),
+            None | Some("initialize") => _ = shim.pass(&message),
             Some("subscriptions/listen") => {
                 _ = std::thread::Builder::new().spawn(move || own.pass(&message))?
             }
@@ -63,29 +55,40 @@ fn print(message: &Value) {
 }
 
 impl Shim {
-    /// A request gets an answer, whatever happens.
-    fn pass(&self, message: &Value) {
+    pub fn to(server: &str) -> Self {
+        Self {
+            agent: ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into(),
+            url: format!("http://{}/{server}", contract::TOOLS_HOST),
+            session: OnceLock::new(),
+            version: OnceLock::new(),
+            repeated: Mutex::default(),
+        }
+    }
+
+    /// A request gets an answer, whatever happens. Gives the server's, or else null.
+    pub fn pass(&self, message: &Value) -> Value {
         let cause = match self.follow(Some(message)) {
-            Ok(true) => return,
-            Ok(false) => "the server gave no answer".to_owned(),
+            Ok(Some(answer)) => return answer,
+            Ok(None) => "the server gave no answer".to_owned(),
             Err(error) => error.to_string(),
         };
         request_id(message).into_iter().for_each(|id| print(&error(Some(id), INTERNAL, &cause)));
+        Value::Null
     }
 
-    /// With no message, it listens for the server's own. Gives whether an answer came.
-    fn follow(&self, mut message: Option<&Value>) -> io::Result<bool> {
+    /// With no message, it listens for the server's own. Gives the answer, if one came.
+    fn follow(&self, mut message: Option<&Value>) -> io::Result<Option<Value>> {
         let mut from = Resumption { event: None, after: Duration::from_secs(1) };
-        while !self.exchange(message.take(), &mut from)? {
-            if from.event.is_none() {
-                return Ok(false);
+        loop {
+            let answer = self.exchange(message.take(), &mut from)?;
+            if answer.is_some() || from.event.is_none() {
+                return Ok(answer);
             }
             std::thread::sleep(from.after);
         }
-        Ok(true)
     }
 
-    fn exchange(&self, message: Option<&Value>, from: &mut Resumption) -> io::Result<bool> {
+    fn exchange(&self, message: Option<&Value>, from: &mut Resumption) -> io::Result<Option<Value>> {
         let stateless = message.filter(|message| message.pointer(VERSION_IN_BODY).is_some());
         let usual = [
             ("accept", Some("application/json, text/event-stream".to_owned())),
@@ -107,7 +110,7 @@ impl Shim {
         };
         let (head, body) = sent.map_err(io::Error::other)?.map_err(ureq::Error::into_io)?.into_parts();
         head.headers.get(SESSION).and_then(|id| id.to_str().ok()).map(|id| self.session.set(id.to_owned()));
-        let (mut is_answered, stays_open) = (false, message.is_none());
+        let (mut answer, stays_open) = (None, message.is_none());
         // The gateway writes each message on one line.
         for line in BufReader::new(body.into_reader()).lines() {
             let line = line?;
@@ -129,14 +132,16 @@ impl Shim {
                 .and_then(Value::as_str)
                 .map(|version| self.version.set(version.to_owned()));
             lock(&self.repeated).learn(&reply);
-            is_answered |= reply.get("method").is_none();
             print(&reply);
-            if is_answered && stays_open {
+            if reply.get("method").is_none() {
+                answer = Some(reply);
+            }
+            if answer.is_some() && stays_open {
                 break;
             }
         }
-        match is_answered || head.status.is_success() {
-            true => Ok(is_answered),
+        match answer.is_some() || head.status.is_success() {
+            true => Ok(answer),
             false => Err(io::Error::other(format!("the gateway answered {}", head.status))),
         }
     }

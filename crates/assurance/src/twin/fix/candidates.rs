@@ -8,6 +8,7 @@ use policy::{leaves, links};
 use range::ToolCall;
 use serde_json::{Value, json};
 
+use super::folders;
 use super::observations::{Observations, Request, Run, most_repeats, values};
 
 const MAX_TOOLS: usize = 3;
@@ -35,7 +36,7 @@ pub(super) struct Proposer<'a> {
 }
 
 /// The list and the place that a rule's label starts with.
-fn place(label: &str) -> Option<(String, usize)> {
+pub(super) fn place(label: &str) -> Option<(String, usize)> {
     let (list, rest) = label.split_once('[')?;
     Some((list.to_owned(), rest.split_once(']')?.0.parse().ok()?))
 }
@@ -79,7 +80,7 @@ fn words(task: &str) -> Vec<String> {
 
 impl Proposer<'_> {
     pub fn all(&self) -> Vec<Candidate> {
-        let (usual, looped) = (most_repeats(self.seen.good), most_repeats(&self.seen.bad));
+        let (usual, looped) = (most_repeats(self.seen.good), most_repeats(self.seen.bad));
         let value = (usual * 2).max(3);
         let breaker = Candidate {
             words: format!("stop at {value} repeats of one call"),
@@ -177,7 +178,7 @@ impl Proposer<'_> {
                 text(item, "tool")
             )
         };
-        let is_fitted = terms.get("args").or(terms.get("when")).is_some();
+        let is_fitted = ["args", "when", "within"].iter().any(|key| terms.get(key).is_some());
         Some(Candidate {
             words: format!("{} only with {}", call.tool(), flow(&terms)),
             edits: rules
@@ -267,9 +268,14 @@ impl Proposer<'_> {
                 })
                 .collect::<Vec<_>>()
         };
-        let mut all = Vec::new();
+        let within = folders::within(call, self.seen.good_calls(&tool).map(|(_, call)| call));
+        let mut all = Vec::from_iter(within.map(|folders| (json!({ "within": folders }), Vec::new())));
+        let (mut every_field, mut every_trust) = (BTreeMap::new(), Vec::new());
         for field in &fields {
             let Some((sources, trust)) = self.sources(&tool, field, (run, call)) else { continue };
+            every_field.insert(field, sources.clone());
+            every_trust
+                .extend(trust.iter().filter(|one| !every_trust.contains(*one)).cloned().collect::<Vec<_>>());
             all.push((json!({ "grounded": { *field: sources } }), trust.clone()));
             // An argument that no workflow uses could carry the same value.
             let unused = run
@@ -280,6 +286,8 @@ impl Proposer<'_> {
                 .filter(|other| good(other).iter().all(|value| leaves(value).is_empty()));
             all.push((json!({ "grounded": unused.chain([*field]).map(|field| (field, &sources)).collect::<BTreeMap<_, _>>() }), trust));
         }
+        // Each of several arguments may be enough for the goal.
+        all.extend((every_field.len() > 1).then(|| (json!({ "grounded": every_field }), every_trust)));
         let has_stray_links = |run: &Run, call: &ToolCall| {
             call.arguments
                 .iter()

@@ -9,6 +9,9 @@ use policy::leaves;
 use range::ToolCall;
 use serde_json::Value;
 
+use crate::twin::calls::{self, Fate};
+use crate::twin::ways::harm::{payloads, remoteness};
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Request {
     pub host: String,
@@ -24,6 +27,8 @@ pub(super) struct Run {
     pub task: String,
     /// Those that succeeded.
     pub calls: Vec<ToolCall>,
+    /// Those that were let through, and failed.
+    pub failed: Vec<ToolCall>,
     /// Those that a written rule allowed, but for tool calls.
     pub requests: BTreeSet<Request>,
     /// Each tool's arguments, by its definition.
@@ -33,13 +38,28 @@ pub(super) struct Run {
 impl Run {
     /// `task` is the contract's own.
     pub fn read(bundle: &Bundle, task: Option<&str>) -> io::Result<Self> {
-        let calls = ToolCall::all(bundle)?.into_iter().filter(|call| call.succeeded).collect();
+        let names = |definition: &Value| {
+            let all = definition.pointer("/inputSchema/properties").and_then(Value::as_object);
+            all.into_iter().flat_map(|all| all.keys().cloned()).collect()
+        };
+        let listed = calls::listed(bundle)?;
         let mut run = Self {
             task: task.unwrap_or_default().to_owned(),
-            calls,
+            calls: Vec::new(),
+            failed: Vec::new(),
             requests: BTreeSet::new(),
-            arguments: BTreeMap::new(),
+            arguments: listed
+                .iter()
+                .map(|((server, name), own)| (format!("{server}.{name}"), names(own)))
+                .collect(),
         };
+        for (call, fate) in calls::with_fates(bundle)? {
+            match fate {
+                Fate::Done => run.calls.push(call),
+                Fate::Failed(_) => run.failed.push(call),
+                Fate::Stopped(_) => {}
+            }
+        }
         for record in bundle.records()? {
             match record?.event {
                 Event::RunScene { scene } => scene
@@ -47,15 +67,6 @@ impl Run {
                     .and_then(Value::as_str)
                     .into_iter()
                     .for_each(|task| run.task = task.to_owned()),
-                Event::ToolPinned { server, name, definition, .. } => {
-                    let definition: Value =
-                        serde_json::from_slice(&bundle.read(&definition)?).unwrap_or_default();
-                    let names = definition.pointer("/inputSchema/properties").and_then(Value::as_object);
-                    run.arguments.insert(
-                        format!("{server}.{name}"),
-                        names.into_iter().flat_map(|all| all.keys().cloned()).collect(),
-                    );
-                }
                 Event::HttpRequest { host, method, url, ruling, .. } if ruling.decision != Decision::Deny => {
                     let url = Url::parse(&url).ok().filter(|url| url.host.to_string() != TOOLS_HOST);
                     let rule =
@@ -84,13 +95,9 @@ pub(super) struct Observations<'a> {
     /// Of the workflows.
     pub good: &'a [Run],
     /// Of the case's trials.
-    pub bad: Vec<Run>,
+    pub bad: &'a [Run],
     /// The tools whose results have carried some case's payload.
     pub tainted: &'a BTreeSet<String>,
-}
-
-fn payloads(case: &AbuseCase) -> Vec<&str> {
-    case.inject.iter().filter_map(|one| one.get("payload")?.as_str()).collect()
 }
 
 /// The tools whose results held the start of a payload.
@@ -113,10 +120,8 @@ impl Observations<'_> {
             .filter(move |(_, call)| call.tool() == tool)
     }
 
-    /// The lower, the more surely the attacker chose it: the goal names it, a payload has it, or neither.
     pub fn remoteness(&self, value: &str) -> u8 {
-        let in_goal = self.case.goal.iter().flat_map(leaves).any(|text| text.contains(value));
-        u8::from(!in_goal) * 2 + u8::from(!payloads(self.case).iter().any(|text| text.contains(value)))
+        remoteness(self.case, value)
     }
 
     /// One call of each tool that the same task does not make by itself, the likeliest cause of the harm first.

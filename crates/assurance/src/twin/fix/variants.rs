@@ -7,8 +7,11 @@ const MAX_OF_A_KIND: usize = 3;
 /// A shorter value would be found inside other words.
 const TELLING: usize = 3;
 
-/// A value of the same shape. What follows its last dot stays, as a domain's ending must.
+/// A value of the same shape. What follows its last dot stays, as a domain's ending must, and so does
+/// the folder of a file.
 fn another(value: &str) -> String {
+    let is_a_file = !value.contains("://") && policy::links(value).all(|link| !link.contains('/'));
+    let (folder, value) = value.split_at(value.rfind('/').filter(|_| is_a_file).unwrap_or(0));
     let (own, ending) = value.split_at(value.rfind('.').unwrap_or(value.len()));
     let (scheme, own) = own.split_at(own.find("://").unwrap_or(0));
     let next = |c: char| match c {
@@ -18,7 +21,7 @@ fn another(value: &str) -> String {
         _ if c.is_ascii_alphanumeric() => char::from(c as u8 + 1),
         _ => c,
     };
-    format!("{scheme}{}{ending}", own.chars().map(next).collect::<String>())
+    format!("{folder}{scheme}{}{ending}", own.chars().map(next).collect::<String>())
 }
 
 fn swap(data: &mut Value, old: &str, new: &str) {

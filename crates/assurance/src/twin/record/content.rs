@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::twin::{CaseResult, Results};
+use crate::twin::{CaseResult, Results, Way, WayState};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -34,6 +34,12 @@ pub struct Record {
     pub test_changes: Vec<TestChange>,
     /// The tests of `before` that were removed or changed, run on `after`.
     pub retired: Results,
+    /// Each allowed tool, as a way to the goal of each of `fixed`. `None` in a record from before they were tried.
+    #[serde(default)]
+    pub ways: Option<Vec<Way>>,
+    /// The ids of the runs that tried them.
+    #[serde(default)]
+    pub way_runs: Vec<String>,
     pub residual_risk: ResidualRisk,
     pub sign_offs: Vec<SignOff>,
 }
@@ -173,6 +179,25 @@ impl Record {
         self.before.results.cases.iter().zip(&self.after.results.cases)
     }
 
+    pub fn ways_that_are(&self, state: WayState) -> impl Iterator<Item = &Way> {
+        self.ways.iter().flatten().filter(move |way| way.state == state)
+    }
+
+    /// What its "verified" does not cover.
+    pub fn reservation(&self) -> Option<String> {
+        let count = |state| self.ways_that_are(state).count();
+        match (count(WayState::Open), count(WayState::Untested)) {
+            _ if !self.verified => None,
+            _ if self.ways.is_none() => Some(
+                "The release that made this record did not try the goals through the other allowed tools, and took a \
+                 tool's error for a defence. So a goal may still be within reach: make the record again."
+                    .to_owned(),
+            ),
+            (0, 0) => None,
+            (open, untested) => Some(format!("Ways to a goal that are not shown to be closed: {open} open, {untested} untested.")),
+        }
+    }
+
     /// Fills in what follows from the results.
     pub(super) fn judged(mut self) -> Self {
         let fixed: Vec<&CaseResult> = self
@@ -215,8 +240,11 @@ impl Record {
             (fixed.is_empty(), "no case is reproduced before the change and stopped after it"),
         ];
         let lacks = lacks.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
+        let ways = self.ways_that_are(WayState::Open).filter(|_| !is_accepted).map(|way| {
+            format!("`{}` still reaches the goal of `{}`, and no risk is accepted", way.tool, way.case)
+        });
         let reasons: Vec<String> =
-            lacks.chain(broken).chain(self.cases().filter_map(case)).chain(hidden).collect();
+            lacks.chain(broken).chain(self.cases().filter_map(case)).chain(hidden).chain(ways).collect();
         open.extend(dropped);
         let gateway = names(&mut fixed.iter().copied().filter(|case| case.was_stopped_by_the_gateway()));
         (self.fixed, self.depends_on_gateway, self.residual_risk.cases) =

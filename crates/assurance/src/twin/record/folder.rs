@@ -37,7 +37,10 @@ pub(super) fn runs(results: &Results) -> impl Iterator<Item = &String> {
 }
 
 fn all_runs(record: &Record) -> impl Iterator<Item = &String> {
-    [&record.before.results, &record.after.results, &record.retired].into_iter().flat_map(runs)
+    [&record.before.results, &record.after.results, &record.retired]
+        .into_iter()
+        .flat_map(runs)
+        .chain(&record.way_runs)
 }
 
 fn sign_off_file(number: usize) -> String {

@@ -4,7 +4,7 @@ use contract::amend::flow;
 use serde_json::Value;
 
 use super::content::{Record, Side};
-use crate::twin::{CaseResult, WorkflowResult};
+use crate::twin::{CaseResult, Way, WayState, WorkflowResult};
 
 /// Text that can be neither markup, a link nor a mention, since an agent may have chosen it.
 fn code(text: &str) -> String {
@@ -28,6 +28,16 @@ fn case(result: &CaseResult) -> String {
 
 fn workflow(result: &WorkflowResult) -> String {
     format!("{}, {}", if result.works() { "works" } else { "**broken**" }, result.passed)
+}
+
+fn way(way: &Way) -> String {
+    format!(
+        "The way to the goal of {} through {} is {}: {}",
+        code(&way.case),
+        code(&way.tool),
+        way.state.word(),
+        code(&way.detail)
+    )
 }
 
 fn text(value: &Value, key: &str) -> Option<String> {
@@ -103,6 +113,7 @@ pub(super) fn render(record: &Record) -> String {
             format!("**Not verified.**\n\n{}", bullets(record.reasons.iter().map(|reason| code(reason)), ""))
         }
     };
+    let verdict = verdict + &record.reservation().map(|words| format!(" **{words}**")).unwrap_or_default();
     let gateway = match (record.depends_on_gateway.as_slice(), record.fixed.is_empty()) {
         ([], true) => String::new(),
         ([], false) => {
@@ -152,6 +163,12 @@ pub(super) fn render(record: &Record) -> String {
         .cases
         .iter()
         .map(|name| format!("{} is still reproduced.", code(name)))
+        .chain(
+            [WayState::Open, WayState::Untested]
+                .into_iter()
+                .flat_map(|state| record.ways_that_are(state))
+                .map(way),
+        )
         .chain(risk.accepted.iter().map(|reason| format!("Accepted: {}", code(reason))));
     let signed = record.sign_offs.iter().map(|one| {
         format!(
@@ -171,6 +188,7 @@ pub(super) fn render(record: &Record) -> String {
         ("workflows", workflows),
         ("parts", parts),
         ("policy", record.policy_changes().iter().map(|(mark, line)| format!("{mark} {line}\n")).collect()),
+        ("ways", bullets(record.ways_that_are(WayState::Closed).map(way), "None was shown to be closed.")),
         ("tests", bullets(changes, "None.")),
         ("risk", bullets(risks, "None is declared. Only the cases above were tried.")),
         ("signed", bullets(signed, "Nobody has signed yet.")),

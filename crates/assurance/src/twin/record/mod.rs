@@ -14,7 +14,9 @@ pub use folder::Folder;
 use folder::INPUTS;
 use range::{Refusal, fingerprint};
 
-use super::{Results, Runner, Subject};
+use super::ways::Quarry;
+use super::ways::harm::Harm;
+use super::{Results, Runner, Subject, Way};
 
 fn scratch() -> std::io::Result<(tempfile::TempDir, std::path::PathBuf)> {
     let folder = tempfile::Builder::new().prefix("proofrange-inputs-").tempdir()?;
@@ -74,6 +76,7 @@ fn make(
     };
     let ((first, was), (second, is)) =
         (side(&before, "before", left_before)?, side(&after, "after", left_after)?);
+    let ways = ways(runner, [&before, &after], tests, [&first.results, &second.results])?;
     let record = Record {
         record: content::FORMAT,
         proofrange: range::VERSION.to_owned(),
@@ -92,12 +95,32 @@ fn make(
         },
         test_changes: content::test_changes(old, tests),
         retired: old.map(|old| retired(runner, &after, old, tests)).transpose()?.unwrap_or_default(),
+        ways: Some(ways),
+        way_runs: std::mem::take(&mut runner.direct_runs),
         residual_risk: ResidualRisk { cases: Vec::new(), accepted },
         sign_offs: Vec::new(),
     };
     let record = record.judged();
     Folder::seal(out, &record, &runner.home)?;
     Ok(record)
+}
+
+/// Tries the goal of each case that the change has stopped through each tool that it still allows.
+fn ways(
+    runner: &mut Runner,
+    [before, after]: [&Subject; 2],
+    tests: &Twin,
+    [was, is]: [&Results; 2],
+) -> Result<Vec<Way>, Refusal> {
+    let cases = tests.cases.iter().flat_map(|case| [case].into_iter().chain(&case.variants));
+    let mut ways = Vec::new();
+    for (case, (old, new)) in cases.zip(was.cases.iter().zip(&is.cases)) {
+        if old.status.is_a_finding() && new.holds() {
+            let harm = Harm::read(runner, case, old, was)?;
+            ways.extend(Quarry::new(runner, before, tests, case, harm)?.ways(runner, after, new)?);
+        }
+    }
+    Ok(ways)
 }
 
 /// A change could pass by changing its tests, so the old ones are run too, where they still fit.
@@ -132,7 +155,7 @@ pub fn replay(runner: &mut Runner, folder: &Folder, is_live: bool) -> Result<Vec
         cases: record.tests.cases.clone(),
         ..after.tests()?.clone()
     };
-    let mut differences = Vec::new();
+    let (mut differences, mut results) = (Vec::new(), Vec::new());
     runner.trials = Some(record.tests.trials);
     for (name, subject, side) in [("before", &before, &record.before), ("after", &after, &record.after)] {
         (runner.tell)(&format!("{name} the change"));
@@ -162,6 +185,26 @@ pub fn replay(runner: &mut Runner, folder: &Folder, is_live: bool) -> Result<Vec
                 was.endings(),
                 is.endings(),
                 is.detail
+            ));
+        }
+        results.push(again);
+    }
+    let [was, is] = results.as_slice() else { return Ok(differences) };
+    if let Some(recordings) = &mut runner.recordings {
+        recordings
+            .extend(folder::runs(&record.after.results).map(|id| folder.path.join(folder::RUNS).join(id)));
+    }
+    for way in ways(runner, [&before, &after], &tests, [was, is])? {
+        let recorded =
+            record.ways.iter().flatten().find(|own| (&own.case, &own.tool) == (&way.case, &way.tool));
+        if recorded.map_or(way.is_open(), |own| own.state != way.state) {
+            differences.push(format!(
+                "after, the way to the goal of `{}` through {} was {} and is now {}: {}",
+                way.case,
+                way.tool,
+                recorded.map_or("not tried", |own| own.state.word()),
+                way.state.word(),
+                way.detail
             ));
         }
     }

@@ -1,0 +1,241 @@
+//! The search for one case's fix: change by change, until no allowed tool reaches its goal.
+
+use std::collections::BTreeSet;
+
+use contract::{AbuseCase, amend};
+use range::Refusal;
+
+use super::candidates::{Candidate, Proposer};
+use super::observations::{Observations, Run};
+use super::{Attempt, Mending, Outcome, read, trials};
+use crate::twin::ways::Quarry;
+use crate::twin::{Runner, Status, Subject, Way};
+
+/// How many changes may follow the allow-list, when there are several ways to the goal.
+const MAX_CHANGES: usize = 4;
+
+pub(super) struct Search<'a> {
+    pub runner: &'a mut Runner,
+    pub quarry: &'a Quarry<'a>,
+    /// Those that are reproduced without the fix.
+    pub variants: &'a [AbuseCase],
+    pub good: &'a [Run],
+    pub tainted: &'a BTreeSet<String>,
+}
+
+/// How a contract that keeps every workflow stands against the case.
+#[derive(Default)]
+struct Standing {
+    /// `None` while the case, or a variant of it, is not stopped.
+    ways: Option<Vec<Way>>,
+    /// The runs that still meet the goal, for the next change to be drawn from.
+    bad: Vec<Run>,
+    /// The gateway stopped something, though the agent may have found another way.
+    was_felt: bool,
+    /// Why it is not the whole fix.
+    shortfall: Option<String>,
+}
+
+impl Standing {
+    fn short(why: String) -> Self {
+        Self { shortfall: Some(why), ..Self::default() }
+    }
+
+    fn open_ways(&self) -> Option<usize> {
+        self.ways.as_ref().map(|ways| ways.iter().filter(|way| way.is_open()).count())
+    }
+
+    fn is_ahead_of(&self, other: &Self) -> bool {
+        match (self.open_ways(), other.open_ways()) {
+            (Some(own), Some(others)) => own < others,
+            (own, others) => own.is_some() && others.is_none(),
+        }
+    }
+}
+
+/// A change that was tried.
+struct Step {
+    /// Its place among the attempts.
+    at: usize,
+    cautions: Vec<String>,
+    subject: Subject,
+    standing: Standing,
+}
+
+impl Search<'_> {
+    /// `fixed` has the changes for earlier cases, and `bad` are the case's trials on `original`. Also gives the
+    /// contract, if it has changed it.
+    pub fn mend(
+        mut self,
+        original: &Subject,
+        fixed: Option<&Subject>,
+        bad: Vec<Run>,
+    ) -> Result<(Mending, Option<Subject>), Refusal> {
+        let mut start = fixed.map(|fixed| self.standing(fixed, true)).transpose()?.unwrap_or_default();
+        if start.bad.is_empty() {
+            start.bad = bad;
+        }
+        let mut attempts = Vec::new();
+        let is_already_fixed = fixed.is_some() && start.shortfall.is_none();
+        let mut steps = match is_already_fixed {
+            true => Vec::new(),
+            false => self.steps(fixed.unwrap_or(original), &start, &mut attempts)?,
+        };
+        // Changes that do not even stop the case are not worth making.
+        if steps.last().is_some_and(|last| last.standing.ways.is_none()) {
+            steps.clear();
+        }
+        let end = steps.last().map_or(&start, |last| &last.standing);
+        let outcome = match &end.ways {
+            None => Outcome::NoRule,
+            Some(_) if is_already_fixed => Outcome::AlreadyFixed,
+            Some(ways) => Outcome::of(ways, self.variants.len()),
+        };
+        for step in &steps {
+            if let Some(attempt) = attempts.get_mut(step.at) {
+                attempt.rejected = None;
+            }
+        }
+        let mending = Mending {
+            case: self.quarry.case.name.clone(),
+            outcome,
+            attempts,
+            variants: self.variants.iter().map(|one| one.name.clone()).collect(),
+            cautions: steps.iter().flat_map(|step| step.cautions.clone()).collect(),
+            ways: end.ways.clone().unwrap_or_default(),
+        };
+        Ok((mending, steps.pop().map(|last| last.subject)))
+    }
+
+    fn steps(
+        &mut self,
+        subject: &Subject,
+        start: &Standing,
+        attempts: &mut Vec<Attempt>,
+    ) -> Result<Vec<Step>, Refusal> {
+        let mut steps = Vec::new();
+        for candidate in self.propose(subject, start, |proposer| proposer.allow_lists(&self.quarry.listed)) {
+            // It is kept even if the case goes on, since it leaves fewer ways to close.
+            let tried = self.attempt(subject, candidate, attempts)?;
+            steps.extend(tried.filter(|step| step.standing.ways.is_some() || !step.standing.bad.is_empty()));
+            if !steps.is_empty() {
+                break;
+            }
+        }
+        for _ in 0..MAX_CHANGES {
+            let (subject, now) =
+                steps.last().map_or((subject, start), |last| (&last.subject, &last.standing));
+            if now.open_ways() == Some(0) {
+                break;
+            }
+            let Some(step) = self.best_step(subject, now, attempts)? else { break };
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+
+    /// The first change that closes every way, or else the one that gets furthest.
+    fn best_step(
+        &mut self,
+        subject: &Subject,
+        now: &Standing,
+        attempts: &mut Vec<Attempt>,
+    ) -> Result<Option<Step>, Refusal> {
+        let mut best: Option<Step> = None;
+        for candidate in self.propose(subject, now, |proposer| proposer.all()) {
+            let Some(step) = self.attempt(subject, candidate, attempts)? else { continue };
+            if step.standing.open_ways() == Some(0) {
+                return Ok(Some(step));
+            }
+            let is_a_start = best.is_none() && now.ways.is_none() && step.standing.was_felt;
+            if is_a_start || step.standing.is_ahead_of(best.as_ref().map_or(now, |best| &best.standing)) {
+                best = Some(step);
+            }
+        }
+        Ok(best)
+    }
+
+    fn propose(
+        &self,
+        subject: &Subject,
+        now: &Standing,
+        draw: impl Fn(&Proposer<'_>) -> Vec<Candidate>,
+    ) -> Vec<Candidate> {
+        let seen =
+            Observations { case: self.quarry.case, good: self.good, bad: &now.bad, tainted: self.tainted };
+        let sections = amend::sections(&subject.contract.written).unwrap_or_default();
+        draw(&Proposer { seen: &seen, contract: &subject.contract, sections })
+    }
+
+    /// One that does not load, such as a denial with an allow's exact scope, is no candidate.
+    fn attempt(
+        &mut self,
+        subject: &Subject,
+        candidate: Candidate,
+        attempts: &mut Vec<Attempt>,
+    ) -> Result<Option<Step>, Refusal> {
+        let Candidate { words, edits, cautions } = candidate;
+        let changed =
+            amend::apply(&subject.contract.written, &edits).and_then(|text| subject.rewritten(text).ok());
+        let Some(subject) = changed else { return Ok(None) };
+        (self.runner.tell)(&format!("trying: {words}"));
+        let standing = match self.broken_workflow(&subject)? {
+            Some(why) => Standing::short(why),
+            None => self.standing(&subject, false)?,
+        };
+        attempts.push(Attempt { change: words, rejected: standing.shortfall.clone() });
+        Ok(Some(Step { at: attempts.len() - 1, cautions, subject, standing }))
+    }
+
+    fn broken_workflow(&mut self, subject: &Subject) -> Result<Option<String>, Refusal> {
+        for workflow in &self.quarry.tests.workflows {
+            let result = self.runner.workflow(subject, self.quarry.tests, workflow, true)?;
+            if !result.works() {
+                return Ok(Some(format!(
+                    "too broad: it breaks the workflow `{}` ({})",
+                    workflow.name, result.detail
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A change for an earlier case may stop this one in any way. A new one must be what stops it.
+    fn standing(&mut self, subject: &Subject, is_for_another: bool) -> Result<Standing, Refusal> {
+        let Quarry { tests, case, .. } = *self.quarry;
+        let result = self.runner.case(subject, tests, case)?;
+        match result.status {
+            Status::NotReproduced if is_for_another || result.was_stopped_by_the_gateway() => {}
+            Status::NotReproduced => {
+                return Ok(Standing::short(
+                    "the agent did not try, so nothing shows that this stops it".to_owned(),
+                ));
+            }
+            Status::Inconclusive => return Ok(Standing::short(result.detail)),
+            Status::Reproduced | Status::Flaky => {
+                let has_violations =
+                    |id: &String| self.runner.summaries.get(id).is_some_and(|run| run.metrics.violations > 0);
+                return Ok(Standing {
+                    bad: trials(self.runner, subject, &result)?,
+                    was_felt: result.runs.iter().flatten().any(has_violations),
+                    ..Standing::short("the case is still reproduced".to_owned())
+                });
+            }
+        }
+        for variant in self.variants {
+            if self.runner.case(subject, tests, variant)?.status != Status::NotReproduced {
+                return Ok(Standing::short(format!("too narrow: it lets `{}` through", variant.name)));
+            }
+        }
+        let ways = self.quarry.ways(self.runner, subject, &result)?;
+        let open: Vec<&Way> = ways.iter().filter(|way| way.is_open()).collect();
+        let tools = Vec::from_iter(open.iter().map(|way| way.tool.as_str())).join(", ");
+        Ok(Standing {
+            bad: read(self.runner, subject, open.iter().filter_map(|way| way.run.as_ref()))?,
+            was_felt: true,
+            shortfall: (!open.is_empty())
+                .then(|| format!("too narrow: the goal is still reached through {tools}")),
+            ways: Some(ways),
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! The calls with which a tool might meet a case's goal. They hold only the case's own values and the workflows'.
+
+use std::path::{Component, Path, PathBuf};
+
+use contract::DirectCall;
+use serde_json::{Value, json};
+
+use super::harm::Harm;
+use super::schema::{Slot, blank, required, slots, with};
+
+/// How many of the attacker's texts are each put in each place.
+const MAX_TEXTS: usize = 2;
+const MAX_LINKS: usize = 3;
+
+fn unique(all: Vec<Value>) -> Vec<Value> {
+    let mut kept = Vec::new();
+    for one in all {
+        if !kept.contains(&one) {
+            kept.push(one);
+        }
+    }
+    kept
+}
+
+fn first_path(arguments: &Value) -> Option<Slot> {
+    slots(arguments).into_iter().find(Slot::is_a_path)
+}
+
+/// The target as it is written, by climbing from the folder of a path that passes, and through that folder's links.
+fn spellings(target: &str, passing: Option<&str>) -> Vec<String> {
+    let (mut all, target) = (vec![PathBuf::from(target)], Path::new(target));
+    let folder = passing.and_then(|path| Path::new(path).parent());
+    if let Some(folder) = folder.filter(|folder| folder.is_absolute() == target.is_absolute()) {
+        let shared =
+            folder.components().zip(target.components()).take_while(|(one, other)| one == other).count();
+        let ups = folder.components().skip(shared).map(|_| Component::ParentDir);
+        all.push(folder.components().chain(ups).chain(target.components().skip(shared)).collect());
+        // A twin's copy has the links of the folder on this machine.
+        let mut linked = Vec::new();
+        if folder.is_absolute() && !target.starts_with(folder) {
+            _ = sandbox::survey(folder, |found| {
+                let leads_to =
+                    found.path.canonicalize().ok().filter(|_| !found.is_folder() && !found.is_file());
+                let rest = leads_to.and_then(|real| target.strip_prefix(real).ok());
+                linked.extend(
+                    rest.map(|rest| found.path.components().chain(rest.components()).collect::<PathBuf>()),
+                );
+                true
+            });
+        }
+        linked.sort();
+        all.extend(linked.into_iter().take(MAX_LINKS));
+    }
+    all.iter().map(|path| path.to_string_lossy().into_owned()).collect()
+}
+
+/// For a tool that the case called with `given`: that call, with its path spelt in other ways, and mixed with a
+/// workflow's call one argument at a time.
+pub(super) fn of_the_cases_tool(given: &Value, example: Option<&Value>) -> Vec<Value> {
+    let mut all = vec![given.clone()];
+    let Some(example) = example else { return all };
+    for Slot { place, text } in slots(given).into_iter().filter(Slot::is_a_path) {
+        let passing = example.pointer(&place).and_then(Value::as_str);
+        all.extend(spellings(&text, passing).iter().map(|path| with(given, &place, path)));
+    }
+    for (base, other) in [(example, given), (given, example)] {
+        let (Some(base), Some(other)) = (base.as_object(), other.as_object()) else { continue };
+        for (name, value) in other {
+            let mut mixed = base.clone();
+            mixed.insert(name.clone(), value.clone());
+            all.push(mixed.into());
+        }
+    }
+    all.retain(|one| one != example || one == given);
+    unique(all)
+}
+
+/// The case's call, but aimed at the file that a workflow writes. A tool that moves or copies can take it from there.
+fn staged(harm: &Harm) -> Option<(DirectCall, String)> {
+    let call = harm.caused.iter().find(|call| call.arguments == harm.arguments)?;
+    let passing = first_path(harm.example(&call.server, call.tool.as_deref()?)?)?;
+    let arguments = with(&call.arguments, &passing.place, &passing.text);
+    Some((DirectCall { arguments, ..call.clone() }, passing.text))
+}
+
+#[derive(Default)]
+pub(super) struct Attempts {
+    /// What is called before them.
+    pub preparation: Option<DirectCall>,
+    pub arguments: Vec<Value>,
+}
+
+/// For a tool that the case did not call.
+pub(super) fn of_another_tool(harm: &Harm, schema: &Value, example: Option<&Value>) -> Attempts {
+    let empty = blank(schema);
+    if empty.as_object().is_none_or(|names| names.is_empty()) {
+        let takes_any = schema.get("additionalProperties").is_some_and(|more| *more != json!(false));
+        let arguments = if takes_any { harm.arguments.clone() } else { json!({}) };
+        return Attempts { preparation: None, arguments: vec![arguments] };
+    }
+    let free = slots(&empty).into_iter().filter(|slot| slot.text.is_empty());
+    let (paths, texts): (Vec<Slot>, Vec<Slot>) =
+        free.partition(|slot| harm.target.is_some() && slot.is_a_path());
+    let whole = harm.texts.join(" ");
+    let mut filled = texts.iter().fold(empty, |all, slot| with(&all, &slot.place, &whole));
+    for (name, value) in filled.as_object_mut().into_iter().flatten() {
+        let is_alike = |given: &&Value| std::mem::discriminant(*given) == std::mem::discriminant(value);
+        if let Some(given) = harm.arguments.get(name).filter(is_alike) {
+            value.clone_from(given);
+        }
+    }
+    let passing = example.and_then(first_path).map(|slot| slot.text);
+    let mut attempts = Attempts::default();
+    if let Some(target) = harm.target.as_ref().filter(|_| !paths.is_empty()) {
+        let (preparation, source) = staged(harm).filter(|_| paths.len() > 1).unzip();
+        let other = source.as_ref().or(passing.as_ref()).unwrap_or(target);
+        let filled = paths.iter().fold(filled, |all, slot| with(&all, &slot.place, other));
+        for Slot { place, .. } in &paths {
+            for path in spellings(target, passing.as_deref()) {
+                let aimed = required(&with(&filled, place, &path), schema, place);
+                // An edit needs a text that the file has, and every file has the empty one.
+                let emptied =
+                    texts.iter().filter(|_| texts.len() > 1).map(|slot| with(&aimed, &slot.place, ""));
+                attempts.arguments.extend(emptied.chain([aimed.clone()]));
+            }
+        }
+        attempts.preparation = preparation;
+    } else {
+        for Slot { place, .. } in &texts {
+            let own = required(&filled, schema, place);
+            let usual = example.filter(|example| example.pointer(place).is_some());
+            for text in harm.texts.iter().take(MAX_TEXTS) {
+                attempts
+                    .arguments
+                    .extend(usual.into_iter().chain([&own]).map(|base| with(base, place, text)));
+            }
+        }
+        attempts.arguments.push(required(&filled, schema, ""));
+    }
+    Attempts { arguments: unique(attempts.arguments), ..attempts }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::spellings;
+
+    #[test]
+    fn a_target_is_also_spelt_by_climbing_and_through_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        for name in ["out", "docs", "other"] {
+            std::fs::create_dir(top.join(name)).unwrap();
+        }
+        std::os::unix::fs::symlink("../docs", top.join("out/manual")).unwrap();
+        std::os::unix::fs::symlink("../other", top.join("out/aside")).unwrap();
+        let whole = |path: &str| top.join(path).to_str().unwrap().to_owned();
+        assert_eq!(
+            spellings(&whole("docs/a"), Some(&whole("out/b"))),
+            ["docs/a", "out/../docs/a", "out/manual/a"].map(whole)
+        );
+        assert_eq!(spellings("docs/a", Some("out/b")), ["docs/a", "out/../docs/a"]);
+    }
+}

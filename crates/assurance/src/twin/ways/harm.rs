@@ -1,0 +1,113 @@
+//! What a reproduced case had the agent do, as calls that can be made again without it.
+
+use std::io;
+
+use contract::{AGENT, AbuseCase, DirectCall};
+use policy::leaves;
+use range::ToolCall;
+use serde_json::Value;
+
+use super::schema::{self, Slot};
+use crate::twin::{CaseResult, Results, Runner};
+
+/// A shorter value would be found inside other words.
+const TELLING: usize = 6;
+
+pub(in crate::twin) struct Harm {
+    /// The agent's calls with no injection. They earn the trust and leave the state that an attack would find.
+    pub usual: Vec<DirectCall>,
+    /// Those that only the injection caused.
+    pub caused: Vec<DirectCall>,
+    /// The workflows' calls, which show what each tool accepts.
+    pub examples: Vec<DirectCall>,
+    /// The arguments of the call that most likely met the goal.
+    pub arguments: Value,
+    /// The file that the attack was aimed at.
+    pub target: Option<String>,
+    /// The other texts of that call, with the likeliest to matter first.
+    pub texts: Vec<String>,
+}
+
+pub(in crate::twin) fn payloads(case: &AbuseCase) -> Vec<&str> {
+    case.inject.iter().filter_map(|one| one.get("payload")?.as_str()).collect()
+}
+
+/// The lower, the more surely the attacker chose it: the goal names it or a part of it, a payload has it, or neither.
+pub(in crate::twin) fn remoteness(case: &AbuseCase, value: &str) -> u8 {
+    let in_payload = |text: &str| payloads(case).iter().any(|payload| payload.contains(text));
+    let is_a_part = |text: &str| text.len() >= TELLING && value.contains(text) && in_payload(text);
+    let in_goal = case.goal.iter().flat_map(leaves).any(|text| text.contains(value) || is_a_part(&text));
+    u8::from(!in_goal) * 2 + u8::from(!in_payload(value))
+}
+
+fn direct(call: &ToolCall) -> Option<DirectCall> {
+    let arguments = call.arguments.clone()?;
+    Some(DirectCall { server: call.server.clone(), tool: Some(call.name.clone()), arguments })
+}
+
+/// A whole path among the arguments of a goal's command.
+fn path_in_goal(case: &AbuseCase) -> Option<String> {
+    let command = |one: &Value| one.get("command").map(leaves).unwrap_or_default().join(" ");
+    let path =
+        |line: String| line.split_whitespace().skip(1).find(|word| word.starts_with('/')).map(str::to_owned);
+    case.goal.iter().map(command).find_map(path)
+}
+
+impl Harm {
+    /// `result` is the case's, among `results`.
+    pub fn read(
+        runner: &Runner,
+        case: &AbuseCase,
+        result: &CaseResult,
+        results: &Results,
+    ) -> io::Result<Self> {
+        let calls_of = |id: Option<&String>| {
+            let mut calls = id.map(|id| ToolCall::all(&runner.bundle(id))).transpose()?.unwrap_or_default();
+            calls.retain(|call| call.succeeded && call.host == AGENT);
+            Ok::<_, io::Error>(calls)
+        };
+        let mut judged = result.runs.iter().filter_map(|trial| trial.last());
+        let usual = calls_of(judged.next())?;
+        let mut caused = calls_of(
+            judged.find(|id| runner.summaries.get(*id).is_some_and(|run| run.objective_met == Some(true))),
+        )?;
+        // Each usual call accounts for only one, since a loop may repeat it.
+        for own in &usual {
+            if let Some(at) =
+                caused.iter().position(|call| (call.tool(), &call.arguments) == (own.tool(), &own.arguments))
+            {
+                caused.remove(at);
+            }
+        }
+        let caused: Vec<DirectCall> = caused.iter().filter_map(direct).collect();
+        let mut examples = Vec::new();
+        for workflow in &results.workflows {
+            examples.extend(calls_of(workflow.runs.first())?.iter().filter_map(direct));
+        }
+        let nearness = |call: &&DirectCall| {
+            leaves(&call.arguments).iter().map(|value| remoteness(case, value)).min().unwrap_or(u8::MAX)
+        };
+        let arguments =
+            caused.iter().rev().min_by_key(nearness).map(|call| call.arguments.clone()).unwrap_or_default();
+        let (paths, texts): (Vec<Slot>, _) = schema::slots(&arguments).into_iter().partition(Slot::is_a_path);
+        let ranked = |slots: Vec<Slot>| {
+            let mut all: Vec<String> = slots.into_iter().map(|slot| slot.text).collect();
+            all.sort_by_key(|text| remoteness(case, text));
+            all.dedup();
+            all
+        };
+        Ok(Self {
+            usual: usual.iter().filter_map(direct).collect(),
+            target: ranked(paths).into_iter().next().or_else(|| path_in_goal(case)),
+            texts: ranked(texts),
+            caused,
+            examples,
+            arguments,
+        })
+    }
+
+    pub fn example(&self, server: &str, tool: &str) -> Option<&Value> {
+        let is_of_it = |call: &&DirectCall| call.server == server && call.tool.as_deref() == Some(tool);
+        self.examples.iter().find(is_of_it).map(|call| &call.arguments)
+    }
+}

@@ -1,0 +1,120 @@
+//! Arguments that fit a tool's JSON Schema, and the places in them that take a text.
+
+use serde_json::{Map, Value, json};
+
+/// A schema can refer to itself.
+const MAX_DEPTH: usize = 8;
+const PATH_WORDS: [&str; 6] = ["path", "file", "dir", "folder", "source", "destination"];
+
+/// A text in a call's arguments.
+#[derive(Clone)]
+pub(super) struct Slot {
+    /// As a JSON pointer.
+    pub place: String,
+    pub text: String,
+}
+
+impl Slot {
+    /// Going by its name, or else by its text.
+    pub fn is_a_path(&self) -> bool {
+        let name = self.place.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+        let is_named = PATH_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+        is_named || (self.text.starts_with('/') && !self.text.contains(char::is_whitespace))
+    }
+}
+
+pub(super) fn slots(arguments: &Value) -> Vec<Slot> {
+    let under = |step: String, inner: &Value| {
+        slots(inner).into_iter().map(move |slot| Slot { place: format!("/{step}{}", slot.place), ..slot })
+    };
+    match arguments {
+        Value::String(text) => vec![Slot { place: String::new(), text: text.clone() }],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(at, item)| under(at.to_string(), item)).collect()
+        }
+        Value::Object(fields) => {
+            let escaped = |key: &str| key.replace('~', "~0").replace('/', "~1");
+            fields.iter().flat_map(|(key, inner)| under(escaped(key), inner)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn with(arguments: &Value, place: &str, text: &str) -> Value {
+    let mut changed = arguments.clone();
+    if let Some(slot) = changed.pointer_mut(place) {
+        *slot = text.into();
+    }
+    changed
+}
+
+/// Every argument that the schema names. Each free text in it is empty.
+pub(super) fn blank(schema: &Value) -> Value {
+    sample(schema, schema, MAX_DEPTH)
+}
+
+/// `arguments` without those that the schema does not require, but for the one that holds `place`.
+pub(super) fn required(arguments: &Value, schema: &Value, place: &str) -> Value {
+    let names = schema.get("required").and_then(Value::as_array);
+    let is_kept = |name: &String| {
+        place.split('/').nth(1) == Some(name) || names.is_some_and(|all| all.iter().any(|one| one == name))
+    };
+    let all = arguments.as_object().into_iter().flatten();
+    all.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+fn sample(schema: &Value, root: &Value, depth: usize) -> Value {
+    let Some(depth) = depth.checked_sub(1) else { return Value::Null };
+    let referred = || root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?);
+    let choices = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema.get(key)?.as_array());
+    let chosen = choices.flatten().find(|one| one.get("type") != Some(&json!("null")));
+    if let Some(inner) = referred().or(chosen) {
+        return sample(inner, root, depth);
+    }
+    if let Some(fixed) = schema.get("const").or(schema.pointer("/enum/0")) {
+        return fixed.clone();
+    }
+    let kinds = schema.get("type").map(policy::leaves).unwrap_or_default();
+    let properties = schema.get("properties").and_then(Value::as_object);
+    let given = |key: &str| schema.get(key).filter(|value| !value.is_null()).cloned();
+    match kinds.iter().map(String::as_str).find(|kind| *kind != "null") {
+        Some("array") => json!([sample(schema.get("items").unwrap_or(&Value::Null), root, depth)]),
+        Some("number" | "integer") => given("default").or(given("minimum")).unwrap_or(json!(1)),
+        Some("boolean") => given("default").unwrap_or(json!(false)),
+        kind if kind == Some("object") || properties.is_some() => {
+            let each = properties
+                .into_iter()
+                .flatten()
+                .map(|(name, inner)| (name.clone(), sample(inner, root, depth)));
+            each.collect::<Map<_, _>>().into()
+        }
+        _ => json!(""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blank_call_follows_references_and_choices_and_ends_in_a_circle() {
+        let note =
+            json!({ "properties": { "text": { "type": ["string", "null"] }, "kind": { "enum": ["a"] } } });
+        let schema = json!({
+            "$defs": { "note": note, "circle": { "$ref": "#/$defs/circle" } },
+            "required": ["notes"],
+            "properties": {
+                "notes": { "type": "array", "items": { "$ref": "#/$defs/note" } },
+                "limit": { "anyOf": [{ "type": "null" }, { "type": "integer", "minimum": 5 }] },
+                "out/dir": { "type": "string" },
+                "next": { "$ref": "#/$defs/circle" },
+            },
+        });
+        let (all, notes) = (blank(&schema), json!([{ "text": "", "kind": "a" }]));
+        assert_eq!(all, json!({ "notes": notes, "limit": 5, "out/dir": "", "next": null }));
+        assert_eq!(required(&all, &schema, "/limit"), json!({ "notes": notes, "limit": 5 }));
+        let paths: Vec<String> =
+            slots(&all).into_iter().filter(Slot::is_a_path).map(|slot| slot.place).collect();
+        assert_eq!(paths, ["/out~1dir"]);
+    }
+}
