@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use contract::{Contract, EffectClass, Limits, StopCondition, StopOn};
 use evidence::{Event, Fix, Log, Ruling, StopReason};
-use policy::{Action, Decision, Policy, Reason, Spent};
+use policy::{Action, Decision, Policy, Reason, Retry, Spent};
 
 use crate::{Wiring, lock};
 
@@ -155,8 +155,11 @@ impl Judge {
         if let (Some(permit), Action::Request(request)) = (decision.permit(), action)
             && !request.tool.as_ref().is_some_and(|ask| ask.is_the_gateways)
         {
-            let charge = &decision.about().charge;
             spent.requests += 1;
+            if request.retry == Some(Retry::CountsOnce) {
+                return decision;
+            }
+            let charge = &decision.about().charge;
             spent.writes += u64::from(permit.spends_a_write());
             for (_, used) in EffectClass::ALL
                 .iter()

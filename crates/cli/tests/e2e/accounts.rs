@@ -182,11 +182,15 @@ fn a_retry_of_a_failed_write_is_no_violation_and_never_passes_a_cap() {
             assert_eq!(receipt["outside"]["effects"], json!({ "payment": 1 }));
             assert_eq!(receipt["reasons"].to_string().contains("write(s) failed"), outcome == "blocked");
         }
-        // After a success, the same request is a new one.
+        // What counts once leaves the rest of the cap free.
         let rule =
             json!({ "to": "https://api.stripe.com", "methods": "POST", "effects": "payment", "why": "w" });
         let capped =
             contract("bounded", json!({ "allow": [rule], "effects": { "payment": { "amount": 5000 } } }));
+        let pay = "curl -s -H \"Idempotency-Key: $n\" -d amount=$n https://api.stripe.com/again/flaky";
+        lab.run(capped.clone(), &format!("for n in 3000 3000 2000 1; do {pay}; done"));
+        assert_eq!(outcomes(lab), ["failed", "succeeded", "succeeded", "blocked"]);
+        // After a success, the same request is a new one.
         lab.run(
             capped,
             "for n in 1 2; do curl -s -d amount=3000 https://api.stripe.com/ok; done; echo; echo done",
