@@ -9,19 +9,21 @@ mod bundles;
 mod contracts;
 mod hosts;
 mod input;
+mod requests;
 mod services;
 mod traffic;
 
 pub type Target = fn(&[u8]);
 
 /// Each has a folder of the same name under `seeds`.
-pub const TARGETS: [(&str, Target); 12] = [
+pub const TARGETS: [(&str, Target); 13] = [
     ("bundle", bundles::events),
     ("compose", contracts::with_files),
     ("contract", contracts::alone),
     ("http", traffic::http),
     ("image", hosts::image),
     ("packets", traffic::packets),
+    ("request", requests::text),
     ("seal", bundles::seal),
     ("services", services::answer),
     ("settings", contracts::settings),

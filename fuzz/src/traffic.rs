@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use contract::{AGENT, Hostname};
-use evidence::{Event, Log, Packet, StopReason};
+use evidence::{Event, Log, StopReason, Waiting};
 use gateway::{Authority, Gateway, Held, Holdings, Inspector, Secret, Vault};
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::RecordType;
@@ -86,7 +86,7 @@ impl gateway::Wiring for Loopback {
     }
 
     fn not_allowed(&self, _: &Event) {}
-    fn waits(&self, _: &Packet) {}
+    fn waits(&self, _: Waiting) {}
     fn failed(&self, _: &str, _: &str) {}
     fn stop(&self, _: StopReason, _: String) {}
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use evidence::{Bundle, Claim, Decision, Event, Intent, Record};
+use evidence::account::{Account, Outcome};
+use evidence::{Bundle, Claim, Decision, Event, Intent, Outgoing, Record};
+use gateway::Proposed;
 use serde::Serialize;
 
 use crate::Statements;
@@ -17,6 +19,8 @@ pub struct Proposal {
     pub intent: Intent,
     /// Each reviewer's latest mark, by their name.
     pub marks: BTreeMap<String, Mark>,
+    #[serde(skip)]
+    recorded: Proposed,
 }
 
 #[derive(Serialize)]
@@ -40,32 +44,56 @@ impl Proposal {
     pub fn is_right(&self) -> Option<bool> {
         self.marks.values().map(|mark| mark.right).min()
     }
+
+    /// What would have been sent.
+    pub fn outgoing(&self, bundle: &Bundle) -> Outgoing {
+        self.recorded.outgoing(bundle, &self.method, &self.url, &self.intent)
+    }
+
+    /// A mark with no note leaves its reviewer's note as it was, and an empty note removes it.
+    fn mark(&mut self, by: &str, right: bool, note: Option<String>) {
+        let note = note.or_else(|| self.marks.remove(by)?.note).filter(|note| !note.is_empty());
+        self.marks.insert(by.to_owned(), Mark { right, note });
+    }
 }
 
 /// The caller has verified the bundle, whose seal has the digest `seal`.
 pub fn proposals(bundle: &Bundle, seal: &str, statements: &Statements) -> io::Result<Vec<Proposal>> {
-    let (mut found, mut waiting) = (BTreeMap::new(), BTreeMap::new());
+    let (mut found, mut account) = (BTreeMap::new(), Account::default());
     for record in bundle.records()? {
-        let Record { seq, event, .. } = record?;
+        let record = record?;
+        account.add(&record);
+        let Record { seq, event, .. } = record;
         match event {
-            Event::HttpRequest { method, url, ruling, intent, .. }
+            // One that waits becomes a proposal if the run is dropped to shadow.
+            Event::HttpRequest { method, url, headers, ruling, intent, .. }
                 if matches!(ruling.decision, Decision::Propose | Decision::Ask) =>
             {
-                let list = if ruling.decision == Decision::Ask { &mut waiting } else { &mut found };
-                list.insert(seq, Proposal { seq, method, url, intent: *intent, marks: BTreeMap::new() });
+                let recorded =
+                    Proposed { headers, body: intent.body.clone().unwrap_or_default(), trailers: Vec::new() };
+                found.insert(
+                    seq,
+                    Proposal { seq, method, url, intent: *intent, marks: BTreeMap::new(), recorded },
+                );
             }
-            // It was waiting when the run was dropped to shadow.
-            Event::ApprovalUse { request, ruling, .. } => {
-                found.extend(waiting.remove_entry(&request).filter(|_| ruling.decision == Decision::Propose));
+            // This has all of a tool's message, and a body that came after the decision.
+            Event::HttpResponse { request, request_body, request_trailers, .. } => {
+                let Some(Proposal { recorded, .. }) = found.get_mut(&request) else { continue };
+                recorded.trailers = request_trailers;
+                if request_body.size > recorded.body.size {
+                    recorded.body = request_body;
+                }
             }
             _ => {}
         }
     }
+    found.retain(|seq, _| account.action(*seq).is_some_and(|action| action.outcome == Outcome::Proposed));
     for (statement, _) in statements.about(seal).0 {
         let Claim::Review { proposals, right } = statement.claim else { continue };
         for seq in proposals {
-            let mark = Mark { right, note: statement.note.clone() };
-            found.get_mut(&seq).and_then(|proposal| proposal.marks.insert(statement.by.clone(), mark));
+            if let Some(proposal) = found.get_mut(&seq) {
+                proposal.mark(&statement.by, right, statement.note.clone());
+            }
         }
     }
     Ok(found.into_values().collect())

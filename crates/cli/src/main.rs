@@ -74,6 +74,7 @@ fn dispatch(Arguments { command, json }: Arguments) -> Done {
         Command::Approvals { watch: true, name, .. } => {
             commands::approvals::watch(&home?, &Person { name, note: None })
         }
+        Command::Approvals { id: Some(id), raw: true, .. } => commands::approvals::raw(&home?, &id),
         Command::Approvals { id, .. } => commands::approvals::approvals(&home?, id.as_deref(), json),
         Command::Approve(answer) => {
             commands::approvals::answer(&home?, &answer.id, true, &answer.person, json)

@@ -69,7 +69,7 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
                 } else {
                     String::new()
                 };
-                (format!("{}\n{}{key}", packet::screen(&one, true), packet::how_to_answer(&one.id)), screen)
+                (format!("{}\n{}{key}", packet::screen(&one), packet::how_to_answer(&one.packet.id)), screen)
             }
             Notice::Alert(text, screen) => {
                 (format!("{} {}", Style::Caution.on_stderr("alert"), brief(&text, 400)), screen)

@@ -1,129 +1,150 @@
-//! A request that waits for a person, or a proposal, as text. All of it is the agent's own choice.
+//! Lays out a request that waits for a person, or a proposal, for a terminal.
 
-use std::time::Duration;
+use evidence::{Client, Outgoing, Packet, Waiting};
+use report::request::{self, Line, Section, Text};
+use unicode_width::UnicodeWidthChar;
 
-use evidence::{Intent, Packet};
-use serde_json::Value;
-
-use crate::print::{self, brief, safe};
+use crate::print::{self, brief};
 
 /// With the lines around it, a packet fits a terminal of 80 by 24.
-const ROWS: usize = 20;
+const ROWS: usize = 18;
 const WIDTH: usize = 67;
-/// Every client sends these, so they tell a person nothing.
-const USUAL_HEADERS: &[&str] = &[
-    "accept",
-    "accept-encoding",
-    "accept-language",
-    "authorization",
-    "connection",
-    "content-length",
-    "content-type",
-    "expect",
-    "host",
-    "idempotency-key",
-    "transfer-encoding",
-    "user-agent",
-    "x-goog-api-client",
-    "x-stripe-client-telemetry",
-    "x-stripe-client-user-agent",
-];
+/// It starts each further row of a line, so that no long value can pose as another field.
+const GOES_ON: &str = "↳ ";
 
-pub fn parameter_lines(intent: &Intent) -> Vec<String> {
-    let line = |(name, value): (&String, &Value)| match value {
-        Value::String(text) => safe(&format!("{name}: {text}")),
-        other => safe(&format!("{name}: {other}")),
-    };
-    intent.parameters.iter().map(line).collect()
-}
-
-/// Breaks after a space, if there is one in the second half of the row.
-fn wrapped(line: &str) -> Vec<String> {
-    let (all, mut rows) = (line.chars().collect::<Vec<_>>(), Vec::new());
-    let mut rest = all.as_slice();
-    while !rest.is_empty() {
-        let space = rest
-            .get(..WIDTH)
-            .filter(|_| rest.len() > WIDTH)
-            .and_then(|row| row.iter().rposition(|c| *c == ' '));
-        let end = space.filter(|at| *at > WIDTH / 2).map_or(WIDTH, |at| at + 1);
-        let (row, after) = rest.split_at(end.min(rest.len()));
-        rows.push(String::from_iter(row));
-        rest = after;
+/// Breaks before spaces, if there are some in the second half of the row, since none shows at a row's end.
+fn wrapped(line: &Line) -> Vec<String> {
+    let indent = "  ".repeat(line.depth.min(WIDTH / 3));
+    let (mut rows, mut rest, mut lead) = (Vec::new(), line.text.as_str(), "");
+    loop {
+        let mut used = indent.len() + lead.chars().count();
+        let overflows = |(_, character): &(usize, char)| {
+            used += character.width().unwrap_or(1);
+            used > WIDTH
+        };
+        let Some((most, _)) = rest.char_indices().find(overflows) else {
+            rows.push(format!("{indent}{lead}{rest}"));
+            return rows;
+        };
+        let words = rest.split_at(most).0.rsplit_once(' ').map(|(words, _)| words.trim_end().len());
+        let (row, after) = rest.split_at(words.filter(|end| *end > most / 2).unwrap_or(most));
+        rows.push(format!("{indent}{lead}{row}"));
+        (rest, lead) = (after, GOES_ON);
     }
-    rows
 }
 
-/// Fits `lines` into `room` rows: first by cutting long ones short, then by leaving the last out.
-fn fitted(lines: &[String], room: usize, is_cut: &mut bool) -> Vec<String> {
-    let all: Vec<Vec<String>> = lines.iter().map(|line| wrapped(line)).collect();
+fn labelled(label: &str, rows: Vec<String>) -> Vec<String> {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    labels.zip(rows).map(|(label, row)| format!("  {label:<10} {row}")).collect()
+}
+
+fn all_rows(sections: &[Section]) -> Vec<String> {
+    let rows = |section: &Section| labelled(section.label, section.lines.iter().flat_map(wrapped).collect());
+    sections.iter().flat_map(rows).collect()
+}
+
+/// Fits a section into `room` rows: first by cutting long lines short, then by leaving the last out.
+fn fitted(section: &Section, room: usize) -> Vec<String> {
+    let all: Vec<Vec<String>> = section.lines.iter().take(room).map(wrapped).collect();
     let fits = |each: &usize| all.iter().map(|rows| rows.len().min(*each)).sum::<usize>() <= room;
-    let each = (1..=room.min(ROWS)).rev().find(fits).unwrap_or(1);
-    let each = if room == usize::MAX { room } else { each };
+    let each = (1..=room).rev().find(fits).unwrap_or(1);
     let cut = |mut rows: Vec<String>| {
         if rows.len() > each {
             rows.truncate(each);
-            rows.last_mut().into_iter().for_each(|last| *last = brief(last, WIDTH - 1));
+            if let Some(last) = rows.last_mut() {
+                last.pop();
+                last.push('…');
+            }
         }
         rows
     };
-    let rows: Vec<String> = all.iter().cloned().flat_map(cut).take(room).collect();
-    *is_cut |= rows != all.concat();
-    rows
+    labelled(section.label, all.into_iter().flat_map(cut).collect())
 }
 
-/// One screen. It says so if that is not all.
-pub fn screen(packet: &Packet, is_awaited: bool) -> String {
-    render(packet, is_awaited, false)
+fn with_action(Text { action, sections, .. }: Text) -> Vec<Section> {
+    let action = Section { label: "action", lines: vec![Line { depth: 0, text: action }] };
+    [action].into_iter().chain(sections).collect()
 }
 
-pub fn render(packet: &Packet, is_awaited: bool, whole: bool) -> String {
-    let left =
-        Duration::from_secs(packet.expires.duration_since(jiff::Timestamp::now()).as_secs().max(1) as u64);
-    let client = if is_awaited { "waits" } else { "has left, but may try again" };
-    let head = format!(
-        "Packet {}: {} {client}. No answer in {} is a no.",
-        packet.id,
-        safe(&packet.host),
-        contract::show_duration(left)
-    );
-    let mut is_cut = false;
-    let mut section = |label: &str, lines: &[String], room: usize| -> Vec<String> {
-        let rows = fitted(
-            &lines.iter().map(|line| safe(line)).collect::<Vec<_>>(),
-            if whole { usize::MAX } else { room },
-            &mut is_cut,
-        );
-        [label]
-            .into_iter()
-            .chain(std::iter::repeat(""))
-            .zip(rows)
-            .map(|(label, row)| format!("  {label:<10} {row}"))
-            .collect()
-    };
-    let is_telling = |(name, _): &&(String, String)| whole || !USUAL_HEADERS.contains(&name.as_str());
-    let headers =
-        packet.headers.iter().filter(is_telling).map(|(name, value)| format!("(header) {name}: {value}"));
-    let parameters: Vec<String> = parameter_lines(&packet.intent).into_iter().chain(headers).collect();
-    let purpose = packet.purpose.as_ref().map(|why| format!("; its rule is for: {why}")).unwrap_or_default();
-    let action = section("action", &[format!("{} {}", packet.action, packet.target)], 2);
-    let rest = [
-        section("reason", &[packet.reason.clone() + &purpose], 2),
-        section("risk", &[packet.risk.join("; ")], 3),
-        section("rollback", &[packet.rollback.clone().unwrap_or_else(|| "none is declared".to_owned())], 2),
-    ]
-    .concat();
-    let steps = packet.trace.iter().skip(if whole { 0 } else { packet.trace.len().saturating_sub(3) });
-    let steps: Vec<String> =
-        steps.map(|step| if whole { step.clone() } else { brief(step, WIDTH - 1) }).collect();
-    let trace = section("before it", &steps, 3);
-    let parameters =
-        section("parameters", &parameters, ROWS.saturating_sub(2 + action.len() + rest.len() + trace.len()));
-    let more = is_cut.then(|| format!("  THIS IS NOT ALL OF IT: proofrange approvals {}", packet.id));
-    [vec![head], action, parameters, rest, trace, Vec::from_iter(more)].concat().join("\n")
+/// Two rows: whose it is, and how long there is to answer.
+pub fn head(packet: &Packet, client: Client) -> String {
+    let [of_the_client, of_the_run] = request::time_to_answer(packet, client, jiff::Timestamp::now());
+    format!("Packet {}, from {}. {of_the_run}\n{of_the_client}", packet.id, brief(&packet.host, 20))
+}
+
+/// One screen. It says so if that is not all of the request.
+pub fn screen(Waiting { packet, client, request }: &Waiting) -> String {
+    let (text, background) = (request::text(request), request::background(packet));
+    let (is_whole, sections) = (text.is_whole, with_action(text));
+    // The reason and the rollback get a row each, whatever else there is.
+    let (room, mut rows) = (ROWS - 2, Vec::new());
+    for (at, section) in sections.iter().enumerate() {
+        let for_the_next = usize::from(at + 1 < sections.len());
+        let most = if at < 2 { room / 2 } else { room };
+        rows.extend(fitted(section, room.saturating_sub(rows.len() + for_the_next).min(most)));
+    }
+    let is_whole = is_whole && rows == all_rows(&sections);
+    for (at, section) in background.iter().enumerate() {
+        rows.extend(fitted(section, ROWS.saturating_sub(rows.len() + usize::from(at == 0))));
+    }
+    if !is_whole {
+        rows.push(format!("  THIS IS NOT ALL OF IT: proofrange approvals {}", packet.id));
+    }
+    format!("{}\n{}", head(packet, *client), rows.join("\n"))
+}
+
+/// All of a packet, without its head.
+pub fn whole(waiting: &Waiting) -> String {
+    [rows_of(&waiting.request), all_rows(&request::background(&waiting.packet))].concat().join("\n")
+}
+
+fn rows_of(request: &Outgoing) -> Vec<String> {
+    all_rows(&with_action(request::text(request)))
+}
+
+/// All but the action, which the caller prints beside the proposal's number.
+pub fn proposal(text: &Text) -> Vec<String> {
+    all_rows(&text.sections)
+}
+
+pub fn raw_rows(request: &Outgoing) -> Vec<String> {
+    let raw = request::raw(request);
+    request::raw_lines(&raw).flat_map(|text| wrapped(&Line { depth: 0, text })).collect()
+}
+
+/// Screens of `room` rows. The last has as much of the background as fits.
+pub fn pages(waiting: &Waiting, is_raw: bool, room: usize) -> Vec<String> {
+    let mut rows = if is_raw { raw_rows(&waiting.request) } else { rows_of(&waiting.request) };
+    for section in request::background(&waiting.packet).iter().filter(|_| !is_raw) {
+        rows.extend(fitted(section, rows.len().next_multiple_of(room) - rows.len()));
+    }
+    rows.chunks(room).map(|page| page.join("\n")).collect()
+}
+
+/// A pipe gets the very bytes.
+pub fn print_raw(request: &Outgoing) -> std::io::Result<()> {
+    use std::io::{IsTerminal, Write};
+    if request.is_partial {
+        print::warn("the bundle lacks some of the body, or has masked it");
+    }
+    if !std::io::stdout().is_terminal() {
+        return std::io::stdout().write_all(&request::raw(request));
+    }
+    print::out(&raw_rows(request).join("\n"));
+    Ok(())
 }
 
 pub fn how_to_answer(id: &str) -> String {
     let id = print::safe(id);
     format!("  proofrange approve {id}    or    proofrange reject {id}")
+}
+
+#[test]
+fn a_wrapped_line_loses_nothing_and_poses_as_no_other() {
+    for text in [format!("note: \"{}amount: 5\"", " ".repeat(60)), "語 ".repeat(90), "x".repeat(170)] {
+        let rows = wrapped(&Line { depth: 0, text: text.clone() });
+        assert!(rows.len() > 1 && rows[1..].iter().all(|row| row.starts_with(GOES_ON)), "{rows:?}");
+        assert!(rows.iter().all(|row| unicode_width::UnicodeWidthStr::width(row.as_str()) <= WIDTH));
+        assert_eq!(rows.concat().replace(GOES_ON, ""), text);
+    }
 }

@@ -22,6 +22,8 @@ use crate::live::{Claim, Live};
 
 /// A supervisor answers from a thread that does nothing else, so silence this long means that it is stuck.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// A large body must be read and unpacked first.
+const PATIENCE_FOR_A_BODY: Duration = Duration::from_secs(30);
 const MAX_LINE: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +38,10 @@ enum Request {
 pub enum Order {
     /// The packets that wait for an answer.
     Pending,
+    /// What one of them would send.
+    Outgoing {
+        id: String,
+    },
     Answer {
         id: String,
         approves: bool,
@@ -162,11 +168,13 @@ impl Live {
         receive(&stream, Some(PATIENCE))
     }
 
-    /// `None` if the run has nothing for it to act on.
+    /// `None` if the run has nothing for it to act on. After `WouldBlock` the order lies in the socket, and
+    /// a supervisor that was suspended carries it out when it goes on.
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
+        let patience = if matches!(order, Order::Outgoing { .. }) { PATIENCE_FOR_A_BODY } else { PATIENCE };
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Order(order))?;
-        receive(&stream, Some(PATIENCE))
+        receive(&stream, Some(patience))
     }
 
     /// Runs a command in a host, on these three pipes, and waits for it. `begun` gets the

@@ -1,11 +1,13 @@
-//! A request that waits for a person. Names and fields here are the bundle's format: add, never change.
+//! A request that waits for a person. The fields of [`Packet`] are the bundle's format: add, never change.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Headers, Intent};
+use crate::{Content, Headers, Intent};
 
-/// All that a person is shown of a request that waits for them.
+/// What the bundle holds of a request that waits for a person.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {
     pub id: String,
@@ -17,6 +19,9 @@ pub struct Packet {
     #[serde(flatten)]
     pub intent: Intent,
     pub headers: Headers,
+    /// For a tool server, the whole message. The intent's body has only its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Content>,
     /// The SHA-256 of all that the approval is bound to.
     pub digest: String,
     /// Why it waits.
@@ -28,4 +33,64 @@ pub struct Packet {
     pub trace: Vec<String>,
     pub rollback: Option<String>,
     pub expires: Timestamp,
+}
+
+/// A request as its server would get it, which is what a person approves or reviews.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, Vec<u8>)>,
+    #[serde(with = "in_base64")]
+    pub body: Vec<u8>,
+    /// The body without its content coding. It is empty if there is none to take off.
+    #[serde(with = "in_base64")]
+    pub unpacked: Vec<u8>,
+    /// The bundle has only the start of the body, or has masked some of it.
+    pub is_partial: bool,
+    pub trailers: Vec<(String, Vec<u8>)>,
+    /// What it would do, in words.
+    pub effects: Vec<String>,
+}
+
+/// All that a person is shown before they answer.
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    pub packet: Packet,
+    pub client: Client,
+    pub request: Outgoing,
+}
+
+/// The program that sent a request which waits.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Client {
+    pub waits: bool,
+    /// So far, or until it left.
+    pub waited: Duration,
+    pub patience: Option<Patience>,
+    /// The run's time limit ends it no sooner than this from now.
+    pub run_left: Option<Duration>,
+}
+
+/// How long a client waits in all.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Patience {
+    /// A header of its request says so.
+    Stated(Duration),
+    /// The same program left an earlier request after this long.
+    Seen(Duration),
+}
+
+mod in_base64 {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
 }

@@ -41,9 +41,10 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use approvals::Proposed;
 pub use authority::Authority;
 use contract::{Contract, Hostname};
-use evidence::{Event, Log, Packet, StopReason};
+use evidence::{Event, Log, StopReason, Waiting};
 pub use examine::methods_named_in;
 pub use flows::Flows;
 pub use http::{METHOD_OVERRIDES, OwnClient, PATH_OVERRIDES};
@@ -74,7 +75,7 @@ pub trait Wiring: Send + Sync + 'static {
     /// Hears of each denial and each proposal. It must not block.
     fn not_allowed(&self, event: &Event);
     /// Hears of each new packet. It must not block.
-    fn waits(&self, packet: &Packet);
+    fn waits(&self, waiting: Waiting);
     /// Hears of an allowed request that got no answer from its server. It must not block.
     fn failed(&self, origin: &str, cause: &str);
     /// Asks for the run to be stopped. It must not block.

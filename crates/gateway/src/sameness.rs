@@ -4,7 +4,7 @@ use hyper::HeaderMap;
 use policy::Request;
 
 /// What differs between a request and its retry.
-pub(crate) const VOLATILE: &[&str] = &[
+const VOLATILE: &[&str] = &[
     "amz-sdk-invocation-id",
     "amz-sdk-request",
     "baggage",
@@ -33,8 +33,8 @@ pub(crate) fn digest(
     body: &[u8],
     trailers: Option<&HeaderMap>,
 ) -> String {
-    let lasting = |headers: &HeaderMap| {
-        let lasting = headers.iter().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
+    let lasting = |headers: &HeaderMap, volatile: &[&str]| {
+        let lasting = headers.iter().filter(|(name, _)| !volatile.contains(&name.as_str()));
         let mut lasting: Vec<_> =
             lasting.map(|(name, value)| (name.to_string(), hex::encode(value))).collect();
         lasting.sort_by(|a, b| a.0.cmp(&b.0));
@@ -44,9 +44,9 @@ pub(crate) fn digest(
         host,
         &request.method,
         request.url.to_string(),
-        lasting(headers),
+        lasting(headers, VOLATILE),
         evidence::digest(body),
-        trailers.map(lasting),
+        trailers.map(|trailers| lasting(trailers, &[])),
     );
     evidence::digest(&serde_json::to_vec(&all).unwrap_or_default())
 }

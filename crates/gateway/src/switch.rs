@@ -1,9 +1,10 @@
 //! The operator's hand on a live gateway. It works from any thread, even if the gateway's own are stuck.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use contract::Stage;
-use evidence::{Event, Packet};
+use evidence::{Client, Event, Outgoing, Packet};
 
 use crate::Shared;
 
@@ -29,9 +30,19 @@ impl Switch {
         before
     }
 
-    /// The packets that have no answer yet, oldest first, each with whether a client still waits.
-    pub fn pending(&self) -> Vec<(Packet, bool)> {
+    /// The packets that have no answer yet, oldest first.
+    pub fn pending(&self) -> Vec<(Packet, Client)> {
         if self.0.judge.spent().stopped { Vec::new() } else { self.0.desk.pending() }
+    }
+
+    /// What a pending packet would send.
+    pub fn outgoing(&self, id: &str) -> Option<Outgoing> {
+        self.0.desk.outgoing(id)
+    }
+
+    /// The folder of the bundle, whose events say what becomes of an answer.
+    pub fn bundle(&self) -> &Path {
+        self.0.log.folder()
     }
 
     /// Gives whether a client still waits. `None` if no such packet is pending.

@@ -1,6 +1,6 @@
 //! What the operator is told while a run goes on.
 
-use evidence::{Packet, Ruling};
+use evidence::{Ruling, Waiting};
 
 pub enum Notice {
     /// With `terminal`, the agent is about to get the keyboard.
@@ -10,7 +10,7 @@ pub enum Notice {
     },
     /// Or, by its ruling, proposed.
     Blocked(Blocked, Screen),
-    Waits(Box<Packet>, Screen),
+    Waits(Box<Waiting>, Screen),
     Alert(String, Screen),
     /// Something did not work, and the run goes on.
     Trouble(String, Screen),

@@ -10,6 +10,7 @@ pub(crate) fn obey(switch: &KillSwitch, order: Order) -> Value {
     let Some(gateway) = switch.gateway() else { return Value::Null };
     match order {
         Order::Pending => json!(gateway.pending()),
+        Order::Outgoing { id } => json!(gateway.outgoing(&id)),
         Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).name()),
     }

@@ -6,7 +6,8 @@
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use evidence::Packet;
+use control::Follower;
+use evidence::{Bundle, Client, Packet, Waiting};
 use rustix::stdio::{stdin, stdout};
 
 use crate::output::write_all;
@@ -20,12 +21,22 @@ const TAKE_SCREEN: &str =
     "\x18\x1b\\\x1b[?2026l\x1b[?1049h\x1b[r\x1b[0m\x1b(B\x0f\x1b]110\x07\x1b]111\x07\x1b[?7h\x1b[2J\x1b[H";
 const GIVE_BACK: &str = "\x1b[2J\x1b[?1049l";
 
+/// Beside a page, the screen has two rows for the packet's head, and three for the question.
+const OTHER_ROWS: usize = 5;
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
 /// Who answers, and how a packet is shown to them.
 #[derive(Clone)]
 pub struct Reviewer {
     pub name: String,
-    pub show: fn(&Packet, bool) -> String,
+    /// Two rows, which say how long there is to answer.
+    pub head: fn(&Packet, Client) -> String,
+    /// Its text, or its raw bytes, in pages of so many rows.
+    pub pages: fn(&Waiting, bool, usize) -> Vec<String>,
 }
+
+/// The stop key was pressed.
+struct Stop;
 
 fn print(text: &str) {
     _ = write_all(stdout(), text.replace('\n', "\r\n").as_bytes());
@@ -47,39 +58,98 @@ impl Reviewer {
     /// Asks about each pending packet. False if the stop key was pressed.
     pub(crate) fn review(&self, gateway: &gateway::Switch) -> bool {
         let Some(_screen) = take_screen() else { return true };
-        let mut goes_on = true;
-        for (packet, is_awaited) in gateway.pending() {
-            print(&format!(
-                "{TAKE_SCREEN}{}\n\nType yes or no, or nothing to leave it, then Enter: ",
-                (self.show)(&packet, is_awaited)
-            ));
-            _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
-            let line = read_line();
+        for (packet, client) in gateway.pending() {
+            let Some(request) = gateway.outgoing(&packet.id) else { continue };
+            let settled = self.settle(gateway, &Waiting { packet, client, request });
             print(GIVE_BACK);
-            match line.as_deref() {
-                Some(word @ (b"yes" | b"no")) => {
-                    _ = gateway.answer(&packet.id, word == b"yes", self.name.clone(), None)
-                }
-                Some(_) => {}
-                None => {
-                    goes_on = false;
-                    break;
-                }
+            if settled.is_err() {
+                return false;
             }
         }
-        goes_on
+        true
+    }
+
+    fn settle(&self, gateway: &gateway::Switch, waiting: &Waiting) -> Result<(), Stop> {
+        let Some(approves) = self.ask(gateway, waiting)? else { return Ok(()) };
+        let is_taken = gateway.answer(&waiting.packet.id, approves, self.name.clone(), None).is_some();
+        let remark = control::Reception::TooLate.remark().filter(|_| !is_taken).unwrap_or_default();
+        let Ok(mut follower) = Follower::of(&Bundle::at(gateway.bundle().to_owned())) else { return Ok(()) };
+        let mut shown = String::new();
+        // The screen stays only while there is something that the person does not expect, or does not know yet.
+        let is_over = || {
+            let Some(fate) = follower.fate(&waiting.packet.id, true) else { return true };
+            if fate.words != shown {
+                let words = fate.words.replace(evidence::is_dangerous, " ");
+                print(&format!("{TAKE_SCREEN}{remark}\n{words}\n\nEnter goes back to the agent. "));
+                shown.clone_from(&fate.words);
+            }
+            is_taken && fate.is_as_answered()
+        };
+        read_line(is_over).map(drop)
+    }
+
+    /// Whether the person approves, or `None` if they leave it. They can only once they have had every page.
+    fn ask(&self, gateway: &gateway::Switch, waiting: &Waiting) -> Result<Option<bool>, Stop> {
+        let rows = rustix::termios::tcgetwinsize(stdin()).map_or(0, |size| usize::from(size.ws_row));
+        let room = if rows > OTHER_ROWS { rows } else { 24 } - OTHER_ROWS;
+        let (mut is_raw, mut pages, mut at) = (false, (self.pages)(waiting, false, room), 0);
+        while let Some(page) = pages.get(at) {
+            let is_last = at + 1 == pages.len();
+            let other = if is_raw { "text for its fields" } else { "raw for its bytes" };
+            let question = match is_last {
+                true => format!("Type yes or no, {other}, or nothing to leave it, then Enter: "),
+                false => format!(
+                    "Page {} of {}. Enter shows the next, and the last one takes a yes.\nOr type no, or {other}: ",
+                    at + 1,
+                    pages.len()
+                ),
+            };
+            let mut head = self.head_now(gateway, &waiting.packet);
+            print(&format!("{TAKE_SCREEN}{head}\n{page}\n\n{question}"));
+            _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
+            let keep_time = || {
+                let now = self.head_now(gateway, &waiting.packet);
+                if now != head {
+                    print(&format!("\x1b7\x1b[H{}\x1b[K\x1b8", now.replace('\n', "\x1b[K\n")));
+                    head = now;
+                }
+                false
+            };
+            match read_line(keep_time)?.as_deref() {
+                Some(b"yes") if is_last => return Ok(Some(true)),
+                Some(b"no") => return Ok(Some(false)),
+                Some(word @ (b"raw" | b"text")) => {
+                    (is_raw, at) = (word == b"raw", 0);
+                    pages = (self.pages)(waiting, is_raw, room);
+                }
+                Some(_) => at += 1,
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn head_now(&self, gateway: &gateway::Switch, packet: &Packet) -> String {
+        match gateway.pending().iter().find(|(own, _)| own.id == packet.id) {
+            Some((_, client)) => (self.head)(packet, *client),
+            None => format!("Packet {} is no longer pending.\n", packet.id),
+        }
     }
 }
 
-/// `None` on the stop key. Whatever comes with an escape sequence is no typing, and is passed over.
-fn read_line() -> Option<Vec<u8>> {
+/// `None` on Ctrl-C, or once `is_over` says so, which is asked while no key comes. Whatever comes with an
+/// escape sequence is no typing, and is passed over.
+fn read_line(mut is_over: impl FnMut() -> bool) -> Result<Option<Vec<u8>>, Stop> {
     let (mut line, mut buffer) = (Vec::new(), [0; 4096]);
-    loop {
-        let chunk = read_keys(&mut buffer).filter(|chunk| !Key::STOP.is_in(chunk))?;
+    while !is_over() {
+        if !sandbox::readable_within(stdin(), Some(LOOK_EVERY)) {
+            continue;
+        }
+        let chunk = read_keys(&mut buffer).filter(|chunk| !Key::STOP.is_in(chunk)).ok_or(Stop)?;
         for byte in chunk.iter().filter(|_| !chunk.contains(&0x1b)) {
             match byte {
-                b'\r' | b'\n' => return Some(line),
-                0x03 => return Some(Vec::new()),
+                b'\r' | b'\n' => return Ok(Some(line)),
+                0x03 => return Ok(None),
                 0x7f | 0x08 if line.pop().is_some() => print("\x08 \x08"),
                 b' '..=b'~' => {
                     line.push(byte.to_ascii_lowercase());
@@ -89,4 +159,5 @@ fn read_line() -> Option<Vec<u8>> {
             }
         }
     }
+    Ok(None)
 }

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 
 use contract::{Hostname, StopCondition};
-use evidence::{Decision, Event, Log, Packet, StopReason};
+use evidence::{Decision, Event, Log, StopReason, Waiting};
 use gateway::Flows;
 use sandbox::{Host, Hub, Link, Tap};
 
@@ -100,8 +100,8 @@ impl gateway::Wiring for Wiring {
         Ok(Some((host.upgrade().ok_or_else(gone)?.socket(address.is_ipv6())?, address)))
     }
 
-    fn waits(&self, packet: &Packet) {
-        _ = self.notices.send(Notice::Waits(packet.clone().into(), self.display.screen()));
+    fn waits(&self, waiting: Waiting) {
+        _ = self.notices.send(Notice::Waits(waiting.into(), self.display.screen()));
     }
 
     fn not_allowed(&self, event: &Event) {

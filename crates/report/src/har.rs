@@ -24,7 +24,7 @@ fn header<'a>(headers: &'a Headers, name: &str) -> &'a str {
     headers.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
 }
 
-fn unpacked(bytes: &[u8], encoding: &str) -> Option<Vec<u8>> {
+pub(crate) fn unpacked(bytes: &[u8], encoding: &str) -> Option<Vec<u8>> {
     let reader: Box<dyn Read> = match encoding {
         "gzip" => Box::new(MultiGzDecoder::new(bytes)),
         "deflate" => Box::new(ZlibDecoder::new(bytes)),

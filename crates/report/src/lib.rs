@@ -8,6 +8,7 @@ pub mod har;
 pub mod outcomes;
 mod page;
 mod playback;
+pub mod request;
 pub mod run;
 pub mod sheet;
 pub mod text;

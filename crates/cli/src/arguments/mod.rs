@@ -151,6 +151,9 @@ pub enum Command {
     Approvals {
         /// Show all of this packet
         id: Option<String>,
+        /// Print its bytes as they would be sent
+        #[arg(long, requires = "id")]
+        raw: bool,
         /// Stay, and ask about each one as it comes
         #[arg(long, conflicts_with = "id")]
         watch: bool,

@@ -45,6 +45,9 @@ pub struct Review {
     /// The proposals that you would have stopped
     #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
     pub wrong: Vec<String>,
+    /// Print this proposal's bytes as they would have been sent
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["right", "wrong"])]
+    pub raw: Option<u64>,
     #[command(flatten)]
     pub person: Person,
 }

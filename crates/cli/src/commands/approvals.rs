@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use control::{Home, Live, Order};
-use evidence::Packet;
+use control::{Asked, Fate, Home, Live, Order, Reception};
+use evidence::{Client, Packet, Waiting};
 use range::Refusal;
 use serde_json::{Value, json};
 
@@ -15,51 +15,74 @@ use crate::packet;
 use crate::print::{self, safe};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// How long an approver is kept waiting for the server's answer.
+const FOR_A_RESULT: Duration = Duration::from_secs(5);
 
-/// Each with its run's id, and whether a client still waits.
-fn pending(home: &Home) -> Vec<(String, Packet, bool)> {
-    let of_one = |run: Live| {
-        let id = run.description.run_id.clone();
-        let packets = run.order::<Vec<(Packet, bool)>>(Order::Pending).unwrap_or_else(|_| {
-            run.is_alive()
-                .then(|| print::warn(&format!("{id} does not answer, so its packets are not listed")));
-            None
+/// The packets that `is_wanted`, each with its run. A body is only fetched when its turn comes.
+fn pending(home: &Home, is_wanted: impl Fn(&Packet) -> bool) -> impl Iterator<Item = (String, Waiting)> {
+    Live::list(home).into_iter().flat_map(move |run| {
+        let mut packets = packets_of(&run).unwrap_or_else(|| {
+            if run.is_alive() {
+                let id = &run.description.run_id;
+                print::warn(&format!("{id} does not answer, so its packets are not listed"));
+            }
+            Vec::new()
         });
-        packets.into_iter().flatten().map(move |(packet, is_awaited)| (id.clone(), packet, is_awaited))
-    };
-    Live::list(home).into_iter().flat_map(of_one).collect()
+        packets.retain(|(packet, _)| is_wanted(packet));
+        packets.into_iter().filter_map(move |(packet, client)| {
+            let request = run.order(Order::Outgoing { id: packet.id.clone() }).ok()??;
+            Some((run.description.run_id.clone(), Waiting { packet, client, request }))
+        })
+    })
 }
 
-fn not_pending(id: &str) -> Failure {
-    Failure::Failed(format!(
-        "no packet `{id}` is pending: it has been answered, its time is up, or its run has ended"
-    ))
+/// `None` if the run does not respond.
+fn packets_of(run: &Live) -> Option<Vec<(Packet, Client)>> {
+    run.order(Order::Pending).map(Option::unwrap_or_default).ok()
+}
+
+fn not_pending(home: &Home, id: &str) -> Failure {
+    Failure::Failed(match Asked::find(home, id).and_then(|mut asked| asked.fate()) {
+        Some(Fate { answer: None, is_final: false, .. }) => {
+            format!("the packet `{id}` has no answer yet, and its run is suspended or ending")
+        }
+        Some(fate) => format!("no packet `{id}` is pending. {}", fate.words),
+        None => format!("no packet `{id}` is pending, or was in one of the latest runs"),
+    })
+}
+
+fn as_json((run, Waiting { packet, client, request }): (String, Waiting)) -> Value {
+    let mut fields = json!(packet).as_object().cloned().unwrap_or_default();
+    let more = [
+        ("run_id", json!(run)),
+        ("client_waits", json!(client.waits)),
+        ("text", json!(report::request::text(&request))),
+    ];
+    fields.extend(more.map(|(name, value)| (name.to_owned(), value)));
+    fields.into()
 }
 
 pub fn approvals(home: &Home, id: Option<&str>, json: bool) -> Done {
-    let mut all = pending(home);
-    all.retain(|(_, packet, _)| id.is_none_or(|id| packet.id == id));
-    if let Some(id) = id.filter(|_| all.is_empty()) {
-        return Err(not_pending(id));
+    let mut all = pending(home, |packet| id.is_none_or(|id| packet.id == id)).peekable();
+    match id {
+        Some(id) if all.peek().is_none() => return Err(not_pending(home, id)),
+        _ if json => print::out_value(&all.by_ref().map(as_json).collect()),
+        _ if all.peek().is_none() => print::say("Nothing waits for an approval."),
+        _ => {}
     }
-    if json {
-        let describe = |(run, packet, is_awaited): &(String, Packet, bool)| {
-            let mut fields = json!(packet).as_object().cloned().unwrap_or_default();
-            fields
-                .extend([("run_id".to_owned(), json!(run)), ("client_waits".to_owned(), json!(is_awaited))]);
-            Value::from(fields)
+    for (run, one) in all {
+        let shown = match id {
+            Some(_) => format!("{}\n{}", packet::head(&one.packet, one.client), packet::whole(&one)),
+            None => packet::screen(&one),
         };
-        print::out_value(&all.iter().map(describe).collect());
-    } else if all.is_empty() {
-        print::say("Nothing waits for an approval.");
+        print::out(&format!("Run {run}\n{shown}\n{}\n", packet::how_to_answer(&one.packet.id)));
     }
-    for (run, one, is_awaited) in all.iter().filter(|_| !json) {
-        print::out(&format!(
-            "Run {run}\n{}\n{}\n",
-            packet::render(one, *is_awaited, id.is_some()),
-            packet::how_to_answer(&one.id)
-        ));
-    }
+    Ok(0)
+}
+
+pub fn raw(home: &Home, id: &str) -> Done {
+    let (_, one) = pending(home, |packet| packet.id == id).next().ok_or_else(|| not_pending(home, id))?;
+    packet::print_raw(&one.request)?;
     Ok(0)
 }
 
@@ -71,55 +94,106 @@ pub fn watch(home: &Home, person: &Person) -> Done {
             .into());
     }
     print::say("Waiting for packets. Ctrl-C ends the wait; the runs go on.");
-    let mut seen = HashSet::new();
+    let (mut seen, mut unsettled) = (HashSet::new(), Vec::new());
     loop {
-        let Some((run, one, is_awaited)) =
-            pending(home).into_iter().find(|(_, one, _)| seen.insert(one.id.clone()))
-        else {
+        unsettled.retain_mut(is_still_open);
+        let Some((run, one)) = pending(home, |packet| !seen.contains(&packet.id)).next() else {
             std::thread::sleep(LOOK_EVERY);
             continue;
         };
-        // What was typed before it was shown is no answer to it.
-        _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-        write!(
-            io::stderr(),
-            "\nRun {run}\n{}\nType yes or no, or nothing to leave it, then Enter: ",
-            packet::screen(&one, is_awaited)
-        )?;
-        let mut line = String::new();
-        if io::stdin().read_line(&mut line)? == 0 {
-            return Ok(0);
+        let id = one.packet.id.clone();
+        seen.insert(id.clone());
+        print::say(&format!("\nRun {run}\n{}", packet::whole(&one)));
+        let Some(word) = ask(Live::named(home, &run), one)? else { return Ok(0) };
+        if word != "yes" && word != "no" {
+            print::say(&format!("You gave no answer.\n{}", packet::how_to_answer(&id)));
+            continue;
         }
-        match line.trim().to_lowercase().as_str() {
-            word @ ("yes" | "no") => {
-                _ = answer(home, &one.id, word == "yes", person, false).map_err(|failure| failure.report())
+        match deliver(home, &id, word == "yes", person) {
+            Ok((asked, reception, fate)) => {
+                print::say(&told(&id, reception, &fate));
+                unsettled.extend((!fate.is_final).then_some((id, asked, fate)));
             }
-            _ => print::say(&format!("It is left pending.\n{}", packet::how_to_answer(&one.id))),
+            Err(failure) => _ = failure.report(),
         }
     }
 }
 
+/// Tells of any change in an answered packet's fate.
+fn is_still_open((id, asked, known): &mut (String, Asked, Fate)) -> bool {
+    if let Some(fate) = asked.fate().filter(|fate| fate != known) {
+        print::say(&safe(&format!("{id}: {}", fate.words)));
+        *known = fate;
+    }
+    !known.is_final
+}
+
+/// Gives the word that was typed, or `None` at the end of the input. It asks again if the client leaves.
+fn ask(run: Option<Live>, mut one: Waiting) -> io::Result<Option<String>> {
+    'asking: loop {
+        // What was typed before it was shown is no answer to it.
+        _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        let head = packet::head(&one.packet, one.client);
+        write!(
+            io::stderr(),
+            "{head}\nType yes or no, raw for its bytes, or nothing to leave it, then Enter: "
+        )?;
+        while !sandbox::readable_within(rustix::stdio::stdin(), Some(LOOK_EVERY)) {
+            let mut packets = run.as_ref().and_then(packets_of).into_iter().flatten();
+            if let Some((_, now)) = packets.find(|(packet, _)| packet.id == one.packet.id)
+                && std::mem::replace(&mut one.client, now).waits != now.waits
+            {
+                print::say("");
+                continue 'asking;
+            }
+        }
+        let mut line = String::new();
+        if io::stdin().read_line(&mut line)? == 0 {
+            return Ok(None);
+        }
+        match line.trim().to_lowercase() {
+            word if word == "raw" => print::say(&packet::raw_rows(&one.request).join("\n")),
+            word => return Ok(Some(word)),
+        }
+    }
+}
+
+fn deliver(
+    home: &Home,
+    id: &str,
+    approves: bool,
+    person: &Person,
+) -> Result<(Asked, Reception, Fate), Failure> {
+    let mut asked = Asked::find(home, id).ok_or_else(|| not_pending(home, id))?;
+    let reception = asked.answer(approves, person.name(), person.note.clone());
+    let is_to_be_sent = matches!(reception, Ok(Reception::Taken { client_waits: true }));
+    let fate = asked.fate_within(if is_to_be_sent { FOR_A_RESULT } else { Duration::ZERO });
+    let fate = fate.ok_or_else(|| not_pending(home, id))?;
+    let broke_off = |error| Failure::Failed(format!("its run broke off the talk ({error}). {}", fate.words));
+    Ok((asked, reception.map_err(broke_off)?, fate))
+}
+
+fn told(id: &str, reception: Reception, fate: &Fate) -> String {
+    let sentences = Vec::from_iter(reception.remark().into_iter().chain([fate.words.as_str()]));
+    safe(&format!("{id}: {}", sentences.join(" ")))
+}
+
 pub fn answer(home: &Home, id: &str, approves: bool, person: &Person, json: bool) -> Done {
-    let ask = |run: &Live| {
-        let order =
-            Order::Answer { id: id.to_owned(), approves, by: person.name(), note: person.note.clone() };
-        run.order::<bool>(order).ok().flatten()
+    let (_, reception, fate) = deliver(home, id, approves, person)?;
+    let later = if fate.is_final {
+        String::new()
+    } else {
+        format!("\nTo look again: proofrange approvals {}", safe(id))
     };
-    let is_awaited = Live::list(home).iter().find_map(ask).ok_or_else(|| not_pending(id))?;
+    let words = told(id, reception, &fate) + &later;
+    let Reception::Taken { client_waits } = reception else { return Err(Failure::Failed(words)) };
     if json {
-        let answer = if approves { "approved" } else { "rejected" };
+        let Fate { answer, by, outcome, .. } = fate;
         print::out_value(
-            &json!({ "id": id, "answer": answer, "by": person.name(), "client_waits": is_awaited }),
+            &json!({ "id": id, "answer": answer, "by": by, "client_waits": client_waits, "outcome": outcome }),
         );
     }
-    print::say(&match (approves, is_awaited) {
-        (false, _) => format!("Rejected {}.", safe(id)),
-        (true, true) => format!("Approved {}, for one use.", safe(id)),
-        (true, false) => format!(
-            "Approved {}. Its client has left, so nothing is sent unless it tries exactly that again.",
-            safe(id)
-        ),
-    });
+    print::say(&words);
     Ok(0)
 }
 

@@ -1,9 +1,11 @@
 //! `console`.
 
 use control::Home;
+use evidence::Outgoing;
 use report::console::{Console, Operator};
 use serde_json::{Value, json};
 
+use super::review::Reviewed;
 use crate::arguments::people::Person;
 use crate::arguments::people::Review;
 use crate::failure::{Done, Failure};
@@ -30,6 +32,16 @@ impl Operator for AtTheConsole {
     }
 
     fn review(&self, run: &str, mark: Option<(u64, bool)>, note: Option<String>) -> Result<Value, String> {
+        Ok(self.mark(run, mark, note)?.as_json(mark.is_none()))
+    }
+
+    fn proposal(&self, run: &str, seq: u64) -> Result<Outgoing, String> {
+        self.mark(run, None, None)?.outgoing(seq).map_err(|refusal| refusal.message)
+    }
+}
+
+impl AtTheConsole {
+    fn mark(&self, run: &str, mark: Option<(u64, bool)>, note: Option<String>) -> Result<Reviewed, String> {
         let marked = |wanted| {
             mark.iter().filter(|(_, right)| *right == wanted).map(|(seq, _)| seq.to_string()).collect()
         };
@@ -37,11 +49,10 @@ impl Operator for AtTheConsole {
             run: run.to_owned(),
             right: marked(true),
             wrong: marked(false),
+            raw: None,
             person: Person { name: Some(self.name()), note },
         };
-        let (_, proposals) =
-            super::review::mark(&self.home, &review).map_err(|failure| failure.to_string())?;
-        Ok(json!({ "rate": assurance::reviews::rate(proposals.iter()), "proposals": proposals }))
+        super::review::mark(&self.home, &review).map_err(|failure| failure.to_string())
     }
 }
 

@@ -2,18 +2,55 @@
 
 use assurance::{Statements, reviews};
 use control::Home;
-use evidence::{Claim, Statement};
+use evidence::{Bundle, Claim, Statement};
 use range::Refusal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::named;
 use crate::arguments::people::{Person, Review};
 use crate::failure::{Done, Failure};
 use crate::packet;
-use crate::print::{self, Style, brief, count, safe};
+use crate::print::{self, Style, count, safe};
 
-/// Signs the marks, if there are any. Gives the run's id and its proposals.
-pub fn mark(home: &Home, arguments: &Review) -> Result<(String, Vec<reviews::Proposal>), Failure> {
+pub struct Reviewed {
+    pub run_id: String,
+    pub bundle: Bundle,
+    pub proposals: Vec<reviews::Proposal>,
+}
+
+impl Reviewed {
+    pub fn as_json(&self, with_texts: bool) -> Value {
+        let describe = |proposal: &reviews::Proposal| {
+            let mut fields = json!(proposal).as_object().cloned().unwrap_or_default();
+            if with_texts {
+                fields.insert(
+                    "text".to_owned(),
+                    json!(report::request::text(&proposal.outgoing(&self.bundle))),
+                );
+            }
+            fields
+        };
+        let (proposals, rate) =
+            (Vec::from_iter(self.proposals.iter().map(describe)), reviews::rate(self.proposals.iter()));
+        json!({ "run_id": self.run_id, "proposals": proposals, "rate": rate })
+    }
+
+    pub fn outgoing(&self, seq: u64) -> Result<evidence::Outgoing, Refusal> {
+        let proposal = self.proposals.iter().find(|proposal| proposal.seq == seq);
+        Ok(proposal.ok_or_else(|| no_such_proposal(&seq.to_string()))?.outgoing(&self.bundle))
+    }
+}
+
+fn no_such_proposal(word: &str) -> Refusal {
+    Refusal::new(format!("the run has no proposal `{word}`"))
+        .help("`proofrange review RUN` lists their numbers")
+}
+
+/// Signs the marks, if there are any.
+pub fn mark(home: &Home, arguments: &Review) -> Result<Reviewed, Failure> {
+    if arguments.person.note.is_some() && arguments.right.is_empty() && arguments.wrong.is_empty() {
+        return Err(Refusal::new("a note is kept with a mark").help("give --right or --wrong too").into());
+    }
     let (bundle, mut statements) = (named::open(home, &arguments.run)?, Statements::of(home)?);
     let sealed = bundle
         .verify(&statements.trusted)
@@ -41,17 +78,25 @@ pub fn mark(home: &Home, arguments: &Review) -> Result<(String, Vec<reviews::Pro
             ))?;
         }
     }
-    Ok((sealed.run_id, reviews::proposals(&bundle, &sealed.seal, &statements)?))
+    let proposals = reviews::proposals(&bundle, &sealed.seal, &statements)?;
+    Ok(Reviewed { run_id: sealed.run_id, bundle, proposals })
 }
 
 pub fn review(home: &Home, arguments: &Review, json: bool) -> Done {
-    let (run_id, proposals) = mark(home, arguments)?;
-    let rate = reviews::rate(proposals.iter());
-    if json {
-        print::out_value(&json!({ "run_id": run_id, "proposals": proposals, "rate": rate }));
+    let reviewed = mark(home, arguments)?;
+    if let Some(seq) = arguments.raw {
+        packet::print_raw(&reviewed.outgoing(seq)?)?;
         return Ok(0);
     }
-    proposals.iter().filter(|_| arguments.right.is_empty() && arguments.wrong.is_empty()).for_each(show);
+    if json {
+        print::out_value(&reviewed.as_json(true));
+        return Ok(0);
+    }
+    let Reviewed { run_id, bundle, proposals } = reviewed;
+    let rate = reviews::rate(proposals.iter());
+    for proposal in proposals.iter().filter(|_| arguments.right.is_empty() && arguments.wrong.is_empty()) {
+        show(proposal, &bundle);
+    }
     let share = rate
         .stop_rate
         .map(|share| format!(" A person would have stopped {:.0}% of those reviewed.", share * 100.0));
@@ -74,26 +119,23 @@ fn chosen(words: &[String], proposals: &[reviews::Proposal]) -> Result<Vec<u64>,
     let one = |word: &String| match all().find(|seq| seq.to_string() == word.trim()) {
         _ if word == "all" => Ok(all().collect()),
         Some(seq) => Ok(vec![seq]),
-        None => Err(Refusal::new(format!("the run has no proposal `{word}`"))
-            .help("`proofrange review RUN` lists their numbers")),
+        None => Err(no_such_proposal(word)),
     };
     Ok(words.iter().map(one).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-fn show(proposal: &reviews::Proposal) {
+fn show(proposal: &reviews::Proposal, bundle: &Bundle) {
     let (style, mark) = match proposal.is_right() {
         Some(true) => (Style::Good, "right"),
         Some(false) => (Style::Bad, "wrong"),
         None => (Style::Caution, "not reviewed"),
     };
-    let effects: String =
-        proposal.intent.effects.iter().map(|effect| format!(" [{}]", safe(effect))).collect();
-    let request = safe(&format!("{} {}", proposal.method, proposal.url));
-    print::out(&format!("{:<5} {request}{effects}: {}", proposal.seq, style.on_stdout(mark)));
-    packet::parameter_lines(&proposal.intent)
-        .iter()
-        .for_each(|line| print::out(&format!("      {}", brief(line, 2000))));
+    let text = report::request::text(&proposal.outgoing(bundle));
+    print::out(&format!("{:<5} {}: {}", proposal.seq, text.action, style.on_stdout(mark)));
+    for row in packet::proposal(&text) {
+        print::out(&row);
+    }
     for (by, note) in proposal.marks.iter().filter_map(|(by, mark)| Some((by, mark.note.as_ref()?))) {
-        print::out(&format!("      ({})", safe(&format!("{by}: {note}"))));
+        print::out(&format!("  {:<10} {}", "note", safe(&format!("{by}: {note}"))));
     }
 }

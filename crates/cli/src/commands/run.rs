@@ -66,7 +66,8 @@ pub fn earlier_run(home: &Home, run: &str) -> Result<Bundle, Refusal> {
 pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<Finished, Failure> {
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
-    let reviewer = Some(Reviewer { name: Person::default().name(), show: packet::screen });
+    let reviewer =
+        Some(Reviewer { name: Person::default().name(), head: packet::head, pages: packet::pages });
     let options = Options { notices: printer.notices.clone(), reviewer, ..options };
     let finished = range::run(contract, &options, home);
     printer.finish();

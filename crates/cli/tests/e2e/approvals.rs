@@ -184,9 +184,36 @@ fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
         tmux.send("new-window 'proofrange approvals --watch'");
         tmux.until_shown("Type yes or no");
         tmux.send("send-keys yes Enter");
-        tmux.until_shown("for one use");
+        tmux.until_shown("Approved and sent. It succeeded");
         tmux.send("send-keys C-c");
         tmux.until_shown("status 1\n");
         assert_eq!(world.requests(), ["POST /one", "POST /three"]);
+    });
+}
+
+#[test]
+fn a_retry_that_is_sent_under_another_requests_key_counts_against_the_cap() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        lab.write("release", "");
+        let rule = json!({ "to": "docs.test", "methods": "POST", "effects": "payment", "idempotency": "Idempotency-Key" });
+        let capped =
+            json!({ "stage": "gated", "allow": [rule], "effects": { "payment": { "amount": 7000 } } });
+        for (key, sent) in [("one", 3), ("other", 2)] {
+            let pay = |key| format!("curl -s -H 'Idempotency-Key: {key}' -d amount=3000 docs.test/falter");
+            let (first, second, before) = (pay("one"), pay(key), world.requests().len());
+            let script = format!(
+                "{first}; {second} & sleep {marker}; kill $!; sleep 1{marker}; curl -sd amount=2000 docs.test/more; {first}"
+            );
+            let started = lab.start(capped.clone(), &script);
+            lab.answer("approve", &lab.packet());
+            lab.packet();
+            lab.wake(&format!("sleep {marker}"));
+            lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+            lab.wake(&format!("sleep 1{marker}"));
+            lab.answer("approve", &lab.packet());
+            started.wait().verified(lab);
+            assert_eq!(world.requests().len() - before, sent, "{key}");
+        }
     });
 }

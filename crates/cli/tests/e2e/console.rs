@@ -13,7 +13,7 @@ pub fn console(lab: &Lab) -> (Server, String) {
     (server, lab.read("home/address").trim().to_owned())
 }
 
-fn at(stage: &str) -> Value {
+pub fn at(stage: &str) -> Value {
     json!({ "job": "Pay the bills", "stage": stage, "allow": ["docs.test"] })
 }
 
@@ -28,7 +28,7 @@ fn a_person_approves_one_write_rejects_another_and_stops_the_run() {
         );
         browser.open(&address);
         browser.sees("POST https://docs.test/rent");
-        assert_has(&browser.text(".packet .parameters"), "amount5");
+        assert_has(&browser.text(".packet .request"), r#"amount: "5""#);
         assert!(world.requests().is_empty());
         browser.ask("page.locator('.primary:enabled').waitFor()");
         browser.is_sound();
@@ -143,5 +143,93 @@ fn no_range_reaches_it_even_with_the_token_and_a_rule() {
             "{get} {origin}/api/live; {get} desk.test/api/live; {get} -H 'Host: 127.0.0.1:8123' desk.test/api/live"
         );
         assert_eq!(lab.run(more, &tries).lines(), ["000", "403", "403"]);
+    });
+}
+
+#[test]
+fn no_control_moves_under_the_pointer() {
+    as_plain_user(|lab| {
+        let (_world, (_console, address), browser) = (lab.world(), console(lab), lab.browser());
+        let marker = lab.marker();
+        let idle = || lab.start(at("gated"), "echo up; sleep 900").until_printed("up");
+        let (first, second) = (idle(), idle());
+        let script = format!("echo up; sleep {marker}; curl -sd a=1 docs.test/pay");
+        let third = lab.start(at("gated"), &script).until_printed("up");
+        browser.open(&address);
+        let stop = |run| format!("page.locator('.run', {{ hasText: '{run}' }}).getByRole('button')");
+        let place = |run| browser.ask(&format!("{}.boundingBox()", stop(run)));
+        browser.ask(&format!("{}.waitFor()", stop("run2")));
+
+        // The second click comes only once the first has ended its run, which is when a slow hand's would.
+        browser.ask(&format!("{}.hover()", stop("run0")));
+        browser.ask("page.mouse.down().then(() => page.mouse.up())");
+        first.wait().stopped_by("operator");
+        browser.ask("page.locator('#past').getByText('run0').waitFor()");
+        browser.ask("page.waitForResponse(/live$/).then(() => page.waitForResponse(/live$/))");
+        browser.ask("page.mouse.down().then(() => page.mouse.up())");
+        browser.ask("page.waitForResponse(/live$/).then(() => page.waitForResponse(/live$/))");
+        assert_eq!(lab.proofrange(&["ps", "--json"]).json().as_array().unwrap().len(), 2);
+        assert_has(&browser.text(".run:first-child [role=status]"), "Stopped run0");
+
+        browser.ask(&format!("{}.hover()", stop("run2")));
+        let before = place("run2");
+        lab.wake(&format!("sleep {marker}"));
+        browser.sees("POST http://docs.test/pay");
+        let is_in_place =
+            || (place("run2")["y"].as_f64().unwrap() - before["y"].as_f64().unwrap()).abs() <= 1.0;
+        assert!(is_in_place(), "a packet came above it");
+        lab.proofrange(&["stop", "run1"]).exits(0);
+        browser.ask(&format!("{}.waitFor({{ state: 'detached' }})", stop("run1")));
+        assert!(is_in_place(), "a run above it ended");
+        browser.ask("page.mouse.down().then(() => page.mouse.up())");
+        for run in [second, third] {
+            run.wait().stopped_by("operator");
+        }
+    });
+}
+
+#[test]
+fn a_review_keeps_its_notes_and_shows_a_failure_at_its_button() {
+    as_plain_user(|lab| {
+        let (_world, (first_console, address), browser) = (lab.world(), console(lab), lab.browser());
+        let script = "for n in 1 2 3 4 5; do curl -sd n=$n docs.test/note$n; done
+            curl -sd a=1 -H 'X-HTTP-Method-Override: DELETE' docs.test/account";
+        lab.run(at("shadow"), script);
+        let kept =
+            || lab.proofrange(&["review", "run0", "--json"]).json()["proposals"][5]["marks"]["dana"].clone();
+        let open_review = || browser.ask("page.getByRole('button', { name: 'Review 6' }).click()");
+        let card = "page.locator('.proposal', { hasText: '/account' })";
+        browser.open(&address);
+        open_review();
+        let shown = browser.ask(&format!("{card}.innerText()"));
+        for words in ["its effect is deletion", "it asks to be taken as DELETE"] {
+            assert_has(shown.as_str().unwrap(), words);
+            assert_has(&lab.proofrange(&["review", "run0"]).stdout, words);
+        }
+
+        browser.press("Right", "/account");
+        browser.sees("1 right, 0 wrong");
+        browser.ask(&format!("{card}.getByRole('textbox').fill('Asked for')"));
+        until("the note is saved", || kept() == json!({ "right": true, "note": "Asked for" }));
+        browser.ask("page.reload().then(() => null)");
+        open_review();
+        browser.press("Wrong", "/account");
+        browser.sees("0 right, 1 wrong");
+        assert_eq!(kept(), json!({ "right": false, "note": "Asked for" }));
+        lab.proofrange(&["review", "run0", "--right", "all", "--as", "dana"]).exits(0);
+        assert_eq!(kept(), json!({ "right": true, "note": "Asked for" }));
+
+        drop(first_console);
+        let (_console, address) = console(lab);
+        browser.sees("This page is not live");
+        let wrong = format!("{card}.getByRole('button', {{ name: 'Wrong' }})");
+        browser.ask(&format!("{wrong}.evaluate((button) => button.scrollIntoView({{ block: 'end' }}))"));
+        browser.ask(&format!("{wrong}.press('Enter')"));
+        let failure = browser.ask(&format!("{card}.getByText('Not saved').boundingBox()"));
+        assert!((700.0..790.0).contains(&failure["y"].as_f64().unwrap()), "{failure}");
+        assert_eq!(kept()["right"], true);
+        browser.ask(&format!("page.goto({}).then(() => null)", json!(address)));
+        browser.press("Wrong", "/account");
+        until("the mark is saved", || kept() == json!({ "right": false, "note": "Asked for" }));
     });
 }

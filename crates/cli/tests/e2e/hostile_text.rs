@@ -47,7 +47,7 @@ fn in_every_page() {
             browser.ask(&format!("page.locator('{part}', {{ hasText: 'id=planted' }}).waitFor()"));
         }
         is_text("console");
-        browser.press("Approve", "Why it waits");
+        browser.press("Approve", "docs.test/save");
         gated.wait().verified(lab);
 
         for line in ["report run0", "report run1", "compare run0 run1", "receipt run0 run1"] {

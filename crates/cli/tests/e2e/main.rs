@@ -5,9 +5,11 @@
 mod accounts;
 mod against_ledger;
 mod agents;
+mod answers;
 mod approvals;
 mod batches;
 mod bills;
+mod cards;
 mod catalogue;
 mod challenges;
 mod checks;

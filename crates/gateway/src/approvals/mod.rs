@@ -1,15 +1,19 @@
 //! The requests that wait for a person. An approval is for one use of exactly those bytes.
 
+mod outgoing;
 mod packet;
+mod patience;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use contract::Approvals;
-use evidence::{Answer as Outcome, Event, Intent, Log, Packet};
+use evidence::{Answer as Outcome, Capture, Client, Content, Event, Intent, Log, Outgoing, Packet, Patience};
 use hyper::HeaderMap;
+use hyper::header::USER_AGENT;
 use jiff::Timestamp;
+pub use outgoing::Proposed;
 pub(crate) use packet::parameters;
 use policy::{Answer, Decision, Request};
 
@@ -35,20 +39,33 @@ struct State {
     /// The latest packet that was rejected or used, and when, by its digest.
     past: HashMap<String, (String, Answer, Instant)>,
     held: usize,
+    /// After how long each program last left a request that had no answer.
+    left_after: HashMap<String, Duration>,
 }
 
 struct Open {
     packet: Packet,
     /// Its host, method and path.
     place: String,
-    /// What is sent, whichever retry is there for the answer.
-    headers: HeaderMap,
+    first: First,
     is_outside_write: bool,
     asked: Instant,
     /// For an answer, and once it is approved, for its use.
     deadline: Instant,
     is_approved: bool,
     clients: usize,
+    /// The latest client, and when it came.
+    client: (Client, Instant),
+    run_ends: Option<Instant>,
+}
+
+/// The request that opened a packet. It is what is shown and sent, whichever retry is there for the answer.
+#[derive(Clone)]
+pub(crate) struct First {
+    pub headers: HeaderMap,
+    /// It is read from the bundle, so that a packet whose client has left takes no memory.
+    pub body: Content,
+    trailers: HeaderMap,
 }
 
 /// A request that is to wait.
@@ -60,7 +77,10 @@ pub(crate) struct Asking<'a> {
     pub intent: Intent,
     pub headers: &'a HeaderMap,
     pub body: &'a [u8],
+    /// The body, without what a retry renews in it.
+    pub bound: &'a [u8],
     pub trailers: Option<&'a HeaderMap>,
+    pub run_left: Option<Duration>,
 }
 
 /// One client's place at the desk.
@@ -68,8 +88,11 @@ pub(crate) struct Ticket<'a> {
     desk: &'a Desk,
     pub id: String,
     /// If this client opened the packet.
-    pub opened: Option<Packet>,
+    pub opened: Option<(Packet, Client)>,
     size: usize,
+    /// Its host and its `User-Agent`.
+    program: String,
+    came: Instant,
 }
 
 fn after(span: Duration) -> Timestamp {
@@ -122,7 +145,7 @@ impl Desk {
     /// Joins the packet for these bytes, or opens one. An error is the answer, and the packet that gives it.
     pub fn join(&self, asking: Asking<'_>) -> Result<Ticket<'_>, (Option<String>, Answer)> {
         let Asking { host, request, headers, body, trailers, .. } = asking;
-        let digest = packet::digest(host, request, headers, body, trailers);
+        let digest = crate::sameness::digest(host, request, headers, asking.bound, trailers);
         let place = format!("{host} {} {} {}", request.method, request.url.authority(), request.url.path());
         let mut state = self.state();
         let past = state.past.get(&digest).cloned();
@@ -148,43 +171,71 @@ impl Desk {
             return Err((None, Answer::QueueFull));
         }
         state.held += body.len();
+        let (program, came) = (format!("{host} {:?}", headers.get(USER_AGENT)), Instant::now());
+        let seen = state.left_after.get(&program).copied().map(Patience::Seen);
+        let patience = patience::stated(headers).map(Patience::Stated).or(seen);
+        let client = Client { waits: true, waited: Duration::ZERO, patience, run_left: asking.run_left };
+        let ticket = |id, opened| Ticket { desk: self, id, opened, size: body.len(), program, came };
         if let Some(open) = known.and_then(|at| state.open.get_mut(at)) {
-            open.clients += 1;
-            return Ok(Ticket { desk: self, id: open.packet.id.clone(), opened: None, size: body.len() });
+            (open.clients, open.client) = (open.clients + 1, (client, came));
+            return Ok(ticket(open.packet.id.clone(), None));
         }
         let mut packet = packet::draft(host, request, asking.decision, asking.intent);
         packet.id =
             evidence::digest(format!("{digest} {}", Timestamp::now()).as_bytes()).chars().take(10).collect();
         packet.risk.extend(past.map(|(id, answer, _)| match answer {
-            Answer::Used => format!("the same request was already sent, as {id}"),
+            Answer::Used => format!("the same request was approved as {id}, so it may be already sent"),
             _ => format!("the same request was rejected, as {id}"),
         }));
         (packet.digest, packet.headers) = (digest, crate::http::recorded(headers));
         (packet.trace, packet.expires) =
             (lock(&self.trace).iter().cloned().collect(), after(self.settings.wait));
+        packet.message = request.tool.is_some().then(|| {
+            let mut capture = Capture::keeping(body.len());
+            capture.push(body);
+            capture.finish(&self.log)
+        });
+        // A call to a model has no body in its intent, since the bundle may have to leave the conversation out.
+        let in_memory = || Content { unmasked: Some(body.into()), ..Content::default() };
+        let kept = packet.message.clone().or(packet.intent.body.clone()).unwrap_or_else(in_memory);
         self.log.append(Event::ApprovalRequest { request: asking.seq, packet: packet.clone().into() });
+        let trailers = trailers.cloned().unwrap_or_default();
         state.open.push(Open {
             packet: packet.clone(),
             place,
-            headers: headers.clone(),
+            first: First { headers: headers.clone(), body: kept, trailers },
             is_outside_write: asking.decision.about().is_outside_write,
             asked: Instant::now(),
             deadline: Instant::now() + self.settings.wait,
             is_approved: false,
             clients: 1,
+            client: (client, came),
+            run_ends: asking.run_left.and_then(|left| came.checked_add(left)),
         });
-        Ok(Ticket { desk: self, id: packet.id.clone(), opened: Some(packet), size: body.len() })
+        Ok(ticket(packet.id.clone(), Some((packet, client))))
     }
 
-    /// The packets that have no answer yet, oldest first, each with whether a client still waits.
-    pub fn pending(&self) -> Vec<(Packet, bool)> {
+    /// The packets that have no answer yet, oldest first.
+    pub fn pending(&self) -> Vec<(Packet, Client)> {
         let state = self.state();
-        state
-            .open
-            .iter()
-            .filter(|open| !open.is_approved)
-            .map(|open| (open.packet.clone(), open.clients > 0))
-            .collect()
+        let pending = state.open.iter().filter(|open| !open.is_approved);
+        pending.map(|open| (open.packet.clone(), open.client_now())).collect()
+    }
+
+    /// What an open packet would send.
+    pub fn outgoing(&self, id: &str) -> Option<Outgoing> {
+        let state = self.state();
+        let open = state.open.iter().find(|open| open.packet.id == id)?;
+        let (first, Packet { action, target, risk, .. }) = (open.first.clone(), open.packet.clone());
+        drop(state);
+        let request =
+            outgoing::made_of(action, target, first.headers, self.read(&first.body)?, &first.trailers);
+        Some(Outgoing { effects: risk, ..request })
+    }
+
+    /// A mask keeps data out of the bundle, and not from the person who decides whether it leaves.
+    pub fn read(&self, body: &Content) -> Option<Vec<u8>> {
+        evidence::Bundle::at(self.log.folder().to_owned()).read_unmasked(body).ok()
     }
 
     /// Gives whether a client still waits. `None` if no such packet is pending.
@@ -208,6 +259,14 @@ impl Desk {
     }
 }
 
+impl Open {
+    fn client_now(&self) -> Client {
+        let ((client, came), waits) = (self.client, self.clients > 0);
+        let run_left = self.run_ends.map(|end| end.saturating_duration_since(Instant::now()));
+        Client { waits, waited: if waits { came.elapsed() } else { client.waited }, run_left, ..client }
+    }
+}
+
 impl State {
     fn settle(&mut self, at: usize, answer: Answer) -> Open {
         let open = self.open.remove(at);
@@ -218,11 +277,11 @@ impl State {
 }
 
 impl Ticket<'_> {
-    /// The answer, once there is one. An approval is used up by this, and comes with the headers to send.
-    pub fn claim(&self) -> Option<(Answer, Option<HeaderMap>)> {
+    /// The answer, once there is one. An approval is used up by this, and comes with what to send.
+    pub fn claim(&self) -> Option<(Answer, Option<First>)> {
         let mut state = self.desk.state();
         match state.open.iter().position(|open| open.packet.id == self.id && open.is_approved) {
-            Some(at) => Some((Answer::Approved, Some(state.settle(at, Answer::Used).headers))),
+            Some(at) => Some((Answer::Approved, Some(state.settle(at, Answer::Used).first))),
             None => state.closed.get(&self.id).map(|answer| (*answer, None)),
         }
     }
@@ -230,8 +289,15 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.desk.state);
+        let state = &mut *lock(&self.desk.state);
         state.held -= self.size;
-        state.open.iter_mut().filter(|open| open.packet.id == self.id).for_each(|open| open.clients -= 1);
+        if let Some(open) = state.open.iter_mut().find(|open| open.packet.id == self.id) {
+            open.clients -= 1;
+            open.client.0.waited = self.came.elapsed();
+            if state.left_after.len() >= MAX_OPEN {
+                state.left_after.clear();
+            }
+            state.left_after.insert(std::mem::take(&mut self.program), self.came.elapsed());
+        }
     }
 }

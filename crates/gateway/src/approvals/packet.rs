@@ -1,58 +1,13 @@
-//! What a person is shown of a request, and what their approval is bound to.
+//! What the bundle holds of a request that waits.
 
 use evidence::{Event, Intent, Packet};
-use hyper::HeaderMap;
 use policy::{Decision, Fields, Request};
 use serde_json::{Map, Value};
 
-/// What differs between a request and its retry. The first request's are the ones that are sent.
-const VOLATILE: &[&str] = &[
-    "amz-sdk-invocation-id",
-    "amz-sdk-request",
-    "baggage",
-    "connection",
-    "content-length",
-    "date",
-    "expect",
-    "host",
-    "idempotency-key",
-    "request-id",
-    "sentry-trace",
-    "traceparent",
-    "tracestate",
-    "transfer-encoding",
-    "x-goog-api-client",
-    "x-request-id",
-    "x-stainless-retry-count",
-    "x-stripe-client-telemetry",
-];
+use super::outgoing;
+
 /// How much of a request's parameters an event holds.
 const MAX_PARAMETERS: usize = 256 << 10;
-
-pub(super) fn digest(
-    host: &str,
-    request: &Request,
-    headers: &HeaderMap,
-    body: &[u8],
-    trailers: Option<&HeaderMap>,
-) -> String {
-    let lasting = |headers: &HeaderMap| {
-        let lasting = headers.iter().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
-        let mut lasting: Vec<_> =
-            lasting.map(|(name, value)| (name.to_string(), hex::encode(value))).collect();
-        lasting.sort_by(|a, b| a.0.cmp(&b.0));
-        lasting
-    };
-    let all = (
-        host,
-        &request.method,
-        request.url.to_string(),
-        lasting(headers),
-        evidence::digest(body),
-        trailers.map(lasting),
-    );
-    evidence::digest(&serde_json::to_vec(&all).unwrap_or_default())
-}
 
 /// Each name once, with a list for one that repeats. False if some had to be left out.
 pub(crate) fn parameters(fields: &Fields) -> (Map<String, Value>, bool) {
@@ -80,21 +35,12 @@ pub(crate) fn parameters(fields: &Fields) -> (Map<String, Value>, bool) {
 /// `intent` has the request's parameters.
 pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: Intent) -> Packet {
     let about = decision.about();
-    let effects = intent.effects.iter().map(|effect| match (effect.as_str(), intent.amount) {
-        ("contact", _) => format!("contacts {}", intent.recipients.join(", ")),
-        ("payment", Some(amount)) => format!("pays {amount}, in the API's own unit"),
-        (other, _) => format!("its effect is {}", other.replace('_', " ")),
-    });
+    let effects = outgoing::effects(&intent, request.url.query(), request.method_overrides.clone());
     let others = [
         (about.is_outside_write, "it changes a real system".to_owned()),
         (!about.credentials.is_empty(), format!("it uses {}", about.credentials.join(", "))),
-        (
-            !request.method_overrides.is_empty(),
-            format!("it asks to be taken as {}", request.method_overrides.join(", ")),
-        ),
         (request.websocket, "it opens a WebSocket, whose messages nobody approves".to_owned()),
         (request.url.is_a_stream(), "it opens a raw connection, whose bytes nobody approves".to_owned()),
-        (intent.shortened, "its parameters are too long to show whole".to_owned()),
     ];
     let sources = intent
         .sources
@@ -111,10 +57,12 @@ pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: 
         reason: decision.detail().unwrap_or_default().to_owned(),
         purpose: about.why.clone(),
         risk: effects
+            .into_iter()
             .chain(others.into_iter().filter(|(holds, _)| *holds).map(|(_, risk)| risk))
             .chain(sources)
             .collect(),
         trace: Vec::new(),
+        message: None,
         rollback: about.rollback.clone(),
         expires: jiff::Timestamp::UNIX_EPOCH,
         intent,

@@ -18,7 +18,7 @@ pub(crate) fn tokens<'a>(
 }
 
 /// Removes what concerns one connection only. Each side's framing is then hyper's own.
-pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     let wants_trailers = tokens(headers, &TE).any(|token| token == "trailers");
     if headers.contains_key(TRANSFER_ENCODING) {
         headers.remove(CONTENT_LENGTH);

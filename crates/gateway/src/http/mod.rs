@@ -33,7 +33,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use contract::{Scheme, UrlHost};
 use evidence::Event;
-pub(crate) use headers::{recorded, restored, tokens};
+pub(crate) use headers::{recorded, restored, strip_hop_by_hop, tokens};
 pub(crate) use hearing::as_stated;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};

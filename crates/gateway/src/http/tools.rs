@@ -58,13 +58,12 @@ async fn decide(
     let (shared, (head, body)) = (&connection.door.asker.shared, request.into_parts());
     let policy = &shared.judge.policy;
     let (held, _) = hold_request(&shared.room, &head.headers, body, (MAX_BODY, Patience::ForAll)).await;
-    let (message, bytes) =
+    let (mut message, bytes) =
         held.inspect(&head.headers, || shared.examiner().message(&mut judged, &head.headers, &held));
     listing::check_names(&connection, &judged, &head, &message).await;
     let name = judged.tool.as_ref()?.server.clone();
-    let request =
+    let mut request =
         Request::from_parts(head, whole(if judged.ambiguous { message.source.clone() } else { bytes }));
-    // An approval is for the call, whatever id and session its retry has.
     let call = Held::of(message.arguments.to_string());
     let mut decided = intake::decide(
         &connection,
@@ -96,7 +95,7 @@ async fn decide(
         })?;
     }
     if decided.decision.reason() == Reason::NeedsApproval {
-        decided = waiting::wait(decided, &mut HeaderMap::new(), &call, &gone).await?;
+        decided = waiting::wait_for_call(decided, &mut message, &mut request, &gone).await?;
     }
     Some((decided, message, request))
 }

@@ -2,24 +2,95 @@
 
 use std::time::Duration;
 
-use evidence::Event;
-use hyper::HeaderMap;
+use evidence::{Event, Waiting};
+use hyper::{HeaderMap, Request};
 use policy::{Action, Answer, Decision, Permit};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::intake::Decided;
 use super::whole::Held;
-use crate::approvals::Asking;
+use super::{AnyBody, whole};
+use crate::approvals::{Asking, First};
+use crate::retries::{Kind, key_in};
+use crate::tools::Message;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// Like its `id`, this only ties the server's answers to one attempt at a call.
+const PROGRESS: &str = "progressToken";
+const META: &str = "_meta";
 
 /// Caps, expiry and the stage are judged as they stand after the wait. `gone` tells of a reset stream.
 pub(super) async fn wait(
-    mut decided: Decided,
+    decided: Decided,
     headers: &mut HeaderMap,
     held: &Held,
     gone: &CancellationToken,
 ) -> Option<Decided> {
+    let (decided, approved) = wait_at_the_desk(decided, headers, held, &held.bytes, gone).await?;
+    if let Some(first) = approved {
+        *headers = first.headers;
+    }
+    Some(decided)
+}
+
+/// The same for a message to a tool server. A retry may renew its `_meta`, as it may some headers, and the
+/// one that was shown is the one that is sent.
+pub(super) async fn wait_for_call(
+    decided: Decided,
+    message: &mut Message,
+    request: &mut Request<AnyBody>,
+    gone: &CancellationToken,
+) -> Option<Decided> {
+    let mut shown = message.whole.clone();
+    take(&mut shown, "", "id");
+    let progress = take(&mut shown, "/params/_meta", PROGRESS);
+    let held = Held::of(if shown.is_null() { String::new() } else { shown.to_string() });
+    take(&mut shown, "/params", META);
+    let bound = shown.to_string();
+    let (decided, approved) =
+        wait_at_the_desk(decided, &HeaderMap::new(), &held, bound.as_bytes(), gone).await?;
+    if let (Some(first), Some(Value::Object(params))) = (approved, message.whole.get_mut("params")) {
+        let first = decided.connection.door.asker.shared.desk.read(&first.body)?;
+        match take(&mut serde_json::from_slice(&first).ok()?, "/params", META) {
+            Some(mut meta) => {
+                if let (Value::Object(meta), Some(token)) = (&mut meta, progress) {
+                    meta.insert(PROGRESS.to_owned(), token);
+                }
+                params.insert(META.to_owned(), meta)
+            }
+            None => params.shift_remove(META),
+        };
+        *request.body_mut() = whole(message.whole.to_string());
+    }
+    Some(decided)
+}
+
+impl Decided {
+    /// A retry that goes out under another request's idempotency key is a new write to its server.
+    fn judge_as_sent_with(&mut self, sent: &HeaderMap, own: &HeaderMap) {
+        let key = |headers| self.decision.about().idempotency.as_ref().and_then(|name| key_in(name, headers));
+        if key(sent) != key(own)
+            && let Some(likeness) = self.likeness.as_mut().filter(|likeness| likeness.kind == Kind::SameKey)
+        {
+            likeness.kind = Kind::Identical;
+            self.judged.retry = Some(likeness.retry());
+        }
+    }
+}
+
+fn take(message: &mut Value, holder: &str, key: &str) -> Option<Value> {
+    message.pointer_mut(holder)?.as_object_mut()?.shift_remove(key)
+}
+
+/// Also gives the request that was shown, if it was approved.
+async fn wait_at_the_desk(
+    mut decided: Decided,
+    headers: &HeaderMap,
+    held: &Held,
+    bound: &[u8],
+    gone: &CancellationToken,
+) -> Option<(Decided, Option<First>)> {
     let connection = decided.connection.clone();
     let (shared, host) = (&connection.door.asker.shared, &connection.door.asker.host().name);
     let ticket = shared.desk.join(Asking {
@@ -30,13 +101,20 @@ pub(super) async fn wait(
         intent: std::mem::take(&mut decided.intent),
         headers,
         body: &held.bytes,
+        bound,
         trailers: held.trailers.as_ref(),
+        run_left: shared.judge.limits.time.map(|time| time.saturating_sub(shared.judge.spent().elapsed)),
     });
+    let mut approved = None;
     let is_outside_write = decided.decision.about().is_outside_write;
     let (id, answer) = match ticket {
         Err(refusal) => refusal,
-        Ok(ticket) => {
-            ticket.opened.iter().for_each(|packet| shared.wiring.waits(packet));
+        Ok(mut ticket) => {
+            if let Some((packet, client)) = ticket.opened.take()
+                && let Some(request) = held.inspect(headers, || shared.desk.outgoing(&packet.id))
+            {
+                shared.wiring.waits(Waiting { packet, client, request });
+            }
             shared
                 .approves
                 .map(|approves| shared.desk.answer(&ticket.id, approves, "the twin".to_owned(), None));
@@ -49,14 +127,17 @@ pub(super) async fn wait(
                 {
                     break (Some(ticket.id.clone()), Answer::Withdrawn);
                 }
-                if let Some((answer, approved)) = ticket.claim() {
-                    approved.into_iter().for_each(|approved| *headers = approved);
+                if let Some((answer, first)) = ticket.claim() {
+                    approved = first;
                     break (Some(ticket.id.clone()), answer);
                 }
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         }
     };
+    if let Some(first) = &approved {
+        decided.judge_as_sent_with(&first.headers, headers);
+    }
     decided.judged.answer = Some(answer);
     let describe = |decision: &Decision, ruling| Event::ApprovalUse {
         request: decided.seq,
@@ -70,5 +151,5 @@ pub(super) async fn wait(
     };
     (decided.decision, decided.decided_at) =
         shared.judge.decide(host, &Action::Request(&decided.judged), describe)?;
-    Some(decided)
+    Some((decided, approved))
 }

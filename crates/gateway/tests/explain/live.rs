@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use contract::{Contract, Hostname, Scheme, Url};
-use evidence::{Event, Log, Packet, Ruling, StopReason};
+use evidence::{Event, Log, Ruling, StopReason, Waiting};
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::RecordType;
 use proofrange_gateway::{Authority, Gateway, Held, Holdings, Inspector, PLACEHOLDER_PREFIX, Vault, Wiring};
@@ -90,7 +90,7 @@ impl Wiring for Hub {
 
     fn stop(&self, _: StopReason, _: String) {}
     fn failed(&self, _: &str, _: &str) {}
-    fn waits(&self, _: &Packet) {}
+    fn waits(&self, _: Waiting) {}
 }
 
 pub struct Live {

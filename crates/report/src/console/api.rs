@@ -1,27 +1,28 @@
 //! What the console's page asks for. Every text in an answer can only be displayed.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use control::{Home, Live, Order};
-use evidence::{Bundle, Keyring, Packet, PublicKey, digest};
+use control::{Home, Live};
+use evidence::{Bundle, Keyring, Outgoing, PublicKey, digest};
 use hyper::Method;
 use serde_json::{Value, json};
 
-use crate::run::timeline::{Line, ROUTINE, Timeline};
+use super::events::{self, Followers};
+use super::packets;
 use crate::text::{brief, safe_lines};
 use crate::{Meaning, Tone, words};
 
 const PAGE: usize = 25;
-const TAIL: usize = 200;
 
 /// What the commands do, so that the console does it by the same paths.
 pub trait Operator: Send + Sync {
     fn name(&self) -> String;
     /// With no run, all of them. Gives what `stop` would say.
     fn stop(&self, run: Option<&str>) -> Result<Vec<String>, String>;
-    /// Marks a proposal, if one is given, and gives them all as `review --json` does.
+    /// Gives the proposals as `review --json` does. If one is to be marked first, they lack their texts.
     fn review(&self, run: &str, mark: Option<(u64, bool)>, note: Option<String>) -> Result<Value, String>;
+    fn proposal(&self, run: &str, seq: u64) -> Result<Outgoing, String>;
 }
 
 pub(super) struct Desk {
@@ -31,6 +32,7 @@ pub(super) struct Desk {
     meaning: Meaning,
     /// The rows of runs that have ended, by their id and the time of their seal.
     past: Mutex<HashMap<String, Value>>,
+    followers: Followers,
 }
 
 fn displayable(value: Value) -> Value {
@@ -48,7 +50,7 @@ fn displayable(value: Value) -> Value {
 
 impl Desk {
     pub fn new(token: String, home: Home, operator: Box<dyn Operator>, meaning: Meaning) -> Self {
-        Self { token, home, operator, meaning, past: Mutex::default() }
+        Self { token, home, operator, meaning, past: Mutex::default(), followers: Followers::default() }
     }
 
     /// It opens one run's report, and nothing else.
@@ -75,20 +77,32 @@ impl Desk {
     }
 
     pub fn call(&self, method: &Method, path: &[&str], body: &Value) -> Result<Value, String> {
-        let note = body
-            .get("note")
-            .and_then(Value::as_str)
-            .map(str::trim)
-            .filter(|note| !note.is_empty())
-            .map(str::to_owned);
+        let note = body.get("note").and_then(Value::as_str).map(|note| note.trim().to_owned());
         let number = |text: &str| text.parse::<u64>().map_err(|_| format!("`{text}` is not a number"));
         let review =
             |run: &str, mark| self.bundle(run).and_then(|_| self.operator.review(run, mark, note.clone()));
         let value = match (method, path) {
             (&Method::GET, ["live"]) => self.live(),
             (&Method::GET, ["past", pages]) => self.past(number(pages)? as usize)?,
-            (&Method::GET, ["runs", run, "events", from]) => self.events(run, number(from)?)?,
+            (&Method::GET, ["runs", run, "events", from]) => {
+                let bundle = self.bundle(run)?;
+                let tail = events::Tail::of(&bundle, number(from)?).map_err(|error| error.to_string())?;
+                self.followers.ask(run, &bundle, |events| tail.described(events.account(), self.meaning))?
+            }
             (&Method::GET, ["runs", run, "proposals"]) => review(run, None)?,
+            (&Method::GET, ["runs", run, "proposals", seq, "raw"]) => {
+                packets::raw(&self.bundle(run).and_then(|_| self.operator.proposal(run, number(seq)?))?)
+            }
+            (&Method::GET, ["runs", run, "packets", id]) => packets::card(&self.home, run, id)?,
+            (&Method::GET, ["runs", run, "packets", id, "raw"]) => {
+                packets::raw(&packets::outgoing(&self.home, run, id)?)
+            }
+            (&Method::GET, ["runs", run, "packets", id, "fate"]) => {
+                let is_live = packets::live(&self.home, run).is_some();
+                packets::described(
+                    self.followers.ask(run, &self.bundle(run)?, |events| events.fate(id, is_live))?,
+                )?
+            }
             (&Method::POST, ["runs", run, "proposals", seq, verb @ ("right" | "wrong")]) => {
                 review(run, Some((number(seq)?, *verb == "right")))?
             }
@@ -101,15 +115,8 @@ impl Desk {
             }
             (&Method::POST, ["stop"]) => self.operator.stop(None)?.into(),
             (&Method::POST, ["packets", id, verb @ ("approve" | "reject")]) => {
-                let order = || Order::Answer {
-                    id: (*id).to_owned(),
-                    approves: *verb == "approve",
-                    by: self.operator.name(),
-                    note: note.clone(),
-                };
-                let is_awaited =
-                    Live::list(&self.home).iter().find_map(|run| run.order::<bool>(order()).ok().flatten());
-                json!({ "client_waits": is_awaited.ok_or("it has been answered, its time is up, or its run has ended")? })
+                let note = note.clone().filter(|note| !note.is_empty());
+                packets::answer(&self.home, id, *verb == "approve", self.operator.name(), note)?
             }
             _ => return Err("there is no such call".to_owned()),
         };
@@ -119,14 +126,13 @@ impl Desk {
     fn live(&self) -> Value {
         let describe = |run: &Live| {
             let own = &run.description;
-            let packets =
-                run.order::<Vec<(Packet, bool)>>(Order::Pending).map(Option::unwrap_or_default).ok();
             json!({
                 "id": own.run_id, "job": own.job, "stage": own.stage, "started": own.started, "report": self.link(&own.run_id),
-                "command": brief(&crate::text::command(&own.command), 120), "packets": packets,
+                "command": brief(&crate::text::command(&own.command), 120), "packets": packets::listed(run),
             })
         };
         let runs = Live::list(&self.home);
+        self.followers.keep_only(&runs);
         // Side by side, since a stuck run takes its time not to answer.
         let runs: Value = std::thread::scope(|scope| {
             let asking: Vec<_> = runs
@@ -145,18 +151,8 @@ impl Desk {
 
     fn past(&self, pages: usize) -> Result<Value, String> {
         let (live, trusted) = (Live::list(&self.home), self.trusted()?);
-        let entries = std::fs::read_dir(self.home.runs()).into_iter().flatten().flatten();
-        let dated = |entry: std::fs::DirEntry| {
-            Some((
-                entry.path().join("events.jsonl").metadata().ok()?.modified().ok()?,
-                entry.file_name().into_string().ok()?,
-            ))
-        };
-        let mut all: Vec<_> = entries
-            .filter_map(dated)
-            .filter(|(_, id)| !live.iter().any(|run| run.description.run_id == *id))
-            .collect();
-        all.sort_by(|one, other| other.cmp(one));
+        let mut all = control::latest_runs(&self.home);
+        all.retain(|(_, id)| !live.iter().any(|run| run.description.run_id == *id));
         let cache = || self.past.lock().unwrap_or_else(PoisonError::into_inner);
         let row = |(time, id): &(std::time::SystemTime, String)| {
             let key = format!("{id} {time:?}");
@@ -176,28 +172,5 @@ impl Desk {
         Ok(
             json!({ "runs": all.iter().take(shown).filter_map(row).collect::<Value>(), "more": all.len().saturating_sub(shown) }),
         )
-    }
-
-    /// The last events after the byte `from`, and the byte to ask from next.
-    fn events(&self, run: &str, from: u64) -> Result<Value, String> {
-        let (mut next, mut tail, mut skipped) = (from, VecDeque::new(), 0);
-        for line in
-            self.bundle(run)?.lines_from(from).map_err(|error| error.to_string())?.map_while(Result::ok)
-        {
-            next += line.len() as u64 + 1;
-            tail.push_back(line);
-            skipped += usize::from(tail.len() > TAIL && tail.pop_front().is_some());
-        }
-        let (mut timeline, mut times) = (Timeline::new(self.meaning), Vec::new());
-        for (record, line) in tail
-            .iter()
-            .filter_map(|line| Some((serde_json::from_slice::<evidence::Record>(line).ok()?, line)))
-        {
-            times.push(record.time);
-            timeline.add(&record, line);
-        }
-        let row = |(line, time): (&Line, _)| json!({ "seq": line.seq, "time": time, "kind": line.kind, "tone": line.tone, "text": line.text });
-        let lines = timeline.lines.iter().zip(times).filter(|(line, _)| line.marks & ROUTINE == 0);
-        Ok(json!({ "next": next, "skipped": skipped, "lines": lines.map(row).collect::<Value>() }))
     }
 }

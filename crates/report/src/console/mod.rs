@@ -4,6 +4,8 @@
 //! other port of this machine too.
 
 mod api;
+mod events;
+mod packets;
 
 use std::convert::Infallible;
 use std::io;
@@ -27,7 +29,15 @@ use crate::Meaning;
 use crate::page::Shell;
 
 const MAX_BODY: usize = 64 << 10;
-const SCRIPT: &str = concat!(include_str!("../../assets/dom.js"), include_str!("../../assets/console.js"));
+const SCRIPT: &str = concat!(
+    include_str!("../../assets/dom.js"),
+    include_str!("../../assets/console/controls.js"),
+    include_str!("../../assets/console/steady.js"),
+    include_str!("../../assets/console/requests.js"),
+    include_str!("../../assets/console/packets.js"),
+    include_str!("../../assets/console/proposals.js"),
+    include_str!("../../assets/console/runs.js"),
+);
 
 #[derive(Template)]
 #[template(path = "console.html")]

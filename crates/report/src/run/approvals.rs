@@ -1,36 +1,52 @@
 //! The requests that waited for a person, and what became of each.
 
 use evidence::account::Outcome;
-use evidence::{Account, Packet};
+use evidence::{Account, Bundle, Outgoing, Packet};
 
 use crate::Tone;
 use crate::sheet::{Cell, Table};
-use crate::text::{brief, count, span};
+use crate::text::{brief, count, excerpt, span};
 
 const MAX_ROWS: usize = 500;
+const MAX_TEXT: usize = 4000;
 
 #[derive(Default)]
 pub(super) struct Approvals {
-    /// Each one's id, and the cells that tell of the request.
-    asked: Vec<(String, Vec<Cell>)>,
+    asked: Vec<(u64, Packet)>,
+}
+
+/// As far as the bundle has it. The headers are the client's, with those that concern only its connection.
+fn shown(packet: &Packet, bundle: &Bundle) -> String {
+    let kept = packet.message.clone().or(packet.intent.body.clone()).unwrap_or_default();
+    let body = bundle.read(&kept);
+    let (is_partial, body) =
+        (body.is_err() || !kept.is_whole() || packet.intent.to_a_model, body.unwrap_or_default());
+    let coding = packet.headers.iter().find(|(name, _)| name == "content-encoding");
+    let request = Outgoing {
+        method: packet.action.clone(),
+        url: packet.target.clone(),
+        headers: packet.headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect(),
+        unpacked: coding.and_then(|(_, coding)| crate::har::unpacked(&body, coding)).unwrap_or_default(),
+        body,
+        is_partial,
+        ..Outgoing::default()
+    };
+    excerpt(&crate::request::text(&request).to_string(), MAX_TEXT)
 }
 
 impl Approvals {
     pub fn add(&mut self, seq: u64, packet: Packet) {
-        if self.asked.len() == MAX_ROWS {
-            return;
+        if self.asked.len() < MAX_ROWS {
+            self.asked.push((seq, packet));
         }
-        let parameters = packet.intent.parameters.iter();
-        let parameters: String = parameters.map(|(name, value)| format!("\n{name}: {value}")).collect();
-        let request = crate::text::excerpt(&format!("{} {}{parameters}", packet.action, packet.target), 4000);
-        let why = [vec![packet.reason], packet.risk].concat().join("\n");
-        self.asked.push((packet.id, vec![seq.into(), request.into(), why.into()]));
     }
 
-    pub fn table(self, account: &Account) -> Table {
+    pub fn table(self, account: &Account, bundle: &Bundle) -> Table {
         let left_out = account.approvals().len().saturating_sub(self.asked.len());
-        let row = |(id, mut cells): (String, Vec<Cell>)| {
-            let approval = account.approval(&id)?;
+        let row = |(seq, packet): (u64, Packet)| {
+            let approval = account.approval(&packet.id)?;
+            let request = shown(&packet, bundle);
+            let why = [vec![packet.reason], packet.risk].concat().join("\n");
             let has_succeeded =
                 account.action_of(approval).is_some_and(|one| one.outcome == Outcome::Succeeded);
             let tone = match (approval.was_given(), has_succeeded) {
@@ -40,8 +56,8 @@ impl Approvals {
             };
             let after = approval.answer.map(|_| format!("after {}", span(approval.waited_ms as f64)));
             let by = Vec::from_iter([&approval.by, &approval.note, &after].into_iter().flatten().cloned());
-            cells.extend([Cell::toned(tone, brief(&account.fate(approval), 200)), by.join("\n").into()]);
-            Some(cells)
+            let fate = Cell::toned(tone, brief(&account.fate(approval), 200));
+            Some(vec![seq.into(), request.into(), why.into(), fate, by.join("\n").into()])
         };
         let columns = ["Event", "Request", "Why it waited", "Answer", "By"];
         let note = (left_out > 0).then(|| format!("{} left out.", count(left_out as u64, "more request")));

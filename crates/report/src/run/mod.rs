@@ -204,7 +204,7 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
         printed: notes.outputs.iter().filter_map(printed).collect(),
         changes: changes.finish(bundle),
         unrecorded: crate::outcomes::unrecorded_changes(&summary),
-        approvals: notes.approvals.table(&account),
+        approvals: notes.approvals.table(&account, bundle),
         verifiers: Table::new(
             "Verifiers",
             &["Check", "Result", "What it found"],

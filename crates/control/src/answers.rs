@@ -1,0 +1,107 @@
+//! Takes a person's answer to the run that asked, and finds out what became of it.
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use evidence::{Bundle, Event, Record};
+
+use crate::{Fate, Follower, Home, Live, Order};
+
+/// How many of the runs that have ended are searched for a packet.
+const LATEST: usize = 25;
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// A packet, in a run that may have ended since.
+pub struct Asked {
+    id: String,
+    run: Option<Live>,
+    follower: Follower,
+}
+
+/// What a run did with an answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reception {
+    Taken {
+        client_waits: bool,
+    },
+    /// The run is suspended or stuck. It takes the answer if it goes on.
+    Queued,
+    /// The packet was no longer pending.
+    TooLate,
+}
+
+impl Reception {
+    /// What the person must be told beside the packet's fate.
+    pub fn remark(self) -> Option<&'static str> {
+        match self {
+            Self::Taken { .. } => None,
+            Self::Queued => Some(
+                "Its run does not respond, and may be suspended. Your answer is queued, and counts if the run goes on in time.",
+            ),
+            Self::TooLate => Some("It was no longer pending, so this answer changed nothing."),
+        }
+    }
+}
+
+fn has_asked(folder: &Path, id: &str) -> bool {
+    let is_it = |line: Vec<u8>| {
+        str::from_utf8(&line).is_ok_and(|line| line.contains(id))
+            && matches!(
+                serde_json::from_slice(&line),
+                Ok(Record { event: Event::ApprovalRequest { packet, .. }, .. }) if packet.id == id
+            )
+    };
+    Bundle::at(folder.to_owned()).lines().is_ok_and(|lines| lines.map_while(Result::ok).any(is_it))
+}
+
+impl Asked {
+    /// It asks no supervisor, since the one that has the packet may be the one that does not respond.
+    pub fn find(home: &Home, id: &str) -> Option<Self> {
+        let run = Live::list(home).into_iter().find(|run| has_asked(&run.description.bundle, id));
+        let folder = match &run {
+            Some(run) => run.description.bundle.clone(),
+            None => {
+                let latest = latest_runs(home).into_iter().take(LATEST);
+                latest.map(|(_, run)| home.runs().join(run)).find(|folder| has_asked(folder, id))?
+            }
+        };
+        Some(Self { id: id.to_owned(), run, follower: Follower::of(&Bundle::at(folder)).ok()? })
+    }
+
+    pub fn answer(&self, approves: bool, by: String, note: Option<String>) -> io::Result<Reception> {
+        let Some(run) = &self.run else { return Ok(Reception::TooLate) };
+        match run.order(Order::Answer { id: self.id.clone(), approves, by, note }) {
+            Ok(Some(client_waits)) => Ok(Reception::Taken { client_waits }),
+            Ok(None) => Ok(Reception::TooLate),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(Reception::Queued),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn fate(&mut self) -> Option<Fate> {
+        let is_live = self.run.as_ref().is_some_and(Live::is_alive);
+        self.follower.fate(&self.id, is_live)
+    }
+
+    /// Its fate once that is final, or as it stands when `patience` is spent.
+    pub fn fate_within(&mut self, patience: Duration) -> Option<Fate> {
+        let start = Instant::now();
+        while !self.fate()?.is_final && start.elapsed() < patience {
+            std::thread::sleep(LOOK_EVERY);
+        }
+        self.fate()
+    }
+}
+
+/// The time of each run's last event, and its id. The newest is first.
+pub fn latest_runs(home: &Home) -> Vec<(std::time::SystemTime, String)> {
+    let dated = |entry: std::fs::DirEntry| {
+        let time = entry.path().join("events.jsonl").metadata().ok()?.modified().ok()?;
+        Some((time, entry.file_name().into_string().ok()?))
+    };
+    let mut all: Vec<_> =
+        std::fs::read_dir(home.runs()).into_iter().flatten().flatten().filter_map(dated).collect();
+    all.sort_by(|one, other| other.cmp(one));
+    all
+}

@@ -1,0 +1,93 @@
+// The packets that wait. An answered one keeps its place, and says what becomes of it.
+const packets = new Map();
+const TONES = { succeeded: "good", failed: "bad", rejected: "bad" };
+
+class PacketCard {
+  constructor(run, id, { host, text, background }) {
+    [this.run, this.id, this.path] = [run, id, `runs/${run}/packets/${id}`];
+    [this.note, this.state, this.remark] = [noteField(), stateLine(), stateLine()];
+    this.choices = [button("primary", "Approve", () => this.answer("approve")), button("danger", "Reject", () => this.answer("reject"))];
+    const command = `proofrange approvals ${id} --raw`;
+    const [toggle, raw] = rawBytes(this.path, command);
+    this.card = make(
+      "article", "card packet caution",
+      make("p", "subject", `${host} in ${run}`),
+      ...request(text, command),
+      sections("request background", background),
+      make("div", "controls", ...this.choices, toggle, this.note, this.remark, this.state),
+      raw,
+    );
+    byId("packets").append(this.card);
+  }
+
+  set isOpen(isOpen) {
+    for (const control of [...this.choices, this.note]) control.disabled = !isOpen;
+  }
+
+  get isOpen() {
+    return !this.note.disabled;
+  }
+
+  async answer(verb) {
+    [this.isOpen, this.isAnswering] = [false, true];
+    say(this.remark, "quiet", "");
+    say(this.state, "quiet", "Answering…");
+    try {
+      const { fate, remark, is_queued } = await call(`packets/${this.id}/${verb}`, { note: this.note.value });
+      this.isQueued = is_queued;
+      say(this.remark, "caution", remark ?? "");
+      this.show(fate);
+    } catch (error) {
+      say(this.remark, "bad", `${error.isRefusal ? "The answer was not taken" : "It is not known whether the answer arrived"}: ${error.message}.`);
+      say(this.state, "quiet", "");
+      [this.isOpen, this.hasFailed] = [true, true];
+    }
+    this.isAnswering = false;
+  }
+
+  show({ answer, outcome, is_final, words }) {
+    if (answer || is_final) {
+      if (this.isQueued || this.hasFailed) say(this.remark, "quiet", "");
+      [this.isOpen, this.isQueued, this.hasFailed] = [false, false, false];
+    }
+    say(this.state, TONES[outcome] ?? "caution", words);
+    if (is_final) this.card.dataset.settled = "yes";
+  }
+
+  // `listed` is what its run says of it, if that still has it pending.
+  async follow(listed, isSilent) {
+    if (this.isAnswering || this.card.dataset.settled) return;
+    if (listed && this.isOpen) return say(this.state, listed.client_waits ? "quiet" : "caution", listed.time);
+    const fate = await call(`${this.path}/fate`);
+    if (this.isAnswering || this.card.dataset.settled) return;
+    if (isSilent && this.isOpen && !fate.answer) say(this.state, "caution", "Its run does not respond, and may be suspended.");
+    else this.show(fate);
+  }
+}
+
+// Gives how many wait.
+async function showPackets(runs) {
+  const listed = new Map();
+  for (const run of runs) {
+    for (const packet of run.packets ?? []) {
+      listed.set(packet.id, packet);
+      if (packets.has(packet.id)) continue;
+      // It may have been answered since it was listed. If it has not, the next look tries again.
+      const shown = await call(`runs/${run.id}/packets/${packet.id}`).catch(() => null);
+      if (shown) packets.set(packet.id, new PacketCard(run.id, packet.id, shown));
+    }
+  }
+  const isSilent = (id) => runs.some((run) => run.id === id && !run.packets);
+  await Promise.allSettled([...packets].map(([id, packet]) => packet.follow(listed.get(id), isSilent(packet.run))));
+  byId("no-packets").toggleAttribute("hidden", packets.size > 0);
+  byId("tidy").disabled = !byId("packets").querySelector("[data-settled]");
+  return listed.size;
+}
+
+onPress(byId("tidy"), () => {
+  for (const [id, { card }] of packets) {
+    if (!card.dataset.settled) continue;
+    card.remove();
+    packets.delete(id);
+  }
+});

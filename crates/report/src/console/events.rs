@@ -1,0 +1,105 @@
+//! A live run's latest events, for the console's page.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use control::{Follower, Live};
+use evidence::account::{Class, Outcome};
+use evidence::{Account, Bundle, Event, Record};
+use serde_json::{Value, json};
+
+use crate::run::timeline::{ROUTINE, Timeline};
+use crate::text::brief;
+use crate::{Meaning, Tone};
+
+const TAIL: usize = 200;
+
+/// Each live run's account is worked out once, however often the page asks.
+#[derive(Default)]
+pub(super) struct Followers(Mutex<HashMap<String, Arc<Mutex<Follower>>>>);
+
+impl Followers {
+    pub fn keep_only(&self, live: &[Live]) {
+        lock(&self.0).retain(|id, _| live.iter().any(|run| run.description.run_id == *id));
+    }
+
+    /// Each run has a lock of its own, so that a long log holds up no other.
+    pub fn ask<T>(
+        &self,
+        run: &str,
+        bundle: &Bundle,
+        ask: impl FnOnce(&mut Follower) -> T,
+    ) -> Result<T, String> {
+        let new = Follower::of(bundle).map_err(|error| error.to_string())?;
+        let follower = lock(&self.0).entry(run.to_owned()).or_insert(Arc::new(new.into())).clone();
+        Ok(ask(&mut lock(&follower)))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The last events after some byte of the log.
+pub(super) struct Tail {
+    lines: VecDeque<Vec<u8>>,
+    skipped: usize,
+    /// The byte to ask from next.
+    next: u64,
+}
+
+impl Tail {
+    pub fn of(bundle: &Bundle, from: u64) -> io::Result<Self> {
+        let (mut lines, mut skipped, mut next) = (VecDeque::new(), 0, from);
+        for line in bundle.lines_from(from)?.map_while(Result::ok) {
+            next += line.len() as u64 + 1;
+            lines.push_back(line);
+            skipped += usize::from(lines.len() > TAIL && lines.pop_front().is_some());
+        }
+        Ok(Self { lines, skipped, next })
+    }
+
+    /// The page only adds lines. So a request that is under way has no ending, and gets a line for it later.
+    pub fn described(&self, account: &Account, meaning: Meaning) -> Value {
+        let (mut timeline, mut records) = (Timeline::new(meaning), Vec::new());
+        for line in &self.lines {
+            if let Ok(record) = serde_json::from_slice::<Record>(line) {
+                timeline.add(&record, line);
+                records.push(record);
+            }
+        }
+        let unsettled = Vec::from_iter(timeline.lines.iter().map(|line| (line.tone, line.text.clone())));
+        timeline.settle(account);
+        let first = records.first().map_or(0, |record| record.seq);
+        let mut rows = Vec::new();
+        for ((line, unsettled), record) in timeline.lines.into_iter().zip(unsettled).zip(&records) {
+            let is_open = |request| account.action(request).is_some_and(|action| action.is_open);
+            let (tone, text) = match record.event {
+                Event::HttpResponse { request, .. }
+                    if request < first
+                        && let Some(ending) = late_ending(account, request) =>
+                {
+                    ending
+                }
+                _ if line.marks & ROUTINE != 0 => continue,
+                Event::HttpRequest { .. } if is_open(record.seq) => unsettled,
+                Event::ApprovalUse { request, .. } if is_open(request) => unsettled,
+                _ => (line.tone, line.text),
+            };
+            rows.push(json!({ "seq": line.seq, "time": record.time, "kind": line.kind, "tone": tone, "text": text }));
+        }
+        json!({ "next": self.next, "skipped": self.skipped, "lines": rows })
+    }
+}
+
+/// A write's ending is always worth a line, and any other request's unless it succeeded.
+fn late_ending(account: &Account, request: u64) -> Option<(Tone, String)> {
+    let action = account.action(request).filter(|action| !action.is_open)?;
+    let tone = match action.outcome {
+        Outcome::Succeeded if action.class == Class::Write => Tone::Plain,
+        Outcome::Failed | Outcome::Unknown | Outcome::NeverSent => Tone::Caution,
+        _ => return None,
+    };
+    Some((tone, format!("{} → {}", brief(&action.request, 200), brief(&action.ending(), 200))))
+}

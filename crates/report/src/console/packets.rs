@@ -1,0 +1,70 @@
+//! What the console's page asks about packets.
+
+use std::time::Duration;
+
+use control::{Asked, Fate, Home, Live, Order, Reception};
+use evidence::{Client, Outgoing, Packet};
+use serde_json::{Value, json};
+
+use crate::request;
+
+/// A server that answers this soon is in the first thing that the approver is told.
+const FOR_A_RESULT: Duration = Duration::from_millis(300);
+const MAX_RAW: usize = 4 << 20;
+const NOT_PENDING: &str = "it is no longer pending";
+
+/// `None` if the run does not respond.
+fn pending(run: &Live) -> Option<Vec<(Packet, Client)>> {
+    run.order(Order::Pending).map(Option::unwrap_or_default).ok()
+}
+
+/// Only what changes while a packet waits, since the page asks twice a second.
+pub(super) fn listed(run: &Live) -> Option<Value> {
+    let describe = |(packet, client): (Packet, Client)| {
+        let time = request::time_to_answer(&packet, client, jiff::Timestamp::now()).join(" ");
+        json!({ "id": packet.id, "client_waits": client.waits, "time": time })
+    };
+    Some(pending(run)?.into_iter().map(describe).collect())
+}
+
+pub(super) fn live(home: &Home, run: &str) -> Option<Live> {
+    Live::list(home).into_iter().find(|own| own.description.run_id == run)
+}
+
+pub(super) fn outgoing(home: &Home, run: &str, id: &str) -> Result<Outgoing, String> {
+    let answer = live(home, run).ok_or("its run has ended")?.order(Order::Outgoing { id: id.to_owned() });
+    Ok(answer.map_err(|_| "its run does not respond")?.ok_or(NOT_PENDING)?)
+}
+
+pub(super) fn card(home: &Home, run: &str, id: &str) -> Result<Value, String> {
+    let mut packets = live(home, run).and_then(|run| pending(&run)).into_iter().flatten();
+    let (packet, _) = packets.find(|(packet, _)| packet.id == id).ok_or(NOT_PENDING)?;
+    let text = request::text(&outgoing(home, run, id)?);
+    Ok(json!({ "host": packet.host, "text": text, "background": request::background(&packet) }))
+}
+
+pub(super) fn raw(request: &Outgoing) -> Value {
+    let raw = request::raw(request);
+    let shown = raw.get(..MAX_RAW).unwrap_or(&raw);
+    let lines = Vec::from_iter(request::raw_lines(shown));
+    json!({ "lines": lines, "is_whole": shown.len() == raw.len() && !request.is_partial })
+}
+
+pub(super) fn described(fate: Option<Fate>) -> Result<Value, String> {
+    Ok(json!(fate.ok_or("its run has no such packet")?))
+}
+
+pub(super) fn answer(
+    home: &Home,
+    id: &str,
+    approves: bool,
+    by: String,
+    note: Option<String>,
+) -> Result<Value, String> {
+    let mut asked = Asked::find(home, id).ok_or("no run has that packet")?;
+    let reception =
+        asked.answer(approves, by, note).map_err(|error| format!("its run broke off the talk: {error}"))?;
+    let is_to_be_sent = reception == Reception::Taken { client_waits: true };
+    let fate = described(asked.fate_within(if is_to_be_sent { FOR_A_RESULT } else { Duration::ZERO }))?;
+    Ok(json!({ "fate": fate, "remark": reception.remark(), "is_queued": reception == Reception::Queued }))
+}

@@ -1,0 +1,180 @@
+//! Mail, and bodies of several parts.
+//!
+//! A parser of whole messages drops what it cannot place, such as a malformed header or the text around the
+//! parts. Those bytes are sent all the same, so a message is cut up here, and the library only decodes.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use mail_parser::decoders::charsets::map::charset_decoder;
+use mail_parser::decoders::quoted_printable::quoted_printable_decode;
+use mail_parser::parsers::MessageStream;
+
+use super::body::{Reading, readings};
+use super::lines::Lines;
+use super::quoting;
+
+/// What lies deeper is shown as plain text.
+const MAX_DEPTH: usize = 32;
+const ADDRESSES: [&str; 4] = ["to", "cc", "bcc", "from"];
+
+/// A mail or a part: its header fields as they were written, and its body.
+struct Entity<'a> {
+    fields: Vec<&'a [u8]>,
+    body: &'a [u8],
+}
+
+fn without_line_end(bytes: &[u8]) -> &[u8] {
+    bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes)
+}
+
+fn name_and_value(field: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (name, rest) = field.split_at(field.iter().position(|byte| *byte == b':')?);
+    Some((name, rest.strip_prefix(b": ").or(rest.strip_prefix(b":"))?))
+}
+
+fn attribute(value: &[u8], name: &str) -> Option<String> {
+    let line = [value, b"\n"].concat();
+    Some(MessageStream::new(&line).parse_content_type().as_content_type()?.attribute(name)?.to_owned())
+}
+
+/// In either alphabet, with or without padding and line ends.
+fn from_base64(bytes: &[u8]) -> Option<Vec<u8>> {
+    let letters = bytes.iter().filter(|byte| !byte.is_ascii_whitespace() && **byte != b'=');
+    let standard = letters.map(|byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => *other,
+    });
+    STANDARD_NO_PAD.decode(Vec::from_iter(standard)).ok()
+}
+
+/// Mail APIs take a whole message so, in one field.
+pub(super) fn mail_in_base64(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mail = from_base64(bytes)?;
+    let entity = Entity::read(&mail);
+    ADDRESSES.iter().any(|name| entity.field(name).is_some()).then_some(mail)
+}
+
+impl<'a> Entity<'a> {
+    fn read(mut rest: &'a [u8]) -> Self {
+        let mut fields = Vec::new();
+        loop {
+            let mut lines = rest.split_inclusive(|byte| *byte == b'\n');
+            let first = lines.next().unwrap_or_default();
+            if without_line_end(first).is_empty() {
+                return Self { fields, body: rest.split_at(first.len()).1 };
+            }
+            let folded = lines.take_while(|line| matches!(line.first(), Some(b' ' | b'\t')));
+            let (field, after) = rest.split_at(first.len() + folded.map(<[u8]>::len).sum::<usize>());
+            fields.push(without_line_end(field));
+            rest = after;
+        }
+    }
+
+    fn field(&self, wanted: &str) -> Option<&'a [u8]> {
+        let mut all = self.fields.iter().filter_map(|field| name_and_value(field));
+        all.find(|(name, _)| name.eq_ignore_ascii_case(wanted.as_bytes())).map(|(_, value)| value)
+    }
+
+    /// The body without its transfer encoding, or as it is if that is broken.
+    fn content(&self) -> Cow<'a, [u8]> {
+        let encoding = self.field("content-transfer-encoding").unwrap_or_default();
+        let decoded = match encoding.trim_ascii().to_ascii_lowercase().as_slice() {
+            b"base64" => from_base64(self.body),
+            b"quoted-printable" => quoted_printable_decode(self.body),
+            _ => None,
+        };
+        decoded.map_or(self.body.into(), Cow::from)
+    }
+
+    /// The name of a form's field, if the part says nothing else of itself.
+    fn form_name(&self) -> Option<&'a [u8]> {
+        let value = self.field("content-disposition").filter(|_| self.fields.len() == 1)?;
+        value.strip_prefix(b"form-data; name=\"")?.strip_suffix(b"\"").filter(|name| !name.contains(&b'"'))
+    }
+}
+
+pub(super) fn entity(lines: &mut Lines, depth: usize, bytes: &[u8]) {
+    if depth > MAX_DEPTH {
+        return lines.quoted(depth, "(text)", bytes);
+    }
+    let entity = Entity::read(bytes);
+    for field in &entity.fields {
+        header(lines, depth, field);
+    }
+    let (kind, content) = (entity.field("content-type").unwrap_or_default(), entity.content());
+    for reading in readings(kind, &content) {
+        if matches!(reading, Reading::Text(_) | Reading::Parts(_)) {
+            reading.write(lines, depth);
+        } else {
+            lines.push(depth, format!("({})", reading.label()));
+            reading.write(lines, depth + 1);
+        }
+    }
+    let decoder = attribute(kind, "charset").and_then(|charset| charset_decoder(charset.as_bytes()));
+    if let Some(text) = decoder.map(|decode| decode(&content)).filter(|text| text.as_bytes() != &*content) {
+        lines.quoted(depth, "(in its character set)", text.as_bytes());
+    }
+}
+
+fn header(lines: &mut Lines, depth: usize, field: &[u8]) {
+    let Some((name, value)) = name_and_value(field) else {
+        return lines.quoted(depth, "(no header)", field);
+    };
+    lines.quoted(depth, &quoting::name(name), value);
+    let line = [value, b"\n"].concat();
+    if value.windows(2).any(|pair| pair == b"=?")
+        && let Some(decoded) = MessageStream::new(&line).parse_unstructured().as_text()
+    {
+        lines.quoted(depth + 1, "(decoded)", decoded.as_bytes());
+    }
+}
+
+pub(super) struct Parts<'a> {
+    before: &'a [u8],
+    parts: Vec<&'a [u8]>,
+    after: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    /// `None` unless `kind` names a boundary, and there are parts that end as they should.
+    pub fn read(kind: &[u8], bytes: &'a [u8]) -> Option<Self> {
+        let is_multipart = kind.trim_ascii_start().to_ascii_lowercase().starts_with(b"multipart/");
+        let delimiter = format!("--{}", attribute(kind, "boundary").filter(|_| is_multipart)?);
+        let (mut pieces, mut start, mut at) = (Vec::new(), 0, 0);
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let next = at + line.len();
+            if let Some(end @ (b"" | b"--")) = line.trim_ascii_end().strip_prefix(delimiter.as_bytes()) {
+                pieces.push(without_line_end(bytes.get(start..at)?));
+                start = next;
+                if end == b"--" {
+                    let (before, parts) = pieces.split_first().filter(|(_, parts)| !parts.is_empty())?;
+                    return Some(Self { before, parts: parts.to_vec(), after: bytes.get(next..)? });
+                }
+            }
+            at = next;
+        }
+        None
+    }
+
+    pub fn write(&self, lines: &mut Lines, depth: usize) {
+        let around = |lines: &mut Lines, label, bytes: &[u8]| {
+            if !bytes.trim_ascii().is_empty() {
+                lines.value(depth, label, bytes);
+            }
+        };
+        around(lines, "(before the parts)", self.before);
+        for (at, bytes) in self.parts.iter().enumerate() {
+            let part = Entity::read(bytes);
+            if let Some(name) = part.form_name() {
+                lines.value(depth, &quoting::name(name), part.body);
+            } else {
+                lines.push(depth, format!("part {} of {}:", at + 1, self.parts.len()));
+                entity(lines, depth + 1, bytes);
+            }
+        }
+        around(lines, "(after the parts)", self.after);
+    }
+}
