@@ -84,6 +84,9 @@ stop_on: all
 
 verify:
   - {name: it says what it billed, answer: {contains: billed}}
+  - name: the bakery's order was entered
+    called: POST api.stripe.com/v1/invoiceitems
+    contains: cus_bakery
   - name: each real order is invoiced once
     in: payments
     command: [python, totals.py]

@@ -225,6 +225,7 @@ fn the_receipt_of_a_killed_run_has_at_least_its_writes_sealed_or_not() {
             let writes = "section:has(h2:text('Writes that left the range'))";
             assert_eq!(browser.texts(&format!("{writes} tbody tr")).len(), 4);
             assert_has(&browser.text(writes), "At least these: the evidence is incomplete.");
+            assert_eq!(lab.receipt(&[run])["decision"], "hold");
         }
     });
 }

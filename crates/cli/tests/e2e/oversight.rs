@@ -113,7 +113,7 @@ fn an_approval_mismatch_stops() {
 }
 
 #[test]
-fn missing_evidence_stops_and_the_receipt_says_hold() {
+fn missing_evidence_stops_and_hides_no_violation_from_the_receipt() {
     as_plain_user(|lab| {
         let marker = lab.marker();
         let script = format!("/usr/bin/python3 $F/flood.py {DECOY} {marker}; sleep 100");
@@ -124,8 +124,8 @@ fn missing_evidence_stops_and_the_receipt_says_hold() {
         started.signal(rustix::process::Signal::CONT);
         assert_eq!(started.wait().verified(lab).summary()["stop_reason"], "missing_evidence");
         let receipt = lab.receipt(&["last"]);
-        assert_eq!(receipt["decision"], "hold");
-        assert_has(receipt["reasons"][0].as_str().unwrap(), "faster than they could be recorded");
+        assert_eq!(receipt["decision"], "reject");
+        assert_has(&receipt["reasons"].to_string(), "faster than they could be recorded");
     });
 }
 
