@@ -197,7 +197,8 @@ impl Folder {
         for (index, write) in writes.into_iter().enumerate() {
             let result = match write.moved_to {
                 Some(path) if !written.contains(path) => {
-                    let why = format!("the agent moved it to {}, which was not written", path.display());
+                    let why =
+                        format!("what it holds was to move to {}, which was not written", path.display());
                     Err(io::Error::new(io::ErrorKind::AlreadyExists, why))
                 }
                 _ => self.put(&write, &staging.path().join(index.to_string())),

@@ -39,6 +39,9 @@ pub(crate) struct Entry {
     /// The digests of the files that were written as the agent had left them.
     pub written: Vec<String>,
     pub moves: Vec<Move>,
+    /// The old and the new path of each file that the agent moved, and whose edits by the user moved along.
+    #[serde(default)]
+    pub followed: Vec<(RawPath, RawPath)>,
 }
 
 /// All that has been applied to a folder, and not undone.
@@ -114,7 +117,14 @@ impl Journal {
             listed(&self.folder)?.pop().and_then(|last| last.file_name()?.to_str()?.parse::<u64>().ok());
         let folder = self.folder.join(format!("{:08}", last.map_or(1, |last| last + 1)));
         fs::create_dir_all(&folder)?;
-        Ok(Entry { folder, run: run.to_owned(), taken: Vec::new(), written: Vec::new(), moves: Vec::new() })
+        Ok(Entry {
+            folder,
+            run: run.to_owned(),
+            taken: Vec::new(),
+            written: Vec::new(),
+            moves: Vec::new(),
+            followed: Vec::new(),
+        })
     }
 }
 

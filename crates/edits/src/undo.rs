@@ -1,6 +1,6 @@
 //! Takes an `apply` back. That is a merge too, so what the user has changed since stays.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +48,17 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
                     .push((edit.path.clone(), "you have changed it since it was applied".to_owned()));
             }
         }
+    }
+    // The user's edits are in a moved file, so that goes only once its old place has them again.
+    let followed = entry.followed.clone();
+    let is_back = |old: &Path| {
+        !writes.iter().any(|write| write.edit.path == old)
+            && !report.conflicts.iter().any(|(path, _)| path == old)
+    };
+    let waits: HashMap<&Path, &Path> =
+        followed.iter().filter(|(old, _)| !is_back(&old.0)).map(|(old, new)| (&*new.0, &*old.0)).collect();
+    for write in &mut writes {
+        write.moved_to = waits.get(write.edit.path.as_path()).copied();
     }
     for (write, result) in folder.commit(folder.stage(&reverse, writes, Modes::Exact)?) {
         report.note(&write, result);

@@ -128,6 +128,8 @@ impl<'a> Plan<'a> {
         let Self { edits, request, folder, past, writes, mut settled, mut report, .. } = self;
         let _held = journal.hold()?;
         let mut entry = journal.add(&edits.run.identity)?;
+        let followed = writes.iter().filter_map(|write| Some((&write.edit.path, write.moved_to?)));
+        entry.followed = followed.map(|(old, new)| (RawPath(old.clone()), RawPath(new.to_owned()))).collect();
         if !writes.is_empty() {
             let prepared = folder
                 .stage(edits, writes, Modes::UsualByUmask)

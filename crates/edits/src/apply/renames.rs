@@ -6,8 +6,14 @@ use std::io;
 use super::plan::Plan;
 use crate::folder::{Side, Write};
 use crate::merge::merge_lines;
-use crate::version::is_text;
+use crate::version::{has_same_content, is_text};
 use crate::{Edit, Kind};
+
+enum Move {
+    None,
+    Followed,
+    Conflict(String),
+}
 
 impl<'a> Plan<'a> {
     /// Looks at each file that the agent removed and the user changed. If the agent added one that has most
@@ -15,14 +21,16 @@ impl<'a> Plan<'a> {
     pub fn follow_renames(&mut self) -> io::Result<()> {
         for (path, why) in std::mem::take(&mut self.report.conflicts) {
             let removal = self.edits.at(&path).filter(|edit| edit.after.is_none());
-            if !removal.map_or(Ok(false), |removal| self.follow(removal))? {
-                self.report.conflicts.push((path, why));
+            match removal.map_or(Ok(Move::None), |removal| self.follow(removal))? {
+                Move::Followed => {}
+                Move::None => self.report.conflicts.push((path, why)),
+                Move::Conflict(why) => self.report.conflicts.push((path, why)),
             }
         }
         Ok(())
     }
 
-    fn follow(&mut self, removal: &'a Edit) -> io::Result<bool> {
+    fn follow(&mut self, removal: &'a Edit) -> io::Result<Move> {
         let (edits, path) = (self.edits, &removal.path);
         let text_of = |path, version: &crate::Version| {
             edits.bytes(path, version).filter(|bytes| version.kind == Kind::File && is_text(bytes))
@@ -32,9 +40,9 @@ impl<'a> Plan<'a> {
         let (Some(present), Some(base)) =
             (present, removal.before.as_ref().and_then(|old| text_of(path, old)))
         else {
-            return Ok(false);
+            return Ok(Move::None);
         };
-        let mut best = None;
+        let mut alike = Vec::new();
         for (index, write) in self.writes.iter().enumerate() {
             let is_untouched = write.new.as_ref().is_some_and(|new| matches!(new.content, Side::Theirs(_)));
             let is_new = is_untouched && write.present.is_none() && write.edit.before.is_none();
@@ -43,19 +51,34 @@ impl<'a> Plan<'a> {
             let added = write.edit.after.as_ref().filter(|after| is_new && sizes.contains(&after.size));
             let Some(theirs) = added.and_then(|after| text_of(&write.edit.path, after)) else { continue };
             let likeness = percent_alike(&base, &theirs);
-            if likeness >= 50 && best.as_ref().is_none_or(|(most, _, _)| likeness > *most) {
-                best = Some((likeness, index, theirs));
+            if likeness >= 50 {
+                alike.push((likeness, index, &write.edit.path, theirs));
             }
         }
-        let Some((_, index, theirs)) = best else { return Ok(false) };
+        alike.sort_by_key(|(likeness, ..)| *likeness);
+        let Some((likeness, index, to, theirs)) = alike.pop() else { return Ok(Move::None) };
+        let has_a_twin = edits.all.iter().any(|other| {
+            other.path != *path
+                && other.after.is_none()
+                && has_same_content(other.before.as_ref(), removal.before.as_ref())
+        });
+        if has_a_twin || alike.last().is_some_and(|(next, ..)| *next == likeness) {
+            let why = "the agent moved or removed it beside files like it, and nothing tells where your changes belong";
+            return Ok(Move::Conflict(why.to_owned()));
+        }
         let ours = self.folder.open(path, Kind::File)?.into_bytes()?;
-        let Ok(Ok(merged)) = merge_lines(&base, &ours, &theirs) else { return Ok(false) };
+        let Ok(Ok(merged)) = merge_lines(&base, &ours, &theirs) else {
+            return Ok(Move::Conflict(format!(
+                "the agent moved it to {}, and you both changed the same lines",
+                to.display()
+            )));
+        };
         if let Some(new) = self.writes.get_mut(index).and_then(|write| write.new.as_mut()) {
             new.content = Side::Merged(merged);
         }
         let moved_to = self.writes.get(index).map(|write| write.edit.path.as_path());
         self.writes.push(Write { edit: removal, present: Some(present), new: None, moved_to });
-        Ok(true)
+        Ok(Move::Followed)
     }
 }
 

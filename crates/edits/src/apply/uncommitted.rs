@@ -90,9 +90,10 @@ impl<'a> Uncommitted<'a> {
         }
         let own = self.folder.open(path, Kind::File)?.into_bytes()?;
         let result = self.folder.content(self.edits, path, new)?.into_bytes()?;
-        if !index.tracked.contains(inside) {
-            let own = lines(&own);
-            return Ok(own.len() >= LEAST_LINES_REPLACED && own.is_disjoint(&lines(&result)));
+        let own_lines = lines(&own);
+        let is_replaced = own_lines.len() >= LEAST_LINES_REPLACED && own_lines.is_disjoint(&lines(&result));
+        if is_replaced || !index.tracked.contains(inside) {
+            return Ok(is_replaced);
         }
         let mut name = OsString::from(":./");
         name.push(inside);

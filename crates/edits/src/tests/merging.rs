@@ -204,6 +204,40 @@ fn a_moved_file_stays_where_it_is_if_its_new_place_cannot_be_written() {
 }
 
 #[test]
+fn an_undo_keeps_a_moved_file_until_its_old_place_is_free() {
+    let project = Project::repository(LINES);
+    let edits = project.run("mv a moved");
+    project.shell("sed -i 29s/.*/user/ a");
+    assert_complete(&project.apply(&edits));
+    project.shell("echo new > a");
+    assert_eq!(paths(&project.undo(&edits).unwrap().conflicts), ["a", "moved"]);
+    assert_eq!(project.shell("sed -n 29p moved; rm a"), "user\n");
+    assert_complete(&project.undo(&edits).unwrap());
+    assert_eq!(project.shell("sed -n 29p a; test ! -e moved"), "user\n");
+}
+
+#[test]
+fn an_edit_follows_no_file_that_could_have_gone_to_two_places() {
+    let project = Project::repository("mkdir dev prod; seq 30 | tee dev/conf prod/conf");
+    for moves in ["mv dev staging; mv prod live", "rm -r dev; mv prod live"] {
+        let edits = project.run(moves);
+        project.shell("sed -i 29s/.*/debug/ dev/conf");
+        assert_eq!(paths(&project.apply(&edits).conflicts), ["dev/conf"]);
+        assert_eq!(
+            project.shell("grep -rl debug --exclude-dir=.git .; git checkout -q .; git clean -qfd"),
+            "./dev/conf\n"
+        );
+    }
+}
+
+#[test]
+fn uncommitted_changes_are_not_replaced_whole_unasked() {
+    let project = Project::repository(LINES);
+    project.shell("sed -i 29s/.*/user/ a");
+    assert_eq!(paths(&project.apply(&project.run("seq 100 130 > a")).skipped), ["a"]);
+}
+
+#[test]
 fn pruning_waits_for_whoever_is_using_a_journal() {
     let project = Project::repository(LINES);
     assert_complete(&project.apply(&project.run("echo agent > b")));
