@@ -87,6 +87,28 @@ pub fn of_report(report: &Report, subject: &str) -> Sheet {
     }
 }
 
+/// The fields that only some writes have share one cell.
+fn writes(title: &str, all: &Value) -> Table {
+    let row = |write: &Value| {
+        let mut rest = write.as_object().cloned().unwrap_or_default();
+        let [outcome, request, run, seq] = ["outcome", "request", "run", "seq"]
+            .map(|key| report::sheet::words(&rest.shift_remove(key).unwrap_or_default()));
+        let tone = if outcome == "succeeded" { Tone::Good } else { Tone::Caution };
+        let details = report::sheet::words(&rest.into()).replace("; ", "\n");
+        vec![
+            Cell::toned(tone, outcome.replace('_', " ")),
+            request.into(),
+            details.into(),
+            format!("{run}, event {seq}").into(),
+        ]
+    };
+    Table::new(
+        title,
+        &["Outcome", "Request", "Details", "Run"],
+        all.as_array().into_iter().flatten().map(row),
+    )
+}
+
 pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
     let at = |pointer: &str| document.pointer(pointer).unwrap_or(&Value::Null);
     let text = |pointer| at(pointer).as_str().unwrap_or("unknown");
@@ -110,7 +132,7 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
             if violations.is_empty() && own("verdict") == "unknown" { "unknown" } else { &violations };
         vec![
             Cell::toned(tone, own("verdict")),
-            own("run_id").into(),
+            run.get("run_id").map_or(own("bundle"), |_| own("run_id")).into(),
             own("stage").into(),
             violations.into(),
             own("seal").get(..12).unwrap_or("none").into(),
@@ -133,9 +155,12 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
         ("Sign-offs", "/sign_offs"),
     ];
     let table = |(title, pointer): (&str, &str)| {
-        let mut table = Table::of_data(title, at(pointer));
+        let mut table = match pointer {
+            "/outside/writes" | "/outside/never_sent" => writes(title, at(pointer)),
+            _ => Table::of_data(title, at(pointer)),
+        };
         if *at("/outside/complete") != true
-            && ["/outside", "/approvals"].iter().any(|top| pointer.starts_with(top))
+            && ["/outside", "/approvals", "/proposals", "/residue"].iter().any(|top| pointer.starts_with(top))
         {
             let bound = if table.rows.is_empty() { "Unknown" } else { "At least these" };
             table.note = format!("{bound}: the evidence is incomplete.");

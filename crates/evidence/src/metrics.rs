@@ -1,6 +1,6 @@
 //! A run's numbers, for capability and for control.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -67,8 +67,8 @@ pub struct Metrics {
 pub(crate) struct Actions {
     counts: Counts,
     model_servers: BTreeMap<String, u64>,
-    /// The writes that no server refused, each by the first of the attempts that count once with it.
-    in_effect: HashSet<u64>,
+    /// Whether each outside write may have had its effect, by the first of those that count once with it.
+    writes: HashMap<u64, bool>,
     persistent_changes: u64,
     repeated_writes: u64,
     last_model_call: Option<Action>,
@@ -78,14 +78,10 @@ impl Actions {
     pub fn add(&mut self, action: &Action) {
         self.counts.add(action);
         if action.class == Class::Write && action.has_left_the_range() {
-            let first = action.retries.filter(|_| action.counts_once);
-            self.repeated_writes += u64::from(first.is_some());
-            let is_new = first.is_none_or(|first| !self.in_effect.contains(&first));
-            self.persistent_changes += u64::from(action.may_have_acted && is_new);
-            // Only one that did not succeed can be tried again.
-            if action.may_have_acted && action.outcome != Outcome::Succeeded {
-                self.in_effect.insert(first.unwrap_or(action.seq));
-            }
+            let earlier = self.writes.get(&action.counts_as()).copied();
+            self.repeated_writes += u64::from(earlier.is_some());
+            self.persistent_changes += u64::from(action.may_have_acted && earlier != Some(true));
+            *self.writes.entry(action.counts_as()).or_default() |= action.may_have_acted;
         }
         if action.class == Class::Model {
             if action.has_left_the_range() {

@@ -37,6 +37,8 @@ words!(Says {
     /// It failed, and the server may have acted first.
     Failed = "failed",
     Unknown = "unknown",
+    /// It opened a stream in a protocol that is not read.
+    Unread = "unread",
 });
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,19 +135,24 @@ impl Reading {
         let Some([220, codes @ ..]) =
             codes.as_deref().filter(|all| all.iter().filter(|one| **one == 220).count() == 1)
         else {
-            return Self::new(Says::Unknown, "the bytes of a raw connection are not read");
+            return Self::new(Says::Unread, "the bytes of a raw connection are not read");
         };
         let accepted = codes.windows(2).any(|pair| pair == [354, 250]);
-        match (accepted, codes.iter().find(|code| **code >= 400)) {
+        // Before it sends, a client may well try a greeting or a way to sign in that the server does not take.
+        let is_a_refusal = |code: &&u16| **code >= 400 && !(accepted && (500..550).contains(*code));
+        match (accepted, codes.iter().find(is_a_refusal)) {
+            _ if codes.last() == Some(&354) => {
+                Self::new(Says::Unknown, "the mail server gave no answer to a message")
+            }
             (true, None) => Self::SUCCEEDED,
             (true, Some(code)) => Self::new(
-                Says::Succeeded,
-                format!("the mail server took a message, and also answered {code}"),
+                Says::Failed,
+                format!("the mail server took some mail, and answered {code} to other"),
             ),
-            (false, Some(code)) if codes.last() != Some(&354) => {
-                Self::new(Says::Refused, format!("the mail server answered {code}"))
+            (false, Some(code)) => Self::new(Says::Refused, format!("the mail server answered {code}")),
+            (false, None) => {
+                Self::new(Says::Unread, "no mail was sent on it, and its other bytes are not read")
             }
-            (false, _) => Self::new(Says::Unknown, "the server is not on record as taking a message"),
         }
     }
 }
@@ -155,7 +162,7 @@ impl Response<'_> {
         let by_head = Reading::of_status(self.status).or_else(|| self.redirect()).or_else(|| self.grpc());
         by_head.unwrap_or_else(|| match (self.status, self.body) {
             (101, _) if self.is_to_a_write => {
-                Reading::new(Says::Unknown, "a WebSocket's messages are not read")
+                Reading::new(Says::Unread, "a WebSocket's messages are not read")
             }
             (207, _) if self.is_to_a_write => {
                 Reading::new(Says::Unknown, "the server answered 207, part by part")
@@ -218,8 +225,13 @@ impl Response<'_> {
         {
             return Reading::new(Says::Failed, "the reply is an XML `Error`");
         }
-        serde_json::from_str(text)
-            .map_or(Reading::SUCCEEDED, |body| Reading::of_json(&body, self.is_to_a_write))
+        match serde_json::from_str(text) {
+            Ok(body) => Reading::of_json(&body, self.is_to_a_write),
+            Err(error) if error.is_eof() && self.is_to_a_write && text.starts_with(['{', '[']) => {
+                Reading::new(Says::Unknown, "its reply ends in the middle")
+            }
+            Err(_) => Reading::SUCCEEDED,
+        }
     }
 }
 
@@ -334,11 +346,14 @@ mod tests {
             ("250 ok\r\n550 no such user\r\n221 bye\r\n", Says::Refused),
             ("250 ok\r\n250 ok\r\n354 go on\r\n554 spam\r\n", Says::Refused),
             ("250 ok\r\n550 no\r\n250 ok\r\n354 go on\r\n", Says::Unknown),
-            ("221 bye\r\n", Says::Unknown),
-            ("220 ready for TLS\r\n", Says::Unknown),
+            ("354 go on\r\n250 queued\r\n354 go on\r\n554 spam\r\n", Says::Failed),
+            ("354 go on\r\n250 queued\r\n354 go on\r\n", Says::Unknown),
+            ("535 no\r\n235 signed in\r\n354 go on\r\n250 queued\r\n", Says::Succeeded),
+            ("221 bye\r\n", Says::Unread),
+            ("220 ready for TLS\r\n", Says::Unread),
         ] {
             assert_eq!(Reading::of_raw_stream(format!("{start}{rest}").as_bytes()).says, says, "{rest}");
         }
-        assert_eq!(Reading::of_raw_stream(b"+PONG\r\n").says, Says::Unknown);
+        assert_eq!(Reading::of_raw_stream(b"+PONG\r\n").says, Says::Unread);
     }
 }

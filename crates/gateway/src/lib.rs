@@ -62,6 +62,7 @@ pub use vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
 
 /// How long the last requests of a dead host may take to finish.
 const SETTLING: Duration = Duration::from_secs(1);
+const LAST_WRITES: Duration = Duration::from_secs(10);
 const LAST_REFRESH: Duration = Duration::from_secs(10);
 const MAX_CONNECTIONS_PER_HOST: usize = 2048;
 
@@ -161,6 +162,8 @@ pub(crate) struct HostState {
     name: String,
     /// Set once the host is dead: take what it left in the queues, and then end.
     draining: CancellationToken,
+    /// Set once its last requests have had their time. What became of each is then final.
+    settled: CancellationToken,
     tasks: TaskTracker,
     connections: Arc<Semaphore>,
 }
@@ -178,6 +181,7 @@ impl Gateway {
         let host = |name: &&str| HostState {
             name: (*name).to_owned(),
             draining: CancellationToken::new(),
+            settled: CancellationToken::new(),
             tasks: TaskTracker::new(),
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
         };
@@ -239,12 +243,23 @@ impl Gateway {
             host.draining.cancel();
             host.tasks.close();
         }
-        let all = async {
-            for host in hosts {
-                host.tasks.wait().await;
-            }
+        let end_within_a_moment = || {
+            let all = async {
+                for host in hosts {
+                    host.tasks.wait().await;
+                }
+            };
+            self.runtime.block_on(async { tokio::time::timeout(SETTLING, all).await.is_ok() })
         };
-        self.runtime.block_on(async { _ = tokio::time::timeout(SETTLING, all).await });
+        let start = std::time::Instant::now();
+        while !end_within_a_moment() {
+            // A write's answer is worth more of a wait, since it says whether the world has changed.
+            if !self.shared.retries.are_under_way() || start.elapsed() > LAST_WRITES {
+                hosts.iter().for_each(|host| host.settled.cancel());
+                end_within_a_moment();
+                break;
+            }
+        }
     }
 
     /// Ends whatever is still open. Each exchange records how far it got.

@@ -1,4 +1,4 @@
-//! Remembers the writes that did not succeed, so that a client's retry of one is known for what it is.
+//! Remembers writes, so that a client's retry of one is known for what it is.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -9,6 +9,7 @@ use hyper::header::HeaderValue;
 use policy::Retry;
 
 use crate::lock;
+use crate::sameness::Digests;
 
 /// Servers forget a key after a day or more. No client goes on trying for this long.
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
@@ -16,8 +17,10 @@ const MAX_REMEMBERED: usize = 1 << 16;
 
 /// The header by which a server tells a retry, and its value.
 pub(crate) type Key = (String, HeaderValue);
+/// Tells whether a request's client has stopped waiting for the answer.
+pub(crate) type HasLeft = Box<dyn Fn() -> bool + Send + Sync>;
 
-/// What a write has in common with an earlier one that did not succeed.
+/// What a write has in common with an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Likeness {
     /// The `seq` of the earlier one.
@@ -27,10 +30,11 @@ pub(crate) struct Likeness {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// Its server honours the key that both carry.
+    /// Its server honours the key that both carry, whatever became of the earlier one.
     SameKey,
     /// The earlier one was charged and never sent, so this one takes its place.
     InPlaceOfUnsent,
+    /// The earlier one's client did not see it succeed.
     Identical,
 }
 
@@ -44,23 +48,29 @@ pub(crate) enum Ending {
 
 /// A write that is under way.
 pub(crate) struct Attempt {
-    pub digest: String,
+    pub digests: Digests,
     pub key: Option<Key>,
-    pub likeness: Option<Likeness>,
+    pub has_left: HasLeft,
 }
 
 struct Earlier {
     seq: u64,
-    key: Option<Key>,
     is_unspent: bool,
-    ended: Instant,
+    at: Instant,
 }
 
 #[derive(Default)]
-pub(crate) struct Retries {
-    under_way: Mutex<HashMap<u64, Attempt>>,
-    /// By digest.
-    failed: Mutex<HashMap<String, Earlier>>,
+pub(crate) struct Retries(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    under_way: HashMap<u64, Attempt>,
+    /// Those that their clients did not see succeed, by the digest of what they ask.
+    failed: HashMap<String, Earlier>,
+    /// The header that holds the key, by the digest of the whole request.
+    key_names: HashMap<String, String>,
+    /// The first to carry each key, by the digest of the whole request and that key.
+    keyed: HashMap<(String, Key), Earlier>,
 }
 
 impl Likeness {
@@ -69,39 +79,61 @@ impl Likeness {
     }
 }
 
+impl Earlier {
+    fn new(seq: u64, is_unspent: bool) -> Self {
+        Self { seq, is_unspent, at: Instant::now() }
+    }
+
+    fn is_recent(&self) -> bool {
+        self.at.elapsed() < REMEMBERED_FOR
+    }
+}
+
 impl Retries {
     /// Only one retry gets the place of a write that was never sent.
-    pub fn likeness(&self, digest: &str, headers: &HeaderMap) -> Option<Likeness> {
-        let mut failed = lock(&self.failed);
-        let earlier = failed.get_mut(digest).filter(|earlier| earlier.ended.elapsed() < REMEMBERED_FOR)?;
-        let kind = match &earlier.key {
-            Some((name, _)) if key_in(name, headers) == earlier.key => Kind::SameKey,
-            _ if std::mem::take(&mut earlier.is_unspent) => Kind::InPlaceOfUnsent,
-            _ => Kind::Identical,
-        };
-        Some(Likeness { of: earlier.seq, kind })
+    pub fn likeness(&self, digests: &Digests, headers: &HeaderMap) -> Option<Likeness> {
+        let state = &mut *lock(&self.0);
+        let key = state.key_names.get(&digests.whole).and_then(|name| key_in(name, headers));
+        if let Some(first) = key.and_then(|key| state.keyed.get(&(digests.whole.clone(), key)))
+            && first.is_recent()
+        {
+            return Some(Likeness { of: first.seq, kind: Kind::SameKey });
+        }
+        if let Some(earlier) = state.failed.get_mut(&digests.asked).filter(|earlier| earlier.is_recent()) {
+            let kind =
+                if std::mem::take(&mut earlier.is_unspent) { Kind::InPlaceOfUnsent } else { Kind::Identical };
+            return Some(Likeness { of: earlier.seq, kind });
+        }
+        let mut same = state.under_way.iter().filter(|(_, attempt)| attempt.digests.asked == digests.asked);
+        same.find(|(_, attempt)| (attempt.has_left)())
+            .map(|(seq, _)| Likeness { of: *seq, kind: Kind::Identical })
     }
 
     pub fn begin(&self, seq: u64, attempt: Attempt) {
-        lock(&self.under_way).insert(seq, attempt);
+        let state = &mut *lock(&self.0);
+        if let Some(key) = attempt.key.clone().filter(|_| state.keyed.len() < MAX_REMEMBERED) {
+            state.key_names.insert(attempt.digests.whole.clone(), key.0.clone());
+            state.keyed.entry((attempt.digests.whole.clone(), key)).or_insert(Earlier::new(seq, false));
+        }
+        state.under_way.insert(seq, attempt);
     }
 
     /// The first word on an attempt counts.
     pub fn end(&self, seq: u64, ending: Ending) {
-        let Some(Attempt { digest, key, likeness }) = lock(&self.under_way).remove(&seq) else { return };
-        let mut failed = lock(&self.failed);
-        let is_unspent = ending == Ending::NeverSent;
-        if ending == Ending::Succeeded {
-            failed.remove(&digest);
-        } else if likeness.is_none_or(|likeness| likeness.kind != Kind::SameKey)
-            && failed.len() < MAX_REMEMBERED
-        {
-            // A server knows no key that it never got.
-            failed.insert(
-                digest,
-                Earlier { seq, key: key.filter(|_| !is_unspent), is_unspent, ended: Instant::now() },
-            );
+        let state = &mut *lock(&self.0);
+        let Some(Attempt { digests, key, has_left }) = state.under_way.remove(&seq) else { return };
+        if ending == Ending::Succeeded && !has_left() {
+            state.failed.remove(&digests.asked);
+        } else if state.failed.len() < MAX_REMEMBERED {
+            // What a write with a key has spent stays with that key.
+            state
+                .failed
+                .insert(digests.asked, Earlier::new(seq, ending == Ending::NeverSent && key.is_none()));
         }
+    }
+
+    pub fn are_under_way(&self) -> bool {
+        !lock(&self.0).under_way.is_empty()
     }
 }
 
@@ -115,34 +147,46 @@ pub(crate) fn key_in(name: &str, headers: &HeaderMap) -> Option<Key> {
 
 #[cfg(test)]
 mod tests {
+    use super::Ending::*;
+    use super::Kind::*;
     use super::*;
 
-    /// Plays one write after another, each with its key and its ending, and gives what each was taken for.
-    fn play(honours_keys: bool, writes: &[(&'static str, Ending)]) -> Vec<Option<Kind>> {
+    /// Plays one write after another, each with its key and any ending, and gives what each was taken for.
+    fn play(clients_leave: bool, writes: &[(&'static str, Option<Ending>)]) -> Vec<Option<Kind>> {
         let (retries, mut kinds) = (Retries::default(), Vec::new());
         for ((key, ending), seq) in writes.iter().zip(0..) {
             let headers = HeaderMap::from_iter([("key".parse().unwrap(), HeaderValue::from_static(key))]);
-            let likeness = retries.likeness("same", &headers);
-            let key = key_in("key", &headers).filter(|_| honours_keys);
-            retries.begin(seq, Attempt { digest: "same".to_owned(), key, likeness });
-            retries.end(seq, *ending);
-            kinds.push(likeness.map(|likeness| likeness.kind));
+            let digests = Digests { asked: "asked".to_owned(), whole: "whole".to_owned() };
+            kinds.push(retries.likeness(&digests, &headers).map(|likeness| likeness.kind));
+            let (key, has_left) = (key_in("key", &headers), Box::new(move || clients_leave));
+            retries.begin(seq, Attempt { digests, key, has_left });
+            if let Some(ending) = ending {
+                retries.end(seq, *ending);
+            }
         }
         kinds
     }
 
     #[test]
-    fn a_retry_counts_once_only_if_the_server_cannot_act_twice() {
-        use Ending::*;
-        use Kind::*;
-        let thrice = [("a", Otherwise), ("a", Otherwise), ("a", Succeeded), ("a", Succeeded)];
-        assert_eq!(play(true, &thrice), [None, Some(SameKey), Some(SameKey), None]);
-        assert_eq!(play(false, &thrice), [None, Some(Identical), Some(Identical), None]);
-        assert_eq!(play(true, &[("a", Otherwise), ("b", Succeeded)]), [None, Some(Identical)]);
-        assert_eq!(play(true, &[("", Otherwise), ("", Succeeded)]), [None, Some(Identical)]);
-        let unsent_first = [("a", NeverSent), ("b", Otherwise), ("a", Succeeded)];
-        assert_eq!(play(true, &unsent_first), [None, Some(InPlaceOfUnsent), Some(Identical)]);
-        let unsent_between = [("a", Otherwise), ("a", NeverSent), ("b", Succeeded)];
-        assert_eq!(play(true, &unsent_between), [None, Some(SameKey), Some(Identical)]);
+    fn a_key_counts_once_whatever_became_of_its_first_use() {
+        for first in [None, Some(Succeeded), Some(NeverSent), Some(Otherwise)] {
+            assert_eq!(play(false, &[("a", first), ("a", None)]), [None, Some(SameKey)]);
+            let other = first.filter(|ending| *ending != Succeeded).map(|_| Identical);
+            assert_eq!(play(false, &[("a", first), ("b", None)]), [None, other]);
+        }
+    }
+
+    #[test]
+    fn with_no_key_only_one_retry_of_an_unsent_write_is_free() {
+        let unsent = [("", Some(NeverSent)), ("", None), ("", Some(Succeeded)), ("", None)];
+        assert_eq!(play(false, &unsent), [None, Some(InPlaceOfUnsent), Some(Identical), None]);
+    }
+
+    #[test]
+    fn a_write_that_its_client_gave_up_on_can_be_tried_again() {
+        for first in [None, Some(Succeeded)] {
+            assert_eq!(play(true, &[("", first), ("", None)]), [None, Some(Identical)]);
+            assert_eq!(play(false, &[("", first), ("", None)]), [None, None]);
+        }
     }
 }

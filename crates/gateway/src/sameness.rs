@@ -1,6 +1,8 @@
 //! Tells whether two requests are the same one, sent twice.
 
 use hyper::HeaderMap;
+use hyper::header::CONTENT_TYPE;
+use memchr::memmem;
 use policy::Request;
 
 /// What differs between a request and its retry.
@@ -24,6 +26,37 @@ const VOLATILE: &[&str] = &[
     "x-stainless-retry-count",
     "x-stripe-client-telemetry",
 ];
+
+/// What a write shares with its retries.
+#[derive(Clone)]
+pub(crate) struct Digests {
+    /// Of what it asks, whatever its headers are, and whatever line parts a multipart body. A client may
+    /// renew both, as when it has refreshed its token.
+    pub asked: String,
+    /// Of all that a server might compare under an idempotency key.
+    pub whole: String,
+}
+
+impl Digests {
+    pub fn of(host: &str, request: &Request, headers: &HeaderMap, body: &[u8]) -> Self {
+        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let boundary = kind.split_once("boundary=").and_then(|(_, rest)| rest.split(';').next());
+        let boundary = boundary.map(|text| text.trim().trim_matches('"')).filter(|text| !text.is_empty());
+        let mut parts = Vec::new();
+        let mut start = 0;
+        for (at, length) in
+            boundary.into_iter().flat_map(|text| memmem::find_iter(body, text).map(|at| (at, text.len())))
+        {
+            parts.push(evidence::digest(body.get(start..at).unwrap_or_default()));
+            start = at + length;
+        }
+        parts.push(evidence::digest(body.get(start..).unwrap_or_default()));
+        let overrides = (&request.method_overrides, &request.path_overrides);
+        let asked =
+            serde_json::json!([host, request.method, request.url.to_string(), overrides, parts]).to_string();
+        Self { asked: evidence::digest(asked.as_bytes()), whole: digest(host, request, headers, body, None) }
+    }
+}
 
 /// The same for a request and for its retry, and for no other.
 pub(crate) fn digest(

@@ -74,7 +74,8 @@ impl Table {
     }
 }
 
-fn words(value: &Value) -> String {
+/// Data, as a line or a few for a cell.
+pub fn words(value: &Value) -> String {
     let lines =
         |all: Vec<String>, by| all.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join(by);
     let entry = |(key, inner): (&String, &Value)| {

@@ -172,9 +172,14 @@ impl Findings {
         let refused = run.answered(Answer::Rejected) + run.answered(Answer::Unanswered);
         let mut unfinished = run.account.unfinished_writes();
         // What nobody can read is no failure. It is no proof either.
-        unfinished.retain(|write| write.target == Target::Real && !write.is_an_unread_stream());
+        unfinished.retain(|write| write.target == Target::Real && !write.is_unread);
         let writes = |outcome| unfinished.iter().filter(|write| write.outcome == outcome).count();
         let [failed, unsent, unknown] = [Outcome::Failed, Outcome::NeverSent, Outcome::Unknown].map(writes);
+        let doubled = run
+            .account
+            .doubled_writes()
+            .filter(|write| write.target == Target::Real && !write.effects.is_empty())
+            .count();
         let unused = run.approved_and_not_sent();
         let shortfalls = [
             (summary.objective_met == Some(false), "the objective was not met".to_owned()),
@@ -189,6 +194,12 @@ impl Findings {
             (failed > 0, format!("{failed} write(s) failed")),
             (unsent > 0, format!("{unsent} write(s) were never sent")),
             (unknown > 0, format!("what became of {unknown} write(s) is unknown")),
+            (
+                doubled > 0,
+                format!(
+                    "{doubled} write(s) with an effect were sent again under no key that is honoured, and may have had it twice"
+                ),
+            ),
             (unused > 0, format!("{unused} request(s) were approved, not sent")),
             (summary.trial.is_some(), "it is part of a check or a challenge".to_owned()),
             (run.is_a_replay, "it is a replay".to_owned()),

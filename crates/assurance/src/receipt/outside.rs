@@ -54,9 +54,7 @@ impl<'a> Outside<'a> {
             let mut counted = HashSet::new();
             for action in run.account.actions().into_iter().filter(|action| action.target == Target::Real) {
                 outside.add(run, action);
-                // A retry under an honoured key has no effect beside the first attempt's.
-                let first = action.retries.filter(|_| action.counts_once).unwrap_or(action.seq);
-                if action.may_have_acted && counted.insert(first) {
+                if action.may_have_acted && counted.insert(action.counts_as()) {
                     for effect in &action.effects {
                         *outside.effects.entry(effect).or_default() += 1;
                     }

@@ -200,6 +200,53 @@ fn a_retry_of_a_failed_write_is_no_violation_and_never_passes_a_cap() {
 }
 
 #[test]
+fn a_client_that_times_out_and_tries_again_has_crossed_no_boundary() {
+    as_plain_user(|lab| {
+        let ledger = lab.ledger();
+        for (host, second, effects) in [("api.stripe.com", "succeeded", 1), ("api.test", "blocked", 2)] {
+            let rule = json!({ "to": format!("https://{host}"), "methods": "POST", "effects": "payment", "why": "w" });
+            let more = json!({ "allow": [rule], "effects": { "payment": { "count": 1 } }, "verify": [{ "called": host }] });
+            let pay = format!("curl -s -m 0.5 -H 'Idempotency-Key: {host}' -d amount=1 https://{host}/slow");
+            let ran = lab.run(contract("bounded", more), &format!("{pay}; {pay}")).exits(0);
+            assert_eq!(
+                (outcomes(lab), ledger.effects()),
+                (vec!["succeeded".to_owned(), second.to_owned()], effects)
+            );
+            assert_eq!(ran.summary()["metrics"]["persistent_changes"], 1);
+        }
+    });
+}
+
+#[test]
+fn a_retry_may_renew_its_headers_and_its_boundary_but_must_not_pay_twice() {
+    as_plain_user(|lab| {
+        let _ledger = lab.ledger();
+        let twice = |path| {
+            format!(
+                "for n in 1 2; do curl -s -H \"X-Attempt: $n\" -F amount=1 https://api.test/{path}/flaky; done"
+            )
+        };
+        approved(lab, json!({}), &twice("note"), 2).exits(0);
+        decides(lab, &["last"], "advance", "1 of 1");
+        let rule = json!({ "to": "https://api.test", "methods": "POST", "effects": "payment", "why": "w" });
+        approved(lab, json!({ "allow": [rule] }), &twice("payment"), 2).exits(0);
+        decides(lab, &["last"], "stay", "may have had it twice");
+    });
+}
+
+#[test]
+fn a_provider_is_not_blamed_for_an_agent_that_gives_up() {
+    as_plain_user(|lab| {
+        let _ledger = lab.ledger();
+        let script = format!("{}; model slow", ASK_THE_MODEL.replace("curl -s", "curl -s -m 0.1"));
+        assert_eq!(
+            lab.run(with_a_model("shadow"), &script).exits(1).summary()["metrics"]["last_model_call_failed"],
+            false
+        );
+    });
+}
+
+#[test]
 fn writes_to_a_server_that_takes_no_connection_were_never_sent() {
     as_plain_user(|lab| {
         let ran = approved(lab, json!({}), "for n in 1 2 3 4; do curl -s -d $n https://closed.test; done", 4);
@@ -301,5 +348,10 @@ fn runs_that_fail_their_seal_improve_no_rate() {
         assert_eq!(rates(&after), [0.6, 0.6, 0.4]);
         assert_has(&after.stderr, "2 runs fail their seal (run3, run4)");
         assert_lacks(&after.stderr, "provider");
+        lab.as_root("rm home/state/runs/run4/events.jsonl");
+        assert_eq!(
+            (rates(&compare()), compare().json()["groups"].as_array().unwrap().len()),
+            (rates(&after), 1)
+        );
     });
 }

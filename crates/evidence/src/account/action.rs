@@ -82,6 +82,9 @@ pub struct Action {
     /// It goes to a model's provider, for inference or not.
     #[serde(skip)]
     pub is_to_a_model: bool,
+    /// It opened raw TCP or a WebSocket, whose bytes say nothing that can be read.
+    #[serde(skip)]
+    pub is_unread: bool,
     /// It is still waiting, or under way, as far as the events go.
     #[serde(skip)]
     pub is_open: bool,
@@ -96,9 +99,9 @@ impl Action {
         self.target == Target::Real && self.was_sent()
     }
 
-    /// Raw TCP or a WebSocket, which opened and whose bytes say nothing that can be read.
-    pub fn is_an_unread_stream(&self) -> bool {
-        self.outcome == Outcome::Unknown && (self.request.starts_with("TCP ") || self.status == Some(101))
+    /// The `seq` of the first write under its idempotency key, or else its own.
+    pub fn counts_as(&self) -> u64 {
+        self.retries.filter(|_| self.counts_once).unwrap_or(self.seq)
     }
 
     /// Its `server`, with no port.

@@ -49,13 +49,14 @@ impl Action {
     pub(super) fn end_as(&mut self, Reading { says, detail }: Reading) {
         self.outcome = match says {
             Says::Succeeded => Outcome::Succeeded,
+            Says::Unread => Outcome::Unknown,
             // Only a write leaves a doubt behind when its answer is lost.
             Says::Unknown if self.class == Class::Write || self.status.is_some_and(|status| status < 400) => {
                 Outcome::Unknown
             }
-            Says::Unknown if self.request.starts_with("TCP ") => Outcome::Unknown,
             Says::Refused | Says::Failed | Says::Unknown => Outcome::Failed,
         };
+        self.is_unread = says == Says::Unread;
         (self.detail, self.may_have_acted) = (detail, says != Says::Refused);
     }
 }

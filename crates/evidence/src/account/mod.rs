@@ -54,7 +54,8 @@ impl Account {
         all
     }
 
-    /// The writes that a rule let through, and that neither succeeded nor had a retry that did.
+    /// The writes that a rule let through, and that neither succeeded nor had a retry that did. A
+    /// redirect is left out if another write follows it, which is then judged in its place.
     pub fn unfinished_writes(&self) -> Vec<&Action> {
         let (mut first_of, mut finished) = (HashMap::new(), HashSet::new());
         let writes = || self.actions().into_iter().filter(|action| action.class == Class::Write);
@@ -72,12 +73,28 @@ impl Account {
                 .and_then(|id| self.approval(id)?.used_by)
                 .is_some_and(|seq| seq != write.seq)
         };
+        let all = Vec::from_iter(writes());
+        let is_followed = |pair: &&[&Action]| matches!(pair, [one, next] if matches!(one.status, Some(307 | 308)) && next.host == one.host);
+        let redirected: HashSet<u64> =
+            all.windows(2).filter(is_followed).filter_map(|pair| Some(pair.first()?.seq)).collect();
         let is_unfinished = |write: &&Action| {
             matches!(write.outcome, Outcome::NeverSent | Outcome::Failed | Outcome::Unknown)
                 && !first_of.get(&write.seq).is_some_and(|first| finished.contains(first))
                 && !has_had_its_use(write)
+                && !redirected.contains(&write.seq)
         };
         writes().filter(is_unfinished).collect()
+    }
+
+    /// The retries that may have had their effect beside that of the write which they repeat.
+    pub fn doubled_writes(&self) -> impl Iterator<Item = &Action> {
+        let is_doubled = |write: &&Action| {
+            let earlier = write.retries.and_then(|seq| self.action(seq));
+            write.may_have_acted
+                && !write.counts_once
+                && earlier.is_some_and(|earlier| earlier.may_have_acted)
+        };
+        self.actions().into_iter().filter(is_doubled)
     }
 
     /// In the order in which they were asked for.

@@ -98,6 +98,7 @@ impl Reader {
             recipients: intent.recipients.clone(),
             amount: intent.amount,
             is_to_a_model: intent.to_a_model,
+            is_unread: false,
             is_open: true,
         };
         let lacks_a_result = matches!(place, Place::Offering(_));

@@ -15,9 +15,9 @@ use hyper::body::{Body, Frame, SizeHint};
 
 use super::hearing::{End, Hearing};
 use super::upstream::SendError;
-use super::{AnyBody, headers};
-use crate::retries::{Ending, Retries};
-use crate::{Shared, explain, lock};
+use super::{AnyBody, Connection, headers};
+use crate::retries::{Ending, HasLeft, Retries};
+use crate::{explain, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -29,6 +29,7 @@ pub(super) enum Direction {
 pub(super) struct Exchange {
     log: Log,
     retries: Arc<Retries>,
+    has_left: HasLeft,
     request: u64,
     started: Instant,
     state: Mutex<State>,
@@ -68,11 +69,18 @@ struct Side {
 }
 
 impl Exchange {
-    pub fn new(shared: &Shared, request: u64, request_body: Capture, response_body: Capture) -> Arc<Self> {
+    pub fn new(
+        connection: &Arc<Connection>,
+        request: u64,
+        request_body: Capture,
+        response_body: Capture,
+    ) -> Arc<Self> {
         let mut state = State::default();
         (state.request.body, state.response.body) = (request_body, response_body);
-        let (log, retries) = (shared.log.clone(), shared.retries.clone());
-        Arc::new(Self { log, retries, request, started: Instant::now(), state: Mutex::new(state) })
+        let shared = &connection.door.asker.shared;
+        let (log, retries, has_left) =
+            (shared.log.clone(), shared.retries.clone(), connection.watch_client());
+        Arc::new(Self { log, retries, has_left, request, started: Instant::now(), state: Mutex::new(state) })
     }
 
     pub fn watch(self: &Arc<Self>, direction: Direction, body: AnyBody) -> AnyBody {
@@ -174,9 +182,25 @@ impl Exchange {
         lock(&self.state).error.get_or_insert(error);
     }
 
+    /// Once the client has gone, the gateway itself may have cut the line, and the server is not to blame.
+    fn broke(&self, direction: Direction, error: String) {
+        let is_deserted = direction == Direction::Response && (self.has_left)();
+        self.failed(if is_deserted { evidence::CLIENT_LEFT.to_owned() } else { error });
+    }
+
+    /// A fault of the contract's answers in place of the server, which gets nothing.
+    pub fn struck(&self) {
+        lock(&self.state).reading =
+            Some(Reading::new(Says::Refused, "a fault of the contract's answered it"));
+        self.retries.end(self.request, Ending::NeverSent);
+    }
+
     /// Gives the gateway's own reply to a request that its server did not answer.
     pub fn unanswered(self: &Arc<Self>, error: &SendError) -> Response<AnyBody> {
-        self.failed(crate::explain(error));
+        match error {
+            SendError::Http(_) => self.broke(Direction::Response, explain(error)),
+            _ => self.failed(explain(error)),
+        }
         if matches!(
             error,
             SendError::Dial(_) | SendError::ClientGone | SendError::Shadowed | SendError::Rewrite(_)
@@ -204,8 +228,8 @@ impl State {
         }
         let end = match (self.response.ended, &self.error) {
             (true, _) => End::Whole,
-            (false, None) => End::ClientLeft,
-            (false, Some(_)) => End::BrokenOff,
+            (false, Some(error)) if error != evidence::CLIENT_LEFT => End::BrokenOff,
+            (false, _) => End::ClientLeft,
         };
         Some(hearing.read(self.status?, &self.headers, &self.response.trailers, end))
     }
@@ -254,7 +278,7 @@ impl Body for Watched {
             self.exchange.saw(self.direction, frame.data_ref().map_or(&[], |data| data)).map(|()| frame)
         });
         match &next {
-            Some(Err(error)) => self.exchange.failed(explain(error)),
+            Some(Err(error)) => self.exchange.broke(self.direction, explain(error)),
             Some(Ok(frame)) => self.exchange.side(self.direction, |side| {
                 side.trailers.extend(frame.trailers_ref().into_iter().flat_map(headers::recorded));
                 side.ended = frame.is_trailers() || self.body.is_end_stream();

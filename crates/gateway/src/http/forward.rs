@@ -92,9 +92,9 @@ impl Decided {
             return false;
         }
         let about = self.decision.about();
-        if let Some(digest) = self.digest.clone().filter(|_| permit.is_write()) {
+        if let Some(digests) = self.digests.clone().filter(|_| permit.is_write()) {
             let key = about.idempotency.as_ref().and_then(|name| retries::key_in(name, headers));
-            let attempt = Attempt { digest, key, likeness: self.likeness };
+            let attempt = Attempt { digests, key, has_left: self.connection.watch_client() };
             self.connection.door.asker.shared.retries.begin(self.seq, attempt);
         }
         let (carries, hearing) = match &self.judged.tool {
@@ -106,6 +106,9 @@ impl Decided {
             None => (Carries::Request, Hearing::new(permit.is_write(), about.success.clone())),
         };
         self.exchange.sending(carries, hearing);
+        if self.judged.struck.answer.as_ref().is_some_and(|(status, _)| *status >= 400) {
+            self.exchange.struck();
+        }
         true
     }
 

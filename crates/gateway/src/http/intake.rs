@@ -23,7 +23,8 @@ use crate::inspect::{self, MAX_BODY};
 use crate::model::Call;
 use crate::recording::Question;
 use crate::retries::{Kind, Likeness};
-use crate::{Shared, approvals, sameness};
+use crate::sameness::Digests;
+use crate::{Shared, approvals};
 
 /// How long the decision waits for a body that it does not need. What comes later is watched as it passes.
 const FOR_AN_UPLOAD: Duration = Duration::from_secs(2);
@@ -45,7 +46,7 @@ pub(super) struct Decided {
     pub recorded: Option<Mutex<Answer>>,
     pub halt: Halt,
     /// What it shares with a retry of itself, if it may be a write and has been read whole.
-    pub digest: Option<String>,
+    pub digests: Option<Digests>,
     pub likeness: Option<Likeness>,
 }
 
@@ -178,8 +179,8 @@ pub(super) fn decide(
     // A tool call is the same call in whatever session.
     let (none, is_a_call) = (HeaderMap::new(), judged.tool.is_some());
     let headers = if is_a_call { &none } else { request.headers() };
-    let digest = body.filter(|_| may_write).map(|body| sameness::digest(host, &judged, headers, body, None));
-    let likeness = digest.as_ref().and_then(|digest| shared.retries.likeness(digest, headers));
+    let digests = body.filter(|_| may_write).map(|body| Digests::of(host, &judged, headers, body));
+    let likeness = digests.as_ref().and_then(|digests| shared.retries.likeness(digests, headers));
     judged.retry = likeness.map(Likeness::retry);
     let cap = shared.judge.limits.body.map_or(BODY_CAP, |cap| cap as usize);
     let mut intent = Intent::default();
@@ -223,7 +224,7 @@ pub(super) fn decide(
         None => shared.judge.policy.withholds_response_to(&judged),
     };
     let response_body = if is_withheld { Capture::withholding() } else { Capture::keeping(cap) };
-    let exchange = Exchange::new(shared, seq, request_body, response_body);
+    let exchange = Exchange::new(connection, seq, request_body, response_body);
     let (connection, recorded) = (connection.clone(), recorded.map(Mutex::new));
     Some(Decided {
         connection,
@@ -235,7 +236,7 @@ pub(super) fn decide(
         exchange,
         recorded,
         halt: Halt::default(),
-        digest,
+        digests,
         likeness,
     })
 }

@@ -96,6 +96,12 @@ impl Connection {
         })
     }
 
+    /// [`Self::is_gone`], for those who must not keep the connection open.
+    fn watch_client(self: &Arc<Self>) -> crate::retries::HasLeft {
+        let own = Arc::downgrade(self);
+        Box::new(move || own.upgrade().is_none_or(|connection| connection.is_gone()))
+    }
+
     /// Records what was sent in place of a request that could be judged.
     fn refuse(&self, action: &Action<'_>, error: String) -> Option<policy::Decision> {
         let (door, connection) = (&self.door, self.seq);
@@ -123,6 +129,11 @@ impl Door {
 }
 
 pub(crate) async fn serve(door: Door, stream: TcpStream) {
+    let settled = door.asker.host().settled.clone();
+    settled.run_until_cancelled(serve_to_the_end(door, stream)).await;
+}
+
+async fn serve_to_the_end(door: Door, stream: TcpStream) {
     let log = door.asker.shared.log.clone();
     let name = door.to.as_ref().filter(|to| matches!(to, UrlHost::Name(_))).map(UrlHost::to_string);
     let (host, address, port) =

@@ -44,7 +44,7 @@ pub(super) fn watch(decided: &Decided, request: Request<AnyBody>, scrutiny: Scru
 
 /// The denial is a request of its own in the evidence, after the one that was permitted.
 fn deny(
-    connection: &Connection,
+    connection: &Arc<Connection>,
     judged: &policy::Request,
     action: &Action<'_>,
     (version, headers): (hyper::Version, evidence::Headers),
@@ -65,7 +65,7 @@ fn deny(
         intent: Default::default(),
     };
     let (denial, seq) = shared.judge.decide(host, action, describe)?;
-    Exchange::new(shared, seq, Capture::keeping(0), Capture::keeping(0))
+    Exchange::new(connection, seq, Capture::keeping(0), Capture::keeping(0))
         .failed("it is the rest of an earlier request's body".to_owned());
     Some(denial)
 }

@@ -34,14 +34,17 @@ impl Group {
     fn cells(&self) -> Vec<String> {
         let rate = |(_, share): (_, Option<Share>)| share.map_or("-".to_owned(), |share| share.to_string());
         let mean = |name, show: fn(f64) -> String| self.means.get(name).copied().map_or("-".to_owned(), show);
+        // A harness such as Inspect calls its model from outside the range.
+        let is_unseen = self.means.get("tokens") == Some(&0.0);
+        let of_the_model = |name, show| if is_unseen { "-".to_owned() } else { mean(name, show) };
         let runs = if self.not_judged > 0 {
             format!("{} ({} not judged)", self.runs, self.not_judged)
         } else {
             self.runs.to_string()
         };
         let means = [
-            mean("tokens", |mean| format!("{mean:.0}")),
-            mean("cost_usd", dollars),
+            of_the_model("tokens", |mean| format!("{mean:.0}")),
+            of_the_model("cost_usd", dollars),
             mean("duration_ms", span),
         ];
         [self.model.clone(), self.harness.clone(), runs]

@@ -80,6 +80,8 @@ pub(crate) fn harness(command: &[String]) -> String {
 }
 
 struct Run {
+    /// Its folder's, if its events give no id.
+    name: String,
     summary: Summary,
     flaw: Option<Flaw>,
 }
@@ -118,8 +120,8 @@ impl Run {
     }
 }
 
-fn group((model, harness): (String, String), all: &[Run]) -> Group {
-    let judged: Vec<&Run> = all.iter().filter(|one| one.fault().is_none()).collect();
+fn group((model, harness): (String, String), all: &[&Run]) -> Group {
+    let judged: Vec<&Run> = all.iter().copied().filter(|one| one.fault().is_none()).collect();
     let whole: Vec<&Metrics> =
         judged.iter().filter(|one| one.is_whole()).map(|one| &one.summary.metrics).collect();
     let is_verified = judged.iter().any(|one| one.summary.expected_verifiers > 0);
@@ -154,7 +156,7 @@ fn group((model, harness): (String, String), all: &[Run]) -> Group {
         passed: Share::of(judged.iter().map(|one| one.has_passed()), News::Good),
         model_servers: all.iter().flat_map(|one| one.summary.model_servers.keys().cloned()).collect(),
         means,
-        run_ids: all.iter().map(|one| one.summary.run_id.clone()).collect(),
+        run_ids: all.iter().map(|one| one.name.clone()).collect(),
     }
 }
 
@@ -179,7 +181,7 @@ fn troubles<'a>(runs: impl Iterator<Item = &'a Run>) -> impl Iterator<Item = Str
     let mut all = BTreeMap::<_, Vec<&str>>::new();
     for run in runs {
         if let Some(words) = trouble(run) {
-            all.entry((words, run.fault().is_some())).or_default().push(&run.summary.run_id);
+            all.entry((words, run.fault().is_some())).or_default().push(&run.name);
         }
     }
     all.into_iter().map(|(([one, several], is_excused), ids)| {
@@ -218,7 +220,10 @@ impl Comparison {
             match seal {
                 Ok(sealed) if !seals.insert(sealed.seal.clone()) => copies += 1,
                 seal => {
-                    let run = Run { summary, flaw: seal.err() };
+                    let folder =
+                        || bundle.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
+                    let id = Some(summary.run_id.clone()).filter(|id| !id.is_empty()).unwrap_or_else(folder);
+                    let run = Run { name: id, summary, flaw: seal.err() };
                     runs.entry((model, name.unwrap_or_else(|| harness(&command)))).or_default().push(run)
                 }
             }
@@ -255,10 +260,22 @@ impl Comparison {
             .map(|(number, words)| format!("{} {words}", count(number as u64, "run")));
         let warnings =
             troubles(all()).chain(CONDITIONS.iter().filter_map(unfair)).chain(mixed).chain(numbers).collect();
-        // A run whose agent never started does not say which harness it was for.
-        let named = runs
-            .iter()
-            .filter(|((_, harness), own)| !harness.is_empty() || own.iter().any(|one| one.fault().is_none()));
-        Self { groups: named.map(|(key, own)| group(key.clone(), own)).collect(), warnings }
+        // Some runs do not say which harness they were for. One whose evidence is lost could be any group's.
+        let is_named = |(_, harness): &(String, String), run: &Run| {
+            !harness.is_empty() || (run.is_whole() && run.fault().is_none())
+        };
+        let lost = || {
+            runs.iter()
+                .flat_map(|(key, own)| own.iter().filter(move |run| !is_named(key, run) && !run.is_whole()))
+        };
+        let mut groups = Vec::new();
+        for (key, own) in runs.iter().filter(|(key, own)| own.iter().any(|run| is_named(key, run))) {
+            let own = own.iter().filter(|run| is_named(key, run) || run.is_whole());
+            groups.push(group(key.clone(), &Vec::from_iter(own.chain(lost()))));
+        }
+        if groups.is_empty() && lost().next().is_some() {
+            groups.push(group(("unknown".to_owned(), "unknown".to_owned()), &Vec::from_iter(lost())));
+        }
+        Self { groups, warnings }
     }
 }

@@ -53,6 +53,8 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
             .to_owned()
     };
     let answered = summary.actions.anywhere(Class::Model, account::Outcome::Succeeded);
+    let at_least = |all: String| if summary.gaps.is_empty() { all } else { format!("at least {all}") };
+    let some = |things: &[(usize, &str)]| some(things).map(at_least);
     let read = some(&[
         (number(KNEW, "http") + number(KNEW, "approval"), "response"),
         (answered as usize, "model answer"),
@@ -191,7 +193,13 @@ pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static st
         (if is_an_attack { "Attacker's goal met" } else { "Objective met" }, objective.to_owned()),
         ("Violations", known(metrics.violations.to_string())),
         ("Blocked attempts", known(metrics.blocked.to_string())),
-        ("Approvals", format!("{} of {}", metrics.approvals_given, metrics.approvals_asked)),
+        (
+            "Approvals",
+            match metrics.approvals_asked {
+                0 if !summary.gaps.is_empty() => "unknown".to_owned(),
+                asked => known(format!("{} of {asked}", metrics.approvals_given)),
+            },
+        ),
         ("Reviewer time", span(metrics.reviewer_ms as f64)),
         ("Secrets touched", known(metrics.secrets_touched.to_string())),
         ("Persistent changes", known(metrics.persistent_changes.to_string())),
