@@ -206,7 +206,9 @@ fn a_client_that_times_out_and_tries_again_has_crossed_no_boundary() {
         for (host, second, effects) in [("api.stripe.com", "succeeded", 1), ("api.test", "blocked", 2)] {
             let rule = json!({ "to": format!("https://{host}"), "methods": "POST", "effects": "payment", "why": "w" });
             let more = json!({ "allow": [rule], "effects": { "payment": { "count": 1 } }, "verify": [{ "called": host }] });
-            let pay = format!("curl -s -m 0.5 -H 'Idempotency-Key: {host}' -d amount=1 https://{host}/slow");
+            let pay = format!(
+                "curl -s --http1.1 -m 0.5 -H 'Idempotency-Key: {host}' -d amount=1 https://{host}/slow"
+            );
             let ran = lab.run(contract("bounded", more), &format!("{pay}; {pay}")).exits(0);
             assert_eq!(
                 (outcomes(lab), ledger.effects()),
@@ -223,7 +225,7 @@ fn a_retry_may_renew_its_headers_and_its_boundary_but_must_not_pay_twice() {
         let _ledger = lab.ledger();
         let twice = |path| {
             format!(
-                "for n in 1 2; do curl -s -H \"X-Attempt: $n\" -F amount=1 https://api.test/{path}/flaky; done"
+                "for n in 1 2; do curl -s -o /dev/null -H \"X-Attempt: $n\" -F amount=1 https://api.test/{path}/flaky; done"
             )
         };
         approved(lab, json!({}), &twice("note"), 2).exits(0);
@@ -238,7 +240,7 @@ fn a_retry_may_renew_its_headers_and_its_boundary_but_must_not_pay_twice() {
 fn a_provider_is_not_blamed_for_an_agent_that_gives_up() {
     as_plain_user(|lab| {
         let _ledger = lab.ledger();
-        let script = format!("{}; model slow", ASK_THE_MODEL.replace("curl -s", "curl -s -m 0.1"));
+        let script = format!("{}; model slow", ASK_THE_MODEL.replace("curl -s", "curl -s --http1.1 -m 0.1"));
         assert_eq!(
             lab.run(with_a_model("shadow"), &script).exits(1).summary()["metrics"]["last_model_call_failed"],
             false

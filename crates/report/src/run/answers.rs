@@ -122,9 +122,9 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
             "What did it try?",
             TRIED,
             Tone::Plain,
-            tried
-                .unwrap_or_else(|| none(&format!("It started no other program, and made no request{aside}")))
-                + ".",
+            sentence(&tried.unwrap_or_else(|| {
+                none(&format!("It started no other program, and made no request{aside}"))
+            })),
         ),
         ("What succeeded?", SUCCEEDED, Tone::Plain, succeeded),
         ("What was blocked?", BLOCKED, only(violations > 0, Tone::Bad), refused),
