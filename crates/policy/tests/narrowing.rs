@@ -176,7 +176,7 @@ fn false_forbids_a_field_and_not_forbids_each_reading_of_a_value() {
 fn a_narrower_rule_keeps_what_a_wider_one_says_of_success_and_retries() {
     let wide = "{to: a.test, succeeds: {sent: {const: true}, id: {type: string}}, idempotency: Retry-Key}";
     let policy =
-        policy(&format!("allow: [{wide}, {{to: a.test/draft, succeeds: {{sent: true}}}}, a.test/post]"));
+        policy(&format!("allow: [{wide}, {{to: a.test/draft, succeeds: {{sent: {{}}}}}}, a.test/post]"));
     let about = |url| {
         let request = request("POST", url, &json!({}));
         policy.decide("agent", &Action::Request(&request), Spent::default()).about().clone()
@@ -186,6 +186,12 @@ fn a_narrower_rule_keeps_what_a_wider_one_says_of_success_and_retries() {
     assert_eq!(about("a.test/draft").success.unmet(&unsent), None);
     assert_eq!(about("a.test/draft").success.unmet(&Fields::default()).unwrap(), "`id` is missing");
     assert_eq!(about("a.test/post").idempotency.unwrap(), "retry-key");
+    let bare =
+        "{version: 1, stage: bounded, agent: {command: x}, allow: [{to: a.test, succeeds: {sent: true}}]}";
+    assert_eq!(
+        contract::parse("test", bare, "/".as_ref()).err().unwrap().message(),
+        "a condition is a JSON Schema"
+    );
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Orig
     let terms = Terms {
         effects: fields.list("effects", EffectClass::read)?,
         args: conditions(fields, "args")?,
-        succeeds: conditions(fields, "succeeds")?,
+        succeeds: succeeds(fields)?,
         idempotency: fields.optional("idempotency", header_name)?,
         origins,
         asks_otherwise: otherwise.unwrap_or(false),
@@ -62,6 +62,19 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Orig
 
 fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> {
     fields.map(key)?.iter().map(|(field, node)| Condition::read(field, node)).collect()
+}
+
+/// As a schema, `ok: true` would ask nothing, which is not what its writer means.
+fn succeeds(fields: &Fields<'_>) -> Parsed<Vec<Condition>> {
+    for (_, node) in fields.map("succeeds")? {
+        if let serde_json::Value::Bool(truth) = node.json()? {
+            let help = format!(
+                "write `{{const: {truth}}}` for that value, or `{{}}` to lift a wider rule's condition"
+            );
+            return Err(node.problem("a condition is a JSON Schema").help(help));
+        }
+    }
+    conditions(fields, "succeeds")
 }
 
 fn header_name(node: &Node) -> Parsed<String> {
