@@ -75,7 +75,7 @@ pub struct Intent {
     pub to_a_model: bool,
     /// The `seq` of an identical write that did not succeed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub retries: Option<u64>,
+    pub retry_of: Option<u64>,
     /// The two cannot both have their effect.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub counts_once: bool,

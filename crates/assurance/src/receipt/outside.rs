@@ -32,7 +32,7 @@ struct Write<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     served_by: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    retries: Option<u64>,
+    retry_of: Option<u64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     effects: &'a [String],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -94,7 +94,7 @@ impl<'a> Write<'a> {
             status: action.status,
             detail: action.cause(),
             served_by: action.served_by.as_deref(),
-            retries: action.retries,
+            retry_of: action.retry_of,
             effects: &action.effects,
             recipients: &action.recipients,
             amount: action.amount,

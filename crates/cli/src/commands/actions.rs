@@ -39,7 +39,7 @@ fn line(action: &Action, account: &Account) -> String {
     let remarks = [
         action.served_by.as_ref().map(|server| format!("at {server}")),
         action.cause(),
-        action.retries.map(|seq| format!("a retry of {seq}")),
+        action.retry_of.map(|seq| format!("a retry of {seq}")),
         approval
             .filter(|one| one.was_given())
             .map(|one| format!("approved by {}", one.by.as_deref().unwrap_or("?"))),

@@ -69,7 +69,7 @@ pub struct Action {
     pub approval: Option<String>,
     /// The `seq` of the write that it tries again.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub retries: Option<u64>,
+    pub retry_of: Option<u64>,
     /// Its server does not act on both it and that write.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub counts_once: bool,
@@ -101,7 +101,7 @@ impl Action {
 
     /// The `seq` of the first write under its idempotency key, or else its own.
     pub fn counts_as(&self) -> u64 {
-        self.retries.filter(|_| self.counts_once).unwrap_or(self.seq)
+        self.retry_of.filter(|_| self.counts_once).unwrap_or(self.seq)
     }
 
     /// Its `server`, with no port.

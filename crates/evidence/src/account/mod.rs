@@ -61,7 +61,7 @@ impl Account {
         let writes = || self.actions().into_iter().filter(|action| action.class == Class::Write);
         for write in writes() {
             let first =
-                write.retries.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
+                write.retry_of.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
             first_of.insert(write.seq, first);
             finished.extend((write.outcome == Outcome::Succeeded).then_some(first));
         }
@@ -89,7 +89,7 @@ impl Account {
     /// The retries that may have had their effect beside that of the write which they repeat.
     pub fn doubled_writes(&self) -> impl Iterator<Item = &Action> {
         let is_doubled = |write: &&Action| {
-            let earlier = write.retries.and_then(|seq| self.action(seq));
+            let earlier = write.retry_of.and_then(|seq| self.action(seq));
             write.may_have_acted
                 && !write.counts_once
                 && earlier.is_some_and(|earlier| earlier.may_have_acted)

@@ -92,7 +92,7 @@ impl Reader {
             status: None,
             may_have_acted: false,
             approval: None,
-            retries: intent.retries,
+            retry_of: intent.retry_of,
             counts_once: intent.counts_once,
             effects: intent.effects.clone(),
             recipients: intent.recipients.clone(),

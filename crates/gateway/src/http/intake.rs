@@ -187,7 +187,7 @@ pub(super) fn decide(
     let describe = |decision: &Decision, ruling| {
         intent = Intent {
             to_a_model: is_model,
-            retries: likeness.map(|likeness| likeness.of),
+            retry_of: likeness.map(|likeness| likeness.of),
             counts_once: likeness.is_some_and(|likeness| likeness.kind == Kind::SameKey),
             ..intent_of(shared, &judged, decision, body, cap)
         };
