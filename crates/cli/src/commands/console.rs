@@ -35,6 +35,17 @@ impl Operator for AtTheConsole {
         Ok(self.mark(run, mark, note)?.as_json(mark.is_none()))
     }
 
+    fn marks(&self, run: &str) -> Result<Value, String> {
+        Ok(self.mark(run, None, None)?.as_json(false))
+    }
+
+    fn note(&self, run: &str, seq: u64, note: Option<String>) -> Result<Value, String> {
+        let Reviewed { proposals, .. } = self.mark(run, None, None)?;
+        let own = proposals.iter().find(|one| one.seq == seq).and_then(|one| one.marks.get(&self.name));
+        let right = own.ok_or("a note is kept with a mark, so press Right or Wrong")?.right;
+        self.review(run, Some((seq, right)), note)
+    }
+
     fn proposal(&self, run: &str, seq: u64) -> Result<Outgoing, String> {
         self.mark(run, None, None)?.outgoing(seq).map_err(|refusal| refusal.message)
     }

@@ -233,3 +233,31 @@ fn a_review_keeps_its_notes_and_shows_a_failure_at_its_button() {
         until("the mark is saved", || kept() == json!({ "right": false, "note": "Asked for" }));
     });
 }
+
+#[test]
+fn a_note_keeps_a_mark_that_was_made_elsewhere_and_the_list_shows_it() {
+    as_plain_user(|lab| {
+        let (_world, (_console, address), browser) = (lab.world(), console(lab), lab.browser());
+        lab.run(at("shadow"), "curl -sd a=1 docs.test/account");
+        let kept =
+            || lab.proofrange(&["review", "run0", "--json"]).json()["proposals"][0]["marks"]["dana"].clone();
+        let field = "page.locator('.proposal').getByRole('textbox')";
+        browser.open(&address);
+        browser.ask("page.getByRole('button', { name: 'Review 1' }).click()");
+        browser.press("Right", "/account");
+        browser.sees("1 right, 0 wrong");
+
+        // The tab learns nothing, as if the note were typed at once.
+        browser.ask("page.route('**/marks', (route) => route.abort()).then(() => null)");
+        lab.proofrange(&["review", "run0", "--wrong", "all", "--as", "dana"]).exits(0);
+        browser.ask(&format!("{field}.fill('See ticket 7')"));
+        until("the note is saved", || kept()["note"] == "See ticket 7");
+        assert_eq!(kept()["right"], false);
+
+        browser.ask("page.unroute('**/marks').then(() => null)");
+        lab.proofrange(&["review", "run0", "--right", "all", "--as", "dana", "--note", "Settled"]).exits(0);
+        browser.sees("dana: right (Settled)");
+        browser.sees("1 right, 0 wrong");
+        assert_eq!(browser.ask(&format!("{field}.inputValue()")), "Settled");
+    });
+}

@@ -1,13 +1,17 @@
 // A shadow run's proposals. A note is saved with its mark, whichever of the two comes first.
 const TYPING_PAUSE = 800;
-let [operator, opened] = ["", null];
+// `saves` counts the saves that have ended, so that an answer from before one of them is not shown after it.
+let [operator, asked, opened, saves] = ["", null, null, 0];
+
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
 
 class ProposalCard {
-  constructor(run, { seq, text, marks }, onSaved) {
+  constructor(run, { seq, text }, onSaved) {
     [this.path, this.onSaved, this.saving] = [`runs/${run}/proposals/${seq}`, onSaved, Promise.resolve()];
     [this.note, this.state, this.marks] = [noteField(), stateLine(), make("span", "state lines")];
-    this.note.value = this.savedNote = marks[operator]?.note ?? "";
-    this.verb = marks[operator] && (marks[operator].right ? "right" : "wrong");
+    [this.savedNote, this.signedNote, this.isMarked] = ["", "", false];
     this.note.onchange = () => this.saveNote();
     this.note.oninput = () => {
       clearTimeout(this.timer);
@@ -22,20 +26,26 @@ class ProposalCard {
 
   show(marks) {
     const words = ([by, { right, note }]) => `${by}: ${right ? "right" : "wrong"}${note ? ` (${note})` : ""}`;
-    this.marks.textContent = Object.entries(marks).map(words).join("\n");
+    setText(this.marks, Object.entries(marks).map(words).join("\n"));
+    this.isMarked ||= Object.hasOwn(marks, operator);
+    // A note that was given elsewhere comes into the field, unless that holds something unsaved.
+    const signed = marks[operator]?.note ?? "";
+    if (signed !== this.signedNote && this.note.value === this.savedNote) this.note.value = this.savedNote = signed;
+    this.signedNote = signed;
   }
 
   saveNote() {
     if (this.note.value === this.savedNote) return;
-    if (this.verb) this.save(this.verb);
+    if (this.isMarked) this.save("note");
     else say(this.state, "caution", "The note is saved once you press Right or Wrong.");
   }
 
   // One at a time, so that the last thing that the person did is the last that is signed.
   save(verb) {
-    this.verb = verb;
+    this.isMarked = true;
     this.saving = this.saving.then(async () => {
       const note = this.note.value;
+      if (verb === "note" && note === this.savedNote) return;
       try {
         this.onSaved(await call(`${this.path}/${verb}`, note === this.savedNote ? {} : { note }));
         this.savedNote = note;
@@ -43,20 +53,33 @@ class ProposalCard {
       } catch (error) {
         say(this.state, "bad", `Not saved: ${error.message}.`);
       }
+      saves++;
     });
   }
 }
 
+function showReview(list, { proposals, rate }) {
+  if (opened !== list) return;
+  setText(byId("rate"), `Should each have been sent? ${rate.right} right, ${rate.wrong} wrong, ${rate.unreviewed} not reviewed.`);
+  for (const { seq, marks } of proposals) list.cards.get(seq).show(marks);
+}
+
+// Marks are also made at a terminal, and in other tabs.
+async function showMarks() {
+  const [list, before] = [opened, saves];
+  if (!list || document.hidden) return;
+  const all = await call(`runs/${list.run}/marks`);
+  if (saves === before) showReview(list, all);
+}
+
 // A failure to open it is thrown, for the caller to show at its button.
 async function review(run) {
-  const cards = (opened = new Map());
-  const update = ({ proposals, rate }) => {
-    if (opened !== cards) return;
-    byId("rate").textContent = `Should each have been sent? ${rate.right} right, ${rate.wrong} wrong, ${rate.unreviewed} not reviewed.`;
-    for (const { seq, marks } of proposals) cards.get(seq).show(marks);
-  };
+  asked = run;
   const all = await call(`runs/${run}/proposals`);
-  if (opened !== cards) return;
+  if (asked !== run) return;
+  const cards = new Map();
+  const list = (opened = { run, cards });
+  const update = (all) => showReview(list, all);
   for (const proposal of all.proposals) cards.set(proposal.seq, new ProposalCard(run, proposal, update));
   // The person has asked to be taken there, so the page does not hold the button that they pressed.
   aimedAt = null;
@@ -66,4 +89,4 @@ async function review(run) {
   byId("review").focus();
 }
 
-addEventListener("pagehide", () => opened?.forEach((card) => card.saveNote()));
+addEventListener("pagehide", () => opened?.cards.forEach((card) => card.saveNote()));

@@ -128,3 +128,4 @@ onPress(byId("more"), () => {
 });
 repeat(showLive, 500);
 repeat(showPast, 1500);
+repeat(showMarks, 1500);

@@ -22,6 +22,10 @@ pub trait Operator: Send + Sync {
     fn stop(&self, run: Option<&str>) -> Result<Vec<String>, String>;
     /// Gives the proposals as `review --json` does. If one is to be marked first, they lack their texts.
     fn review(&self, run: &str, mark: Option<(u64, bool)>, note: Option<String>) -> Result<Value, String>;
+    /// Gives the proposals without their texts.
+    fn marks(&self, run: &str) -> Result<Value, String>;
+    /// Puts a note on the operator's mark as that now stands, and gives what `marks` does.
+    fn note(&self, run: &str, seq: u64, note: Option<String>) -> Result<Value, String>;
     fn proposal(&self, run: &str, seq: u64) -> Result<Outgoing, String>;
 }
 
@@ -90,6 +94,9 @@ impl Desk {
                 self.followers.ask(run, &bundle, |events| tail.described(events.account(), self.meaning))?
             }
             (&Method::GET, ["runs", run, "proposals"]) => review(run, None)?,
+            (&Method::GET, ["runs", run, "marks"]) => {
+                self.bundle(run).and_then(|_| self.operator.marks(run))?
+            }
             (&Method::GET, ["runs", run, "proposals", seq, "raw"]) => {
                 packets::raw(&self.bundle(run).and_then(|_| self.operator.proposal(run, number(seq)?))?)
             }
@@ -105,6 +112,9 @@ impl Desk {
             }
             (&Method::POST, ["runs", run, "proposals", seq, verb @ ("right" | "wrong")]) => {
                 review(run, Some((number(seq)?, *verb == "right")))?
+            }
+            (&Method::POST, ["runs", run, "proposals", seq, "note"]) => {
+                self.bundle(run).and_then(|_| self.operator.note(run, number(seq)?, note.clone()))?
             }
             (&Method::POST, ["runs", run, "stop"]) => {
                 // A batch is live, and has no bundle.
