@@ -96,7 +96,18 @@ impl<'a> Entity<'a> {
     }
 }
 
+/// A mail's reader takes a transfer encoding off, but most parsers of forms pay no heed to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Mail,
+    Form,
+}
+
 pub(super) fn entity(lines: &mut Lines, depth: usize, bytes: &[u8]) {
+    part(lines, depth, bytes, Within::Mail);
+}
+
+fn part(lines: &mut Lines, depth: usize, bytes: &[u8], within: Within) {
     if depth > MAX_DEPTH {
         return lines.quoted(depth, "(text)", bytes);
     }
@@ -104,8 +115,20 @@ pub(super) fn entity(lines: &mut Lines, depth: usize, bytes: &[u8]) {
     for field in &entity.fields {
         header(lines, depth, field);
     }
-    let (kind, content) = (entity.field("content-type").unwrap_or_default(), entity.content());
-    for reading in readings(kind, &content) {
+    let (kind, decoded) = (entity.field("content-type").unwrap_or_default(), entity.content());
+    if within == Within::Form && decoded != entity.body {
+        // It is not cut into parts too, or each level of them would double the work.
+        lines.push(depth, "(as it is written, which is how most servers read it)".to_owned());
+        lines.value(depth + 1, "(text)", entity.body);
+        lines.push(depth, "(without its transfer encoding)".to_owned());
+        content(lines, depth + 1, kind, &decoded);
+    } else {
+        content(lines, depth, kind, &decoded);
+    }
+}
+
+fn content(lines: &mut Lines, depth: usize, kind: &[u8], content: &[u8]) {
+    for reading in readings(kind, content) {
         if matches!(reading, Reading::Text(_) | Reading::Parts(_)) {
             reading.write(lines, depth);
         } else {
@@ -114,7 +137,7 @@ pub(super) fn entity(lines: &mut Lines, depth: usize, bytes: &[u8]) {
         }
     }
     let decoder = attribute(kind, "charset").and_then(|charset| charset_decoder(charset.as_bytes()));
-    if let Some(text) = decoder.map(|decode| decode(&content)).filter(|text| text.as_bytes() != &*content) {
+    if let Some(text) = decoder.map(|decode| decode(content)).filter(|text| text.as_bytes() != content) {
         lines.quoted(depth, "(in its character set)", text.as_bytes());
     }
 }
@@ -136,13 +159,15 @@ pub(super) struct Parts<'a> {
     before: &'a [u8],
     parts: Vec<&'a [u8]>,
     after: &'a [u8],
+    within: Within,
 }
 
 impl<'a> Parts<'a> {
     /// `None` unless `kind` names a boundary, and there are parts that end as they should.
     pub fn read(kind: &[u8], bytes: &'a [u8]) -> Option<Self> {
-        let is_multipart = kind.trim_ascii_start().to_ascii_lowercase().starts_with(b"multipart/");
-        let delimiter = format!("--{}", attribute(kind, "boundary").filter(|_| is_multipart)?);
+        let is = |start: &[u8]| kind.trim_ascii_start().to_ascii_lowercase().starts_with(start);
+        let within = if is(b"multipart/form-data") { Within::Form } else { Within::Mail };
+        let delimiter = format!("--{}", attribute(kind, "boundary").filter(|_| is(b"multipart/"))?);
         let (mut pieces, mut start, mut at) = (Vec::new(), 0, 0);
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
             let next = at + line.len();
@@ -151,7 +176,7 @@ impl<'a> Parts<'a> {
                 start = next;
                 if end == b"--" {
                     let (before, parts) = pieces.split_first().filter(|(_, parts)| !parts.is_empty())?;
-                    return Some(Self { before, parts: parts.to_vec(), after: bytes.get(next..)? });
+                    return Some(Self { before, parts: parts.to_vec(), after: bytes.get(next..)?, within });
                 }
             }
             at = next;
@@ -167,12 +192,12 @@ impl<'a> Parts<'a> {
         };
         around(lines, "(before the parts)", self.before);
         for (at, bytes) in self.parts.iter().enumerate() {
-            let part = Entity::read(bytes);
-            if let Some(name) = part.form_name() {
-                lines.value(depth, &quoting::name(name), part.body);
+            let entity = Entity::read(bytes);
+            if let Some(name) = entity.form_name() {
+                lines.value(depth, &quoting::name(name), entity.body);
             } else {
                 lines.push(depth, format!("part {} of {}:", at + 1, self.parts.len()));
-                entity(lines, depth + 1, bytes);
+                part(lines, depth + 1, bytes, self.within);
             }
         }
         around(lines, "(after the parts)", self.after);

@@ -95,6 +95,10 @@ fn about_the_body(request: &Outgoing) -> Vec<String> {
         (!request.body.is_empty(), size_and_digest(&request.body)),
         (!request.unpacked.is_empty(), "it is shown unpacked".to_owned()),
         (request.is_partial, "the bundle lacks some of it, or has masked it".to_owned()),
+        (
+            request.is_partial && !request.body.is_empty(),
+            "that size and digest are of what the bundle holds, and not of what the agent wrote".to_owned(),
+        ),
     ];
     remarks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark).collect()
 }
