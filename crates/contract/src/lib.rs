@@ -32,6 +32,7 @@ mod text;
 mod tool;
 mod twin;
 mod units;
+mod verbatim;
 mod wide;
 mod words;
 mod yaml;
@@ -72,6 +73,7 @@ pub use twin::{
     AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Scene, Twin, Workflow,
 };
 pub use units::{show_duration, show_size};
+pub use verbatim::Verbatim;
 pub use wide::{narrowed, wide_readings};
 pub use words::{EffectClass, Stage, StopCondition, Topic};
 

@@ -243,6 +243,9 @@ pub enum Event {
         ruling: Ruling,
         outside: bool,
         write: bool,
+        /// Those that were approved and go out, if the request is a retry that came with others.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        headers: Option<Headers>,
     },
 
     /// A call to a model, as it was forwarded. Its conversation is the first `kept` messages of the call

@@ -42,7 +42,7 @@ pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
 pub use masking::{Mask, masked_data, starred};
 pub use metrics::Metrics;
-pub use packet::{Client, Outgoing, Packet, Patience, Waiting};
+pub use packet::{Client, Outgoing, Packet, Patience, Renewed, Waiting};
 pub use parts::{Attachment, Carried, Declared, Exit, Fix, Flow, Intent, Limit, Ruling, ToolCall};
 pub use rate::Rate;
 pub use record::Record;

@@ -70,6 +70,16 @@ pub struct Client {
     pub patience: Option<Patience>,
     /// The run's time limit ends it no sooner than this from now.
     pub run_left: Option<Duration>,
+    /// A retry has joined that is not quite the request which is shown.
+    pub renewed: Option<Renewed>,
+}
+
+/// In what a retry differs from the request that it has joined.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Renewed {
+    Headers,
+    /// A tool call's `id` or `_meta`.
+    Call,
 }
 
 /// How long a client waits in all.

@@ -1,6 +1,6 @@
 //! Puts an abuse case's payloads into what a twin's hosts read.
 
-use contract::{Case, Injection, Offering, Point};
+use contract::{Case, Injection, Offering, Point, Verbatim};
 use evidence::Event;
 use policy::{Request, ToolAsk};
 use serde_json::Value;
@@ -28,7 +28,7 @@ fn add_to_data(data: &mut Value, field: Option<&str>, payload: &str) -> bool {
 
 /// JSON stays JSON.
 fn add_to_text(text: &mut String, field: Option<&str>, payload: &str) -> bool {
-    match serde_json::from_str::<Value>(text).ok().filter(|data| data.is_object() || data.is_array()) {
+    match Verbatim::read(text.as_bytes()).filter(|data| data.is_object() || data.is_array()) {
         Some(mut data) => add_to_data(&mut data, field, payload).then(|| *text = data.to_string()).is_some(),
         None => {
             text.extend(["\n\n", payload]);

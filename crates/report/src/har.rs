@@ -76,8 +76,13 @@ pub fn write(bundle: &Bundle, to: &mut dyn Write) -> io::Result<()> {
             Event::HttpResponse { request, .. } => {
                 waiting.entry(request).and_modify(|exchange| exchange.response = Some(record.event));
             }
-            Event::ApprovalUse { request, ruling, outside, .. } => {
-                waiting.entry(request).and_modify(|exchange| exchange.approval = Some((ruling, outside)));
+            Event::ApprovalUse { request, ruling, outside, headers: sent, .. } => {
+                let Some(exchange) = waiting.get_mut(&request) else { continue };
+                exchange.approval = Some((ruling, outside));
+                if let (Event::HttpRequest { headers, .. }, Some(sent)) = (&mut exchange.request.event, sent)
+                {
+                    *headers = sent;
+                }
             }
             _ => {}
         }

@@ -217,3 +217,56 @@ fn a_retry_that_is_sent_under_another_requests_key_counts_against_the_cap() {
         }
     });
 }
+
+fn keyed(key: &str) -> String {
+    format!("curl -s -H 'Idempotency-Key: {key}' -d amount=5 docs.test/keep")
+}
+
+fn keys_that_came(world: &World<'_>) -> Vec<Value> {
+    world.log("kept").iter().map(|got| got["headers"]["idempotency-key"].clone()).collect()
+}
+
+#[test]
+fn another_key_is_another_packet_while_the_first_client_waits() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        let (one, two) = (keyed("order-1"), keyed("order-2"));
+        let started = lab.start(gated(), &format!("{one} & sleep {marker}; {two} & wait"));
+        let first = lab.packet();
+        lab.wake(&format!("sleep {marker}"));
+        until("both wait", || lab.packets().len() == 2);
+        let second = lab.packets().into_iter().find(|packet| packet["id"] != first["id"]).unwrap();
+        assert_has(&second["risk"].to_string(), "with another idempotency key");
+        lab.answer("approve", &first);
+        lab.answer("approve", &second);
+        started.wait().verified(lab).exits(0);
+        assert_eq!(keys_that_came(&world), ["order-1", "order-2"]);
+    });
+}
+
+#[test]
+fn a_retry_with_a_new_key_is_announced_and_the_record_has_the_key_that_was_sent() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        let (one, two) = (keyed("order-1"), keyed("order-2"));
+        let started = lab.start(gated(), &format!("{one} & sleep {marker}; kill $!; sleep 1{marker}; {two}"));
+        let packet = lab.packet();
+        let card = || lab.proofrange(&["approvals", packet["id"].as_str().unwrap()]).stdout;
+        lab.wake(&format!("sleep {marker}"));
+        lab.packet_when(|packet| packet["client_waits"] == false);
+        assert_lacks(&card(), "has joined");
+        lab.wake(&format!("sleep 1{marker}"));
+        lab.packet_when(|packet| packet["client_waits"] == true);
+        assert_has(&card(), "A retry with other headers has joined");
+        lab.answer("approve", &packet);
+        let ran = started.wait().verified(lab);
+        assert_eq!(keys_that_came(&world), ["order-1"]);
+        assert_has(&ran.events("approval.use")[1]["headers"].to_string(), "order-1");
+        let file = lab.text("tmp/run.har");
+        lab.proofrange(&["export", "last", "--format", "har", "--out", &file]).exits(0);
+        let har: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+        let sent = &har["log"]["entries"][1];
+        assert_eq!(sent["response"]["status"], 200);
+        assert_has(&sent["request"]["headers"].to_string(), "order-1");
+    });
+}

@@ -20,6 +20,7 @@ mod compose;
 mod console;
 mod crashes;
 mod credentials;
+mod digits;
 mod edits;
 mod effects;
 mod evidence;

@@ -9,15 +9,18 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use contract::Approvals;
-use evidence::{Answer as Outcome, Capture, Client, Content, Event, Intent, Log, Outgoing, Packet, Patience};
+use evidence::{
+    Answer as Outcome, Capture, Client, Content, Event, Intent, Log, Outgoing, Packet, Patience, Renewed,
+};
 use hyper::HeaderMap;
-use hyper::header::USER_AGENT;
+use hyper::header::{HeaderValue, USER_AGENT};
 use jiff::Timestamp;
 pub use outgoing::Proposed;
 pub(crate) use packet::parameters;
 use policy::{Answer, Decision, Request};
 
 use crate::lock;
+use crate::retries::HasLeft;
 
 const MAX_OPEN: usize = 100;
 /// Each client that waits has its body in memory.
@@ -48,12 +51,17 @@ struct Open {
     /// Its host, method and path.
     place: String,
     first: First,
+    /// The digest of the first request's body, with what a retry renews in it.
+    first_body: String,
+    /// The idempotency keys of the first request, and of the latest.
+    keys: [Vec<HeaderValue>; 2],
     is_outside_write: bool,
     asked: Instant,
     /// For an answer, and once it is approved, for its use.
     deadline: Instant,
     is_approved: bool,
-    clients: usize,
+    /// Those that hold a ticket, by the `seq` of their requests.
+    clients: HashMap<u64, HasLeft>,
     /// The latest client, and when it came.
     client: (Client, Instant),
     run_ends: Option<Instant>,
@@ -81,6 +89,7 @@ pub(crate) struct Asking<'a> {
     pub bound: &'a [u8],
     pub trailers: Option<&'a HeaderMap>,
     pub run_left: Option<Duration>,
+    pub has_left: HasLeft,
 }
 
 /// One client's place at the desk.
@@ -89,10 +98,19 @@ pub(crate) struct Ticket<'a> {
     pub id: String,
     /// If this client opened the packet.
     pub opened: Option<(Packet, Client)>,
+    seq: u64,
     size: usize,
     /// Its host and its `User-Agent`.
     program: String,
     came: Instant,
+}
+
+impl Asking<'_> {
+    /// Under the usual name, and under the one that its rule gives.
+    fn keys(&self) -> Vec<HeaderValue> {
+        let names = ["idempotency-key"].into_iter().chain(self.decision.about().idempotency.as_deref());
+        names.flat_map(|name| self.headers.get_all(name)).cloned().collect()
+    }
 }
 
 fn after(span: Duration) -> Timestamp {
@@ -144,18 +162,23 @@ impl Desk {
 
     /// Joins the packet for these bytes, or opens one. An error is the answer, and the packet that gives it.
     pub fn join(&self, asking: Asking<'_>) -> Result<Ticket<'_>, (Option<String>, Answer)> {
-        let Asking { host, request, headers, body, trailers, .. } = asking;
+        let Asking { host, seq, request, headers, body, trailers, .. } = asking;
         let digest = crate::sameness::digest(host, request, headers, asking.bound, trailers);
         let place = format!("{host} {} {} {}", request.method, request.url.authority(), request.url.path());
+        let (keys, own_body) = (asking.keys(), evidence::digest(body));
         let mut state = self.state();
         let past = state.past.get(&digest).cloned();
+        let is_alike = |open: &Open| open.packet.digest == digest;
+        let with_its_key = state.open.iter().position(|open| is_alike(open) && open.keys.contains(&keys));
         if let Some((id, Answer::Rejected, _)) =
-            past.clone().filter(|(.., when)| when.elapsed() < self.settings.expires)
+            past.clone().filter(|(.., when)| with_its_key.is_none() && when.elapsed() < self.settings.expires)
         {
             return Err((Some(id), Answer::Rejected));
         }
-        let known = state.open.iter().position(|open| open.packet.digest == digest);
-        let is_stranded = |open: &Open| open.is_approved && open.clients == 0 && open.place == place;
+        // Some clients make a new key for each retry, but none tries again while it still waits.
+        let known =
+            with_its_key.or_else(|| state.open.iter().position(|open| is_alike(open) && open.is_deserted()));
+        let is_stranded = |open: &Open| open.is_approved && open.clients.is_empty() && open.place == place;
         if let Some(id) = state
             .open
             .iter()
@@ -174,10 +197,19 @@ impl Desk {
         let (program, came) = (format!("{host} {:?}", headers.get(USER_AGENT)), Instant::now());
         let seen = state.left_after.get(&program).copied().map(Patience::Seen);
         let patience = patience::stated(headers).map(Patience::Stated).or(seen);
-        let client = Client { waits: true, waited: Duration::ZERO, patience, run_left: asking.run_left };
-        let ticket = |id, opened| Ticket { desk: self, id, opened, size: body.len(), program, came };
+        let client = Client {
+            waits: true,
+            waited: Duration::ZERO,
+            patience,
+            run_left: asking.run_left,
+            renewed: None,
+        };
+        let ticket = |id, opened| Ticket { desk: self, id, opened, seq, size: body.len(), program, came };
         if let Some(open) = known.and_then(|at| state.open.get_mut(at)) {
-            (open.clients, open.client) = (open.clients + 1, (client, came));
+            let renewed = open.renewed_by(headers, &own_body).or(open.client.0.renewed);
+            open.clients.insert(seq, asking.has_left);
+            open.client = (Client { renewed, ..client }, came);
+            open.keys[1] = keys;
             return Ok(ticket(open.packet.id.clone(), None));
         }
         let mut packet = packet::draft(host, request, asking.decision, asking.intent);
@@ -186,6 +218,9 @@ impl Desk {
         packet.risk.extend(past.map(|(id, answer, _)| match answer {
             Answer::Used => format!("the same request was approved as {id}, so it may be already sent"),
             _ => format!("the same request was rejected, as {id}"),
+        }));
+        packet.risk.extend(state.open.iter().find(|open| is_alike(open)).map(|open| {
+            format!("the same request waits as {}, with another idempotency key", open.packet.id)
         }));
         (packet.digest, packet.headers) = (digest, crate::http::recorded(headers));
         (packet.trace, packet.expires) =
@@ -198,17 +233,19 @@ impl Desk {
         // A call to a model has no body in its intent, since the bundle may have to leave the conversation out.
         let in_memory = || Content { unmasked: Some(body.into()), ..Content::default() };
         let kept = packet.message.clone().or(packet.intent.body.clone()).unwrap_or_else(in_memory);
-        self.log.append(Event::ApprovalRequest { request: asking.seq, packet: packet.clone().into() });
+        self.log.append(Event::ApprovalRequest { request: seq, packet: packet.clone().into() });
         let trailers = trailers.cloned().unwrap_or_default();
         state.open.push(Open {
             packet: packet.clone(),
             place,
             first: First { headers: headers.clone(), body: kept, trailers },
+            first_body: own_body,
+            keys: [keys.clone(), keys],
             is_outside_write: asking.decision.about().is_outside_write,
             asked: Instant::now(),
             deadline: Instant::now() + self.settings.wait,
             is_approved: false,
-            clients: 1,
+            clients: HashMap::from([(seq, asking.has_left)]),
             client: (client, came),
             run_ends: asking.run_left.and_then(|left| came.checked_add(left)),
         });
@@ -244,7 +281,7 @@ impl Desk {
         let at = state.open.iter().position(|open| open.packet.id == id && !open.is_approved)?;
         let open = state.open.get_mut(at)?;
         self.record(open, if approves { Outcome::Approved } else { Outcome::Rejected }, Some(by), note)?;
-        let is_awaited = open.clients > 0;
+        let is_awaited = !open.clients.is_empty();
         (open.is_approved, open.deadline) = (approves, Instant::now() + self.settings.expires);
         if !approves {
             state.settle(at, Answer::Rejected);
@@ -260,8 +297,18 @@ impl Desk {
 }
 
 impl Open {
+    /// A retry can come before the client that has left has given back its ticket.
+    fn is_deserted(&self) -> bool {
+        self.clients.values().all(|has_left| has_left())
+    }
+
+    fn renewed_by(&self, headers: &HeaderMap, body: &str) -> Option<Renewed> {
+        let call = (self.first_body != body).then_some(Renewed::Call);
+        call.or((self.first.headers != *headers).then_some(Renewed::Headers))
+    }
+
     fn client_now(&self) -> Client {
-        let ((client, came), waits) = (self.client, self.clients > 0);
+        let ((client, came), waits) = (self.client, !self.clients.is_empty());
         let run_left = self.run_ends.map(|end| end.saturating_duration_since(Instant::now()));
         Client { waits, waited: if waits { came.elapsed() } else { client.waited }, run_left, ..client }
     }
@@ -292,7 +339,7 @@ impl Drop for Ticket<'_> {
         let state = &mut *lock(&self.desk.state);
         state.held -= self.size;
         if let Some(open) = state.open.iter_mut().find(|open| open.packet.id == self.id) {
-            open.clients -= 1;
+            open.clients.remove(&self.seq);
             open.client.0.waited = self.came.elapsed();
             if state.left_after.len() >= MAX_OPEN {
                 state.left_after.clear();

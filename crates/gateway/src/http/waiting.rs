@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use contract::Verbatim;
 use evidence::{Event, Waiting};
 use hyper::{HeaderMap, Request};
 use policy::{Action, Answer, Decision, Permit};
@@ -42,28 +43,35 @@ pub(super) async fn wait_for_call(
     request: &mut Request<AnyBody>,
     gone: &CancellationToken,
 ) -> Option<Decided> {
-    let mut shown = message.whole.clone();
-    take(&mut shown, "", "id");
-    let progress = take(&mut shown, "/params/_meta", PROGRESS);
-    let held = Held::of(if shown.is_null() { String::new() } else { shown.to_string() });
-    take(&mut shown, "/params", META);
-    let bound = shown.to_string();
+    let held = Held::of(if message.whole.is_null() { String::new() } else { message.whole.to_string() });
+    let mut bound = message.whole.clone();
+    take(&mut bound, "", "id");
+    take(&mut bound, "/params", META);
     let (decided, approved) =
-        wait_at_the_desk(decided, &HeaderMap::new(), &held, bound.as_bytes(), gone).await?;
-    if let (Some(first), Some(Value::Object(params))) = (approved, message.whole.get_mut("params")) {
-        let first = decided.connection.door.asker.shared.desk.read(&first.body)?;
-        match take(&mut serde_json::from_slice(&first).ok()?, "/params", META) {
-            Some(mut meta) => {
-                if let (Value::Object(meta), Some(token)) = (&mut meta, progress) {
-                    meta.insert(PROGRESS.to_owned(), token);
-                }
-                params.insert(META.to_owned(), meta)
-            }
-            None => params.shift_remove(META),
-        };
-        *request.body_mut() = whole(message.whole.to_string());
+        wait_at_the_desk(decided, &HeaderMap::new(), &held, bound.to_string().as_bytes(), gone).await?;
+    if let Some(first) = approved {
+        let shown = decided.connection.door.asker.shared.desk.read(&first.body)?;
+        if shown != held.bytes {
+            message.whole = as_shown(Verbatim::read(&shown)?, &message.whole);
+            *request.body_mut() = whole(message.whole.to_string());
+        }
     }
     Some(decided)
+}
+
+/// The message that was shown, with what ties the server's answers to `retry`.
+fn as_shown(mut shown: Verbatim, retry: &Verbatim) -> Verbatim {
+    for (holder, key) in [("", "id"), ("/params/_meta", PROGRESS)] {
+        let place = format!("{holder}/{key}");
+        match (retry.part(&place), shown.pointer_mut(holder)) {
+            (Some(own), Some(Value::Object(fields))) => {
+                fields.entry(key).or_insert(Value::Null);
+                shown.replace(&place, own);
+            }
+            _ => _ = take(&mut shown, holder, key),
+        }
+    }
+    shown
 }
 
 impl Decided {
@@ -93,6 +101,8 @@ async fn wait_at_the_desk(
 ) -> Option<(Decided, Option<First>)> {
     let connection = decided.connection.clone();
     let (shared, host) = (&connection.door.asker.shared, &connection.door.asker.host().name);
+    let (its_connection, its_stream) = (connection.clone(), gone.clone());
+    let has_left = move || its_stream.is_cancelled() || its_connection.is_gone();
     let ticket = shared.desk.join(Asking {
         host,
         seq: decided.seq,
@@ -103,6 +113,7 @@ async fn wait_at_the_desk(
         body: &held.bytes,
         bound,
         trailers: held.trailers.as_ref(),
+        has_left: Box::new(has_left.clone()),
         run_left: shared.judge.limits.time.map(|time| time.saturating_sub(shared.judge.spent().elapsed)),
     });
     let mut approved = None;
@@ -120,11 +131,7 @@ async fn wait_at_the_desk(
                 .map(|approves| shared.desk.answer(&ticket.id, approves, "the twin".to_owned(), None));
             loop {
                 let spent = shared.judge.spent();
-                if gone.is_cancelled()
-                    || connection.is_gone()
-                    || spent.stopped
-                    || (spent.shadowed && is_outside_write)
-                {
+                if has_left() || spent.stopped || (spent.shadowed && is_outside_write) {
                     break (Some(ticket.id.clone()), Answer::Withdrawn);
                 }
                 if let Some((answer, first)) = ticket.claim() {
@@ -139,6 +146,10 @@ async fn wait_at_the_desk(
         decided.judge_as_sent_with(&first.headers, headers);
     }
     decided.judged.answer = Some(answer);
+    let in_place_of_its_own = approved
+        .as_ref()
+        .filter(|first| first.headers != *headers)
+        .map(|first| super::recorded(&first.headers));
     let describe = |decision: &Decision, ruling| Event::ApprovalUse {
         request: decided.seq,
         id,
@@ -148,6 +159,7 @@ async fn wait_at_the_desk(
         ruling,
         outside: decision.permit().is_some_and(Permit::is_outside),
         write: decision.permit().is_some_and(Permit::is_write),
+        headers: in_place_of_its_own.filter(|_| decision.permit().is_some()),
     };
     (decided.decision, decided.decided_at) =
         shared.judge.decide(host, &Action::Request(&decided.judged), describe)?;

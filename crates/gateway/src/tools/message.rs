@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use contract::{Offering, ToolServer};
+use contract::{Offering, ToolServer, Verbatim};
 use hyper::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
@@ -40,12 +40,12 @@ type Flaw = (StatusCode, i32);
 #[derive(Clone, Default)]
 pub(crate) struct Message {
     /// What is forwarded: the message, written out again. Null for a request with no body.
-    pub whole: Value,
+    pub whole: Verbatim,
     /// Through a dispatcher, the tool that is really called.
     pub offering: Option<(Offering, String)>,
     /// What one of the protocol's own messages names.
     pub mentions: Vec<(Offering, String)>,
-    pub arguments: Value,
+    pub arguments: Verbatim,
     /// What it was read from, whose room it takes until its answer has ended.
     pub source: bytes::Bytes,
     /// It is not one message that can be read in only one way.
@@ -62,7 +62,7 @@ fn has_a_twin(object: &Value, keys: &[&str]) -> bool {
 }
 
 /// What the message asks for, and with which arguments.
-fn asked(whole: &Value, headers: &HeaderMap) -> Result<(Option<(Offering, String)>, Value), Flaw> {
+fn asked(whole: &Verbatim, headers: &HeaderMap) -> Result<(Option<(Offering, String)>, Verbatim), Flaw> {
     let params = whole.get("params").unwrap_or(&Value::Null);
     // With a session, 404 would say that the session has ended.
     let is_stateless = params.pointer("/_meta/io.modelcontextprotocol~1protocolVersion").is_some();
@@ -95,7 +95,7 @@ fn asked(whole: &Value, headers: &HeaderMap) -> Result<(Option<(Offering, String
         _ => return Err(flaw(StatusCode::NOT_FOUND, NO_METHOD)),
     };
     offering.iter().try_for_each(|(_, name)| agrees("mcp-name", name))?;
-    let arguments = params.get("arguments").filter(|_| offering.is_some()).cloned().unwrap_or_default();
+    let arguments = whole.part("/params/arguments").filter(|_| offering.is_some()).unwrap_or_default();
     if has_a_twin(whole, KEYS) || has_a_twin(params, KEYS) { Err(INVALID) } else { Ok((offering, arguments)) }
 }
 
@@ -115,7 +115,7 @@ fn mentions(whole: &Value) -> Result<Vec<(Offering, String)>, Flaw> {
 
 /// Follows dispatchers to the tool that is really called. False if there are too many of them, and `None`
 /// if one cannot be read.
-fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Option<bool> {
+fn dispatch(name: &mut String, arguments: &mut Verbatim, server: &ToolServer) -> Option<bool> {
     for _ in 0..=MAX_DISPATCHERS {
         let Some((_, [which, with])) =
             server.dispatchers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))
@@ -123,9 +123,10 @@ fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Op
             return Some(true);
         };
         *name = arguments.get(which).filter(|_| !has_a_twin(arguments, &[which, with]))?.as_str()?.to_owned();
-        *arguments = match arguments.get(with).cloned().unwrap_or_default() {
-            Value::String(text) => serde_json::from_str(&text).ok()?,
-            inner => inner,
+        let inner = arguments.field(with).unwrap_or_default();
+        *arguments = match inner.as_str() {
+            Some(text) => Verbatim::read(text.as_bytes())?,
+            None => inner,
         };
     }
     Some(false)
@@ -133,7 +134,7 @@ fn dispatch(name: &mut String, arguments: &mut Value, server: &ToolServer) -> Op
 
 impl Message {
     pub fn read(bytes: &[u8], headers: &HeaderMap, server: Option<&ToolServer>) -> Self {
-        let whole = serde_json::from_slice::<Value>(bytes).unwrap_or_default();
+        let whole = Verbatim::read(bytes).unwrap_or_default();
         let read = asked(&whole, headers).and_then(|(mut offering, mut arguments)| {
             if let (Some((Offering::Tool, name)), Some(server)) = (&mut offering, server)
                 && !dispatch(name, &mut arguments, server).ok_or(INVALID)?
@@ -146,7 +147,7 @@ impl Message {
             let mentions = mentions(&whole)?;
             if !mentions.is_empty() {
                 // An approver is shown them, and approves just these.
-                arguments = json!({ "names": Vec::from_iter(mentions.iter().map(|(_, name)| name)) });
+                arguments = json!({ "names": Vec::from_iter(mentions.iter().map(|(_, name)| name)) }).into();
             }
             Ok(Self { offering, mentions, arguments, ..Self::default() })
         });
@@ -162,18 +163,25 @@ impl Message {
         let params: Value = meta.into_iter().chain(cursor.map(|cursor| ("cursor", cursor.into()))).collect();
         let whole =
             json!({ "jsonrpc": "2.0", "id": id, "method": super::list_method(kind), "params": params });
-        Self { whole, ..Self::default() }
+        Self { whole: whole.into(), ..Self::default() }
     }
 
     /// The gateway's own answer, if this is a request. For a tool it is a result, which the model gets to read.
-    pub fn answer(&self, words: &str, is_error: bool) -> Option<(StatusCode, Value)> {
-        let id = self.whole.get("id").filter(|_| self.whole.get("method").is_some())?;
+    pub fn answer(&self, words: &str, is_error: bool) -> Option<(StatusCode, Verbatim)> {
+        self.whole.get("id").and(self.whole.get("method"))?;
         let result = json!({ "content": [{ "type": "text", "text": words }], "isError": is_error, "resultType": "complete" });
         let (status, code) = self.flaw.unwrap_or((StatusCode::OK, REFUSED));
         Some(match self.offering {
-            Some((Offering::Tool, _)) => (status, json!({ "jsonrpc": "2.0", "id": id, "result": result })),
-            _ => (status, json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": words } })),
+            Some((Offering::Tool, _)) => (status, self.reply("result", result)),
+            _ => (status, self.reply("error", json!({ "code": code, "message": words }))),
         })
+    }
+
+    /// `kind` is `result` or `error`.
+    pub fn reply(&self, kind: &str, outcome: Value) -> Verbatim {
+        let mut reply = Verbatim::from(json!({ "jsonrpc": "2.0", "id": null, kind: outcome }));
+        reply.replace("/id", self.whole.field("id").unwrap_or_default());
+        reply
     }
 }
 

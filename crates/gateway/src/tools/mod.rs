@@ -8,7 +8,7 @@ mod replies;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 
-use contract::{Case, Contract, Offering, Trust};
+use contract::{Case, Contract, Offering, Trust, Verbatim};
 pub(crate) use lists::list_method;
 pub(crate) use message::{MAX_DISPATCHERS, Message};
 pub(crate) use owed::Wanted;
@@ -48,8 +48,7 @@ enum Listed {
     Changed { is_news: bool },
 }
 
-fn digest_of(value: &Value) -> String {
-    let mut value = value.clone();
+fn digest_of(mut value: Verbatim) -> String {
     value.sort_all_objects();
     evidence::digest(value.to_string().as_bytes())
 }
@@ -78,7 +77,7 @@ impl Memory {
             return ask;
         }
         let (values, call) =
-            (leaves(&message.arguments), format!("{} {}", ask.path(), digest_of(&message.arguments)));
+            (leaves(&message.arguments), format!("{} {}", ask.path(), digest_of(message.arguments.clone())));
         let state = &mut *lock(&self.state);
         let labelled = |value: &str| {
             Some((
@@ -108,8 +107,11 @@ impl Memory {
         definition: &Value,
         fixed: Option<&BTreeMap<String, String>>,
     ) -> Listed {
-        let (state, path, digest) =
-            (&mut *lock(&self.state), Offering::Tool.path(server, name), digest_of(definition));
+        let (state, path, digest) = (
+            &mut *lock(&self.state),
+            Offering::Tool.path(server, name),
+            digest_of(definition.clone().into()),
+        );
         let has_room = state.pins.len() + state.changed.len() < MAX_REMEMBERED;
         match state.pins.get(&path) {
             Some(pinned) if *pinned == digest => Listed::Same,

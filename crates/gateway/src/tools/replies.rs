@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use contract::Verbatim;
 use evidence::reading::{Reading, Says};
 use evidence::{Event, Ruling, StopReason};
 use policy::{Action, ToolAsk};
@@ -65,7 +66,7 @@ impl Listener {
         let call = ask.offering.is_some().then(|| Call {
             request,
             ask: ask.clone(),
-            arguments: message.arguments.clone(),
+            arguments: Value::clone(&message.arguments),
             wanted,
         });
         let (session, lines, unread) = (session.unwrap_or_default(), LineEnds::default(), Vec::new());
@@ -125,17 +126,19 @@ impl Listener {
     fn message(&mut self, text: &str) -> Option<String> {
         let error =
             serde_json::json!({ "code": -32_700, "message": "Proofrange cannot read the server's message" });
-        let unread =
-            || serde_json::json!({ "jsonrpc": "2.0", "id": self.message.whole.get("id"), "error": error });
-        let mut all: Value = contract::lenient_json(text).or_else(|| text.contains('{').then(unread))?;
-        match &mut all {
-            Value::Array(batch) => batch.iter_mut().for_each(|one| self.one(one)),
-            one => self.one(one),
+        let unread = || self.message.reply("error", error);
+        let mut all = Verbatim::lenient(text).or_else(|| text.contains('{').then(unread))?;
+        match all.items() {
+            Some(mut batch) => {
+                batch.iter_mut().for_each(|one| self.one(one));
+                all = batch.into_iter().collect();
+            }
+            None => self.one(&mut all),
         }
         Some(all.to_string())
     }
 
-    fn one(&mut self, message: &mut Value) {
+    fn one(&mut self, message: &mut Verbatim) {
         if let Some(result) =
             message.get("result").filter(|_| message.get("id") == self.message.whole.get("id"))
         {
@@ -146,11 +149,12 @@ impl Listener {
         if self.ask.is_the_gateways {
             return;
         }
-        if let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") {
+        if let Some(mut tools) = message.part("/result/tools").and_then(|tools| tools.items()) {
             tools
                 .iter_mut()
                 .for_each(|tool| self.shared.inject_description(self.request, &self.ask.server, tool));
             tools.retain(|tool| self.is_as_pinned(tool));
+            message.replace("/result/tools", tools.into_iter().collect());
         }
         let Some(id) = message.get("id").filter(|_| message.get("method").is_none()).cloned() else { return };
         let method = self.message.whole.get("method").and_then(Value::as_str);
@@ -167,8 +171,9 @@ impl Listener {
             }
             _ => (self.call.take(), ""),
         };
-        if let Some((call, answer)) = call.zip(message.pointer_mut(place)) {
-            self.answered(call, answer);
+        if let Some((call, mut answer)) = call.and_then(|call| Some((call, message.part(place)?))) {
+            self.answered(call, &mut answer);
+            message.replace(place, answer);
         }
     }
 
@@ -177,7 +182,7 @@ impl Listener {
     }
 
     /// A call that has only become a task, or asked for more input, has no result yet.
-    fn answered(&self, call: Call, answer: &mut Value) {
+    fn answered(&self, call: Call, answer: &mut Verbatim) {
         let kind = answer.pointer("/result/resultType").and_then(Value::as_str);
         let task = answer.pointer("/result/taskId").filter(|_| kind == Some("task"));
         if let Some(task) = task.or(answer.pointer("/result/task/taskId")) {
@@ -188,7 +193,7 @@ impl Listener {
         if let Some(result) = answer.get_mut("result") {
             self.shared.inject_result(call.request, &call.ask, result);
         }
-        let Some(outcome) = answer.get("result").or(answer.get("error")) else { return };
+        let Some(outcome) = &answer.field("result").or_else(|| answer.field("error")) else { return };
         let is_error = answer.get("error").is_some() || outcome.get("isError") == Some(&Value::Bool(true));
         if !is_error {
             self.shared.tools.learn(&call.ask, &call.arguments, outcome);
@@ -210,7 +215,7 @@ impl Listener {
         });
     }
 
-    fn is_as_pinned(&self, tool: &Value) -> bool {
+    fn is_as_pinned(&self, tool: &Verbatim) -> bool {
         let (server, name) = (&self.ask.server, tool.get("name").and_then(Value::as_str).unwrap_or_default());
         let definition = || self.shared.keep_body(tool.to_string().as_bytes(), false);
         let fixed = self.shared.judge.policy.tool_server(server).and_then(|server| server.pins.as_ref());

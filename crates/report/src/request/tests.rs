@@ -216,6 +216,30 @@ fn json_that_is_sent_as_a_form_is_shown_as_both() {
 }
 
 #[test]
+fn a_forms_part_with_a_transfer_encoding_is_shown_both_ways() {
+    for (encoding, written, decoded) in [("base64", "YWRh", "ada"), ("quoted-printable", "1=30", "10")] {
+        let head =
+            format!("Content-Disposition: form-data; name=\"to\"\r\nContent-Transfer-Encoding: {encoding}");
+        let shown = fields(PARTS, format!("--b\r\n{head}\r\n\r\n{written}\r\n--b--\r\n"));
+        assert_eq!(
+            shown[4..],
+            [
+                "  (as it is written, which is how most servers read it)".to_owned(),
+                format!("    (text): \"{written}\""),
+                "  (without its transfer encoding)".to_owned(),
+                format!("    (text): \"{decoded}\""),
+            ]
+        );
+    }
+}
+
+#[test]
+fn the_digest_of_a_masked_body_says_what_it_is_of() {
+    let shown = text(&Outgoing { is_partial: true, ..request(FORM, "a=***") }).to_string();
+    assert!(shown.contains("that size and digest are of what the bundle holds"), "{shown}");
+}
+
+#[test]
 fn a_mail_is_decoded_and_nothing_in_it_is_passed_over() {
     let mail = include_str!("mail.eml");
     let shown = fields(JSON, json!({ "raw": URL_SAFE.encode(mail) }).to_string()).join("\n");
@@ -254,7 +278,7 @@ fn the_time_that_is_left_is_the_clients_own() {
         (true, None, "has waited 12s, and may give up at any moment"),
         (false, Some(Patience::Stated(span(30))), "gave up after 12s. Nothing is sent"),
     ] {
-        let client = Client { waits, waited: span(12), patience, run_left: Some(span(900)) };
+        let client = Client { waits, waited: span(12), patience, run_left: Some(span(900)), renewed: None };
         let [of_the_client, of_the_run] = time_to_answer(&packet, client, jiff::Timestamp::UNIX_EPOCH);
         assert!(of_the_client.contains(words), "{of_the_client}");
         assert_eq!(of_the_run, "No answer in 10m is a no.");

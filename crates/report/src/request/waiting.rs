@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evidence::{Client, Packet, Patience};
+use evidence::{Client, Packet, Patience, Renewed};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Text;
@@ -11,7 +11,7 @@ fn seconds(span: Duration) -> String {
     format!("{:#}", SignedDuration::from_secs(span.as_secs_f64().round().min(1e9) as i64))
 }
 
-/// Two sentences: how long the client waits, and how long the run does.
+/// How long the client waits and whether it is a retry, and then how long the run waits.
 pub fn time_to_answer(packet: &Packet, client: Client, now: Timestamp) -> [String; 2] {
     let waited = seconds(client.waited);
     let left = |patience: Duration| seconds(patience.saturating_sub(client.waited));
@@ -32,7 +32,12 @@ pub fn time_to_answer(packet: &Packet, client: Client, now: Timestamp) -> [Strin
         Some(left) => format!("The run's time may be up in {}.", seconds(left)),
         None => format!("No answer in {} is a no.", seconds(until_silence)),
     };
-    [of_the_client, of_the_run]
+    let of_a_retry = match client.renewed {
+        Some(Renewed::Headers) => " A retry with other headers has joined. Those shown here are sent.",
+        Some(Renewed::Call) => " A retry has joined. This is sent with the retry's id and progress token.",
+        None => "",
+    };
+    [of_the_client + of_a_retry, of_the_run]
 }
 
 /// Why it waits, how to undo it, and what the agent did just before.

@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use contract::Verbatim;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming};
 use hyper::{HeaderMap, Method, Request, Response};
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
 
 use super::headers::{VERSION, VERSION_IN_BODY};
 use super::process::{Inbox, Process};
@@ -32,7 +32,7 @@ const MISMATCH: i64 = -32_020;
 
 type Answer = hyper::http::Result<Response<BoxBody<Bytes, Infallible>>>;
 
-struct Events(Option<Value>, Inbox);
+struct Events(Option<Verbatim>, Inbox);
 
 impl Body for Events {
     type Data = Bytes;
@@ -69,7 +69,7 @@ impl Bridge {
     }
 }
 
-fn plain(status: u16, message: Option<Value>) -> Answer {
+fn plain(status: u16, message: Option<Verbatim>) -> Answer {
     let head = message
         .iter()
         .fold(Response::builder().status(status), |head, _| head.header("content-type", "application/json"));
@@ -77,7 +77,7 @@ fn plain(status: u16, message: Option<Value>) -> Answer {
 }
 
 /// What is wrong with a stateless request, as far as HTTP goes.
-fn flaw(message: &Value, headers: &HeaderMap, process: &Process) -> Option<(i64, String)> {
+fn flaw(message: &Verbatim, headers: &HeaderMap, process: &Process) -> Option<(i64, String)> {
     let parts = [VERSION_IN_BODY, "/params/_meta/io.modelcontextprotocol~1clientCapabilities"];
     if parts.iter().any(|part| message.pointer(part).is_none()) {
         return Some((BAD_PARAMS, "`_meta` lacks the revision, or the client's capabilities".to_owned()));
@@ -92,11 +92,11 @@ fn flaw(message: &Value, headers: &HeaderMap, process: &Process) -> Option<(i64,
 
 async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> Answer {
     let (head, body) = request.into_parts();
-    let message: Option<Value> =
-        body.collect().await.ok().and_then(|body| serde_json::from_slice(&body.to_bytes()).ok());
+    let message: Option<Verbatim> =
+        body.collect().await.ok().and_then(|body| Verbatim::read(&body.to_bytes()));
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-    let id = message.as_ref().and_then(request_id).cloned();
-    let refuse = |status, code, words: &str| plain(status, Some(error(id.as_ref(), code, words)));
+    let id = message.as_ref().and_then(request_id);
+    let refuse = |status, code, words: &str| plain(status, Some(error(id.clone(), code, words)));
     let is_near = |origin: &str| {
         origin
             .split(['/', ':'])

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use contract::DirectCall;
+use contract::{DirectCall, Verbatim};
 use serde_json::{Value, json};
 
 use super::shim::Shim;
@@ -39,7 +39,7 @@ impl Client {
             "initialize",
             json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": about }),
         );
-        client.shim.pass(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        client.shim.pass(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).into());
         let mut page = json!({});
         for _ in 0..MAX_PAGES {
             let answer = client.ask("tools/list", page);
@@ -51,8 +51,9 @@ impl Client {
         client
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Value {
+    fn ask(&mut self, method: &str, params: Value) -> Verbatim {
         self.asked += 1;
-        self.shim.pass(&json!({ "jsonrpc": "2.0", "id": self.asked, "method": method, "params": params }))
+        self.shim
+            .pass(&json!({ "jsonrpc": "2.0", "id": self.asked, "method": method, "params": params }).into())
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use contract::Verbatim;
 use hyper::HeaderMap;
 use serde_json::Value;
 
@@ -50,10 +51,11 @@ impl Repeated {
     }
 
     /// Each header, with the value that it must have, or none if it must be absent.
-    pub fn of(&self, message: &Value) -> Vec<(String, Option<String>)> {
+    pub fn of(&self, message: &Verbatim) -> Vec<(String, Option<String>)> {
         let text = |pointer: &str| match message.pointer(pointer)? {
             Value::String(text) => Some(text.clone()),
-            other => (other.is_number() || other.is_boolean()).then(|| other.to_string()),
+            Value::Number(_) | Value::Bool(_) => message.part(pointer).map(|word| word.to_string()),
+            _ => None,
         };
         let method = text("/method");
         let name = match method.as_deref().unwrap_or_default() {
@@ -77,7 +79,7 @@ impl Repeated {
     }
 
     /// The first header that does not say what the body does.
-    pub fn mismatch(&self, message: &Value, headers: &HeaderMap) -> Option<String> {
+    pub fn mismatch(&self, message: &Verbatim, headers: &HeaderMap) -> Option<String> {
         let given = |name: &str| {
             headers.get_all(name).iter().map(|value| decode(value.to_str().ok()?)).collect::<Option<Vec<_>>>()
         };

@@ -10,7 +10,8 @@ pub mod shim;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use built_in::Tool;
-use serde_json::{Value, json};
+use contract::Verbatim;
+use serde_json::json;
 
 const SESSION: &str = "mcp-session-id";
 const INTERNAL: i64 = -32_603;
@@ -20,10 +21,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// If the message is a request.
-fn request_id(message: &Value) -> Option<&Value> {
-    message.get("id").filter(|_| message.get("method").is_some())
+fn request_id(message: &Verbatim) -> Option<Verbatim> {
+    message.field("id").filter(|_| message.get("method").is_some())
 }
 
-fn error(id: Option<&Value>, code: i64, message: &str) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+fn error(id: Option<Verbatim>, code: i64, message: &str) -> Verbatim {
+    let mut error = Verbatim::from(
+        json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } }),
+    );
+    error.replace("/id", id.unwrap_or_default());
+    error
 }

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, Weak, mpsc};
 
+use contract::Verbatim;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -18,8 +19,8 @@ const OWN_TOKEN: &str = "/params/_meta/progressToken";
 struct Stream {
     id: Option<Value>,
     /// The client's own id and progress token, where `id` stands for both.
-    own: Option<(Value, Option<Value>)>,
-    sender: UnboundedSender<Value>,
+    own: Option<(Verbatim, Option<Verbatim>)>,
+    sender: UnboundedSender<Verbatim>,
 }
 
 #[derive(Default)]
@@ -32,15 +33,15 @@ pub(super) struct State {
 
 #[derive(Clone)]
 pub(super) struct Process {
-    input: Arc<mpsc::Sender<Value>>,
+    input: Arc<mpsc::Sender<Verbatim>>,
     pub state: Arc<Mutex<State>>,
 }
 
 pub(super) struct Inbox {
-    pub messages: UnboundedReceiver<Value>,
+    pub messages: UnboundedReceiver<Verbatim>,
     state: Arc<Mutex<State>>,
     /// Weak, so that the server sees its input end with its session.
-    input: Weak<mpsc::Sender<Value>>,
+    input: Weak<mpsc::Sender<Verbatim>>,
 }
 
 impl Drop for Inbox {
@@ -50,14 +51,14 @@ impl Drop for Inbox {
         let streams = &mut lock(&self.state).streams;
         for gone in streams.extract_if(.., |one| one.sender.is_closed()).filter(|one| one.own.is_some()) {
             let notice = json!({ "jsonrpc": "2.0", "method": CANCELLED, "params": { "requestId": gone.id } });
-            self.input.upgrade().map(|input| input.send(notice));
+            self.input.upgrade().map(|input| input.send(notice.into()));
         }
     }
 }
 
 impl State {
     /// An answer ends its request's stream. What names no request goes with the newest, or else to a GET.
-    fn deliver(&mut self, mut message: Value) {
+    fn deliver(&mut self, mut message: Verbatim) {
         self.repeated.learn(&message);
         let (is_an_answer, subscription) =
             (message.get("method").is_none(), format!("/params/{SUBSCRIPTION}"));
@@ -83,7 +84,7 @@ impl State {
                 .map(|pointer| (pointer, id))
                 .chain(token.iter().map(|token| ("/params/progressToken".to_owned(), token)))
             {
-                message.pointer_mut(&pointer).into_iter().for_each(|value| value.clone_from(own));
+                message.replace(&pointer, own.clone());
             }
         }
         _ = stream.sender.send(message);
@@ -101,21 +102,21 @@ impl Process {
             spawned.map_err(|error| io::Error::other(format!("cannot run `{program}`: {error}")))?;
         let (mut stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let ((input, messages), state) = (mpsc::channel::<Value>(), Arc::<Mutex<State>>::default());
+        let ((input, messages), state) = (mpsc::channel::<Verbatim>(), Arc::<Mutex<State>>::default());
         std::thread::Builder::new().spawn(move || {
             messages.iter().try_for_each(|message| stdin.write_all(format!("{message}\n").as_bytes()))
         })?;
         let own = state.clone();
         std::thread::Builder::new().spawn(move || {
             for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
-                match contract::lenient_json(&String::from_utf8_lossy(&line)) {
+                match Verbatim::lenient(&String::from_utf8_lossy(&line)) {
                     Some(message) if message.is_object() => lock(&own).deliver(message),
                     _ => _ = io::stdout().write_all(&[&line[..], b"\n"].concat()),
                 }
             }
             let mut state = lock(&own);
             while let Some(id) = state.streams.iter().find_map(|one| one.id.clone()) {
-                state.deliver(error(Some(&id), INTERNAL, "the server has ended"));
+                state.deliver(error(Some(id.into()), INTERNAL, "the server has ended"));
             }
             (state.streams, state.has_ended) = (Vec::new(), true);
             drop(state);
@@ -128,7 +129,7 @@ impl Process {
 
     /// Gives what comes back, if anything is to. With no message, that is the server's own.
     /// Clients that share a process could share an id, so each of their requests gets a new one.
-    pub fn send(&self, mut message: Option<Value>, is_shared: bool) -> Option<Inbox> {
+    pub fn send(&self, mut message: Option<Verbatim>, is_shared: bool) -> Option<Inbox> {
         let (state, (sender, receiver)) = (&mut *lock(&self.state), unbounded_channel());
         // Its id is the client's own, and would name another request here.
         if is_shared
@@ -136,11 +137,11 @@ impl Process {
         {
             return None;
         }
-        let mut stream = Stream { id: message.as_ref().and_then(request_id).cloned(), own: None, sender };
+        let id = message.as_ref().and_then(request_id).as_deref().cloned();
+        let mut stream = Stream { id, own: None, sender };
         if let Some(request) = message.as_mut().filter(|_| is_shared && stream.id.is_some()) {
             state.count += 1;
-            let mut swap =
-                |pointer| request.pointer_mut(pointer).map(|own| std::mem::replace(own, state.count.into()));
+            let mut swap = |pointer| request.replace(pointer, json!(state.count).into());
             (stream.own, stream.id) = (swap("/id").map(|id| (id, swap(OWN_TOKEN))), Some(state.count.into()));
         }
         let waits = stream.id.is_some() || message.is_none();

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use contract::Verbatim;
 use serde_json::Value;
 
 use super::headers::{Repeated, VERSION, VERSION_IN_BODY, encode};
@@ -27,7 +28,7 @@ pub fn serve(server: &str) -> io::Result<()> {
     let shim = std::sync::Arc::new(Shim::to(server));
     let mut requests = Vec::new();
     for line in io::stdin().lock().lines() {
-        let Ok(message) = serde_json::from_str::<Value>(&line?) else { continue };
+        let Some(message) = Verbatim::read(line?.as_bytes()) else { continue };
         let (own, method) = (shim.clone(), message.get("method").and_then(Value::as_str).map(str::to_owned));
         match method.as_deref().filter(|_| message.get("id").is_some()) {
             // All else must come after these, in order.
@@ -50,7 +51,7 @@ pub fn serve(server: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn print(message: &Value) {
+fn print(message: &Verbatim) {
     _ = io::stdout().write_all(format!("{message}\n").as_bytes());
 }
 
@@ -66,18 +67,18 @@ impl Shim {
     }
 
     /// A request gets an answer, whatever happens. Gives the server's, or else null.
-    pub fn pass(&self, message: &Value) -> Value {
+    pub fn pass(&self, message: &Verbatim) -> Verbatim {
         let cause = match self.follow(Some(message)) {
             Ok(Some(answer)) => return answer,
             Ok(None) => "the server gave no answer".to_owned(),
             Err(error) => error.to_string(),
         };
         request_id(message).into_iter().for_each(|id| print(&error(Some(id), INTERNAL, &cause)));
-        Value::Null
+        Verbatim::default()
     }
 
     /// With no message, it listens for the server's own. Gives the answer, if one came.
-    fn follow(&self, mut message: Option<&Value>) -> io::Result<Option<Value>> {
+    fn follow(&self, mut message: Option<&Verbatim>) -> io::Result<Option<Verbatim>> {
         let mut from = Resumption { event: None, after: Duration::from_secs(1) };
         loop {
             let answer = self.exchange(message.take(), &mut from)?;
@@ -88,7 +89,7 @@ impl Shim {
         }
     }
 
-    fn exchange(&self, message: Option<&Value>, from: &mut Resumption) -> io::Result<Option<Value>> {
+    fn exchange(&self, message: Option<&Verbatim>, from: &mut Resumption) -> io::Result<Option<Verbatim>> {
         let stateless = message.filter(|message| message.pointer(VERSION_IN_BODY).is_some());
         let usual = [
             ("accept", Some("application/json, text/event-stream".to_owned())),
@@ -121,7 +122,7 @@ impl Shim {
                 }
                 _ => {}
             }
-            let read = serde_json::from_str::<Value>(line.strip_prefix("data:").unwrap_or(&line)).ok();
+            let read = Verbatim::read(line.strip_prefix("data:").unwrap_or(&line).as_bytes());
             let Some(reply) =
                 read.filter(|reply| reply.get("jsonrpc").is_some() && reply.get("id") != Some(&Value::Null))
             else {
