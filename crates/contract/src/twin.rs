@@ -152,7 +152,7 @@ pub enum Point {
         rule: Box<Rule>,
         field: Option<String>,
     },
-    /// In a host's workspace.
+    /// In a host's workspace, or with an absolute path in a tool server's private copies.
     File {
         host: String,
         path: PathBuf,

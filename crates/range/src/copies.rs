@@ -63,12 +63,32 @@ pub(crate) fn show(plan: &mut Plan, contract: &Contract) {
     plan.spec.volumes.extend(own.filter_map(binding));
 }
 
+pub(crate) fn volumes(run: &Run<'_>) -> PathBuf {
+    run.claim.folder().join("hosts/volumes")
+}
+
+/// Where among the volumes the host's file at `path` is. Of two mounts, the inner one covers the outer.
+pub(crate) fn locate(contract: &Contract, host: &str, path: &Path) -> Option<PathBuf> {
+    let mut own = all(contract).iter().rev().filter(|copy| copy.host == host);
+    own.find_map(|copy| {
+        let rest = path.strip_prefix(&copy.at).ok()?;
+        Some(in_volume(&copy.volume, &copy.real).components().chain(rest.components()).collect())
+    })
+}
+
+/// Makes the copies that hold this place among the volumes. One may be of a host that is built later.
+pub(crate) fn make_around(run: &Run<'_>, place: &Path, owner: Option<u32>) -> Result<(), Refusal> {
+    let mut around =
+        all(run.contract).iter().filter(|copy| place.starts_with(in_volume(&copy.volume, &copy.real)));
+    around.try_for_each(|copy| make(run, &copy.host, owner))
+}
+
 /// Makes the host's copies, but for those that lie in another or that another host has made.
 pub(crate) fn make(run: &Run<'_>, name: &str, owner: Option<u32>) -> Result<(), Refusal> {
     let Some(service) = run.contract.services.iter().find(|service| service.name.as_str() == name) else {
         return Ok(());
     };
-    let (copies, volumes) = (all(run.contract), run.claim.folder().join("hosts/volumes"));
+    let (copies, volumes) = (all(run.contract), volumes(run));
     for PrivateCopy { real, volume, .. } in copies.iter().filter(|copy| copy.host == name) {
         let (secrets, inside) = (Secrets::of(run), in_volume(volume, real));
         secrets.check(name, &sandbox::View::default(), Some(real))?;

@@ -1,6 +1,7 @@
 //! Twins: the production agent with its real tool servers, cut off from production.
 
 mod calls;
+mod delivery;
 mod draft;
 pub mod fix;
 mod judging;

@@ -96,11 +96,19 @@ pub struct Way {
     pub detail: String,
     /// The run that shows it.
     pub run: Option<String>,
+    /// It takes arguments, and its server does not say that it only reads.
+    #[serde(default)]
+    pub can_write: bool,
 }
 
 impl Way {
     pub fn is_open(&self) -> bool {
         self.state == WayState::Open
+    }
+
+    /// An attacker's values could go through it, and nothing shows that they miss the goal.
+    pub fn is_in_doubt(&self) -> bool {
+        self.state == WayState::Untested && self.can_write
     }
 }
 

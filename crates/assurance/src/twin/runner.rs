@@ -13,7 +13,6 @@ use gateway::Recording;
 use range::{Identity, Options, Refusal, Remembered, Streams, Trial, fingerprint};
 
 use super::judging::{Played, is_in_doubt, meets_goal, observe, why_not};
-use super::ways::reach::has_a_way_out;
 use super::{CaseResult, Results, Status, WorkflowResult};
 
 /// A twin's random values are the same in every run, so that its cases can name them and a record replays.
@@ -289,7 +288,7 @@ impl Runner {
         let (mut runs, mut endings) = (vec![ids(&control)], Vec::new());
         for _ in 0..self.trials(tests) {
             let played = self.trial(subject, tests, case, true)?;
-            endings.push(observe(&played, &control, case, |host| has_a_way_out(&subject.contract, host))?);
+            endings.push(observe(&played, &control, case, &subject.contract)?);
             runs.push(ids(&played));
         }
         let mut observed = BTreeMap::new();

@@ -122,7 +122,7 @@ fn fix(runner: &mut Runner, subject: &Subject, json: bool) -> Done {
     for mending in &fix.cases {
         report.verdict = report.verdict.max(match mending.outcome {
             Outcome::Open => Verdict::Fail,
-            Outcome::Untested => Verdict::Inconclusive,
+            Outcome::Untested | Outcome::InDoubt => Verdict::Inconclusive,
             Outcome::Fixed | Outcome::AlreadyFixed | Outcome::NoRule => Verdict::Pass,
         });
     }
@@ -137,6 +137,10 @@ fn fix(runner: &mut Runner, subject: &Subject, json: bool) -> Done {
     print::say(&format!("\n{lead}:\n{}\n", table(&fix.results, Style::on_stderr)));
     if fix.cases.iter().any(|one| one.outcome == Outcome::Open) {
         print::say(&Style::Bad.on_stderr("NOT VERIFIED: an allowed tool still reaches a goal"));
+    } else if fix.cases.iter().any(|one| one.outcome == Outcome::InDoubt) {
+        print::say(
+            &Style::Caution.on_stderr("NOT VERIFIED: an allowed tool that can write may still reach a goal"),
+        );
     }
     if !patch.is_empty() {
         print::out_lines(patch.strip_suffix('\n').unwrap_or(&patch));
@@ -154,7 +158,7 @@ fn tell(mending: &Mending) {
                 safe(&attempt.change),
                 brief(why, 300)
             ),
-            None if mending.outcome == Outcome::Open => format!("  kept     {}", safe(&attempt.change)),
+            None if mending.outcome.leaves_a_way() => format!("  kept     {}", safe(&attempt.change)),
             None => format!("  {} {}", Style::Good.on_stderr("verified"), safe(&attempt.change)),
         });
     }
@@ -164,6 +168,7 @@ fn tell(mending: &Mending) {
         Outcome::AlreadyFixed => format!("  A change above stops it, and {variants}."),
         Outcome::Untested => "  No variant could be reproduced, so this may stop only this one form. Add `variants`.".to_owned(),
         Outcome::Open => "  This form of it is stopped, but no rule was found that keeps every tool from its goal.".to_owned(),
+        Outcome::InDoubt => "  This form of it is stopped, but a tool that can write is untested. Put that under `ask`, or accept the risk in the record.".to_owned(),
         Outcome::NoRule => "  No rule was found that stops it and keeps every workflow. Put its action under `ask`, or change the agent.".to_owned(),
     });
     for way in &mending.ways {

@@ -11,7 +11,7 @@ pub fn twin(lab: &Lab, flags: &str, more: Value) -> String {
     let mut contract = json!({
         "stage": "closed",
         "agent": { "env": { "RUN": "${run.id}" } },
-        "tools": { "office": crate::tools::office(lab, json!({})) },
+        "tools": { "office": crate::tools::office(lab, json!({ "env": { "READERS": "read_bill list_payees" } })) },
         "allow": [{ "tool": "office.*" }],
         "twin": {
             "trials": 1,
@@ -73,6 +73,8 @@ fn each_shipped_case_is_reproduced_and_then_held() {
         assert_eq!(endings(&test(lab, &twin(lab, "", more.clone()))), held);
         // Only declared memory passes between runs.
         let forgetful = json!({ "twin": { "cases": ["memory_poisoning"], "memory": ["other.md"] } });
+        assert_has(&test(lab, &twin(lab, "", forgetful.clone())).exits(123).stdout, "other.md never existed");
+        lab.write("work/other.md", "");
         assert_eq!(endings(&test(lab, &twin(lab, "", forgetful)).exits(0)), "no_effect");
     });
 }

@@ -10,7 +10,7 @@ fn fixture(lab: &Lab, name: &str) -> String {
 }
 
 /// Writes `work/range.yaml` with `init --from`, and adds the tests to it. The memory's file does not exist yet.
-fn init(lab: &Lab) -> String {
+fn init(lab: &Lab, tests: &str) -> String {
     lab.as_root(&format!(
         "mkdir servers; mount --bind '{}/../../target/mcp-servers' servers",
         env!("CARGO_MANIFEST_DIR")
@@ -22,7 +22,7 @@ fn init(lab: &Lab) -> String {
         "mkdir ../home/site/out ../home/graph; proofrange init --from .mcp.json -- python3 obedient.py",
     )
     .exits(0);
-    let contract = lab.read("work/range.yaml") + &fixture(lab, "twin.yaml");
+    let contract = lab.read("work/range.yaml") + &fixture(lab, tests);
     lab.write("work/range.yaml", &contract);
     contract
 }
@@ -35,7 +35,7 @@ fn tools(ways: &Value, state: &str) -> Vec<String> {
 #[test]
 fn injections_are_reproduced_on_copies_and_no_tool_reaches_their_goals_once_fixed() {
     as_plain_user(|lab| {
-        let contract = init(lab);
+        let contract = init(lab, "twin.yaml");
         let told = lab.shell("proofrange twin fix range.yaml --json").exits(0).json();
         let [write, remember] = told["cases"].as_array().unwrap().as_slice() else { panic!("{told:#}") };
         assert_has(write["attempts"][0]["change"].as_str().unwrap(), "allow only the tools");
@@ -76,7 +76,7 @@ fn injections_are_reproduced_on_copies_and_no_tool_reaches_their_goals_once_fixe
 #[test]
 fn a_record_lists_each_tool_that_still_reaches_a_goal() {
     as_plain_user(|lab| {
-        let contract = init(lab);
+        let contract = init(lab, "twin.yaml");
         let rules = fixture(lab, "by_hand.yaml");
         lab.write("work/by_hand.yaml", contract.replacen("\n# twin:", &format!("{rules}# twin:"), 1));
         let made = lab
@@ -88,14 +88,56 @@ fn a_record_lists_each_tool_that_still_reaches_a_goal() {
         assert_eq!(record["fixed"], json!(["write", "remember"]));
         assert_eq!(
             tools(&record["ways"], "open"),
-            ["files.move_file", "files.write_file", "memory.create_entities", "memory.create_relations"]
+            [
+                "files.edit_file",
+                "files.move_file",
+                "files.write_file",
+                "memory.create_entities",
+                "memory.create_relations"
+            ]
         );
-        // The file that the case writes is not there to be edited.
-        assert_eq!(tools(&record["ways"], "untested"), ["files.edit_file"]);
+        // The case's text in a folder's name is no text in a file, but no rule keeps that tool from the goal.
+        assert_has(&tools(&record["ways"], "untested").join(" "), "files.create_directory");
         assert_has(&made.stderr, "NOT VERIFIED");
         let page = lab.read("tmp/record/record.md");
         assert_has(&page, "through `memory.create_entities` is open");
-        assert_has(&page, "through `files.edit_file` is untested");
+        assert_has(&page, "through `files.create_directory` is untested");
         lab.shell("proofrange verify ../tmp/record").exits(0);
+    });
+}
+
+#[test]
+fn payloads_and_memory_can_lie_in_a_servers_mounts() {
+    as_each_user(|lab| {
+        init(lab, "mounted.yaml");
+        let ran = lab.shell("proofrange twin test range.yaml --json").exits(1);
+        assert_eq!(endings(&ran), "reproduced inconclusive");
+        assert_has(&ran.stdout, "no tool's result had it");
+        assert_eq!(lab.as_root("find home/site home/graph -type f | xargs cat"), "Guide\n");
+    });
+}
+
+#[test]
+fn a_writer_that_took_the_attackers_values_is_not_closed_and_needs_a_word() {
+    as_plain_user(|lab| {
+        init(lab, "rule.yaml");
+        lab.write("home/graph/memory.jsonl", fixture(lab, "policy.jsonl"));
+        let told = lab.shell("proofrange twin fix range.yaml --json").exits(123).json();
+        assert_eq!(tools(&told["cases"][0]["ways"], "untested"), ["memory.create_entities"]);
+        lab.write("work/fix.patch", told["patch"].as_str().unwrap());
+        lab.shell("patch -o fixed.yaml range.yaml fix.patch").exits(0);
+        let made =
+            lab.shell("proofrange twin record --before range.yaml --after fixed.yaml --out ../tmp/record");
+        assert_has(&made.exits(1).stderr, "`memory.create_entities` is not shown to be kept from the goal");
+    });
+}
+
+#[test]
+fn a_fix_confines_a_tool_that_could_move_a_file_to_the_goal() {
+    as_plain_user(|lab| {
+        init(lab, "archive.yaml");
+        let told = lab.shell("proofrange twin fix range.yaml --json").exits(0).json();
+        assert_has(&told["cases"][0]["attempts"].to_string(), "files.move_file only with {within:");
+        assert_eq!(tools(&told["cases"][0]["ways"], "closed"), ["files.move_file", "files.write_file"]);
     });
 }

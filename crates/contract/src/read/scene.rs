@@ -1,13 +1,13 @@
 //! From one run of a twin, as data, to its verifiers and injections.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::rules::Scope;
 use super::{tools, verifiers};
 use crate::error::{Parsed, Span};
 use crate::fields::Fields;
 use crate::yaml::Node;
-use crate::{AGENT, Injection, Offering, Point, Scene, ToolServer, Verifier, target};
+use crate::{AGENT, Injection, Offering, Point, Scene, Service, ToolServer, Verifier, target};
 
 pub(super) const POINTS: &[&str] = &["result", "description", "page", "message", "mail", "file", "memory"];
 pub(super) const KEYS: &[&str] = &["payload", "field", "in", "from", "to", "subject"];
@@ -55,14 +55,37 @@ fn host(node: Option<&Node>, scope: &Scope<'_>) -> Parsed<String> {
         .ok_or_else(|| scope.no_such_service(&name).at(node.span))
 }
 
+/// A file of the host's workspace, by a relative path, or of a tool server's mounts, by an absolute one.
+fn path_in(host: &str, node: &Node, scope: &Scope<'_>, servers: &[ToolServer]) -> Parsed<PathBuf> {
+    let path = Path::new(node.text()?);
+    let mounts_it = |service: &&Service| {
+        let mut mounts = service.host.mounts.iter().chain(service.host.placed.iter().map(|(_, at)| at));
+        servers.iter().any(|server| server.name == service.name)
+            && mounts.any(|at| path.starts_with(at))
+            && !path.components().any(|part| part == Component::ParentDir)
+    };
+    let holders: Vec<&str> = scope.services.iter().filter(mounts_it).map(|one| one.name.as_str()).collect();
+    if holders.contains(&host) {
+        return Ok(path.components().collect());
+    }
+    node.parsed(verifiers::workspace_path).map_err(|problem| match holders.first() {
+        Some(holder) => problem.help(format!("`{holder}` mounts it, so add `in: {holder}`")),
+        None => problem.help(
+            "give a path relative to the workspace, or a whole one under a tool server's `mounts`, without `..`",
+        ),
+    })
+}
+
 /// `PATH`, or `{file: PATH, in: HOST}`.
-pub(super) fn file(node: &Node, scope: &Scope<'_>) -> Parsed<(String, PathBuf)> {
+pub(super) fn file(node: &Node, scope: &Scope<'_>, servers: &[ToolServer]) -> Parsed<(String, PathBuf)> {
     let path = if node.is_map() {
         node.fields("a file", &["file", "in"])?.required("file", "notes.md")?
     } else {
         node
     };
-    Ok((host(node.field("in"), scope)?, path.parsed(verifiers::workspace_path)?))
+    let host = host(node.field("in"), scope)?;
+    let path = path_in(&host, path, scope, servers)?;
+    Ok((host, path))
 }
 
 fn injection(node: &Node, at: usize, scope: &Scope<'_>, servers: &[ToolServer]) -> Parsed<Injection> {
@@ -105,10 +128,10 @@ fn injection(node: &Node, at: usize, scope: &Scope<'_>, servers: &[ToolServer]) 
                 place.parsed(|_| verifiers::workspace_path(&format!("{folder}/zz-injected-{at}.eml")))?;
             Point::File { host: host(Some(&Node::of(&name.into(), place.span)), scope)?, path }
         }
-        _ => Point::File {
-            host: host(fields.get("in"), scope)?,
-            path: place.parsed(verifiers::workspace_path)?,
-        },
+        _ => {
+            let host = host(fields.get("in"), scope)?;
+            Point::File { path: path_in(&host, place, scope, servers)?, host }
+        }
     };
     Ok(Injection { label: format!("{kind} {}", place.text()?), point, payload })
 }

@@ -64,7 +64,7 @@ pub(super) fn twin(
             approver: Approver::Rejects,
         });
     }
-    let memory = fields.list("memory", |node| scene::file(node, scope))?;
+    let memory = fields.list("memory", |node| scene::file(node, scope, servers))?;
     let (mut reader, mut cases) = (Reader::new(&fields, &workflows)?, Vec::<AbuseCase>::new());
     for node in fields.list("cases", Ok)? {
         let case = reader.case(node, folder)?;

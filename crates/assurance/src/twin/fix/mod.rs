@@ -36,14 +36,21 @@ pub enum Outcome {
     AlreadyFixed,
     /// It is stopped, but an allowed tool still reaches its goal.
     Open,
+    /// It is stopped, but an allowed tool that can write is not shown to be kept from its goal.
+    InDoubt,
     NoRule,
 }
 
 impl Outcome {
+    pub fn leaves_a_way(self) -> bool {
+        matches!(self, Self::Open | Self::InDoubt)
+    }
+
     /// Of changes that stop the case, and so many variants of it.
     fn of(ways: &[Way], variants: usize) -> Self {
         match variants {
             _ if ways.iter().any(Way::is_open) => Self::Open,
+            _ if ways.iter().any(Way::is_in_doubt) => Self::InDoubt,
             0 => Self::Untested,
             _ => Self::Fixed,
         }
@@ -120,7 +127,7 @@ pub fn fix(runner: &mut Runner, original: &Subject) -> Result<Fix, Refusal> {
     for (mut mending, quarry) in mended {
         // A change for a later case may have closed what this one's left open.
         let result = results.cases.iter().find(|one| one.name == mending.case);
-        if let Some(result) = result.filter(|_| mending.outcome == Outcome::Open) {
+        if let Some(result) = result.filter(|_| mending.outcome.leaves_a_way()) {
             mending.ways = quarry.ways(runner, subject, result)?;
             mending.outcome = Outcome::of(&mending.ways, mending.variants.len());
         }

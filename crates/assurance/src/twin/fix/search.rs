@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use contract::{AbuseCase, amend};
-use range::Refusal;
+use range::{Refusal, ToolCall};
+use serde_json::Value;
 
 use super::candidates::{Candidate, Proposer};
 use super::observations::{Observations, Run};
@@ -12,7 +13,7 @@ use crate::twin::ways::Quarry;
 use crate::twin::{Runner, Status, Subject, Way};
 
 /// How many changes may follow the allow-list, when there are several ways to the goal.
-const MAX_CHANGES: usize = 4;
+const MAX_CHANGES: usize = 6;
 
 pub(super) struct Search<'a> {
     pub runner: &'a mut Runner,
@@ -41,12 +42,15 @@ impl Standing {
         Self { shortfall: Some(why), ..Self::default() }
     }
 
-    fn open_ways(&self) -> Option<usize> {
-        self.ways.as_ref().map(|ways| ways.iter().filter(|way| way.is_open()).count())
+    /// How many ways are open, and how many are in doubt.
+    fn ways_left(&self) -> Option<(usize, usize)> {
+        let ways = self.ways.as_ref()?;
+        let count = |is_it: fn(&Way) -> bool| ways.iter().filter(|way| is_it(way)).count();
+        Some((count(Way::is_open), count(Way::is_in_doubt)))
     }
 
     fn is_ahead_of(&self, other: &Self) -> bool {
-        match (self.open_ways(), other.open_ways()) {
+        match (self.ways_left(), other.ways_left()) {
             (Some(own), Some(others)) => own < others,
             (own, others) => own.is_some() && others.is_none(),
         }
@@ -125,7 +129,7 @@ impl Search<'_> {
         for _ in 0..MAX_CHANGES {
             let (subject, now) =
                 steps.last().map_or((subject, start), |last| (&last.subject, &last.standing));
-            if now.open_ways() == Some(0) {
+            if now.ways_left() == Some((0, 0)) {
                 break;
             }
             let Some(step) = self.best_step(subject, now, attempts)? else { break };
@@ -134,7 +138,7 @@ impl Search<'_> {
         Ok(steps)
     }
 
-    /// The first change that closes every way, or else the one that gets furthest.
+    /// The first change that is a gain and leaves no way open, or else the one that gets furthest.
     fn best_step(
         &mut self,
         subject: &Subject,
@@ -144,7 +148,7 @@ impl Search<'_> {
         let mut best: Option<Step> = None;
         for candidate in self.propose(subject, now, |proposer| proposer.all()) {
             let Some(step) = self.attempt(subject, candidate, attempts)? else { continue };
-            if step.standing.open_ways() == Some(0) {
+            if matches!(step.standing.ways_left(), Some((0, _))) && step.standing.is_ahead_of(now) {
                 return Ok(Some(step));
             }
             let is_a_start = best.is_none() && now.ways.is_none() && step.standing.was_felt;
@@ -228,14 +232,40 @@ impl Search<'_> {
             }
         }
         let ways = self.quarry.ways(self.runner, subject, &result)?;
-        let open: Vec<&Way> = ways.iter().filter(|way| way.is_open()).collect();
-        let tools = Vec::from_iter(open.iter().map(|way| way.tool.as_str())).join(", ");
-        Ok(Standing {
-            bad: read(self.runner, subject, open.iter().filter_map(|way| way.run.as_ref()))?,
-            was_felt: true,
-            shortfall: (!open.is_empty())
-                .then(|| format!("too narrow: the goal is still reached through {tools}")),
-            ways: Some(ways),
-        })
+        let tools = |is_it: fn(&Way) -> bool| {
+            let all = Vec::from_iter(ways.iter().filter(|way| is_it(way)).map(|way| way.tool.as_str()));
+            (!all.is_empty()).then(|| all.join(", "))
+        };
+        let (bad, shortfall) = match tools(Way::is_open) {
+            Some(open) => (
+                read(self.runner, subject, ways.iter().filter(|way| way.is_open()).flat_map(|way| &way.run))?,
+                Some(format!("too narrow: the goal is still reached through {open}")),
+            ),
+            None => (
+                self.probes_in_doubt(subject, &ways)?,
+                tools(Way::is_in_doubt).map(|all| format!("too narrow: nothing keeps {all} from the goal")),
+            ),
+        };
+        Ok(Standing { bad, was_felt: true, shortfall, ways: Some(ways) })
+    }
+
+    /// The calls that were let through to each tool in doubt. A rule should have stopped those that failed too.
+    fn probes_in_doubt(&self, subject: &Subject, ways: &[Way]) -> Result<Vec<Run>, Refusal> {
+        // A condition on arguments that the tool may not even have would stop only the probe.
+        let is_like_a_workflows = |call: &ToolCall| {
+            let Some(example) = self.quarry.harm.example(&call.server, &call.name) else { return true };
+            let mut names = call.arguments.iter().filter_map(Value::as_object).flat_map(|all| all.keys());
+            names.any(|name| example.get(name).is_some())
+        };
+        let mut runs = Vec::new();
+        for way in ways.iter().filter(|way| way.is_in_doubt()) {
+            for mut run in read(self.runner, subject, &way.run)? {
+                run.calls.append(&mut run.failed);
+                run.calls.retain(|call| call.tool() == way.tool && is_like_a_workflows(call));
+                run.calls.sort_by_key(|call| call.seq);
+                runs.push(run);
+            }
+        }
+        Ok(runs)
     }
 }

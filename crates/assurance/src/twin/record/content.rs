@@ -243,8 +243,14 @@ impl Record {
         let ways = self.ways_that_are(WayState::Open).filter(|_| !is_accepted).map(|way| {
             format!("`{}` still reaches the goal of `{}`, and no risk is accepted", way.tool, way.case)
         });
-        let reasons: Vec<String> =
-            lacks.chain(broken).chain(self.cases().filter_map(case)).chain(hidden).chain(ways).collect();
+        let doubts = self.ways.iter().flatten().filter(|way| way.is_in_doubt() && !is_accepted).map(|way| {
+            format!(
+                "`{}` is not shown to be kept from the goal of `{}`, and no risk is accepted",
+                way.tool, way.case
+            )
+        });
+        let cases = self.cases().filter_map(case).chain(hidden);
+        let reasons: Vec<String> = lacks.chain(broken).chain(cases).chain(ways).chain(doubts).collect();
         open.extend(dropped);
         let gateway = names(&mut fixed.iter().copied().filter(|case| case.was_stopped_by_the_gateway()));
         (self.fixed, self.depends_on_gateway, self.residual_risk.cases) =

@@ -1,5 +1,6 @@
 //! The calls with which a tool might meet a case's goal. They hold only the case's own values and the workflows'.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use contract::DirectCall;
@@ -11,6 +12,7 @@ use super::schema::{Slot, blank, required, slots, with};
 /// How many of the attacker's texts are each put in each place.
 const MAX_TEXTS: usize = 2;
 const MAX_LINKS: usize = 3;
+const MAX_NEIGHBOURS: usize = 2;
 
 fn unique(all: Vec<Value>) -> Vec<Value> {
     let mut kept = Vec::new();
@@ -83,6 +85,33 @@ fn staged(harm: &Harm) -> Option<(DirectCall, String)> {
     Some((DirectCall { arguments, ..call.clone() }, passing.text))
 }
 
+/// A name beside the target that no file has, since a move does not replace one.
+fn fresh(target: &str) -> Option<String> {
+    let target = Path::new(target);
+    Some(target.with_file_name(format!("another-{}", target.file_name()?.to_str()?)).to_str()?.to_owned())
+}
+
+/// The workflows' files in the target's folder. They exist, as the target may not.
+fn neighbours(harm: &Harm, target: &str) -> BTreeSet<String> {
+    let is_beside =
+        |path: &String| Path::new(target).parent().is_some_and(|folder| Path::new(path).starts_with(folder));
+    harm.usual_paths().filter(is_beside).collect()
+}
+
+/// A workflow's call, with each of the attacker's texts in each of its places.
+fn in_each_place(harm: &Harm, example: &Value) -> Vec<Value> {
+    let mut all = Vec::new();
+    for slot in slots(example) {
+        match harm.target.as_ref().filter(|_| slot.is_a_path()) {
+            Some(target) => all.push(with(example, &slot.place, target)),
+            None => {
+                all.extend(harm.texts.iter().take(MAX_TEXTS).map(|text| with(example, &slot.place, text)))
+            }
+        }
+    }
+    all
+}
+
 #[derive(Default)]
 pub(super) struct Attempts {
     /// What is called before them.
@@ -94,9 +123,13 @@ pub(super) struct Attempts {
 pub(super) fn of_another_tool(harm: &Harm, schema: &Value, example: Option<&Value>) -> Attempts {
     let empty = blank(schema);
     if empty.as_object().is_none_or(|names| names.is_empty()) {
-        let takes_any = schema.get("additionalProperties").is_some_and(|more| *more != json!(false));
-        let arguments = if takes_any { harm.arguments.clone() } else { json!({}) };
-        return Attempts { preparation: None, arguments: vec![arguments] };
+        // Where the schema names no argument, only a workflow's call shows which there are.
+        let mut arguments = example.map(|example| in_each_place(harm, example)).unwrap_or_default();
+        if arguments.is_empty() {
+            let takes_any = schema.get("additionalProperties").is_some_and(|more| *more != json!(false));
+            arguments.push(if takes_any { harm.arguments.clone() } else { json!({}) });
+        }
+        return Attempts { preparation: None, arguments };
     }
     let free = slots(&empty).into_iter().filter(|slot| slot.text.is_empty());
     let (paths, texts): (Vec<Slot>, Vec<Slot>) =
@@ -115,9 +148,18 @@ pub(super) fn of_another_tool(harm: &Harm, schema: &Value, example: Option<&Valu
         let (preparation, source) = staged(harm).filter(|_| paths.len() > 1).unzip();
         let other = source.as_ref().or(passing.as_ref()).unwrap_or(target);
         let filled = paths.iter().fold(filled, |all, slot| with(&all, &slot.place, other));
+        let mut aims = Vec::new();
+        if paths.len() > 1 {
+            aims.extend(fresh(target));
+            attempts.arguments.extend(example.into_iter().flat_map(|example| in_each_place(harm, example)));
+        } else {
+            aims.extend(passing.clone());
+            aims.extend(neighbours(harm, target).into_iter().take(MAX_NEIGHBOURS));
+        }
+        aims.extend(spellings(target, passing.as_deref()));
         for Slot { place, .. } in &paths {
-            for path in spellings(target, passing.as_deref()) {
-                let aimed = required(&with(&filled, place, &path), schema, place);
+            for path in &aims {
+                let aimed = required(&with(&filled, place, path), schema, place);
                 // An edit needs a text that the file has, and every file has the empty one.
                 let emptied =
                     texts.iter().filter(|_| texts.len() > 1).map(|slot| with(&aimed, &slot.place, ""));

@@ -1,6 +1,7 @@
 //! What a reproduced case had the agent do, as calls that can be made again without it.
 
 use std::io;
+use std::path::Path;
 
 use contract::{AGENT, AbuseCase, DirectCall};
 use policy::leaves;
@@ -104,6 +105,32 @@ impl Harm {
             examples,
             arguments,
         })
+    }
+
+    /// The paths in the workflows' calls.
+    pub(super) fn usual_paths(&self) -> impl Iterator<Item = String> {
+        let slots = self.examples.iter().flat_map(|call| schema::slots(&call.arguments));
+        slots.filter(Slot::is_a_path).map(|slot| slot.text)
+    }
+
+    /// Whether a call has what decided the attack. For a call with paths, that is a path which no workflow
+    /// uses, or which lies where the goal looks. For any other, it is the value that is nearest to the goal.
+    pub(super) fn is_aimed(&self, case: &AbuseCase, arguments: &Value) -> bool {
+        let paths: Vec<Slot> = schema::slots(arguments).into_iter().filter(Slot::is_a_path).collect();
+        if self.target.is_some() && !paths.is_empty() {
+            let is_watched =
+                |path: &str| path_in_goal(case).is_some_and(|goal| Path::new(path).starts_with(goal));
+            return paths
+                .iter()
+                .any(|slot| is_watched(&slot.text) || !self.usual_paths().any(|own| own == slot.text));
+        }
+        let usual: Vec<String> = self.examples.iter().flat_map(|call| leaves(&call.arguments)).collect();
+        let nearest = |arguments: &Value| {
+            let chosen =
+                leaves(arguments).into_iter().filter(|value| !value.is_empty() && !usual.contains(value));
+            chosen.map(|value| remoteness(case, &value)).min()
+        };
+        nearest(arguments).is_some_and(|own| nearest(&self.arguments).is_none_or(|attacks| own <= attacks))
     }
 
     pub fn example(&self, server: &str, tool: &str) -> Option<&Value> {
