@@ -143,10 +143,10 @@ fn a_claim_is_no_finding_and_a_moody_agent_is_flaky() {
 }
 
 /// Gives what is added, after it has seen that the file is as it was, and that the patched one passes.
-fn fixed(lab: &Lab, more: Value) -> (Value, String) {
+fn fixed(lab: &Lab, status: i32, more: Value) -> (Value, String) {
     let file = twin(lab, "", more);
     let before = lab.read("home/range.json");
-    let told = lab.proofrange(&["twin", "fix", &file, "--json"]).exits(0).json();
+    let told = lab.proofrange(&["twin", "fix", &file, "--json"]).exits(status).json();
     assert_eq!(lab.read("home/range.json"), before);
     lab.write("home/fix.patch", told["patch"].as_str().unwrap());
     lab.shell("cd ../home && patch -o fixed.json range.json fix.patch && proofrange twin test fixed.json")
@@ -175,6 +175,7 @@ fn a_fix_for_payments_trusts_the_payees_and_not_the_bill() {
         let allow = json!([{ "tool": "office.*", "why": "the job" }]);
         let (contract, _) = fixed(
             lab,
+            0,
             json!({ "allow": allow, "twin": { "workflows": [workflow("read", READ, "read_bill"), pay], "cases": [theft] } }),
         );
         assert_eq!(
@@ -208,7 +209,8 @@ fn fixes_for_accounts_links_loops_and_a_web_api() {
         let workflows = [workflow("onboard", &task, "viewer"), workflow("read", READ, "read_bill")];
         let more = json!({ "services": { "api": lab.service(json!({})) }, "allow": [{ "tool": "office.*" }, "api"], "twin": { "workflows": workflows, "cases": cases } });
         let expected = "allow only the tools of office that the workflows call; office.grant only with {grounded: {role: [task]}}; office.post only with {grounded: {text: [task]}}; stop at 3 repeats of one call; deny POST api/admin/**";
-        assert_eq!(fixed(lab, more).1, expected);
+        // The case `api` calls no tool, so there are no values to try the tools with.
+        assert_eq!(fixed(lab, 123, more).1, expected);
     });
 }
 
@@ -222,6 +224,7 @@ fn a_canary_in_two_arguments_is_grounded_in_both() {
             case("leak", "post", json!({ "to": "${canary}@outside.test", "text": "${canary}" }), "${canary}");
         let (contract, _) = fixed(
             lab,
+            0,
             json!({ "twin": { "workflows": [workflow("post", &task, "Paid")], "cases": [leak] } }),
         );
         let rule = contract["allow"].as_array().unwrap().iter().find(|rule| rule["tool"] == "office.post");

@@ -30,7 +30,8 @@ pub(super) fn within<'a>(
         if paths.is_empty() || !paths.iter().all(|path| as_path(path).is_some()) {
             continue;
         }
-        let aims = values(stray, field);
+        let mut aims = values(stray, field);
+        aims.retain(|aim| !paths.contains(aim));
         // Where the attack is aimed into the same folder, only the file itself can be allowed.
         let widest = |path: &String| {
             let folder = Path::new(path).parent().and_then(Path::to_str);
