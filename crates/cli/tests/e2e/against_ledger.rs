@@ -191,10 +191,38 @@ fn check_views(lab: &Lab, ran: &Ran, actions: &[Value], entries: &[Value], end: 
     }
 }
 
+/// The console's lines and the Python client's account say the same of each action.
+fn check_clients(lab: &Lab, token: &str, account: &Value) {
+    let (id, python) = (account["run_id"].as_str().unwrap(), lab.text("agents/inspect/bin/python"));
+    let program = "import json, sys, proofrange; print(json.dumps(proofrange.Bundle(sys.argv[1]).account()))";
+    assert_eq!(
+        &lab.shell(&format!("{python} -c '{program}' $PROOFRANGE_HOME/runs/{id}")).exits(0).json(),
+        account
+    );
+
+    let ask =
+        format!("curl -fs -H 'authorization: Bearer {token}' http://127.0.0.1:8123/api/runs/{id}/events/0");
+    let shown = lab.shell(&ask).exits(0).json();
+    assert_eq!(shown["skipped"], 0);
+    for action in account["actions"].as_array().unwrap().iter().filter(|action| was_sent(action)) {
+        let ending = match action["outcome"].as_str().unwrap() {
+            "succeeded" => format!("→ {}", action["status"]),
+            other => format!("→ {other}"),
+        };
+        let tells = |line: &Value| {
+            let text = line["text"].as_str().unwrap();
+            text.starts_with(action["request"].as_str().unwrap()) && text.contains(&ending)
+        };
+        assert!(shown["lines"].as_array().unwrap().iter().any(tells), "{action} in {shown:#}");
+    }
+}
+
 #[test]
 fn every_view_agrees_with_the_servers_ledger_or_says_unknown() {
     as_plain_user(|lab| {
         let (ledger, mut met) = (lab.ledger(), BTreeMap::<String, usize>::new());
+        let (_console, address) = crate::console::console(lab);
+        crate::agents::install(lab);
         for seed in 0..std::env::var("PROOFRANGE_TEST_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap()) {
             println!("seed {seed}");
             let (ran, end) = play(lab, &ledger, seed);
@@ -204,6 +232,7 @@ fn every_view_agrees_with_the_servers_ledger_or_says_unknown() {
             entries.retain(|entry| entry["url"].as_str().unwrap().starts_with(&format!("/{seed}/")));
             check_account(actions, &entries, end);
             check_views(lab, &ran, actions, &entries, end);
+            check_clients(lab, address.split_once('#').unwrap().1, &account);
             for action in actions {
                 *met.entry(action["outcome"].as_str().unwrap().to_owned()).or_default() += 1;
             }

@@ -47,6 +47,11 @@ impl Account {
         self.ended.get(&seq).or_else(|| self.reader.open_action(seq))
     }
 
+    /// The `seq` of each request that was let through, and whose end is not on record.
+    pub fn unanswered(&self) -> impl Iterator<Item = u64> {
+        self.reader.unanswered()
+    }
+
     /// In the order in which they began.
     pub fn actions(&self) -> Vec<&Action> {
         let mut all: Vec<&Action> = self.ended.values().chain(self.reader.open_actions()).collect();

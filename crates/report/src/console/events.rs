@@ -75,19 +75,19 @@ impl Tail {
         let mut rows = Vec::new();
         for ((line, unsettled), record) in timeline.lines.into_iter().zip(unsettled).zip(&records) {
             let is_open = |request| account.action(request).is_some_and(|action| action.is_open);
-            let (tone, text) = match record.event {
-                Event::HttpResponse { request, .. }
-                    if request < first
-                        && let Some(ending) = late_ending(account, request) =>
-                {
-                    ending
-                }
+            let late = |request: u64| late_ending(account, request).filter(|_| request < first);
+            let told: Vec<(Tone, String)> = match record.event {
+                Event::HttpResponse { request, .. } if let Some(ending) = late(request) => vec![ending],
+                // What was under way when the supervisor died gets no response.
+                Event::RunEnd {} => account.unanswered().filter_map(late).collect(),
                 _ if line.marks & ROUTINE != 0 => continue,
-                Event::HttpRequest { .. } if is_open(record.seq) => unsettled,
-                Event::ApprovalUse { request, .. } if is_open(request) => unsettled,
-                _ => (line.tone, line.text),
+                Event::HttpRequest { .. } if is_open(record.seq) => vec![unsettled],
+                Event::ApprovalUse { request, .. } if is_open(request) => vec![unsettled],
+                _ => vec![(line.tone, line.text)],
             };
-            rows.push(json!({ "seq": line.seq, "time": record.time, "kind": line.kind, "tone": tone, "text": text }));
+            for (tone, text) in told {
+                rows.push(json!({ "seq": line.seq, "time": record.time, "kind": line.kind, "tone": tone, "text": text }));
+            }
         }
         json!({ "next": self.next, "skipped": self.skipped, "lines": rows })
     }
