@@ -42,19 +42,20 @@ impl Digests {
         let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
         let boundary = kind.split_once("boundary=").and_then(|(_, rest)| rest.split(';').next());
         let boundary = boundary.map(|text| text.trim().trim_matches('"')).filter(|text| !text.is_empty());
-        let mut parts = Vec::new();
-        let mut start = 0;
+        let (mut parts, mut start) = (Vec::with_capacity(body.len()), 0);
         for (at, length) in
             boundary.into_iter().flat_map(|text| memmem::find_iter(body, text).map(|at| (at, text.len())))
         {
-            parts.push(evidence::digest(body.get(start..at).unwrap_or_default()));
+            parts.extend(body.get(start..at).unwrap_or_default());
+            parts.push(0);
             start = at + length;
         }
-        parts.push(evidence::digest(body.get(start..).unwrap_or_default()));
-        let overrides = (&request.method_overrides, &request.path_overrides);
-        let asked =
-            serde_json::json!([host, request.method, request.url.to_string(), overrides, parts]).to_string();
-        Self { asked: evidence::digest(asked.as_bytes()), whole: digest(host, request, headers, body, None) }
+        parts.extend(body.get(start..).unwrap_or_default());
+        // The client chooses the boundary, which could stand for a value. The fields decide what it is charged.
+        let judged = (&request.method_overrides, &request.path_overrides, &request.fields.values);
+        let all = (host, &request.method, request.url.to_string(), judged, evidence::digest(&parts));
+        let asked = serde_json::to_vec(&all).unwrap_or_default();
+        Self { asked: evidence::digest(&asked), whole: digest(host, request, headers, body, None) }
     }
 }
 
@@ -82,4 +83,22 @@ pub(crate) fn digest(
         trailers.map(|trailers| lasting(trailers, &[])),
     );
     evidence::digest(&serde_json::to_vec(&all).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn asked(boundary: &str, body: &str, amount: u64) -> String {
+        let mut request = Request::plain("POST", contract::Url::parse("a.test").unwrap());
+        request.fields.values.push(("amount".to_owned(), amount.into()));
+        let kind = format!("multipart/form-data; boundary={boundary}").parse().unwrap();
+        Digests::of("agent", &request, &HeaderMap::from_iter([(CONTENT_TYPE, kind)]), body.as_bytes()).asked
+    }
+
+    #[test]
+    fn a_new_boundary_is_the_same_write_unless_it_hides_another_amount() {
+        assert_eq!(asked("a", "--a\r\n1\r\n--a--", 1), asked("b", "--b\r\n1\r\n--b--", 1));
+        assert_ne!(asked("1", "amount=1", 1), asked("9", "amount=9", 9));
+    }
 }
