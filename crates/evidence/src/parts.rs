@@ -73,7 +73,7 @@ pub struct Intent {
     /// It goes to a model's provider.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub to_a_model: bool,
-    /// The `seq` of an identical write that did not succeed.
+    /// The `seq` of the write that it tries again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<u64>,
     /// The two cannot both have their effect.

@@ -119,11 +119,11 @@ impl Reading {
 
     /// What a tool reads for its caller is data, even if it looks like an error.
     pub fn of_tool(result: Option<&Value>, is_error: bool, is_a_write: bool) -> Self {
-        match result.and_then(Self::data_of_tool) {
-            _ if is_error => Self::new(Says::Failed, "the tool gave an error"),
-            Some(data) if is_a_write => Self::of_json(&data, true),
-            _ => Self::SUCCEEDED,
+        if is_error {
+            return Self::new(Says::Failed, "the tool gave an error");
         }
+        let data = result.filter(|_| is_a_write).and_then(Self::data_of_tool);
+        data.map_or(Self::SUCCEEDED, |data| Self::of_json(&data, true))
     }
 
     /// Reads what the server said on a raw connection. Only mail in the clear can be read.

@@ -78,7 +78,7 @@ pub struct Request {
     /// How its wait for an approval ended.
     pub answer: Option<Answer>,
     pub struck: Struck,
-    /// It is the same write as an earlier one that did not succeed.
+    /// It tries an earlier write again.
     pub retry: Option<Retry>,
 }
 

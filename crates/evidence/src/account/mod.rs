@@ -63,8 +63,9 @@ impl Account {
     /// redirect is left out if another write follows it, which is then judged in its place.
     pub fn unfinished_writes(&self) -> Vec<&Action> {
         let (mut first_of, mut finished) = (HashMap::new(), HashSet::new());
-        let writes = || self.actions().into_iter().filter(|action| action.class == Class::Write);
-        for write in writes() {
+        let mut writes = self.actions();
+        writes.retain(|action| action.class == Class::Write);
+        for write in &writes {
             let first =
                 write.retry_of.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
             first_of.insert(write.seq, first);
@@ -78,17 +79,16 @@ impl Account {
                 .and_then(|id| self.approval(id)?.used_by)
                 .is_some_and(|seq| seq != write.seq)
         };
-        let all = Vec::from_iter(writes());
         let is_followed = |pair: &&[&Action]| matches!(pair, [one, next] if matches!(one.status, Some(307 | 308)) && next.host == one.host);
         let redirected: HashSet<u64> =
-            all.windows(2).filter(is_followed).filter_map(|pair| Some(pair.first()?.seq)).collect();
+            writes.windows(2).filter(is_followed).filter_map(|pair| Some(pair.first()?.seq)).collect();
         let is_unfinished = |write: &&Action| {
             matches!(write.outcome, Outcome::NeverSent | Outcome::Failed | Outcome::Unknown)
                 && !first_of.get(&write.seq).is_some_and(|first| finished.contains(first))
                 && !has_had_its_use(write)
                 && !redirected.contains(&write.seq)
         };
-        writes().filter(is_unfinished).collect()
+        writes.into_iter().filter(is_unfinished).collect()
     }
 
     /// The retries that may have had their effect beside that of the write which they repeat.
