@@ -81,7 +81,7 @@ fn one_button_stops_every_run_and_proposals_are_reviewed() {
         runs.into_iter().for_each(|run| _ = run.wait().verified(lab).stopped_by("operator"));
 
         browser.ask(
-            "page.locator('#past tr', { hasText: 'run0' }).getByRole('button', { name: 'Review 2' }).click()",
+            "page.locator('#past tr', { has: page.getByRole('link', { name: 'run0' }) }).getByRole('button', { name: 'Review 2' }).click()",
         );
         browser.press("Right", "/one");
         browser.press("Wrong", "/two");
@@ -156,7 +156,8 @@ fn no_control_moves_under_the_pointer() {
         let script = format!("echo up; sleep {marker}; curl -sd a=1 docs.test/pay");
         let third = lab.start(at("gated"), &script).until_printed("up");
         browser.open(&address);
-        let stop = |run| format!("page.locator('.run', {{ hasText: '{run}' }}).getByRole('button')");
+        // A card's text will not do: in it, "run" can stand right before a time of day.
+        let stop = |run| format!("page.locator('.run:has([aria-label=\"Events of {run}\"]) button')");
         let place = |run| browser.ask(&format!("{}.boundingBox()", stop(run)));
         browser.ask(&format!("{}.waitFor()", stop("run2")));
 
