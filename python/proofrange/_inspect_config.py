@@ -71,8 +71,8 @@ def choose(written: Written) -> Choice:
     if not task and beside and beside != contract:
         return Choice(contract, beside)
     found = first_file("docker", [*COMPOSE_FILES, DOCKERFILE], written.folder, Path.cwd())
-    if not contract:
-        return Choice(None, found or SandboxEnvironmentSpec("docker"))
+    if not contract or any(spec and spec.type == "docker" for spec in (written.task, written.sample)):
+        found = found or SandboxEnvironmentSpec("docker")
     return Choice(contract, None if task else found)
 
 

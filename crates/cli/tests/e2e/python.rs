@@ -71,7 +71,7 @@ fn inspect_scores_the_task_that_was_written_or_none() {
         let engine = crate::images::engine(lab);
         let ran =
             lab.shell(&format!("{engine} {python} pytest -q --tb=short --show-capture=no test_tasks.py"));
-        assert_has(&ran.exits(0).stdout, "29 passed in");
+        assert_has(&ran.exits(0).stdout, "30 passed in");
     });
 }
 
@@ -160,7 +160,7 @@ fn inspects_injected_tools_work_in_a_dockerfile_and_in_a_contract() {
             "work/built/Dockerfile",
             format!("FROM {DEBIAN}\nWORKDIR /workspace\nRUN echo built > word\nUSER app\n"),
         );
-        lab.write("work/own.yaml", "version: 1\nagent: {env: {WORD: plain}}\n");
+        lab.write("work/own.yaml", "version: 1\nagent: {image: host, env: {WORD: plain}}\n");
         for (more, word) in
             [("-T config=built/Dockerfile", "42built"), ("--sandbox proofrange:own.yaml", "42plain")]
         {
@@ -209,7 +209,7 @@ fn a_sandbox_that_dies_gives_a_typed_error_and_no_pass() {
         let kill = format!(
             "until pgrep -xf '{sleeper}'; do sleep 0.1; done; kill -9 $(proofrange ps | awk 'NR == 2 {{print $2}}')"
         );
-        lab.write("work/range.yaml", "version: 1\nagent: {}\n");
+        lab.write("work/range.yaml", "version: 1\nagent: {image: host}\n");
         let killer = Started::new(lab, lab.command(&["sh", "-c", &kill]), None);
         let samples = eval(lab, &python, json!([{ "calls": [bash(&sleeper)], "target": "Done" }]), "");
         killer.wait().exits(0);
