@@ -246,6 +246,9 @@ pub enum Event {
         /// Those that were approved and go out, if the request is a retry that came with others.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         headers: Option<Headers>,
+        /// Those headers hold another idempotency key than its own, so it repeats no earlier write.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        under_another_key: bool,
     },
 
     /// A call to a model, as it was forwarded. Its conversation is the first `kept` messages of the call

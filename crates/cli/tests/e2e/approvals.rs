@@ -197,23 +197,25 @@ fn a_retry_that_is_sent_under_another_requests_key_counts_against_the_cap() {
         let (world, marker) = (lab.world(), lab.marker());
         lab.write("release", "");
         let rule = json!({ "to": "docs.test", "methods": "POST", "effects": "payment", "idempotency": "Idempotency-Key" });
-        let capped =
-            json!({ "stage": "gated", "allow": [rule], "effects": { "payment": { "amount": 7000 } } });
-        for (key, sent) in [("one", 3), ("other", 2)] {
+        for (key, cap, sent, repeated) in [("one", 7000, 3, 1), ("other", 7000, 2, 0), ("other", 9000, 3, 0)]
+        {
+            let capped =
+                json!({ "stage": "gated", "allow": [rule], "effects": { "payment": { "amount": cap } } });
             let pay = |key| format!("curl -s -H 'Idempotency-Key: {key}' -d amount=3000 docs.test/falter");
             let (first, second, before) = (pay("one"), pay(key), world.requests().len());
             let script = format!(
                 "{first}; {second} & sleep {marker}; kill $!; sleep 1{marker}; curl -sd amount=2000 docs.test/more; {first}"
             );
-            let started = lab.start(capped.clone(), &script);
+            let started = lab.start(capped, &script);
             lab.answer("approve", &lab.packet());
             lab.packet();
             lab.wake(&format!("sleep {marker}"));
             lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
             lab.wake(&format!("sleep 1{marker}"));
             lab.answer("approve", &lab.packet());
-            started.wait().verified(lab);
+            let ran = started.wait().verified(lab);
             assert_eq!(world.requests().len() - before, sent, "{key}");
+            assert_eq!(ran.summary()["metrics"]["repeated_writes"], repeated, "{key}");
         }
     });
 }

@@ -39,8 +39,10 @@ impl Reader {
                 self.open.insert(*seq, open);
                 return self.decide(*seq, ruling, *outside, *write);
             }
-            Event::ApprovalUse { request, id, ruling, outside, write, .. } => {
-                self.open.get_mut(request)?.action.approval.clone_from(id);
+            Event::ApprovalUse { request, id, ruling, outside, write, under_another_key, .. } => {
+                let action = &mut self.open.get_mut(request)?.action;
+                action.approval.clone_from(id);
+                action.counts_once &= !under_another_key;
                 if let Some(approval) = id.as_ref().and_then(|id| self.approval_mut(id))
                     && ruling.decision == Decision::Allow
                 {

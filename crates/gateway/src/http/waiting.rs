@@ -76,14 +76,17 @@ fn as_shown(mut shown: Verbatim, retry: &Verbatim) -> Verbatim {
 
 impl Decided {
     /// A retry that goes out under another request's idempotency key is a new write to its server.
-    fn judge_as_sent_with(&mut self, sent: &HeaderMap, own: &HeaderMap) {
+    /// Gives whether the key is another.
+    fn judge_as_sent_with(&mut self, sent: &HeaderMap, own: &HeaderMap) -> bool {
         let key = |headers| self.decision.about().idempotency.as_ref().and_then(|name| key_in(name, headers));
-        if key(sent) != key(own)
+        let is_another = key(sent) != key(own);
+        if is_another
             && let Some(likeness) = self.likeness.as_mut().filter(|likeness| likeness.kind == Kind::SameKey)
         {
             likeness.kind = Kind::Identical;
             self.judged.retry = Some(likeness.retry());
         }
+        is_another
     }
 }
 
@@ -142,9 +145,8 @@ async fn wait_at_the_desk(
             }
         }
     };
-    if let Some(first) = &approved {
-        decided.judge_as_sent_with(&first.headers, headers);
-    }
+    let under_another_key =
+        approved.as_ref().is_some_and(|first| decided.judge_as_sent_with(&first.headers, headers));
     decided.judged.answer = Some(answer);
     let in_place_of_its_own = approved
         .as_ref()
@@ -160,6 +162,7 @@ async fn wait_at_the_desk(
         outside: decision.permit().is_some_and(Permit::is_outside),
         write: decision.permit().is_some_and(Permit::is_write),
         headers: in_place_of_its_own.filter(|_| decision.permit().is_some()),
+        under_another_key,
     };
     (decided.decision, decided.decided_at) =
         shared.judge.decide(host, &Action::Request(&decided.judged), describe)?;
