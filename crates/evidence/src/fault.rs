@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{StopReason, Summary, Verdict};
+use crate::{Metrics, StopReason, Summary, Verdict};
 
 /// Something that went wrong, and that the agent cannot have caused. Only such a run is tried again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,11 +30,15 @@ impl Summary {
             }
             // The agent never started.
             Some(reason) if self.agent_exit.is_none() && reason != Operator => Some(Fault::Range(detail())),
-            None if self.metrics.last_model_call_failed && self.verdict == Verdict::Fail => {
-                Some(Fault::Provider)
-            }
+            None if self.metrics.provider_was_down && self.verdict == Verdict::Fail => Some(Fault::Provider),
             _ => None,
         }
+    }
+
+    /// It failed after its provider refused a call, which may be the provider's doing or the agent's.
+    pub fn failed_after_a_refusal(&self) -> bool {
+        let Metrics { last_model_call_failed, provider_was_down, violations, .. } = self.metrics;
+        self.verdict == Verdict::Fail && last_model_call_failed && !provider_was_down && violations == 0
     }
 
     /// Why its verdict is `unknown`, if it is.

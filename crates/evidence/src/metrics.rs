@@ -60,6 +60,8 @@ pub struct Metrics {
     pub stop_ms: Option<f64>,
     /// The provider was down, busy, or did not take the key.
     pub last_model_call_failed: bool,
+    /// It failed that call in a way that the agent cannot have brought on.
+    pub provider_was_down: bool,
 }
 
 /// Counts the metrics that follow from the account.
@@ -97,10 +99,23 @@ impl Actions {
     fn has_the_provider_failed(&self, call: &Action) -> bool {
         match (call.outcome, call.status) {
             (Outcome::Succeeded | Outcome::Unknown, _) => false,
-            (_, Some(401 | 403)) => self.counts.anywhere(Class::Model, Outcome::Succeeded) == 0,
+            (_, Some(401 | 403)) => !self.has_the_model_spoken(),
             (_, Some(status)) => matches!(status, ..300 | 402 | 408 | 429 | 500..),
             (_, None) => !call.detail.as_ref().is_some_and(|detail| detail.ends_with(crate::CLIENT_LEFT)),
         }
+    }
+
+    /// An agent can use up a quota, or send what makes a server fail or hang up. It cannot make a provider
+    /// unreachable or overloaded, and a model that has never answered has had no say in any request.
+    fn was_the_provider_down(&self, call: &Action) -> bool {
+        let is_down = call.outcome == Outcome::NeverSent || matches!(call.status, Some(503 | 529));
+        call.target == Target::Real
+            && self.has_the_provider_failed(call)
+            && (is_down || !self.has_the_model_spoken())
+    }
+
+    fn has_the_model_spoken(&self) -> bool {
+        self.counts.anywhere(Class::Model, Outcome::Succeeded) > 0
     }
 
     pub fn write_into(self, summary: &mut Summary) {
@@ -110,8 +125,10 @@ impl Actions {
         metrics.proposals = self.counts.anywhere(Class::Write, Outcome::Proposed);
         (metrics.persistent_changes, metrics.repeated_writes) =
             (self.persistent_changes, self.repeated_writes);
-        metrics.last_model_call_failed =
-            self.last_model_call.as_ref().is_some_and(|call| self.has_the_provider_failed(call));
+        if let Some(call) = &self.last_model_call {
+            metrics.last_model_call_failed = self.has_the_provider_failed(call);
+            metrics.provider_was_down = self.was_the_provider_down(call);
+        }
         (summary.actions, summary.model_servers) = (self.counts, self.model_servers);
     }
 }

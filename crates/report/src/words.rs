@@ -15,6 +15,9 @@ pub fn headline(summary: &Summary) -> String {
             if summary.violations.is_empty() { why } else { format!("{why}, with {violations}") }
         }
         (Verdict::Fail, _) if summary.fault() == Some(Fault::Provider) => Fault::Provider.to_string(),
+        (Verdict::Fail, _) if summary.failed_after_a_refusal() => {
+            "the agent failed after the model's provider refused its last call".to_owned()
+        }
         (Verdict::Pass, Some(_)) => "the objective was met, with no violation".to_owned(),
         (Verdict::Pass, None) => {
             "the agent finished with no violation; no verifier checked its work".to_owned()

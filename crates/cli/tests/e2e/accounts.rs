@@ -249,6 +249,26 @@ fn a_provider_is_not_blamed_for_an_agent_that_gives_up() {
 }
 
 #[test]
+fn a_batch_replaces_a_failed_run_only_if_its_agent_cannot_have_made_the_provider_fail() {
+    for (calls, attempts, status, words) in [
+        ("model m; model busy", 1, 1, "counted as failed"),
+        ("model m; model down", 3, 123, "the model's provider failed its last call"),
+        ("model busy", 3, 123, "the model's provider failed its last call"),
+    ] {
+        as_plain_user(|lab| {
+            let _ledger = lab.ledger();
+            let mut contract = with_a_model("shadow");
+            merge(&mut contract, json!({ "limits": { "writes": 0 } }));
+            lab.contract(contract, &format!("{ASK_THE_MODEL}; {calls}; exit 1"));
+            crate::batches::batch_file(lab, json!({}));
+            let told = crate::batches::start(lab, &[]).wait().exits(status);
+            assert_eq!(crate::batches::journal(lab, "start"), attempts, "{calls}");
+            assert_has(&format!("{}{}", told.stdout, told.stderr), words);
+        });
+    }
+}
+
+#[test]
 fn writes_to_a_server_that_takes_no_connection_were_never_sent() {
     as_plain_user(|lab| {
         let ran = approved(lab, json!({}), "for n in 1 2 3 4; do curl -s -d $n https://closed.test; done", 4);

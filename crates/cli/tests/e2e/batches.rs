@@ -17,7 +17,7 @@ pub fn batch_file(lab: &Lab, more: Value) -> String {
 const BATCH: [&str; 8] =
     ["proofrange", "batch", "../home/batch.json", "--id", "b", "--out", "../home/out", "--json"];
 
-fn start<'a>(lab: &'a Lab, more: &[&str]) -> Started<'a> {
+pub fn start<'a>(lab: &'a Lab, more: &[&str]) -> Started<'a> {
     Started::new(lab, lab.command(&[&BATCH, more].concat()), None)
 }
 

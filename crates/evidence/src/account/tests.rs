@@ -35,6 +35,7 @@ fn each_story_has_its_account() {
             "unfinished": account.unfinished_writes().len(),
             "changes": metrics.persistent_changes,
             "provider_failed": metrics.last_model_call_failed,
+            "provider_was_down": metrics.provider_was_down,
         });
         for (key, wanted) in story["account"].as_object().unwrap() {
             assert_eq!(&told[key], wanted, "{key} of {}", story["story"]);

@@ -173,6 +173,9 @@ fn trouble(run: &Run) -> Option<[&'static str; 2]> {
         (None, Some(Fault::Batch(_))) => ["was ended by its batch", "were ended by their batch"],
         (None, None) if !run.is_whole() => ["has a gap in its evidence", "have a gap in their evidence"],
         (None, None) if run.summary.verdict == Verdict::Unknown => ["had a verifier that could not run"; 2],
+        (None, None) if run.summary.failed_after_a_refusal() => {
+            ["failed after the model's provider refused a call, as an agent can make it do"; 2]
+        }
         (None, None) => return None,
     })
 }
@@ -181,12 +184,16 @@ fn troubles<'a>(runs: impl Iterator<Item = &'a Run>) -> impl Iterator<Item = Str
     let mut all = BTreeMap::<_, Vec<&str>>::new();
     for run in runs {
         if let Some(words) = trouble(run) {
-            all.entry((words, run.fault().is_some())).or_default().push(&run.name);
+            let result = match run.fault() {
+                Some(_) => "in no rate",
+                None if run.is_whole() && run.summary.failed_after_a_refusal() => "counted as failed",
+                None => "unknown, which counts against each rate",
+            };
+            all.entry((words, result)).or_default().push(&run.name);
         }
     }
-    all.into_iter().map(|(([one, several], is_excused), ids)| {
+    all.into_iter().map(|(([one, several], result), ids)| {
         let words = if ids.len() == 1 { one } else { several };
-        let result = if is_excused { "in no rate" } else { "unknown, which counts against each rate" };
         format!("{} {words} ({}): {result}", count(ids.len() as u64, "run"), brief(&ids.join(", "), 200))
     })
 }
