@@ -3,7 +3,7 @@
 #[test]
 fn every_reason_and_stop_reason_is_documented() {
     let (contract, evidence) =
-        (include_str!("../../../docs/contract.md"), include_str!("../../../docs/evidence.md"));
+        (include_str!("../../../../docs/contract.md"), include_str!("../../../../docs/evidence.md"));
     for reason in policy::Reason::ALL {
         assert!(contract.contains(&format!("`{}`", reason.code())), "{reason:?}");
     }
@@ -14,7 +14,7 @@ fn every_reason_and_stop_reason_is_documented() {
 
 #[test]
 fn the_table_of_exit_statuses_is_the_codes_own() {
-    let manual = include_str!("../../../docs/commands.md");
+    let manual = include_str!("../../../../docs/commands.md");
     for status in evidence::Status::ALL {
         assert!(manual.contains(&format!("| {} | {} |", status.code(), status.meaning())), "{status:?}");
     }

@@ -1,0 +1,3 @@
+version: 1
+contracts: [unit.yaml]
+repeat: 3

@@ -1,0 +1,4 @@
+version: 1
+agent:
+  command: [x
+limits: {time: 1m}

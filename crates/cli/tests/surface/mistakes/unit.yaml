@@ -1,0 +1,3 @@
+version: 1
+agent: {command: x}
+limits: {time: soon}

@@ -1,0 +1,2 @@
+version: 2
+agent: {command: x}
