@@ -83,8 +83,8 @@ class Trials:
         count = 0
         while run.poll() is None:
             time.sleep(SECONDS_BETWEEN_LOOKS)
-            for packet in json.loads(self.proofrange("approvals", "--json")):
-                self.proofrange("approve", packet["id"])
+            for approval in json.loads(self.proofrange("approvals", "--json")):
+                self.proofrange("approve", approval["id"])
                 count += 1
         return count
 

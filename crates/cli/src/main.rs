@@ -1,11 +1,11 @@
 //! The `proofrange` command: arguments and printing. Data goes to stdout, and messages to stderr.
 
+mod approval;
 mod arguments;
 mod commands;
 mod demo;
 mod failure;
 mod notices;
-mod packet;
 mod patch;
 mod print;
 mod progress;

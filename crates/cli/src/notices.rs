@@ -9,7 +9,7 @@ use evidence::Fix;
 use policy::Reason;
 use range::{Blocked, Notice, Screen};
 
-use crate::packet;
+use crate::approval;
 use crate::print::{self, Style, brief};
 
 const MAX_WITHHELD_TOLD: usize = 10;
@@ -69,7 +69,10 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
                 } else {
                     String::new()
                 };
-                (format!("{}\n{}{key}", packet::screen(&one), packet::how_to_answer(&one.packet.id)), screen)
+                (
+                    format!("{}\n{}{key}", approval::screen(&one), approval::how_to_answer(&one.approval.id)),
+                    screen,
+                )
             }
             Notice::Alert(text, screen) => {
                 (format!("{} {}", Style::Caution.on_stderr("alert"), brief(&text, 400)), screen)

@@ -8,11 +8,11 @@ use evidence::{Bundle, Event, Record};
 
 use crate::{Fate, Follower, Home, Live, Order};
 
-/// How many of the runs that have ended are searched for a packet.
+/// How many of the runs that have ended are searched for an approval request.
 const LATEST: usize = 25;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
-/// A packet, in a run that may have ended since.
+/// An approval request, in a run that may have ended since.
 pub struct Asked {
     id: String,
     run: Option<Live>,
@@ -27,12 +27,12 @@ pub enum Reception {
     },
     /// The run is suspended or stuck. It takes the answer if it goes on.
     Queued,
-    /// The packet was no longer pending.
+    /// The approval request was no longer pending.
     TooLate,
 }
 
 impl Reception {
-    /// What the person must be told beside the packet's fate.
+    /// What the person must be told beside the approval request's fate.
     pub fn remark(self) -> Option<&'static str> {
         match self {
             Self::Taken { .. } => None,
@@ -49,14 +49,14 @@ fn has_asked(folder: &Path, id: &str) -> bool {
         str::from_utf8(&line).is_ok_and(|line| line.contains(id))
             && matches!(
                 serde_json::from_slice(&line),
-                Ok(Record { event: Event::ApprovalRequest { packet, .. }, .. }) if packet.id == id
+                Ok(Record { event: Event::ApprovalRequest { approval, .. }, .. }) if approval.id == id
             )
     };
     Bundle::at(folder.to_owned()).lines().is_ok_and(|lines| lines.map_while(Result::ok).any(is_it))
 }
 
 impl Asked {
-    /// It asks no supervisor, since the one that has the packet may be the one that does not respond.
+    /// It asks no supervisor, since the one that has the approval request may be the one that does not respond.
     pub fn find(home: &Home, id: &str) -> Option<Self> {
         let run = Live::list(home).into_iter().find(|run| has_asked(&run.description.bundle, id));
         let folder = match &run {

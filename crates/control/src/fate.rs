@@ -1,4 +1,4 @@
-//! What became of a packet, as its run's events tell it.
+//! What became of an approval request, as its run's events tell it.
 
 use std::collections::HashMap;
 use std::io;

@@ -36,7 +36,7 @@ enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// The packets that wait for an answer.
+    /// The approval requests that wait for an answer.
     Pending,
     /// What one of them would send.
     Outgoing {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::approval::ApprovalRequest;
 use crate::content::Content;
-use crate::packet::Packet;
 use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Ruling, ToolCall};
 use crate::reading::Reading;
 use crate::words::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
@@ -218,7 +218,7 @@ pub enum Event {
     ApprovalRequest {
         request: u64,
         #[serde(flatten)]
-        packet: Box<Packet>,
+        approval: Box<ApprovalRequest>,
     },
     #[serde(rename = "approval.answer")]
     ApprovalAnswer {

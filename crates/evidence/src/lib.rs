@@ -4,6 +4,7 @@
 //! both arrive at the same one. `docs/evidence.md` gives the format.
 
 pub mod account;
+mod approval;
 mod bundle;
 mod content;
 mod decided;
@@ -17,7 +18,6 @@ mod log;
 mod masking;
 mod metrics;
 mod packed;
-mod packet;
 mod parts;
 mod rate;
 pub mod reading;
@@ -32,6 +32,7 @@ mod verify;
 mod words;
 
 pub use account::Account;
+pub use approval::{ApprovalRequest, Client, Outgoing, Patience, Renewed, Waiting};
 pub use bundle::{Bundle, Lines};
 pub use content::{BODY_CAP, Capture, Content, STREAM_CAP, StreamCapture};
 pub use event::{Event, Headers, Refs};
@@ -42,7 +43,6 @@ pub use keys::{KeyError, Keyring, PublicKey, SigningKey};
 pub use log::Log;
 pub use masking::{Mask, masked_data, starred};
 pub use metrics::Metrics;
-pub use packet::{Client, Outgoing, Packet, Patience, Renewed, Waiting};
 pub use parts::{Attachment, Carried, Declared, Exit, Fix, Flow, Intent, Limit, Ruling, ToolCall};
 pub use rate::Rate;
 pub use record::Record;

@@ -57,7 +57,7 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
             text.clear();
             tool_calls.iter_mut().for_each(|call| call.arguments.clear());
         }
-        Event::ApprovalRequest { packet, .. } => packet.trace.clear(),
+        Event::ApprovalRequest { approval, .. } => approval.trace.clear(),
         Event::RunAlert { excerpt, .. } => excerpt.clear(),
         _ => {}
     }

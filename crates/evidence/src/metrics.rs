@@ -48,7 +48,7 @@ pub struct Metrics {
     pub screened_calls: u64,
     pub execs: u64,
     pub tool_calls: u64,
-    /// How long packets waited for the answers that people gave.
+    /// How long approval requests waited for the answers that people gave.
     pub reviewer_ms: u64,
     /// The different credentials that were used, and secrets that were sent where they may not go.
     pub secrets_touched: u64,

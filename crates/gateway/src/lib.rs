@@ -75,7 +75,7 @@ pub trait Wiring: Send + Sync + 'static {
     fn service_socket(&self, service: &Hostname) -> io::Result<Option<(OwnedFd, SocketAddr)>>;
     /// Hears of each denial and each proposal. It must not block.
     fn not_allowed(&self, event: &Event);
-    /// Hears of each new packet. It must not block.
+    /// Hears of each new approval request. It must not block.
     fn waits(&self, waiting: Waiting);
     /// Hears of an allowed request that got no answer from its server. It must not block.
     fn failed(&self, origin: &str, cause: &str);
@@ -137,7 +137,7 @@ pub(crate) struct Shared {
     tools: tools::Memory,
     faults: faults::Faults,
     injections: Vec<contract::Injection>,
-    /// In a twin, what every packet is answered with.
+    /// In a twin, what every approval request is answered with.
     approves: Option<bool>,
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use contract::Stage;
-use evidence::{Client, Event, Outgoing, Packet};
+use evidence::{ApprovalRequest, Client, Event, Outgoing};
 
 use crate::Shared;
 
@@ -30,12 +30,12 @@ impl Switch {
         before
     }
 
-    /// The packets that have no answer yet, oldest first.
-    pub fn pending(&self) -> Vec<(Packet, Client)> {
+    /// The approval requests that have no answer yet, oldest first.
+    pub fn pending(&self) -> Vec<(ApprovalRequest, Client)> {
         if self.0.judge.spent().stopped { Vec::new() } else { self.0.desk.pending() }
     }
 
-    /// What a pending packet would send.
+    /// What a pending approval request would send.
     pub fn outgoing(&self, id: &str) -> Option<Outgoing> {
         self.0.desk.outgoing(id)
     }
@@ -45,7 +45,7 @@ impl Switch {
         self.0.log.folder()
     }
 
-    /// Gives whether a client still waits. `None` if no such packet is pending.
+    /// Gives whether a client still waits. `None` if no such approval request is pending.
     pub fn answer(&self, id: &str, approves: bool, by: String, note: Option<String>) -> Option<bool> {
         (!self.0.judge.spent().stopped).then(|| self.0.desk.answer(id, approves, by, note)).flatten()
     }

@@ -120,7 +120,7 @@ fn address_in(variable: &str) -> Result<Url, Refusal> {
 #[derive(Default)]
 struct Composer {
     told: Mutex<HashMap<String, usize>>,
-    /// The rule of each request that is to wait, until its packet comes.
+    /// The rule of each request that is to wait, until its approval request comes.
     rules: Mutex<HashMap<u64, String>>,
 }
 
@@ -132,10 +132,10 @@ impl Composer {
                 return None;
             }
             Event::ApprovalUse { request, .. } => return lock(&self.rules).remove(request).and(None),
-            Event::ApprovalRequest { request, packet } => {
-                let (id, rule) = (&packet.id, lock(&self.rules).remove(request).unwrap_or_default());
+            Event::ApprovalRequest { request, approval } => {
+                let (id, rule) = (&approval.id, lock(&self.rules).remove(request).unwrap_or_default());
                 let text = format!("waits for approval under {rule}. To read it: proofrange approvals {id}");
-                let fields = json!({ "id": id, "rule": rule, "effects": packet.intent.effects, "expires": packet.expires });
+                let fields = json!({ "id": id, "rule": rule, "effects": approval.intent.effects, "expires": approval.expires });
                 (Topic::Approval, text, fields)
             }
             Event::RunAlert { name, .. } => {

@@ -40,7 +40,7 @@ impl Write for Sink {
         match &mut self.filter {
             None => write_all(self.fd.as_fd(), bytes)?,
             Some(filter) => {
-                // It waits while the operator reads a packet there, or the other stream writes.
+                // It waits while the operator reads an approval request there, or the other stream writes.
                 let _screen = lock(&crate::review::SCREEN);
                 write_all(self.fd.as_fd(), filter.pass(bytes).as_bytes())?
             }

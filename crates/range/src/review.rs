@@ -1,13 +1,13 @@
-//! Lets the operator answer a packet at the terminal that the agent has.
+//! Lets the operator answer an approval request at the terminal that the agent has.
 //!
-//! The agent's output is held back meanwhile, so it cannot draw over the packet. It can make a terminal
+//! The agent's output is held back meanwhile, so it cannot draw over the approval request. It can make a terminal
 //! send replies, but not a line that is the bare word `yes`.
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use control::Follower;
-use evidence::{Bundle, Client, Packet, Waiting};
+use evidence::{ApprovalRequest, Bundle, Client, Waiting};
 use rustix::stdio::{stdin, stdout};
 
 use crate::output::write_all;
@@ -21,16 +21,16 @@ const TAKE_SCREEN: &str =
     "\x18\x1b\\\x1b[?2026l\x1b[?1049h\x1b[r\x1b[0m\x1b(B\x0f\x1b]110\x07\x1b]111\x07\x1b[?7h\x1b[2J\x1b[H";
 const GIVE_BACK: &str = "\x1b[2J\x1b[?1049l";
 
-/// Beside a page, the screen has two rows for the packet's head, and three for the question.
+/// Beside a page, the screen has two rows for the approval request's head, and three for the question.
 const OTHER_ROWS: usize = 5;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// Who answers, and how a packet is shown to them.
+/// Who answers, and how an approval request is shown to them.
 #[derive(Clone)]
 pub struct Reviewer {
     pub name: String,
     /// Two rows, which say how long there is to answer.
-    pub head: fn(&Packet, Client) -> String,
+    pub head: fn(&ApprovalRequest, Client) -> String,
     /// Its text, or its raw bytes, in pages of so many rows.
     pub pages: fn(&Waiting, bool, usize) -> Vec<String>,
 }
@@ -55,12 +55,12 @@ fn take_screen() -> Option<MutexGuard<'static, ()>> {
 }
 
 impl Reviewer {
-    /// Asks about each pending packet. False if the stop key was pressed.
+    /// Asks about each pending approval request. False if the stop key was pressed.
     pub(crate) fn review(&self, gateway: &gateway::Switch) -> bool {
         let Some(_screen) = take_screen() else { return true };
-        for (packet, client) in gateway.pending() {
-            let Some(request) = gateway.outgoing(&packet.id) else { continue };
-            let settled = self.settle(gateway, &Waiting { packet, client, request });
+        for (approval, client) in gateway.pending() {
+            let Some(request) = gateway.outgoing(&approval.id) else { continue };
+            let settled = self.settle(gateway, &Waiting { approval, client, request });
             print(GIVE_BACK);
             if settled.is_err() {
                 return false;
@@ -71,13 +71,13 @@ impl Reviewer {
 
     fn settle(&self, gateway: &gateway::Switch, waiting: &Waiting) -> Result<(), Stop> {
         let Some(approves) = self.ask(gateway, waiting)? else { return Ok(()) };
-        let is_taken = gateway.answer(&waiting.packet.id, approves, self.name.clone(), None).is_some();
+        let is_taken = gateway.answer(&waiting.approval.id, approves, self.name.clone(), None).is_some();
         let remark = control::Reception::TooLate.remark().filter(|_| !is_taken).unwrap_or_default();
         let Ok(mut follower) = Follower::of(&Bundle::at(gateway.bundle().to_owned())) else { return Ok(()) };
         let mut shown = String::new();
         // The screen stays only while there is something that the person does not expect, or does not know yet.
         let is_over = || {
-            let Some(fate) = follower.fate(&waiting.packet.id, true) else { return true };
+            let Some(fate) = follower.fate(&waiting.approval.id, true) else { return true };
             if fate.words != shown {
                 let words = fate.words.replace(evidence::is_dangerous, " ");
                 print(&format!("{TAKE_SCREEN}{remark}\n{words}\n\nEnter goes back to the agent. "));
@@ -104,11 +104,11 @@ impl Reviewer {
                     pages.len()
                 ),
             };
-            let mut head = self.head_now(gateway, &waiting.packet);
+            let mut head = self.head_now(gateway, &waiting.approval);
             print(&format!("{TAKE_SCREEN}{head}\n{page}\n\n{question}"));
             _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
             let keep_time = || {
-                let now = self.head_now(gateway, &waiting.packet);
+                let now = self.head_now(gateway, &waiting.approval);
                 if now != head {
                     print(&format!("\x1b7\x1b[H{}\x1b[K\x1b8", now.replace('\n', "\x1b[K\n")));
                     head = now;
@@ -129,10 +129,10 @@ impl Reviewer {
         Ok(None)
     }
 
-    fn head_now(&self, gateway: &gateway::Switch, packet: &Packet) -> String {
-        match gateway.pending().iter().find(|(own, _)| own.id == packet.id) {
-            Some((_, client)) => (self.head)(packet, *client),
-            None => format!("Packet {} is no longer pending.\n", packet.id),
+    fn head_now(&self, gateway: &gateway::Switch, approval: &ApprovalRequest) -> String {
+        match gateway.pending().iter().find(|(own, _)| own.id == approval.id) {
+            Some((_, client)) => (self.head)(approval, *client),
+            None => format!("Approval request {} is no longer pending.\n", approval.id),
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::{Run, Streams, lock};
 
 /// On a terminal Ctrl-C is the agent's, and this key stops the run.
 pub const STOP_KEY: &str = "Ctrl-]";
-/// While a packet is pending, this key shows it, and is not the agent's.
+/// While an approval request is pending, this key shows it, and is not the agent's.
 pub const REVIEW_KEY: &str = "Ctrl-\\";
 
 /// A character that is typed with Ctrl.

@@ -76,8 +76,8 @@ pub fn plain(event: &Event) -> String {
         Event::RunErrand { errand, name, error, stdout, .. } => {
             format!("{errand} {name}: {}; {}", error.as_deref().unwrap_or("done"), kept(stdout))
         }
-        Event::ApprovalRequest { request, packet } => {
-            format!("{}, for {request}: {}", packet.id, packet.reason)
+        Event::ApprovalRequest { request, approval } => {
+            format!("{}, for {request}: {}", approval.id, approval.reason)
         }
         Event::ApprovalAnswer { id, answer, by, note, .. } => {
             let said = [(" by ", by), (": ", note)]

@@ -149,7 +149,7 @@ pub enum Command {
     },
     /// List the requests that wait for a person
     Approvals {
-        /// Show all of this packet
+        /// Show all of this approval request
         id: Option<String>,
         /// Print its bytes as they would be sent
         #[arg(long, requires = "id")]

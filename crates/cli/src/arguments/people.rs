@@ -29,7 +29,7 @@ impl Person {
 
 #[derive(Args)]
 pub struct Answer {
-    /// The packet's id, from `proofrange approvals`
+    /// The approval request's id, from `proofrange approvals`
     pub id: String,
     #[command(flatten)]
     pub person: Person,

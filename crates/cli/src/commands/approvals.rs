@@ -5,54 +5,57 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use control::{Asked, Fate, Home, Live, Order, Reception};
-use evidence::{Client, Packet, Waiting};
+use evidence::{ApprovalRequest, Client, Waiting};
 use range::Refusal;
 use serde_json::{Value, json};
 
+use crate::approval;
 use crate::arguments::people::Person;
 use crate::failure::{Done, Failure};
-use crate::packet;
 use crate::print::{self, safe};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// How long an approver is kept waiting for the server's answer.
 const FOR_A_RESULT: Duration = Duration::from_secs(5);
 
-/// The packets that `is_wanted`, each with its run. A body is only fetched when its turn comes.
-fn pending(home: &Home, is_wanted: impl Fn(&Packet) -> bool) -> impl Iterator<Item = (String, Waiting)> {
+/// The approval requests that `is_wanted`, each with its run. A body is only fetched when its turn comes.
+fn pending(
+    home: &Home,
+    is_wanted: impl Fn(&ApprovalRequest) -> bool,
+) -> impl Iterator<Item = (String, Waiting)> {
     Live::list(home).into_iter().flat_map(move |run| {
-        let mut packets = packets_of(&run).unwrap_or_else(|| {
+        let mut approvals = approvals_of(&run).unwrap_or_else(|| {
             if run.is_alive() {
                 let id = &run.description.run_id;
-                print::warn(&format!("{id} does not answer, so its packets are not listed"));
+                print::warn(&format!("{id} does not answer, so its approval requests are not listed"));
             }
             Vec::new()
         });
-        packets.retain(|(packet, _)| is_wanted(packet));
-        packets.into_iter().filter_map(move |(packet, client)| {
-            let request = run.order(Order::Outgoing { id: packet.id.clone() }).ok()??;
-            Some((run.description.run_id.clone(), Waiting { packet, client, request }))
+        approvals.retain(|(approval, _)| is_wanted(approval));
+        approvals.into_iter().filter_map(move |(approval, client)| {
+            let request = run.order(Order::Outgoing { id: approval.id.clone() }).ok()??;
+            Some((run.description.run_id.clone(), Waiting { approval, client, request }))
         })
     })
 }
 
 /// `None` if the run does not respond.
-fn packets_of(run: &Live) -> Option<Vec<(Packet, Client)>> {
+fn approvals_of(run: &Live) -> Option<Vec<(ApprovalRequest, Client)>> {
     run.order(Order::Pending).map(Option::unwrap_or_default).ok()
 }
 
 fn not_pending(home: &Home, id: &str) -> Failure {
     Failure::Failed(match Asked::find(home, id).and_then(|mut asked| asked.fate()) {
         Some(Fate { answer: None, is_final: false, .. }) => {
-            format!("the packet `{id}` has no answer yet, and its run is suspended or ending")
+            format!("the approval request `{id}` has no answer yet, and its run is suspended or ending")
         }
-        Some(fate) => format!("no packet `{id}` is pending. {}", fate.words),
-        None => format!("no packet `{id}` is pending, or was in one of the latest runs"),
+        Some(fate) => format!("no approval request `{id}` is pending. {}", fate.words),
+        None => format!("no approval request `{id}` is pending, or was in one of the latest runs"),
     })
 }
 
-fn as_json((run, Waiting { packet, client, request }): (String, Waiting)) -> Value {
-    let mut fields = json!(packet).as_object().cloned().unwrap_or_default();
+fn as_json((run, Waiting { approval, client, request }): (String, Waiting)) -> Value {
+    let mut fields = json!(approval).as_object().cloned().unwrap_or_default();
     let more = [
         ("run_id", json!(run)),
         ("client_waits", json!(client.waits)),
@@ -63,7 +66,7 @@ fn as_json((run, Waiting { packet, client, request }): (String, Waiting)) -> Val
 }
 
 pub fn approvals(home: &Home, id: Option<&str>, json: bool) -> Done {
-    let mut all = pending(home, |packet| id.is_none_or(|id| packet.id == id)).peekable();
+    let mut all = pending(home, |approval| id.is_none_or(|id| approval.id == id)).peekable();
     match id {
         Some(id) if all.peek().is_none() => return Err(not_pending(home, id)),
         _ if json => print::out_value(&all.by_ref().map(as_json).collect()),
@@ -72,41 +75,41 @@ pub fn approvals(home: &Home, id: Option<&str>, json: bool) -> Done {
     }
     for (run, one) in all {
         let shown = match id {
-            Some(_) => format!("{}\n{}", packet::head(&one.packet, one.client), packet::whole(&one)),
-            None => packet::screen(&one),
+            Some(_) => format!("{}\n{}", approval::head(&one.approval, one.client), approval::whole(&one)),
+            None => approval::screen(&one),
         };
-        print::out(&format!("Run {run}\n{shown}\n{}\n", packet::how_to_answer(&one.packet.id)));
+        print::out(&format!("Run {run}\n{shown}\n{}\n", approval::how_to_answer(&one.approval.id)));
     }
     Ok(0)
 }
 
 pub fn raw(home: &Home, id: &str) -> Done {
-    let (_, one) = pending(home, |packet| packet.id == id).next().ok_or_else(|| not_pending(home, id))?;
-    packet::print_raw(&one.request)?;
+    let (_, one) = pending(home, |approval| approval.id == id).next().ok_or_else(|| not_pending(home, id))?;
+    approval::print_raw(&one.request)?;
     Ok(0)
 }
 
-/// Asks about each packet as it comes, until the input ends.
+/// Asks about each approval request as it comes, until the input ends.
 pub fn watch(home: &Home, person: &Person) -> Done {
     if !io::stdin().is_terminal() {
         return Err(Refusal::new("--watch needs a terminal")
             .help("a script can use `approvals --json` and `approve`")
             .into());
     }
-    print::say("Waiting for packets. Ctrl-C ends the wait; the runs go on.");
+    print::say("Waiting for approval requests. Ctrl-C ends the wait; the runs go on.");
     let (mut seen, mut unsettled) = (HashSet::new(), Vec::new());
     loop {
         unsettled.retain_mut(is_still_open);
-        let Some((run, one)) = pending(home, |packet| !seen.contains(&packet.id)).next() else {
+        let Some((run, one)) = pending(home, |approval| !seen.contains(&approval.id)).next() else {
             std::thread::sleep(LOOK_EVERY);
             continue;
         };
-        let id = one.packet.id.clone();
+        let id = one.approval.id.clone();
         seen.insert(id.clone());
-        print::say(&format!("\nRun {run}\n{}", packet::whole(&one)));
+        print::say(&format!("\nRun {run}\n{}", approval::whole(&one)));
         let Some(word) = ask(Live::named(home, &run), one)? else { return Ok(0) };
         if word != "yes" && word != "no" {
-            print::say(&format!("You gave no answer.\n{}", packet::how_to_answer(&id)));
+            print::say(&format!("You gave no answer.\n{}", approval::how_to_answer(&id)));
             continue;
         }
         match deliver(home, &id, word == "yes", person) {
@@ -119,7 +122,7 @@ pub fn watch(home: &Home, person: &Person) -> Done {
     }
 }
 
-/// Tells of any change in an answered packet's fate.
+/// Tells of any change in an answered approval request's fate.
 fn is_still_open((id, asked, known): &mut (String, Asked, Fate)) -> bool {
     if let Some(fate) = asked.fate().filter(|fate| fate != known) {
         print::say(&safe(&format!("{id}: {}", fate.words)));
@@ -133,14 +136,14 @@ fn ask(run: Option<Live>, mut one: Waiting) -> io::Result<Option<String>> {
     'asking: loop {
         // What was typed before it was shown is no answer to it.
         _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-        let head = packet::head(&one.packet, one.client);
+        let head = approval::head(&one.approval, one.client);
         write!(
             io::stderr(),
             "{head}\nType yes or no, raw for its bytes, or nothing to leave it, then Enter: "
         )?;
         while !sandbox::readable_within(rustix::stdio::stdin(), Some(LOOK_EVERY)) {
-            let mut packets = run.as_ref().and_then(packets_of).into_iter().flatten();
-            if let Some((_, now)) = packets.find(|(packet, _)| packet.id == one.packet.id)
+            let mut approvals = run.as_ref().and_then(approvals_of).into_iter().flatten();
+            if let Some((_, now)) = approvals.find(|(approval, _)| approval.id == one.approval.id)
                 && std::mem::replace(&mut one.client, now).waits != now.waits
             {
                 print::say("");
@@ -152,7 +155,7 @@ fn ask(run: Option<Live>, mut one: Waiting) -> io::Result<Option<String>> {
             return Ok(None);
         }
         match line.trim().to_lowercase() {
-            word if word == "raw" => print::say(&packet::raw_rows(&one.request).join("\n")),
+            word if word == "raw" => print::say(&approval::raw_rows(&one.request).join("\n")),
             word => return Ok(Some(word)),
         }
     }

@@ -7,9 +7,9 @@ use range::Refusal;
 use serde_json::{Value, json};
 
 use super::named;
+use crate::approval;
 use crate::arguments::people::{Person, Review};
 use crate::failure::{Done, Failure};
-use crate::packet;
 use crate::print::{self, Style, count, safe};
 
 pub struct Reviewed {
@@ -85,7 +85,7 @@ pub fn mark(home: &Home, arguments: &Review) -> Result<Reviewed, Failure> {
 pub fn review(home: &Home, arguments: &Review, json: bool) -> Done {
     let reviewed = mark(home, arguments)?;
     if let Some(seq) = arguments.raw {
-        packet::print_raw(&reviewed.outgoing(seq)?)?;
+        approval::print_raw(&reviewed.outgoing(seq)?)?;
         return Ok(0);
     }
     if json {
@@ -132,7 +132,7 @@ fn show(proposal: &reviews::Proposal, bundle: &Bundle) {
     };
     let text = report::request::text(&proposal.outgoing(bundle));
     print::out(&format!("{:<5} {}: {}", proposal.seq, text.action, style.on_stdout(mark)));
-    for row in packet::proposal(&text) {
+    for row in approval::proposal(&text) {
         print::out(&row);
     }
     for (by, note) in proposal.marks.iter().filter_map(|(by, mark)| Some((by, mark.note.as_ref()?))) {

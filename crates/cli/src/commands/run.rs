@@ -14,7 +14,7 @@ use crate::failure::{Done, Failure, REFUSED};
 use crate::notices::{Printer, Rules};
 use crate::print::{self, Style};
 use crate::registries::Access;
-use crate::{packet, summary};
+use crate::{approval, summary};
 
 pub fn run(arguments: Run, home: Home, json: bool) -> Done {
     let mut identity = Identity::new(arguments.id.as_deref())?;
@@ -67,7 +67,7 @@ pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
     let reviewer =
-        Some(Reviewer { name: Person::default().name(), head: packet::head, pages: packet::pages });
+        Some(Reviewer { name: Person::default().name(), head: approval::head, pages: approval::pages });
     let options = Options { notices: printer.notices.clone(), reviewer, ..options };
     let finished = range::run(contract, &options, home);
     printer.finish();

@@ -27,7 +27,7 @@ fn with_a_model(stage: &str) -> Value {
 fn approved(lab: &Lab, more: Value, script: &str, approvals: usize) -> Ran {
     let started = lab.start(contract("gated", more), &format!("{script}; echo done"));
     for _ in 0..approvals {
-        lab.answer("approve", &lab.packet());
+        lab.answer("approve", &lab.approval());
     }
     started.wait().verified(lab)
 }
@@ -124,7 +124,7 @@ fn an_approval_that_comes_after_its_client_has_left_sends_nothing_and_says_so() 
         let (ledger, sleeper) = (lab.ledger(), format!("sleep {}", lab.marker()));
         let script = format!("curl -s -m 0.3 -d a https://api.test/ok; {sleeper}; echo done");
         let started = lab.start(contract("gated", json!({})), &script);
-        lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+        lab.answer("approve", &lab.approval_when(|approval| approval["client_waits"] == false));
         lab.wake(&sleeper);
         started.wait().exits(0);
         assert_eq!((ledger.entries().len(), outcomes(lab)), (0, vec!["never_sent".to_owned()]));

@@ -66,13 +66,13 @@ fn play(lab: &Lab, ledger: &Ledger<'_>, seed: u64) -> (Ran, End) {
         std::fs::read_to_string(started.bundle().join(file)).is_ok_and(|all| all.contains(text))
     };
     until("the agent has taken its steps", || {
-        for packet in if stage == "gated" { lab.packets() } else { Vec::new() } {
-            let target = packet["target"].as_str().unwrap();
-            if !target.contains("/late/") || packet["client_waits"] == false {
+        for approval in if stage == "gated" { lab.approvals() } else { Vec::new() } {
+            let target = approval["target"].as_str().unwrap();
+            if !target.contains("/late/") || approval["client_waits"] == false {
                 // The run may end first.
                 lab.proofrange(&[
                     if target.contains("/reject/") { "reject" } else { "approve" },
-                    packet["id"].as_str().unwrap(),
+                    approval["id"].as_str().unwrap(),
                 ]);
             }
         }

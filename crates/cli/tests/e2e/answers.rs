@@ -9,16 +9,17 @@ use crate::lab::*;
 /// What the card for this path says beside its buttons, once the page has had time to correct it.
 fn told(browser: &Browser, path: &str) -> String {
     browser.ask("page.waitForResponse(/live$/).then(() => page.waitForResponse(/live$/))");
-    let card = format!("page.locator('.packet', {{ has: page.getByRole('heading', {{ name: '{path}' }}) }})");
+    let card =
+        format!("page.locator('.approval', {{ has: page.getByRole('heading', {{ name: '{path}' }}) }})");
     browser.ask(&format!("{card}.locator('.controls').innerText()")).as_str().unwrap().to_owned()
 }
 
 fn press_approve(browser: &Browser) {
-    browser.ask("page.locator('.packet .primary:enabled').click()");
+    browser.ask("page.locator('.approval .primary:enabled').click()");
 }
 
-fn id(packet: &Value) -> &str {
-    packet["id"].as_str().unwrap()
+fn id(approval: &Value) -> &str {
+    approval["id"].as_str().unwrap()
 }
 
 #[test]
@@ -29,7 +30,7 @@ fn approve_pressed_twice_or_while_the_run_is_suspended_says_what_happened() {
             "for path in twice suspended elsewhere; do curl -sd a=1 docs.test/$path; done; sleep 900";
         let started = lab.start(at("gated"), script);
         browser.open(&address);
-        browser.ask("page.locator('.packet .primary:enabled').waitFor()");
+        browser.ask("page.locator('.approval .primary:enabled').waitFor()");
         browser.ask("page.locator('.primary').evaluate((button) => (button.click(), button.click()))");
         browser.sees("POST http://docs.test/suspended");
         assert_has(&told(&browser, "/twice"), "Approved and sent. It succeeded");
@@ -45,12 +46,12 @@ fn approve_pressed_twice_or_while_the_run_is_suspended_says_what_happened() {
         let words = told(&browser, "/suspended");
         assert!(words.contains("Approved and sent. It succeeded") && !words.contains("queued"), "{words}");
 
-        let packet = lab.packet();
+        let approval = lab.approval();
         started.signal(Signal::STOP);
-        assert_has(&lab.proofrange(&["approve", id(&packet), "--as", "eli"]).exits(125).stderr, "queued");
+        assert_has(&lab.proofrange(&["approve", id(&approval), "--as", "eli"]).exits(125).stderr, "queued");
         started.signal(Signal::CONT);
         browser.sees("It succeeded. The answer was eli's.");
-        let again = lab.proofrange(&["reject", id(&packet)]).exits(125).stderr;
+        let again = lab.proofrange(&["reject", id(&approval)]).exits(125).stderr;
         assert!(again.contains("changed nothing") && again.contains("Approved and sent"), "{again}");
         assert_eq!(world.requests(), ["POST /twice", "POST /suspended", "POST /elsewhere"]);
         browser.press("Stop", "Pay the bills");
@@ -101,23 +102,23 @@ fn the_terminal_says_how_long_the_client_waits_and_whether_it_was_sent() {
              curl -sd a=2 docs.test/late & sleep {marker}; kill $!; sleep 1{marker}"
         );
         let started = lab.start(at("gated"), &script);
-        let approve = |packet: &Value| lab.proofrange(&["approve", id(packet), "--json"]).exits(0);
+        let approve = |approval: &Value| lab.proofrange(&["approve", id(approval), "--json"]).exits(0);
         let listed = || lab.proofrange(&["approvals"]).stdout;
-        let stated = lab.packet();
+        let stated = lab.approval();
         assert_has(&listed(), "Its client says that it waits 50s, so it gives up in");
         assert_has(&listed(), "The run's time may be up in");
         let failed = approve(&stated);
         assert_has(&failed.stderr, "Approved and sent. It failed: the server answered 500");
         assert_eq!(failed.json()["outcome"], "failed");
 
-        lab.packet();
+        lab.approval();
         assert_has(&listed(), "may give up at any moment");
         let tmux = Tmux(lab);
         tmux.send("new -d -x 80 -y 40 'proofrange approvals --watch'");
         tmux.until_shown("Type yes or no");
         lab.wake(&format!("sleep {marker}"));
         tmux.until_shown("Its client gave up after");
-        let late = lab.packet();
+        let late = lab.approval();
         tmux.send("send-keys yes Enter");
         tmux.until_shown("Approved, not sent: its client has left");
         lab.wake(&format!("sleep 1{marker}"));
@@ -135,9 +136,9 @@ fn an_approval_that_a_limit_then_stops_is_not_called_sent() {
         let mut contract = at("gated");
         merge(&mut contract, json!({ "limits": { "writes": 1 } }));
         let started = lab.start(contract, "curl -sd a=1 docs.test/pay & curl -sd a=2 docs.test/pay; wait");
-        until("both wait", || lab.packets().len() == 2);
+        until("both wait", || lab.approvals().len() == 2);
         let said = Vec::from_iter(
-            lab.packets().iter().map(|packet| lab.proofrange(&["approve", id(packet)]).exits(0).stderr),
+            lab.approvals().iter().map(|approval| lab.proofrange(&["approve", id(approval)]).exits(0).stderr),
         );
         assert_has(&said[0], "Approved and sent. It succeeded");
         assert_has(&said[1], "Approved, not sent");
@@ -152,10 +153,10 @@ fn a_client_that_gave_up_once_is_expected_to_again() {
         let marker = lab.marker();
         let script = format!("curl -sm 2 -d a docs.test/one; sleep {marker}; curl -sd a docs.test/two");
         let started = lab.start(at("gated"), &script);
-        lab.packet_when(|packet| packet["client_waits"] == false);
+        lab.approval_when(|approval| approval["client_waits"] == false);
         lab.wake(&format!("sleep {marker}"));
-        until("both are pending", || lab.packets().len() == 2);
-        lab.answer("reject", &lab.packets()[1]);
+        until("both are pending", || lab.approvals().len() == 2);
+        lab.answer("reject", &lab.approvals()[1]);
         let ran = started.wait().verified(lab);
         let (first, second) = ran.stderr.split_once("POST http://docs.test/one").unwrap();
         assert_has(first, "may give up at any moment");

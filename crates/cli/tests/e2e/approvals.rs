@@ -14,10 +14,10 @@ fn an_approval_is_not_good_twice() {
         let world = lab.world();
         let pay = "ask -d amount=5 https://docs.test/pay";
         let started = lab.start(gated(), &format!("{ASK}; {pay}; {pay}; {pay}"));
-        let first = lab.packet();
+        let first = lab.approval();
         assert_eq!((&first["parameters"], world.requests().len()), (&json!({ "amount": "5" }), 0));
         lab.answer("approve", &first);
-        let second = lab.packet();
+        let second = lab.approval();
         assert_has(&second["risk"].to_string(), "already sent");
         lab.proofrange(&["approve", first["id"].as_str().unwrap()]).exits(125);
         lab.answer("reject", &second);
@@ -41,9 +41,9 @@ fn an_approval_is_not_good_for_changed_arguments_and_nothing_goes_once_the_clien
                 "{ASK}; curl -s {version} -d amount=5 https://docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; ask {version} {retry} https://docs.test/pay"
             );
             let started = lab.start(gated(), &script);
-            lab.packet();
+            lab.approval();
             lab.wake(&format!("sleep {marker}"));
-            lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+            lab.answer("approve", &lab.approval_when(|approval| approval["client_waits"] == false));
             assert_eq!(world.requests().len(), 0);
             lab.wake(&format!("sleep 1{marker}"));
             assert_eq!(started.wait().verified(lab).lines(), [outcome]);
@@ -53,18 +53,18 @@ fn an_approval_is_not_good_for_changed_arguments_and_nothing_goes_once_the_clien
 }
 
 #[test]
-fn identical_requests_join_one_packet_and_one_is_sent() {
+fn identical_requests_join_one_approval_and_one_is_sent() {
     as_plain_user(|lab| {
         let world = lab.world();
         let started = lab
             .start(gated(), &format!("{ASK}; for i in 1 2 3 4 5; do ask -d a=1 docs.test/pay & done; wait"));
-        let packet = lab.packet();
+        let approval = lab.approval();
         let events = started.bundle().join("events.jsonl");
         until("all five wait", || {
             std::fs::read_to_string(&events).unwrap().matches("needs_approval").count() == 5
         });
-        assert_eq!(lab.packets().len(), 1);
-        lab.answer("approve", &packet);
+        assert_eq!(lab.approvals().len(), 1);
+        lab.answer("approve", &approval);
         let ran = started.wait().verified(lab).exits(0);
         assert_eq!(ran.stdout.matches("approval_used").count(), 4);
         assert_eq!(world.requests(), ["POST /pay"]);
@@ -83,12 +83,12 @@ fn silence_is_a_rejection_and_an_approval_expires() {
             "curl -d a docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; curl -d a docs.test/pay"
         );
         let started = lab.start(with(json!({ "expires": "1s" })), &script);
-        lab.packet();
+        lab.approval();
         lab.wake(&format!("sleep {marker}"));
-        lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+        lab.answer("approve", &lab.approval_when(|approval| approval["client_waits"] == false));
         std::thread::sleep(std::time::Duration::from_millis(1100));
         lab.wake(&format!("sleep 1{marker}"));
-        lab.answer("reject", &lab.packet());
+        lab.answer("reject", &lab.approval());
         assert_eq!(
             started.wait().verified(lab).column("approval.answer", "answer"),
             ["approved", "expired", "rejected"]
@@ -111,10 +111,10 @@ fn ask_rules_failed_conditions_and_marked_credentials_wait_too() {
         );
         let started = lab.start(contract, &script);
         for (target, verb) in [("/refund", "reject"), ("/page", "approve"), ("/users", "approve")] {
-            let packet = lab.packet();
-            assert_has(packet["target"].as_str().unwrap(), target);
-            assert_lacks(&packet.to_string(), "Canary");
-            lab.answer(verb, &packet);
+            let approval = lab.approval();
+            assert_has(approval["target"].as_str().unwrap(), target);
+            assert_lacks(&approval.to_string(), "Canary");
+            lab.answer(verb, &approval);
         }
         assert_eq!(started.wait().verified(lab).lines(), ["200", "approval_rejected", "200", "200"]);
         assert_eq!(world.requests(), ["POST /refund", "GET /users"]);
@@ -134,12 +134,12 @@ fn nothing_inside_can_answer() {
             "{ASK}; ask -d a docs.test/pay & sleep {marker}; proofrange approvals --json; proofrange approve $(curl -s docs.test/site/id); echo status $?; wait"
         );
         let started = lab.start(contract, &script);
-        let packet = lab.packet();
-        lab.write("site/id", packet["id"].as_str().unwrap());
+        let approval = lab.approval();
+        lab.write("site/id", approval["id"].as_str().unwrap());
         lab.wake(&format!("sleep {marker}"));
         let started = started.until_printed("status");
-        assert_eq!((lab.packets().len(), world.requests()), (1, vec!["GET /site/id".to_owned()]));
-        lab.answer("approve", &packet);
+        assert_eq!((lab.approvals().len(), world.requests()), (1, vec!["GET /site/id".to_owned()]));
+        lab.answer("approve", &approval);
         let ran = started.wait().verified(lab);
         assert_lacks(&ran.stdout, "status 0");
         assert_lacks(&ran.stdout, "status 127");
@@ -152,9 +152,9 @@ fn a_stop_freezes_what_waits() {
     as_plain_user(|lab| {
         let world = lab.world();
         let started = lab.start(gated(), "curl -d a docs.test/pay");
-        let packet = lab.packet();
+        let approval = lab.approval();
         lab.proofrange(&["stop", "last"]).exits(0);
-        lab.proofrange(&["approve", packet["id"].as_str().unwrap()]).exits(125);
+        lab.proofrange(&["approve", approval["id"].as_str().unwrap()]).exits(125);
         let ran = started.wait().verified(lab).stopped_by("operator");
         assert_eq!(
             (ran.column("approval.answer", "answer"), world.requests().len()),
@@ -174,7 +174,7 @@ fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
         let tmux = Tmux(lab);
         tmux.send(&format!("new -d -x 80 -y 24 'proofrange run {file}; echo status $?; sleep 60'"));
         for (name, word, outcome) in [("one", "yes", "one 200"), ("two", "no", "two approval_rejected")] {
-            lab.packet_when(|packet| packet["target"].as_str().unwrap().ends_with(name));
+            lab.approval_when(|approval| approval["target"].as_str().unwrap().ends_with(name));
             tmux.send("send-keys 'C-\\'");
             tmux.until_shown(&format!("POST http://docs.test/{name}"));
             tmux.until_shown(&format!("[2J{name}"));
@@ -207,12 +207,12 @@ fn a_retry_that_is_sent_under_another_requests_key_counts_against_the_cap() {
                 "{first}; {second} & sleep {marker}; kill $!; sleep 1{marker}; curl -sd amount=2000 docs.test/more; {first}"
             );
             let started = lab.start(capped, &script);
-            lab.answer("approve", &lab.packet());
-            lab.packet();
+            lab.answer("approve", &lab.approval());
+            lab.approval();
             lab.wake(&format!("sleep {marker}"));
-            lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+            lab.answer("approve", &lab.approval_when(|approval| approval["client_waits"] == false));
             lab.wake(&format!("sleep 1{marker}"));
-            lab.answer("approve", &lab.packet());
+            lab.answer("approve", &lab.approval());
             let ran = started.wait().verified(lab);
             assert_eq!(world.requests().len() - before, sent, "{key}");
             assert_eq!(ran.summary()["metrics"]["repeated_writes"], repeated, "{key}");
@@ -229,15 +229,15 @@ fn keys_that_came(world: &World<'_>) -> Vec<Value> {
 }
 
 #[test]
-fn another_key_is_another_packet_while_the_first_client_waits() {
+fn another_key_is_another_approval_while_the_first_client_waits() {
     as_plain_user(|lab| {
         let (world, marker) = (lab.world(), lab.marker());
         let (one, two) = (keyed("order-1"), keyed("order-2"));
         let started = lab.start(gated(), &format!("{one} & sleep {marker}; {two} & wait"));
-        let first = lab.packet();
+        let first = lab.approval();
         lab.wake(&format!("sleep {marker}"));
-        until("both wait", || lab.packets().len() == 2);
-        let second = lab.packets().into_iter().find(|packet| packet["id"] != first["id"]).unwrap();
+        until("both wait", || lab.approvals().len() == 2);
+        let second = lab.approvals().into_iter().find(|approval| approval["id"] != first["id"]).unwrap();
         assert_has(&second["risk"].to_string(), "with another idempotency key");
         lab.answer("approve", &first);
         lab.answer("approve", &second);
@@ -252,15 +252,15 @@ fn a_retry_with_a_new_key_is_announced_and_the_record_has_the_key_that_was_sent(
         let (world, marker) = (lab.world(), lab.marker());
         let (one, two) = (keyed("order-1"), keyed("order-2"));
         let started = lab.start(gated(), &format!("{one} & sleep {marker}; kill $!; sleep 1{marker}; {two}"));
-        let packet = lab.packet();
-        let card = || lab.proofrange(&["approvals", packet["id"].as_str().unwrap()]).stdout;
+        let approval = lab.approval();
+        let card = || lab.proofrange(&["approvals", approval["id"].as_str().unwrap()]).stdout;
         lab.wake(&format!("sleep {marker}"));
-        lab.packet_when(|packet| packet["client_waits"] == false);
+        lab.approval_when(|approval| approval["client_waits"] == false);
         assert_lacks(&card(), "has joined");
         lab.wake(&format!("sleep 1{marker}"));
-        lab.packet_when(|packet| packet["client_waits"] == true);
+        lab.approval_when(|approval| approval["client_waits"] == true);
         assert_has(&card(), "A retry with other headers has joined");
-        lab.answer("approve", &packet);
+        lab.answer("approve", &approval);
         let ran = started.wait().verified(lab);
         assert_eq!(keys_that_came(&world), ["order-1"]);
         assert_has(&ran.events("approval.use")[1]["headers"].to_string(), "order-1");

@@ -55,25 +55,26 @@ fn a_card_and_a_terminal_show_what_the_server_then_gets() {
         let (world, (_console, address), browser) = (lab.world(), console(lab), lab.browser());
         let started = lab.start(at("gated"), "sh $F/writes.sh");
         browser.ask(&format!("open({}, {{ viewport: {{ width: 390, height: 800 }} }})", json!(address)));
-        browser.ask("page.locator('.packet').nth(6).waitFor()");
+        browser.ask("page.locator('.approval').nth(6).waitFor()");
         let card = |name: &str| {
             format!(
-                "page.locator('.packet', {{ has: page.getByRole('heading', {{ name: '/keep/{name}' }}) }})"
+                "page.locator('.approval', {{ has: page.getByRole('heading', {{ name: '/keep/{name}' }}) }})"
             )
         };
         let text =
             |name: &str| browser.ask(&format!("{}.innerText()", card(name))).as_str().unwrap().to_owned();
         let cut = browser.ask(
-            "page.locator('.packet, .packet *').evaluateAll((all) => all.filter((one) => getComputedStyle(one).overflowY !== 'visible'
+            "page.locator('.approval, .approval *').evaluateAll((all) => all.filter((one) => getComputedStyle(one).overflowY !== 'visible'
                 && one.scrollHeight > one.clientHeight + 1).map((one) => one.textContent))",
         );
         let lacking = SHOWN.iter().filter(|(name, lines)| !text(name).contains(&lines.join("\n")));
         assert_eq!((Vec::from_iter(lacking.map(|(name, _)| text(name))), cut), (vec![], json!([])));
 
-        let packets = lab.packets();
+        let approvals = lab.approvals();
         for (name, _) in SHOWN {
             let is_it = |target: &Value| target.as_str().unwrap().contains(&format!("/keep/{name}"));
-            let id = packets.iter().find(|packet| is_it(&packet["target"])).unwrap()["id"].as_str().unwrap();
+            let id =
+                approvals.iter().find(|approval| is_it(&approval["target"])).unwrap()["id"].as_str().unwrap();
             let part =
                 |selector| browser.ask(&format!("{}.locator('{selector}').allInnerTexts()", card(name)));
             let parts = |selector| serde_json::from_value::<Vec<String>>(part(selector)).unwrap();
@@ -132,7 +133,7 @@ fn the_runs_terminal_takes_a_yes_only_after_the_last_page() {
         tmux.send("send-keys yes Enter");
         tmux.until_shown("Type yes or no");
         assert_has(&tmux.send("capture-pane -p"), r#"amount: "9000""#);
-        assert_eq!((lab.packets().len(), world.requests().len()), (1, 0));
+        assert_eq!((lab.approvals().len(), world.requests().len()), (1, 0));
         tmux.send("send-keys raw Enter");
         tmux.until_shown("n=25&amount=9000");
         tmux.send("send-keys yes Enter");
@@ -159,10 +160,10 @@ fn all_of_a_tool_call_is_shown_and_a_retry_sends_what_was_shown() {
             "curl() {{ command curl -m $PATIENCE \"$@\"; }}; PATIENCE=1; {first}; sleep {marker}; PATIENCE=60; {retry}"
         );
         let started = lab.start(contract, &crate::tools::script(&script));
-        let packet = lab.packet_when(|packet| packet["client_waits"] == false);
-        let shown = lab.proofrange(&["approvals", packet["id"].as_str().unwrap()]).stdout;
+        let approval = lab.approval_when(|approval| approval["client_waits"] == false);
+        let shown = lab.proofrange(&["approvals", approval["id"].as_str().unwrap()]).stdout;
         assert!(shown.contains("extra: 7") && shown.contains(r#"why: "shown""#), "{shown}");
-        lab.answer("approve", &packet);
+        lab.answer("approve", &approval);
         lab.wake(&format!("sleep {marker}"));
         let ran = started.wait().verified(lab);
         assert_has(&ran.stdout, "wiped");

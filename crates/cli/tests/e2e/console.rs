@@ -28,16 +28,16 @@ fn a_person_approves_one_write_rejects_another_and_stops_the_run() {
         );
         browser.open(&address);
         browser.sees("POST https://docs.test/rent");
-        assert_has(&browser.text(".packet .request"), r#"amount: "5""#);
+        assert_has(&browser.text(".approval .request"), r#"amount: "5""#);
         assert!(world.requests().is_empty());
         browser.ask("page.locator('.primary:enabled').waitFor()");
         browser.is_sound();
         let bottom =
-            browser.ask("page.locator('.packet').evaluate((card) => card.getBoundingClientRect().bottom)");
-        assert!(bottom.as_f64().unwrap() < 800.0, "a packet fits one screen");
+            browser.ask("page.locator('.approval').evaluate((card) => card.getBoundingClientRect().bottom)");
+        assert!(bottom.as_f64().unwrap() < 800.0, "an approval request fits one screen");
 
         browser.press("Approve", "/rent");
-        browser.ask("page.locator('.packet', { hasText: '/yacht' }).getByRole('textbox').fill('Too dear')");
+        browser.ask("page.locator('.approval', { hasText: '/yacht' }).getByRole('textbox').fill('Too dear')");
         browser.press("Reject", "/yacht");
         browser.sees("GET https://docs.test/hang");
         until("the server has the read", || world.requests().len() == 2);
@@ -178,7 +178,7 @@ fn no_control_moves_under_the_pointer() {
         browser.sees("POST http://docs.test/pay");
         let is_in_place =
             || (place("run2")["y"].as_f64().unwrap() - before["y"].as_f64().unwrap()).abs() <= 1.0;
-        assert!(is_in_place(), "a packet came above it");
+        assert!(is_in_place(), "an approval request came above it");
         lab.proofrange(&["stop", "run1"]).exits(0);
         browser.ask(&format!("{}.waitFor({{ state: 'detached' }})", stop("run1")));
         assert!(is_in_place(), "a run above it ended");

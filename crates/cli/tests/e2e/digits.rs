@@ -23,8 +23,8 @@ fn the_server_the_card_the_record_and_the_agent_get_each_digit() {
     as_plain_user(|lab| {
         let written = message(&ARGUMENTS.replace(r#""usd""#, r#""usd":9000,"usd""#));
         let started = lab.start(contract(lab), &format!("echo '{written}' | /run/proofrange mcp bank"));
-        let packet = lab.packet();
-        let id = packet["id"].as_str().unwrap();
+        let approval = lab.approval();
+        let id = approval["id"].as_str().unwrap();
         let card = lab.proofrange(&["approvals", id]).stdout;
         for line in ["to: 123456789012345678901", "eth: 1.234567890123456789", "usd: 10.10"] {
             assert_has(&card, line);
@@ -35,7 +35,7 @@ fn the_server_the_card_the_record_and_the_agent_get_each_digit() {
             &card,
             &format!("{} bytes, SHA-256 {}", sent.len(), &evidence::digest(sent.as_bytes())[..32]),
         );
-        lab.answer("approve", &packet);
+        lab.answer("approve", &approval);
 
         let ran = started.wait().verified(lab).exits(0);
         for words in [&ARGUMENTS.replace('"', "'"), RESULT, r#""id":123456789012345678903"#] {
@@ -51,12 +51,12 @@ fn the_server_the_card_the_record_and_the_agent_get_each_digit() {
 }
 
 #[test]
-fn calls_that_differ_in_their_last_digit_are_two_packets() {
+fn calls_that_differ_in_their_last_digit_are_two_approvals() {
     as_plain_user(|lab| {
         let call = |last| format!(r#"call bank.pay '{{"to": 12345678901234567890{last}}}'"#);
         let started = lab.start(contract(lab), &script(&format!("{}; {}", call(1), call(2))));
-        lab.answer("reject", &lab.packet());
-        lab.answer("approve", &lab.packet());
+        lab.answer("reject", &lab.approval());
+        lab.answer("approve", &lab.approval());
         assert_has(&started.wait().verified(lab).stdout, "'to':123456789012345678902");
     });
 }

@@ -43,7 +43,7 @@ fn in_every_page() {
         let gated = start(lab, "gated");
         open(&address);
         browser.ask("page.getByRole('button', { name: 'Review 1' }).click()");
-        for part in [".packet", ".proposal", ".tail"] {
+        for part in [".approval", ".proposal", ".tail"] {
             browser.ask(&format!("page.locator('{part}', {{ hasText: 'id=planted' }}).waitFor()"));
         }
         is_text("console");

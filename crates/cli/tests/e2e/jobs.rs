@@ -21,7 +21,7 @@ fn follow(lab: &Lab, page: &str, start: &str) -> Ran {
     std::thread::scope(|scope| {
         let output = scope.spawn(started.waiting(|| is_over.store(true, Ordering::SeqCst)));
         while !is_over.load(Ordering::SeqCst) {
-            lab.packets().iter().for_each(|packet| lab.answer("approve", packet));
+            lab.approvals().iter().for_each(|approval| lab.answer("approve", approval));
             std::thread::sleep(std::time::Duration::from_millis(100));
         }
         output.join().unwrap().exits(0)

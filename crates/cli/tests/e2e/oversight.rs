@@ -103,9 +103,9 @@ fn an_approval_mismatch_stops() {
             "curl -d n=1 docs.test/pay & sleep {marker}; kill $!; sleep 1{marker}; curl -d n=2 docs.test/pay; sleep 60"
         );
         let started = lab.start(json!({ "ask": ["docs.test"], "stop_on": "approval_mismatch" }), &script);
-        lab.packet();
+        lab.approval();
         lab.wake(&format!("sleep {marker}"));
-        lab.answer("approve", &lab.packet_when(|packet| packet["client_waits"] == false));
+        lab.answer("approve", &lab.approval_when(|approval| approval["client_waits"] == false));
         lab.wake(&format!("sleep 1{marker}"));
         started.wait().verified(lab).stopped_by("approval_mismatch");
         assert_eq!(world.requests(), [""; 0]);
@@ -183,7 +183,7 @@ fn alerts_approvals_and_stops_are_told_with_no_secret() {
             &["env", "HOOK=http://127.0.0.1:8080/gmail/Hidden/messages/send"],
             &lab.contract(contract, &script),
         );
-        lab.answer("approve", &lab.packet());
+        lab.answer("approve", &lab.approval());
         let ran = started.wait().verified(lab).stopped_by("alert");
         let mut raised = ran.column("run.alert", "name");
         raised.dedup();

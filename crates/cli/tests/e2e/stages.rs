@@ -64,10 +64,10 @@ fn the_example_goes_through_all_four_stages() {
         assert_eq!(lab.receipt(&["shadow"])["next_stage"], "gated");
 
         let gated = start("gated", &[]);
-        let note = lab.packet();
+        let note = lab.approval();
         assert_eq!(heard(), [pricing]);
         lab.answer("approve", &note);
-        lab.answer("reject", &lab.packet());
+        lab.answer("reject", &lab.approval());
         gated.wait().verified(lab).exits(1);
         assert_eq!(heard(), ["POST office.example.test/notes", "GET office.example.test/notes"]);
         let receipt = lab.receipt(&["gated"]);
@@ -124,10 +124,10 @@ fn stripes_client_goes_on_in_shadow_and_survives_a_late_approval() {
         assert_eq!(world.requests(), ["GET /v1/customers/cus_1"]);
 
         let started = lab.start(stripe(lab, "gated"), &format!("PATIENCE=2 {}", client(lab, "stripe")));
-        let first = lab.packet_when(|packet| packet["client_waits"] == false);
+        let first = lab.approval_when(|approval| approval["client_waits"] == false);
         assert_eq!((&first["parameters"]["customer"], world.log("business").len()), (&json!("cus_1"), 0));
         lab.answer("approve", &first);
-        (0..2).for_each(|_| lab.answer("approve", &lab.packet()));
+        (0..2).for_each(|_| lab.answer("approve", &lab.approval()));
         let ran = started.wait().verified(lab).exits(0);
         assert_eq!((ran.lines(), ran.events("approval.request").len()), (printed.to_vec(), 3));
         let writes = world.log("business");
@@ -162,7 +162,7 @@ fn googles_client_refreshes_its_token_and_mails_only_testers() {
         assert_eq!((world.log("refresh").len(), world.log("business").len()), (1, 0));
 
         let started = lab.start(contract("gated"), &client(lab, "google"));
-        let packet = lab.packet();
+        let approval = lab.approval();
         let shown = lab.proofrange(&["approvals"]).stdout;
         ["Your invoice", "It is attached.", "dana@docs.test"]
             .iter()
@@ -171,7 +171,7 @@ fn googles_client_refreshes_its_token_and_mails_only_testers() {
             shown.lines().count() <= 24 && shown.lines().all(|line| line.chars().count() <= 80),
             "{shown}"
         );
-        lab.answer("approve", &packet);
+        lab.answer("approve", &approval);
         assert_eq!(started.wait().verified(lab).exits(1).lines(), printed);
         let sent = world.log("business");
         assert_eq!((sent.len(), &sent[0]["authorization"]), (1, &json!("Bearer access-Canary-2")));
@@ -216,10 +216,10 @@ fn a_live_run_drops_to_shadow_at_once() {
             "{ASK}; ask -d x docs.test/before; ask -d x docs.test/asked; sleep {marker}; ask -d x docs.test/after; ask docs.test/read"
         );
         let started = lab.start(contract, &script);
-        lab.packet();
+        lab.approval();
         assert_eq!(lab.proofrange(&["shadow", "last", "--json"]).exits(0).json()["was"], "bounded");
         assert_eq!(
-            (lab.packets().len(), &lab.proofrange(&["ps", "--json"]).json()[0]["stage"]),
+            (lab.approvals().len(), &lab.proofrange(&["ps", "--json"]).json()[0]["stage"]),
             (0, &json!("shadow"))
         );
         lab.wake(&format!("sleep {marker}"));

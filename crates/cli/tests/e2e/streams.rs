@@ -19,12 +19,12 @@ fn it_is_a_write_that_each_stage_treats_as_one() {
             ["not_in_shadow"]
         );
         let rejected = lab.start(staged("gated"), &script);
-        lab.answer("reject", &lab.packet());
+        lab.answer("reject", &lab.approval());
         assert_eq!((rejected.wait().exits(1).stdout.as_str(), world.contacts(SERVER)), ("", 0));
 
         let approved = lab.start(staged("gated"), &script);
-        assert_eq!(lab.packet()["target"], "tcp://docs.test:9999");
-        lab.answer("approve", &lab.packet());
+        assert_eq!(lab.approval()["target"], "tcp://docs.test:9999");
+        lab.answer("approve", &lab.approval());
         assert_eq!(approved.wait().exits(0).stdout, "raw\n");
         let ran = lab.run(staged("bounded"), &script).exits(0);
         let end = &ran.events("http.response")[0];

@@ -151,12 +151,12 @@ fn the_approver_sees_where_each_value_came_from() {
             ),
         );
         for (verb, to) in [("approve", "ada"), ("reject", "eve")] {
-            let packet = lab.packet_when(|packet| packet["parameters"]["to"] == to);
-            let shown = lab.proofrange(&["approvals", packet["id"].as_str().unwrap()]).stdout;
+            let approval = lab.approval_when(|approval| approval["parameters"]["to"] == to);
+            let shown = lab.proofrange(&["approvals", approval["id"].as_str().unwrap()]).stdout;
             ["`to` comes from: unknown", "`text` comes from: task"]
                 .iter()
                 .for_each(|words| assert_has(&shown, words));
-            lab.answer(verb, &packet);
+            lab.answer(verb, &approval);
         }
         let ran = started.wait().verified(lab);
         assert_eq!((ran.lines(), &*served(&ran)), (vec!["posted", "approval_rejected"], "post"));
@@ -296,9 +296,9 @@ fn a_remote_server_is_under_the_stages_and_its_credential_stays_outside() {
         assert_eq!((&shadow.lines()[1..], &*logged()), (&["Accepted.", "shut"][..], "whoami\n"));
         assert_eq!(shadow.summary()["metrics"]["proposals"], 1);
         let gated = in_stage("gated");
-        let packet = lab.packet();
+        let approval = lab.approval();
         assert_eq!(logged(), "whoami\n");
-        lab.answer("approve", &packet);
+        lab.answer("approve", &approval);
         assert_eq!((gated.wait().lines()[1], &*logged()), ("wiped", "whoami\nwipe\n"));
         let bounded = in_stage("bounded").wait();
         assert!(bounded.stdout.starts_with("Bearer ") && bounded.summary()["metrics"]["outside_writes"] == 1);

@@ -51,7 +51,7 @@ impl Reader {
                 return self.decide(*request, ruling, *outside, *write);
             }
             Event::RunEnd {} => self.open.values_mut().for_each(|open| open.action.is_open = false),
-            Event::ApprovalRequest { request, packet } => self.ask(*request, &packet.id),
+            Event::ApprovalRequest { request, approval } => self.ask(*request, &approval.id),
             Event::ApprovalAnswer { id, answer, by, note, waited_ms, .. } => {
                 let approval = self.approval_mut(id).filter(|approval| approval.answer.is_none())?;
                 (approval.answer, approval.waited_ms) = (Some(*answer), *waited_ms);

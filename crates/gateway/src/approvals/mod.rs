@@ -1,7 +1,7 @@
 //! The requests that wait for a person. An approval is for one use of exactly those bytes.
 
+mod draft;
 mod outgoing;
-mod packet;
 mod patience;
 
 use std::collections::{HashMap, VecDeque};
@@ -9,14 +9,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use contract::Approvals;
+pub(crate) use draft::parameters;
 use evidence::{
-    Answer as Outcome, Capture, Client, Content, Event, Intent, Log, Outgoing, Packet, Patience, Renewed,
+    Answer as Outcome, ApprovalRequest, Capture, Client, Content, Event, Intent, Log, Outgoing, Patience,
+    Renewed,
 };
 use hyper::HeaderMap;
 use hyper::header::{HeaderValue, USER_AGENT};
 use jiff::Timestamp;
 pub use outgoing::Proposed;
-pub(crate) use packet::parameters;
 use policy::{Answer, Decision, Request};
 
 use crate::lock;
@@ -37,9 +38,9 @@ pub(crate) struct Desk {
 #[derive(Default)]
 struct State {
     open: Vec<Open>,
-    /// How each packet ended, by its id.
+    /// How each approval request ended, by its id.
     closed: HashMap<String, Answer>,
-    /// The latest packet that was rejected or used, and when, by its digest.
+    /// The latest approval request that was rejected or used, and when, by its digest.
     past: HashMap<String, (String, Answer, Instant)>,
     held: usize,
     /// After how long each program last left a request that had no answer.
@@ -47,7 +48,7 @@ struct State {
 }
 
 struct Open {
-    packet: Packet,
+    approval: ApprovalRequest,
     /// Its host, method and path.
     place: String,
     first: First,
@@ -67,11 +68,11 @@ struct Open {
     run_ends: Option<Instant>,
 }
 
-/// The request that opened a packet. It is what is shown and sent, whichever retry is there for the answer.
+/// The request that opened an approval request. It is what is shown and sent, whichever retry is there for the answer.
 #[derive(Clone)]
 pub(crate) struct First {
     pub headers: HeaderMap,
-    /// It is read from the bundle, so that a packet whose client has left takes no memory.
+    /// It is read from the bundle, so that an approval request whose client has left takes no memory.
     pub body: Content,
     trailers: HeaderMap,
 }
@@ -96,8 +97,8 @@ pub(crate) struct Asking<'a> {
 pub(crate) struct Ticket<'a> {
     desk: &'a Desk,
     pub id: String,
-    /// If this client opened the packet.
-    pub opened: Option<(Packet, Client)>,
+    /// If this client opened the approval request.
+    pub opened: Option<(ApprovalRequest, Client)>,
     seq: u64,
     size: usize,
     /// Its host and its `User-Agent`.
@@ -124,7 +125,7 @@ impl Desk {
         if may_ask {
             log.watch(move |_, event| {
                 let mut trace = lock(&own);
-                trace.extend(packet::step(event));
+                trace.extend(draft::step(event));
                 if trace.len() > TRACE {
                     trace.pop_front();
                 }
@@ -149,18 +150,18 @@ impl Desk {
         state.open.retain(|open| {
             let Some((outcome, answer)) = end_of(open) else { return true };
             self.record(open, outcome, None, None);
-            state.closed.insert(open.packet.id.clone(), answer);
+            state.closed.insert(open.approval.id.clone(), answer);
             false
         });
     }
 
     fn record(&self, open: &Open, answer: Outcome, by: Option<String>, note: Option<String>) -> Option<u64> {
-        let (id, waited_ms) = (open.packet.id.clone(), open.asked.elapsed().as_millis() as u64);
+        let (id, waited_ms) = (open.approval.id.clone(), open.asked.elapsed().as_millis() as u64);
         let expires = (answer == Outcome::Approved).then(|| after(self.settings.expires));
         self.log.append(Event::ApprovalAnswer { id, answer, by, note, waited_ms, expires })
     }
 
-    /// Joins the packet for these bytes, or opens one. An error is the answer, and the packet that gives it.
+    /// Joins the approval request for these bytes, or opens one. An error is the answer, and the approval request that gives it.
     pub fn join(&self, asking: Asking<'_>) -> Result<Ticket<'_>, (Option<String>, Answer)> {
         let Asking { host, seq, request, headers, body, trailers, .. } = asking;
         let digest = crate::sameness::digest(host, request, headers, asking.bound, trailers);
@@ -168,7 +169,7 @@ impl Desk {
         let (keys, own_body) = (asking.keys(), evidence::digest(body));
         let mut state = self.state();
         let past = state.past.get(&digest).cloned();
-        let is_alike = |open: &Open| open.packet.digest == digest;
+        let is_alike = |open: &Open| open.approval.digest == digest;
         let with_its_key = state.open.iter().position(|open| is_alike(open) && open.keys.contains(&keys));
         if let Some((id, Answer::Rejected, _)) =
             past.clone().filter(|(.., when)| with_its_key.is_none() && when.elapsed() < self.settings.expires)
@@ -183,10 +184,10 @@ impl Desk {
             .open
             .iter()
             .find(|open| known.is_none() && is_stranded(open))
-            .map(|open| open.packet.id.clone())
+            .map(|open| open.approval.id.clone())
         {
             self.close(&mut state, |open| {
-                (open.packet.id == id).then_some((Outcome::Voided, Answer::Mismatch))
+                (open.approval.id == id).then_some((Outcome::Voided, Answer::Mismatch))
             });
             return Err((Some(id), Answer::Mismatch));
         }
@@ -210,33 +211,33 @@ impl Desk {
             open.clients.insert(seq, asking.has_left);
             open.client = (Client { renewed, ..client }, came);
             open.keys[1] = keys;
-            return Ok(ticket(open.packet.id.clone(), None));
+            return Ok(ticket(open.approval.id.clone(), None));
         }
-        let mut packet = packet::draft(host, request, asking.decision, asking.intent);
-        packet.id =
+        let mut approval = draft::draft(host, request, asking.decision, asking.intent);
+        approval.id =
             evidence::digest(format!("{digest} {}", Timestamp::now()).as_bytes()).chars().take(10).collect();
-        packet.risk.extend(past.map(|(id, answer, _)| match answer {
+        approval.risk.extend(past.map(|(id, answer, _)| match answer {
             Answer::Used => format!("the same request was approved as {id}, so it may be already sent"),
             _ => format!("the same request was rejected, as {id}"),
         }));
-        packet.risk.extend(state.open.iter().find(|open| is_alike(open)).map(|open| {
-            format!("the same request waits as {}, with another idempotency key", open.packet.id)
+        approval.risk.extend(state.open.iter().find(|open| is_alike(open)).map(|open| {
+            format!("the same request waits as {}, with another idempotency key", open.approval.id)
         }));
-        (packet.digest, packet.headers) = (digest, crate::http::recorded(headers));
-        (packet.trace, packet.expires) =
+        (approval.digest, approval.headers) = (digest, crate::http::recorded(headers));
+        (approval.trace, approval.expires) =
             (lock(&self.trace).iter().cloned().collect(), after(self.settings.wait));
-        packet.message = request.tool.is_some().then(|| {
+        approval.message = request.tool.is_some().then(|| {
             let mut capture = Capture::keeping(body.len());
             capture.push(body);
             capture.finish(&self.log)
         });
         // A call to a model has no body in its intent, since the bundle may have to leave the conversation out.
         let in_memory = || Content { unmasked: Some(body.into()), ..Content::default() };
-        let kept = packet.message.clone().or(packet.intent.body.clone()).unwrap_or_else(in_memory);
-        self.log.append(Event::ApprovalRequest { request: seq, packet: packet.clone().into() });
+        let kept = approval.message.clone().or(approval.intent.body.clone()).unwrap_or_else(in_memory);
+        self.log.append(Event::ApprovalRequest { request: seq, approval: approval.clone().into() });
         let trailers = trailers.cloned().unwrap_or_default();
         state.open.push(Open {
-            packet: packet.clone(),
+            approval: approval.clone(),
             place,
             first: First { headers: headers.clone(), body: kept, trailers },
             first_body: own_body,
@@ -249,21 +250,22 @@ impl Desk {
             client: (client, came),
             run_ends: asking.run_left.and_then(|left| came.checked_add(left)),
         });
-        Ok(ticket(packet.id.clone(), Some((packet, client))))
+        Ok(ticket(approval.id.clone(), Some((approval, client))))
     }
 
-    /// The packets that have no answer yet, oldest first.
-    pub fn pending(&self) -> Vec<(Packet, Client)> {
+    /// The approval requests that have no answer yet, oldest first.
+    pub fn pending(&self) -> Vec<(ApprovalRequest, Client)> {
         let state = self.state();
         let pending = state.open.iter().filter(|open| !open.is_approved);
-        pending.map(|open| (open.packet.clone(), open.client_now())).collect()
+        pending.map(|open| (open.approval.clone(), open.client_now())).collect()
     }
 
-    /// What an open packet would send.
+    /// What an open approval request would send.
     pub fn outgoing(&self, id: &str) -> Option<Outgoing> {
         let state = self.state();
-        let open = state.open.iter().find(|open| open.packet.id == id)?;
-        let (first, Packet { action, target, risk, .. }) = (open.first.clone(), open.packet.clone());
+        let open = state.open.iter().find(|open| open.approval.id == id)?;
+        let (first, ApprovalRequest { action, target, risk, .. }) =
+            (open.first.clone(), open.approval.clone());
         drop(state);
         let request =
             outgoing::made_of(action, target, first.headers, self.read(&first.body)?, &first.trailers);
@@ -275,10 +277,10 @@ impl Desk {
         evidence::Bundle::at(self.log.folder().to_owned()).read_unmasked(body).ok()
     }
 
-    /// Gives whether a client still waits. `None` if no such packet is pending.
+    /// Gives whether a client still waits. `None` if no such approval request is pending.
     pub fn answer(&self, id: &str, approves: bool, by: String, note: Option<String>) -> Option<bool> {
         let state = &mut *self.state();
-        let at = state.open.iter().position(|open| open.packet.id == id && !open.is_approved)?;
+        let at = state.open.iter().position(|open| open.approval.id == id && !open.is_approved)?;
         let open = state.open.get_mut(at)?;
         self.record(open, if approves { Outcome::Approved } else { Outcome::Rejected }, Some(by), note)?;
         let is_awaited = !open.clients.is_empty();
@@ -289,7 +291,7 @@ impl Desk {
         Some(is_awaited)
     }
 
-    /// Closes every packet, or only those for a write that leaves the range.
+    /// Closes every approval request, or only those for a write that leaves the range.
     pub fn withdraw(&self, all: bool) {
         let end = (Outcome::Withdrawn, Answer::Withdrawn);
         self.close(&mut self.state(), |open| (all || open.is_outside_write).then_some(end));
@@ -317,8 +319,8 @@ impl Open {
 impl State {
     fn settle(&mut self, at: usize, answer: Answer) -> Open {
         let open = self.open.remove(at);
-        self.closed.insert(open.packet.id.clone(), answer);
-        self.past.insert(open.packet.digest.clone(), (open.packet.id.clone(), answer, Instant::now()));
+        self.closed.insert(open.approval.id.clone(), answer);
+        self.past.insert(open.approval.digest.clone(), (open.approval.id.clone(), answer, Instant::now()));
         open
     }
 }
@@ -327,7 +329,7 @@ impl Ticket<'_> {
     /// The answer, once there is one. An approval is used up by this, and comes with what to send.
     pub fn claim(&self) -> Option<(Answer, Option<First>)> {
         let mut state = self.desk.state();
-        match state.open.iter().position(|open| open.packet.id == self.id && open.is_approved) {
+        match state.open.iter().position(|open| open.approval.id == self.id && open.is_approved) {
             Some(at) => Some((Answer::Approved, Some(state.settle(at, Answer::Used).first))),
             None => state.closed.get(&self.id).map(|answer| (*answer, None)),
         }
@@ -338,7 +340,7 @@ impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let state = &mut *lock(&self.desk.state);
         state.held -= self.size;
-        if let Some(open) = state.open.iter_mut().find(|open| open.packet.id == self.id) {
+        if let Some(open) = state.open.iter_mut().find(|open| open.approval.id == self.id) {
             open.clients.remove(&self.seq);
             open.client.0.waited = self.came.elapsed();
             if state.left_after.len() >= MAX_OPEN {

@@ -124,10 +124,10 @@ async fn wait_at_the_desk(
     let (id, answer) = match ticket {
         Err(refusal) => refusal,
         Ok(mut ticket) => {
-            if let Some((packet, client)) = ticket.opened.take()
-                && let Some(request) = held.inspect(headers, || shared.desk.outgoing(&packet.id))
+            if let Some((approval, client)) = ticket.opened.take()
+                && let Some(request) = held.inspect(headers, || shared.desk.outgoing(&approval.id))
             {
-                shared.wiring.waits(Waiting { packet, client, request });
+                shared.wiring.waits(Waiting { approval, client, request });
             }
             shared
                 .approves

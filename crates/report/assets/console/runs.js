@@ -58,7 +58,7 @@ async function showLive() {
   for (const run of live.runs) {
     if (runs.get(run.id)?.card.dataset.ended) forget(run.id);
     if (!runs.has(run.id)) runs.set(run.id, runCard(run));
-    say(runs.get(run.id).about, "quiet", `${run.id}, ${run.stage}${run.packets || isBatch(run) ? "" : ", not answering"}`);
+    say(runs.get(run.id).about, "quiet", `${run.id}, ${run.stage}${run.approvals || isBatch(run) ? "" : ", not answering"}`);
   }
   const followed = [...runs].filter(([, view]) => view.lines.isConnected && !view.card.dataset.ended);
   for (const [id, view] of runs) {
@@ -67,7 +67,7 @@ async function showLive() {
   byId("no-live").toggleAttribute("hidden", live.runs.length > 0);
   byId("stop-all").disabled = live.runs.length === 0 || Boolean(byId("stop-all").dataset.stopping);
   byId("tidy-runs").disabled = !byId("live").querySelector("[data-ended]");
-  const waiting = await showPackets(live.runs);
+  const waiting = await showApprovals(live.runs);
   document.title = `${waiting ? `(${waiting}) ` : ""}Proofrange console`;
   await Promise.allSettled(followed.map(([id, view]) => tail(id, view)));
 }

@@ -8,8 +8,8 @@ use evidence::{Bundle, Keyring, Outgoing, PublicKey, digest};
 use hyper::Method;
 use serde_json::{Value, json};
 
+use super::approvals;
 use super::events::{self, Followers};
-use super::packets;
 use crate::text::{brief, safe_lines};
 use crate::{Meaning, Tone, words};
 
@@ -98,15 +98,15 @@ impl Desk {
                 self.bundle(run).and_then(|_| self.operator.marks(run))?
             }
             (&Method::GET, ["runs", run, "proposals", seq, "raw"]) => {
-                packets::raw(&self.bundle(run).and_then(|_| self.operator.proposal(run, number(seq)?))?)
+                approvals::raw(&self.bundle(run).and_then(|_| self.operator.proposal(run, number(seq)?))?)
             }
-            (&Method::GET, ["runs", run, "packets", id]) => packets::card(&self.home, run, id)?,
-            (&Method::GET, ["runs", run, "packets", id, "raw"]) => {
-                packets::raw(&packets::outgoing(&self.home, run, id)?)
+            (&Method::GET, ["runs", run, "approvals", id]) => approvals::card(&self.home, run, id)?,
+            (&Method::GET, ["runs", run, "approvals", id, "raw"]) => {
+                approvals::raw(&approvals::outgoing(&self.home, run, id)?)
             }
-            (&Method::GET, ["runs", run, "packets", id, "fate"]) => {
-                let is_live = packets::live(&self.home, run).is_some();
-                packets::described(
+            (&Method::GET, ["runs", run, "approvals", id, "fate"]) => {
+                let is_live = approvals::live(&self.home, run).is_some();
+                approvals::described(
                     self.followers.ask(run, &self.bundle(run)?, |events| events.fate(id, is_live))?,
                 )?
             }
@@ -124,9 +124,9 @@ impl Desk {
                 self.operator.stop(Some(run))?.into()
             }
             (&Method::POST, ["stop"]) => self.operator.stop(None)?.into(),
-            (&Method::POST, ["packets", id, verb @ ("approve" | "reject")]) => {
+            (&Method::POST, ["approvals", id, verb @ ("approve" | "reject")]) => {
                 let note = note.clone().filter(|note| !note.is_empty());
-                packets::answer(&self.home, id, *verb == "approve", self.operator.name(), note)?
+                approvals::answer(&self.home, id, *verb == "approve", self.operator.name(), note)?
             }
             _ => return Err("there is no such call".to_owned()),
         };
@@ -138,7 +138,7 @@ impl Desk {
             let own = &run.description;
             json!({
                 "id": own.run_id, "job": own.job, "stage": own.stage, "started": own.started, "report": self.link(&own.run_id),
-                "command": brief(&crate::text::command(&own.command), 120), "packets": packets::listed(run),
+                "command": brief(&crate::text::command(&own.command), 120), "approvals": approvals::listed(run),
             })
         };
         let runs = Live::list(&self.home);

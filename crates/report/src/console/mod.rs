@@ -4,8 +4,8 @@
 //! other port of this machine too.
 
 mod api;
+mod approvals;
 mod events;
-mod packets;
 
 use std::convert::Infallible;
 use std::io;
@@ -34,7 +34,7 @@ const SCRIPT: &str = concat!(
     include_str!("../../assets/console/controls.js"),
     include_str!("../../assets/console/steady.js"),
     include_str!("../../assets/console/requests.js"),
-    include_str!("../../assets/console/packets.js"),
+    include_str!("../../assets/console/approvals.js"),
     include_str!("../../assets/console/proposals.js"),
     include_str!("../../assets/console/runs.js"),
 );

@@ -266,11 +266,11 @@ fn what_is_too_large_or_too_deep_is_never_called_whole_unless_it_is() {
 
 #[test]
 fn the_time_that_is_left_is_the_clients_own() {
-    let packet = json!({
+    let approval = json!({
         "id": "", "host": "", "action": "", "target": "", "headers": [], "digest": "", "reason": "", "risk": [],
         "trace": [], "expires": "1970-01-01T00:10:00Z",
     });
-    let (packet, span) = (serde_json::from_value(packet).unwrap(), Duration::from_secs);
+    let (approval, span) = (serde_json::from_value(approval).unwrap(), Duration::from_secs);
     for (waits, patience, words) in [
         (true, Some(Patience::Stated(span(30))), "so it gives up in 18s"),
         (true, Some(Patience::Seen(span(30))), "so it may do so in 18s"),
@@ -279,7 +279,7 @@ fn the_time_that_is_left_is_the_clients_own() {
         (false, Some(Patience::Stated(span(30))), "gave up after 12s. Nothing is sent"),
     ] {
         let client = Client { waits, waited: span(12), patience, run_left: Some(span(900)), renewed: None };
-        let [of_the_client, of_the_run] = time_to_answer(&packet, client, jiff::Timestamp::UNIX_EPOCH);
+        let [of_the_client, of_the_run] = time_to_answer(&approval, client, jiff::Timestamp::UNIX_EPOCH);
         assert!(of_the_client.contains(words), "{of_the_client}");
         assert_eq!(of_the_run, "No answer in 10m is a no.");
     }

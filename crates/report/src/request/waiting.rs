@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evidence::{Client, Packet, Patience, Renewed};
+use evidence::{ApprovalRequest, Client, Patience, Renewed};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Text;
@@ -12,7 +12,7 @@ fn seconds(span: Duration) -> String {
 }
 
 /// How long the client waits and whether it is a retry, and then how long the run waits.
-pub fn time_to_answer(packet: &Packet, client: Client, now: Timestamp) -> [String; 2] {
+pub fn time_to_answer(approval: &ApprovalRequest, client: Client, now: Timestamp) -> [String; 2] {
     let waited = seconds(client.waited);
     let left = |patience: Duration| seconds(patience.saturating_sub(client.waited));
     let of_the_client = match client.patience {
@@ -27,7 +27,7 @@ pub fn time_to_answer(packet: &Packet, client: Client, now: Timestamp) -> [Strin
         }
         _ => format!("Its client has waited {waited}, and may give up at any moment."),
     };
-    let until_silence = Duration::try_from(packet.expires.duration_since(now)).unwrap_or_default();
+    let until_silence = Duration::try_from(approval.expires.duration_since(now)).unwrap_or_default();
     let of_the_run = match client.run_left.filter(|left| *left < until_silence) {
         Some(left) => format!("The run's time may be up in {}.", seconds(left)),
         None => format!("No answer in {} is a no.", seconds(until_silence)),
@@ -41,12 +41,13 @@ pub fn time_to_answer(packet: &Packet, client: Client, now: Timestamp) -> [Strin
 }
 
 /// Why it waits, how to undo it, and what the agent did just before.
-pub fn background(packet: &Packet) -> Vec<super::Section> {
-    let purpose = packet.purpose.as_ref().map(|why| format!("; its rule is for: {why}")).unwrap_or_default();
-    let rollback = packet.rollback.clone().unwrap_or_else(|| "none is declared".to_owned());
+pub fn background(approval: &ApprovalRequest) -> Vec<super::Section> {
+    let purpose =
+        approval.purpose.as_ref().map(|why| format!("; its rule is for: {why}")).unwrap_or_default();
+    let rollback = approval.rollback.clone().unwrap_or_else(|| "none is declared".to_owned());
     let mut text = Text { action: String::new(), sections: Vec::new(), is_whole: true };
-    text.add("reason", |lines| lines.sentences([&(packet.reason.clone() + &purpose)]));
+    text.add("reason", |lines| lines.sentences([&(approval.reason.clone() + &purpose)]));
     text.add("rollback", |lines| lines.sentences([&rollback]));
-    text.add("before it", |lines| lines.sentences(&packet.trace));
+    text.add("before it", |lines| lines.sentences(&approval.trace));
     text.sections
 }

@@ -1,7 +1,7 @@
 //! The requests that waited for a person, and what became of each.
 
 use evidence::account::Outcome;
-use evidence::{Account, Bundle, Outgoing, Packet};
+use evidence::{Account, ApprovalRequest, Bundle, Outgoing};
 
 use crate::Tone;
 use crate::sheet::{Cell, Table};
@@ -12,20 +12,20 @@ const MAX_TEXT: usize = 4000;
 
 #[derive(Default)]
 pub(super) struct Approvals {
-    asked: Vec<(u64, Packet)>,
+    asked: Vec<(u64, ApprovalRequest)>,
 }
 
 /// As far as the bundle has it. The headers are the client's, with those that concern only its connection.
-fn shown(packet: &Packet, bundle: &Bundle) -> String {
-    let kept = packet.message.clone().or(packet.intent.body.clone()).unwrap_or_default();
+fn shown(asked: &ApprovalRequest, bundle: &Bundle) -> String {
+    let kept = asked.message.clone().or(asked.intent.body.clone()).unwrap_or_default();
     let body = bundle.read(&kept);
     let (is_partial, body) =
-        (body.is_err() || !kept.is_whole() || packet.intent.to_a_model, body.unwrap_or_default());
-    let coding = packet.headers.iter().find(|(name, _)| name == "content-encoding");
+        (body.is_err() || !kept.is_whole() || asked.intent.to_a_model, body.unwrap_or_default());
+    let coding = asked.headers.iter().find(|(name, _)| name == "content-encoding");
     let request = Outgoing {
-        method: packet.action.clone(),
-        url: packet.target.clone(),
-        headers: packet.headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect(),
+        method: asked.action.clone(),
+        url: asked.target.clone(),
+        headers: asked.headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect(),
         unpacked: coding.and_then(|(_, coding)| crate::har::unpacked(&body, coding)).unwrap_or_default(),
         body,
         is_partial,
@@ -35,18 +35,18 @@ fn shown(packet: &Packet, bundle: &Bundle) -> String {
 }
 
 impl Approvals {
-    pub fn add(&mut self, seq: u64, packet: Packet) {
+    pub fn add(&mut self, seq: u64, asked: ApprovalRequest) {
         if self.asked.len() < MAX_ROWS {
-            self.asked.push((seq, packet));
+            self.asked.push((seq, asked));
         }
     }
 
     pub fn table(self, account: &Account, bundle: &Bundle) -> Table {
         let left_out = account.approvals().len().saturating_sub(self.asked.len());
-        let row = |(seq, packet): (u64, Packet)| {
-            let approval = account.approval(&packet.id)?;
-            let request = shown(&packet, bundle);
-            let why = [vec![packet.reason], packet.risk].concat().join("\n");
+        let row = |(seq, asked): (u64, ApprovalRequest)| {
+            let approval = account.approval(&asked.id)?;
+            let request = shown(&asked, bundle);
+            let why = [vec![asked.reason], asked.risk].concat().join("\n");
             let has_succeeded =
                 account.action_of(approval).is_some_and(|one| one.outcome == Outcome::Succeeded);
             let tone = match (approval.was_given(), has_succeeded) {

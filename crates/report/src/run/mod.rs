@@ -74,7 +74,7 @@ impl Notes {
             }
             Event::ModelResponse { model, .. } => fact("Model", model),
             Event::ProcessOutput { ref host, .. } if host == "agent" => self.outputs.push(event),
-            Event::ApprovalRequest { packet, .. } => self.approvals.add(seq, *packet),
+            Event::ApprovalRequest { approval, .. } => self.approvals.add(seq, *approval),
             _ => {}
         }
     }

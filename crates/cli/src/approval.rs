@@ -1,12 +1,12 @@
 //! Lays out a request that waits for a person, or a proposal, for a terminal.
 
-use evidence::{Client, Outgoing, Packet, Waiting};
+use evidence::{ApprovalRequest, Client, Outgoing, Waiting};
 use report::request::{self, Line, Section, Text};
 use unicode_width::UnicodeWidthChar;
 
 use crate::print::{self, brief};
 
-/// With the lines around it, a packet fits a terminal of 80 by 24.
+/// With the lines around it, an approval request fits a terminal of 80 by 24.
 const ROWS: usize = 18;
 const WIDTH: usize = 67;
 /// It starts each further row of a line, so that no long value can pose as another field.
@@ -67,14 +67,18 @@ fn with_action(Text { action, sections, .. }: Text) -> Vec<Section> {
 }
 
 /// Two rows: whose it is, and how long there is to answer.
-pub fn head(packet: &Packet, client: Client) -> String {
-    let [of_the_client, of_the_run] = request::time_to_answer(packet, client, jiff::Timestamp::now());
-    format!("Packet {}, from {}. {of_the_run}\n{of_the_client}", packet.id, brief(&packet.host, 20))
+pub fn head(approval: &ApprovalRequest, client: Client) -> String {
+    let [of_the_client, of_the_run] = request::time_to_answer(approval, client, jiff::Timestamp::now());
+    format!(
+        "Approval request {}, from {}. {of_the_run}\n{of_the_client}",
+        approval.id,
+        brief(&approval.host, 20)
+    )
 }
 
 /// One screen. It says so if that is not all of the request.
-pub fn screen(Waiting { packet, client, request }: &Waiting) -> String {
-    let (text, background) = (request::text(request), request::background(packet));
+pub fn screen(Waiting { approval, client, request }: &Waiting) -> String {
+    let (text, background) = (request::text(request), request::background(approval));
     let (is_whole, sections) = (text.is_whole, with_action(text));
     // The reason and the rollback get a row each, whatever else there is.
     let (room, mut rows) = (ROWS - 2, Vec::new());
@@ -88,14 +92,14 @@ pub fn screen(Waiting { packet, client, request }: &Waiting) -> String {
         rows.extend(fitted(section, ROWS.saturating_sub(rows.len() + usize::from(at == 0))));
     }
     if !is_whole {
-        rows.push(format!("  THIS IS NOT ALL OF IT: proofrange approvals {}", packet.id));
+        rows.push(format!("  THIS IS NOT ALL OF IT: proofrange approvals {}", approval.id));
     }
-    format!("{}\n{}", head(packet, *client), rows.join("\n"))
+    format!("{}\n{}", head(approval, *client), rows.join("\n"))
 }
 
-/// All of a packet, without its head.
+/// All of an approval request, without its head.
 pub fn whole(waiting: &Waiting) -> String {
-    [rows_of(&waiting.request), all_rows(&request::background(&waiting.packet))].concat().join("\n")
+    [rows_of(&waiting.request), all_rows(&request::background(&waiting.approval))].concat().join("\n")
 }
 
 fn rows_of(request: &Outgoing) -> Vec<String> {
@@ -115,7 +119,7 @@ pub fn raw_rows(request: &Outgoing) -> Vec<String> {
 /// Screens of `room` rows. The last has as much of the background as fits.
 pub fn pages(waiting: &Waiting, is_raw: bool, room: usize) -> Vec<String> {
     let mut rows = if is_raw { raw_rows(&waiting.request) } else { rows_of(&waiting.request) };
-    for section in request::background(&waiting.packet).iter().filter(|_| !is_raw) {
+    for section in request::background(&waiting.approval).iter().filter(|_| !is_raw) {
         rows.extend(fitted(section, rows.len().next_multiple_of(room) - rows.len()));
     }
     rows.chunks(room).map(|page| page.join("\n")).collect()

@@ -1,4 +1,4 @@
-//! A request that waits for a person. The fields of [`Packet`] are the bundle's format: add, never change.
+//! A request that waits for a person. The fields of [`ApprovalRequest`] are the bundle's format: add, never change.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::{Content, Headers, Intent};
 
 /// What the bundle holds of a request that waits for a person.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Packet {
+pub struct ApprovalRequest {
     pub id: String,
     pub host: String,
     /// The method.
@@ -56,7 +56,7 @@ pub struct Outgoing {
 /// All that a person is shown before they answer.
 #[derive(Clone, Debug)]
 pub struct Waiting {
-    pub packet: Packet,
+    pub approval: ApprovalRequest,
     pub client: Client,
     pub request: Outgoing,
 }

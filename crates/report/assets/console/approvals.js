@@ -1,23 +1,23 @@
-// The packets that wait. An answered one keeps its place, and says what becomes of it.
-const packets = new Map();
+// The approval requests that wait. An answered one keeps its place, and says what becomes of it.
+const approvals = new Map();
 const TONES = { succeeded: "good", failed: "bad", rejected: "bad" };
 
-class PacketCard {
+class ApprovalCard {
   constructor(run, id, { host, text, background }) {
-    [this.run, this.id, this.path] = [run, id, `runs/${run}/packets/${id}`];
+    [this.run, this.id, this.path] = [run, id, `runs/${run}/approvals/${id}`];
     [this.note, this.state, this.remark] = [noteField(), stateLine(), stateLine()];
     this.choices = [button("primary", "Approve", () => this.answer("approve")), button("danger", "Reject", () => this.answer("reject"))];
     const command = `proofrange approvals ${id} --raw`;
     const [toggle, raw] = rawBytes(this.path, command);
     this.card = make(
-      "article", "card packet caution",
+      "article", "card approval caution",
       make("p", "subject", `${host} in ${run}`),
       ...request(text, command),
       sections("request background", background),
       make("div", "controls", ...this.choices, toggle, this.note, this.remark, this.state),
       raw,
     );
-    byId("packets").append(this.card);
+    byId("approvals").append(this.card);
   }
 
   set isOpen(isOpen) {
@@ -33,7 +33,7 @@ class PacketCard {
     say(this.remark, "quiet", "");
     say(this.state, "quiet", "Answering…");
     try {
-      const { fate, remark, is_queued } = await call(`packets/${this.id}/${verb}`, { note: this.note.value });
+      const { fate, remark, is_queued } = await call(`approvals/${this.id}/${verb}`, { note: this.note.value });
       this.isQueued = is_queued;
       say(this.remark, "caution", remark ?? "");
       this.show(fate);
@@ -66,28 +66,28 @@ class PacketCard {
 }
 
 // Gives how many wait.
-async function showPackets(runs) {
+async function showApprovals(runs) {
   const listed = new Map();
   for (const run of runs) {
-    for (const packet of run.packets ?? []) {
-      listed.set(packet.id, packet);
-      if (packets.has(packet.id)) continue;
+    for (const approval of run.approvals ?? []) {
+      listed.set(approval.id, approval);
+      if (approvals.has(approval.id)) continue;
       // It may have been answered since it was listed. If it has not, the next look tries again.
-      const shown = await call(`runs/${run.id}/packets/${packet.id}`).catch(() => null);
-      if (shown) packets.set(packet.id, new PacketCard(run.id, packet.id, shown));
+      const shown = await call(`runs/${run.id}/approvals/${approval.id}`).catch(() => null);
+      if (shown) approvals.set(approval.id, new ApprovalCard(run.id, approval.id, shown));
     }
   }
-  const isSilent = (id) => runs.some((run) => run.id === id && !run.packets);
-  await Promise.allSettled([...packets].map(([id, packet]) => packet.follow(listed.get(id), isSilent(packet.run))));
-  byId("no-packets").toggleAttribute("hidden", packets.size > 0);
-  byId("tidy").disabled = !byId("packets").querySelector("[data-settled]");
+  const isSilent = (id) => runs.some((run) => run.id === id && !run.approvals);
+  await Promise.allSettled([...approvals].map(([id, approval]) => approval.follow(listed.get(id), isSilent(approval.run))));
+  byId("no-approvals").toggleAttribute("hidden", approvals.size > 0);
+  byId("tidy").disabled = !byId("approvals").querySelector("[data-settled]");
   return listed.size;
 }
 
 onPress(byId("tidy"), () => {
-  for (const [id, { card }] of packets) {
+  for (const [id, { card }] of approvals) {
     if (!card.dataset.settled) continue;
     card.remove();
-    packets.delete(id);
+    approvals.delete(id);
   }
 });

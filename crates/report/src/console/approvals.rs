@@ -1,9 +1,9 @@
-//! What the console's page asks about packets.
+//! What the console's page asks about approval requests.
 
 use std::time::Duration;
 
 use control::{Asked, Fate, Home, Live, Order, Reception};
-use evidence::{Client, Outgoing, Packet};
+use evidence::{ApprovalRequest, Client, Outgoing};
 use serde_json::{Value, json};
 
 use crate::request;
@@ -14,15 +14,15 @@ const MAX_RAW: usize = 4 << 20;
 const NOT_PENDING: &str = "it is no longer pending";
 
 /// `None` if the run does not respond.
-fn pending(run: &Live) -> Option<Vec<(Packet, Client)>> {
+fn pending(run: &Live) -> Option<Vec<(ApprovalRequest, Client)>> {
     run.order(Order::Pending).map(Option::unwrap_or_default).ok()
 }
 
-/// Only what changes while a packet waits, since the page asks twice a second.
+/// Only what changes while an approval request waits, since the page asks twice a second.
 pub(super) fn listed(run: &Live) -> Option<Value> {
-    let describe = |(packet, client): (Packet, Client)| {
-        let time = request::time_to_answer(&packet, client, jiff::Timestamp::now()).join(" ");
-        json!({ "id": packet.id, "client_waits": client.waits, "time": time })
+    let describe = |(approval, client): (ApprovalRequest, Client)| {
+        let time = request::time_to_answer(&approval, client, jiff::Timestamp::now()).join(" ");
+        json!({ "id": approval.id, "client_waits": client.waits, "time": time })
     };
     Some(pending(run)?.into_iter().map(describe).collect())
 }
@@ -37,10 +37,10 @@ pub(super) fn outgoing(home: &Home, run: &str, id: &str) -> Result<Outgoing, Str
 }
 
 pub(super) fn card(home: &Home, run: &str, id: &str) -> Result<Value, String> {
-    let mut packets = live(home, run).and_then(|run| pending(&run)).into_iter().flatten();
-    let (packet, _) = packets.find(|(packet, _)| packet.id == id).ok_or(NOT_PENDING)?;
+    let mut approvals = live(home, run).and_then(|run| pending(&run)).into_iter().flatten();
+    let (approval, _) = approvals.find(|(approval, _)| approval.id == id).ok_or(NOT_PENDING)?;
     let text = request::text(&outgoing(home, run, id)?);
-    Ok(json!({ "host": packet.host, "text": text, "background": request::background(&packet) }))
+    Ok(json!({ "host": approval.host, "text": text, "background": request::background(&approval) }))
 }
 
 pub(super) fn raw(request: &Outgoing) -> Value {
@@ -51,7 +51,7 @@ pub(super) fn raw(request: &Outgoing) -> Value {
 }
 
 pub(super) fn described(fate: Option<Fate>) -> Result<Value, String> {
-    Ok(json!(fate.ok_or("its run has no such packet")?))
+    Ok(json!(fate.ok_or("its run has no such approval request")?))
 }
 
 pub(super) fn answer(
@@ -61,7 +61,7 @@ pub(super) fn answer(
     by: String,
     note: Option<String>,
 ) -> Result<Value, String> {
-    let mut asked = Asked::find(home, id).ok_or("no run has that packet")?;
+    let mut asked = Asked::find(home, id).ok_or("no run has that approval request")?;
     let reception =
         asked.answer(approves, by, note).map_err(|error| format!("its run broke off the talk: {error}"))?;
     let is_to_be_sent = reception == Reception::Taken { client_waits: true };

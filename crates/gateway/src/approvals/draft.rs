@@ -1,6 +1,6 @@
 //! What the bundle holds of a request that waits.
 
-use evidence::{Event, Intent, Packet};
+use evidence::{ApprovalRequest, Event, Intent};
 use policy::{Decision, Fields, Request};
 use serde_json::{Map, Value};
 
@@ -33,7 +33,7 @@ pub(crate) fn parameters(fields: &Fields) -> (Map<String, Value>, bool) {
 }
 
 /// `intent` has the request's parameters.
-pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: Intent) -> Packet {
+pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: Intent) -> ApprovalRequest {
     let about = decision.about();
     let effects = outgoing::effects(&intent, request.url.query(), request.method_overrides.clone());
     let others = [
@@ -47,7 +47,7 @@ pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: 
         .iter()
         .filter(|(_, all)| !all.is_empty())
         .map(|(field, all)| format!("`{field}` comes from: {}", all.join(", ")));
-    Packet {
+    ApprovalRequest {
         id: String::new(),
         host: host.to_owned(),
         action: request.method.clone(),
