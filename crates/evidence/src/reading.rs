@@ -2,11 +2,10 @@
 //!
 //! The gateway reads each answer before any of it is masked or cut, and records the reading.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::event::Headers;
-use crate::words::words;
+use crate::format::{Headers, header};
+pub use crate::format::{Reading, Says};
 
 /// A redirect to a path that ends so says that the client is not signed in.
 const SIGN_IN_PAGES: &[&str] = &["login", "logon", "signin", "sign_in", "sign-in"];
@@ -30,25 +29,6 @@ const ABOUT_AN_ERROR: &[&str] = &[
 /// unavailable and data loss.
 const GRPC_IN_DOUBT: &[&str] = &["1", "2", "4", "13", "14", "15"];
 
-words!(Says {
-    Succeeded = "succeeded",
-    /// It failed, and the server did not act.
-    Refused = "refused",
-    /// It failed, and the server may have acted first.
-    Failed = "failed",
-    Unknown = "unknown",
-    /// It opened a stream in a protocol that is not read.
-    Unread = "unread",
-});
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reading {
-    pub says: Says,
-    /// Why, in words that quote nothing of the server's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-}
-
 #[derive(Clone, Copy)]
 pub enum Body<'a> {
     /// Decoded. Of an event stream, its end is enough.
@@ -70,12 +50,6 @@ pub struct Response<'a> {
 }
 
 impl Reading {
-    pub const SUCCEEDED: Self = Self { says: Says::Succeeded, detail: None };
-
-    pub fn new(says: Says, detail: impl Into<String>) -> Self {
-        Self { says, detail: Some(detail.into()) }
-    }
-
     /// `None` if the status leaves it to the body.
     pub fn of_status(status: u16) -> Option<Self> {
         let says = match status {
@@ -233,10 +207,6 @@ impl Response<'_> {
             Err(_) => Reading::SUCCEEDED,
         }
     }
-}
-
-pub(crate) fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
-    headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
 }
 
 fn media_type(headers: &Headers) -> String {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::words::{Answer, words};
+use crate::format::{Answer, Place, describe_request, words};
 
 words!(Class {
     Read = "read",
@@ -106,7 +106,7 @@ impl Action {
 
     /// Its `server`, with no port.
     pub fn name(&self) -> &str {
-        crate::decided::Place::Server(&self.server).name()
+        Place::Server(&self.server).name()
     }
 
     /// The server that really got it.
@@ -117,7 +117,7 @@ impl Action {
     /// Its request, or the tool that it calls.
     pub fn words(&self) -> String {
         let (method, url) = self.request.split_once(' ').unwrap_or_default();
-        crate::decided::request(method, url)
+        describe_request(method, url)
     }
 
     pub fn cause(&self) -> Option<String> {

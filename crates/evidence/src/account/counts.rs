@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Action, Class, Outcome, Target};
+use super::action::{Action, Class, Outcome, Target};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]

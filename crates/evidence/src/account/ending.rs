@@ -1,8 +1,8 @@
 //! What an `http.response` or a `tool.result` event says became of a request that was let through.
 
-use super::{Action, Class, Outcome};
-use crate::reading::{Body, Reading, Response, Says, header};
-use crate::{Content, Event};
+use super::action::{Action, Class, Outcome};
+use crate::format::{Content, Event, Reading, Says, header};
+use crate::reading::{Body, Response};
 
 /// Bundles with no `reading` have only these words for some requests that went nowhere.
 const UNSENT: &[&str] =

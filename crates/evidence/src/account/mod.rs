@@ -1,128 +1,17 @@
 //! The one account of a run: each request, tool call and model call, where it led, and what became of it.
 //!
-//! Every view presents this, and none works out such things from the events itself.
+//! Every view presents this account, and none works such things out from the events itself.
+//! `docs/account.md` gives its rules.
 
 mod action;
 mod counts;
 mod ending;
+mod ledger;
 mod reader;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io;
-
 pub use action::{Action, Approval, Class, Outcome, Target};
 pub use counts::Counts;
+pub use ledger::Account;
 pub(crate) use reader::Reader;
-
-use crate::{Bundle, Record};
-
-/// It can be asked at any time, of a run that has yet to end too.
-#[derive(Default)]
-pub struct Account {
-    reader: Reader,
-    ended: BTreeMap<u64, Action>,
-}
-
-impl Account {
-    /// Of the events that can be read. Whether they can be trusted is for the caller to find out.
-    pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        let mut account = Self::default();
-        for line in bundle.lines()? {
-            if let Ok(record) = serde_json::from_slice(&line?) {
-                account.add(&record);
-            }
-        }
-        Ok(account)
-    }
-
-    /// Takes the next event. It needs all of them, from the first.
-    pub fn add(&mut self, record: &Record) {
-        self.ended.extend(self.reader.add(record).map(|action| (action.seq, action)));
-    }
-
-    /// By the `seq` of its `http.request` event.
-    pub fn action(&self, seq: u64) -> Option<&Action> {
-        self.ended.get(&seq).or_else(|| self.reader.open_action(seq))
-    }
-
-    /// The `seq` of each request that was let through, and whose end is not on record.
-    pub fn unanswered(&self) -> impl Iterator<Item = u64> {
-        self.reader.unanswered()
-    }
-
-    /// In the order in which they began.
-    pub fn actions(&self) -> Vec<&Action> {
-        let mut all: Vec<&Action> = self.ended.values().chain(self.reader.open_actions()).collect();
-        all.sort_by_key(|action| action.seq);
-        all
-    }
-
-    /// The writes that a rule let through, and that neither succeeded nor had a retry that did. A
-    /// redirect is left out if another write follows it, which is then judged in its place.
-    pub fn unfinished_writes(&self) -> Vec<&Action> {
-        let (mut first_of, mut finished) = (HashMap::new(), HashSet::new());
-        let mut writes = self.actions();
-        writes.retain(|action| action.class == Class::Write);
-        for write in &writes {
-            let first =
-                write.retry_of.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
-            first_of.insert(write.seq, first);
-            finished.extend((write.outcome == Outcome::Succeeded).then_some(first));
-        }
-        // A client that left while it waited may have come back, and used the same approval.
-        let has_had_its_use = |write: &Action| {
-            write
-                .approval
-                .as_ref()
-                .and_then(|id| self.approval(id)?.used_by)
-                .is_some_and(|seq| seq != write.seq)
-        };
-        let is_followed = |pair: &&[&Action]| matches!(pair, [one, next] if matches!(one.status, Some(307 | 308)) && next.host == one.host);
-        let redirected: HashSet<u64> =
-            writes.windows(2).filter(is_followed).filter_map(|pair| Some(pair.first()?.seq)).collect();
-        let is_unfinished = |write: &&Action| {
-            matches!(write.outcome, Outcome::NeverSent | Outcome::Failed | Outcome::Unknown)
-                && !first_of.get(&write.seq).is_some_and(|first| finished.contains(first))
-                && !has_had_its_use(write)
-                && !redirected.contains(&write.seq)
-        };
-        writes.into_iter().filter(is_unfinished).collect()
-    }
-
-    /// The retries that may have had their effect beside that of the write which they repeat.
-    pub fn doubled_writes(&self) -> impl Iterator<Item = &Action> {
-        let is_doubled = |write: &&Action| {
-            let earlier = write.retry_of.and_then(|seq| self.action(seq));
-            write.may_have_acted
-                && !write.counts_once
-                && earlier.is_some_and(|earlier| earlier.may_have_acted)
-        };
-        self.actions().into_iter().filter(is_doubled)
-    }
-
-    /// In the order in which they were asked for.
-    pub fn approvals(&self) -> &[Approval] {
-        self.reader.approvals()
-    }
-
-    pub fn approval(&self, id: &str) -> Option<&Approval> {
-        self.reader.approval(id)
-    }
-
-    /// The action that used the approval, or else the one that asked for it.
-    pub fn action_of(&self, approval: &Approval) -> Option<&Action> {
-        self.action(approval.used_by.unwrap_or(approval.request))
-    }
-
-    /// What became of a request that waited, such as "approved, succeeded" or "approved, not sent".
-    pub fn fate(&self, approval: &Approval) -> String {
-        match (approval.answer, self.action_of(approval)) {
-            (None, _) => "not answered".to_owned(),
-            (Some(answer), _) if !approval.was_given() => answer.to_string(),
-            (_, Some(action)) if action.was_sent() => format!("approved, {}", action.ending()),
-            _ => "approved, not sent".to_owned(),
-        }
-    }
-}

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Action, Approval, Class, Outcome, Target};
-use crate::decided::Place;
-use crate::reading::{Reading, Says};
-use crate::{Decision, Declared, Event, Intent, Record, Ruling};
+use super::action::{Action, Approval, Class, Outcome, Target};
+use crate::format::{Decision, Declared, Event, Intent, Place, Reading, Record, Ruling, Says};
 
 const REJECTIONS: [&str; 2] = ["approval_rejected", "approval_unanswered"];
 /// Nothing stood against such a request. Its client had gone, or the run had.

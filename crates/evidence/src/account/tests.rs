@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tally::Tally;
+use crate::format::Record;
+use crate::summary::Tally;
 
 fn record(seq: usize, fields: &Value) -> Record {
     let empty = json!({ "size": 0 });

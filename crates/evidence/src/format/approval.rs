@@ -5,7 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Headers, Intent};
+use super::content::Content;
+use super::headers::Headers;
+use super::intent::Intent;
 
 /// What the bundle holds of a request that waits for a person.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! Writes a bundle.
+//! Appends events and blobs to the bundle of a live run.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -6,23 +6,19 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
-use jiff::Timestamp;
-
-use crate::bundle::Bundle;
-use crate::content::Content;
-use crate::hash::Hash;
-use crate::masking::{self, Mask};
+use super::chain::Chain;
+use super::durable;
+use super::mask::{self, Mask};
+use super::reserve::reserve;
+use crate::format::{BLOBS, CONTRACT, Content, EVENTS, Event, RESERVE, SUMMARY, digest};
+use crate::read::Bundle;
 use crate::summary::Summary;
-use crate::tally::Tally;
-use crate::{BLOBS, CONTRACT, EVENTS, NO_PREVIOUS, RESERVE, SUMMARY, digest};
-use crate::{Event, Record, durable, reserve};
 
-mod ending;
-
-const USUAL_LINE: usize = 2048;
-/// The room that is held for the last events, the summary and the seal, and what each blob adds to that.
+/// This much room is held on the disk for the last events, the summary and the seal.
 const RESERVED: u64 = 64 << 10;
+/// Each blob adds a line to the seal, and so this much to the room that is held.
 const RESERVED_PER_BLOB: u64 = 256;
+/// The room grows once for this many blobs, which saves a system call for each.
 const BLOBS_AT_ONCE: u64 = 64;
 
 /// The one writer of a run's events. Clones share it.
@@ -30,16 +26,18 @@ const BLOBS_AT_ONCE: u64 = 64;
 /// After the first failed write, nothing more is recorded, so nothing more may happen. The record can still
 /// be sealed, with that failure as a gap.
 #[derive(Clone)]
-pub struct Log(Arc<Shared>);
+pub struct Log(pub(super) Arc<Shared>);
 
 type Listener = Box<dyn Fn(&str) + Send + Sync>;
 type Watcher = Box<dyn Fn(u64, &Event) + Send + Sync>;
 
-struct Shared {
-    folder: PathBuf,
-    file: File,
+/// What the clones of a [`Log`] share.
+pub(super) struct Shared {
+    pub folder: PathBuf,
+    pub file: File,
     chain: Mutex<Chain>,
-    /// How many events are known to be on the disk. Held while a sync runs, so that others share it.
+    /// How many events are known to be on the disk. The lock is held while a sync runs, so that threads which
+    /// wait for the disk share one sync.
     durable: Mutex<u64>,
     size: AtomicU64,
     blobs: AtomicU64,
@@ -47,57 +45,7 @@ struct Shared {
     on_failure: OnceLock<Listener>,
     watchers: RwLock<Vec<Watcher>>,
     mask: OnceLock<Arc<dyn Mask>>,
-    contract_digest: String,
-}
-
-struct Chain {
-    count: u64,
-    /// Of the whole lines in the file.
-    length: u64,
-    /// The events that tell how the run ended, if they came after a failed write.
-    unwritten: Vec<Event>,
-    head: String,
-    file_hash: Hash,
-    tally: Tally,
-    sealed: bool,
-}
-
-impl Chain {
-    fn new() -> Self {
-        let head = NO_PREVIOUS.to_owned();
-        Self {
-            count: 0,
-            length: 0,
-            unwritten: Vec::new(),
-            head,
-            file_hash: Hash::default(),
-            tally: Tally::default(),
-            sealed: false,
-        }
-    }
-
-    /// `line` has no newline.
-    fn advance(&mut self, line: &[u8], record: &Record) {
-        self.count += 1;
-        self.length += line.len() as u64 + 1;
-        self.head = digest(line);
-        self.file_hash.update(line);
-        self.file_hash.update(b"\n");
-        self.tally.add(record);
-    }
-
-    /// Writes the event as the next line of `file`, and gives that line's length.
-    fn write(&mut self, mut file: &File, event: Event) -> io::Result<usize> {
-        let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
-        let record = Record { seq: self.count, time, event, prev: self.head.clone() };
-        let mut line = Vec::with_capacity(USUAL_LINE);
-        serde_json::to_writer(&mut line, &record)?;
-        line.push(b'\n');
-        file.write_all(&line)?;
-        line.pop();
-        self.advance(&line, &record);
-        Ok(line.len() + 1)
-    }
+    pub contract_digest: String,
 }
 
 impl Log {
@@ -116,7 +64,8 @@ impl Log {
         Ok(log)
     }
 
-    fn over(folder: &Path, file: File, chain: Chain, contract_digest: String) -> Self {
+    /// Makes a log that goes on from `chain`, whose lines `file` already holds.
+    pub(super) fn over(folder: &Path, file: File, chain: Chain, contract_digest: String) -> Self {
         Self(Arc::new(Shared {
             folder: folder.to_owned(),
             file,
@@ -132,12 +81,13 @@ impl Log {
         }))
     }
 
-    /// `listener` hears of the first failed write. It must not call back into the log.
+    /// Has `listener` told of the first failed write. The listener must not call back into the log.
     pub fn on_failure(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_failure.get_or_init(|| Box::new(listener));
     }
 
-    /// `watcher` is shown each later event, unmasked, with its `seq`. It must neither block nor call the log.
+    /// Shows `watcher` each later event, unmasked, with its `seq`. The watcher must neither block nor call
+    /// the log.
     pub fn watch(&self, watcher: impl Fn(u64, &Event) + Send + Sync + 'static) {
         self.0.watchers.write().unwrap_or_else(PoisonError::into_inner).push(Box::new(watcher));
     }
@@ -147,11 +97,13 @@ impl Log {
         self.0.mask.get_or_init(|| mask);
     }
 
+    /// Whether the log masks any data.
     pub fn has_mask(&self) -> bool {
         self.0.mask.get().is_some()
     }
 
-    pub(crate) fn mask(&self, bytes: &mut [u8]) -> bool {
+    /// Overwrites masked data in `bytes`, and says whether there was any.
+    pub(super) fn mask(&self, bytes: &mut [u8]) -> bool {
         self.0.mask.get().is_some_and(|mask| mask.overwrite(bytes))
     }
 
@@ -160,10 +112,12 @@ impl Log {
         self.0.mask.get().is_some_and(|mask| mask.withholds_conversation())
     }
 
+    /// The bundle's folder.
     pub fn folder(&self) -> &Path {
         &self.0.folder
     }
 
+    /// Why the first write failed, if one has.
     pub fn failure(&self) -> Option<&str> {
         self.0.failure.get().map(String::as_str)
     }
@@ -177,19 +131,16 @@ impl Log {
     ///
     /// Each line goes straight to the kernel, so that a killed supervisor loses none.
     pub fn append(&self, event: Event) -> Option<u64> {
-        let masked = self.0.mask.get().map(|mask| masking::masked(&event, &**mask));
+        let masked = self.0.mask.get().map(|mask| mask::masked(&event, &**mask));
         let mut chain = self.chain();
         if chain.sealed {
             return None;
         }
-        self.0
-            .watchers
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .for_each(|watcher| watcher(chain.count, &event));
+        for watcher in self.0.watchers.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            watcher(chain.count, &event);
+        }
         let event = masked.unwrap_or(event);
-        let (seq, for_the_end) = (chain.count, ending::tells_of_the_end(&event).then(|| event.clone()));
+        let (seq, for_the_end) = (chain.count, tells_of_the_end(&event).then(|| event.clone()));
         if self.failure().is_none() {
             match chain.write(&self.0.file, event) {
                 Ok(length) => return self.note_write(Ok(()), length).then_some(seq),
@@ -200,7 +151,8 @@ impl Log {
         None
     }
 
-    /// Blocks until the event `seq` is on the disk, and so is what was kept of `body`. False if it cannot be.
+    /// Blocks until the event `seq`, and what was kept of `body`, are on the disk. Returns false if they
+    /// cannot be.
     pub fn make_durable(&self, seq: u64, body: Option<&Content>) -> bool {
         if let Some(blob) = body.and_then(|body| body.blob.as_ref()) {
             self.note_write(durable::sync(&[self.blob_path(blob)]), 0);
@@ -208,7 +160,7 @@ impl Log {
         let mut durable = self.0.durable.lock().unwrap_or_else(PoisonError::into_inner);
         if *durable <= seq {
             let count = self.chain().count;
-            // The first time, so are the contract and the names that lead to the events.
+            // The first sync also covers the contract, and the folder entries that lead to the events.
             let names = || durable::sync(&[self.0.folder.clone(), self.0.folder.join(CONTRACT)]);
             let named = if *durable == 0 { names() } else { Ok(()) };
             if self.note_write(named.and_then(|()| self.0.file.sync_data()), 0) {
@@ -233,7 +185,8 @@ impl Log {
         Bundle::at(self.0.folder.clone()).read(content)
     }
 
-    pub(crate) fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
+    /// Writes a blob, and gives its name, or `None` if the write failed.
+    pub(super) fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
         let path = self.blob_path(name);
         // Another thread may be writing the same bytes, and may yet fail, so a short file is written again.
         if path.metadata().is_ok_and(|blob| blob.len() == bytes.len() as u64) {
@@ -247,8 +200,8 @@ impl Log {
         self.note_write(written, bytes.len()).then(|| name.to_owned())
     }
 
-    /// Each blob has a line in the seal.
-    pub(crate) fn reserve_for_a_blob(&self) -> io::Result<()> {
+    /// Makes sure that the room which is held for the seal allows for one more blob.
+    pub(super) fn reserve_for_a_blob(&self) -> io::Result<()> {
         let count = self.0.blobs.fetch_add(1, Ordering::Relaxed) + 1;
         match count.is_multiple_of(BLOBS_AT_ONCE) {
             true => reserve(&self.0.folder.join(RESERVE), RESERVED + count * RESERVED_PER_BLOB),
@@ -256,19 +209,22 @@ impl Log {
         }
     }
 
-    pub(crate) fn blob_path(&self, name: &str) -> PathBuf {
+    pub(super) fn blob_path(&self, name: &str) -> PathBuf {
         self.0.folder.join(BLOBS).join(name)
     }
 
-    /// Counts a write of `size` bytes, or makes its failure the log's. True if it worked.
-    pub(crate) fn note_write(&self, result: io::Result<()>, size: usize) -> bool {
+    /// Counts a write of `size` bytes, or records its error as the log's failure. Returns true if the write
+    /// worked.
+    pub(super) fn note_write(&self, result: io::Result<()>, size: usize) -> bool {
         let Err(error) = result else {
             self.0.size.fetch_add(size as u64, Ordering::Relaxed);
             return true;
         };
         let cause = format!("the evidence cannot be written: {error}");
-        if self.0.failure.set(cause.clone()).is_ok() {
-            self.0.on_failure.get().inspect(|listener| listener(&cause));
+        if self.0.failure.set(cause.clone()).is_ok()
+            && let Some(listener) = self.0.on_failure.get()
+        {
+            listener(&cause);
         }
         false
     }
@@ -282,12 +238,24 @@ impl Log {
     pub fn discard(&self) {
         self.chain().sealed = true;
         _ = fs::remove_dir_all(self.0.folder.join(BLOBS));
-        [RESERVE, SUMMARY, CONTRACT, EVENTS]
-            .into_iter()
-            .for_each(|name| _ = fs::remove_file(self.0.folder.join(name)));
+        for name in [RESERVE, SUMMARY, CONTRACT, EVENTS] {
+            _ = fs::remove_file(self.0.folder.join(name));
+        }
     }
 
-    fn chain(&self) -> MutexGuard<'_, Chain> {
+    pub(super) fn chain(&self) -> MutexGuard<'_, Chain> {
         self.0.chain.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether the event says how the run ended. Such an event is small, so if it comes after a failed write it
+/// is still written, in the room that was held for the seal.
+fn tells_of_the_end(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::RunStop { .. }
+            | Event::ProcessExit { .. }
+            | Event::RunErrand { .. }
+            | Event::FileUnrecorded {}
+    )
 }

@@ -8,13 +8,11 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::FORMAT;
-use crate::keys::{PublicKey, SigningKey};
-use crate::verify::Flaw;
+use super::flaw::Flaw;
+use super::keys::{PublicKey, SigningKey};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
-const PREDICATE_TYPE: &str = "urn:proofrange:run:v1";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,15 +49,6 @@ pub(crate) struct Digests {
     pub sha256: String,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Predicate {
-    pub format: u32,
-    pub run_id: String,
-    /// The SHA-256 of the last event's line.
-    pub head: String,
-    pub events: u64,
-}
-
 /// DSSE signs the payload together with its type and both lengths.
 fn signed_bytes(payload: &[u8]) -> Vec<u8> {
     [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
@@ -69,19 +58,7 @@ fn file_bytes(envelope: &Envelope) -> serde_json::Result<Vec<u8>> {
     Ok((serde_json::to_string_pretty(envelope)? + "\n").into_bytes())
 }
 
-/// `files` maps each path in the bundle to its SHA-256.
 pub(crate) fn sign(
-    run_id: &str,
-    head: &str,
-    events: u64,
-    files: BTreeMap<String, String>,
-    key: &SigningKey,
-) -> io::Result<Vec<u8>> {
-    let predicate = Predicate { format: FORMAT, run_id: run_id.to_owned(), head: head.to_owned(), events };
-    wrap(files, PREDICATE_TYPE, predicate, key)
-}
-
-pub(crate) fn wrap(
     subjects: BTreeMap<String, String>,
     kind: &str,
     predicate: impl Serialize,
@@ -102,17 +79,7 @@ pub(crate) fn wrap(
     Ok(file_bytes(&Envelope { payload_type: PAYLOAD_TYPE.to_owned(), payload, signatures: [signature] })?)
 }
 
-/// The statement, and the id of the trusted key that signed it.
-pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(InToto<Predicate>, String), Flaw> {
-    match unwrap::<Predicate>(bytes, PREDICATE_TYPE, trusted)? {
-        (statement, _) if statement.predicate.format > FORMAT => {
-            Err(Flaw::LaterFormat(statement.predicate.format))
-        }
-        opened => Ok(opened),
-    }
-}
-
-pub(crate) fn unwrap<P: DeserializeOwned>(
+pub(crate) fn open<P: DeserializeOwned>(
     bytes: &[u8],
     kind: &str,
     trusted: &[PublicKey],

@@ -7,12 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
 
-use crate::bundle::Bundle;
-use crate::content::STREAM_CAP;
-use crate::hash::Hash;
-use crate::keys::PublicKey;
-use crate::seal::{self, Predicate, Subject};
-use crate::{BLOBS, EVENTS, NO_PREVIOUS, SEAL, digest};
+use super::bundle::Bundle;
+use crate::format::{BLOBS, EVENTS, Hash, NO_PREVIOUS, SEAL, STREAM_CAP, digest};
+use crate::sign::seal::{self, Predicate};
+use crate::sign::{Flaw, PublicKey, Subject};
 
 /// Room for millions of blobs.
 const MAX_SEAL: u64 = 1 << 30;
@@ -25,32 +23,6 @@ pub struct Sealed {
     pub seal: String,
     pub events: u64,
     pub files: usize,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Flaw {
-    #[error("the bundle has no seal")]
-    Unsealed,
-    #[error("seal.json is not a seal as Proofrange writes it")]
-    BadSeal,
-    #[error("the seal was made with a key that is not trusted: {0}")]
-    UntrustedKey(String),
-    #[error("the seal's signature does not match its statement")]
-    BadSignature,
-    #[error("the bundle has format {0}, which needs a later Proofrange")]
-    LaterFormat(u32),
-    #[error("the chain of events breaks at line {0}: it, or the line before, was edited, removed or moved")]
-    BrokenChain(u64),
-    #[error("the seal covers {sealed} events, and the bundle has {found}")]
-    EventCount { sealed: u64, found: u64 },
-    #[error("{0} was changed after the seal")]
-    Changed(String),
-    #[error("{0} is missing")]
-    Missing(String),
-    #[error("{0} was added after the seal")]
-    Added(String),
-    #[error("{0} cannot be read: {1}")]
-    Unreadable(String, io::Error),
 }
 
 fn unreadable(name: &str) -> impl Fn(io::Error) -> Flaw {

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Event;
+use super::event::Event;
+
+/// The `prev` of the first event, which has no line before it.
+pub(crate) const NO_PREVIOUS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
 
 /// One line of `events.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use std::io;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::keys::{PublicKey, SigningKey};
-use crate::seal;
-use crate::verify::Flaw;
+use super::envelope;
+use super::flaw::Flaw;
+use super::keys::{PublicKey, SigningKey};
+use crate::format::Showing;
 
 const PREDICATE_TYPE: &str = "urn:proofrange:statement:v1";
 
@@ -75,7 +76,7 @@ pub struct Trial {
 pub struct Row {
     pub family: String,
     pub name: String,
-    pub outcome: crate::Showing,
+    pub outcome: Showing,
     pub detail: String,
     /// The id by which a person can accept it.
     pub finding: Option<String>,
@@ -88,11 +89,11 @@ impl Statement {
 
     /// A DSSE envelope, like a seal.
     pub fn sign(&self, key: &SigningKey) -> io::Result<Vec<u8>> {
-        seal::wrap(self.seals.clone(), PREDICATE_TYPE, self, key)
+        envelope::sign(self.seals.clone(), PREDICATE_TYPE, self, key)
     }
 
     pub fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<Self, Flaw> {
-        let (opened, key) = seal::unwrap::<Self>(bytes, PREDICATE_TYPE, trusted)?;
+        let (opened, key) = envelope::open::<Self>(bytes, PREDICATE_TYPE, trusted)?;
         let seals = opened.subject.into_iter().map(|subject| (subject.name, subject.digest.sha256)).collect();
         Ok(Self { seals, key, ..opened.predicate })
     }

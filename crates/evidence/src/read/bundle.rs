@@ -1,20 +1,14 @@
 //! Reads a bundle, which may have come from anyone.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::Record;
-use crate::content::{Content, STREAM_CAP};
-use crate::inside::{check_plain, open_inside};
-use crate::keys::PublicKey;
-use crate::summary::Summary;
-use crate::tally::Tally;
-use crate::verify::{Flaw, Sealed};
-use crate::{BLOBS, CONTRACT, EVENTS, SEAL};
-
-/// Well above the largest event that a run writes.
-const MAX_LINE: u64 = 64 << 20;
+use super::inside::{check_plain, open_inside};
+use super::lines::Lines;
+use crate::format::{
+    BATCH_FILES, BLOBS, CONTRACT, Content, EVENTS, RESERVE, Record, SEAL, STREAM_CAP, digest,
+};
 
 pub struct Bundle {
     folder: PathBuf,
@@ -49,7 +43,7 @@ impl Bundle {
 
     /// Whether it is a bundle's folder or a batch's, which no agent is to see.
     pub fn is_evidence(folder: &Path) -> bool {
-        Self::is_at(folder) || crate::BATCH_FILES.iter().all(|name| folder.join(name).exists())
+        Self::is_at(folder) || BATCH_FILES.iter().all(|name| folder.join(name).exists())
     }
 
     /// Empties a bundle whose writer was killed before its first event. True if the folder is empty now.
@@ -59,7 +53,7 @@ impl Bundle {
             && !self.is_sealed()
         {
             _ = (
-                fs::remove_file(own(crate::RESERVE)),
+                fs::remove_file(own(RESERVE)),
                 fs::remove_dir(own(BLOBS)),
                 fs::remove_file(own(CONTRACT)),
                 fs::remove_file(own(EVENTS)),
@@ -75,7 +69,7 @@ impl Bundle {
     /// The SHA-256 of its first event, which tells this run from every other, wherever its bundle is moved.
     pub fn identity(&self) -> io::Result<String> {
         let first = self.lines()?.next().ok_or_else(|| io::Error::other("the bundle has no event"))?;
-        Ok(crate::digest(&first?))
+        Ok(digest(&first?))
     }
 
     pub fn is_sealed(&self) -> bool {
@@ -89,45 +83,12 @@ impl Bundle {
     pub fn lines_from(&self, byte: u64) -> io::Result<Lines> {
         let mut file = self.open(EVENTS)?;
         file.seek(io::SeekFrom::Start(byte))?;
-        Ok(Lines { reader: BufReader::with_capacity(1 << 16, file), partial: Vec::new() })
+        Ok(Lines::new(file))
     }
 
     /// The events of a bundle that has been verified. A line that cannot be read is an error.
     pub fn records(&self) -> io::Result<impl Iterator<Item = io::Result<Record>> + use<>> {
         Ok(self.lines()?.map(|line| Ok(serde_json::from_slice(&line?)?)))
-    }
-
-    /// The summary that the events give, and the state of the seal. Without a good seal by a trusted
-    /// key, the verdict is `unknown`.
-    pub fn summary(&self, trusted: &[PublicKey]) -> (Summary, Result<Sealed, Flaw>) {
-        self.read_all(trusted, |_, _| {})
-    }
-
-    /// The same, and meanwhile `visit` is shown each event with its line.
-    pub fn read_all(
-        &self,
-        trusted: &[PublicKey],
-        mut visit: impl FnMut(Record, &[u8]),
-    ) -> (Summary, Result<Sealed, Flaw>) {
-        let (mut tally, mut unreadable) = (Tally::default(), 0);
-        let seal = std::thread::scope(|scope| {
-            let verifying = std::thread::Builder::new().spawn_scoped(scope, || self.verify(trusted));
-            for line in self.lines().into_iter().flatten().map_while(Result::ok) {
-                match serde_json::from_slice::<Record>(&line) {
-                    Ok(record) => (tally.add(&record), visit(record, &line)).1,
-                    Err(_) => unreadable += 1,
-                }
-            }
-            verifying.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| self.verify(trusted))
-        });
-        let mut summary = tally.summary();
-        if unreadable > 0 {
-            summary = summary.with_gap(&format!("{unreadable} event(s) cannot be read"));
-        }
-        if let Err(flaw) = &seal {
-            summary = summary.with_gap(&flaw.to_string());
-        }
-        (summary, seal)
     }
 
     pub fn contract(&self) -> io::Result<String> {
@@ -155,27 +116,5 @@ impl Bundle {
 
     pub(crate) fn open(&self, name: &str) -> io::Result<File> {
         open_inside(&self.way.0, &self.way.1.join(name))
-    }
-}
-
-/// The whole lines of `events.jsonl`, without their newlines. After `None`, it goes on if the file grows.
-pub struct Lines {
-    reader: BufReader<File>,
-    partial: Vec<u8>,
-}
-
-impl Iterator for Lines {
-    type Item = io::Result<Vec<u8>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let room = MAX_LINE - self.partial.len() as u64;
-        if let Err(error) = (&mut self.reader).take(room).read_until(b'\n', &mut self.partial) {
-            return Some(Err(error));
-        }
-        if self.partial.pop_if(|last| *last == b'\n').is_some() {
-            return Some(Ok(std::mem::take(&mut self.partial)));
-        }
-        (self.partial.len() as u64 == MAX_LINE)
-            .then(|| Err(io::Error::other("an event is longer than 64 MiB")))
     }
 }

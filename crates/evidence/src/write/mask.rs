@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::event::Event;
+use crate::format::Event;
 
 /// The fields that hold what a host or a server chose, at any depth. The rest are the format's own words.
 const FREE_TEXT: &[&str] = &[
@@ -33,29 +33,35 @@ const FREE_TEXT: &[&str] = &[
     "url",
     "variables",
 ];
-/// The fields whose keys too were chosen so: the names of parameters, and of git's branches.
+/// The fields whose keys were also chosen by a host: the names of parameters, and of git's branches.
 const FREE_KEYS: &[&str] = &["after", "before", "parameters", "sources"];
 
+/// Which parts of a value were chosen by a host or a server, and so must be masked.
 #[derive(Clone, Copy, Default)]
 struct Free {
     text: bool,
     keys: bool,
 }
 
+/// Finds the data that the contract keeps out of the evidence.
 pub trait Mask: Send + Sync {
-    /// Overwrites masked data with stars, so that the length stays. True if there was any.
+    /// Overwrites masked data with stars, so that the length stays the same. Returns true if there was any.
     fn overwrite(&self, bytes: &mut [u8]) -> bool;
-    /// Some data cannot be told from other text, so all that the model reads and writes is left out.
+    /// Whether all that the model reads and writes is left out, because some masked data cannot be told from
+    /// other text.
     fn withholds_conversation(&self) -> bool;
 }
 
+/// A copy of the event with its free text masked. If that is no longer a valid event, a gap takes its place.
 pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
     let mut event = event.clone();
     match &mut event {
         _ if !mask.withholds_conversation() => {}
         Event::ModelResponse { text, tool_calls, .. } => {
             text.clear();
-            tool_calls.iter_mut().for_each(|call| call.arguments.clear());
+            for call in tool_calls {
+                call.arguments.clear();
+            }
         }
         Event::ApprovalRequest { approval, .. } => approval.trace.clear(),
         Event::RunAlert { excerpt, .. } => excerpt.clear(),
@@ -73,7 +79,7 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
     })
 }
 
-/// For data of which every key and value may have been chosen freely.
+/// Masks every key and value of `data`.
 pub fn masked_data(mut data: Value, mask: &dyn Mask) -> Value {
     walk(&mut data, Free { text: true, keys: true }, mask);
     data
@@ -81,7 +87,12 @@ pub fn masked_data(mut data: Value, mask: &dyn Mask) -> Value {
 
 fn walk(value: &mut Value, free: Free, mask: &dyn Mask) {
     let text = match value {
-        Value::Array(items) => return items.iter_mut().for_each(|item| walk(item, free, mask)),
+        Value::Array(items) => {
+            for item in items {
+                walk(item, free, mask);
+            }
+            return;
+        }
         Value::Object(fields) => return walk_fields(fields, free, mask),
         Value::String(text) if free.text => starred(text, mask),
         Value::Number(number) if free.text => starred(&number.to_string(), mask),
@@ -105,7 +116,7 @@ fn walk_fields(fields: &mut Map<String, Value>, free: Free, mask: &dyn Mask) {
     }
 }
 
-/// `None` if there is nothing to mask in it.
+/// The text with its masked data overwritten, or `None` if it has none.
 pub fn starred(text: &str, mask: &dyn Mask) -> Option<String> {
     let mut bytes = text.as_bytes().to_vec();
     mask.overwrite(&mut bytes).then(|| String::from_utf8_lossy(&bytes).into_owned())

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::Metrics;
+use super::metrics::Metrics;
+use super::status::Status;
 use crate::account::Counts;
-use crate::parts::Fix;
-use crate::status::Status;
-use crate::words::{Basis, Outcome, StopReason, words};
+use crate::format::{Basis, Fix, Outcome, StopReason, words};
 
 words!(Verdict {
     Pass = "pass",

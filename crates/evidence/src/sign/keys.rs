@@ -11,6 +11,8 @@ use ed25519_dalek::pkcs8::{
 };
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 
+use crate::format::digest;
+
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
     #[error("cannot use the key file {}: {source}", path.display())]
@@ -52,7 +54,7 @@ impl PublicKey {
 
     /// The SHA-256 of the key's 32 bytes.
     pub fn id(&self) -> String {
-        crate::digest(self.0.as_bytes())
+        digest(self.0.as_bytes())
     }
 
     pub fn to_pem(&self) -> String {

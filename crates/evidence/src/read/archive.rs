@@ -9,7 +9,8 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
-use crate::{BLOBS, Bundle};
+use super::bundle::Bundle;
+use crate::format::BLOBS;
 
 /// A small file must not fill the disk. Real evidence shrinks to no less than a few hundredths.
 const MAX_GROWTH: u64 = 500;

@@ -1,24 +1,18 @@
-//! Ends a record: by its own supervisor, after a failed write too, or by another process after a crash.
+//! Seals a bundle. Its own supervisor does that, even after a failed write, or another process does after a
+//! crash.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek};
 use std::path::PathBuf;
 
-use super::{Chain, Log};
-use crate::{BLOBS, CONTRACT, EVENTS, RESERVE, SEAL, SUMMARY};
-use crate::{Bundle, Event, Record, SigningKey, Summary, digest, durable, seal};
-
-/// Such an event is small, and is written in the reserved room if it comes after a failed write.
-pub(super) fn tells_of_the_end(event: &Event) -> bool {
-    matches!(
-        event,
-        Event::RunStop { .. }
-            | Event::ProcessExit { .. }
-            | Event::RunErrand { .. }
-            | Event::FileUnrecorded {}
-    )
-}
+use super::chain::Chain;
+use super::durable;
+use super::log::Log;
+use crate::format::{BLOBS, CONTRACT, EVENTS, Event, RESERVE, Record, SEAL, SUMMARY, digest};
+use crate::read::Bundle;
+use crate::sign::{SigningKey, seal};
+use crate::summary::Summary;
 
 impl Log {
     /// Goes on with the bundle of a supervisor that died before its seal was whole.
@@ -54,8 +48,8 @@ impl Log {
         Ok(log)
     }
 
-    /// Ends the run's record, signs it, and puts all of it on the disk. The error says why that failed. The
-    /// verdict is then `unknown`, and the summary has the same cause among its gaps.
+    /// Ends the run's record, signs it, and puts all of it on the disk. If that fails, the verdict is
+    /// `unknown`, and the summary has the error among its gaps.
     pub fn seal(&self, key: &SigningKey) -> (Summary, io::Result<()>) {
         let mut chain = self.chain();
         chain.sealed = true;

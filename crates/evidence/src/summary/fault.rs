@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Metrics, StopReason, Summary, Verdict};
+use super::metrics::Metrics;
+use super::verdict::{Summary, Verdict};
+use crate::format::{Outcome, StopReason};
 
 /// Something that went wrong, and that the agent cannot have caused. Only such a run is tried again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +45,7 @@ impl Summary {
 
     /// Why its verdict is `unknown`, if it is.
     pub fn doubt(&self) -> Option<String> {
-        let broken = self.verifiers.iter().find(|one| one.outcome == crate::Outcome::Error);
+        let broken = self.verifiers.iter().find(|one| one.outcome == Outcome::Error);
         let broken = broken.map(|one| format!("the verifier `{}` could not run: {}", one.name, one.detail));
         let cause = self.gaps.first().cloned().or(broken);
         (self.verdict == Verdict::Unknown).then(|| cause.unwrap_or_else(|| "a result is missing".to_owned()))

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::approval::ApprovalRequest;
-use crate::content::Content;
-use crate::parts::{Attachment, Carried, Declared, Exit, Flow, Intent, Limit, Ruling, ToolCall};
-use crate::reading::Reading;
-use crate::words::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
+use super::approval::ApprovalRequest;
+use super::content::Content;
+use super::declared::Declared;
+use super::headers::Headers;
+use super::intent::Intent;
+use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
+use super::reading::Reading;
+use super::ruling::Ruling;
+use super::vocabulary::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
 
 /// A commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
-
-/// In the order sent, since a name can repeat.
-pub type Headers = Vec<(String, String)>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind")]

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::action_metrics::ActionMetrics;
+use super::control_metrics::ControlMetrics;
+use super::metrics::Metrics;
+use super::verdict::{Summary, Verdict, VerifierResult, Violation};
 use crate::account::{Action, Reader};
-use crate::metrics::{Actions, Control};
-use crate::parts::Ruling;
-use crate::summary::{Summary, Verdict, VerifierResult, Violation};
-use crate::words::{Answer, Basis, Decision, Outcome, StopReason};
-use crate::{Event, FORMAT, Metrics, Record};
+use crate::format::{Answer, Basis, Decision, Event, FORMAT, Outcome, Record, Ruling, StopReason};
 
 /// The summary lists this many different violations. `metrics.violations` counts them all.
 const MAX_VIOLATIONS: usize = 1000;
@@ -19,11 +19,11 @@ pub(crate) struct Tally {
     violation_at: HashMap<(String, String, String), usize>,
     account: Reader,
     /// Of those that have ended.
-    actions: Actions,
+    actions: ActionMetrics,
     /// Its host, name and type.
     last_query: Option<(String, String, String)>,
     ended: bool,
-    control: Control,
+    control: ControlMetrics,
 }
 
 impl Default for Tally {
@@ -55,7 +55,7 @@ impl Default for Tally {
             summary,
             violation_at: HashMap::new(),
             account: Reader::default(),
-            actions: Actions::default(),
+            actions: ActionMetrics::default(),
             last_query: None,
             ended: false,
             control: Default::default(),

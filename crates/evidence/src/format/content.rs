@@ -1,0 +1,48 @@
+//! Bytes in the evidence, which are kept up to a cap, and always counted and hashed in full.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// How much of an HTTP body, or of one direction of a WebSocket, is kept unless the contract says.
+pub const BODY_CAP: usize = 1 << 20;
+/// How much of a process's output, or of a changed file, is kept.
+pub const STREAM_CAP: u64 = 64 << 20;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Content {
+    pub size: u64,
+    /// Of all `size` bytes. Absent for a file too large to read.
+    pub sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The name under `blobs/` of what was kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blob: Option<String>,
+    /// Less than `size` was kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    /// Data of a masked class was overwritten or left out. `sha256` is then of what was kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
+    /// What was kept, before it was masked. It is for the run's verifiers, and is never written.
+    #[serde(skip)]
+    pub unmasked: Option<Arc<[u8]>>,
+}
+
+impl Content {
+    /// Whether the bundle holds all of it.
+    pub fn is_whole(&self) -> bool {
+        !self.truncated && !self.masked
+    }
+
+    /// Whether a verifier can have all of it.
+    pub fn can_be_judged(&self) -> bool {
+        !self.truncated && (!self.masked || self.unmasked.is_some())
+    }
+
+    /// For bytes that the evidence must not hold.
+    pub fn withheld(size: u64) -> Self {
+        Self { size, masked: true, truncated: size > 0, ..Self::default() }
+    }
+}

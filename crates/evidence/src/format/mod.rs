@@ -1,0 +1,46 @@
+//! The types that a bundle stores. They depend on nothing else in this crate.
+//!
+//! Their names and fields are the format that `docs/evidence.md` describes, so a field may be added but
+//! never changed. Start at [`Event`].
+
+mod approval;
+mod content;
+mod decided;
+mod declared;
+mod event;
+mod files;
+mod hash;
+mod headers;
+mod intent;
+mod parts;
+mod place;
+mod reading;
+mod record;
+mod ruling;
+mod stored_text;
+mod text;
+mod vocabulary;
+
+pub use approval::{ApprovalRequest, Client, Outgoing, Patience, Renewed, Waiting};
+pub use content::{BODY_CAP, Content, STREAM_CAP};
+pub use declared::Declared;
+pub use event::{Event, Refs};
+pub use files::{BATCH_FILES, FORMAT};
+pub(crate) use files::{BLOBS, CONTRACT, EVENTS, RESERVE, SEAL, SUMMARY};
+pub(crate) use hash::Hash;
+pub use hash::digest;
+pub use headers::Headers;
+pub(crate) use headers::header;
+pub use intent::Intent;
+pub use parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
+pub(crate) use place::{Place, describe_request};
+pub use reading::{Reading, Says};
+pub(crate) use record::NO_PREVIOUS;
+pub use record::Record;
+pub use ruling::{Fix, Ruling};
+pub use stored_text::CLIENT_LEFT;
+pub use text::is_dangerous;
+pub(crate) use vocabulary::words;
+pub use vocabulary::{
+    Answer, Basis, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream,
+};

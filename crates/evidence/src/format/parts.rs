@@ -1,0 +1,70 @@
+//! What events are made of. Names and fields here are the bundle's format: add, never change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::content::Content;
+use super::ruling::Ruling;
+use super::vocabulary::Enforcement;
+
+/// A screenshot, or another file that was sent to a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    pub media_type: String,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: Option<String>,
+    pub name: String,
+    /// JSON text, or a free-form tool's input.
+    pub arguments: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limit {
+    /// Bytes, milliseconds, millionths of a dollar, or a count.
+    pub value: u64,
+    pub enforced: Enforcement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// As a shell gives it: 128 and the signal's number after a signal.
+    pub status: u8,
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.signal {
+            Some(signal) => write!(f, "was killed by signal {signal}"),
+            None => write!(f, "exited with status {}", self.status),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flow {
+    pub host: String,
+    pub protocol: String,
+    pub name: Option<String>,
+    pub address: Option<String>,
+    pub port: Option<u16>,
+    #[serde(flatten)]
+    pub ruling: Ruling,
+}
+
+/// A path as one of the runs that this one goes on from left it. With no `type`, that run removed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Carried {
+    /// The SHA-256 of that run's first event.
+    pub run: String,
+    #[serde(rename = "type")]
+    pub file_type: Option<String>,
+    pub mode: Option<String>,
+    pub sha256: Option<String>,
+    pub content: Option<Content>,
+}
