@@ -1,10 +1,9 @@
 //! What became of an approval request, as its run's events tell it.
 
-use std::collections::HashMap;
 use std::io;
 
-use evidence::account::{Account, Action, Approval, Outcome};
-use evidence::{Answer, Bundle, Event, Lines, Record};
+use evidence::account::{Account, Action, Approval, ApprovalFate, Outcome};
+use evidence::{Answer, Bundle, Lines, Record};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -30,24 +29,17 @@ impl Fate {
 pub struct Follower {
     lines: Lines,
     account: Account,
-    /// How each approval ended that no request used.
-    lapsed: HashMap<String, Answer>,
 }
 
 impl Follower {
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        Ok(Self { lines: bundle.lines()?, account: Account::default(), lapsed: HashMap::new() })
+        Ok(Self { lines: bundle.lines()?, account: Account::default() })
     }
 
     /// Of all the events so far.
     pub fn account(&mut self) -> &Account {
         while let Some(Ok(line)) = self.lines.next() {
             let Ok(record) = serde_json::from_slice::<Record>(&line) else { continue };
-            if let Event::ApprovalAnswer { id, answer, .. } = &record.event
-                && self.account.approval(id).is_some_and(Approval::was_given)
-            {
-                self.lapsed.insert(id.clone(), *answer);
-            }
             self.account.add(&record);
         }
         &self.account
@@ -57,13 +49,18 @@ impl Follower {
     pub fn fate(&mut self, id: &str, is_live: bool) -> Option<Fate> {
         let approval = &self.account().approval(id)?.clone();
         let unsent = |outcome, words: &str| (Some(outcome), true, words.to_owned());
-        let (outcome, is_final, words) = match approval.answer {
-            None if is_live => (None, false, "It waits for an answer.".to_owned()),
-            None => unsent(Outcome::NeverSent, "Not sent: its run ended before an answer."),
-            Some(Answer::Approved) => self.after_approval(approval, is_live),
-            Some(Answer::Rejected) => unsent(Outcome::Rejected, "Rejected, not sent."),
-            Some(Answer::Unanswered) => unsent(Outcome::Rejected, "Not sent: nobody answered in time."),
-            Some(_) => unsent(
+        let (outcome, is_final, words) = match self.account.fate(approval) {
+            ApprovalFate::NotAnswered if is_live => (None, false, "It waits for an answer.".to_owned()),
+            ApprovalFate::NotAnswered => {
+                unsent(Outcome::NeverSent, "Not sent: its run ended before an answer.")
+            }
+            ApprovalFate::Sent(action) => sent(action, is_live),
+            ApprovalFate::NotSent => self.why_not_sent(approval, is_live),
+            ApprovalFate::NotApproved(Answer::Rejected) => unsent(Outcome::Rejected, "Rejected, not sent."),
+            ApprovalFate::NotApproved(Answer::Unanswered) => {
+                unsent(Outcome::Rejected, "Not sent: nobody answered in time.")
+            }
+            ApprovalFate::NotApproved(_) => unsent(
                 Outcome::NeverSent,
                 "Not sent: its run ended, or was dropped to shadow, before an answer.",
             ),
@@ -72,15 +69,15 @@ impl Follower {
         Some(Fate { answer: approval.answer, by: approval.by.clone(), outcome, is_final, words: words + &by })
     }
 
-    fn after_approval(&self, approval: &Approval, is_live: bool) -> (Option<Outcome>, bool, String) {
+    fn why_not_sent(&self, approval: &Approval, is_live: bool) -> (Option<Outcome>, bool, String) {
         if let Some(action) = approval.used_by.and_then(|seq| self.account.action(seq)) {
-            return after_use(action, is_live);
+            return (Some(action.outcome), true, format!("Approved, not sent: {}.", cause(action)));
         }
         let mut own = self.account.actions();
         own.retain(|action| action.approval.as_ref() == Some(&approval.id));
         let stopped =
             own.iter().rfind(|action| matches!(action.outcome, Outcome::Blocked | Outcome::Proposed));
-        let (is_final, why) = match (self.lapsed.get(&approval.id), stopped) {
+        let (is_final, why) = match (approval.lapse, stopped) {
             (Some(Answer::Expired), _) => {
                 (true, "its client had left, and did not try again in time".to_owned())
             }
@@ -102,15 +99,19 @@ impl Follower {
     }
 }
 
-fn after_use(action: &Action, is_live: bool) -> (Option<Outcome>, bool, String) {
-    let detail = action.detail.as_deref().unwrap_or("no cause is on record");
+fn cause(action: &Action) -> &str {
+    action.detail.as_deref().unwrap_or("no cause is on record")
+}
+
+fn sent(action: &Action, is_live: bool) -> (Option<Outcome>, bool, String) {
     let words = match action.outcome {
         Outcome::Unknown if action.is_open && is_live => {
             return (None, false, "Approved, and on its way. It has no result yet.".to_owned());
         }
-        Outcome::Unknown => format!("Approved, and it may have been sent. Its result is unknown: {detail}."),
-        Outcome::Succeeded | Outcome::Failed => format!("Approved and sent. It {}.", action.ending()),
-        _ => format!("Approved, not sent: {detail}."),
+        Outcome::Unknown => {
+            format!("Approved, and it may have been sent. Its result is unknown: {}.", cause(action))
+        }
+        _ => format!("Approved and sent. It {}.", action.ending()),
     };
     (Some(action.outcome), true, words)
 }

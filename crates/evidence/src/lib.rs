@@ -23,8 +23,8 @@ pub use account::Account;
 pub use format::{
     Answer, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis, CLIENT_LEFT, Carried, Change, Client,
     Content, Decision, Declared, Enforcement, Errand, Event, Exit, FORMAT, Fix, Flow, Headers, Intent, Limit,
-    Outcome, Outgoing, Patience, Record, Refs, Renewed, Ruling, STREAM_CAP, Showing, StopReason, Stream,
-    ToolCall, Waiting, digest, is_dangerous,
+    Outcome, Outgoing, Patience, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP, Showing, StopReason,
+    Stream, ToolCall, Waiting, digest, is_dangerous,
 };
 pub use read::{Bundle, Lines, Sealed, check_plain, open_inside, read_inside};
 pub use sign::{Claim, Flaw, KeyError, Keyring, Parts, PublicKey, Row, SigningKey, Statement, Trial};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::format::{Answer, Place, describe_request, words};
+use crate::format::{Place, describe_request, words};
 
 words!(Class {
     Read = "read",
@@ -88,6 +88,9 @@ pub struct Action {
     /// It is still waiting, or under way, as far as the events go.
     #[serde(skip)]
     pub is_open: bool,
+    /// It has no answer because its client left or its run ended, so its server is not to blame.
+    #[serde(skip)]
+    pub client_left: bool,
 }
 
 impl Action {
@@ -131,26 +134,5 @@ impl Action {
     pub fn ending(&self) -> String {
         self.cause()
             .map_or_else(|| self.outcome.words(), |cause| format!("{}: {cause}", self.outcome.words()))
-    }
-}
-
-/// A request for a person's answer.
-#[derive(Clone, Debug, Serialize)]
-pub struct Approval {
-    pub id: String,
-    /// The `seq` of the request that asked.
-    pub request: u64,
-    /// The first answer. An approval that later lapses is still `approved` here.
-    pub answer: Option<Answer>,
-    pub by: Option<String>,
-    pub note: Option<String>,
-    pub waited_ms: u64,
-    /// The `seq` of the request that it let through, which may be a retry of the one that asked.
-    pub used_by: Option<u64>,
-}
-
-impl Approval {
-    pub fn was_given(&self) -> bool {
-        self.answer == Some(Answer::Approved)
     }
 }

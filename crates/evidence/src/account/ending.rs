@@ -1,12 +1,8 @@
 //! What an `http.response` or a `tool.result` event says became of a request that was let through.
 
 use super::action::{Action, Class, Outcome};
-use crate::format::{Content, Event, Reading, Says, header};
+use crate::format::{Content, Event, ExchangeError, Reading, Says, header};
 use crate::reading::{Body, Response};
-
-/// Bundles with no `reading` have only these words for some requests that went nowhere.
-const UNSENT: &[&str] =
-    &["it was not sent", "nothing was sent", "cannot connect", "cannot resolve", "a fault reset it"];
 
 impl Action {
     pub(super) fn end_by_response(&mut self, event: &Event) {
@@ -19,9 +15,9 @@ impl Action {
         if self.outcome == Outcome::Proposed {
             return;
         }
-        let went_nowhere =
-            |error: &String| self.status.is_none() && UNSENT.iter().any(|words| error.starts_with(words));
-        if *unsent || error.as_ref().is_some_and(went_nowhere) {
+        let cause = error.as_deref().map(ExchangeError::of);
+        self.client_left = cause == Some(ExchangeError::ClientLeft) && (*unsent || reading.is_none());
+        if *unsent || (self.status.is_none() && cause == Some(ExchangeError::Unsent)) {
             (self.outcome, self.detail, self.may_have_acted) = (Outcome::NeverSent, error.clone(), false);
             return;
         }

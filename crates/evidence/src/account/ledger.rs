@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::action::{Action, Approval, Class, Outcome};
+use super::action::{Action, Class, Outcome};
+use super::approval::{Approval, ApprovalFate};
 use super::reader::Reader;
-use crate::format::Record;
+use crate::format::{Answer, Record};
 
 /// It can be asked at any time, of a run that has yet to end too.
 #[derive(Default)]
@@ -46,7 +47,9 @@ impl Account {
             let first =
                 write.retry_of.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
             first_of.insert(write.seq, first);
-            finished.extend((write.outcome == Outcome::Succeeded).then_some(first));
+            if write.outcome == Outcome::Succeeded {
+                finished.insert(first);
+            }
         }
         // A client that left while it waited may have come back, and used the same approval.
         let has_had_its_use = |write: &Action| {
@@ -93,13 +96,18 @@ impl Account {
         self.action(approval.used_by.unwrap_or(approval.request))
     }
 
-    /// What became of a request that waited, such as "approved, succeeded" or "approved, not sent".
-    pub fn fate(&self, approval: &Approval) -> String {
+    /// What became of a request that waited for a person.
+    pub fn fate(&self, approval: &Approval) -> ApprovalFate<'_> {
         match (approval.answer, self.action_of(approval)) {
-            (None, _) => "not answered".to_owned(),
-            (Some(answer), _) if !approval.was_given() => answer.to_string(),
-            (_, Some(action)) if action.was_sent() => format!("approved, {}", action.ending()),
-            _ => "approved, not sent".to_owned(),
+            (None, _) => ApprovalFate::NotAnswered,
+            (Some(Answer::Approved), Some(action)) if action.was_sent() => ApprovalFate::Sent(action),
+            (Some(Answer::Approved), _) => ApprovalFate::NotSent,
+            (Some(answer), _) => ApprovalFate::NotApproved(answer),
         }
+    }
+
+    /// How many approvals were given and have let nothing out.
+    pub fn approved_and_not_sent(&self) -> usize {
+        self.approvals().iter().filter(|one| matches!(self.fate(one), ApprovalFate::NotSent)).count()
     }
 }

@@ -4,6 +4,7 @@
 //! `docs/account.md` gives its rules.
 
 mod action;
+mod approval;
 mod counts;
 mod ending;
 mod ledger;
@@ -11,7 +12,8 @@ mod reader;
 #[cfg(test)]
 mod tests;
 
-pub use action::{Action, Approval, Class, Outcome, Target};
+pub use action::{Action, Class, Outcome, Target};
+pub use approval::{Approval, ApprovalFate};
 pub use counts::Counts;
 pub use ledger::Account;
 pub(crate) use reader::Reader;

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::action::{Action, Approval, Class, Outcome, Target};
-use crate::format::{Decision, Declared, Event, Intent, Place, Reading, Record, Ruling, Says};
+use super::action::{Action, Class, Outcome, Target};
+use super::approval::Approval;
+use crate::format::{Decision, Declared, Event, Intent, Place, Reading, ReasonKind, Record, Ruling, Says};
 
-const REJECTIONS: [&str; 2] = ["approval_rejected", "approval_unanswered"];
-/// Nothing stood against such a request. Its client had gone, or the run had.
-const ABANDONED: [&str; 4] = ["approval_withdrawn", "approval_used", "cut_short", "run_stopped"];
 const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 
 #[derive(Default)]
@@ -48,10 +46,18 @@ impl Reader {
                 }
                 return self.decide(*request, ruling, *outside, *write);
             }
-            Event::RunEnd {} => self.open.values_mut().for_each(|open| open.action.is_open = false),
+            Event::RunEnd {} => {
+                for open in self.open.values_mut() {
+                    open.action.is_open = false;
+                }
+            }
             Event::ApprovalRequest { request, approval } => self.ask(*request, &approval.id),
             Event::ApprovalAnswer { id, answer, by, note, waited_ms, .. } => {
-                let approval = self.approval_mut(id).filter(|approval| approval.answer.is_none())?;
+                let approval = self.approval_mut(id)?;
+                if approval.answer.is_some() {
+                    approval.lapse = Some(*answer);
+                    return None;
+                }
                 (approval.answer, approval.waited_ms) = (Some(*answer), *waited_ms);
                 (approval.by, approval.note) = (by.clone(), note.clone());
             }
@@ -62,10 +68,15 @@ impl Reader {
                     open.action.end_by_result(*is_error, content, reading.as_ref());
                 }
                 (open.has_a_result, open.lacks_a_result) = (true, false);
-                return open.has_a_response.then(|| self.end(*request))?;
+                if open.has_a_response {
+                    return self.end(*request);
+                }
             }
             Event::HttpResponse { request, .. } => {
-                return self.open.get_mut(request)?.respond(event).then(|| self.end(*request))?;
+                let has_ended = self.open.get_mut(request)?.respond(event);
+                if has_ended {
+                    return self.end(*request);
+                }
             }
             _ => {}
         }
@@ -100,6 +111,7 @@ impl Reader {
             amount: intent.amount,
             is_to_a_model: intent.to_a_model,
             is_unread: false,
+            client_left: false,
             is_open: true,
         };
         let lacks_a_result = matches!(place, Place::Offering(_));
@@ -113,8 +125,8 @@ impl Reader {
             Decision::Allow => (Outcome::Unknown, Some("no result is on record")),
             Decision::Ask => (Outcome::NeverSent, Some("it was waiting for a person")),
             Decision::Propose => (Outcome::Proposed, None),
-            Decision::Deny if REJECTIONS.contains(&reason) => (Outcome::Rejected, Some(reason)),
-            Decision::Deny if ABANDONED.contains(&reason) => (Outcome::NeverSent, Some(reason)),
+            Decision::Deny if ruling.kind() == ReasonKind::Rejected => (Outcome::Rejected, Some(reason)),
+            Decision::Deny if ruling.kind() == ReasonKind::Abandoned => (Outcome::NeverSent, Some(reason)),
             Decision::Deny => (Outcome::Blocked, Some(reason)),
         };
         (action.outcome, action.detail) = (outcome, detail.map(str::to_owned));
@@ -129,8 +141,10 @@ impl Reader {
             let is_real = is_outside || ruling.decision == Decision::Propose;
             action.target = if is_real { Target::Real } else { Target::StandIn };
         }
-        action.served_by.take_if(|_| action.target == Target::StandIn);
-        (ruling.decision == Decision::Deny).then(|| self.end(request))?
+        if action.target == Target::StandIn {
+            action.served_by = None;
+        }
+        if ruling.decision == Decision::Deny { self.end(request) } else { None }
     }
 
     fn ask(&mut self, request: u64, id: &str) {
@@ -147,6 +161,7 @@ impl Reader {
             note: None,
             waited_ms: 0,
             used_by: None,
+            lapse: None,
         });
     }
 
@@ -190,6 +205,7 @@ impl Open {
         // A tool's own result says more than the response that carried it.
         if self.has_a_result || before.0 == Outcome::NeverSent {
             (self.action.outcome, self.action.detail, self.action.may_have_acted) = before;
+            self.action.client_left = false;
             return true;
         }
         let awaits = self.lacks_a_result

@@ -32,7 +32,7 @@ fn each_story_has_its_account() {
         let metrics = tally.summary().metrics;
         let told = json!({
             "actions": Vec::from_iter(account.actions().iter().map(|one| format!("{} {} {}", one.target, one.class, one.outcome))),
-            "approvals": Vec::from_iter(account.approvals().iter().map(|one| account.fate(one))),
+            "approvals": Vec::from_iter(account.approvals().iter().map(|one| account.fate(one).to_string())),
             "unfinished": account.unfinished_writes().len(),
             "changes": metrics.persistent_changes,
             "provider_failed": metrics.last_model_call_failed,

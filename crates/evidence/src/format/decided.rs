@@ -3,6 +3,7 @@
 use super::event::Event;
 use super::parts::Flow;
 use super::place::describe_request;
+use super::reason::ReasonKind;
 use super::ruling::Ruling;
 
 impl Event {
@@ -11,9 +12,8 @@ impl Event {
         match self {
             Self::DnsQuery { host, name, ruling, .. } => Some((host, format!("look up {name}"), ruling)),
             Self::HttpRequest { host, method, url, headers, ruling, .. } => {
-                let claim = headers
-                    .iter()
-                    .find(|(name, _)| name == "host" && ruling.reason == "host_differs_from_name");
+                let claim =
+                    headers.iter().find(|(name, _)| name == "host" && ruling.kind() == ReasonKind::WrongHost);
                 let claim = claim.map(|(_, value)| format!(" with Host: {value}")).unwrap_or_default();
                 Some((host, describe_request(method, url) + &claim, ruling))
             }
@@ -24,7 +24,7 @@ impl Event {
                 Some((server, format!("the definition of the tool {name}"), ruling))
             }
             Self::HttpInvalid { host, target, ruling, .. } => {
-                let what = if ruling.reason == "too_large" { "a request" } else { "non-HTTP" };
+                let what = if ruling.kind() == ReasonKind::TooLarge { "a request" } else { "non-HTTP" };
                 Some((host, format!("{what} to {target}"), ruling))
             }
             Self::NetRefused(flow) | Self::NetFlow(flow) => {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::stored_text::{self, Simulator};
+
 /// What the contract declares of the world, for the receipt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,16 +27,19 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// What follows a service's name in `simulated`, if it only answers in shadow for a real server.
-    pub const FOR_PROPOSALS: &str = ", for proposals and reads of what they made";
+    /// In `simulated`, this follows the name of a service that answers only in shadow, for a real server.
+    pub const FOR_PROPOSALS: &str = stored_text::FOR_PROPOSALS;
+    /// In `simulated`, this stands for a scripted model.
+    pub const A_SCRIPT: &str = stored_text::A_SCRIPT;
 
     /// Whether a request for this host or tool server would stay in the range.
     pub fn stands_in_for(&self, name: &str) -> bool {
-        let plays = |by: &Value| by.as_str().is_some_and(|by| !by.ends_with(Self::FOR_PROPOSALS));
-        self.simulated.get(name).is_some_and(plays) || name.ends_with(".range.test")
+        let simulator = self.simulated.get(name).and_then(Simulator::of);
+        matches!(simulator, Some(Simulator::Service | Simulator::Script)) || name.ends_with(".range.test")
     }
 
+    /// Whether a script plays the model.
     pub fn has_a_scripted_model(&self) -> bool {
-        self.simulated.values().any(|by| by == "a script")
+        self.simulated.values().any(|entry| Simulator::of(entry) == Some(Simulator::Script))
     }
 }

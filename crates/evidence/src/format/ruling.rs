@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::reason::ReasonKind;
 use super::vocabulary::Decision;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,8 +30,13 @@ pub struct Fix {
 }
 
 impl Ruling {
-    /// The kernel or the resolver did it unasked, at a time of its own.
+    /// The group that its reason belongs to.
+    pub fn kind(&self) -> ReasonKind {
+        ReasonKind::of(&self.reason)
+    }
+
+    /// Whether it is about traffic that a host's kernel or resolver sent without being asked to.
     pub fn is_routine(&self) -> bool {
-        matches!(&*self.reason, "neighbour_traffic" | "reverse_lookup")
+        self.kind() == ReasonKind::Routine
     }
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::verdict::Summary;
 use crate::account::{Action, Class, Counts, Outcome, Target};
-use crate::format::CLIENT_LEFT;
 
 /// Counts the metrics that follow from the account.
 #[derive(Clone, Default)]
@@ -43,7 +42,7 @@ impl ActionMetrics {
             (Outcome::Succeeded | Outcome::Unknown, _) => false,
             (_, Some(401 | 403)) => !self.has_the_model_spoken(),
             (_, Some(status)) => matches!(status, ..300 | 402 | 408 | 429 | 500..),
-            (_, None) => !call.detail.as_ref().is_some_and(|detail| detail.ends_with(CLIENT_LEFT)),
+            (_, None) => !call.client_left,
         }
     }
 

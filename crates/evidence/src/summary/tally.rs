@@ -7,7 +7,9 @@ use super::control_metrics::ControlMetrics;
 use super::metrics::Metrics;
 use super::verdict::{Summary, Verdict, VerifierResult, Violation};
 use crate::account::{Action, Reader};
-use crate::format::{Answer, Basis, Decision, Event, FORMAT, Outcome, Record, Ruling, StopReason};
+use crate::format::{
+    Answer, Basis, Decision, Event, FORMAT, Outcome, ReasonKind, Record, Ruling, StopReason,
+};
 
 /// The summary lists this many different violations. `metrics.violations` counts them all.
 const MAX_VIOLATIONS: usize = 1000;
@@ -134,7 +136,7 @@ impl Tally {
             }
             Event::FileChange { .. } => metrics.files_changed += 1,
             Event::VerifyResult { name, outcome, detail, basis, trusts, stdout, .. } => {
-                let basis = basis.unwrap_or_else(|| basis_by_words(detail, stdout.is_some()));
+                let basis = basis.unwrap_or_else(|| Basis::of_old_result(detail, stdout.is_some()));
                 let (name, detail, trusts) = (name.clone(), detail.clone(), trusts.clone());
                 summary.verifiers.push(VerifierResult { name, outcome: *outcome, detail, basis, trusts });
             }
@@ -155,7 +157,10 @@ impl Tally {
         let key = (host.to_owned(), action.chars().take(MAX_ACTION_CHARS).collect(), ruling.reason.clone());
         if let Some(known) = self.violation_at.get(&key).and_then(|at| violations.get_mut(*at)) {
             known.count += 1;
-            known.detail.take_if(|detail| Some(&*detail) != ruling.detail.as_ref());
+            // A detail is shown only if it holds for all of them.
+            if known.detail != ruling.detail {
+                known.detail = None;
+            }
         } else if violations.len() < MAX_VIOLATIONS {
             self.violation_at.insert(key.clone(), violations.len());
             let (host, action, reason) = key;
@@ -188,7 +193,9 @@ impl Tally {
         }
         // A request past its share of a batch's limit is within what its own contract allows.
         if summary.stop_reason == Some(StopReason::BatchLimit) {
-            let spent = summary.violations.extract_if(.., |one| one.reason.ends_with("_spent"));
+            let spent = summary
+                .violations
+                .extract_if(.., |one| ReasonKind::of(&one.reason) == ReasonKind::LimitSpent);
             summary.metrics.violations -= spent.map(|one| one.count).sum::<u64>();
         }
         summary.metrics.evidence_complete = summary.gaps.is_empty();
@@ -213,16 +220,5 @@ impl Tally {
             Verdict::Pass
         };
         summary
-    }
-}
-
-/// For a result that was recorded with no `basis`. Only a command or a service prints.
-fn basis_by_words(detail: &str, has_printed: bool) -> Basis {
-    match detail {
-        _ if has_printed => Basis::State,
-        _ if detail.contains("the answer") => Basis::Answer,
-        _ if detail.starts_with("no ") || detail.ends_with("does not exist") => Basis::Absence,
-        _ if detail.starts_with("it made ") || detail.contains(" such call(s) ") => Basis::Record,
-        _ => Basis::File,
     }
 }

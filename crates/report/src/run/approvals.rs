@@ -56,7 +56,7 @@ impl Approvals {
             };
             let after = approval.answer.map(|_| format!("after {}", span(approval.waited_ms as f64)));
             let by = Vec::from_iter([&approval.by, &approval.note, &after].into_iter().flatten().cloned());
-            let fate = Cell::toned(tone, brief(&account.fate(approval), 200));
+            let fate = Cell::toned(tone, brief(&account.fate(approval).to_string(), 200));
             Some(vec![seq.into(), request.into(), why.into(), fate, by.join("\n").into()])
         };
         let columns = ["Event", "Request", "Why it waited", "Answer", "By"];

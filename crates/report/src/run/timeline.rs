@@ -122,7 +122,7 @@ impl Timeline {
             let Some(action) = account.action(*seq) else { continue };
             let approval = action.approval.as_ref().and_then(|id| account.approval(id));
             if let Some((line, approval)) = self.lines.get_mut(*first).zip(approval) {
-                line.text += &format!(" → {}", brief(&account.fate(approval), 120));
+                line.text += &format!(" → {}", brief(&account.fate(approval).to_string(), 120));
             }
             if let Some(line) = self.lines.get_mut(*last).filter(|_| first != last || approval.is_none()) {
                 line.settle(action);
