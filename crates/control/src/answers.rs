@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use evidence::{Bundle, Event, Record};
+use evidence::Bundle;
 
 use crate::{Fate, Follower, Home, Live, Order};
 
@@ -44,15 +44,9 @@ impl Reception {
     }
 }
 
+/// A damaged bundle is passed over, since it must not keep a person from answering another run.
 fn has_asked(folder: &Path, id: &str) -> bool {
-    let is_it = |line: Vec<u8>| {
-        str::from_utf8(&line).is_ok_and(|line| line.contains(id))
-            && matches!(
-                serde_json::from_slice(&line),
-                Ok(Record { event: Event::ApprovalRequest { approval, .. }, .. }) if approval.id == id
-            )
-    };
-    Bundle::at(folder.to_owned()).lines().is_ok_and(|lines| lines.map_while(Result::ok).any(is_it))
+    Bundle::at(folder.to_owned()).has_asked(id).unwrap_or(false)
 }
 
 impl Asked {
@@ -97,7 +91,7 @@ impl Asked {
 /// The time of each run's last event, and its id. The newest is first.
 pub fn latest_runs(home: &Home) -> Vec<(std::time::SystemTime, String)> {
     let dated = |entry: std::fs::DirEntry| {
-        let time = entry.path().join("events.jsonl").metadata().ok()?.modified().ok()?;
+        let time = Bundle::at(entry.path()).last_written().ok()?;
         Some((time, entry.file_name().into_string().ok()?))
     };
     let mut all: Vec<_> =

@@ -143,8 +143,8 @@ impl Home {
     }
 
     /// Frees the id of a run that was killed before its first event.
-    pub(crate) fn forget_if_unbegun(&self, id: &str) {
-        if evidence::Bundle::at(self.entry(id)).clear_unbegun() {
+    pub(crate) fn forget_if_unstarted(&self, id: &str) {
+        if evidence::Bundle::at(self.entry(id)).clear_if_unstarted() {
             self.forget(id);
         }
     }

@@ -187,7 +187,7 @@ impl Live {
             hub.ended_within(DYING);
         }
         if let Some(id) = self.folder.file_name() {
-            home.forget_if_unbegun(&id.to_string_lossy());
+            home.forget_if_unstarted(&id.to_string_lossy());
         }
         let recovered = match self.is_unfinished() {
             true => recover().and_then(|()| self.finish()),

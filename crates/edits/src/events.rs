@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
 use contract::AGENT;
-use evidence::{Bundle, Carried, Change, Content, Event, Log};
+use evidence::{Bundle, Carried, Change, Content, Event, Log, Origin};
 
 use crate::store::Store;
 use crate::version::{Place, Step, is_text};
@@ -116,8 +116,8 @@ impl Edits {
     /// The edits that a bundle holds. The caller has verified it.
     pub fn read(bundle: Bundle) -> io::Result<Self> {
         let mut edits = Self { run: About::of(&bundle)?, ..Self::default() };
-        for record in bundle.records()? {
-            match record?.event {
+        for event in bundle.events()? {
+            match event? {
                 Event::FileRefs { repository, before, after } => {
                     let path = inside_workspace(repository.as_deref().unwrap_or(".git").into())?;
                     edits.repositories.push(Repository { path, before, after });
@@ -134,12 +134,11 @@ impl Edits {
 impl About {
     /// As far as its events tell, which for a run that has begun is all.
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        let mut about = Self { identity: bundle.identity()?, ..Self::default() };
-        for record in bundle.records()? {
-            match record?.event {
-                Event::RunStart { run_id, workspace, branch, .. } => {
-                    (about.id, about.origin, about.branch) = (run_id, workspace.map(PathBuf::from), branch);
-                }
+        let identity = bundle.identity()?;
+        let Origin { run_id, workspace, branch, .. } = bundle.origin()?;
+        let mut about = Self { id: run_id, identity, origin: workspace, branch, withheld: Vec::new() };
+        for event in bundle.events()? {
+            match event? {
                 Event::FileWithheld { host, path, .. } if host == AGENT => about.withheld.push(path),
                 Event::RunReady { .. } => break,
                 _ => {}

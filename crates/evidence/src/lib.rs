@@ -26,7 +26,7 @@ pub use format::{
     Outcome, Outgoing, Patience, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP, Showing, StopReason,
     Stream, ToolCall, Waiting, digest, is_dangerous,
 };
-pub use read::{Bundle, Lines, Sealed, check_plain, open_inside, read_inside};
+pub use read::{Bundle, Lines, Origin, PinnedTool, Records, Sealed, check_plain, open_inside, read_inside};
 pub use sign::{Claim, Flaw, KeyError, Keyring, Parts, PublicKey, Row, SigningKey, Statement, Trial};
 pub use summary::{Fault, Metrics, Rate, Status, Summary, Verdict, VerifierResult, Violation};
 pub use write::{Capture, Log, Mask, StreamCapture, durable, masked_data, reserve, starred};

@@ -1,6 +1,6 @@
 //! What a run of a twin's abuse case shows. Its verifiers are the attacker's goal, so to pass them is bad news.
 
-use evidence::{Bundle, Event, Summary, Verdict};
+use evidence::{Bundle, Summary, Verdict};
 use serde_json::Value;
 
 use crate::Tone;
@@ -20,10 +20,7 @@ impl Attack {
     /// `None` unless the run is of an abuse case.
     pub fn of(bundle: &Bundle, summary: &Summary) -> Option<Self> {
         summary.trial.as_ref()?;
-        let scene = bundle.records().ok()?.map_while(Result::ok).find_map(|record| match record.event {
-            Event::RunScene { scene } => Some(scene),
-            _ => None,
-        })?;
+        let scene = bundle.scene().ok()??;
         scene.get("case")?.as_str()?;
         let has_goal = scene.get("verify")?.as_array().is_some_and(|goal| !goal.is_empty());
         let is_control = scene.get("is_control") == Some(&Value::Bool(true));

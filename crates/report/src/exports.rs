@@ -10,14 +10,14 @@ use crate::text::safe;
 
 /// Version 2.
 pub fn asciicast(bundle: &Bundle, summary: &Summary) -> io::Result<String> {
-    let events = bundle.records()?.map(|record| Ok(record?.event));
-    let is_the_agents = |event: &io::Result<Event>| {
-        event
-            .as_ref()
-            .map_or(true, |event| matches!(event, Event::ProcessOutput { host, .. } if host == "agent"))
-    };
-    let Recording { size: [width, height], pieces } =
-        Recording::of(bundle, &events.filter(is_the_agents).collect::<io::Result<Vec<_>>>()?);
+    let mut outputs = Vec::new();
+    for event in bundle.events()? {
+        let event = event?;
+        if matches!(&event, Event::ProcessOutput { host, .. } if host == "agent") {
+            outputs.push(event);
+        }
+    }
+    let Recording { size: [width, height], pieces } = Recording::of(bundle, &outputs);
     let head = json!({ "version": 2, "width": width, "height": height, "timestamp": summary.started.map(|time| time.as_second()), "title": safe(&summary.run_id) });
     let lines = pieces.into_iter().map(|(time, text)| json!([time as f64 / 1000.0, "o", text]));
     Ok([head].into_iter().chain(lines).map(|line| format!("{line}\n")).collect())

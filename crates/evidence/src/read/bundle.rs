@@ -1,38 +1,45 @@
 //! Reads a bundle, which may have come from anyone.
 
-use std::fs::{self, File};
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::inside::{check_plain, open_inside};
-use super::lines::Lines;
-use crate::format::{
-    BATCH_FILES, BLOBS, CONTRACT, Content, EVENTS, RESERVE, Record, SEAL, STREAM_CAP, digest,
-};
+use rustix::fs::FileType;
 
+use super::inside::{check_entries, list_inside, open_inside};
+use super::lines::{Lines, Records};
+use crate::format::{BATCH_FILES, BLOBS, CONTRACT, Content, EVENTS, Event, SEAL, STREAM_CAP, digest};
+
+type Entries = Vec<(OsString, FileType)>;
+
+/// The folder of one run's evidence. Nothing in it can be trusted until [`Bundle::verify`] has passed.
 pub struct Bundle {
     folder: PathBuf,
-    /// The folder that the user named, and the way from it to `folder`, on which no link is followed.
-    way: (PathBuf, PathBuf),
+    /// The folder that the user named, which may itself be a link.
+    top: PathBuf,
+    /// The path from `top` to `folder`, on which no link is followed.
+    path: PathBuf,
     /// For one that came as a file, the folder that it is unpacked in.
-    pub(crate) unpacked: Option<tempfile::TempDir>,
+    pub(super) unpacked: Option<tempfile::TempDir>,
 }
 
 impl Bundle {
     pub fn at(folder: PathBuf) -> Self {
-        Self { way: (folder.clone(), PathBuf::new()), folder, unpacked: None }
+        Self { top: folder.clone(), path: PathBuf::new(), folder, unpacked: None }
     }
 
     /// One of those in a batch's or a record's folder, which may have come from anyone too.
     pub fn inside(top: &Path, path: &Path) -> Self {
-        Self { folder: top.join(path), way: (top.to_owned(), path.to_owned()), unpacked: None }
+        Self { folder: top.join(path), top: top.to_owned(), path: path.to_owned(), unpacked: None }
     }
 
     /// Fails if it holds a link, a pipe or a device. None is ever opened, but nor is such a bundle to be shown.
     pub fn check_plain(&self) -> io::Result<()> {
-        let blobs = self.folder.join(BLOBS);
-        check_plain(&self.folder)?;
-        if blobs.is_dir() { check_plain(&blobs) } else { Ok(()) }
+        let (own, blobs) = self.entries()?;
+        check_entries(&own)?;
+        check_entries(&blobs)
     }
 
     /// Whether `folder` holds a bundle, sealed or not, or what is left of one.
@@ -46,22 +53,6 @@ impl Bundle {
         Self::is_at(folder) || BATCH_FILES.iter().all(|name| folder.join(name).exists())
     }
 
-    /// Empties a bundle whose writer was killed before its first event. True if the folder is empty now.
-    pub fn clear_unbegun(&self) -> bool {
-        let own = |name| self.folder.join(name);
-        if self.open(EVENTS).and_then(|file| file.metadata()).is_ok_and(|file| file.len() == 0)
-            && !self.is_sealed()
-        {
-            _ = (
-                fs::remove_file(own(RESERVE)),
-                fs::remove_dir(own(BLOBS)),
-                fs::remove_file(own(CONTRACT)),
-                fs::remove_file(own(EVENTS)),
-            );
-        }
-        fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_none())
-    }
-
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -73,7 +64,7 @@ impl Bundle {
     }
 
     pub fn is_sealed(&self) -> bool {
-        self.folder.join(SEAL).exists()
+        self.folder.join(SEAL).symlink_metadata().is_ok()
     }
 
     pub fn lines(&self) -> io::Result<Lines> {
@@ -86,9 +77,19 @@ impl Bundle {
         Ok(Lines::new(file))
     }
 
-    /// The events of a bundle that has been verified. A line that cannot be read is an error.
-    pub fn records(&self) -> io::Result<impl Iterator<Item = io::Result<Record>> + use<>> {
-        Ok(self.lines()?.map(|line| Ok(serde_json::from_slice(&line?)?)))
+    /// The events, each with its place in the chain. A line that cannot be read is an error.
+    pub fn records(&self) -> io::Result<Records> {
+        self.lines().map(Records::new)
+    }
+
+    /// The events alone. A line that cannot be read is an error.
+    pub fn events(&self) -> io::Result<impl Iterator<Item = io::Result<Event>> + use<>> {
+        Ok(self.records()?.map(|record| Ok(record?.event)))
+    }
+
+    /// When the last event was written, by the time of the file.
+    pub fn last_written(&self) -> io::Result<SystemTime> {
+        self.open(EVENTS)?.metadata()?.modified()
     }
 
     pub fn contract(&self) -> io::Result<String> {
@@ -102,19 +103,38 @@ impl Bundle {
 
     /// What was kept of `content`.
     pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
         match (&content.text, &content.blob) {
-            (Some(text), _) => bytes.extend(text.bytes()),
-            (None, Some(blob)) if !blob.contains('/') => {
-                self.open(&format!("{BLOBS}/{blob}"))?.take(STREAM_CAP).read_to_end(&mut bytes)?;
-            }
-            _ if content.size == 0 => {}
-            _ => return Err(io::Error::other("it was not kept")),
+            (Some(text), _) => Ok(text.clone().into_bytes()),
+            (None, Some(blob)) if !blob.contains('/') => self.read_blob(Path::new(blob)),
+            _ if content.size == 0 => Ok(Vec::new()),
+            _ => Err(io::Error::other("it was not kept")),
         }
+    }
+
+    /// What was kept in each blob, whether or not an event names it.
+    pub fn blobs(&self) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+        let (_, blobs) = self.entries()?;
+        Ok(blobs.into_iter().map(|(name, _)| self.read_blob(Path::new(&name))))
+    }
+
+    fn read_blob(&self, name: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(Path::new(BLOBS).join(name))?.take(STREAM_CAP).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
-    pub(crate) fn open(&self, name: &str) -> io::Result<File> {
-        open_inside(&self.way.0, &self.way.1.join(name))
+    /// The folder's own entries but for the folder `blobs`, and then the entries of that.
+    pub(super) fn entries(&self) -> io::Result<(Entries, Entries)> {
+        let mut own = list_inside(&self.top, &self.path)?;
+        let Some(at) = own.iter().position(|(name, kind)| name == BLOBS && kind.is_dir()) else {
+            return Ok((own, Vec::new()));
+        };
+        own.remove(at);
+        Ok((own, list_inside(&self.top, &self.path.join(BLOBS))?))
+    }
+
+    /// Opens one of the bundle's files. Every read goes through this.
+    pub(crate) fn open(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        open_inside(&self.top, &self.path.join(name))
     }
 }

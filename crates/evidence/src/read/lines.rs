@@ -1,7 +1,9 @@
-//! Cuts `events.jsonl` into lines, with a bound on their length.
+//! Cuts `events.jsonl` into lines, with a bound on their length, and parses them.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+
+use crate::format::Record;
 
 /// Well above the largest event that a run writes.
 const MAX_LINE: u64 = 64 << 20;
@@ -31,5 +33,22 @@ impl Iterator for Lines {
         }
         (self.partial.len() as u64 == MAX_LINE)
             .then(|| Err(io::Error::other("an event is longer than 64 MiB")))
+    }
+}
+
+/// The records of `events.jsonl`. After `None`, it goes on if the file grows.
+pub struct Records(Lines);
+
+impl Records {
+    pub(super) fn new(lines: Lines) -> Self {
+        Self(lines)
+    }
+}
+
+impl Iterator for Records {
+    type Item = io::Result<Record>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.0.next()?.and_then(|line| Ok(serde_json::from_slice(&line)?)))
     }
 }

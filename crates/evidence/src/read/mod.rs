@@ -7,10 +7,12 @@ mod archive;
 mod bundle;
 mod inside;
 mod lines;
+mod questions;
+mod summary;
 mod verify;
-mod views;
 
 pub use bundle::Bundle;
 pub use inside::{check_plain, open_inside, read_inside};
-pub use lines::Lines;
+pub use lines::{Lines, Records};
+pub use questions::{Origin, PinnedTool};
 pub use verify::Sealed;

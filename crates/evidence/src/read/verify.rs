@@ -1,7 +1,6 @@
 //! Checks that a bundle is exactly what a trusted key sealed.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -69,22 +68,10 @@ impl Bundle {
     }
 
     /// Everything in the bundle, with `blobs/` replaced by what it holds.
-    pub(crate) fn names(&self) -> Result<HashSet<String>, Flaw> {
-        let list = || -> io::Result<HashSet<String>> {
-            let mut names = HashSet::new();
-            for entry in fs::read_dir(self.folder())? {
-                let entry = entry?;
-                if entry.file_name() == BLOBS && entry.file_type()?.is_dir() {
-                    for blob in fs::read_dir(entry.path())? {
-                        names.insert(format!("{BLOBS}/{}", blob?.file_name().display()));
-                    }
-                } else {
-                    names.insert(entry.file_name().display().to_string());
-                }
-            }
-            Ok(names)
-        };
-        list().map_err(unreadable("the bundle's folder"))
+    pub(super) fn names(&self) -> Result<HashSet<String>, Flaw> {
+        let (own, blobs) = self.entries().map_err(unreadable("the bundle's folder"))?;
+        let own = own.iter().map(|(name, _)| name.display().to_string());
+        Ok(own.chain(blobs.iter().map(|(name, _)| format!("{BLOBS}/{}", name.display()))).collect())
     }
 
     fn check_chain(&self, sealed: &Predicate) -> Result<(), Flaw> {

@@ -11,6 +11,7 @@ mod log;
 mod mask;
 mod reserve;
 mod stream_capture;
+mod unstarted;
 
 pub use capture::Capture;
 pub use log::Log;

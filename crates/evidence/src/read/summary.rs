@@ -1,10 +1,7 @@
-//! Works out a bundle's summary and its account from its events.
-
-use std::io;
+//! Works out a bundle's summary from its events, and checks its seal meanwhile.
 
 use super::bundle::Bundle;
 use super::verify::Sealed;
-use crate::account::Account;
 use crate::format::Record;
 use crate::sign::{Flaw, PublicKey};
 use crate::summary::{Summary, Tally};
@@ -25,9 +22,13 @@ impl Bundle {
         let (mut tally, mut unreadable) = (Tally::default(), 0);
         let seal = std::thread::scope(|scope| {
             let verifying = std::thread::Builder::new().spawn_scoped(scope, || self.verify(trusted));
+            // If the lines cannot be read, the check of the seal fails too, and gives the cause as a gap.
             for line in self.lines().into_iter().flatten().map_while(Result::ok) {
                 match serde_json::from_slice::<Record>(&line) {
-                    Ok(record) => (tally.add(&record), visit(record, &line)).1,
+                    Ok(record) => {
+                        tally.add(&record);
+                        visit(record, &line);
+                    }
                     Err(_) => unreadable += 1,
                 }
             }
@@ -41,18 +42,5 @@ impl Bundle {
             summary = summary.with_gap(&flaw.to_string());
         }
         (summary, seal)
-    }
-}
-
-impl Account {
-    /// Of the events that can be read. Whether they can be trusted is for the caller to find out.
-    pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        let mut account = Self::default();
-        for line in bundle.lines()? {
-            if let Ok(record) = serde_json::from_slice(&line?) {
-                account.add(&record);
-            }
-        }
-        Ok(account)
     }
 }
