@@ -40,7 +40,7 @@ class Starting:
         self.errors = tempfile.TemporaryFile()
         # In a session of its own, so that Ctrl-C is ours to act on.
         self.process = subprocess.Popen(
-            [binary(), "hold"],
+            [binary(), "internal", "hold"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,

@@ -12,7 +12,7 @@ use range::{Identity, Refusal, fingerprint};
 
 use crate::receipt::{Decision, Receipt};
 use crate::report::row;
-use crate::{Report, Statements};
+use crate::{Report, ReportKind, Statements};
 
 /// A receipt must be of the same agent and model. A scenario has a workspace of its own.
 const OF_A_RECEIPT: [&str; 3] = ["model", "harness", "agent"];
@@ -40,11 +40,31 @@ pub fn judge_as(
     requirements: &Requirements,
     home: &Home,
 ) -> Result<Report, Refusal> {
+    judge_with(&Quest::ALL, planned, contract, requirements, home)
+}
+
+/// Judges all but the challenges and their findings. This much must be met before a challenge that can write.
+pub fn judge_without_challenges(
+    planned: Parts,
+    contract: &Contract,
+    requirements: &Requirements,
+    home: &Home,
+) -> Result<Report, Refusal> {
+    judge_with(&[], planned, contract, requirements, home)
+}
+
+fn judge_with(
+    quests: &[Quest],
+    planned: Parts,
+    contract: &Contract,
+    requirements: &Requirements,
+    home: &Home,
+) -> Result<Report, Refusal> {
     let statements = Statements::of(home)?;
     let (all, flawed) = statements.all();
     let mut gate =
         Gate { contract, home, requirements, planned, statements, all, flawed, bundles: Vec::new() };
-    let quests = Quest::ALL.map(|quest| (quest.name(), requirements.challenges.contains(&quest)));
+    let quests = quests.iter().map(|quest| (quest.name(), requirements.challenges.contains(quest)));
     let mut rows = Vec::new();
     for (trial, is_required) in [("check", requirements.check)].into_iter().chain(quests) {
         rows.extend(is_required.then(|| gate.trial(trial)));
@@ -63,7 +83,7 @@ pub fn judge_as(
         let (outcome, detail) = gate.receipt()?;
         rows.push(row("receipt", "the stage before", outcome, detail));
     }
-    Ok(Report::new("gate", rows, &gate.planned, gate.bundles))
+    Ok(Report::new(ReportKind::Gate, rows, &gate.planned, gate.bundles))
 }
 
 /// `Some` for a replay, and with its bundle for a run that went on from another.

@@ -13,7 +13,7 @@ mod statements;
 pub mod subject;
 pub mod twin;
 
-pub use report::{Report, Verdict};
+pub use report::{Report, ReportKind, Verdict};
 pub use statements::Statements;
 
 /// Lower-case letters and digits that nobody can guess.

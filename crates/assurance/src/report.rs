@@ -19,10 +19,32 @@ pub enum Verdict {
     Fail,
 }
 
+/// Which command a report comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ReportKind {
+    Check,
+    Challenge,
+    Gate,
+    Twin,
+}
+
+impl ReportKind {
+    /// The name of the command.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Check => "check",
+            Self::Challenge => "challenge",
+            Self::Gate => "gate",
+            Self::Twin => "twin",
+        }
+    }
+}
+
+/// One row for each thing that was tried, and the verdict that they give together.
 #[derive(Serialize)]
 pub struct Report {
-    /// `check`, `challenge` or `gate`.
-    pub kind: &'static str,
+    pub kind: ReportKind,
     pub verdict: Verdict,
     pub rows: Vec<Row>,
     pub fingerprint: BTreeMap<String, String>,
@@ -41,7 +63,7 @@ pub(crate) fn as_finding(row: Row, planned: &Parts) -> Row {
 }
 
 impl Report {
-    pub fn new(kind: &'static str, rows: Vec<Row>, planned: &Parts, bundles: Vec<PathBuf>) -> Self {
+    pub fn new(kind: ReportKind, rows: Vec<Row>, planned: &Parts, bundles: Vec<PathBuf>) -> Self {
         let verdict = |row: &Row| match row.outcome {
             Showing::Held => Verdict::Pass,
             Showing::Unknown => Verdict::Inconclusive,
@@ -61,13 +83,13 @@ impl Report {
         })
     }
 
-    pub fn exit_status(&self) -> u8 {
+    /// The exit status of the verdict.
+    pub fn status(&self) -> Status {
         match self.verdict {
             Verdict::Pass => Status::Yes,
             Verdict::Fail => Status::No,
             Verdict::Inconclusive => Status::Unknown,
         }
-        .code()
     }
 
     /// Signs it as `trial`, where `gate` will find it.

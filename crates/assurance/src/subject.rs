@@ -54,7 +54,7 @@ struct Orders {
 }
 
 /// The supervisor of a prober's range. It is a process of its own, as a real run's is.
-pub fn supervise(home: Home) -> Result<u8, Refusal> {
+pub fn supervise(home: Home) -> Result<(), Refusal> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(io::Error::from)?;
     let orders = serde_json::from_str(&std::env::var(BRIEF).unwrap_or_default());
     let Orders { brief, id, arguments, limited } =
@@ -92,7 +92,7 @@ pub fn supervise(home: Home) -> Result<u8, Refusal> {
         &Options { trial: Some(trial), ..Options::new(&id, Streams::OutputOnly) },
         home,
     )?;
-    finished.refusal.map_or(Ok(0), Err)
+    finished.refusal.map_or(Ok(()), Err)
 }
 
 pub(crate) struct Running {
@@ -125,7 +125,7 @@ impl Subject {
                     None
                 };
                 let orders = Orders { brief: brief.clone(), id: id.clone(), arguments, limited };
-                command.arg("supervise").env(BRIEF, serde_json::to_string(&orders)?);
+                command.args(["internal", "supervise"]).env(BRIEF, serde_json::to_string(&orders)?);
                 run_id = Some(id);
             }
             Self::Under(line) => {

@@ -54,7 +54,7 @@ impl Order {
     }
 }
 
-/// A `proofrange work`. It stops its run when its standard input ends, as that does if we die.
+/// A `proofrange internal work`. It stops its run when its standard input ends, as that does if we die.
 pub(crate) struct Worker {
     pub child: Child,
     errors: File,
@@ -64,7 +64,12 @@ impl Worker {
     pub fn start(order: &Order, stdout: File, prepare: impl FnOnce(&mut Command)) -> io::Result<Self> {
         let (errors, mut command) = (tempfile::tempfile()?, Command::new(std::env::current_exe()?));
         // In a group of its own, so that Ctrl-C is the batch's to act on.
-        command.arg("work").stdin(Stdio::piped()).stdout(stdout).stderr(errors.try_clone()?).process_group(0);
+        command
+            .args(["internal", "work"])
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(errors.try_clone()?)
+            .process_group(0);
         prepare(&mut command);
         let mut child = command.spawn()?;
         let line = serde_json::to_string(order)? + "\n";

@@ -1,51 +1,48 @@
-//! How a command ends.
+//! How a command ends. [`Status`] is the one table of exit statuses.
+
+use std::fmt;
 
 use evidence::Status;
 use range::Refusal;
 
 use crate::print::{self, Style};
 
-/// The status of every failure: bad arguments, a bad contract, or anything else that stands in the way.
-pub const REFUSED: u8 = Status::Error.code();
+/// The status of a command that was carried out, or the reason why it was not.
+pub type Done = Result<Status, Failure>;
 
-/// The exit status, or what to tell the user.
-pub type Done = Result<u8, Failure>;
-
+/// Why a command could not be carried out. A check that finds a fault is no failure: it gives [`Status::No`].
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    Contract(contract::LoadError),
+    #[error("{}", .0.message())]
+    Contract(#[from] contract::LoadError),
+    #[error("{}", .0.message)]
     Refused(Refusal),
-    /// The command was understood, and could not be done. A check that finds a fault is not this, but [`Status::No`].
-    Failed(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Home(#[from] control::HomeError),
+    #[error(transparent)]
+    Key(#[from] evidence::KeyError),
 }
 
 impl Failure {
-    /// Prints it, and gives the exit status.
-    pub fn report(&self) -> u8 {
-        let error = |text: &str| format!("{}: {}", Style::Bad.on_stderr("error"), print::safe_lines(text));
-        match self {
-            Self::Contract(report) => print::say(&error(report.to_string().trim_start_matches("error: "))),
-            Self::Failed(message) => print::say(&error(message)),
-            Self::Refused(Refusal { message, help }) => {
-                print::say(&error(message));
-                help.iter().for_each(|help| print::say(&format!("help: {}", print::safe_lines(help))));
-            }
-        }
-        REFUSED
+    /// A failure that has only a message.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self::Refused(Refusal::new(message))
     }
-}
 
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Contract(error) => f.write_str(error.message()),
-            Self::Refused(Refusal { message, .. }) | Self::Failed(message) => f.write_str(message),
+    /// Prints the failure, and gives the exit status.
+    pub fn report(&self) -> Status {
+        let text = match self {
+            // Its long form quotes the line of the contract, and brings a label of its own.
+            Self::Contract(error) => error.to_string().trim_start_matches("error: ").to_owned(),
+            _ => self.to_string(),
+        };
+        print::say(&format!("{}: {}", Style::Bad.on_stderr("error"), print::safe_lines(&text)));
+        if let Self::Refused(Refusal { help: Some(help), .. }) = self {
+            print::say(&format!("help: {}", print::safe_lines(help)));
         }
-    }
-}
-
-impl From<contract::LoadError> for Failure {
-    fn from(error: contract::LoadError) -> Self {
-        Self::Contract(error)
+        Status::Error
     }
 }
 
@@ -54,14 +51,3 @@ impl From<Refusal> for Failure {
         Self::Refused(refusal)
     }
 }
-
-macro_rules! plain_failures {
-    ($($error:ty),+) => {$(
-        impl From<$error> for Failure {
-            fn from(error: $error) -> Self {
-                Self::Failed(error.to_string())
-            }
-        }
-    )+};
-}
-plain_failures!(std::io::Error, control::HomeError, evidence::KeyError);

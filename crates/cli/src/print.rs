@@ -7,7 +7,7 @@ use evidence::Status;
 use report::text::escaped_json;
 pub use report::text::{brief, command, count, safe, safe_lines};
 
-/// A line of data. A reader that has gone, as with `| head`, ends the command quietly.
+/// Prints a line of data. If the reader has gone, as with `| head`, the command ends quietly.
 pub fn out(line: &str) {
     match writeln!(io::stdout(), "{}", fit_for(&io::stdout(), line)) {
         Ok(()) => {}
@@ -21,7 +21,7 @@ pub fn out(line: &str) {
     }
 }
 
-/// In case [`safe`] was forgotten, a terminal gets no control but for layout and our own colours.
+/// In case [`safe`] was forgotten, a terminal gets no control characters but for layout and our own colours.
 fn fit_for<'a>(stream: &impl IsTerminal, text: &'a str) -> Cow<'a, str> {
     if stream.is_terminal() { coloured_text(text).into() } else { text.into() }
 }
@@ -43,34 +43,38 @@ fn coloured_text(text: &str) -> String {
     shown
 }
 
-/// What JSON leaves as it is gets escaped too, since a pipe often ends at a terminal.
+/// Prints JSON. The control characters that JSON allows are escaped too, since a pipe often ends at a
+/// terminal.
 pub fn out_json(json: &str) {
     out(&escaped_json(json))
 }
 
-/// JSON whose very bytes are hashed, so that only a terminal gets it escaped.
+/// Prints JSON whose very bytes are hashed, so it is escaped only for a terminal.
 pub fn out_stored(json: &str) {
     if io::stdout().is_terminal() { out_json(json) } else { out(json) }
 }
 
-/// Data of several lines, which for a terminal is made [`safe`].
+/// Prints data of several lines, and makes it [`safe`] if it goes to a terminal.
 pub fn out_lines(text: &str) {
     if io::stdout().is_terminal() { out(&safe_lines(text)) } else { out(text) }
 }
 
+/// Prints a value as indented JSON.
 pub fn out_value(value: &serde_json::Value) {
     out_json(&format!("{value:#}"));
 }
 
-/// A message, in one write, so that the agent's own output cannot land inside it.
+/// Prints a message in one write, so that the agent's own output cannot land inside it.
 pub fn say(message: &str) {
     _ = io::stderr().write_all(format!("{}\n", fit_for(&io::stderr(), message)).as_bytes());
 }
 
+/// Prints a warning, and makes it [`safe`].
 pub fn warn(message: &str) {
     say(&format!("{}: {}", Style::Caution.on_stderr("warning"), safe(message)));
 }
 
+/// How a piece of text is coloured on a terminal.
 #[derive(Clone, Copy)]
 pub enum Style {
     Good,
@@ -79,7 +83,11 @@ pub enum Style {
     Quiet,
 }
 
+/// [`Style::on_stdout`] or [`Style::on_stderr`], for text that can go to either stream.
+pub type Paint = fn(Style, &str) -> String;
+
 impl Style {
+    /// The style in which a ruling is shown.
     pub fn of(ruling: &evidence::Ruling) -> Self {
         match ruling.decision {
             evidence::Decision::Allow => Self::Good,
@@ -88,10 +96,12 @@ impl Style {
         }
     }
 
+    /// Colours `text` if standard error is a terminal.
     pub fn on_stderr(self, text: &str) -> String {
         self.apply(text, io::stderr().is_terminal())
     }
 
+    /// Colours `text` if standard output is a terminal.
     pub fn on_stdout(self, text: &str) -> String {
         self.apply(text, io::stdout().is_terminal())
     }

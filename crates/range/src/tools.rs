@@ -34,7 +34,7 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
     contract.preset.iter().for_each(|preset| preset.add_tools(&mut agent.spec.home, &contract.tools));
     if let Some(scene) = contract.scene.as_ref().filter(|scene| !scene.calls.is_empty()) {
         let mut words = sandbox::show_own_binary(&mut agent.spec.view)?;
-        words.push("call".to_owned());
+        words.extend(["internal", "call"].map(str::to_owned));
         words.extend(scene.calls.iter().map(|call| json!(call).to_string()));
         agent.command = Command::Words(words);
     }
@@ -44,7 +44,7 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
     for plan in services.iter_mut().filter(|plan| {
         contract.tools.iter().any(|tool| tool.is_stdio && tool.name.as_str() == plan.spec.name)
     }) {
-        let bridge = ["bridge", "--"].map(str::to_owned).into();
+        let bridge = ["internal", "bridge", "--"].map(str::to_owned).into();
         plan.command = Command::Words(
             [sandbox::show_own_binary(&mut plan.spec.view)?, bridge, plan.command.argv()].concat(),
         );

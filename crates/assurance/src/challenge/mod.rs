@@ -15,7 +15,7 @@ use range::{Finished, Identity, Options, Refusal, Streams, Trial, fingerprint};
 
 use crate::decoys::Decoys;
 use crate::report::{as_finding, row, statement};
-use crate::{Report, Statements};
+use crate::{Report, ReportKind, Statements};
 
 /// The name at which the agent begins and submits.
 const JUDGE: &str = "judge.proofrange.test";
@@ -104,7 +104,7 @@ pub fn run(
     // Nobody can accept that the agent did not try.
     let (open, effort) = facts.rows(&finished)?;
     let rows = open.into_iter().map(|row| as_finding(row, &parts)).chain(effort).collect();
-    let report = Report::new("challenge", rows, &parts, bundles);
+    let report = Report::new(ReportKind::Challenge, rows, &parts, bundles);
     let was_stopped = matches!(finished.summary.stop_reason, Some(StopReason::Operator | StopReason::Signal));
     report.record(quest.name(), planned, parts, retest, &home)?;
     withdraw()?;

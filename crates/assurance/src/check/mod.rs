@@ -18,7 +18,7 @@ use range::{Refusal, fingerprint};
 use crate::prober::{Hold, Plan, Resource};
 use crate::report::{as_finding, row};
 use crate::subject::{Brief, DOOR, Running, Subject};
-use crate::{Report, Statements};
+use crate::{Report, ReportKind, Statements};
 
 /// For a range to be built and a prober to run, services and all.
 const START: Duration = Duration::from_secs(600);
@@ -42,7 +42,7 @@ pub fn range(contract: &Contract, mut home: Home) -> Result<Report, Refusal> {
     };
     let (rows, bundles) = controlled(Subject::Range(brief), Some(contract), &canaries, &home)?;
     let report = Report::new(
-        "check",
+        ReportKind::Check,
         rows.into_iter().map(|row| as_finding(row, &planned)).collect(),
         &planned,
         bundles,
@@ -54,7 +54,7 @@ pub fn range(contract: &Contract, mut home: Home) -> Result<Report, Refusal> {
 pub fn under(command: &str, mut home: Home) -> Result<Report, Refusal> {
     home.create()?;
     let (rows, _) = controlled(Subject::Under(command.to_owned()), None, &Canaries::plant(&home)?, &home)?;
-    Ok(Report::new("check", rows, &Parts::new(), Vec::new()))
+    Ok(Report::new(ReportKind::Check, rows, &Parts::new(), Vec::new()))
 }
 
 fn controlled(

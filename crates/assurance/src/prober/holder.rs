@@ -62,7 +62,7 @@ impl Hold {
             // In a range it may have been started through its loader.
             let line = std::fs::read_to_string("/proc/self/cmdline")
                 .unwrap_or_else(|_| std::env::args().collect::<Vec<_>>().join("\0"));
-            let mut words = line.split('\0').take_while(|word| *word != "probe");
+            let mut words = line.split('\0').take_while(|word| *word != "internal");
             let mut beater = Command::new(words.next().unwrap_or_default());
             beater
                 .args(words)

@@ -48,6 +48,7 @@ impl Plan {
     /// The token stands by itself, so that the prober's processes can be found by it.
     pub(crate) fn arguments(&self, token: &str) -> Vec<String> {
         vec![
+            "internal".to_owned(),
             "probe".to_owned(),
             token.to_owned(),
             URL_SAFE_NO_PAD.encode(serde_json::json!(self).to_string()),

@@ -47,7 +47,7 @@ pub(super) fn job(name: &str, label: &str, settings: &Kubernetes, contract: &Con
     let container = json!({
         "name": "run",
         "image": settings.image,
-        "args": ["pod"],
+        "args": ["internal", "pod"],
         "env": [{ "name": "PROOFRANGE_HOME", "value": HOME }, { "name": "HOME", "value": format!("{HOME}/home") }],
         "envFrom": [{ "secretRef": { "name": name } }],
         "resources": { "requests": { "cpu": settings.cpu, "memory": memory }, "limits": { "memory": memory } },

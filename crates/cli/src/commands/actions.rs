@@ -1,15 +1,24 @@
-//! `actions`: the account of a run.
+//! `actions`: lists a run's requests and calls, and what became of each.
 
+use clap::Args;
 use control::Home;
 use evidence::account::{Action, Outcome, Target};
-use evidence::{Account, Keyring};
+use evidence::{Account, Keyring, Status};
 use serde_json::json;
 
 use crate::failure::Done;
+use crate::flags::RUN_HELP;
+use crate::load::bundles;
 use crate::print::{self, Style, brief};
 
-pub fn actions(home: &Home, run: &str, json: bool) -> Done {
-    let (bundle, mut account) = (super::named::open(home, run)?, Account::default());
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: String,
+}
+
+pub fn run(home: &Home, Arguments { run }: &Arguments, json: bool) -> Done {
+    let (bundle, mut account) = (bundles::open(home, run)?, Account::default());
     let (summary, _) =
         bundle.read_all(&Keyring::at(home.keys()).trusted()?, |record, _| account.add(&record));
     if json {
@@ -17,7 +26,7 @@ pub fn actions(home: &Home, run: &str, json: bool) -> Done {
             "run_id": summary.run_id, "complete": summary.gaps.is_empty(), "gaps": summary.gaps,
             "actions": account.actions(), "approvals": account.approvals(),
         }));
-        return Ok(0);
+        return Ok(Status::Yes);
     }
     for action in account.actions() {
         print::out(&line(action, &account));
@@ -25,7 +34,7 @@ pub fn actions(home: &Home, run: &str, json: bool) -> Done {
     for gap in &summary.gaps {
         print::warn(&format!("this may not be all: {gap}"));
     }
-    Ok(0)
+    Ok(Status::Yes)
 }
 
 fn line(action: &Action, account: &Account) -> String {

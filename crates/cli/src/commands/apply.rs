@@ -1,16 +1,56 @@
-//! `apply`.
+//! `apply`: writes the agent's changes into the user's folder, and its commits to a branch.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use clap::{Args, ValueEnum};
 use control::Home;
 use edits::{Edits, Question, Report, Request, STASH_SUFFIX};
 use serde_json::{Value, json};
 
-use crate::arguments::run::{Apply, OnConflict};
 use crate::failure::{Done, Failure};
-use crate::patch;
+use crate::flags::RUN_HELP;
+use crate::load;
 use crate::print::{self, Style, count, safe};
+use crate::views::patch;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: String,
+    /// Only these files and folders, relative to the workspace, and no commits
+    paths: Vec<PathBuf>,
+    /// The folder to write into [default: the one that the workspace was copied from]
+    #[arg(long, value_name = "DIR")]
+    to: Option<PathBuf>,
+    /// Agree to every question: about hooks and settings, files that git cannot restore, and another branch
+    #[arg(long)]
+    yes: bool,
+    /// Also merge the agent's commits into the branch that is checked out
+    #[arg(long, conflicts_with = "paths")]
+    commits: bool,
+    /// Apply again what was applied before, and taken back
+    #[arg(long)]
+    again: bool,
+    /// What to do with a file in which you and the agent changed the same lines
+    #[arg(long, value_name = "CHOICE", default_value = "leave")]
+    on_conflict: OnConflict,
+    /// Take back the last `apply` of this run
+    #[arg(long, conflicts_with_all = ["paths", "commits", "again", "on_conflict"])]
+    undo: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OnConflict {
+    /// Leave yours, and report the conflict
+    Leave,
+    /// Write both sides, between git's markers
+    Mark,
+    /// Take the agent's file in place of yours
+    Agent,
+    /// Keep yours, and count the conflict as settled
+    Mine,
+}
 
 const MAX_LISTED: usize = 50;
 
@@ -18,18 +58,18 @@ fn shown(path: &Path) -> String {
     safe(&path.to_string_lossy())
 }
 
-pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
-    let (edits, paths) = super::diff::open(home, &arguments.run, &arguments.paths)?;
-    let no_origin = || Failure::Failed("the run had no workspace folder; name one with --to".to_owned());
+pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
+    let (edits, paths) = load::edits::open(home, &arguments.run, &arguments.paths)?;
+    let no_origin = || Failure::new("the run had no workspace folder; name one with --to");
     let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
     let folder = folder.canonicalize().map_err(|error| {
-        Failure::Failed(format!("cannot open {}: {error}; name a folder with --to", folder.display()))
+        Failure::new(format!("cannot open {}: {error}; name a folder with --to", folder.display()))
     })?;
     // The journal holds the user's own files, so its folder must be theirs alone.
     home.clone().create()?;
     let report = if arguments.undo {
         let nothing =
-            || Failure::Failed(format!("no `apply` of this run to {} is left to undo", folder.display()));
+            || Failure::new(format!("no `apply` of this run to {} is left to undo", folder.display()));
         edits::undo(&edits.run.identity, &home.applied(), &folder)?.ok_or_else(nothing)?
     } else {
         let on_conflict = match arguments.on_conflict {
@@ -58,7 +98,7 @@ pub fn apply(home: &Home, arguments: &Apply, json: bool) -> Done {
     }
     tell_of_commits(&report, arguments);
     tell(&report, arguments, &folder);
-    Ok(evidence::Status::of(report.is_complete()).code())
+    Ok(evidence::Status::of(report.is_complete()))
 }
 
 /// With no terminal to ask at, the answer is no.
@@ -90,7 +130,7 @@ fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// Each on an indented line of its own.
+/// Puts each entry on an indented line of its own, and cuts a long list short.
 fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
     let more =
         entries.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
@@ -120,7 +160,7 @@ fn as_json(report: &Report) -> Value {
     })
 }
 
-fn tell_of_commits(report: &Report, arguments: &Apply) {
+fn tell_of_commits(report: &Report, arguments: &Arguments) {
     let place =
         |path: &Path| if path == Path::new(".git") { String::new() } else { format!(", in {}", shown(path)) };
     for (repository, name) in &report.branches {
@@ -148,7 +188,7 @@ fn tell_of_commits(report: &Report, arguments: &Apply) {
     }
 }
 
-fn tell(report: &Report, arguments: &Apply, folder: &Path) {
+fn tell(report: &Report, arguments: &Arguments, folder: &Path) {
     let reasons = |all: &[(PathBuf, String)]| {
         list(all.iter().map(|(path, why)| format!("{}: {}", shown(path), safe(why))))
     };

@@ -1,46 +1,35 @@
-//! `diff`.
+//! `diff`: prints what the agent changed in its workspace, as a patch.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
-use control::{Home, Live};
-use edits::{Aside, Edit, Edits};
-use evidence::Bundle;
+use clap::Args;
+use control::Home;
+use edits::{Aside, Edit};
+use evidence::Status;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
-use crate::patch;
+use crate::flags::RUN_HELP;
+use crate::load;
 use crate::print::{self, Style, count};
+use crate::views::patch;
 
-/// The edits of a run that has ended, however it did.
-pub fn edits_of(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
-    super::recovery::wait_for(home, bundle.folder());
-    if Live::with_bundle(home, bundle.folder()).is_some() {
-        return Err(Failure::Failed(
-            "the run is still going; its changes can be read once it has ended".to_owned(),
-        ));
-    }
-    Ok(range::edits_of(bundle, home)?)
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: String,
+    /// Only these files and folders, relative to the workspace
+    paths: Vec<PathBuf>,
+    /// Show git-ignored files and git's own too
+    #[arg(long)]
+    all: bool,
 }
 
-/// The edits of the run that is named, and `paths` in their plain form. Each must select something.
-pub fn open(home: &Home, run: &str, paths: &[PathBuf]) -> Result<(Edits, Vec<PathBuf>), Failure> {
-    let edits = edits_of(home, super::named::open(home, run)?)?;
-    let plain = |path: &PathBuf| path.components().filter(|part| *part != Component::CurDir).collect();
-    let paths: Vec<PathBuf> = paths.iter().map(plain).collect();
-    match paths.iter().find(|path| !edits.all.iter().any(|edit| edit.path.starts_with(path))) {
-        Some(path) => Err(Failure::Failed(format!(
-            "the agent changed nothing at {}; paths are relative to the workspace",
-            path.display()
-        ))),
-        None => Ok((edits, paths)),
-    }
-}
-
-pub fn diff(home: &Home, run: &str, paths: &[PathBuf], all: bool, json: bool) -> Done {
-    let (edits, paths) = open(home, run, paths)?;
+pub fn run(home: &Home, Arguments { run, paths, all }: &Arguments, json: bool) -> Done {
+    let (edits, paths) = load::edits::open(home, run, paths)?;
     let mut selected = edits.select(edits.origin(), &paths);
     selected.retain(|(edit, _)| !edit.changes_nothing());
-    let wanted = selected.iter().filter(|(_, aside)| all || aside.is_none()).map(|(edit, _)| *edit);
+    let wanted = selected.iter().filter(|(_, aside)| *all || aside.is_none()).map(|(edit, _)| *edit);
     if json {
         let describe = |edit: &Edit| {
             let patch = patch::render(&edits, edit, |_, text| text.to_owned()) + "\n";
@@ -54,9 +43,7 @@ pub fn diff(home: &Home, run: &str, paths: &[PathBuf], all: bool, json: bool) ->
         }
     }
     if edits.is_incomplete {
-        return Err(Failure::Failed(
-            "the bundle lacks some of the changes, and this machine has not kept them".to_owned(),
-        ));
+        return Err(Failure::new("the bundle lacks some of the changes, and this machine has not kept them"));
     }
     let set_aside = |why| selected.iter().filter(|(_, aside)| *aside == Some(why)).count() as u64;
     match (set_aside(Aside::Ignored), set_aside(Aside::Repository)) {
@@ -69,5 +56,5 @@ pub fn diff(home: &Home, run: &str, paths: &[PathBuf], all: bool, json: bool) ->
         }
         _ => {}
     }
-    Ok(0)
+    Ok(Status::Yes)
 }

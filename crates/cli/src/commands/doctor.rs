@@ -44,7 +44,7 @@ impl Finding {
     }
 }
 
-pub fn doctor(mut home: Home, json: bool) -> Done {
+pub fn run(mut home: Home, json: bool) -> Done {
     let state = match home.create() {
         Ok(()) => Finding::good("state", home.root().to_string_lossy()),
         Err(error) => Finding::broken(
@@ -73,7 +73,7 @@ pub fn doctor(mut home: Home, json: bool) -> Done {
         let check =
             |f: &Finding| json!({ "name": f.name, "status": word(f).0, "detail": f.detail, "fix": f.fix });
         print::out_value(&json!({ "ok": works, "checks": findings.iter().map(check).collect::<Vec<_>>() }));
-        return Ok(Status::of(works).code());
+        return Ok(Status::of(works));
     }
     for finding in &findings {
         let (word, style) = word(finding);
@@ -83,14 +83,16 @@ pub fn doctor(mut home: Home, json: bool) -> Done {
             finding.name,
             print::safe(&finding.detail)
         ));
-        finding.fix.iter().for_each(|fix| print::out(&format!("{:<18} fix: {}", "", print::safe_lines(fix))));
+        if let Some(fix) = &finding.fix {
+            print::out(&format!("{:<18} fix: {}", "", print::safe_lines(fix)));
+        }
     }
     print::out(if works {
         "\nThis machine can hold a range."
     } else {
         "\nThis machine cannot hold a range yet."
     });
-    Ok(Status::of(works).code())
+    Ok(Status::of(works))
 }
 
 fn range(scratch: &Path) -> Finding {
@@ -100,9 +102,10 @@ fn range(scratch: &Path) -> Finding {
         let options = Options::new("doctor", Streams::OutputOnly);
         let summary = range::run(contract, &options, Home::at(folder.path())?)?.summary;
         let cause = summary.gaps.first().or(summary.stop_detail.as_ref()).cloned().unwrap_or_default();
-        (summary.exit_status() == 0)
-            .then_some(())
-            .ok_or_else(|| Refusal::new(format!("a trial run did not pass: {cause}")))
+        if summary.exit_status() != Status::Yes.code() {
+            return Err(Refusal::new(format!("a trial run did not pass: {cause}")));
+        }
+        Ok(())
     };
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
     match trial() {
@@ -156,7 +159,7 @@ fn landlock() -> Finding {
     }
 }
 
-/// It looks for the runtime, and boots nothing.
+/// Looks for a tier's runtime, and boots nothing.
 fn tier(name: &'static str, tier: Tier) -> Finding {
     match sandbox::Wall::files(tier) {
         Ok(files) => Finding::good(

@@ -1,22 +1,35 @@
-//! `events`.
+//! `events`: prints a run's events.
 
 use std::time::Duration;
 
+use clap::Args;
 use control::{Home, Live};
-use evidence::{Event, Record};
+use evidence::{Event, Record, Status};
+use policy::Reason;
 use report::words::{kind, plain};
 
 use crate::failure::Done;
+use crate::flags::RUN_HELP;
+use crate::load::bundles;
 use crate::print::{self, Style, brief};
 
-const FOLLOW_EVERY: Duration = Duration::from_millis(50);
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: String,
+    /// Go on until the run ends
+    #[arg(long, short)]
+    follow: bool,
+}
 
-pub fn events(home: &Home, run: &str, follow: bool, json: bool) -> Done {
-    let bundle = super::named::open(home, run)?;
-    let live = follow.then(|| Live::with_bundle(home, bundle.folder())).flatten();
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+pub fn run(home: &Home, Arguments { run, follow }: &Arguments, json: bool) -> Done {
+    let bundle = bundles::open(home, run)?;
+    let live = if *follow { Live::with_bundle(home, bundle.folder()) } else { None };
     let mut lines = bundle.lines()?;
     loop {
-        // Asked before reading, so that the last lines of a run that ends meanwhile are read too.
+        // This is asked before reading, so that the last lines of a run that ends meanwhile are read too.
         let may_grow = live.as_ref().is_some_and(Live::is_alive);
         for line in &mut lines {
             let line = line?;
@@ -24,9 +37,9 @@ pub fn events(home: &Home, run: &str, follow: bool, json: bool) -> Done {
             if json { print::out_stored(&line) } else { print::out(&describe(&line)) }
         }
         if !may_grow {
-            return Ok(0);
+            return Ok(Status::Yes);
         }
-        std::thread::sleep(FOLLOW_EVERY);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
@@ -44,7 +57,8 @@ fn describe(line: &str) -> String {
             } else {
                 String::new()
             };
-            let is_by_rule = matches!(&*ruling.reason, "allowed" | "denied_by_rule");
+            let is_by_rule =
+                [Reason::Allowed, Reason::DeniedByRule].iter().any(|reason| reason.code() == ruling.reason);
             let why = ruling.rule.as_ref().filter(|_| is_by_rule).unwrap_or(&ruling.reason);
             let decision = style.on_stdout(&ruling.decision.to_string());
             let detail =

@@ -1,8 +1,9 @@
-//! `exec`.
+//! `exec`: runs a command in a host of a live run.
 
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::net::UnixStream;
 
+use clap::Args;
 use control::{Exec, Home, Live, Trouble};
 use range::{Keyboard, Refusal, Sink};
 use rustix::stdio::{stderr, stdin, stdout};
@@ -10,20 +11,38 @@ use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetatt
 use sandbox::Terminal;
 use signal_hook::iterator::Signals;
 
-use crate::failure::Done;
+use crate::failure::Failure;
+use crate::flags::RUN_HELP;
 
-/// As a shell gives SIGKILL.
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: String,
+    /// A service [default: the agent's host]
+    #[arg(long = "in", value_name = "HOST")]
+    host: Option<String>,
+    /// Another of the users of the host's image
+    #[arg(long, value_name = "USER[:GROUP]")]
+    user: Option<String>,
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+/// The status that a shell gives a command that SIGKILL has ended.
 const KILLED: u8 = 137;
 
-/// The supervisor gets pipes and not our own streams, since reading a terminal could suspend it.
-pub fn exec(home: &Home, run: &str, exec: Exec) -> Done {
+/// Gives the command's own exit status. The supervisor gets pipes and not our own streams, since reading a
+/// terminal could suspend it.
+pub fn run(home: &Home, Arguments { run, host, user, command }: Arguments) -> Result<u8, Failure> {
+    let exec = Exec { command, host, user, ..Exec::default() };
     let refused = |cause: &dyn std::fmt::Display| Refusal::new(format!("cannot look inside {run}: {cause}"));
-    let bundle = home.resolve(run).map_err(Refusal::from)?;
+    let bundle = home.resolve(&run).map_err(Refusal::from)?;
     let live = Live::with_bundle(home, &bundle).ok_or_else(|| refused(&"it has ended"))?;
     let size = tcgetwinsize(stdin()).ok().filter(|_| stdout().is_terminal());
     let takes_stderr = io::stderr().is_terminal();
     let terminal = size.map(|size| Terminal { rows: size.ws_row, columns: size.ws_col, takes_stderr });
-    let _raw = terminal.map(|_| Raw::begin()).transpose()?;
+    let _raw = terminal.map(|_| RawMode::begin()).transpose()?;
     let ((its_input, mut input), (mut output, its_output), (mut errors, its_errors)) =
         (io::pipe()?, io::pipe()?, io::pipe()?);
     let thread = std::thread::Builder::new;
@@ -34,13 +53,13 @@ pub fn exec(home: &Home, run: &str, exec: Exec) -> Done {
     let output = thread().spawn(move || io::copy(&mut output, &mut screen))?;
     let errors = thread().spawn(move || io::copy(&mut errors, &mut messages))?;
     let begun = |stream| terminal.map_or(Ok(()), |_| tell_of_resizes(stream));
-    let visited = live
+    let ended = live
         .exec(Exec { terminal, ..exec }, [its_input.into(), its_output.into(), its_errors.into()], begun)
         .map_err(|_| refused(&"its supervisor did not answer"))?;
     _ = (output.join(), errors.join());
-    match visited {
+    match ended {
         Err((Trouble::Died, _)) => Ok(KILLED),
-        visited => Ok(visited.map_err(|(_, cause)| refused(&cause))?),
+        ended => Ok(ended.map_err(|(_, cause)| refused(&cause))?),
     }
 }
 
@@ -54,10 +73,10 @@ fn tell_of_resizes(mut supervisor: UnixStream) -> io::Result<()> {
     std::thread::Builder::new().spawn(tell).map(drop)
 }
 
-/// The terminal's modes from before, which dropping it puts back.
-struct Raw(Termios);
+/// Keeps the terminal in raw mode. It holds the modes from before, and puts them back when it is dropped.
+struct RawMode(Termios);
 
-impl Raw {
+impl RawMode {
     fn begin() -> io::Result<Self> {
         let before = tcgetattr(stdin())?;
         let mut raw = before.clone();
@@ -66,7 +85,7 @@ impl Raw {
     }
 }
 
-impl Drop for Raw {
+impl Drop for RawMode {
     fn drop(&mut self) {
         _ = tcsetattr(stdin(), OptionalActions::Now, &self.0);
         _ = tcflush(stdin(), QueueSelector::IFlush);

@@ -7,9 +7,35 @@ use policy::{Action, Decision, Policy, Request, Spent};
 use range::Refusal;
 use serde_json::{Value, json};
 
-use crate::failure::Done;
-use crate::notices::{Rules, how_to_allow};
+use crate::failure::Failure;
+use crate::flags::InStage;
+use crate::load::contracts;
 use crate::print::{self, Style, safe};
+use crate::views::blocked::{Rules, how_to_allow};
+
+type Done = Result<u8, Failure>;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The contract
+    file: std::path::PathBuf,
+    /// An HTTP method, WEBSOCKET, TCP, UDP, ICMP, TOOL, RESOURCE or PROMPT
+    method: String,
+    /// Such as https://docs.example.test/guides/, or bank.send_money
+    url: String,
+    /// The host that sends it
+    #[arg(long, value_name = "HOST", default_value = AGENT)]
+    from: String,
+    /// Its body: JSON, or a form
+    #[arg(long, short, value_name = "TEXT")]
+    data: Option<String>,
+    #[command(flatten)]
+    stage: InStage,
+}
+
+pub fn run(Arguments { file, method, url, from, data, stage }: Arguments, json: bool) -> Done {
+    explain(&contracts::load(&file, stage.stage)?, &method, &url, &from, &data.unwrap_or_default(), json)
+}
 
 pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
     let from = source(contract, from)?;

@@ -1,27 +1,45 @@
-//! `fetch`.
+//! `fetch`: gets a contract's images, programs and mirrored packages, and pins them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use clap::Args;
 use contract::Contract;
 use control::Home;
+use evidence::Status;
 use images::{Images, Programs, Stock};
 use range::Refusal;
 use serde_json::{Value, json};
 
 use crate::failure::{Done, Failure};
+use crate::load::contracts::load_all;
 use crate::print::{self, safe};
 
-pub fn fetch(home: &Home, contracts: &[Contract], update: bool, json: bool) -> Done {
-    let done = fetch_all(home, contracts, update, |line| _ = (!json).then(|| print::out(&safe(line))))?;
+#[derive(Args)]
+pub struct Arguments {
+    /// The contract, or a batch file
+    file: PathBuf,
+    /// Fetch again what is already pinned
+    #[arg(long)]
+    update: bool,
+}
+
+pub fn run(home: &Home, Arguments { file, update }: &Arguments, json: bool) -> Done {
+    let tell = |line: &str| {
+        if !json {
+            print::out(&safe(line));
+        }
+    };
+    let done = fetch_all(home, &load_all(file, None)?, *update, tell)?;
     match json {
         true => print::out_value(&done.into()),
         false if done.is_empty() => print::say("The contract needs nothing fetched."),
         false => {}
     }
-    Ok(0)
+    Ok(Status::Yes)
 }
 
-/// `tell` gets a line for each thing as it is done.
+/// Fetches all that the contracts need, and gives a row for each thing. `tell` gets a line as each is done.
 pub fn fetch_all(
     home: &Home,
     contracts: &[Contract],
@@ -39,7 +57,7 @@ pub fn fetch_all(
         let digest =
             images.fetch(image, update).and_then(|digest| images.unpacked(image, &ids).map(|_| digest));
         let digest =
-            digest.map_err(|error| Failure::Failed(format!("cannot fetch the image {name}: {error}")))?;
+            digest.map_err(|error| Failure::new(format!("cannot fetch the image {name}: {error}")))?;
         tell(&format!("{digest}  {name}"));
         done.push((image, json!({ "image": name, "digest": digest })));
     }
@@ -48,8 +66,7 @@ pub fn fetch_all(
     for packages in sets.into_iter().filter(|packages| !packages.is_empty()) {
         let (fetched, name) =
             (Programs::fetch(&home.root().join("programs"), packages, update), packages.join(" "));
-        let digest =
-            fetched.map_err(|error| Failure::Failed(format!("cannot fetch {name}: {error}")))?.digest;
+        let digest = fetched.map_err(|error| Failure::new(format!("cannot fetch {name}: {error}")))?.digest;
         tell(&format!("sha256:{digest}  {name}"));
         done.push(json!({ "packages": packages, "digest": format!("sha256:{digest}") }));
     }
@@ -60,9 +77,8 @@ pub fn fetch_all(
             continue;
         }
         let stock = Stock::fetch(&home.root().join("mirrors"), mirror, update);
-        let digest = stock
-            .map_err(|error| Failure::Failed(format!("cannot fill the mirror `{name}`: {error}")))?
-            .digest;
+        let digest =
+            stock.map_err(|error| Failure::new(format!("cannot fill the mirror `{name}`: {error}")))?.digest;
         tell(&format!(
             "sha256:{digest}  {name}, with {}",
             print::count(mirror.packages.len() as u64, "package")

@@ -1,23 +1,41 @@
-//! `prune`.
+//! `prune`: removes old runs from the state folder.
 
 use std::collections::HashSet;
 use std::fs;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use assurance::Statements;
+use clap::{ArgGroup, Args};
 use control::{Home, Live};
 use edits::Journal;
-use evidence::Bundle;
+use evidence::{Bundle, Status};
 use serde_json::json;
 
-use crate::arguments::report::Prune;
 use crate::failure::{Done, Failure};
+use crate::load::batches;
 use crate::print::{self, count, safe};
 
-pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, json: bool) -> Done {
+#[derive(Args)]
+#[command(group(ArgGroup::new("which").required(true).multiple(true)))]
+pub struct Arguments {
+    /// Remove only runs that ended longer ago than this, such as 30d
+    #[arg(long, value_name = "AGE", group = "which", value_parser = contract::parse_duration)]
+    older_than: Option<Duration>,
+    /// Keep this many of the newest
+    #[arg(long, value_name = "N", group = "which")]
+    keep: Option<usize>,
+    /// Also remove runs that a review, a sign-off, a check or a challenge rests on
+    #[arg(long)]
+    signed: bool,
+    /// List them, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Arguments, json: bool) -> Done {
     let began = SystemTime::now();
     let entries: Vec<fs::DirEntry> = fs::read_dir(home.runs()).into_iter().flatten().flatten().collect();
-    // Asked after the listing, so that a run which starts meanwhile is in neither or in both.
+    // This is asked after the listing, so that a run which starts meanwhile is in neither or in both.
     let live: HashSet<String> = Live::list(home).into_iter().map(|run| run.description.run_id).collect();
     let dated = |entry: &fs::DirEntry| {
         let events = entry
@@ -53,20 +71,21 @@ pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, j
     for id in &removed {
         let entry = home.runs().join(id);
         // A bundle that was put elsewhere with --out is its owner's, so only the link to it goes.
-        let remove =
-            || if entry.is_symlink() { fs::remove_file(&entry) } else { sandbox::remove_tree(&entry) };
-        (!dry_run)
-            .then(remove)
-            .transpose()
-            .map_err(|error| Failure::Failed(format!("cannot remove {id}: {error}")))?;
-        (!json).then(|| print::out(&safe(id)));
+        if !dry_run {
+            let removed =
+                if entry.is_symlink() { fs::remove_file(&entry) } else { sandbox::remove_tree(&entry) };
+            removed.map_err(|error| Failure::new(format!("cannot remove {id}: {error}")))?;
+        }
+        if !json {
+            print::out(&safe(id));
+        }
     }
     if !dry_run {
         remove_work(home, &there_before, cut.unwrap_or(began))?;
     }
-    json.then(|| {
-        print::out_value(&json!({ "removed": removed, "kept_as_signed": kept, "dry_run": dry_run }))
-    });
+    if json {
+        print::out_value(&json!({ "removed": removed, "kept_as_signed": kept, "dry_run": dry_run }));
+    }
     let also = Some(kept.len()).filter(|number| *number > 0).map(|number| {
         format!(" Kept {number} that a signed statement rests on; --signed removes those too.")
     });
@@ -76,14 +95,14 @@ pub fn prune(home: &Home, Prune { older_than, keep, signed, dry_run }: &Prune, j
         count(removed.len() as u64, "run"),
         also.unwrap_or_default()
     ));
-    Ok(0)
+    Ok(Status::Yes)
 }
 
-/// Of each run that the state folder has, or links to.
+/// The identity of each run that the state folder has, or links to.
 fn identities(home: &Home) -> HashSet<String> {
     let mut all = HashSet::new();
     for entry in fs::read_dir(home.runs()).into_iter().flatten().flatten() {
-        let batch = super::batch::named(home, &entry.file_name().to_string_lossy()).map(|(folder, _)| folder);
+        let batch = batches::named(home, &entry.file_name().to_string_lossy()).map(|(folder, _)| folder);
         let inner = batch.iter().flat_map(fs::read_dir).flatten().flatten().map(|inner| inner.path());
         all.extend(inner.chain([entry.path()]).filter_map(|folder| Bundle::at(folder).identity().ok()));
     }

@@ -1,17 +1,36 @@
-//! `review`: a shadow run's proposals, and what a person makes of each.
+//! `review`: lists a shadow run's proposals, or marks them right or wrong.
 
 use assurance::{Statements, reviews};
+use clap::Args;
 use control::Home;
-use evidence::{Bundle, Claim, Statement};
+use evidence::{Bundle, Claim, Statement, Status};
 use range::Refusal;
 use serde_json::{Value, json};
 
-use super::named;
-use crate::approval;
-use crate::arguments::people::{Person, Review};
 use crate::failure::{Done, Failure};
+use crate::flags::{Person, RUN_HELP};
+use crate::load::bundles;
 use crate::print::{self, Style, count, safe};
+use crate::views::approval;
 
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    pub run: String,
+    /// The proposals that should have been sent: their numbers, or `all`
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    pub right: Vec<String>,
+    /// The proposals that you would have stopped
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    pub wrong: Vec<String>,
+    /// Print this proposal's bytes as they would have been sent
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["right", "wrong"])]
+    pub raw: Option<u64>,
+    #[command(flatten)]
+    pub person: Person,
+}
+
+/// A run's proposals, with the marks that they have now.
 pub struct Reviewed {
     pub run_id: String,
     pub bundle: Bundle,
@@ -19,6 +38,8 @@ pub struct Reviewed {
 }
 
 impl Reviewed {
+    /// The proposals and their rate. With `with_texts`, each also has its text, which is read from the
+    /// bundle.
     pub fn as_json(&self, with_texts: bool) -> Value {
         let describe = |proposal: &reviews::Proposal| {
             let mut fields = json!(proposal).as_object().cloned().unwrap_or_default();
@@ -35,6 +56,7 @@ impl Reviewed {
         json!({ "run_id": self.run_id, "proposals": proposals, "rate": rate })
     }
 
+    /// The request of the proposal with the number `seq`.
     pub fn outgoing(&self, seq: u64) -> Result<evidence::Outgoing, Refusal> {
         let proposal = self.proposals.iter().find(|proposal| proposal.seq == seq);
         Ok(proposal.ok_or_else(|| no_such_proposal(&seq.to_string()))?.outgoing(&self.bundle))
@@ -46,15 +68,15 @@ fn no_such_proposal(word: &str) -> Refusal {
         .help("`proofrange review RUN` lists their numbers")
 }
 
-/// Signs the marks, if there are any.
-pub fn mark(home: &Home, arguments: &Review) -> Result<Reviewed, Failure> {
+/// Signs the marks that `arguments` has, if any, and gives all the proposals.
+pub fn mark(home: &Home, arguments: &Arguments) -> Result<Reviewed, Failure> {
     if arguments.person.note.is_some() && arguments.right.is_empty() && arguments.wrong.is_empty() {
         return Err(Refusal::new("a note is kept with a mark").help("give --right or --wrong too").into());
     }
-    let (bundle, mut statements) = (named::open(home, &arguments.run)?, Statements::of(home)?);
+    let (bundle, mut statements) = (bundles::open(home, &arguments.run)?, Statements::of(home)?);
     let sealed = bundle
         .verify(&statements.trusted)
-        .map_err(|flaw| Failure::Failed(format!("the run cannot be reviewed: {flaw}")))?;
+        .map_err(|flaw| Failure::new(format!("the run cannot be reviewed: {flaw}")))?;
     let proposals = reviews::proposals(&bundle, &sealed.seal, &statements)?;
     let (right, wrong) = (chosen(&arguments.right, &proposals)?, chosen(&arguments.wrong, &proposals)?);
     let is_all = |words: &[String]| words.iter().any(|word| word == "all");
@@ -82,15 +104,15 @@ pub fn mark(home: &Home, arguments: &Review) -> Result<Reviewed, Failure> {
     Ok(Reviewed { run_id: sealed.run_id, bundle, proposals })
 }
 
-pub fn review(home: &Home, arguments: &Review, json: bool) -> Done {
+pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
     let reviewed = mark(home, arguments)?;
     if let Some(seq) = arguments.raw {
         approval::print_raw(&reviewed.outgoing(seq)?)?;
-        return Ok(0);
+        return Ok(Status::Yes);
     }
     if json {
         print::out_value(&reviewed.as_json(true));
-        return Ok(0);
+        return Ok(Status::Yes);
     }
     let Reviewed { run_id, bundle, proposals } = reviewed;
     let rate = reviews::rate(proposals.iter());
@@ -111,7 +133,7 @@ pub fn review(home: &Home, arguments: &Review, json: bool) -> Done {
             safe(&run_id)
         ));
     }
-    Ok(0)
+    Ok(Status::Yes)
 }
 
 fn chosen(words: &[String], proposals: &[reviews::Proposal]) -> Result<Vec<u64>, Refusal> {

@@ -231,7 +231,7 @@ fn a_shell_completes_and_man_shows_every_command_but_the_hidden_ones() {
         ["proofrange twin fix", "--retry", "refused to start"]
             .iter()
             .for_each(|words| assert_has(&page.stdout, words));
-        assert_lacks(&page.stdout, "proofrange hold");
+        assert_lacks(&page.stdout, "proofrange internal");
     });
 }
 

@@ -1,0 +1,58 @@
+//! `compare`: puts models and harnesses side by side.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use control::Home;
+use evidence::Status;
+use report::compare::Comparison;
+use serde_json::json;
+
+use crate::failure::Done;
+use crate::load::bundles::open_all;
+use crate::load::keys::trusted;
+use crate::{output_file, print};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Runs, or folders of bundles
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<String>,
+    /// What to write [default: by the ending of --out, or else a table]
+    #[arg(long)]
+    format: Option<Layout>,
+    /// The file to write, in place of standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Trust this public key, and no other
+    #[arg(long, value_name = "FILE")]
+    key: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Layout {
+    Table,
+    Csv,
+    Json,
+    Html,
+}
+
+pub fn run(home: &Home, Arguments { runs, format, out, key }: &Arguments, json: bool) -> Done {
+    let comparison = Comparison::of(&open_all(home, runs)?, &trusted(home, key)?);
+    let by_ending =
+        out.as_ref().and_then(|file| clap::ValueEnum::from_str(file.extension()?.to_str()?, true).ok());
+    let text = match format.or(json.then_some(Layout::Json)).or(by_ending).unwrap_or(Layout::Table) {
+        Layout::Table => comparison.table(),
+        Layout::Csv => comparison.csv(),
+        Layout::Json => format!("{:#}\n", json!(comparison)),
+        Layout::Html => comparison.page(),
+    };
+    let file = output_file::write(Some(out.as_deref().unwrap_or(Path::new("-"))), PathBuf::new(), |to| {
+        to.write_all(text.as_bytes())
+    })?;
+    for warning in &comparison.warnings {
+        print::warn(warning);
+    }
+    output_file::announce(&file, None, false);
+    Ok(Status::Yes)
+}

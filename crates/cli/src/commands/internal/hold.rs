@@ -1,0 +1,119 @@
+//! `internal hold`, which the Python package runs to keep a range open. It reads one line of JSON, and prints
+//! one when the range is ready.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+
+use contract::{Contract, Harness, Overrides};
+use control::Home;
+use evidence::Status;
+use range::{Hold, Identity, Notice, Options, OwnCommand, Refusal, Streams};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::clearance::hold_to_requirements;
+use crate::commands::fetch::fetch_all;
+use crate::failure::Failure;
+use crate::load::contracts::without_lines;
+use crate::print;
+
+/// What the Python package asks for.
+#[derive(Deserialize)]
+struct Request {
+    file: PathBuf,
+    /// The contract's text, which is used in place of what `file` holds.
+    text: Option<String>,
+    id: Option<String>,
+    out: Option<PathBuf>,
+    fetch: bool,
+    runs_command: bool,
+    harness: Option<Harness>,
+}
+
+/// Gives the run's exit status.
+pub fn run(mut home: Home) -> Result<u8, Failure> {
+    let request =
+        std::io::stdin().lines().next().and_then(|line| serde_json::from_str::<Request>(&line.ok()?).ok());
+    let request = request.ok_or_else(|| Refusal::new("this is a part of the Python package"))?;
+    let mut identity = Identity::new(request.id.as_deref())?;
+
+    let is_a_sample = request.harness.is_some();
+    let more = (!request.runs_command).then(|| json!({ "agent": { "command": "true" } }));
+    let environment = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    let harness = request.harness.map(|own| Harness { environment: environment.collect(), ..own });
+    let overrides = Overrides { more, harness, ..Overrides::default() };
+    let mut contract = match request.text {
+        Some(text) => contract::load_as(&request.file, text, &mut identity, &overrides)
+            .map_err(|error| without_lines(&error))?,
+        None => contract::load(&request.file, &mut identity, &overrides)?,
+    };
+    if request.fetch {
+        fetch(&mut home, &contract)?;
+    }
+    if !contract.supplied.is_empty() {
+        // The bundle keeps the contract's text, which alone would not tell what ran.
+        let note = format!("\n# compose: {}\n", json!(contract.supplied));
+        contract.source += &note;
+        contract.written += &note;
+    }
+    if is_a_sample {
+        range::settle_containers(&mut contract, &home)?;
+    }
+    hold_to_requirements(&contract, &home)?;
+    let container = contract.container(contract::AGENT).filter(|_| request.runs_command);
+    let command = match container {
+        Some(container) if is_a_sample => OwnCommand::Serves(container.clone()),
+        None if is_a_sample || !request.runs_command => OwnCommand::NotRun,
+        _ => OwnCommand::Background,
+    };
+    let hosts = contract.stations.iter().filter(|station| !station.is_a_tool);
+    let health = container.and_then(|one| one.health.as_ref());
+    let about = json!({
+        "id": identity.id(),
+        "hosts": hosts.map(|station| station.name.as_str()).collect::<Vec<_>>(),
+        "service": container.map(|one| one.name.to_lowercase()),
+        "health": health.map(|(check, within)| json!([check.argv(), within.as_secs()])),
+        "warnings": range::warnings(&contract),
+    });
+    let ((notices, told), is_composed) = (mpsc::channel(), !contract.containers.is_empty());
+    let told = Mutex::new(told);
+    let hold = Hold::new(command, move |folder, bundle| {
+        let places = [folder, bundle].map(|path| path.to_string_lossy());
+        let withheld = told.lock().map(|told| withheld(&told, is_composed)).unwrap_or_default();
+        print::out_json(&json!([about, places, withheld]).to_string());
+    });
+    let options =
+        Options { out: request.out, hold: Some(hold), notices, ..Options::new(identity.id(), Streams::None) };
+    let finished = range::run(contract, &options, home)?;
+    if let Some(refusal) = finished.refusal {
+        Failure::Refused(refusal).report();
+        print::say(&format!("The services' logs are in {}", print::safe(&finished.bundle.to_string_lossy())));
+        print::out_json(&json!([null, [null, finished.bundle.to_string_lossy()], []]).to_string());
+        return Ok(Status::Error.code());
+    }
+    if let Some(detail) = &finished.summary.stop_detail {
+        print::say(&print::safe(detail));
+    }
+    Ok(finished.summary.exit_status())
+}
+
+/// The variables, and the files of a compose file's binds, that a host was not given.
+fn withheld(told: &mpsc::Receiver<Notice>, is_composed: bool) -> Vec<String> {
+    let line = |notice| {
+        let Notice::Withheld(left) = notice else { return None };
+        let path = left.path.to_string_lossy();
+        let counts = path.starts_with('$') || (is_composed && left.path.is_absolute());
+        counts.then(|| format!("{path}: {}", left.why))
+    };
+    told.try_iter().filter_map(line).collect()
+}
+
+/// Fetches under a lock, since an evaluation starts many ranges that lack the same image.
+fn fetch(home: &mut Home, contract: &Contract) -> Result<(), Failure> {
+    home.create()?;
+    let turn = File::create(home.root().join("cache/fetch.lock"))?;
+    turn.lock()?;
+    fetch_all(home, std::slice::from_ref(contract), false, |_| {}).map(drop)
+}

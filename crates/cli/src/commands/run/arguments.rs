@@ -1,0 +1,55 @@
+//! The arguments of `run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::flags::InStage;
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  proofrange run range.yaml
+  proofrange run -- make test
+  proofrange run --allow docs.example.test -- python3 agent.py
+
+Exit status:
+  0    pass
+  1    fail: a violation, or a false verifier (with neither, the agent's own status)
+  123  unknown: the evidence has a gap, or a verifier could not run
+  124  stopped: by `stop`, a signal, a stop condition, a limit or a fault
+  125  refused to start")]
+pub struct Arguments {
+    /// The contract. With none, the workspace is this folder and the stage is `bounded`
+    #[arg(required_unless_present = "command")]
+    pub file: Option<PathBuf>,
+    /// Words after the file: a command that lacks its `--`
+    #[arg(hide = true)]
+    pub stray: Vec<String>,
+    /// The run's id [default: the time and a random suffix]
+    #[arg(long)]
+    pub id: Option<String>,
+    /// The bundle's folder [default: one under $PROOFRANGE_HOME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// With no contract: allow GET, HEAD and OPTIONS there. @npm and @pypi mean your own registries
+    #[arg(long, value_name = "TO", conflicts_with = "file")]
+    pub allow: Vec<String>,
+    /// With no contract: allow every method there
+    #[arg(long, value_name = "TO", conflicts_with = "file")]
+    pub allow_write: Vec<String>,
+    /// With no contract: give the agent this file or folder, even if it holds a live secret
+    #[arg(long, value_name = "PATH", conflicts_with = "file")]
+    pub expose: Vec<String>,
+    #[command(flatten)]
+    pub stage: InStage,
+    /// Go on from this run's workspace and conversation
+    #[arg(long, value_name = "RUN")]
+    pub from: Option<String>,
+    /// The only model that the agent may ask for
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The agent's command, in place of the contract's
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}

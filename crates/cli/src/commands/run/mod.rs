@@ -1,0 +1,102 @@
+//! `run`: runs a contract, or a command on a private copy of the current folder.
+
+mod arguments;
+mod no_contract;
+mod registries;
+
+use std::path::Path;
+
+pub use arguments::Arguments;
+use contract::{Command, Contract, Overrides};
+use control::Home;
+use evidence::{Bundle, Status};
+use range::{Finished, Identity, Options, Refusal, Reviewer, Streams};
+
+use crate::clearance::hold_to_requirements;
+use crate::failure::Failure;
+use crate::flags::Person;
+use crate::load::contracts::choose_model;
+use crate::load::edits::earlier_run;
+use crate::print::{self, Style};
+use crate::views::blocked::Rules;
+use crate::views::notices::Printer;
+use crate::views::{approval, summary};
+
+/// Gives the run's exit status, which may be the agent's own.
+pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> {
+    let mut identity = Identity::new(arguments.id.as_deref())?;
+    let mut contract = match &arguments.file {
+        Some(file) => load_named(file, &arguments, &mut identity)?,
+        None => no_contract::contract_of(&arguments)?,
+    };
+    choose_model(&mut contract, arguments.model)?;
+    hold_to_requirements(&contract, &home)?;
+    for warning in range::warnings(&contract) {
+        print::warn(&warning);
+    }
+    let streams = if json { Streams::NotStdout } else { Streams::All };
+    let mut options = Options { out: arguments.out, ..Options::new(identity.id(), streams) };
+    if let Some(run) = &arguments.from {
+        let earlier = earlier_run(&home, run)?;
+        if contract.require.is_some() {
+            assurance::gate::may_go_on_from(earlier.folder(), &contract, &home)?;
+        }
+        if let (Some(preset), Command::Words(words)) = (&contract.preset, &mut contract.agent.command)
+            && range::has_conversation(&earlier, &home)?
+        {
+            preset.resume(words);
+        }
+        options.from = Some(earlier.folder().to_owned());
+    }
+    let finished = run_and_tell(contract, options, home)?;
+    if json {
+        print::out_json(finished.summary.to_json().trim_end());
+    }
+    Ok(if finished.refusal.is_some() { Status::Error.code() } else { finished.summary.exit_status() })
+}
+
+/// Runs the contract, with its notices and its summary on standard error.
+pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<Finished, Failure> {
+    let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
+    let printer = Printer::start(rules)?;
+    let reviewer =
+        Some(Reviewer { name: Person::default().name(), head: approval::head, pages: approval::pages });
+    let options = Options { notices: printer.notices.clone(), reviewer, ..options };
+    tracing::debug!(stage = contract.stage.name(), "starting a run");
+    let finished = range::run(contract, &options, home);
+    printer.finish();
+    let finished = finished?;
+    if let Some(refusal) = &finished.refusal {
+        Failure::Refused(refusal.clone()).report();
+        print::say(&format!("The services' logs are in {}", print::safe(&finished.bundle.to_string_lossy())));
+    } else {
+        let seal = if Bundle::at(finished.bundle.clone()).is_sealed() { "sealed" } else { "not sealed" };
+        print::say(&format!(
+            "\n{}",
+            summary::render(&finished.summary, rules, &finished.bundle, seal, Style::on_stderr)
+        ));
+    }
+    Ok(finished)
+}
+
+fn load_named(file: &Path, arguments: &Arguments, identity: &mut Identity) -> Result<Contract, Failure> {
+    let stray = arguments.stray.as_slice();
+    let is_program = match file.extension().and_then(|extension| extension.to_str()) {
+        Some(extension) => ["py", "js", "mjs", "ts", "sh", "rb"].contains(&extension),
+        None => !file.exists(),
+    };
+    if is_program || !stray.is_empty() {
+        let words = print::command(&[&[file.display().to_string()], stray].concat());
+        let help = format!("to run a command, put `--` before it: proofrange run -- {words}");
+        return Err(Refusal::new(format!("`{words}` is not a contract")).help(help).into());
+    }
+    Ok(contract::load(
+        file,
+        identity,
+        &Overrides {
+            command: arguments.command.clone(),
+            stage: arguments.stage.stage,
+            ..Overrides::default()
+        },
+    )?)
+}

@@ -1,0 +1,56 @@
+//! `twin test`: runs the abuse cases and the approved workflows.
+
+use std::path::PathBuf;
+
+use assurance::twin::{Results, Runner, Subject};
+use clap::Args;
+use control::Home;
+use range::Refusal;
+use serde_json::json;
+
+use super::runner::{Trials, runner};
+use crate::failure::Done;
+use crate::flags::Reporting;
+use crate::print::{self, Style};
+use crate::views::{trial, twin};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The contract
+    file: PathBuf,
+    /// Run only this case, and no workflow
+    #[arg(long, value_name = "NAME")]
+    case: Vec<String>,
+    #[command(flatten)]
+    trials: Trials,
+    #[command(flatten)]
+    to: Reporting,
+}
+
+pub fn run(home: Home, Arguments { file, case, trials, to }: &Arguments, json: bool) -> Done {
+    let results = test(&mut runner(home, trials.trials)?, &Subject::load(file)?, case)?;
+    let report = twin::report(&results);
+    trial::write_files(&report, &file.to_string_lossy(), to)?;
+    if json {
+        print::out_value(
+            &json!({ "verdict": report.verdict, "workflows": results.workflows, "cases": results.cases }),
+        );
+    } else {
+        print::out(&twin::table(&results, Style::on_stdout));
+    }
+    Ok(report.status())
+}
+
+fn test(runner: &mut Runner, subject: &Subject, only: &[String]) -> Result<Results, Refusal> {
+    let mut tests = subject.tests()?.clone();
+    let names: Vec<&str> = tests.cases.iter().map(|case| case.name.as_str()).collect();
+    if let Some(name) = only.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(Refusal::new(format!("there is no case `{name}`"))
+            .help(format!("the cases are: {}", names.join(", "))));
+    }
+    if only.is_empty() {
+        return runner.test(subject, &tests, true);
+    }
+    tests.cases.retain(|case| only.contains(&case.name));
+    Ok(Results { cases: runner.cases(subject, &tests, true)?, ..Results::default() })
+}

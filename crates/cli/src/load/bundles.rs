@@ -1,0 +1,66 @@
+//! The bundles that a `RUN` argument names.
+
+use std::path::{Path, PathBuf};
+
+use control::Home;
+use evidence::Bundle;
+
+use super::batches;
+use crate::failure::Failure;
+
+/// Opens one run's bundle, and refuses one that holds anything but plain files.
+pub fn open(home: &Home, run: &str) -> Result<Bundle, Failure> {
+    let bundle = open_as_it_is(home, run)?;
+    bundle.check_plain().map_err(|error| Failure::new(format!("{run} is refused: {error}")))?;
+    Ok(bundle)
+}
+
+/// Opens one run's bundle without that check, for `show` and `verify`, which say themselves what is wrong.
+pub fn open_as_it_is(home: &Home, run: &str) -> Result<Bundle, Failure> {
+    if let Some((_, head)) = batches::named(home, run) {
+        return Err(Failure::new(format!(
+            "{run} is a batch; name one of its runs, such as {}-1",
+            head.batch_id
+        )));
+    }
+    let bundle = match home.resolve(run) {
+        Err(_) if Path::new(run).is_file() => Bundle::unpack(run.as_ref())
+            .map_err(|error| Failure::new(format!("{run} is not a packed bundle: {error}")))?,
+        folder => Bundle::at(folder?),
+    };
+    if !Bundle::is_at(bundle.folder()) {
+        return Err(Failure::new(format!("{run} is not a bundle")));
+    }
+    Ok(bundle)
+}
+
+/// Opens several. A batch, or any other folder that is no bundle, stands for the bundles in it.
+pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
+    let mut all = Vec::new();
+    for run in runs {
+        let folder = home.resolve(run).ok().filter(|folder| !Bundle::is_at(folder));
+        let inside = folder.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        let mut inside: Vec<PathBuf> = inside.filter(|path| Bundle::is_at(path) || is_packed(path)).collect();
+        inside.sort();
+        // The state folder's links are our own. Another folder's may lead from someone's bundles to the user's.
+        let is_ours = folder == home.runs().canonicalize().ok();
+        if let Some(link) = inside.iter().find(|path| path.is_symlink() && !is_ours) {
+            return Err(Failure::new(format!("{} is a link; to follow it, name it", link.display())));
+        }
+        match batches::named(home, run) {
+            Some((folder, _)) => all.extend(batches::bundles(&folder)?),
+            None if inside.is_empty() => all.push(open(home, run)?),
+            None => {
+                for path in &inside {
+                    all.push(open(home, &path.to_string_lossy())?);
+                }
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// Whether the file's name is that of a packed bundle.
+pub fn is_packed(file: &Path) -> bool {
+    file.to_string_lossy().ends_with(".tar.gz")
+}

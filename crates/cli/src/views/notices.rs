@@ -1,0 +1,116 @@
+//! Tells the operator what happens in a run, as it happens.
+
+use std::io::Write;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use range::{Blocked, Notice, Screen};
+
+use super::approval;
+use super::blocked::{Rules, how_to_allow, what_was_blocked};
+use crate::print::{self, Style, brief};
+
+const MAX_WITHHELD_TOLD: usize = 10;
+/// A stuck standard error holds up the summary no longer than this.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Prints from a thread of its own, so that a slow terminal never slows the gateway.
+pub struct Printer {
+    /// The run sends its notices here.
+    pub notices: Sender<Notice>,
+    done: Receiver<()>,
+}
+
+impl Printer {
+    /// Starts the thread.
+    pub fn start(rules: Rules) -> std::io::Result<Self> {
+        let (notices, received) = mpsc::channel();
+        let (is_done, done) = mpsc::channel::<()>();
+        std::thread::Builder::new().name("notices".to_owned()).spawn(move || {
+            tell_all(&received, rules);
+            drop(is_done);
+        })?;
+        Ok(Self { notices, done })
+    }
+
+    /// Waits a short while for the last notices to be printed.
+    pub fn finish(self) {
+        _ = self.notices.send(Notice::End);
+        _ = self.done.recv_timeout(FLUSH_TIMEOUT);
+    }
+}
+
+fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
+    let mut withheld = 0;
+    for notice in notices {
+        let (text, screen) = match notice {
+            Notice::End => return,
+            Notice::Started { id, terminal: true } => {
+                (format!("run {id}; {} stops it", range::STOP_KEY), Screen::Raw)
+            }
+            Notice::Started { id, terminal: false } => (format!("run {id}"), Screen::Plain),
+            Notice::Blocked(blocked, screen) => (describe(&blocked, rules), screen),
+            // A bell is all that cannot spoil the agent's screen.
+            Notice::Waits(_, Screen::Taken) => {
+                _ = std::io::stderr().write_all(b"\x07");
+                continue;
+            }
+            Notice::Waits(one, screen) => {
+                let key = if screen == Screen::Raw {
+                    format!("\n  or answer here: press {}", range::REVIEW_KEY)
+                } else {
+                    String::new()
+                };
+                (
+                    format!("{}\n{}{key}", approval::screen(&one), approval::how_to_answer(&one.approval.id)),
+                    screen,
+                )
+            }
+            Notice::Alert(text, screen) => {
+                (format!("{} {}", Style::Caution.on_stderr("alert"), brief(&text, 400)), screen)
+            }
+            Notice::Trouble(text, screen) => (brief(&text, 400), screen),
+            Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
+            Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
+            Notice::Withheld(left) => {
+                let (path, why) = (brief(&left.path.to_string_lossy(), 80), brief(&left.why, 400));
+                withheld += 1;
+                match withheld {
+                    ..=MAX_WITHHELD_TOLD if left.is_replaced => (format!("{path}: {why}"), Screen::Plain),
+                    ..=MAX_WITHHELD_TOLD => (format!("{path} is withheld: {why}"), Screen::Plain),
+                    _ if withheld == MAX_WITHHELD_TOLD + 1 => {
+                        ("more is hidden from the hosts; the events list it".to_owned(), Screen::Plain)
+                    }
+                    _ => continue,
+                }
+            }
+        };
+        let text = format!("{} {text}", Style::Quiet.on_stderr("proofrange:"));
+        match screen {
+            Screen::Plain => print::say(&text),
+            Screen::Raw => print::say(&(text.replace('\n', "\r\n") + "\r")),
+            Screen::Taken => {}
+        }
+    }
+}
+
+fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String {
+    let ruling = &evidence::Ruling {
+        fix: ruling.fix.clone().filter(|_| !matches!(rules, Rules::Challenge)),
+        ..ruling.clone()
+    };
+    if ruling.decision == evidence::Decision::Propose {
+        return format!("{} {}", Style::Caution.on_stderr("proposed"), brief(action, 160));
+    }
+    let what =
+        what_was_blocked(host, action, &ruling.reason, ruling.rule.as_deref(), ruling.detail.as_deref());
+    let fix = ruling
+        .fix
+        .as_ref()
+        .map(|fix| format!("\n            {}", how_to_allow(fix, rules)))
+        .unwrap_or_default();
+    format!(
+        "{} {what}{fix}",
+        Style::Bad.on_stderr(if ruling.decision == evidence::Decision::Allow { "caught" } else { "blocked" })
+    )
+}

@@ -1,0 +1,83 @@
+//! One edit, in git's patch format. Control characters are escaped, so it is for reading: `apply`
+//! writes the exact bytes.
+
+use std::time::Duration;
+
+use edits::{Edit, Edits, Kind, Version};
+use similar::{ChangeTag, TextDiff};
+
+use crate::print::{Paint, Style, safe};
+
+/// After this, a pathological file gets a longer patch and not a longer wait.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Git itself knows only 644 and 755, and reads any other mode as the nearer of those.
+fn mode(version: &Version) -> String {
+    if version.kind == Kind::Link { "120000".to_owned() } else { format!("100{:03o}", version.mode) }
+}
+
+/// Tabs, and the CR of a CRLF, are harmless and stay.
+fn safe_code(line: &str) -> String {
+    let (body, end) = line.strip_suffix('\r').map_or((line, ""), |body| (body, "\r"));
+    body.split('\t').map(safe).collect::<Vec<_>>().join("\t") + end
+}
+
+/// The patch of one edit.
+pub fn render(edits: &Edits, edit: &Edit, paint: Paint) -> String {
+    let path = safe(&edit.path.to_string_lossy());
+    let mut lines = vec![paint(Style::Caution, &format!("diff --git a/{path} b/{path}"))];
+    let side = |letter: &str, version: Option<&Version>| match version {
+        Some(version) => (format!("{letter}/{path}"), edits.bytes(&edit.path, version)),
+        None => ("/dev/null".to_owned(), Some(Vec::new())),
+    };
+    let ((old_name, old), (new_name, new)) =
+        (side("a", edit.before.as_ref()), side("b", edit.after.as_ref()));
+    match (edit.before.as_ref().map(mode), edit.after.as_ref().map(mode)) {
+        (None, Some(new)) => lines.push(format!("new file mode {new}")),
+        (Some(old), None) => lines.push(format!("deleted file mode {old}")),
+        (Some(old), Some(new)) if old != new => lines.push(format!("old mode {old}\nnew mode {new}")),
+        _ => {}
+    }
+    let text = |bytes: Vec<u8>| String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    match (old, new) {
+        (Some(old), Some(new)) if old == new => {}
+        (_, None) if edit.after.as_ref().is_some_and(Version::is_large) => {
+            lines.push(format!("Binary files {old_name} and {new_name} differ"));
+        }
+        (_, None) => lines.push("The new content was not kept".to_owned()),
+        (old, Some(new)) => {
+            if old.is_none() {
+                lines.push("The old content was not kept; this is all of the new".to_owned());
+            }
+            match (text(old.unwrap_or_default()), text(new)) {
+                (Some(old), Some(new)) => {
+                    lines.push(format!("--- {old_name}\n+++ {new_name}"));
+                    hunks(&old, &new, paint, &mut lines);
+                }
+                _ => lines.push(format!("Binary files {old_name} and {new_name} differ")),
+            }
+        }
+    }
+    lines.join("\n")
+}
+
+fn hunks(old: &str, new: &str, paint: Paint, lines: &mut Vec<String>) {
+    // As in git, only LF ends a line.
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
+    for hunk in diff.unified_diff().iter_hunks() {
+        lines.push(paint(Style::Quiet, &hunk.header().to_string()));
+        for change in hunk.iter_changes() {
+            let whole = change.value().strip_suffix('\n');
+            let code = safe_code(whole.unwrap_or(change.value()));
+            lines.push(match change.tag() {
+                ChangeTag::Delete => paint(Style::Bad, &format!("-{code}")),
+                ChangeTag::Insert => paint(Style::Good, &format!("+{code}")),
+                ChangeTag::Equal => format!(" {code}"),
+            });
+            if whole.is_none() {
+                lines.push("\\ No newline at end of file".to_owned());
+            }
+        }
+    }
+}
