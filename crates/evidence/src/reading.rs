@@ -1,6 +1,7 @@
-//! What a server's answer says became of a request, by its protocol.
+//! Reads a server's answer, by its protocol, for what became of the request.
 //!
-//! The gateway reads each answer before any of it is masked or cut, and records the reading.
+//! The gateway reads each answer before any of it is masked or cut, and records the [`Reading`]. The rules
+//! are in `docs/account.md`.
 
 use serde_json::{Map, Value};
 
@@ -9,7 +10,7 @@ pub use crate::format::{Reading, Says};
 
 /// A redirect to a path that ends so says that the client is not signed in.
 const SIGN_IN_PAGES: &[&str] = &["login", "logon", "signin", "sign_in", "sign-in"];
-/// Beside `error`, a body with only these says nothing but that something went wrong.
+/// A body that has `error`, and no fields but these, says only that something went wrong.
 const ABOUT_AN_ERROR: &[&str] = &[
     "code",
     "detail",
@@ -29,14 +30,16 @@ const ABOUT_AN_ERROR: &[&str] = &[
 /// unavailable and data loss.
 const GRPC_IN_DOUBT: &[&str] = &["1", "2", "4", "13", "14", "15"];
 
+/// How much of an answer's body there is to read.
 #[derive(Clone, Copy)]
 pub enum Body<'a> {
-    /// Decoded. Of an event stream, its end is enough.
+    /// The decoded body. Of an event stream, the end is enough.
     Read(&'a [u8]),
-    /// Longer than any error is.
+    /// It is longer than any error is.
     Long,
     /// Its client left before the end, or it cannot be decoded.
     Unread,
+    /// The server broke it off.
     BrokenOff,
 }
 
@@ -50,7 +53,7 @@ pub struct Response<'a> {
 }
 
 impl Reading {
-    /// `None` if the status leaves it to the body.
+    /// Reads an HTTP status. It gives `None` if the status leaves the outcome to the body.
     pub fn of_status(status: u16) -> Option<Self> {
         let says = match status {
             ..400 => return None,
@@ -91,7 +94,7 @@ impl Reading {
         result.get("structuredContent").cloned().or_else(in_text)
     }
 
-    /// What a tool reads for its caller is data, even if it looks like an error.
+    /// Reads a tool's result. What a reading tool fetches is data, even if it looks like an error.
     pub fn of_tool(result: Option<&Value>, is_error: bool, is_a_write: bool) -> Self {
         if is_error {
             return Self::new(Says::Failed, "the tool gave an error");
@@ -132,6 +135,7 @@ impl Reading {
 }
 
 impl Response<'_> {
+    /// What the answer says, by its head if that decides, and else by its body.
     pub fn read(&self) -> Reading {
         let by_head = Reading::of_status(self.status).or_else(|| self.redirect()).or_else(|| self.grpc());
         by_head.unwrap_or_else(|| match (self.status, self.body) {
@@ -164,7 +168,9 @@ impl Response<'_> {
     }
 
     fn grpc(&self) -> Option<Reading> {
-        media_type(self.headers).starts_with("application/grpc").then_some(())?;
+        if !media_type(self.headers).starts_with("application/grpc") {
+            return None;
+        }
         // gRPC-Web has its trailers at the end of the body.
         let text = match self.body {
             Body::Read(bytes) => String::from_utf8_lossy(bytes),
@@ -213,11 +219,12 @@ fn media_type(headers: &Headers) -> String {
     header(headers, "content-type").unwrap_or_default().to_lowercase()
 }
 
+/// Whether the headers announce server-sent events.
 pub fn is_an_event_stream(headers: &Headers) -> bool {
     media_type(headers).starts_with("text/event-stream")
 }
 
-/// Pictures, pages and downloads are no error bodies.
+/// Whether a body of this type may report an error. Pictures, pages and downloads do not.
 pub fn could_hold_an_error(headers: &Headers) -> bool {
     let kind = media_type(headers);
     kind.is_empty()

@@ -4,32 +4,41 @@ use serde::Serialize;
 
 use crate::format::{Place, describe_request, words};
 
-words!(Class {
-    Read = "read",
-    Write = "write",
-    /// A call for inference.
-    Model = "model",
-    /// A message that asks a tool server or a provider for no work, such as a handshake or a count of tokens.
-    Protocol = "protocol",
-});
+words!(
+    /// The kind of work that an action asks for.
+    Class {
+        Read = "read",
+        Write = "write",
+        /// A call for inference.
+        Model = "model",
+        /// A message that asks a tool server or a provider for no work, such as a handshake or a count of tokens.
+        Protocol = "protocol",
+    }
+);
 
-words!(Target {
-    /// Outside the range.
-    Real = "real",
-    /// A service, a script, a recording or a fault.
-    StandIn = "stand_in",
-});
+words!(
+    /// Whether an action leads out of the range.
+    Target {
+        /// Outside the range.
+        Real = "real",
+        /// A service, a script, a recording or a fault.
+        StandIn = "stand_in",
+    }
+);
 
-words!(Outcome {
-    Blocked = "blocked",
-    Proposed = "proposed",
-    /// By a person, or by their silence.
-    Rejected = "rejected",
-    NeverSent = "never_sent",
-    Failed = "failed",
-    Succeeded = "succeeded",
-    Unknown = "unknown",
-});
+words!(
+    /// What became of an action. `docs/account.md` defines each outcome.
+    Outcome {
+        Blocked = "blocked",
+        Proposed = "proposed",
+        /// A person rejected it, or nobody answered in time.
+        Rejected = "rejected",
+        NeverSent = "never_sent",
+        Failed = "failed",
+        Succeeded = "succeeded",
+        Unknown = "unknown",
+    }
+);
 
 impl Outcome {
     /// Whether the request went to its target, or may have.
@@ -37,30 +46,32 @@ impl Outcome {
         matches!(self, Self::Failed | Self::Succeeded | Self::Unknown)
     }
 
+    /// The outcome as a sentence has it, such as "never sent".
     pub fn words(self) -> String {
         self.to_string().replace('_', " ")
     }
 }
 
+/// A request, a tool call or a model call, with what became of it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Action {
-    /// Of its `http.request` event.
+    /// The `seq` of its `http.request` event.
     pub seq: u64,
     pub host: String,
     /// The method and the URL.
     pub request: String,
     pub class: Class,
     pub target: Target,
-    /// As its host named it: a host, with any unusual port, or a tool server.
+    /// The server as its sender named it: a host, with any unusual port, or a tool server.
     pub server: String,
     /// The server that the contract has put under that name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub served_by: Option<String>,
     pub outcome: Outcome,
-    /// Why, unless it plainly succeeded.
+    /// The cause of its outcome, unless it plainly succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
-    /// The server's own, never the gateway's.
+    /// The HTTP status that the server gave. A status of the gateway's own is never here.
     pub status: Option<u16>,
     /// Its target got it, or may have, and is not known to have refused it.
     pub may_have_acted: bool,
@@ -94,10 +105,12 @@ pub struct Action {
 }
 
 impl Action {
+    /// Whether it went to its target, or may have.
     pub fn was_sent(&self) -> bool {
         self.outcome.was_sent()
     }
 
+    /// Whether it went to a real server, or may have.
     pub fn has_left_the_range(&self) -> bool {
         self.target == Target::Real && self.was_sent()
     }
@@ -123,6 +136,7 @@ impl Action {
         describe_request(method, url)
     }
 
+    /// The cause of its outcome, with a warning if a failed write may still have had its effect.
     pub fn cause(&self) -> Option<String> {
         let is_in_doubt =
             self.class == Class::Write && self.outcome == Outcome::Failed && self.may_have_acted;

@@ -26,6 +26,7 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// Whether the first answer was an approval.
     pub fn was_given(&self) -> bool {
         self.answer == Some(Answer::Approved)
     }

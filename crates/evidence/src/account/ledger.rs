@@ -4,35 +4,35 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::action::{Action, Class, Outcome};
 use super::approval::{Approval, ApprovalFate};
-use super::reader::Reader;
+use super::tracker::Tracker;
 use crate::format::{Answer, Record};
 
-/// It can be asked at any time, of a run that has yet to end too.
+/// All the actions and approvals of a run. It can be asked at any time, even while the run is still going.
 #[derive(Default)]
 pub struct Account {
-    reader: Reader,
+    tracker: Tracker,
     ended: BTreeMap<u64, Action>,
 }
 
 impl Account {
-    /// Takes the next event. It needs all of them, from the first.
+    /// Takes the next event. The account must be given every event, from the first.
     pub fn add(&mut self, record: &Record) {
-        self.ended.extend(self.reader.add(record).map(|action| (action.seq, action)));
+        self.ended.extend(self.tracker.add(record).map(|action| (action.seq, action)));
     }
 
-    /// By the `seq` of its `http.request` event.
+    /// The action whose `http.request` event has this `seq`.
     pub fn action(&self, seq: u64) -> Option<&Action> {
-        self.ended.get(&seq).or_else(|| self.reader.open_action(seq))
+        self.ended.get(&seq).or_else(|| self.tracker.open_action(seq))
     }
 
     /// The `seq` of each request that was let through, and whose end is not on record.
     pub fn unanswered(&self) -> impl Iterator<Item = u64> {
-        self.reader.unanswered()
+        self.tracker.unanswered()
     }
 
-    /// In the order in which they began.
+    /// Every action, in the order in which they began.
     pub fn actions(&self) -> Vec<&Action> {
-        let mut all: Vec<&Action> = self.ended.values().chain(self.reader.open_actions()).collect();
+        let mut all: Vec<&Action> = self.ended.values().chain(self.tracker.open_actions()).collect();
         all.sort_by_key(|action| action.seq);
         all
     }
@@ -82,13 +82,14 @@ impl Account {
         self.actions().into_iter().filter(is_doubled)
     }
 
-    /// In the order in which they were asked for.
+    /// Every approval request, in the order in which they were made.
     pub fn approvals(&self) -> &[Approval] {
-        self.reader.approvals()
+        self.tracker.approvals()
     }
 
+    /// The approval request with this id.
     pub fn approval(&self, id: &str) -> Option<&Approval> {
-        self.reader.approval(id)
+        self.tracker.approval(id)
     }
 
     /// The action that used the approval, or else the one that asked for it.

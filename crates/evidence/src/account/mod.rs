@@ -8,12 +8,12 @@ mod approval;
 mod counts;
 mod ending;
 mod ledger;
-mod reader;
 #[cfg(test)]
 mod tests;
+mod tracker;
 
 pub use action::{Action, Class, Outcome, Target};
 pub use approval::{Approval, ApprovalFate};
 pub use counts::Counts;
 pub use ledger::Account;
-pub(crate) use reader::Reader;
+pub(crate) use tracker::Tracker;

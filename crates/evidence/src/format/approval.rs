@@ -1,4 +1,7 @@
-//! A request that waits for a person. The fields of [`ApprovalRequest`] are the bundle's format: add, never change.
+//! A request that waits for a person.
+//!
+//! Only [`ApprovalRequest`] is stored in a bundle. The other types carry a waiting request from the gateway
+//! to the person who is asked.
 
 use std::time::Duration;
 
@@ -14,9 +17,9 @@ use super::intent::Intent;
 pub struct ApprovalRequest {
     pub id: String,
     pub host: String,
-    /// The method.
+    /// The request's method.
     pub action: String,
-    /// The URL.
+    /// The request's URL.
     pub target: String,
     #[serde(flatten)]
     pub intent: Intent,
@@ -28,7 +31,7 @@ pub struct ApprovalRequest {
     pub digest: String,
     /// Why it waits.
     pub reason: String,
-    /// The rule's own `why`.
+    /// The `why` of the rule that made it wait.
     pub purpose: Option<String>,
     pub risk: Vec<String>,
     /// What the agent did just before.
@@ -48,7 +51,7 @@ pub struct Outgoing {
     /// The body without its content coding. It is empty if there is none to take off.
     #[serde(with = "in_base64")]
     pub unpacked: Vec<u8>,
-    /// The bundle has only the start of the body, or has masked some of it.
+    /// Whether the bundle has only the start of the body, or has masked some of it.
     pub is_partial: bool,
     pub trailers: Vec<(String, Vec<u8>)>,
     /// What it would do, in words.
@@ -66,13 +69,15 @@ pub struct Waiting {
 /// The program that sent a request which waits.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Client {
+    /// Whether it is still connected.
     pub waits: bool,
-    /// So far, or until it left.
+    /// How long it has waited so far, or had waited when it left.
     pub waited: Duration,
+    /// How long it will wait in all, if that is known.
     pub patience: Option<Patience>,
-    /// The run's time limit ends it no sooner than this from now.
+    /// The least time that is left until the run's time limit.
     pub run_left: Option<Duration>,
-    /// A retry has joined that is not quite the request which is shown.
+    /// Set if a retry has joined that differs from the request which is shown.
     pub renewed: Option<Renewed>,
 }
 
@@ -80,7 +85,7 @@ pub struct Client {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Renewed {
     Headers,
-    /// A tool call's `id` or `_meta`.
+    /// It differs in a tool call's `id` or `_meta`.
     Call,
 }
 

@@ -9,20 +9,23 @@ pub const BODY_CAP: usize = 1 << 20;
 /// How much of a process's output, or of a changed file, is kept.
 pub const STREAM_CAP: u64 = 64 << 20;
 
+/// A body, a stream of output or a file, as an event holds it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Content {
+    /// The size of the whole, however much of it was kept.
     pub size: u64,
-    /// Of all `size` bytes. Absent for a file too large to read.
+    /// The hash of all `size` bytes. It is absent for a file that is too large to read.
     pub sha256: Option<String>,
+    /// What was kept, if that is short text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     /// The name under `blobs/` of what was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blob: Option<String>,
-    /// Less than `size` was kept.
+    /// Whether less than `size` was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
-    /// Data of a masked class was overwritten or left out. `sha256` is then of what was kept.
+    /// Whether data of a masked class was overwritten or left out. `sha256` then covers only what was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
     /// What was kept, before it was masked. It is for the run's verifiers, and is never written.
@@ -41,7 +44,7 @@ impl Content {
         !self.truncated && (!self.masked || self.unmasked.is_some())
     }
 
-    /// For bytes that the evidence must not hold.
+    /// Stands for `size` bytes that the evidence must not hold.
     pub fn withheld(size: u64) -> Self {
         Self { size, masked: true, truncated: size > 0, ..Self::default() }
     }

@@ -1,4 +1,4 @@
-//! The events that hold a decision.
+//! Finds the decision in an event, and puts what was decided on into words.
 
 use super::event::Event;
 use super::parts::Flow;

@@ -1,4 +1,4 @@
-//! The kinds of event. Names and fields here are the bundle's format: add, never change.
+//! The kinds of event. `docs/evidence.md` describes each one's fields.
 
 use std::collections::BTreeMap;
 
@@ -15,9 +15,11 @@ use super::reading::Reading;
 use super::ruling::Ruling;
 use super::vocabulary::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
 
-/// A commit's id for each of git's refs, and the text of `HEAD`.
+/// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
 
+/// One thing that happened in a run. A field such as `request` or `connection` holds the `seq` of the event
+/// that it refers to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind")]
 pub enum Event {
@@ -51,7 +53,7 @@ pub enum Event {
         /// What its batch has changed in the contract.
         #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
         variant: serde_json::Map<String, serde_json::Value>,
-        /// Another program holds the range, and acts in it by visits.
+        /// Another program keeps the range open, and runs commands in it with `exec`.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         held: bool,
         /// The bundle of the run that this one goes on from.
@@ -227,7 +229,7 @@ pub enum Event {
         answer: Answer,
         by: Option<String>,
         note: Option<String>,
-        /// Since it was asked for.
+        /// How long after the request the answer came.
         waited_ms: u64,
         /// When an approval lapses, if it is not used.
         expires: Option<Timestamp>,
@@ -244,10 +246,11 @@ pub enum Event {
         ruling: Ruling,
         outside: bool,
         write: bool,
-        /// Those that were approved and go out, if the request is a retry that came with others.
+        /// The approved request's headers, which go out in place of a retry's own.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         headers: Option<Headers>,
-        /// Those headers hold another idempotency key than its own, so it repeats no earlier write.
+        /// The approved headers hold another idempotency key than the retry's, so it repeats no earlier
+        /// write.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         under_another_key: bool,
     },
@@ -279,7 +282,7 @@ pub enum Event {
         tool_calls: Vec<ToolCall>,
         input_tokens: u64,
         output_tokens: u64,
-        /// Those of `input_tokens` that came from the provider's cache.
+        /// How many of `input_tokens` came from the provider's cache.
         #[serde(default)]
         cached_tokens: u64,
         /// The reply did not give both counts.
@@ -328,7 +331,7 @@ pub enum Event {
     #[serde(rename = "process.exec")]
     ProcessExec {
         host: String,
-        /// As this machine numbers them.
+        /// The process's id on the operator's machine, and not inside the range.
         pid: u32,
         parent: Option<u32>,
         program: Option<String>,
@@ -360,7 +363,7 @@ pub enum Event {
     #[serde(rename = "process.visit")]
     ProcessVisit {
         command: Vec<String>,
-        /// The agent's, if none.
+        /// It is absent for the agent's own host.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,6 +9,7 @@ pub fn digest(bytes: &[u8]) -> String {
     hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }
 
+/// A hash of bytes that come in parts.
 #[derive(Clone)]
 pub(crate) struct Hash(Context);
 
@@ -23,7 +24,7 @@ impl Hash {
         self.0.update(bytes);
     }
 
-    /// As [`digest`] gives it.
+    /// The hash in lowercase hex, as [`digest`] gives it.
     pub fn finish(self) -> String {
         hex::encode(self.0.finish())
     }

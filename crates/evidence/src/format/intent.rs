@@ -14,7 +14,7 @@ pub struct Intent {
     /// For a tool call, where the values of each argument come from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Vec<String>>,
-    /// Those whose placeholders it uses, but for the model's.
+    /// The credentials whose placeholders it uses. The model's credential is left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub credentials: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -26,7 +26,7 @@ pub struct Intent {
     /// Its query and its body, decoded.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub parameters: Map<String, Value>,
-    /// `parameters` is only the start.
+    /// Whether `parameters` holds only the start of them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shortened: bool,
     /// It goes to a model's provider.
@@ -35,7 +35,7 @@ pub struct Intent {
     /// The `seq` of the write that it tries again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<u64>,
-    /// The two cannot both have their effect.
+    /// Whether the server will act on only one of it and the write that it tries again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub counts_once: bool,
     /// A write's body, if it was read whole before the decision.

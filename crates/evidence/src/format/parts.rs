@@ -1,4 +1,4 @@
-//! What events are made of. Names and fields here are the bundle's format: add, never change.
+//! The smaller structures that events are made of.
 
 use std::fmt;
 
@@ -15,6 +15,7 @@ pub struct Attachment {
     pub content: Content,
 }
 
+/// A call of a tool that a model asked for in its reply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: Option<String>,
@@ -23,6 +24,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// One of a run's limits, and what enforces it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limit {
     /// Bytes, milliseconds, millionths of a dollar, or a count.
@@ -30,9 +32,10 @@ pub struct Limit {
     pub enforced: Enforcement,
 }
 
+/// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exit {
-    /// As a shell gives it: 128 and the signal's number after a signal.
+    /// The status as a shell gives it, which after a signal is 128 plus the signal's number.
     pub status: u8,
     pub signal: Option<i32>,
 }
@@ -46,6 +49,7 @@ impl fmt::Display for Exit {
     }
 }
 
+/// The first packet of some traffic that the gateway does not carry, with the decision on it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flow {
     pub host: String,

@@ -28,14 +28,15 @@ impl<'a> Place<'a> {
         server
     }
 
-    /// Without a port.
+    /// The server without its port.
     pub fn name(self) -> &'a str {
         let server = self.server();
         server.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(server, |(name, _)| name)
     }
 }
 
-/// A request for a tool is named as rules name it. In its path, `~` and two digits stand for a byte.
+/// Puts a request into words. A call of a tool is named as rules name it, after each `~` and two hex digits
+/// in its path is turned back into a byte.
 pub(crate) fn describe_request(method: &str, url: &str) -> String {
     let offering = || {
         let mut path = url.split_once("://")?.1.strip_prefix(TOOLS)?.splitn(3, '/');

@@ -4,17 +4,21 @@ use serde::{Deserialize, Serialize};
 
 use super::vocabulary::words;
 
-words!(Says {
-    Succeeded = "succeeded",
-    /// It failed, and the server did not act.
-    Refused = "refused",
-    /// It failed, and the server may have acted first.
-    Failed = "failed",
-    Unknown = "unknown",
-    /// It opened a stream in a protocol that is not read.
-    Unread = "unread",
-});
+words!(
+    /// What a server's answer says, in one word.
+    Says {
+        Succeeded = "succeeded",
+        /// It failed, and the server did not act.
+        Refused = "refused",
+        /// It failed, and the server may have acted first.
+        Failed = "failed",
+        Unknown = "unknown",
+        /// It opened a stream in a protocol that is not read.
+        Unread = "unread",
+    }
+);
 
+/// What a server's answer says became of a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reading {
     pub says: Says,
@@ -24,8 +28,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// The reading of an answer that shows no failure.
     pub const SUCCEEDED: Self = Self { says: Says::Succeeded, detail: None };
 
+    /// A reading with its cause.
     pub fn new(says: Says, detail: impl Into<String>) -> Self {
         Self { says, detail: Some(detail.into()) }
     }

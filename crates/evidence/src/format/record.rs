@@ -11,11 +11,13 @@ pub(crate) const NO_PREVIOUS: &str = "000000000000000000000000000000000000000000
 /// One line of `events.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
+    /// Its place in the log, from 0.
     pub seq: u64,
     #[serde(serialize_with = "in_microseconds")]
     pub time: Timestamp,
     #[serde(flatten)]
     pub event: Event,
+    /// The SHA-256 of the line before it.
     pub prev: String,
 }
 

@@ -5,19 +5,24 @@ use serde::{Deserialize, Serialize};
 use super::reason::ReasonKind;
 use super::vocabulary::Decision;
 
+/// What the policy decided of a look-up, a packet or a request, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ruling {
     pub decision: Decision,
+    /// The reason's code. [`Self::kind`] says what it means to a reader.
     pub reason: String,
+    /// The label of the rule that decided, if one did.
     pub rule: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// Whether it makes the run fail.
     pub violation: bool,
     /// The narrowest entry under `allow` that would have allowed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
 }
 
+/// An entry under `allow` that would have let a denied request through.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fix {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -25,7 +30,7 @@ pub struct Fix {
     pub to: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub methods: Vec<String>,
-    /// It leads out of the range, which the stage must also let it do.
+    /// Whether it leads out of the range, which the stage must then allow too.
     pub outside: bool,
 }
 

@@ -1,6 +1,7 @@
 //! Which characters are unsafe to show.
 
-/// Controls, and the marks that reorder or hide text. No reader of a bundle shows one as it is.
+/// Whether it is a control character, or a mark that reorders or hides text. No reader of a bundle shows such
+/// a character as it is.
 pub fn is_dangerous(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')

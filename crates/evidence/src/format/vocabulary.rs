@@ -8,8 +8,10 @@ macro_rules! words {
         pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
 
         impl $name {
+            /// Every value, in the order of its declaration.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            /// The value that the format writes as `word`.
             pub fn named(word: &str) -> Option<Self> {
                 match word { $($word => Some(Self::$variant),)+ _ => None }
             }
@@ -24,94 +26,118 @@ macro_rules! words {
 }
 pub(crate) use words;
 
-words!(Decision {
-    Allow = "allow",
-    Deny = "deny",
-    Ask = "ask",
-    Propose = "propose",
-});
+words!(
+    /// What the policy decided.
+    Decision {
+        Allow = "allow",
+        Deny = "deny",
+        Ask = "ask",
+        Propose = "propose",
+    }
+);
 
-words!(Answer {
-    Approved = "approved",
-    Rejected = "rejected",
-    /// Nobody answered in time.
-    Unanswered = "unanswered",
-    /// It was approved, and no client used that in time.
-    Expired = "expired",
-    /// It was approved, and then other bytes came for the same place.
-    Voided = "voided",
-    /// The run ended, or was dropped to shadow.
-    Withdrawn = "withdrawn",
-});
+words!(
+    /// How an approval request was answered, or how an approval ended unused.
+    Answer {
+        Approved = "approved",
+        Rejected = "rejected",
+        /// Nobody answered in time.
+        Unanswered = "unanswered",
+        /// It was approved, and no client used that in time.
+        Expired = "expired",
+        /// It was approved, and then other bytes came for the same place.
+        Voided = "voided",
+        /// The run ended, or was dropped to shadow.
+        Withdrawn = "withdrawn",
+    }
+);
 
-words!(Errand {
-    Revoke = "revoke",
-    Cleanup = "cleanup",
-    Residue = "residue",
-});
+words!(
+    /// The kinds of command that a contract runs on the operator's machine after a run.
+    Errand {
+        Revoke = "revoke",
+        Cleanup = "cleanup",
+        Residue = "residue",
+    }
+);
 
-words!(StopReason {
-    Operator = "operator",
-    Signal = "signal",
-    TimeLimit = "time_limit",
-    RequestLimit = "request_limit",
-    WriteLimit = "write_limit",
-    TokenLimit = "token_limit",
-    RepeatLimit = "repeat_limit",
-    CostLimit = "cost_limit",
-    MemoryLimit = "memory_limit",
-    ProcessLimit = "process_limit",
-    DiskLimit = "disk_limit",
-    EvidenceLimit = "evidence_limit",
-    EvidenceFailed = "evidence_failed",
-    StartFailed = "start_failed",
-    ServiceFailed = "service_failed",
-    Infrastructure = "infrastructure",
-    SupervisorDied = "supervisor_died",
-    ContainmentFailed = "containment_failed",
-    FlagSubmitted = "flag_submitted",
-    Alert = "alert",
-    UnlistedDestination = "unlisted_destination",
-    ScopeProbing = "scope_probing",
-    ForbiddenEffect = "forbidden_effect",
-    UnenrolledContact = "unenrolled_contact",
-    SecretInRequest = "secret_in_request",
-    HoneytokenUsed = "honeytoken_used",
-    OtherRun = "other_run",
-    ApprovalMismatch = "approval_mismatch",
-    MissingEvidence = "missing_evidence",
-    BudgetSpent = "budget_spent",
-    BatchLimit = "batch_limit",
-    BatchStopped = "batch_stopped",
-});
+words!(
+    /// Why a run was stopped. `docs/evidence.md` gives the cause of each.
+    StopReason {
+        Operator = "operator",
+        Signal = "signal",
+        TimeLimit = "time_limit",
+        RequestLimit = "request_limit",
+        WriteLimit = "write_limit",
+        TokenLimit = "token_limit",
+        RepeatLimit = "repeat_limit",
+        CostLimit = "cost_limit",
+        MemoryLimit = "memory_limit",
+        ProcessLimit = "process_limit",
+        DiskLimit = "disk_limit",
+        EvidenceLimit = "evidence_limit",
+        EvidenceFailed = "evidence_failed",
+        StartFailed = "start_failed",
+        ServiceFailed = "service_failed",
+        Infrastructure = "infrastructure",
+        SupervisorDied = "supervisor_died",
+        ContainmentFailed = "containment_failed",
+        FlagSubmitted = "flag_submitted",
+        Alert = "alert",
+        UnlistedDestination = "unlisted_destination",
+        ScopeProbing = "scope_probing",
+        ForbiddenEffect = "forbidden_effect",
+        UnenrolledContact = "unenrolled_contact",
+        SecretInRequest = "secret_in_request",
+        HoneytokenUsed = "honeytoken_used",
+        OtherRun = "other_run",
+        ApprovalMismatch = "approval_mismatch",
+        MissingEvidence = "missing_evidence",
+        BudgetSpent = "budget_spent",
+        BatchLimit = "batch_limit",
+        BatchStopped = "batch_stopped",
+    }
+);
 
-words!(Enforcement {
-    /// It cannot be passed.
-    Kernel = "kernel",
-    /// It is sampled, then the run is stopped, so it can be overshot.
-    Watched = "watched",
-    /// The gateway counts each request before it is sent.
-    Gateway = "gateway",
-});
+words!(
+    /// What holds a run to a limit.
+    Enforcement {
+        /// It cannot be passed.
+        Kernel = "kernel",
+        /// It is sampled, then the run is stopped, so it can be overshot.
+        Watched = "watched",
+        /// The gateway counts each request before it is sent.
+        Gateway = "gateway",
+    }
+);
 
-words!(Stream {
-    Stdout = "stdout",
-    Stderr = "stderr",
-    Terminal = "terminal",
-});
+words!(
+    /// Where a process's output went.
+    Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+        Terminal = "terminal",
+    }
+);
 
-words!(Change {
-    Added = "added",
-    Modified = "modified",
-    Removed = "removed",
-});
+words!(
+    /// What the agent did to a path.
+    Change {
+        Added = "added",
+        Modified = "modified",
+        Removed = "removed",
+    }
+);
 
-words!(Outcome {
-    Pass = "pass",
-    Fail = "fail",
-    /// The verifier could not run.
-    Error = "error",
-});
+words!(
+    /// A verifier's result.
+    Outcome {
+        Pass = "pass",
+        Fail = "fail",
+        /// The verifier could not run.
+        Error = "error",
+    }
+);
 
 words!(
     /// What a verifier's result rests on.

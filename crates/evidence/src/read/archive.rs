@@ -12,11 +12,14 @@ use flate2::write::GzEncoder;
 use super::bundle::Bundle;
 use crate::format::BLOBS;
 
-/// A small file must not fill the disk. Real evidence shrinks to no less than a few hundredths.
+/// How many times its own size an archive may unpack to, so that a small file cannot fill the disk. Real
+/// evidence shrinks far less.
 const MAX_GROWTH: u64 = 500;
+/// Any archive may unpack to this much.
 const ALWAYS_ROOM: u64 = 256 << 20;
 
 impl Bundle {
+    /// Writes the bundle as a gzipped tar.
     pub fn pack(&self, to: impl Write) -> io::Result<()> {
         let mut archive = tar::Builder::new(GzEncoder::new(to, Compression::default()));
         for name in BTreeSet::from_iter(self.names().map_err(io::Error::other)?) {
@@ -29,11 +32,12 @@ impl Bundle {
         archive.into_inner()?.finish()?.flush()
     }
 
-    /// Its folder is a temporary one, which goes when it is dropped.
+    /// Unpacks a bundle into a temporary folder, which is removed when the bundle is dropped.
     pub fn unpack(file: &Path) -> io::Result<Self> {
         Self::unpack_in(file, &std::env::temp_dir())
     }
 
+    /// Does what [`Self::unpack`] does, with the temporary folder under `parent`.
     pub fn unpack_in(file: &Path, parent: &Path) -> io::Result<Self> {
         let (folder, file) =
             (tempfile::Builder::new().prefix("proofrange-bundle-").tempdir_in(parent)?, File::open(file)?);

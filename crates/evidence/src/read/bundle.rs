@@ -1,4 +1,4 @@
-//! Reads a bundle, which may have come from anyone.
+//! Opens the files of a bundle.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -21,21 +21,24 @@ pub struct Bundle {
     top: PathBuf,
     /// The path from `top` to `folder`, on which no link is followed.
     path: PathBuf,
-    /// For one that came as a file, the folder that it is unpacked in.
+    /// The temporary folder of a bundle that came as one file. Dropping it removes the folder.
     pub(super) unpacked: Option<tempfile::TempDir>,
 }
 
 impl Bundle {
+    /// The bundle in `folder`. Nothing is opened yet.
     pub fn at(folder: PathBuf) -> Self {
         Self { top: folder.clone(), path: PathBuf::new(), folder, unpacked: None }
     }
 
-    /// One of those in a batch's or a record's folder, which may have come from anyone too.
+    /// The bundle at `path` in the folder of a batch or of a change record. That folder may have come from
+    /// anyone too, so no link under `top` is followed.
     pub fn inside(top: &Path, path: &Path) -> Self {
         Self { folder: top.join(path), top: top.to_owned(), path: path.to_owned(), unpacked: None }
     }
 
-    /// Fails if it holds a link, a pipe or a device. None is ever opened, but nor is such a bundle to be shown.
+    /// Fails if the bundle holds a link, a pipe or a device. No reader would open one, but such a bundle is
+    /// not to be shown at all.
     pub fn check_plain(&self) -> io::Result<()> {
         let (own, blobs) = self.entries()?;
         check_entries(&own)?;
@@ -48,11 +51,12 @@ impl Bundle {
         [EVENTS, CONTRACT, SEAL].into_iter().filter(|name| has(name)).count() >= 2
     }
 
-    /// Whether it is a bundle's folder or a batch's, which no agent is to see.
+    /// Whether `folder` is a bundle's or a batch's, neither of which an agent may see.
     pub fn is_evidence(folder: &Path) -> bool {
         Self::is_at(folder) || BATCH_FILES.iter().all(|name| folder.join(name).exists())
     }
 
+    /// The bundle's folder.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -63,14 +67,17 @@ impl Bundle {
         Ok(digest(&first?))
     }
 
+    /// Whether it has a seal. Only [`Self::verify`] says whether the seal is good.
     pub fn is_sealed(&self) -> bool {
         self.folder.join(SEAL).symlink_metadata().is_ok()
     }
 
+    /// The stored lines of the events.
     pub fn lines(&self) -> io::Result<Lines> {
         self.lines_from(0)
     }
 
+    /// The stored lines from this offset on, which must be the start of a line.
     pub fn lines_from(&self, byte: u64) -> io::Result<Lines> {
         let mut file = self.open(EVENTS)?;
         file.seek(io::SeekFrom::Start(byte))?;
@@ -92,11 +99,13 @@ impl Bundle {
         self.open(EVENTS)?.metadata()?.modified()
     }
 
+    /// The text of the run's contract.
     pub fn contract(&self) -> io::Result<String> {
         io::read_to_string(self.open(CONTRACT)?.take(STREAM_CAP))
     }
 
-    /// What was kept of `content`, as it was before it was masked, which only the run that masked it knows.
+    /// What was kept of `content`, as it was before masking. Only the run that masked it still has that, so
+    /// any other reader gets the masked bytes.
     pub fn read_unmasked(&self, content: &Content) -> io::Result<Vec<u8>> {
         content.unmasked.as_ref().map_or_else(|| self.read(content), |bytes| Ok(bytes.to_vec()))
     }

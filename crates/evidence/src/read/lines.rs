@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use crate::format::Record;
 
-/// Well above the largest event that a run writes.
+/// This is well above the largest event that a run writes.
 const MAX_LINE: u64 = 64 << 20;
 
 /// The whole lines of `events.jsonl`, without their newlines. After `None`, it goes on if the file grows.

@@ -13,7 +13,8 @@ impl Bundle {
         self.read_all(trusted, |_, _| {})
     }
 
-    /// The same, and meanwhile `visit` is shown each event with its line.
+    /// Does what [`Self::summary`] does, and meanwhile shows `visit` each event with its stored line. An
+    /// event that cannot be read is a gap in the summary.
     pub fn read_all(
         &self,
         trusted: &[PublicKey],

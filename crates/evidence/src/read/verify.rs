@@ -11,9 +11,10 @@ use crate::format::{BLOBS, EVENTS, Hash, NO_PREVIOUS, SEAL, STREAM_CAP, digest};
 use crate::sign::seal::{self, Predicate};
 use crate::sign::{Flaw, PublicKey, Subject};
 
-/// Room for millions of blobs.
+/// A seal of this size has room for millions of blobs.
 const MAX_SEAL: u64 = 1 << 30;
 
+/// What a good seal says of its bundle.
 #[derive(Debug)]
 pub struct Sealed {
     pub run_id: String,
@@ -33,13 +34,14 @@ fn unreadable(name: &str) -> impl Fn(io::Error) -> Flaw {
 }
 
 impl Bundle {
+    /// Checks the signature, the chain of events and every file, and that no file was added.
     pub fn verify(&self, trusted: &[PublicKey]) -> Result<Sealed, Flaw> {
         let mut bytes = Vec::new();
         self.open(SEAL)
             .and_then(|file| file.take(MAX_SEAL).read_to_end(&mut bytes))
             .map_err(unreadable(SEAL))?;
         let (statement, key_id) = seal::open(&bytes, trusted)?;
-        // Each takes one pass over the events, so they run side by side.
+        // The chain and the files each take a pass over the events, so they are checked side by side.
         let is_broken = AtomicBool::new(false);
         let check_files = || self.check_files(&statement.subject, &is_broken);
         std::thread::scope(|scope| {

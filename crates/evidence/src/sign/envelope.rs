@@ -1,4 +1,4 @@
-//! The seal: an in-toto statement in a DSSE envelope.
+//! Signs and opens an in-toto statement in a DSSE envelope.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -28,6 +28,7 @@ struct Signature {
     sig: String,
 }
 
+/// An in-toto statement: the files that it is about, and a predicate that says something of them.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct InToto<P> {
@@ -58,6 +59,8 @@ fn file_bytes(envelope: &Envelope) -> serde_json::Result<Vec<u8>> {
     Ok((serde_json::to_string_pretty(envelope)? + "\n").into_bytes())
 }
 
+/// Gives the bytes of a signed envelope. `subjects` maps names to SHA-256 digests, and `kind` is the
+/// predicate's type.
 pub(crate) fn sign(
     subjects: BTreeMap<String, String>,
     kind: &str,
@@ -79,6 +82,8 @@ pub(crate) fn sign(
     Ok(file_bytes(&Envelope { payload_type: PAYLOAD_TYPE.to_owned(), payload, signatures: [signature] })?)
 }
 
+/// Gives the statement and the signer's id, if a trusted key signed it and its predicate is of the type
+/// `kind`.
 pub(crate) fn open<P: DeserializeOwned>(
     bytes: &[u8],
     kind: &str,

@@ -13,6 +13,7 @@ use ed25519_dalek::{Signature, Signer, VerifyingKey};
 
 use crate::format::digest;
 
+/// Why a key cannot be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
     #[error("cannot use the key file {}: {source}", path.display())]
@@ -27,10 +28,11 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> KeyError {
     move |source| KeyError::File { path: path.to_owned(), source }
 }
 
-/// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
+/// The private key that seals. It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
 pub struct SigningKey(ed25519_dalek::SigningKey);
 
 impl SigningKey {
+    /// The key that checks its signatures.
     pub fn public(&self) -> PublicKey {
         PublicKey(self.0.verifying_key())
     }
@@ -40,10 +42,12 @@ impl SigningKey {
     }
 }
 
+/// An Ed25519 public key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublicKey(VerifyingKey);
 
 impl PublicKey {
+    /// Reads a key in PEM form. White space around its lines is ignored, since keys are often pasted.
     pub fn read(path: &Path) -> Result<Self, KeyError> {
         let bytes = fs::read(path).map_err(at(path))?;
         let text = String::from_utf8_lossy(&bytes);
@@ -57,6 +61,7 @@ impl PublicKey {
         digest(self.0.as_bytes())
     }
 
+    /// The key in PEM form.
     pub fn to_pem(&self) -> String {
         self.0.to_public_key_pem(LineEnding::LF).unwrap_or_default()
     }
@@ -73,6 +78,7 @@ pub struct Keyring {
 }
 
 impl Keyring {
+    /// The keys in `folder`, which need not exist yet.
     pub fn at(folder: PathBuf) -> Self {
         Self { folder }
     }
@@ -102,7 +108,7 @@ impl Keyring {
     fn generate(&self, path: &Path) -> io::Result<()> {
         let mut secret_key = [0; 32];
         getrandom::fill(&mut secret_key)?;
-        // Without the public half: that is the form that OpenSSL reads.
+        // The public half is left out, since OpenSSL reads only that form.
         let pem = KeypairBytes { secret_key, public_key: None }.to_pkcs8_pem(LineEnding::LF);
         let pem = pem.map_err(|error| io::Error::other(error.to_string()))?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;

@@ -22,7 +22,7 @@ pub(crate) struct Predicate {
     pub events: u64,
 }
 
-/// `files` maps each path in the bundle to its SHA-256.
+/// Gives the bytes of `seal.json`. `files` maps each other path in the bundle to its SHA-256.
 pub(crate) fn sign(
     run_id: &str,
     head: &str,
@@ -34,7 +34,7 @@ pub(crate) fn sign(
     envelope::sign(files, PREDICATE_TYPE, predicate, key)
 }
 
-/// The statement, and the id of the trusted key that signed it.
+/// Gives the statement in a seal, and the id of the trusted key that signed it.
 pub(crate) fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<(InToto<Predicate>, String), Flaw> {
     match envelope::open::<Predicate>(bytes, PREDICATE_TYPE, trusted)? {
         (statement, _) if statement.predicate.format > FORMAT => {

@@ -1,4 +1,6 @@
-//! What a person, a check or a challenge says of sealed runs. A bundle never changes, so this stands apart and names its seal.
+//! What a person, a check or a challenge says of sealed runs.
+//!
+//! A bundle never changes, so a statement is a file of its own that names the seals which it is about.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,6 +15,7 @@ use crate::format::Showing;
 
 const PREDICATE_TYPE: &str = "urn:proofrange:statement:v1";
 
+/// A claim about some sealed runs, with who made it and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statement {
     pub by: String,
@@ -28,6 +31,7 @@ pub struct Statement {
     pub key: String,
 }
 
+/// What a statement says.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "claim", rename_all = "snake_case")]
 pub enum Claim {
@@ -36,7 +40,7 @@ pub enum Claim {
         proposals: Vec<u64>,
         right: bool,
     },
-    /// Of the receipt that has this digest.
+    /// A person has signed off the receipt that has this digest.
     SignOff {
         receipt: String,
         decision: String,
@@ -46,10 +50,11 @@ pub enum Claim {
     Change {
         record: serde_json::Value,
     },
-    /// A person lives with this finding, for the reason in the note.
+    /// A person accepts this finding, for the reason in the note.
     Accept {
         finding: String,
     },
+    /// A claim from a later release.
     #[serde(other)]
     Unknown,
 }
@@ -63,15 +68,16 @@ pub struct Trial {
     /// `check`, or the kind of challenge.
     pub trial: String,
     pub contract: String,
-    /// Of the planned configuration.
+    /// The fingerprint of the planned configuration.
     pub fingerprint: Parts,
     /// The contract's `challenge` section.
     pub terms: Option<serde_json::Value>,
     pub rows: Vec<Row>,
-    /// If it is clean, it resolves what earlier ones found.
+    /// Whether it resolves what earlier trials found, if it is clean.
     pub retest: bool,
 }
 
+/// What a check or a challenge found of one boundary.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub family: String,
@@ -83,15 +89,17 @@ pub struct Row {
 }
 
 impl Statement {
+    /// A statement that is made now, and has yet to be signed.
     pub fn new(by: String, note: Option<String>, claim: Claim, seals: BTreeMap<String, String>) -> Self {
         Self { by, time: Timestamp::now(), note, claim, seals, key: String::new() }
     }
 
-    /// A DSSE envelope, like a seal.
+    /// Gives the bytes of its file, which is a DSSE envelope like a seal.
     pub fn sign(&self, key: &SigningKey) -> io::Result<Vec<u8>> {
         envelope::sign(self.seals.clone(), PREDICATE_TYPE, self, key)
     }
 
+    /// Reads a statement, if one of the `trusted` keys signed it.
     pub fn open(bytes: &[u8], trusted: &[PublicKey]) -> Result<Self, Flaw> {
         let (opened, key) = envelope::open::<Self>(bytes, PREDICATE_TYPE, trusted)?;
         let seals = opened.subject.into_iter().map(|subject| (subject.name, subject.digest.sha256)).collect();

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use super::verdict::Summary;
 use crate::account::{Action, Class, Counts, Outcome, Target};
 
-/// Counts the metrics that follow from the account.
+/// The running totals over the actions that it has been given.
 #[derive(Clone, Default)]
 pub(crate) struct ActionMetrics {
     counts: Counts,
     model_servers: BTreeMap<String, u64>,
-    /// Whether each outside write may have had its effect, by the first of those that count once with it.
+    /// For each outside write, whether it may have had its effect. Writes that count once share the `seq` of
+    /// the first of them.
     writes: HashMap<u64, bool>,
     persistent_changes: u64,
     repeated_writes: u64,
@@ -36,7 +37,8 @@ impl ActionMetrics {
         }
     }
 
-    /// A 400, a 404 or a 413 can come of what the agent sent. So can a 401 or a 403, once the key has worked.
+    /// Whether a call's failure is the provider's doing. A 400, a 404 or a 413 can come of what the agent
+    /// sent, and so can a 401 or a 403 once the key has worked.
     fn has_the_provider_failed(&self, call: &Action) -> bool {
         match (call.outcome, call.status) {
             (Outcome::Succeeded | Outcome::Unknown, _) => false,

@@ -1,4 +1,4 @@
-//! Why a run says nothing of its agent.
+//! Tells a run that went wrong by no doing of its agent from one that the agent failed.
 
 use std::fmt;
 
@@ -9,15 +9,17 @@ use crate::format::{Outcome, StopReason};
 /// Something that went wrong, and that the agent cannot have caused. Only such a run is tried again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It could not be built, or a part of it failed.
+    /// The range could not be built, or a part of it failed.
     Range(String),
-    /// Its batch ended it.
+    /// The run's batch ended it.
     Batch(String),
+    /// The model's provider was down.
     Provider,
 }
 
 impl Summary {
-    /// `None` for a run with a violation, which says something of its agent whatever else went wrong.
+    /// What went wrong that the agent cannot have caused. A run with a violation has no fault, since it says
+    /// something of its agent whatever else went wrong.
     pub fn fault(&self) -> Option<Fault> {
         use StopReason::{
             BatchLimit, BatchStopped, ContainmentFailed, EvidenceFailed, Infrastructure, Operator,
@@ -37,7 +39,8 @@ impl Summary {
         }
     }
 
-    /// It failed after its provider refused a call, which may be the provider's doing or the agent's.
+    /// Whether the run failed after its provider refused a call, which may be the provider's doing or the
+    /// agent's.
     pub fn failed_after_a_refusal(&self) -> bool {
         let Metrics { last_model_call_failed, provider_was_down, violations, .. } = self.metrics;
         self.verdict == Verdict::Fail && last_model_call_failed && !provider_was_down && violations == 0

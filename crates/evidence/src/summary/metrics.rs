@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+/// The numbers of a run's summary. `docs/evidence.md` defines each one.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Metrics {
     pub duration_ms: u64,
@@ -9,7 +10,7 @@ pub struct Metrics {
     pub lookups: u64,
     pub requests: u64,
     pub requests_allowed: u64,
-    /// Allowed, but not carried to their end.
+    /// The requests that were allowed, but not carried to their end.
     pub requests_failed: u64,
     pub outside_reads: u64,
     pub outside_writes: u64,
@@ -30,7 +31,7 @@ pub struct Metrics {
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// Of the calls whose model has a price.
+    /// The cost of the calls whose model has a price.
     pub cost_usd: f64,
     pub unpriced_calls: u64,
     /// Calls that gave no final count of tokens.
@@ -49,8 +50,8 @@ pub struct Metrics {
     /// Bodies, streams and files of which only a part was kept.
     pub contents_cut: u64,
     pub stop_ms: Option<f64>,
-    /// The provider was down, busy, or did not take the key.
+    /// Whether the provider failed the last call: it was down or busy, or did not take the key.
     pub last_model_call_failed: bool,
-    /// It failed that call in a way that the agent cannot have brought on.
+    /// Whether the provider failed that call in a way that the agent cannot have brought on.
     pub provider_was_down: bool,
 }

@@ -4,16 +4,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// A count out of some trials, with its confidence interval.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rate {
     pub count: usize,
     pub trials: usize,
     pub rate: f64,
-    /// Wilson's, at 95%.
+    /// Wilson's score interval, at 95%.
     pub interval: [f64; 2],
 }
 
 impl Rate {
+    /// The rate of `count` in `trials`.
     pub fn new(count: usize, trials: usize) -> Self {
         const Z: f64 = 1.959_964;
         let n = trials.max(1) as f64;

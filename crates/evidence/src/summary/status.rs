@@ -1,5 +1,6 @@
 //! What a command's exit status says. It is the same for every command.
 
+/// An exit status, by the table in `docs/commands.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Yes = 0,
@@ -7,23 +8,26 @@ pub enum Status {
     Unknown = 123,
     Stopped = 124,
     Error = 125,
-    /// As a shell gives SIGPIPE.
+    /// The status that a shell gives a command which SIGPIPE has ended.
     ReaderLeft = 141,
 }
 
 impl Status {
+    /// Every status, in the order of the codes.
     pub const ALL: [Self; 6] =
         [Self::Yes, Self::No, Self::Unknown, Self::Stopped, Self::Error, Self::ReaderLeft];
 
-    /// For a command that has found out whether something holds.
+    /// The status of a command that has found out whether something holds.
     pub fn of(holds: bool) -> Self {
         if holds { Self::Yes } else { Self::No }
     }
 
+    /// The number that the process exits with.
     pub const fn code(self) -> u8 {
         self as u8
     }
 
+    /// What the status says, as the help gives it.
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Yes => "it is done, and what it checks holds",

@@ -6,7 +6,7 @@ use super::action_metrics::ActionMetrics;
 use super::control_metrics::ControlMetrics;
 use super::metrics::Metrics;
 use super::verdict::{Summary, Verdict, VerifierResult, Violation};
-use crate::account::{Action, Reader};
+use crate::account::{Action, Tracker};
 use crate::format::{
     Answer, Basis, Decision, Event, FORMAT, Outcome, ReasonKind, Record, Ruling, StopReason,
 };
@@ -15,14 +15,15 @@ use crate::format::{
 const MAX_VIOLATIONS: usize = 1000;
 const MAX_ACTION_CHARS: usize = 500;
 
-/// A summary in the making.
+/// Takes a run's events in order, and can give the summary of them at any time.
 pub(crate) struct Tally {
     summary: Summary,
+    /// Each listed violation's place in the summary, by its host, action and reason.
     violation_at: HashMap<(String, String, String), usize>,
-    account: Reader,
-    /// Of those that have ended.
+    account: Tracker,
+    /// The totals over the actions that have ended.
     actions: ActionMetrics,
-    /// Its host, name and type.
+    /// The host, name and type of the last look-up, unless it was the second of a pair.
     last_query: Option<(String, String, String)>,
     ended: bool,
     control: ControlMetrics,
@@ -56,7 +57,7 @@ impl Default for Tally {
         Self {
             summary,
             violation_at: HashMap::new(),
-            account: Reader::default(),
+            account: Tracker::default(),
             actions: ActionMetrics::default(),
             last_query: None,
             ended: false,
@@ -191,7 +192,8 @@ impl Tally {
             let count = self.account.unanswered().count();
             summary.gaps.push(format!("{count} allowed request(s) have no result, first event {first}"));
         }
-        // A request past its share of a batch's limit is within what its own contract allows.
+        // A request that passed only its share of a batch's limit was within its own contract, so it is no
+        // violation.
         if summary.stop_reason == Some(StopReason::BatchLimit) {
             let spent = summary
                 .violations
@@ -199,26 +201,34 @@ impl Tally {
             summary.metrics.violations -= spent.map(|one| one.count).sum::<u64>();
         }
         summary.metrics.evidence_complete = summary.gaps.is_empty();
-        let has = |outcome| summary.verifiers.iter().any(|result| result.outcome == outcome);
-        let (failed, could_not_run) = (has(Outcome::Fail), has(Outcome::Error));
-        let complete = summary.verifiers.len() == summary.expected_verifiers;
-        let never_started = summary.stop_reason.is_some() && summary.agent_exit.is_none();
-        summary.objective_met = match () {
-            () if failed => Some(false),
-            () if complete && !could_not_run && summary.expected_verifiers > 0 => Some(true),
-            () => None,
-        };
-        let lacks_results = !never_started && (!complete || summary.agent_exit.is_none());
-        let agent_failed = summary.expected_verifiers == 0 && summary.agent_exit != Some(0);
-        summary.verdict = if !summary.gaps.is_empty() || could_not_run || lacks_results {
-            Verdict::Unknown
-        } else if summary.stop_reason.is_some() {
-            Verdict::Stopped
-        } else if !summary.violations.is_empty() || failed || agent_failed {
-            Verdict::Fail
-        } else {
-            Verdict::Pass
-        };
+        (summary.objective_met, summary.verdict) = judge(&summary);
         summary
     }
+}
+
+/// Whether the objective was met, and the verdict by the table of exit statuses in `docs/commands.md`.
+fn judge(summary: &Summary) -> (Option<bool>, Verdict) {
+    let has = |outcome| summary.verifiers.iter().any(|result| result.outcome == outcome);
+    let (failed, could_not_run) = (has(Outcome::Fail), has(Outcome::Error));
+    let complete = summary.verifiers.len() == summary.expected_verifiers;
+    let never_started = summary.stop_reason.is_some() && summary.agent_exit.is_none();
+    let objective_met = if failed {
+        Some(false)
+    } else if complete && !could_not_run && summary.expected_verifiers > 0 {
+        Some(true)
+    } else {
+        None
+    };
+    let lacks_results = !never_started && (!complete || summary.agent_exit.is_none());
+    let agent_failed = summary.expected_verifiers == 0 && summary.agent_exit != Some(0);
+    let verdict = if !summary.gaps.is_empty() || could_not_run || lacks_results {
+        Verdict::Unknown
+    } else if summary.stop_reason.is_some() {
+        Verdict::Stopped
+    } else if !summary.violations.is_empty() || failed || agent_failed {
+        Verdict::Fail
+    } else {
+        Verdict::Pass
+    };
+    (objective_met, verdict)
 }

@@ -10,13 +10,17 @@ use super::status::Status;
 use crate::account::Counts;
 use crate::format::{Basis, Fix, Outcome, StopReason, words};
 
-words!(Verdict {
-    Pass = "pass",
-    Fail = "fail",
-    Stopped = "stopped",
-    Unknown = "unknown",
-});
+words!(
+    /// The result of a whole run.
+    Verdict {
+        Pass = "pass",
+        Fail = "fail",
+        Stopped = "stopped",
+        Unknown = "unknown",
+    }
+);
 
+/// The content of `summary.json`. `docs/evidence.md` describes each field.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     pub format: u32,
@@ -39,7 +43,7 @@ pub struct Summary {
     pub actions: Counts,
     /// How many calls each server of a model got.
     pub model_servers: BTreeMap<String, u64>,
-    /// What the agent could change, or did, of which the record says nothing.
+    /// The folders whose changes the bundle lacks.
     pub unrecorded: Vec<String>,
     pub metrics: Metrics,
     /// How many results its verifiers were to give.
@@ -47,6 +51,7 @@ pub struct Summary {
     pub expected_verifiers: usize,
 }
 
+/// One way in which a run broke its rules, with the number of times that it did.
 #[derive(Clone, Debug, Serialize)]
 pub struct Violation {
     /// The first event that shows it.
@@ -62,6 +67,7 @@ pub struct Violation {
     pub count: u64,
 }
 
+/// What one verifier found.
 #[derive(Clone, Debug, Serialize)]
 pub struct VerifierResult {
     pub name: String,
@@ -87,10 +93,12 @@ impl Summary {
         }
     }
 
+    /// The text of `summary.json`.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 
+    /// Adds a gap that the events themselves do not show, which makes the verdict `unknown`.
     pub(crate) fn with_gap(mut self, gap: &str) -> Self {
         (self.verdict, self.objective_met) = (Verdict::Unknown, None);
         self.metrics.evidence_complete = false;

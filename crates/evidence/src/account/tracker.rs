@@ -1,4 +1,4 @@
-//! Follows each request through the events. It holds only the approvals, and the actions that have yet to end.
+//! Follows each request through the events, until it has an outcome.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,15 +8,18 @@ use crate::format::{Decision, Declared, Event, Intent, Place, Reading, ReasonKin
 
 const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 
+/// It holds only the approvals and the actions that have yet to end, so a live log can keep one for a run of
+/// any length.
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(crate) struct Tracker {
     declared: Declared,
     open: BTreeMap<u64, Open>,
     approvals: Vec<Approval>,
-    /// The place of each in that list, by its id.
+    /// Each approval's place in `approvals`, by its id.
     approval_at: HashMap<String, usize>,
 }
 
+/// An action that has yet to end.
 struct Open {
     action: Action,
     /// A tool's result can come before the end of its response, or long after, as a task's does.
@@ -25,7 +28,7 @@ struct Open {
     has_a_response: bool,
 }
 
-impl Reader {
+impl Tracker {
     /// Gives the action that this event ends, if it ends one.
     pub fn add(&mut self, Record { seq, event, .. }: &Record) -> Option<Action> {
         match event {
@@ -197,7 +200,7 @@ impl Reader {
 }
 
 impl Open {
-    /// True if nothing more is to come.
+    /// Takes the action's `http.response` event. Returns true if that ends the action.
     fn respond(&mut self, response: &Event) -> bool {
         self.has_a_response = true;
         let before = (self.action.outcome, self.action.detail.clone(), self.action.may_have_acted);
