@@ -17,6 +17,8 @@ mod read;
 pub mod reading;
 mod sign;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use account::Account;

@@ -297,7 +297,7 @@ mod tests {
 
     #[test]
     fn each_usual_answer_is_read_as_its_server_means_it() {
-        let cases: Vec<Value> = serde_json::from_str(include_str!("../tests/answers.json")).unwrap();
+        let cases: Vec<Value> = serde_json::from_str(include_str!("tests/answers.json")).unwrap();
         for case in cases {
             let list = |key| serde_json::from_value::<Headers>(case[key].clone()).unwrap_or_default();
             let text = case["body"].as_str().map_or_else(|| case["body"].to_string(), str::to_owned);

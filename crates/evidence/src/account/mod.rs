@@ -8,8 +8,6 @@ mod approval;
 mod counts;
 mod ending;
 mod ledger;
-#[cfg(test)]
-mod tests;
 mod tracker;
 
 pub use action::{Action, Class, Outcome, Target};
