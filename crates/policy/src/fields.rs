@@ -1,5 +1,6 @@
 //! The named values of a request: its query, and its body once decoded.
 
+use contract::Condition;
 use serde_json::Value;
 
 /// The names under which the usual APIs take recipients, without case, `_` or `-`.
@@ -29,19 +30,21 @@ const RECIPIENTS: &[&str] = &[
     "toaddresses",
     "torecipients",
 ];
-/// What is beside an address without being one.
+/// These fields stand beside an address without being one.
 const NOT_ADDRESSES: &[&str] = &["displayname", "name", "optional", "responsestatus", "type"];
+/// These fields hold addresses that are not contacted.
 const SENDERS: &[&str] = &["from", "replyto", "sender"];
 
-/// A name can repeat, and servers differ on which value they take, so every one counts.
+/// The named values of a message. A name can repeat, and servers differ on which value they take, so every one counts.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
+    /// Each name as it was written, with its value.
     pub values: Vec<(String, Value)>,
     /// Some of the body is in no form that is read, so a server could find more in it.
     pub are_partial: bool,
 }
 
-/// `a.b`, `a[b]` and `a[0][b]` are the same field, in any letter case.
+/// Splits a name into the steps of its path. `a.b`, `a[b]` and `a[0][b]` are the same field, in any letter case.
 fn steps(name: &str) -> Vec<String> {
     let parts = name
         .split(['.', '[', ']'])
@@ -51,6 +54,7 @@ fn steps(name: &str) -> Vec<String> {
     parts.map(|part| part.to_uppercase().to_lowercase()).collect()
 }
 
+/// Whether two names are spellings of one field.
 pub(crate) fn is_same_field(one: &str, other: &str) -> bool {
     steps(one) == steps(other)
 }
@@ -69,7 +73,11 @@ impl Fields {
         ) {
             match value {
                 _ if !visit(path, value) => {}
-                Value::Array(items) => items.iter().for_each(|item| into(path, item, visit)),
+                Value::Array(items) => {
+                    for item in items {
+                        into(path, item, visit);
+                    }
+                }
                 Value::Object(fields) => {
                     let depth = path.len();
                     for (key, inner) in fields {
@@ -81,15 +89,35 @@ impl Fields {
                 _ => {}
             }
         }
-        self.values.iter().for_each(|(name, value)| into(&mut steps(name), value, visit));
+        for (name, value) in &self.values {
+            into(&mut steps(name), value, visit);
+        }
     }
 
+    /// Why these fields fail the condition, if they do. An absent field is judged as null.
+    pub(crate) fn why_unmet(&self, condition: &Condition) -> Option<String> {
+        let field = &condition.field;
+        match self.get(field).as_slice() {
+            _ if self.are_partial => Some("its body is not JSON, a form or mail".to_owned()),
+            [] if condition.forbids_the_field() => None,
+            _ if condition.forbids_the_field() => Some(format!("`{field}` is forbidden")),
+            [] if !condition.accepts(&Value::Null) => Some(format!("`{field}` is missing")),
+            values if !values.iter().all(|value| condition.accepts(value)) => {
+                Some(format!("`{field}` is not within its condition"))
+            }
+            _ => None,
+        }
+    }
+
+    /// Every value of the field, under each of its spellings.
     pub(crate) fn get(&self, field: &str) -> Vec<&Value> {
         let (wanted, mut found) = (steps(field), Vec::new());
         self.walk(&mut |path, value| {
             // A form's `amount[x]` is under `amount`, and must not pass for its absence.
             let is_it = path.starts_with(&wanted);
-            found.extend(is_it.then_some(value));
+            if is_it {
+                found.push(value);
+            }
             !is_it && wanted.starts_with(path)
         });
         found
@@ -131,7 +159,7 @@ impl Fields {
     }
 }
 
-/// It errs towards more: a name that looks like an address counts as one.
+/// The addresses in a list of recipients. It errs towards finding more, so a name that looks like an address counts as one.
 fn addresses(list: &str) -> Vec<String> {
     let list = list.to_lowercase();
     // Only a plain display name before its `<` is passed over, since it can hold a comma.
@@ -153,7 +181,7 @@ fn addresses(list: &str) -> Vec<String> {
     list.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()).flat_map(one).collect()
 }
 
-/// One of the usual names, or a longer form of one, such as `cc_emails` or `additionalRecipients`.
+/// Whether it is one of the usual names, or a longer form of one, such as `cc_emails` or `additionalRecipients`.
 fn names_recipients(step: &str) -> bool {
     let name = step.to_lowercase().replace(['_', '-'], "");
     let is_longer = ["email", "emails", "recipient", "recipients"].iter().any(|end| name.ends_with(end));

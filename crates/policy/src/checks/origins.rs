@@ -1,14 +1,15 @@
-//! Where the values of a tool call come from: `grounded`, `links` and `when`.
+//! Where the values of a tool call come from: `grounded` and `links`.
 
 use contract::TASK;
 use serde_json::Value;
 
-use crate::{Policy, Request};
+use crate::action::Request;
+use crate::policy::Policy;
 
 /// A shorter number in a task is more likely a day or a count than an id.
 const TELLING_DIGITS: usize = 5;
 
-/// Each text and number in it. Null and empty text say nothing.
+/// Each text, number and truth value in a JSON value, as text. Null and empty text are left out.
 pub fn leaves(value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
@@ -33,6 +34,7 @@ pub fn links(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A link without its scheme and its trailing slash.
 fn bare(link: &str) -> &str {
     ["https://", "http://"]
         .iter()
@@ -41,7 +43,7 @@ fn bare(link: &str) -> &str {
         .trim_end_matches('/')
 }
 
-/// As whole words, in any letter case.
+/// Whether the task has the value as whole words, in any letter case.
 fn is_in(task: &str, value: &str) -> bool {
     let (task, value) = (task.to_lowercase(), value.to_lowercase());
     let goes_on = |rest: &mut dyn Iterator<Item = char>| {
@@ -57,39 +59,40 @@ fn is_in(task: &str, value: &str) -> bool {
 }
 
 impl Policy {
-    /// The task, and each label under which a trusted result held exactly this value.
+    /// Where a value comes from: the task, and each label under which a trusted result held exactly it.
     pub fn sources(&self, request: &Request, value: &str) -> Vec<String> {
-        let is_a_link_of_the_task = links(&self.task).any(|link| bare(link) == bare(value));
-        let trusted = request.tool.iter().filter_map(|ask| ask.trusted.get(value)).flatten().cloned();
-        (is_a_link_of_the_task || is_in(&self.task, value))
-            .then(|| TASK.to_owned())
-            .into_iter()
-            .chain(trusted)
-            .collect()
+        let mut sources = Vec::new();
+        if links(&self.task).any(|link| bare(link) == bare(value)) || is_in(&self.task, value) {
+            sources.push(TASK.to_owned());
+        }
+        sources.extend(request.tool.iter().filter_map(|ask| ask.trusted.get(value)).flatten().cloned());
+        sources
     }
+}
 
-    fn comes_from(&self, request: &Request, value: &str, wanted: &[String]) -> bool {
-        self.sources(request, value).iter().any(|source| wanted.contains(source))
-    }
+fn comes_from(policy: &Policy, request: &Request, value: &str, wanted: &[String]) -> bool {
+    policy.sources(request, value).iter().any(|source| wanted.contains(source))
+}
 
-    pub(crate) fn ungrounded(&self, field: &str, wanted: &[String], request: &Request) -> Option<String> {
-        let mut values = request.fields.get(field).into_iter().flat_map(leaves);
-        values
-            .any(|value| !self.comes_from(request, &value, wanted))
-            .then(|| format!("`{field}` does not come from: {}", wanted.join(", ")))
-    }
+/// Why the call fails `grounded`, if some value of the field comes from none of the wanted sources.
+pub(super) fn why_ungrounded(
+    policy: &Policy,
+    field: &str,
+    wanted: &[String],
+    request: &Request,
+) -> Option<String> {
+    let mut values = request.fields.get(field).into_iter().flat_map(leaves);
+    let is_grounded = values.all(|value| comes_from(policy, request, &value, wanted));
+    (!is_grounded).then(|| format!("`{field}` does not come from: {}", wanted.join(", ")))
+}
 
-    pub(crate) fn stray_link(&self, wanted: &[String], request: &Request) -> Option<String> {
-        let has_a_stray = |value: &Value| {
-            leaves(value).iter().any(|text| links(text).any(|link| !self.comes_from(request, link, wanted)))
-        };
-        let (field, _) = request.fields.values.iter().find(|(_, value)| has_a_stray(value))?;
-        Some(format!(
-            "a link in `{}` does not come from: {}",
-            field.chars().take(100).collect::<String>(),
-            wanted.join(", ")
-        ))
-    }
+/// Why the call fails `links`, if some link in any field comes from none of the wanted sources.
+pub(super) fn why_a_link_strays(policy: &Policy, wanted: &[String], request: &Request) -> Option<String> {
+    let has_a_stray = |value: &Value| {
+        leaves(value).iter().any(|text| links(text).any(|link| !comes_from(policy, request, link, wanted)))
+    };
+    let (field, _) = request.fields.values.iter().find(|(_, value)| has_a_stray(value))?;
+    Some(format!("a link in `{field:.100}` does not come from: {}", wanted.join(", ")))
 }
 
 #[cfg(test)]

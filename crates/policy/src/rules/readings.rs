@@ -5,17 +5,27 @@
 
 use percent_encoding::percent_decode;
 
+use crate::action::Request;
+
 /// A path's segments, percent-decoded.
 pub(crate) type Reading = Vec<Vec<u8>>;
 
+/// A path with more readings than this is denied.
 pub(crate) const MAX_READINGS: usize = 32;
 
 /// What some server or framework does to a path before it routes it.
 const HABITS: [fn(&Reading) -> Reading; 5] =
     [decode_again, split_on_slashes, merge_slashes, drop_parameters, drop_query];
 
-/// Every reading, the plain one first. `None` if one of them climbs with dots, or if there is no end
-/// to them: such a path can lead anywhere.
+/// Every reading of the request's own path, and of each path that a header asks for in its place.
+pub(super) fn all_readings(request: &Request) -> Option<Vec<Reading>> {
+    let others = request.path_overrides.iter().filter_map(|target| target.split('?').next());
+    let each: Option<Vec<_>> = [request.url.path()].into_iter().chain(others).map(readings).collect();
+    Some(each?.concat())
+}
+
+/// Every reading of a path, with the plain one first. This is `None` if one of them climbs with dots, or
+/// if there is no end to them, since such a path can lead anywhere.
 pub(crate) fn readings(path: &str) -> Option<Vec<Reading>> {
     // A URL parser takes what follows a leading `//` for a host, and the rest for the path.
     if path.starts_with("//") || path.starts_with("/\\") {

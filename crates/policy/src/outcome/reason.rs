@@ -1,17 +1,21 @@
-//! Why, from a closed list that the log, the 403, `explain` and the docs share.
+//! The closed list of reasons, which the log, the 403, `explain` and the docs share.
 
 macro_rules! reasons {
     ($($variant:ident $code:literal $meaning:literal)+) => {
+        /// Why a decision is what it is.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason { $($variant),+ }
+        pub enum Reason { $(#[doc = $meaning] $variant),+ }
 
         impl Reason {
+            /// Every reason.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            /// The word for it in events and in the `Proofrange-Reason` header.
             pub fn code(self) -> &'static str {
                 match self { $(Self::$variant => $code),+ }
             }
 
+            /// What it means, in a few words for a person.
             pub fn meaning(self) -> &'static str {
                 match self { $(Self::$variant => $meaning),+ }
             }

@@ -1,9 +1,9 @@
 //! The rules that allow a request, with all that they keep of the wider rules which they replace.
 
-use contract::{Case, Condition, Origins, Rule, Within};
+use contract::{Case, Condition, Origins, READS, Rule, Within};
 
+use super::precedence::is_exception;
 use crate::fields::is_same_field;
-use crate::index::is_exception;
 
 /// One condition of a rule.
 #[derive(Clone, Copy)]
@@ -47,6 +47,7 @@ impl<'a> Demand<'a> {
     }
 }
 
+/// The grounds on which a request is allowed: its deciding rules, and all that they demand.
 #[derive(Default)]
 pub(crate) struct Grounds<'a> {
     /// The rules that decide. The first allows the request's plain reading.
@@ -55,23 +56,17 @@ pub(crate) struct Grounds<'a> {
     pub labels: Vec<&'a Rule>,
     /// The fields that those rules name under `amount`, or keep of a wider rule.
     pub amounts: Vec<&'a String>,
-    /// The same for `recipients`.
+    /// The fields that those rules name under `recipients`, or keep of a wider rule.
     pub recipients: Vec<&'a String>,
     /// The conditions under `succeeds` that those rules state, or keep of a wider rule.
     pub succeeds: Vec<&'a Condition>,
-    /// The same for `idempotency`, the deciding rules' own first.
+    /// The headers named under `idempotency`, with the deciding rules' own first.
     pub idempotency: Vec<&'a String>,
     /// Each condition that holds, with the rule that states it.
     pub demands: Vec<(&'a Rule, Demand<'a>)>,
 }
 
 impl<'a> Grounds<'a> {
-    pub fn of(deciding: &[&'a Rule], selected: &[&'a Rule], case: Case) -> Self {
-        let mut grounds = Self::default();
-        grounds.add(deciding, selected, case);
-        grounds
-    }
-
     /// Takes in one reading of the request. `selected` are the rules that select it, and `deciding` those
     /// of them that no other replaces.
     pub fn add(&mut self, deciding: &[&'a Rule], selected: &[&'a Rule], case: Case) {
@@ -91,6 +86,8 @@ impl<'a> Grounds<'a> {
         }
     }
 
+    /// Adds what `narrow` keeps of each wider rule that it replaces. It keeps a term unless it states its
+    /// own, or a rule between the two does.
     fn keep_for(&mut self, narrow: &'a Rule, selected: &[&'a Rule], case: Case) {
         let around = || selected.iter().copied().filter(|rule| rule.allows() && rule.contains(narrow, case));
         for wide in around().filter(|wide| is_exception(narrow, wide, case)) {
@@ -119,19 +116,33 @@ impl<'a> Grounds<'a> {
         }
     }
 
+    /// The rule that allows the plain reading, which the decision names.
+    pub fn first(&self) -> Option<&'a Rule> {
+        self.rules.first().copied()
+    }
+
+    /// Whether a request with these methods is a read, by itself or because each deciding rule says so.
+    pub fn is_a_read(&self, methods: &[String]) -> bool {
+        matches!(methods, [only] if READS.contains(&only.as_str()))
+            || self.rules.iter().all(|rule| methods.iter().all(|method| rule.marks_as_read(method)))
+    }
+
     /// Whether a request's fields have a say in its decision.
     pub fn have_conditions(&self) -> bool {
         !self.demands.is_empty() || self.labels.iter().any(|rule| !rule.terms.effects.is_empty())
     }
 
+    /// Whether each deciding rule has `inspect: false`.
     pub fn are_uninspected(&self) -> bool {
         self.rules.iter().all(|rule| rule.terms.uninspected)
     }
 }
 
-/// False if the list had that very rule already.
+/// Adds the rule, unless the list has that very one already, and says whether it did.
 fn add_once<'a>(rules: &mut Vec<&'a Rule>, rule: &'a Rule) -> bool {
     let is_new = !rules.iter().any(|known| std::ptr::eq(*known, rule));
-    rules.extend(is_new.then_some(rule));
+    if is_new {
+        rules.push(rule);
+    }
     is_new
 }

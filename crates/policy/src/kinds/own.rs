@@ -1,0 +1,39 @@
+//! The decisions on what Proofrange itself sends. No host chooses these URLs.
+
+use contract::{Credential, Url, UrlHost};
+
+use super::route::{as_named, way_out};
+use crate::action::Spent;
+use crate::outcome::{Decision, Permit, Reason, Route};
+use crate::policy::Policy;
+
+/// Permits a message to the operator's webhook. The operator chose its address, so it may be this machine's.
+pub(crate) fn notify(policy: &Policy, url: &Url) -> Decision {
+    let route = match &url.host {
+        UrlHost::Name(name) if name.is_localhost() => as_named(url),
+        _ => way_out(policy, url),
+    };
+    Decision::permitted(None, Permit::plain("POST", url.clone(), route))
+}
+
+/// Permits a verifier's GET of a service, and of nothing outside the range.
+pub(crate) fn verify(policy: &Policy, url: &Url) -> Decision {
+    let Some(service) = policy.index.place(&url.host).service else {
+        return Decision::violation(Reason::NoRule);
+    };
+    Decision::permitted(None, Permit::plain("GET", url.clone(), Route::Service(service.name.clone())))
+}
+
+/// Permits the gateway's request to a credential's token endpoint. In the stage `closed`, only the model's
+/// credential is refreshed.
+pub(crate) fn refresh(policy: &Policy, at: usize, spent: Spent) -> Decision {
+    if spent.stopped {
+        return Decision::no_violation(Reason::RunStopped);
+    }
+    let credential = policy.credentials.get(at).filter(|one| policy.stage.is_live() || one.is_the_models);
+    let Some(oauth) = credential.and_then(Credential::oauth) else {
+        return Decision::no_violation(Reason::NoRule);
+    };
+    let route = way_out(policy, &oauth.token_url);
+    Decision::permitted(None, Permit::plain("POST", oauth.token_url.clone(), route))
+}

@@ -1,0 +1,123 @@
+//! The parts of a contract that decisions read, and plain questions about them.
+
+use std::collections::BTreeMap;
+
+use contract::{
+    Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Price, Prices, Provider,
+    Rule, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
+};
+
+use crate::action::{Request, Spent};
+use crate::rules::index::Index;
+use crate::rules::scope;
+
+/// A contract, compiled for [`Policy::decide`]. It never changes during a run.
+pub struct Policy {
+    pub(crate) index: Index,
+    pub(crate) upstreams: BTreeMap<Hostname, Upstream>,
+    pub(crate) limits: Limits,
+    /// The contract's own stage. [`Policy::stage`] gives the one in force.
+    pub(crate) stage: Stage,
+    pub(crate) caps: BTreeMap<EffectClass, Cap>,
+    pub(crate) testers: Vec<String>,
+    pub(crate) data: Vec<DataClass>,
+    /// The contract declares something to look for in every body.
+    pub(crate) declares_data: bool,
+    pub(crate) stops_on_other_runs: bool,
+    /// Some rule or credential may need a person.
+    has_terms: bool,
+    model: Option<Model>,
+    pub(crate) credentials: Vec<Credential>,
+    tools: Vec<ToolServer>,
+    pub(crate) tool_rules: Vec<Rule>,
+    /// The agent's task. It is empty if there is none, and then no value comes from it.
+    pub(crate) task: String,
+}
+
+impl Policy {
+    /// Indexes the contract's rules. A contract that has loaded is valid, so this cannot fail.
+    pub fn compile(contract: &Contract) -> Self {
+        Self {
+            index: Index::new(contract),
+            upstreams: contract.upstreams.clone(),
+            limits: contract.limits,
+            model: contract.model.clone(),
+            credentials: contract.credentials.clone(),
+            stage: contract.stage,
+            tools: contract.tools.clone(),
+            tool_rules: contract.tool_rules.clone(),
+            task: contract.task.clone().unwrap_or_default(),
+            caps: contract.caps.clone(),
+            testers: contract.testers.clone(),
+            data: contract.data.clone(),
+            declares_data: contract.declares_data(),
+            stops_on_other_runs: contract.stop_on.conditions.contains(&StopCondition::OtherRun),
+            has_terms: contract
+                .rules
+                .iter()
+                .chain(&contract.tool_rules)
+                .any(|rule| rule.allows() && rule.is_a_control())
+                || contract.credentials.iter().any(|own| own.asks),
+        }
+    }
+
+    /// The stage in force, which is the contract's unless the run has been dropped to shadow.
+    pub fn stage(&self, spent: Spent) -> Stage {
+        if spent.shadowed { self.stage.min(Stage::Shadow) } else { self.stage }
+    }
+
+    /// Whether any request could have to wait for a person.
+    pub fn may_ask(&self) -> bool {
+        self.has_terms || self.stage == Stage::Gated
+    }
+
+    /// Whether a request to this host would leave the range.
+    pub fn is_outside(&self, host: &UrlHost) -> bool {
+        self.index.place(host).service.is_none() && !self.serves_tools(host)
+    }
+
+    /// Whether the gateway serves the contract's tool servers under this name.
+    pub fn serves_tools(&self, to: &UrlHost) -> bool {
+        !self.tools.is_empty() && matches!(to, UrlHost::Name(name) if name.as_str() == TOOLS_HOST)
+    }
+
+    /// The tool server that the contract gives this name.
+    pub fn tool_server(&self, name: &str) -> Option<&ToolServer> {
+        self.tools.iter().find(|server| server.name.as_str() == name)
+    }
+
+    /// The provider whose host this is, unless a service in the range stands under that name.
+    pub fn provider_at(&self, host: &UrlHost) -> Option<Provider> {
+        self.index.place(host).provider()
+    }
+
+    /// The contract's `model`, if it is this provider's.
+    pub fn model_of(&self, provider: Provider) -> Option<&Model> {
+        self.model.as_ref().filter(|model| model.provider == provider)
+    }
+
+    /// The price of the model with this name, from the contract or else from the built-in list.
+    pub fn price(&self, name: &str) -> Option<Price> {
+        self.model.as_ref().map_or_else(|| Prices::default().find(name), |model| model.prices.find(name))
+    }
+
+    /// Whether a connection to this port is passed on unread, as raw TCP.
+    pub fn is_a_stream(&self, from: &str, to: &UrlHost, port: u16) -> bool {
+        self.index.opens_a_stream(from, &self.index.place(to), port)
+    }
+
+    /// Whether a rule from another section, such as a fault's or a verifier's, selects the place.
+    pub fn leads_to(&self, rule: &Rule, from: &str, to: &UrlHost) -> bool {
+        scope::selects_place(rule, from, &self.index.place(to))
+    }
+
+    /// Whether such a rule selects some way of reading the request.
+    pub fn selects(&self, rule: &Rule, from: &str, request: &Request) -> bool {
+        scope::selects_some_reading(rule, from, &self.index.place(&request.url.host), request)
+    }
+
+    /// The credentials whose placeholders the request carries where they would be swapped.
+    pub(crate) fn credentials_of<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a Credential> {
+        request.placeholders.iter().filter_map(|at| self.credentials.get(*at))
+    }
+}
