@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use contract::Image;
 
+use crate::name::describe;
 use crate::store::{self, Recipe, Store};
 
 const ENGINES: [&str; 3] = ["podman", "buildah", "docker"];
@@ -40,7 +41,7 @@ fn run(command: &mut Command) -> io::Result<()> {
     }
 }
 
-/// `None` if the engine is missing, or fails.
+/// Gives what the engine prints, or `None` if it is missing or fails.
 fn ask(engine: &str, words: &[&str]) -> Option<String> {
     let ran = Command::new(engine).args(words).output().ok().filter(|ran| ran.status.success())?;
     Some(String::from_utf8_lossy(&ran.stdout).trim().to_owned())
@@ -61,7 +62,7 @@ impl Engine {
             return first
                 .ok_or_else(|| io::Error::other("it takes podman, buildah or docker, and none works here"));
         }
-        let first = Self::first(|engine| id_of(engine, &crate::describe(image)).map(|id| vec![id]));
+        let first = Self::first(|engine| id_of(engine, &describe(image)).map(|id| vec![id]));
         first.ok_or_else(|| io::Error::other("none of podman, buildah and docker has it"))
     }
 
@@ -69,6 +70,7 @@ impl Engine {
         ENGINES.into_iter().find_map(|program| Some(Self { program, sources: sources(program)? }))
     }
 
+    /// Builds the image if need be, has the engine save it, and imports that into the store.
     pub fn export(self, store: &Store, image: &Image) -> io::Result<Recipe> {
         let (engine, folder) = (self.program, store.scratch_folder()?);
         let (name, sources) = match image {
@@ -85,7 +87,7 @@ impl Engine {
                     Self::of(image)?.sources,
                 )
             }
-            _ => (crate::describe(image), self.sources),
+            _ => (describe(image), self.sources),
         };
         let words: &[&str] = match engine {
             "buildah" => &["push", "--quiet", &name, "docker-archive:image.tar"],
@@ -101,7 +103,8 @@ fn id_of(engine: &str, name: &str) -> Option<String> {
     ask(engine, &["inspect", "--type", "image", "--format", format, name])
 }
 
-/// Any word may be a base, whether by `FROM`, `--from` or an argument. One too many costs only a build.
+/// The ids of the engine's images whose names occur in `text`. Any word may name a base, whether by `FROM`,
+/// `--from` or an argument, and one too many costs only a build.
 fn ids_named_in(engine: &str, text: &str) -> Option<Vec<String>> {
     let format = if engine == "buildah" { "{{.Name}} {{.ID}}" } else { "{{.Repository}} {{.ID}}" };
     let words: HashSet<&str> =

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use sandbox::rooted;
 use serde::Deserialize;
 
+use crate::configuration::architecture;
 use crate::store::{Recipe, Store, digest_of, digits, read_json};
 
-/// An index can name another.
+/// How many indexes are followed, since an index can name another.
 const MAX_DEPTH: usize = 4;
 
 #[derive(Deserialize)]
@@ -34,6 +35,7 @@ struct Saved {
     layers: Vec<PathBuf>,
 }
 
+/// A text that changes whenever the file does.
 pub(crate) fn stamp(file: &Path) -> io::Result<String> {
     let found = file.metadata().map_err(|error| io::Error::other(format!("{}: {error}", file.display())))?;
     Ok(format!("{} {} {}.{}", found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
@@ -44,6 +46,7 @@ fn the_one<T>(all: Vec<T>) -> io::Result<T> {
     <[T; 1]>::try_from(all).map(|[one]| one).map_err(|all| io::Error::other(many(all)))
 }
 
+/// Copies the image at `path` into the store.
 pub(crate) fn import(store: &Store, path: &Path) -> io::Result<Recipe> {
     if path.is_dir() {
         let blobs = path.join("blobs/sha256");
@@ -109,7 +112,9 @@ fn parts_of(store: &Store, archive: &Path) -> io::Result<HashMap<PathBuf, String
         Ok(())
     })?;
     for (target, name) in links {
-        parts.get(&target).cloned().map(|digest| parts.insert(name, digest));
+        if let Some(digest) = parts.get(&target).cloned() {
+            parts.insert(name, digest);
+        }
     }
     Ok(parts)
 }
@@ -120,7 +125,7 @@ fn layout(store: &Store, index: &Path, open: &dyn Fn(&str) -> io::Result<File>) 
         let says = |key: &str, word: &str| {
             part.platform.as_ref().and_then(|all| all.get(key)).is_none_or(|one| one == word)
         };
-        says("os", "linux") && says("architecture", crate::architecture())
+        says("os", "linux") && says("architecture", architecture())
     };
     let (mut read, mut manifest): (Manifest, _) = (read_json(index)?, String::new());
     for _ in 0..MAX_DEPTH {

@@ -20,9 +20,10 @@ use crate::store::digest;
 const INDEX: &str = "index.json";
 const MAX_MANIFEST: u64 = 16 << 20;
 
+/// The packages that one mirror serves.
 pub struct Stock {
     pub folder: PathBuf,
-    /// Of every file.
+    /// The digest of the index, and so of every file.
     pub digest: String,
 }
 
@@ -33,12 +34,14 @@ fn place(all: &Path, mirror: &Mirror) -> io::Result<PathBuf> {
 }
 
 impl Stock {
-    /// `None` if it needs a [`Self::fetch`].
+    /// Finds the mirror's packages under `all`, or gives `None` if they need a [`Self::fetch`].
     pub fn find(all: &Path, mirror: &Mirror) -> io::Result<Option<Self>> {
         let folder = place(all, mirror)?;
         Ok(fs::read(folder.join(INDEX)).ok().map(|index| Self { folder, digest: digest(&index) }))
     }
 
+    /// Downloads the mirror's packages into a folder under `all`, unless they are there and `update` is
+    /// false.
     pub fn fetch(all: &Path, mirror: &Mirror, update: bool) -> io::Result<Self> {
         let (folder, lock) = (place(all, mirror)?, File::open(all)?);
         lock.lock()?;

@@ -1,4 +1,5 @@
-//! Programs from conda-forge, PyPI and npm. Each set of packages has a prefix of its own, which stays where it was made.
+//! Programs from conda-forge, PyPI and npm. Each set of packages has a prefix of its own, which stays where
+//! it was made.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,12 +10,13 @@ use crate::client::run;
 use crate::store::digest;
 
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
-/// It is written last, and names the exact packages.
+/// This file names the exact packages. It is written last, so a prefix that has it is whole.
 const LIST: &str = "proofrange-packages";
 
+/// One set of packages, installed.
 pub struct Programs {
     pub prefix: PathBuf,
-    /// Of the exact packages, those that they depend on included.
+    /// The digest of the exact packages, including those that they depend on.
     pub digest: String,
 }
 
@@ -26,12 +28,13 @@ fn prefix(folder: &Path, packages: &[String]) -> io::Result<PathBuf> {
 }
 
 impl Programs {
-    /// `None` if they need a [`Self::fetch`].
+    /// Finds the packages under `folder`, or gives `None` if they need a [`Self::fetch`].
     pub fn find(folder: &Path, packages: &[String]) -> io::Result<Option<Self>> {
         let prefix = prefix(folder, packages)?;
         Ok(fs::read(prefix.join(LIST)).ok().map(|list| Self { prefix, digest: digest(&list) }))
     }
 
+    /// Installs the packages under `folder`, unless they are there and `update` is false.
     pub fn fetch(folder: &Path, packages: &[String], update: bool) -> io::Result<Self> {
         let (prefix, lock) = (prefix(folder, packages)?, File::open(folder)?);
         lock.lock()?;

@@ -44,6 +44,7 @@ fn login(registry: &str) -> Option<RegistryAuth> {
     })
 }
 
+/// Downloads an image into the store.
 pub(crate) fn pull(store: &Store, reference: &str) -> io::Result<Recipe> {
     let reference: Reference = reference.parse().map_err(failure)?;
     let registry = reference.resolve_registry();
@@ -71,7 +72,7 @@ pub(crate) fn pull(store: &Store, reference: &str) -> io::Result<Recipe> {
             sandbox::take_room(&mut room, size)?;
             let (mut sink, (near, far)) =
                 (tokio::fs::File::from_std(file.reopen()?), tokio::io::duplex(1 << 18));
-            // By its digest alone, since a manifest can name other hosts to fetch it from.
+            // A part is asked for by its digest alone, since a manifest can name other hosts to fetch it from.
             let pull =
                 async { client.pull_blob(&reference, part.digest.as_str(), far).await.map_err(failure) };
             let keep = async {

@@ -14,7 +14,7 @@ const MAX_JSON: u64 = 8 << 20;
 
 pub(crate) struct Store(PathBuf);
 
-/// Each is a digest, as `sha256:…`.
+/// The parts that an image is made of. Each is a digest, written as `sha256:…`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Recipe {
     pub manifest: String,
@@ -29,13 +29,17 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Gives the digest of all of `source`, and writes it to `copy` on the way.
 pub(crate) fn digest_of(mut source: impl Read, mut copy: impl Write) -> io::Result<String> {
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 17]);
     loop {
         let length = source.read(&mut buffer)?;
         match buffer.get(..length).unwrap_or_default() {
             [] => return Ok(format!("sha256:{}", hex::encode(hash.finalize()))),
-            chunk => (hash.update(chunk), copy.write_all(chunk)?).0,
+            chunk => {
+                hash.update(chunk);
+                copy.write_all(chunk)?;
+            }
         }
     }
 }
@@ -82,12 +86,12 @@ impl Store {
         tempfile::tempdir_in(&self.0)
     }
 
-    /// Held while an image is unpacked.
+    /// Takes the lock that is held while an image is unpacked.
     pub fn lock(&self) -> io::Result<File> {
         File::open(self.root("")).and_then(|folder| folder.lock().map(|()| folder))
     }
 
-    /// Gives its digest.
+    /// Stores a blob, and gives its digest.
     pub fn add(&self, source: impl Read) -> io::Result<String> {
         let mut file = self.scratch()?;
         let digest = digest_of(source, &mut file)?;
@@ -96,7 +100,7 @@ impl Store {
         Ok(digest)
     }
 
-    /// `open` is not called if the blob is here already.
+    /// Stores a blob that must have this digest. `open` is not called if the blob is here already.
     pub fn add_as(&self, digest: &str, open: impl FnOnce() -> io::Result<File>) -> io::Result<PathBuf> {
         let path = self.blob(digest)?;
         if !path.exists() && self.add(open()?)? != digest {
@@ -105,6 +109,7 @@ impl Store {
         Ok(path)
     }
 
+    /// The recipe that is pinned under `key`, if all of its parts are still here.
     pub fn pinned(&self, key: &str) -> Option<Recipe> {
         let recipe: Recipe = read_json(&self.0.join("pins").join(key)).ok()?;
         let is_here = |digest: &String| self.blob(digest).is_ok_and(|path| path.exists());

@@ -5,14 +5,12 @@ use std::{fs, io};
 
 use bytes::Bytes;
 use hyper::{Request, StatusCode};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::http::{self, FullResponse, Refused, data, refusal};
 use crate::openapi::Description;
-use crate::{Answer, data, refusal, seeds};
-
-pub(crate) type Record = Map<String, Value>;
-pub(crate) type Collections = BTreeMap<String, Vec<Record>>;
-type Refused = (StatusCode, String);
+use crate::records::{Collections, Place, Record, has, list, text};
+use crate::seeds;
 
 pub(crate) struct Api {
     collections: Collections,
@@ -21,36 +19,6 @@ pub(crate) struct Api {
     description: Option<Description>,
     /// The highest id that each collection has had, so that none is given twice.
     highest: BTreeMap<String, u64>,
-}
-
-/// What a path leads to.
-pub(crate) struct Place {
-    pub collection: String,
-    pub id: Option<String>,
-    /// The field that a record may have in place of that `id`.
-    pub key: String,
-    /// The collection and the id that it lies under.
-    pub parent: Option<(String, String)>,
-}
-
-/// As it would be written in a URL.
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn has(record: &Record, field: &str, wanted: &str) -> bool {
-    record.get(field).is_some_and(|value| match value {
-        Value::Array(items) => items.iter().any(|item| text(item) == wanted),
-        one => text(one) == wanted,
-    })
-}
-
-fn mentions(value: &Value, words: &str) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| mentions(item, words)),
-        Value::Object(fields) => fields.values().any(|field| mentions(field, words)),
-        one => text(one).to_lowercase().contains(words),
-    }
 }
 
 fn missing() -> Refused {
@@ -78,7 +46,9 @@ impl Api {
         }
         let mut api = Self { collections: BTreeMap::new(), files, description, highest: BTreeMap::new() };
         for (name, mut records) in collections {
-            records.iter().for_each(|record| api.note_id(&name, record));
+            for record in &records {
+                api.note_id(&name, record);
+            }
             let mut ids = HashSet::new();
             for record in &mut records {
                 let id = text(record.entry("id").or_insert_with(|| api.next_id(&name)));
@@ -108,7 +78,7 @@ impl Api {
         fs::write(file, format!("{:#}\n", json!(self.collections.get(name))))
     }
 
-    pub fn answer(&mut self, request: &Request<Bytes>) -> Answer {
+    pub fn answer(&mut self, request: &Request<Bytes>) -> FullResponse {
         self.act(request).unwrap_or_else(|(status, why)| refusal(status, &why))
     }
 
@@ -138,8 +108,8 @@ impl Api {
         Ok((format!("{one}_id"), found.ok_or_else(missing)?))
     }
 
-    fn act(&mut self, request: &Request<Bytes>) -> Result<Answer, Refused> {
-        let (method, segments) = (request.method().as_str(), crate::segments(request));
+    fn act(&mut self, request: &Request<Bytes>) -> Result<FullResponse, Refused> {
+        let (method, segments) = (request.method().as_str(), http::segments(request));
         if segments.is_empty() && method == "GET" {
             return Ok(data(
                 StatusCode::OK,
@@ -184,7 +154,8 @@ impl Api {
                 data(StatusCode::OK, &json!(record))
             }
             ("DELETE", Some(at), _) => {
-                (records.remove(at), crate::answer(StatusCode::NO_CONTENT, "application/json", "")).1
+                records.remove(at);
+                http::response(StatusCode::NO_CONTENT, "application/json", "")
             }
             ("POST", None, _) => {
                 let mut record = given()?;
@@ -202,26 +173,4 @@ impl Api {
         self.save(&name).map_err(|error| (StatusCode::INSUFFICIENT_STORAGE, error.to_string()))?;
         Ok(answer)
     }
-}
-
-/// `q` searches every field, `limit` and `offset` page, and any other parameter is a field's value.
-pub(crate) fn list<'a>(records: impl Iterator<Item = &'a Record>, query: &str) -> Result<Answer, Refused> {
-    let (mut found, mut offset, mut limit): (Vec<_>, _, _) = (records.collect(), 0, usize::MAX);
-    let fields: HashSet<&String> = found.iter().flat_map(|record| record.keys()).collect();
-    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        let number = || {
-            value.parse().map_err(|_| (StatusCode::BAD_REQUEST, format!("`{name}` must be a whole number")))
-        };
-        match &*name {
-            "offset" => offset = number()?,
-            "limit" => limit = number()?,
-            "q" => found.retain(|record| record.values().any(|field| mentions(field, &value.to_lowercase()))),
-            _ if fields.contains(&name.to_string()) => found.retain(|record| has(record, &name, &value)),
-            _ => {}
-        }
-    }
-    Ok(data(
-        StatusCode::OK,
-        &found.into_iter().skip(offset).take(limit).map(|record| json!(record)).collect(),
-    ))
 }

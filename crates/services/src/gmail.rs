@@ -10,16 +10,14 @@ use lettre::address::Envelope;
 use mail_parser::{Address, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use serde_json::{Value, json};
 
+use crate::http::{self, FullResponse, Refused, data};
 use crate::mailbox::{Letter, Mailbox};
-use crate::{Answer, data};
 
 const PAGE: usize = 100;
 const MAX_PAGE: usize = 500;
 const MAX_NESTING: usize = 16;
 /// The sender of a message that names none.
 const OWNER: &str = "me@example.test";
-
-type Refused = (StatusCode, String);
 
 pub(crate) struct Gmail(Mailbox);
 
@@ -35,7 +33,7 @@ fn broken(error: io::Error) -> Refused {
     (StatusCode::SERVICE_UNAVAILABLE, format!("the mailbox failed: {error}"))
 }
 
-/// What is no mail at all is an empty message. That needs a part, or the parser's accessors panic.
+/// Bytes that are no mail at all give an empty message. That needs one part, or the parser's accessors panic.
 fn parsed(raw: &[u8]) -> Message<'_> {
     let empty = || Message { parts: vec![MessagePart::default()], ..Message::default() };
     MessageParser::default().parse(raw).unwrap_or_else(empty)
@@ -50,7 +48,7 @@ impl Gmail {
         Mailbox::open().map(Self)
     }
 
-    pub fn answer(&mut self, request: &Request<Bytes>) -> Answer {
+    pub fn answer(&mut self, request: &Request<Bytes>) -> FullResponse {
         match self.act(request) {
             Ok(value) => data(StatusCode::OK, &value),
             Err((status, message)) => {
@@ -60,7 +58,7 @@ impl Gmail {
     }
 
     fn act(&mut self, request: &Request<Bytes>) -> Result<Value, Refused> {
-        let (segments, parameters) = (crate::segments(request), crate::parameters(request));
+        let (segments, parameters) = (http::segments(request), http::parameters(request));
         let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
         let all = |wanted: &'static str| {
             parameters.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
@@ -198,7 +196,7 @@ fn shown(letter: &Letter, format: &str, wanted: &[&str]) -> Result<Value, Refuse
     Ok(fields.into_iter().chain(more).collect())
 }
 
-/// With none `wanted`, all.
+/// The `wanted` headers of one part, or all of them if none is wanted.
 fn headers(message: &Message<'_>, part: u32, wanted: &[&str]) -> Vec<Value> {
     let all = message.part(part).into_iter().flat_map(|part| &part.headers);
     let all = all

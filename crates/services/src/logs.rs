@@ -8,8 +8,9 @@ use bytes::Bytes;
 use hyper::{Method, Request, StatusCode};
 use serde_json::{Value, json};
 
-use crate::api::{self, Record};
-use crate::{Answer, data, refusal, seeds};
+use crate::http::{self, FullResponse, data, refusal};
+use crate::records::{self, Record};
+use crate::seeds;
 
 /// Past this much text from running services, their oldest lines go.
 const MAX_KEPT: usize = 32 << 20;
@@ -27,12 +28,15 @@ struct Kept {
 }
 
 impl Kept {
-    /// Gives it its id. A line that is a JSON object lends its fields, but for those that say where it came from.
+    /// Gives a record its id. If its line is a JSON object, it also gets that object's fields, but for those
+    /// that say where the line came from.
     fn complete(&mut self, mut record: Record) -> Record {
         let fields = serde_json::from_str::<Record>(line_of(&record)).unwrap_or_default();
         self.count += 1;
         record.shift_insert(0, "id".to_owned(), self.count.into());
-        fields.into_iter().for_each(|(name, value)| _ = record.entry(name).or_insert(value));
+        for (name, value) in fields {
+            record.entry(name).or_insert(value);
+        }
         record
     }
 
@@ -75,7 +79,7 @@ impl Logs {
         Ok(logs)
     }
 
-    pub fn answer(&self, request: &Request<Bytes>) -> Answer {
+    pub fn answer(&self, request: &Request<Bytes>) -> FullResponse {
         if ![Method::GET, Method::HEAD].contains(request.method()) {
             return refusal(StatusCode::METHOD_NOT_ALLOWED, "the logs are read-only");
         }
@@ -90,7 +94,7 @@ impl Logs {
             _ => return refusal(StatusCode::NOT_FOUND, "not found"),
         }
         let (kept, parameters) =
-            (self.0.lock().unwrap_or_else(PoisonError::into_inner), crate::parameters(request));
+            (self.0.lock().unwrap_or_else(PoisonError::into_inner), http::parameters(request));
         let given =
             |wanted| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
         let Ok(after) = given("after").map_or(Ok(0), str::parse::<u64>) else {
@@ -104,7 +108,7 @@ impl Logs {
         };
         let lines =
             kept.from_files.iter().chain(kept.live.iter().map(|(record, _)| record)).filter(is_wanted);
-        api::list(lines, request.uri().query().unwrap_or_default())
+        records::list(lines, request.uri().query().unwrap_or_default())
             .unwrap_or_else(|(status, why)| refusal(status, &why))
     }
 }

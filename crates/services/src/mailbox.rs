@@ -19,7 +19,7 @@ pub(crate) struct Letter {
 pub(crate) struct Mailbox {
     /// The name of the `mail` service.
     server: Option<String>,
-    /// Oldest first.
+    /// The messages, oldest first.
     pub letters: Vec<Letter>,
 }
 
@@ -61,7 +61,7 @@ impl Mailbox {
         Ok(())
     }
 
-    /// Gives the message's id.
+    /// Sends a message, and gives its id.
     pub fn send(&mut self, envelope: &Envelope, raw: Vec<u8>) -> io::Result<String> {
         let id = match &self.server {
             Some(server) => {

@@ -11,7 +11,7 @@ use mail_parser::{MessageParser, MimeHeaders};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Answer, answer, data, refusal};
+use crate::http::{self, FullResponse, data, refusal, response};
 
 const STOCK: &str = "/run/mirror";
 
@@ -25,12 +25,12 @@ fn text<'a>(row: &'a Value, pointer: &str) -> &'a str {
     row.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-fn file(row: &Value) -> Option<Answer> {
+fn file(row: &Value) -> Option<FullResponse> {
     let bytes = fs::read(format!("{STOCK}/{}", text(row, "/file"))).ok()?;
-    Some(answer(StatusCode::OK, "application/octet-stream", bytes))
+    Some(response(StatusCode::OK, "application/octet-stream", bytes))
 }
 
-/// By custom it leaves out the scope.
+/// The file name of an npm package, which by custom leaves out the scope.
 fn tarball(row: &Value) -> String {
     format!(
         "{}-{}.tgz",
@@ -39,7 +39,7 @@ fn tarball(row: &Value) -> String {
     )
 }
 
-/// A release comes after its own previews.
+/// A key to sort versions by, in which a release comes after its own previews.
 fn order(version: &str) -> (Vec<u64>, bool) {
     let numbers = version.split(['-', '+']).next().unwrap_or_default().split('.');
     (numbers.map(|number| number.parse().unwrap_or(0)).collect(), !version.contains('-'))
@@ -51,8 +51,8 @@ impl Mirror {
         Ok(Self { client, rows, published: Vec::new() })
     }
 
-    pub fn answer(&mut self, request: &Request<Bytes>) -> Answer {
-        let (segments, path) = (crate::segments(request), request.uri().path());
+    pub fn answer(&mut self, request: &Request<Bytes>) -> FullResponse {
+        let (segments, path) = (http::segments(request), request.uri().path());
         let last = segments.last().map_or("", String::as_str);
         let name = self.client.package_at(path);
         let rows: Vec<&Value> = self
@@ -77,7 +77,7 @@ impl Mirror {
         found.unwrap_or_else(|| refusal(StatusCode::NOT_FOUND, "not found"))
     }
 
-    fn publish(&mut self, request: &Request<Bytes>) -> Answer {
+    fn publish(&mut self, request: &Request<Bytes>) -> FullResponse {
         let upload =
             if self.client == Client::Pip { python_upload(request) } else { npm_upload(request.body()) };
         let Some((name, version, bytes)) = upload else {
@@ -92,21 +92,21 @@ impl Mirror {
     }
 }
 
-fn pip(rows: &[&Value], is_a_project: bool) -> Answer {
+fn pip(rows: &[&Value], is_a_project: bool) -> FullResponse {
     let link = |row: &&Value| match (text(row, "/name"), text(row, "/file")) {
         (name, file) if is_a_project => {
             format!("<a href=\"/simple/{name}/{file}#sha256={}\">{file}</a>\n", text(row, "/sha256"))
         }
         (name, _) => format!("<a href=\"/simple/{name}/\">{name}</a>\n"),
     };
-    answer(
+    response(
         StatusCode::OK,
         "text/html",
         format!("<!DOCTYPE html>\n{}", rows.iter().map(link).collect::<String>()),
     )
 }
 
-fn npm(rows: &[&Value], last: &str, request: &Request<Bytes>) -> Option<Answer> {
+fn npm(rows: &[&Value], last: &str, request: &Request<Bytes>) -> Option<FullResponse> {
     if request.uri().path().contains("/-/") {
         return file(rows.iter().find(|row| tarball(row) == last)?);
     }
@@ -125,16 +125,16 @@ fn npm(rows: &[&Value], last: &str, request: &Request<Bytes>) -> Option<Answer> 
     ))
 }
 
-fn apt(rows: &[&Value], last: &str) -> Option<Answer> {
+fn apt(rows: &[&Value], last: &str) -> Option<FullResponse> {
     let packages: String = rows.iter().map(|row| text(row, "/entry")).collect();
     let sum: String = Sha256::digest(&packages).iter().map(|byte| format!("{byte:02x}")).collect();
     let release =
         format!("Date: Thu, 01 Jan 2026 00:00:00 UTC\nSHA256:\n {sum} {} Packages\n", packages.len());
     let page = [("Packages", packages), ("Release", release)].into_iter().find(|(name, _)| *name == last)?;
-    Some(answer(StatusCode::OK, "text/plain", page.1))
+    Some(response(StatusCode::OK, "text/plain", page.1))
 }
 
-/// Its name, its version and its file.
+/// A published package's name, version and file.
 type Upload = (String, String, Vec<u8>);
 
 fn python_upload(request: &Request<Bytes>) -> Option<Upload> {

@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-use crate::api::{Collections, Place};
+use crate::records::{Collections, Place};
 use crate::seeds::{self, Seed};
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
@@ -33,10 +33,15 @@ fn follow<'a>(whole: &'a Value, from: &'a Value, pointer: &str) -> Option<&'a Va
     pointer.split('/').try_fold(resolve(from), |value, step| value.pointer(&format!("/{step}")).map(resolve))
 }
 
-/// OpenAPI 3.0 has words of its own for what JSON Schema says otherwise. And a request needs no field that is `readOnly`.
+/// Rewrites the words that OpenAPI 3.0 has of its own as JSON Schema. It also makes a `readOnly` field
+/// optional, since a request does not carry it.
 fn as_json_schema(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(as_json_schema),
+        Value::Array(items) => {
+            for item in items {
+                as_json_schema(item);
+            }
+        }
         Value::Object(fields) => {
             if let Some(kind) =
                 fields.get("type").filter(|_| fields.get("nullable") == Some(&json!(true))).cloned()
@@ -46,21 +51,21 @@ fn as_json_schema(value: &mut Value) {
             for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
                 if let Some(is_exclusive) = fields.get(flag).and_then(Value::as_bool) {
                     fields.shift_remove(flag);
-                    is_exclusive.then(|| {
-                        fields.shift_remove(bound).map(|number| fields.insert(flag.to_owned(), number))
-                    });
+                    if is_exclusive && let Some(number) = fields.shift_remove(bound) {
+                        fields.insert(flag.to_owned(), number);
+                    }
                 }
             }
             let properties = fields.get("properties").cloned().unwrap_or_default();
             let is_given = |name: &Value| {
                 name.as_str().and_then(|name| properties.get(name)?.get("readOnly")) != Some(&json!(true))
             };
-            fields
-                .get_mut("required")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|names| names.retain(is_given));
-            fields.values_mut().for_each(as_json_schema);
+            if let Some(Value::Array(names)) = fields.get_mut("required") {
+                names.retain(is_given);
+            }
+            for field in fields.values_mut() {
+                as_json_schema(field);
+            }
         }
         _ => {}
     }
@@ -126,10 +131,9 @@ impl Description {
             let Some(Place { collection, id, .. }) = operation.place(&operation.template) else { continue };
             let example = operation.example.clone().filter(|_| operation.method == "GET" && id.is_none());
             let records = collections.entry(collection).or_default();
-            example
-                .and_then(|list| serde_json::from_value(list).ok())
-                .into_iter()
-                .for_each(|list| *records = list);
+            if let Some(Ok(list)) = example.map(serde_json::from_value) {
+                *records = list;
+            }
         }
         collections
     }
@@ -159,7 +163,7 @@ impl Description {
 }
 
 impl Operation {
-    /// Its last fixed segment is the collection.
+    /// What `segments` lead to, if they fit this operation. The last fixed segment is the collection.
     fn place(&self, segments: &[String]) -> Option<Place> {
         let segments = segments.get(segments.len().checked_sub(self.template.len())?..)?;
         if !self.template.iter().zip(segments).all(|(part, given)| is_variable(part) || part == given) {

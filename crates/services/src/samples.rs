@@ -7,7 +7,7 @@ use std::io;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::api::Collections;
+use crate::records::Collections;
 
 const FIRST: &[&str] = &[
     "Ada", "Bruno", "Chiara", "Dev", "Elif", "Femi", "Greta", "Hiro", "Ines", "Jonas", "Kavya", "Luis",
@@ -48,7 +48,7 @@ const CUSTOMERS: &[&str] = &[
 const CHANNELS: &[&str] = &["general", "incidents", "releases"];
 const PEOPLE: usize = 12;
 
-/// Each choice has a name, so that a new one shifts none of the others.
+/// Makes choices from a seed. Each choice has a name, so that a new one shifts none of the others.
 struct Dice<'a>(&'a str);
 
 impl Dice<'_> {
@@ -80,11 +80,12 @@ impl Dice<'_> {
     }
 }
 
-/// Later for each row.
+/// A time that is later for each row.
 fn time(row: usize) -> String {
     format!("2026-03-{:02}T{:02}:{:02}:00Z", 2 + row / 3, 9 + row % 3 * 3, row * 7 % 60)
 }
 
+/// The sample records of a service of this kind.
 pub(crate) fn collections(kind: &str, seed: &str) -> io::Result<Collections> {
     let (dice, mut all) = (Dice(seed), Collections::new());
     let mut add = |name: &str, count: usize, make: &dyn Fn(usize) -> Value| {

@@ -8,8 +8,8 @@ pub(crate) struct Seed {
     pub name: String,
 }
 
-/// Those with one of these endings, in any case, in the order of their names. Hidden files are passed over,
-/// since editors and archivers leave such beside the real ones.
+/// The files with one of these endings, in any case, in the order of their names. Hidden files are passed
+/// over, since editors and archivers leave them beside the real ones.
 pub(crate) fn with_ending(endings: &[&str]) -> io::Result<Vec<Seed>> {
     let mut seeds = Vec::new();
     for entry in fs::read_dir(".")? {

@@ -6,14 +6,14 @@ use bytes::Bytes;
 use hyper::header::{HeaderValue, LOCATION};
 use hyper::{Method, Request, StatusCode};
 
-use crate::Answer;
+use crate::http::{self, FullResponse};
 
-pub(crate) fn answer(request: &Request<Bytes>) -> Answer {
-    let plain = |status: StatusCode| crate::answer(status, "text/plain", format!("{status}\n"));
+pub(crate) fn answer(request: &Request<Bytes>) -> FullResponse {
+    let plain = |status: StatusCode| http::response(status, "text/plain", format!("{status}\n"));
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return plain(StatusCode::METHOD_NOT_ALLOWED);
     }
-    let segments = crate::segments(request);
+    let segments = http::segments(request);
     if segments.iter().any(|segment| segment == ".." || segment.contains('/')) {
         return plain(StatusCode::NOT_FOUND);
     }
@@ -33,5 +33,5 @@ pub(crate) fn answer(request: &Request<Bytes>) -> Answer {
     let kind = mime_guess::from_path(file).first_or_octet_stream();
     let charset =
         if kind.type_() == "text" && str::from_utf8(&bytes).is_ok() { "; charset=utf-8" } else { "" };
-    crate::answer(StatusCode::OK, &format!("{kind}{charset}"), bytes)
+    http::response(StatusCode::OK, &format!("{kind}{charset}"), bytes)
 }

@@ -19,7 +19,8 @@ use hyper_util::rt::TokioIo;
 
 use super::headers::{VERSION, VERSION_IN_BODY};
 use super::process::{Inbox, Process};
-use super::{SESSION, error, lock, request_id};
+use super::protocol::{SESSION, error, request_id};
+use super::sync::lock;
 
 const MAX_SESSIONS: usize = 256;
 const SHARED: usize = 0;
@@ -30,8 +31,9 @@ const NO_METHOD: i64 = -32_601;
 const BAD_PARAMS: i64 = -32_602;
 const MISMATCH: i64 = -32_020;
 
-type Answer = hyper::http::Result<Response<BoxBody<Bytes, Infallible>>>;
+type HttpResult = hyper::http::Result<Response<BoxBody<Bytes, Infallible>>>;
 
+/// A stream of server-sent events: one message that was read ahead, and then the inbox's.
 struct Events(Option<Verbatim>, Inbox);
 
 impl Body for Events {
@@ -52,7 +54,7 @@ impl Body for Events {
 
 struct Bridge {
     command: Vec<String>,
-    /// It starts with the host, and is the first client's.
+    /// This process starts with the host, and the first client gets it.
     spare: Option<Process>,
     processes: HashMap<usize, Process>,
     sessions: usize,
@@ -69,7 +71,7 @@ impl Bridge {
     }
 }
 
-fn plain(status: u16, message: Option<Verbatim>) -> Answer {
+fn plain(status: u16, message: Option<Verbatim>) -> HttpResult {
     let head = message
         .iter()
         .fold(Response::builder().status(status), |head, _| head.header("content-type", "application/json"));
@@ -90,7 +92,7 @@ fn flaw(message: &Verbatim, headers: &HeaderMap, process: &Process) -> Option<(i
     mismatch.map(|name| (MISMATCH, format!("the header {name} does not match the body"))).or(handshake)
 }
 
-async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> Answer {
+async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> HttpResult {
     let (head, body) = request.into_parts();
     let message: Option<Verbatim> =
         body.collect().await.ok().and_then(|body| Verbatim::read(&body.to_bytes()));
@@ -113,7 +115,10 @@ async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> Answe
             _ if !header("origin").is_none_or(is_near) => {
                 return refuse(403, INVALID, "this origin is not allowed");
             }
-            _ if is_a_handshake => (bridge.sessions += 1, bridge.sessions).1,
+            _ if is_a_handshake => {
+                bridge.sessions += 1;
+                bridge.sessions
+            }
             Some(id) => id.parse().unwrap_or(usize::MAX),
             None if head.method == Method::POST => SHARED,
             None => return plain(405, None),
@@ -146,6 +151,7 @@ async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> Answe
     }
 }
 
+/// Serves the stdio server that `command` starts, until the host is killed.
 pub fn serve(command: Vec<String>) -> io::Result<()> {
     let spare = Some(Process::start(&command, true)?);
     let bridge = Arc::new(Mutex::new(Bridge { command, spare, processes: HashMap::new(), sessions: SHARED }));

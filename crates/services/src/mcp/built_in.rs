@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TEXT: usize = 256 << 10;
 const REVISIONS: [&str; 4] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"];
 
@@ -92,7 +92,7 @@ impl Tool {
     }
 }
 
-/// A little more than is given, so that the cut shows.
+/// Reads one byte more than a result may hold, so that the caller sees that it was cut.
 fn head(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     source.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes)?;
@@ -106,7 +106,7 @@ fn get(url: &str) -> Outcome {
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .root_certs(RootCerts::new_with_certs(&roots));
     let config =
-        ureq::Agent::config_builder().proxy(None).tls_config(tls.build()).timeout_global(Some(PATIENCE));
+        ureq::Agent::config_builder().proxy(None).tls_config(tls.build()).timeout_global(Some(CALL_TIMEOUT));
     let agent: ureq::Agent = config.http_status_as_error(false).build().into();
     let (response, body) = agent.get(url).call()?.into_parts();
     let text = head(body.into_reader())?;
@@ -124,7 +124,8 @@ fn run(line: &str) -> Outcome {
         .spawn()?;
     let ((tell, heard), group) = (mpsc::channel(), Pid::from_child(&child));
     std::thread::Builder::new().spawn(move || tell.send(head(output)))?;
-    let (text, deadline) = (heard.recv_timeout(PATIENCE), std::time::Instant::now() + Duration::from_secs(1));
+    let (text, deadline) =
+        (heard.recv_timeout(CALL_TIMEOUT), std::time::Instant::now() + Duration::from_secs(1));
     // Its output ends a moment before it does.
     while child.try_wait()?.is_none() && std::time::Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(1));
@@ -141,7 +142,7 @@ fn query(sql: &str) -> Outcome {
     let mut client = postgres::Client::connect(&url, postgres::NoTls).map_err(told)?;
     let mut transaction = client.build_transaction().read_only(true).start().map_err(told)?;
     transaction
-        .batch_execute(&format!("set local statement_timeout = {}", PATIENCE.as_millis()))
+        .batch_execute(&format!("set local statement_timeout = {}", CALL_TIMEOUT.as_millis()))
         .map_err(told)?;
     // The server prepares no more than one statement, so none can end the transaction for the next.
     transaction.prepare(sql).map_err(told)?;

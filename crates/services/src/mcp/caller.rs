@@ -12,7 +12,7 @@ use super::shim::Shim;
 /// A list with more pages is not followed.
 const MAX_PAGES: usize = 100;
 
-/// Each of `calls` is a [`DirectCall`] as JSON.
+/// Makes the calls in order. Each of `calls` is a [`DirectCall`] as JSON.
 pub fn call(calls: &[String]) -> io::Result<()> {
     let mut clients = BTreeMap::new();
     for call in calls {

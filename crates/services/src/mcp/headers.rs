@@ -40,12 +40,13 @@ fn decode(text: &str) -> Option<String> {
 }
 
 impl Repeated {
+    /// Notes the headers of the tools that `reply` lists, if it lists any.
     pub fn learn(&mut self, reply: &Value) {
         for tool in reply.pointer("/result/tools").and_then(Value::as_array).into_iter().flatten() {
             let mut found = Vec::new();
-            tool.get("inputSchema")
-                .into_iter()
-                .for_each(|schema| annotated(schema, "/params/arguments", &mut found));
+            if let Some(schema) = tool.get("inputSchema") {
+                annotated(schema, "/params/arguments", &mut found);
+            }
             self.0.extend(tool.get("name").and_then(Value::as_str).map(|name| (name.to_owned(), found)));
         }
     }

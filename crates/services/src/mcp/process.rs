@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::headers::Repeated;
-use super::{INTERNAL, error, lock, request_id};
+use super::protocol::{INTERNAL, error, request_id};
+use super::sync::lock;
 
 const SUBSCRIPTION: &str = "_meta/io.modelcontextprotocol~1subscriptionId";
 const CANCELLED: &str = "notifications/cancelled";
 const OWN_TOKEN: &str = "/params/_meta/progressToken";
 
-/// What waits for the answer to a request, or with no id for the server's own messages.
+/// A client that waits for the response to a request or, with no id, for the server's own messages.
 struct Stream {
     id: Option<Value>,
     /// The client's own id and progress token, where `id` stands for both.
@@ -37,10 +38,11 @@ pub(super) struct Process {
     pub state: Arc<Mutex<State>>,
 }
 
+/// The server's messages for one [`Stream`].
 pub(super) struct Inbox {
     pub messages: UnboundedReceiver<Verbatim>,
     state: Arc<Mutex<State>>,
-    /// Weak, so that the server sees its input end with its session.
+    /// This is weak, so that the server sees its input end with its session.
     input: Weak<mpsc::Sender<Verbatim>>,
 }
 
@@ -51,13 +53,16 @@ impl Drop for Inbox {
         let streams = &mut lock(&self.state).streams;
         for gone in streams.extract_if(.., |one| one.sender.is_closed()).filter(|one| one.own.is_some()) {
             let notice = json!({ "jsonrpc": "2.0", "method": CANCELLED, "params": { "requestId": gone.id } });
-            self.input.upgrade().map(|input| input.send(notice.into()));
+            if let Some(input) = self.input.upgrade() {
+                _ = input.send(notice.into());
+            }
         }
     }
 }
 
 impl State {
-    /// An answer ends its request's stream. What names no request goes with the newest, or else to a GET.
+    /// Hands a server's message to its stream. A response ends its request's stream. A message that names no
+    /// request goes with the newest request, or else to a GET.
     fn deliver(&mut self, mut message: Verbatim) {
         self.repeated.learn(&message);
         let (is_an_answer, subscription) =
@@ -88,12 +93,14 @@ impl State {
             }
         }
         _ = stream.sender.send(message);
-        is_an_answer.then(|| self.streams.remove(at));
+        if is_an_answer {
+            self.streams.remove(at);
+        }
     }
 }
 
 impl Process {
-    /// If the first one fails, so does the host.
+    /// Starts the server. If the host's first process fails, the host fails with it.
     pub fn start(command: &[String], is_first: bool) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let spawned =
@@ -127,8 +134,9 @@ impl Process {
         Ok(Self { input: input.into(), state })
     }
 
-    /// Gives what comes back, if anything is to. With no message, that is the server's own.
-    /// Clients that share a process could share an id, so each of their requests gets a new one.
+    /// Sends a message, and gives the inbox for what comes back, if anything will. With no message, the inbox
+    /// gets the server's own. Clients that share a process could share an id, so each of their requests gets
+    /// a new one.
     pub fn send(&self, mut message: Option<Verbatim>, is_shared: bool) -> Option<Inbox> {
         let (state, (sender, receiver)) = (&mut *lock(&self.state), unbounded_channel());
         // Its id is the client's own, and would name another request here.
@@ -145,8 +153,12 @@ impl Process {
             (stream.own, stream.id) = (swap("/id").map(|id| (id, swap(OWN_TOKEN))), Some(state.count.into()));
         }
         let waits = stream.id.is_some() || message.is_none();
-        state.streams.extend(waits.then_some(stream));
-        message.map(|message| self.input.send(message));
+        if waits {
+            state.streams.push(stream);
+        }
+        if let Some(message) = message {
+            _ = self.input.send(message);
+        }
         waits.then(|| Inbox {
             messages: receiver,
             state: self.state.clone(),

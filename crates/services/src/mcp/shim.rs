@@ -8,7 +8,8 @@ use contract::Verbatim;
 use serde_json::Value;
 
 use super::headers::{Repeated, VERSION, VERSION_IN_BODY, encode};
-use super::{INTERNAL, SESSION, error, lock, request_id};
+use super::protocol::{INTERNAL, SESSION, error, request_id};
+use super::sync::lock;
 
 /// Where a stream that has ended early is taken up again.
 struct Resumption {
@@ -16,6 +17,7 @@ struct Resumption {
     after: Duration,
 }
 
+/// A client of one of the gateway's tool servers. It prints every message that it gets.
 pub(super) struct Shim {
     agent: ureq::Agent,
     url: String,
@@ -24,6 +26,7 @@ pub(super) struct Shim {
     repeated: Mutex<Repeated>,
 }
 
+/// Passes on each line of standard input, until that ends.
 pub fn serve(server: &str) -> io::Result<()> {
     let shim = std::sync::Arc::new(Shim::to(server));
     let mut requests = Vec::new();
@@ -44,7 +47,9 @@ pub fn serve(server: &str) -> io::Result<()> {
             std::thread::Builder::new().spawn(move || own.follow(None))?;
         }
     }
-    requests.into_iter().for_each(|request| _ = request.join());
+    for request in requests {
+        _ = request.join();
+    }
     if let Some(session) = shim.session.get() {
         _ = shim.agent.delete(&shim.url).header(SESSION, session).call();
     }
@@ -66,14 +71,17 @@ impl Shim {
         }
     }
 
-    /// A request gets an answer, whatever happens. Gives the server's, or else null.
+    /// Sends one message, and gives the server's response or else null. A request gets a printed response,
+    /// whatever happens.
     pub fn pass(&self, message: &Verbatim) -> Verbatim {
         let cause = match self.follow(Some(message)) {
             Ok(Some(answer)) => return answer,
             Ok(None) => "the server gave no answer".to_owned(),
             Err(error) => error.to_string(),
         };
-        request_id(message).into_iter().for_each(|id| print(&error(Some(id), INTERNAL, &cause)));
+        if let Some(id) = request_id(message) {
+            print(&error(Some(id), INTERNAL, &cause));
+        }
         Verbatim::default()
     }
 
@@ -110,7 +118,9 @@ impl Shim {
             None => request.body(()).map(|request| self.agent.run(request)),
         };
         let (head, body) = sent.map_err(io::Error::other)?.map_err(ureq::Error::into_io)?.into_parts();
-        head.headers.get(SESSION).and_then(|id| id.to_str().ok()).map(|id| self.session.set(id.to_owned()));
+        if let Some(Ok(id)) = head.headers.get(SESSION).map(|id| id.to_str()) {
+            _ = self.session.set(id.to_owned());
+        }
         let (mut answer, stays_open) = (None, message.is_none());
         // The gateway writes each message on one line.
         for line in BufReader::new(body.into_reader()).lines() {
@@ -128,10 +138,9 @@ impl Shim {
             else {
                 continue;
             };
-            reply
-                .pointer("/result/protocolVersion")
-                .and_then(Value::as_str)
-                .map(|version| self.version.set(version.to_owned()));
+            if let Some(Value::String(version)) = reply.pointer("/result/protocolVersion") {
+                _ = self.version.set(version.clone());
+            }
             lock(&self.repeated).learn(&reply);
             print(&reply);
             if reply.get("method").is_none() {

@@ -1,0 +1,79 @@
+//! Picks a built-in service by its kind, and serves it.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
+
+use crate::http::{FullResponse, refusal};
+use crate::{api, gmail, logs, mcp, mirror, samples, site};
+
+const PORT: u16 = 8000;
+
+const MAX_BODY: usize = 64 << 20;
+
+/// A service, as a function from a request to its response.
+pub type Handler = Box<dyn FnMut(&Request<Bytes>) -> FullResponse + Send>;
+
+/// Serves until the host is killed. `kind` is `site`, `api`, `gmail`, `logs`, a tool server, a mirror's
+/// client, or the name of a sample. `seed` picks the synthetic records.
+pub fn serve(kind: &str, seed: &str) -> io::Result<()> {
+    if let Some(tool) = mcp::Tool::of(kind) {
+        return tool.serve();
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    runtime.block_on(listen(Arc::new(Mutex::new(handler(kind, seed)?))))
+}
+
+/// Opens a service that is no tool server, on the files of the current folder.
+pub fn handler(kind: &str, seed: &str) -> io::Result<Handler> {
+    Ok(match kind {
+        "site" => Box::new(site::answer),
+        "gmail" => {
+            let mut gmail = gmail::Gmail::open()?;
+            Box::new(move |request| gmail.answer(request))
+        }
+        "logs" => {
+            let logs = logs::Logs::open()?;
+            Box::new(move |request| logs.answer(request))
+        }
+        _ if let Some(client) = contract::Client::ALL.into_iter().find(|one| one.name() == kind) => {
+            let mut mirror = mirror::Mirror::open(client)?;
+            Box::new(move |request| mirror.answer(request))
+        }
+        _ => {
+            let mut api = api::Api::open(samples::collections(kind, seed)?)?;
+            Box::new(move |request| api.answer(request))
+        }
+    })
+}
+
+async fn listen(handler: Arc<Mutex<Handler>>) -> io::Result<()> {
+    let listener = tokio::net::TcpListener::bind((std::net::Ipv4Addr::UNSPECIFIED, PORT)).await?;
+    loop {
+        let (stream, handler) = (TokioIo::new(listener.accept().await?.0), handler.clone());
+        let service = hyper::service::service_fn(move |request: Request<hyper::body::Incoming>| {
+            let handler = handler.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                let line = format!("{} {}", head.method, head.uri);
+                let answer = match Limited::new(body, MAX_BODY).collect().await {
+                    Ok(body) => handler.lock().unwrap_or_else(PoisonError::into_inner)(&Request::from_parts(
+                        head,
+                        body.to_bytes(),
+                    )),
+                    Err(_) => refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is too large"),
+                };
+                io::Write::write_all(
+                    &mut io::stdout(),
+                    format!("{line} {}\n", answer.status().as_u16()).as_bytes(),
+                )?;
+                Ok::<_, io::Error>(answer)
+            }
+        });
+        tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(stream, service));
+    }
+}
