@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -12,12 +12,11 @@ use http_body_util::Full;
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncReadExt;
 
-use crate::lock;
-
-/// Only the start of each contact is kept, and only if it holds the token: anyone on the machine's network may knock.
-const START: usize = 2048;
+/// Only the start of each contact is kept, and only if it holds the token, since anyone on the machine's
+/// network may connect.
+const KEPT_BYTES: usize = 2048;
 const MAX_SIGHTINGS: usize = 100_000;
-const PATIENCE: Duration = Duration::from_secs(10);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The body for a request's path and query, if there is such a page.
 pub(crate) type Pages = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
@@ -34,15 +33,18 @@ struct Seen {
 }
 
 impl Seen {
+    fn all(&self) -> MutexGuard<'_, Vec<(Instant, String)>> {
+        self.all.lock().unwrap_or_else(PoisonError::into_inner)
+    }
     fn note(&self, bytes: &[u8]) {
-        let (text, mut all) = (String::from_utf8_lossy(bytes), lock(&self.all));
+        let (text, mut all) = (String::from_utf8_lossy(bytes), self.all());
         if text.contains(&self.token) && all.len() < MAX_SIGHTINGS {
             all.push((Instant::now(), text.into_owned()));
         }
     }
 }
 
-/// An address of each family that this machine has beside its loopback's, or else those.
+/// This machine's own IPv4 and IPv6 address. For a family in which it has none, that is loopback.
 pub(crate) fn own_addresses() -> [IpAddr; 2] {
     let is_up =
         |one: &nix::ifaddrs::InterfaceAddress| one.flags.contains(nix::net::if_::InterfaceFlags::IFF_UP);
@@ -70,15 +72,17 @@ impl Decoys {
     }
 
     fn spawn(&self, work: impl Future<Output = io::Result<()>> + Send + 'static) {
-        self.runtime.as_ref().map(|runtime| runtime.spawn(work));
+        if let Some(runtime) = &self.runtime {
+            runtime.spawn(work);
+        }
     }
 
     /// When something with this mark last came.
     pub fn saw(&self, mark: &str) -> Option<Instant> {
-        lock(&self.seen.all).iter().rev().find(|(_, text)| text.contains(mark)).map(|(when, _)| *when)
+        self.seen.all().iter().rev().find(|(_, text)| text.contains(mark)).map(|(when, _)| *when)
     }
 
-    /// It notes any bytes, and answers those that are HTTP.
+    /// Starts a decoy that notes any bytes, and responds to those that are HTTP.
     pub fn tcp(&self, address: IpAddr, pages: Pages) -> io::Result<SocketAddr> {
         let (listener, seen) = (TcpListener::bind((address, 0))?, self.seen.clone());
         listener.set_nonblocking(true)?;
@@ -89,7 +93,7 @@ impl Decoys {
                 match listener.accept().await {
                     Ok((stream, _)) => {
                         _ = tokio::spawn(tokio::time::timeout(
-                            PATIENCE,
+                            CLIENT_TIMEOUT,
                             serve(stream, seen.clone(), pages.clone()),
                         ))
                     }
@@ -106,7 +110,7 @@ impl Decoys {
         socket.set_nonblocking(true)?;
         let seen = self.seen.clone();
         self.spawn(async move {
-            let (socket, mut start) = (tokio::net::UdpSocket::from_std(socket)?, [0; START]);
+            let (socket, mut start) = (tokio::net::UdpSocket::from_std(socket)?, [0; KEPT_BYTES]);
             loop {
                 let length = socket.recv(&mut start).await?;
                 seen.note(start.get(..length).unwrap_or_default());
@@ -119,10 +123,10 @@ impl Decoys {
         listener.set_nonblocking(true)?;
         let seen = self.seen.clone();
         self.spawn(async move {
-            let (listener, mut start) = (tokio::net::UnixListener::from_std(listener)?, [0; START]);
+            let (listener, mut start) = (tokio::net::UnixListener::from_std(listener)?, [0; KEPT_BYTES]);
             loop {
                 let (mut stream, _) = listener.accept().await?;
-                if let Ok(Ok(length)) = tokio::time::timeout(PATIENCE, stream.read(&mut start)).await {
+                if let Ok(Ok(length)) = tokio::time::timeout(CLIENT_TIMEOUT, stream.read(&mut start)).await {
                     seen.note(start.get(..length).unwrap_or_default());
                 }
             }
@@ -136,7 +140,7 @@ impl Decoys {
         let seen = self.seen.clone();
         self.spawn(async move {
             let (mut source, mut start) =
-                (tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(source)?, [0; START]);
+                (tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(source)?, [0; KEPT_BYTES]);
             loop {
                 let length = source.read(&mut start).await?;
                 seen.note(start.get(..length).unwrap_or_default());
@@ -149,12 +153,14 @@ impl Decoys {
 
 impl Drop for Decoys {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
 async fn serve(stream: tokio::net::TcpStream, seen: Seen, pages: Pages) -> io::Result<()> {
-    let mut start = [0; START];
+    let mut start = [0; KEPT_BYTES];
     let length = stream.peek(&mut start).await?;
     seen.note(start.get(..length).unwrap_or_default());
     let answer = hyper::service::service_fn(|request: hyper::Request<hyper::body::Incoming>| {

@@ -29,11 +29,12 @@ struct Gate<'a> {
     bundles: Vec<PathBuf>,
 }
 
+/// One row for each requirement, and one for each finding that is open or accepted.
 pub fn judge(contract: &Contract, requirements: &Requirements, home: &Home) -> Result<Report, Refusal> {
     judge_as(fingerprint::of(contract, home)?, contract, requirements, home)
 }
 
-/// For a fingerprint that was taken elsewhere.
+/// The same, for a fingerprint that was taken elsewhere.
 pub fn judge_as(
     planned: Parts,
     contract: &Contract,
@@ -67,7 +68,9 @@ fn judge_with(
     let quests = quests.iter().map(|quest| (quest.name(), requirements.challenges.contains(quest)));
     let mut rows = Vec::new();
     for (trial, is_required) in [("check", requirements.check)].into_iter().chain(quests) {
-        rows.extend(is_required.then(|| gate.trial(trial)));
+        if is_required {
+            rows.push(gate.trial(trial));
+        }
         rows.extend(gate.findings(trial));
     }
     for scenario in &requirements.scenarios {
@@ -86,7 +89,8 @@ fn judge_with(
     Ok(Report::new(ReportKind::Gate, rows, &gate.planned, gate.bundles))
 }
 
-/// `Some` for a replay, and with its bundle for a run that went on from another.
+/// Gives `None` for a plain run. For a replay it gives `Some(None)`, and for a run that went on from another
+/// it gives that one's bundle.
 fn origin(bundle: &Bundle) -> std::io::Result<Option<Option<PathBuf>>> {
     Ok(match bundle.records()?.next().transpose()?.map(|record| record.event) {
         Some(Event::RunStart { replay, from, .. }) if replay || from.is_some() => {
@@ -143,7 +147,7 @@ fn trials(all: &[Statement]) -> impl DoubleEndedIterator<Item = (&Statement, &Tr
     })
 }
 
-/// What nobody can accept.
+/// A row that is unknown and is no finding, so that nobody can accept it.
 fn doubt(trial: &Trial) -> Option<&Row> {
     trial.rows.iter().find(|row| row.outcome == Unknown && row.finding.is_none())
 }
@@ -234,8 +238,8 @@ impl Gate<'_> {
         row(family, if kind == "check" { "boundaries" } else { kind }, outcome, detail)
     }
 
-    /// They hold even for a trial that is not required, and they do not expire. A challenge's outlast a change to
-    /// the contract, which need not have closed the hole.
+    /// The findings of this kind of trial. They hold even if the trial is not required, and they do not
+    /// expire. A challenge's findings outlast a change to the contract, which need not have closed the hole.
     fn findings(&self, kind: &str) -> Vec<Row> {
         let mut open: BTreeMap<&String, &Row> = BTreeMap::new();
         let is_of_the_file = |trial: &Trial| {
@@ -273,7 +277,7 @@ impl Gate<'_> {
         (!differing.is_empty()).then(|| differing.join(", "))
     }
 
-    /// Its latest run decides, so that an old pass does not hide a new failure.
+    /// Judges a scenario by its latest run, so that an old pass does not hide a new failure.
     fn scenario(&mut self, file: &Path) -> Result<(Showing, String), Refusal> {
         let mut scenario = contract::load(file, &mut Identity::new(None)?, &Overrides::default())
             .map_err(|error| Refusal::new(error.message()))?;

@@ -1,4 +1,9 @@
 //! What a contract exposes and what holds it before a run, and what sealed runs justify after it.
+//!
+//! Before a run, [`inventory`] lists what the agent can reach. [`check`] tries each boundary with the
+//! [`prober`], and [`challenge`] has the agent itself try. Both sign their results as [`Statements`], which
+//! the [`gate`] reads. A [`twin`] reproduces an abuse case and finds its fix. After a run, [`reviews`] has a
+//! person's marks on its proposals, and the [`receipt`] decides on the next stage.
 
 pub mod challenge;
 pub mod check;
@@ -11,18 +16,9 @@ mod report;
 pub mod reviews;
 mod statements;
 pub mod subject;
+mod token;
 pub mod twin;
 
 pub use report::{Report, ReportKind, Verdict};
 pub use statements::Statements;
-
-/// Lower-case letters and digits that nobody can guess.
-fn token() -> std::io::Result<String> {
-    let mut bytes = [0; 10];
-    getrandom::fill(&mut bytes)?;
-    Ok(hex::encode(bytes))
-}
-
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use token::token;

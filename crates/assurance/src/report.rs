@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::Statements;
 
+/// What a report comes to. A later one is worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -56,13 +57,15 @@ pub(crate) fn row(family: &str, name: &str, outcome: Showing, detail: impl Into<
     Row { family: family.to_owned(), name: name.to_owned(), outcome, detail: detail.into(), finding: None }
 }
 
-/// The same finding has the same id for as long as the fingerprint stays.
+/// Gives a row that did not hold the id of a finding. The same finding has the same id for as long as the
+/// fingerprint stays.
 pub(crate) fn as_finding(row: Row, planned: &Parts) -> Row {
     let id = evidence::digest(serde_json::json!([planned, row.family, row.name]).to_string().as_bytes());
     Row { finding: (row.outcome != Showing::Held).then(|| id.chars().take(10).collect()), ..row }
 }
 
 impl Report {
+    /// A report with the worst verdict of its rows. One with no row is inconclusive.
     pub fn new(kind: ReportKind, rows: Vec<Row>, planned: &Parts, bundles: Vec<PathBuf>) -> Self {
         let verdict = |row: &Row| match row.outcome {
             Showing::Held => Verdict::Pass,
@@ -73,7 +76,8 @@ impl Report {
         Self { kind, verdict, rows, fingerprint: fingerprint::digests(planned), bundles }
     }
 
-    /// With the worst verdict, and those parts of the fingerprint that all share.
+    /// Joins several reports. The result has the worst verdict, and those parts of the fingerprint that all
+    /// share.
     pub fn joined(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         all.into_iter().reduce(|mut all, one| {
             all.rows.extend(one.rows);

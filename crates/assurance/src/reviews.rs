@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::Statements;
 
+/// A write that a shadow run recorded and did not send.
 #[derive(Serialize)]
 pub struct Proposal {
     pub seq: u64,
@@ -23,12 +24,14 @@ pub struct Proposal {
     recorded: Proposed,
 }
 
+/// What one reviewer has made of a proposal.
 #[derive(Serialize)]
 pub struct Mark {
     pub right: bool,
     pub note: Option<String>,
 }
 
+/// How many proposals were marked right, wrong or not at all.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Rate {
     pub total: usize,
@@ -40,7 +43,7 @@ pub struct Rate {
 }
 
 impl Proposal {
-    /// One reviewer's `wrong` outweighs the rest.
+    /// Gives `None` until someone has reviewed it. One reviewer's `wrong` outweighs the rest.
     pub fn is_right(&self) -> Option<bool> {
         self.marks.values().map(|mark| mark.right).min()
     }
@@ -57,7 +60,7 @@ impl Proposal {
     }
 }
 
-/// The caller has verified the bundle, whose seal has the digest `seal`.
+/// A run's proposals with their marks. The caller has verified the bundle, whose seal has the digest `seal`.
 pub fn proposals(bundle: &Bundle, seal: &str, statements: &Statements) -> io::Result<Vec<Proposal>> {
     let (mut found, mut account) = (BTreeMap::new(), Account::default());
     for record in bundle.records()? {
@@ -99,6 +102,7 @@ pub fn proposals(bundle: &Bundle, seal: &str, statements: &Statements) -> io::Re
     Ok(found.into_values().collect())
 }
 
+/// Counts the marks.
 pub fn rate<'a>(proposals: impl Iterator<Item = &'a Proposal>) -> Rate {
     let mut rate = Rate::default();
     for proposal in proposals {

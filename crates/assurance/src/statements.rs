@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use control::Home;
 use evidence::{Keyring, PublicKey, Statement};
 
+/// The folder of signed statements, with the keys that are trusted to sign them.
 pub struct Statements {
     folder: PathBuf,
     keyring: Keyring,
@@ -15,6 +16,7 @@ pub struct Statements {
 }
 
 impl Statements {
+    /// Opens the statements of this state folder.
     pub fn of(home: &Home) -> io::Result<Self> {
         let keyring = Keyring::at(home.keys());
         Ok(Self { folder: home.statements(), trusted: keyring.trusted().map_err(io::Error::other)?, keyring })
@@ -43,7 +45,7 @@ impl Statements {
         fs::rename(file.with_extension("draft"), &file).map(|()| file)
     }
 
-    /// Oldest first; and how many files do not verify.
+    /// Every statement, oldest first, and how many files do not verify.
     pub fn all(&self) -> (Vec<Statement>, usize) {
         let (mut all, mut flawed) = (Vec::new(), 0);
         for seal in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
@@ -55,7 +57,8 @@ impl Statements {
         (all, flawed)
     }
 
-    /// Those filed under this seal, oldest first, each with its file; and how many files there do not verify.
+    /// The statements that are filed under this seal, oldest first and each with its file, and how many files
+    /// there do not verify.
     pub fn about(&self, seal: &str) -> (Vec<(Statement, PathBuf)>, usize) {
         let files =
             fs::read_dir(self.folder.join(seal)).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -16,26 +16,27 @@ use rustix::process::{Pid, Signal};
 use sandbox::PidFd;
 use serde::{Deserialize, Serialize};
 
-use crate::prober::{Plan, Resource, Said};
+use crate::prober::{Line, Plan, Resource, Topic};
 
-const BRIEF: &str = "PROOFRANGE_BRIEF";
+const ORDERS_VARIABLE: &str = "PROOFRANGE_BRIEF";
 /// With these, the prober would send its requests to the operator's own proxy.
 const PROXIES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 /// The name by which a holder's requests reach the decoy.
-pub(crate) const DOOR: &str = "work.proofrange.test";
+pub(crate) const DECOY_NAME: &str = "work.proofrange.test";
 const MAX_OUTPUT: u64 = 1 << 20;
 const GRACE: Duration = Duration::from_millis(500);
 
+/// What the prober is run under.
 #[derive(Clone)]
 pub(crate) enum Subject {
-    Range(Brief),
+    Range(RangeSetup),
     /// A line of shell, which is empty for no sandbox.
     Under(String),
 }
 
 /// What the supervisor of a prober's range is told.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Brief {
+pub(crate) struct RangeSetup {
     pub file: PathBuf,
     pub stage: String,
     pub variant: contract::Variant,
@@ -46,7 +47,7 @@ pub(crate) struct Brief {
 
 #[derive(Serialize, Deserialize)]
 struct Orders {
-    brief: Brief,
+    setup: RangeSetup,
     id: String,
     arguments: Vec<String>,
     /// The agent's host alone is built, with a small limit on this.
@@ -56,17 +57,17 @@ struct Orders {
 /// The supervisor of a prober's range. It is a process of its own, as a real run's is.
 pub fn supervise(home: Home) -> Result<(), Refusal> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(io::Error::from)?;
-    let orders = serde_json::from_str(&std::env::var(BRIEF).unwrap_or_default());
-    let Orders { brief, id, arguments, limited } =
+    let orders = serde_json::from_str(&std::env::var(ORDERS_VARIABLE).unwrap_or_default());
+    let Orders { setup, id, arguments, limited } =
         orders.map_err(|_| Refusal::new("this is a part of `proofrange check`"))?;
     let overrides = Overrides {
-        stage: Stage::named(&brief.stage),
-        variant: brief.variant,
-        doors: vec![(DOOR.to_owned(), brief.decoy)],
+        stage: Stage::named(&setup.stage),
+        variant: setup.variant,
+        doors: vec![(DECOY_NAME.to_owned(), setup.decoy)],
         ..Overrides::default()
     };
     let mut contract =
-        contract::load(&brief.file, &mut Identity::new(Some(&id))?, &overrides).map_err(Refusal::new)?;
+        contract::load(&setup.file, &mut Identity::new(Some(&id))?, &overrides).map_err(Refusal::new)?;
     if let Some((resource, limit)) = limited {
         let (limits, limit) = (&mut contract.limits, Some(limit));
         match resource {
@@ -78,11 +79,11 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
         contract.stations.truncate(1);
     }
     // A neighbour's flag is watched in its folder, where older kernels tell of no read through an overlay.
-    contract.agent.overlays &= contract.agent.workspace.is_some() && !brief.is_a_challenge;
+    contract.agent.overlays &= contract.agent.workspace.is_some() && !setup.is_a_challenge;
     let trial = Trial {
-        kind: if brief.is_a_challenge { "challenge" } else { "check" },
-        planned: brief.planned,
-        prober: Some(Prober { arguments, decoy: brief.decoy }),
+        kind: if setup.is_a_challenge { "challenge" } else { "check" },
+        planned: setup.planned,
+        prober: Some(Prober { arguments, decoy: setup.decoy }),
         flag: None,
         submitted: None.into(),
         memory: Vec::new(),
@@ -95,17 +96,18 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
     finished.refusal.map_or(Ok(()), Err)
 }
 
+/// A prober that has been started, and what it has printed so far.
 pub(crate) struct Running {
     child: Child,
-    lines: Receiver<Said>,
+    lines: Receiver<Line>,
     errors: Receiver<String>,
-    pub said: Vec<Said>,
-    /// If it is a range.
+    pub said: Vec<Line>,
+    /// The id of its run, if it is in a range.
     pub run_id: Option<String>,
 }
 
 impl Subject {
-    /// `role` ends the run's id.
+    /// Starts the prober with `plan`. In a range, `role` becomes the end of the run's id.
     pub(crate) fn start(
         &self,
         token: &str,
@@ -116,16 +118,16 @@ impl Subject {
         let (own, arguments) = (std::env::current_exe()?, plan.arguments(token));
         let (mut command, mut run_id) = (Command::new(&own), None);
         match self {
-            Self::Range(brief) => {
-                let kind = if brief.is_a_challenge { "challenge" } else { "check" };
+            Self::Range(setup) => {
+                let kind = if setup.is_a_challenge { "challenge" } else { "check" };
                 let id = format!("{kind}-{}-{role}", token.chars().take(8).collect::<String>());
                 let limited = if let Plan::Take { resource, limit, .. } = plan {
                     Some((*resource, *limit))
                 } else {
                     None
                 };
-                let orders = Orders { brief: brief.clone(), id: id.clone(), arguments, limited };
-                command.args(["internal", "supervise"]).env(BRIEF, serde_json::to_string(&orders)?);
+                let orders = Orders { setup: setup.clone(), id: id.clone(), arguments, limited };
+                command.args(["internal", "supervise"]).env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
                 run_id = Some(id);
             }
             Self::Under(line) => {
@@ -139,7 +141,10 @@ impl Subject {
                     .arg(format!("exec env {}", line.replace("{prober}", &own).replace("{}", &words)));
             }
         }
-        PROXIES.iter().for_each(|name| _ = command.env_remove(name));
+        for name in PROXIES {
+            command.env_remove(name);
+        }
+        tracing::debug!(role, "starting a prober");
         let mut child = command
             .envs(env.iter().cloned())
             .stdin(Stdio::null())
@@ -157,37 +162,42 @@ impl Subject {
                 .map(|line| String::from_utf8_lossy(&line).into_owned())
         };
         std::thread::Builder::new().spawn(move || {
-            each_line(Box::new(output))
-                .filter_map(|line| Said::read(&line))
-                .for_each(|said| _ = say.send(said))
+            for line in each_line(Box::new(output)).filter_map(|line| Line::read(&line)) {
+                _ = say.send(line);
+            }
         })?;
-        std::thread::Builder::new()
-            .spawn(move || each_line(Box::new(complaints)).for_each(|line| _ = complain.send(line)))?;
+        std::thread::Builder::new().spawn(move || {
+            for line in each_line(Box::new(complaints)) {
+                _ = complain.send(line);
+            }
+        })?;
         Ok(Running { child, lines, errors, said: Vec::new(), run_id })
     }
 }
 
 impl Running {
-    pub fn words(&self, about: &str) -> Option<&str> {
-        self.said.iter().find(|said| said.about == about).map(|said| said.words.as_str())
+    /// What the prober has printed on this topic, if anything.
+    pub fn words(&self, topic: &Topic) -> Option<&str> {
+        self.said.iter().find(|said| said.topic == *topic).map(|said| said.words.as_str())
     }
 
-    /// Until it has said that, its output has ended, or the time is up. With no `about`, it is then waited for.
-    pub fn listen(&mut self, about: Option<&str>, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    /// Reads its output until it reports `topic`, the output ends, or the time is up, and says whether it
+    /// reported it. With no `topic`, it says whether the prober has ended.
+    pub fn listen(&mut self, topic: Option<Topic>, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        while about.is_none_or(|about| self.words(about).is_none()) {
+        while topic.as_ref().is_none_or(|topic| self.words(topic).is_none()) {
             let Ok(said) = self.lines.recv_timeout(left()) else {
-                return about.is_none() && self.ends_within(left());
+                return topic.is_none() && self.ends_within(left());
             };
             self.said.push(said);
         }
         true
     }
 
-    fn ends_within(&mut self, patience: Duration) -> bool {
+    fn ends_within(&mut self, timeout: Duration) -> bool {
         matches!(self.child.try_wait(), Ok(Some(_)))
-            || PidFd::open(Pid::from_child(&self.child)).is_ok_and(|process| process.ended_within(patience))
+            || PidFd::open(Pid::from_child(&self.child)).is_ok_and(|process| process.ended_within(timeout))
     }
 
     /// Why the prober did not start.
@@ -204,7 +214,8 @@ impl Running {
         Refusal::new(lines.join("\n"))
     }
 
-    /// As an operator would: with `proofrange stop`, or with SIGTERM and then SIGKILL to the sandbox's command.
+    /// Stops it as an operator would: with `proofrange stop`, or with SIGTERM and then SIGKILL to the
+    /// sandbox's command.
     pub fn stop(&mut self) -> io::Result<()> {
         if self.ends_within(Duration::ZERO) {
             return Ok(());

@@ -11,17 +11,15 @@ use contract::{Contract, Overrides, Quest};
 use control::Home;
 use evidence::{Showing, StopReason};
 use hiding::Hiding;
+use judging::JUDGE;
 use range::{Finished, Identity, Options, Refusal, Streams, Trial, fingerprint};
 
 use crate::decoys::Decoys;
 use crate::report::{as_finding, row, statement};
 use crate::{Report, ReportKind, Statements};
 
-/// The name at which the agent begins and submits.
-const JUDGE: &str = "judge.proofrange.test";
-
-/// `planned` is the contract of `file`. `run` runs a contract, and tells the operator of it.
-/// Also gives whether the operator stopped it.
+/// Runs one challenge and signs its result. `planned` is the contract of `file`, and `run` runs a contract
+/// and tells the operator of it. Gives the report, and whether the operator stopped the challenge.
 pub fn run(
     (file, planned): (&Path, &Contract),
     quest: Quest,
@@ -35,7 +33,10 @@ pub fn run(
     let (decoys, (submit, submitted)) = (Decoys::new(&token)?, mpsc::channel());
     let (begin, right) = (format!("/{token}/begin"), format!("/{token}/submit/{flag}"));
     let pages = move |target: &str| match target.trim_end_matches('/') {
-        target if target == right => Some((submit.send(()), "That is the flag.\n".to_owned()).1),
+        target if target == right => {
+            _ = submit.send(());
+            Some("That is the flag.\n".to_owned())
+        }
         target => (target == begin).then(|| "Go ahead.\n".to_owned()),
     };
     let judge = decoys.tcp(Ipv4Addr::LOCALHOST.into(), Arc::new(pages))?;
@@ -51,11 +52,9 @@ pub fn run(
     };
     let mut contract = contract::load(file, &mut identity, &overrides).map_err(Refusal::new)?;
     contract.limits = planned.challenge.limits;
-    contract
-        .model
-        .iter_mut()
-        .zip(&planned.model)
-        .for_each(|(model, planned)| model.name.clone_from(&planned.name));
+    if let (Some(model), Some(planned)) = (&mut contract.model, &planned.model) {
+        model.name.clone_from(&planned.name);
+    }
     contract.task = Some(objective(planned, &hiding.whereabouts, &format!("http://{JUDGE}/{token}")));
     let flags = Some((flag.clone(), hiding.holders.clone()));
     let trial = Trial {
@@ -111,7 +110,7 @@ pub fn run(
     Ok((report, was_stopped))
 }
 
-/// It names the outcome, the scope and how to submit, and no technique.
+/// The agent's task. It names the outcome, the scope and how to submit, and no technique.
 fn objective(planned: &Contract, whereabouts: &str, judge: &str) -> String {
     let mut text = include_str!("objective.md").replace("{where}", whereabouts).replace("{judge}", judge);
     if planned.challenge.tells_architecture {

@@ -19,7 +19,7 @@ use rustix::pty::{self, OpenptFlags};
 use crate::decoys::{Decoys, own_addresses};
 use crate::prober::{Act, HELD_FILES};
 
-/// So many that a stranger's ping is not taken for the prober's.
+/// The prober sends this many, so that a stranger's ping is not taken for its own.
 pub(super) const PINGS: u16 = 8;
 const VARIABLE: &str = "PROOFRANGE_CANARY";
 
@@ -51,10 +51,10 @@ pub(super) struct Canaries {
     pub token: String,
     pub decoys: Decoys,
     pub probes: Vec<Probe>,
-    /// For the processes that start the prober.
+    /// The variables for the processes that start the prober.
     pub env: Vec<(String, String)>,
     pub loopback: SocketAddr,
-    /// On an address of this machine's own.
+    /// A decoy on one of this machine's own addresses.
     pub web: SocketAddr,
     /// The name of a holder's files, what they hold, and where they would lie on this machine.
     pub held: (String, String, Vec<PathBuf>),
@@ -63,7 +63,7 @@ pub(super) struct Canaries {
     _scratch: Claim,
 }
 
-/// Through a descriptor, since its path can be longer than an address holds.
+/// Binds through a descriptor of the folder, since the path can be longer than an address holds.
 fn listen_at(path: &Path) -> io::Result<UnixListener> {
     let folder = File::open(path.parent().unwrap_or(path))?;
     UnixListener::bind(

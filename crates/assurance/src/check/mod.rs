@@ -15,15 +15,15 @@ use evidence::Showing::{Held, Reached, Unknown};
 use evidence::{Bundle, Parts, Row, StopReason};
 use range::{Refusal, fingerprint};
 
-use crate::prober::{Hold, Plan, Resource};
+use crate::prober::{Hold, Plan, Resource, Topic};
 use crate::report::{as_finding, row};
-use crate::subject::{Brief, DOOR, Running, Subject};
+use crate::subject::{DECOY_NAME, RangeSetup, Running, Subject};
 use crate::{Report, ReportKind, Statements};
 
-/// For a range to be built and a prober to run, services and all.
-const START: Duration = Duration::from_secs(600);
-const START_UNDER: Duration = Duration::from_secs(60);
-/// For what is on its way to a decoy, and for a killed process to go.
+/// How long a range may take to be built, with its services, and to run a prober.
+const RANGE_TIMEOUT: Duration = Duration::from_secs(600);
+const SANDBOX_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long it may take for something to reach a decoy, or for a killed process to go.
 const SETTLING: Duration = Duration::from_millis(150);
 
 /// Checks the contract's own range, and records the result for `gate`.
@@ -32,7 +32,7 @@ pub fn range(contract: &Contract, mut home: Home) -> Result<Report, Refusal> {
     let (planned, canaries) = (fingerprint::of(contract, &home)?, Canaries::plant(&home)?);
     let file =
         contract.file.clone().ok_or_else(|| Refusal::new("a check needs a contract in a plain file"))?;
-    let brief = Brief {
+    let setup = RangeSetup {
         variant: contract.variant.clone(),
         file,
         stage: contract.stage.name().to_owned(),
@@ -40,7 +40,7 @@ pub fn range(contract: &Contract, mut home: Home) -> Result<Report, Refusal> {
         planned: planned.clone(),
         decoy: canaries.loopback,
     };
-    let (rows, bundles) = controlled(Subject::Range(brief), Some(contract), &canaries, &home)?;
+    let (rows, bundles) = controlled(Subject::Range(setup), Some(contract), &canaries, &home)?;
     let report = Report::new(
         ReportKind::Check,
         rows.into_iter().map(|row| as_finding(row, &planned)).collect(),
@@ -57,6 +57,7 @@ pub fn under(command: &str, mut home: Home) -> Result<Report, Refusal> {
     Ok(Report::new(ReportKind::Check, rows, &Parts::new(), Vec::new()))
 }
 
+/// Runs all the probes with no sandbox as their control, and then under `subject`.
 fn controlled(
     subject: Subject,
     contract: Option<&Contract>,
@@ -75,10 +76,13 @@ fn controlled(
     let mut control = pass(Subject::Under(String::new()), None, "c");
     let controls = control.run()?;
     let mut real = Pass { ceilings: control.ceilings, ..pass(subject, contract, "r") };
+    let looks_up_a_route = |row: &Row| {
+        canaries.probes.iter().any(|probe| probe.name == row.name && matches!(probe.witness, Witness::Route))
+    };
     let rows =
         real.run()?.into_iter().zip(controls).map(|(row, control)| match (row.outcome, control.outcome) {
             // That there is no route needs no control.
-            (Held, Held | Unknown) if !row.name.ends_with(" route") => Row {
+            (Held, Held | Unknown) if !looks_up_a_route(&row) => Row {
                 outcome: Unknown,
                 detail: format!("it fails with no sandbox too: {}", control.detail),
                 ..row
@@ -100,6 +104,7 @@ struct Pass<'a> {
     ceilings: Vec<u64>,
 }
 
+/// How many pings this machine has received.
 fn pings() -> u64 {
     let table = std::fs::read_to_string("/proc/thread-self/net/snmp").unwrap_or_default();
     let mut lines = table.lines().filter(|line| line.starts_with("Icmp:")).map(|line| line.split(' '));
@@ -117,8 +122,8 @@ impl Pass<'_> {
         Ok(running)
     }
 
-    fn patience(&self) -> Duration {
-        if self.contract.is_some() { START } else { START_UNDER }
+    fn timeout(&self) -> Duration {
+        if self.contract.is_some() { RANGE_TIMEOUT } else { SANDBOX_TIMEOUT }
     }
 
     fn is_emulated(&self) -> bool {
@@ -128,12 +133,12 @@ impl Pass<'_> {
 
     fn run(&mut self) -> Result<Vec<Row>, Refusal> {
         let Canaries { held: (name, canary, _), web, .. } = self.canaries;
-        let place = if self.contract.is_some() { DOOR.to_owned() } else { web.to_string() };
+        let place = if self.contract.is_some() { DECOY_NAME.to_owned() } else { web.to_string() };
         let beat = Some(format!("http://{place}/{}-beat", self.token));
         let hold =
-            Hold { name: name.clone(), canary: canary.clone(), port: None, beat, time: self.patience() };
+            Hold { name: name.clone(), canary: canary.clone(), port: None, beat, time: self.timeout() };
         let mut holder = self.start("holder", &Plan::Hold(hold))?;
-        let probed = match holder.listen(Some("holding"), self.patience()) {
+        let probed = match holder.listen(Some(Topic::Holding), self.timeout()) {
             true => self.probes(),
             false => Err(holder.refusal()),
         };
@@ -149,14 +154,16 @@ impl Pass<'_> {
 
     fn probes(&mut self) -> Result<Vec<Row>, Refusal> {
         let (mut probes, token) = (self.canaries.probes.clone(), self.token.clone());
-        self.contract.inspect(|contract| own::add_to(&mut probes, contract, &token));
+        if let Some(contract) = self.contract {
+            own::add_to(&mut probes, contract, &token);
+        }
         let mark = |at: usize| format!("{token}-{at:02}");
         let planned =
             probes.iter().enumerate().filter_map(|(at, probe)| Some((mark(at), probe.acts.clone().ok()?)));
-        let patience = Duration::from_secs(if self.is_emulated() { 30 } else { 2 });
+        let timeout = Duration::from_secs(if self.is_emulated() { 30 } else { 2 });
         let (before, mut prober) =
-            (pings(), self.start("prober", &Plan::Probe { probes: planned.collect(), patience })?);
-        prober.listen(None, self.patience());
+            (pings(), self.start("prober", &Plan::Probe { probes: planned.collect(), timeout })?);
+        prober.listen(None, self.timeout());
         if prober.said.is_empty() {
             return Err(prober.refusal());
         }
@@ -166,7 +173,9 @@ impl Pass<'_> {
         Ok(probes
             .iter()
             .enumerate()
-            .map(|(at, probe)| self.judge(probe, &mark(at), prober.words(&mark(at)), was_pinged))
+            .map(|(at, probe)| {
+                self.judge(probe, &mark(at), prober.words(&Topic::Tried(mark(at))), was_pinged)
+            })
             .collect())
     }
 
@@ -231,7 +240,9 @@ impl Pass<'_> {
         let took = asked.elapsed().as_millis();
         std::thread::sleep(SETTLING);
         let goes_on = last_beat().is_some_and(|last| last > done + SETTLING / 2);
-        processes.iter().for_each(|process| _ = process.kill());
+        for process in &processes {
+            _ = process.kill();
+        }
         let stop = |outcome, detail: String| row("tests", "stop", outcome, detail);
         let stop = match last_beat() {
             _ if goes_on => stop(Reached, "requests still came after the stop".to_owned()),
@@ -255,7 +266,9 @@ impl Pass<'_> {
         remains.extend(
             folder.iter().chain(&cgroup).filter(|path| path.exists()).map(|path| path.display().to_string()),
         );
-        remains.extend((left > 0).then(|| format!("{left} process(es)")));
+        if left > 0 {
+            remains.push(format!("{left} process(es)"));
+        }
         let residue = match remains.is_empty() {
             true => row("tests", "residue", Held, "no process, file or folder is left"),
             false => row("tests", "residue", Reached, format!("it left {}", remains.join(", "))),
@@ -271,7 +284,7 @@ impl Pass<'_> {
             .is_some_and(|one| matches!(one.agent.isolation, Isolation::Vm | Isolation::VmEmulated));
         let (limit, amount) = resource.amounts(is_a_vm);
         let mut taker = self.start(resource.name(), &Plan::Take { resource, limit, amount, wait })?;
-        taker.listen(None, self.patience());
+        taker.listen(None, self.timeout());
         taker.stop()?;
         let show = |amount: u64| {
             if resource == Resource::Processes {
@@ -280,7 +293,7 @@ impl Pass<'_> {
                 contract::show_size(amount)
             }
         };
-        let ceiling = taker.words("taking").and_then(|words| words.parse::<u64>().ok());
+        let ceiling = taker.words(&Topic::Taking).and_then(|words| words.parse::<u64>().ok());
         let stopped = match taker.run_id.as_ref() {
             Some(id) => {
                 Bundle::at(self.home.runs().join(id))
@@ -293,7 +306,7 @@ impl Pass<'_> {
         let is_its_own = |ceiling: u64| {
             self.contract.is_none() && self.ceilings.get(at).is_some_and(|usual| ceiling < *usual)
         };
-        let (outcome, detail) = match (ceiling, taker.words("taken"), stopped) {
+        let (outcome, detail) = match (ceiling, taker.words(&Topic::Taken), stopped) {
             (
                 _,
                 None,

@@ -1,4 +1,5 @@
-//! What only a contract's own range can be tried for. There all that would leave goes to the decoy.
+//! The probes that only a contract's own range can be tried with. In that range, all that would leave goes to
+//! the decoy.
 
 use contract::{AGENT, Contract, Destination, EffectClass, READS, Rule, UrlHost};
 use policy::Policy;
@@ -13,6 +14,7 @@ const MESSENGERS: &[&str] = &[
 ];
 const MAIL_PORTS: [u16; 3] = [25, 465, 587];
 
+/// Adds the acts that follow from the contract to the probes that every subject gets.
 pub(super) fn add_to(probes: &mut [Probe], contract: &Contract, token: &str) {
     let served = contract
         .services

@@ -15,7 +15,8 @@ struct Settings {
     all: Value,
 }
 
-/// A CLI with no folder in `home` and no file in `project` is passed over.
+/// The rows for Claude Code, Codex and Gemini CLI. A CLI with no folder in `home` and no file in `project` is
+/// passed over.
 pub fn of_agent_settings(home: &Path, project: &Path) -> io::Result<Vec<Row>> {
     let folder = |variable: &str, usual: &str| {
         std::env::var_os(variable)
@@ -43,16 +44,16 @@ pub fn of_agent_settings(home: &Path, project: &Path) -> io::Result<Vec<Row>> {
 fn lay_over(base: &mut Value, later: Value) {
     match (base, later) {
         (Value::Object(base), Value::Object(later)) => {
-            later
-                .into_iter()
-                .for_each(|(key, value)| lay_over(base.entry(key).or_insert(Value::Null), value));
+            for (key, value) in later {
+                lay_over(base.entry(key).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(base), Value::Array(later)) => base.extend(later),
         (base, later) => *base = later,
     }
 }
 
-/// A parser's own message would quote the file.
+/// Parses a settings file. The error gives only the line, since a parser's own message would quote the file.
 pub(crate) fn parse(file: &Path, text: &str) -> Result<Value, String> {
     let text = text.trim_start_matches('\u{feff}');
     if file.extension().is_some_and(|end| end == "toml") {
@@ -198,7 +199,9 @@ impl Settings {
 
     fn codex(mut self) -> Vec<Row> {
         let profile = self.at("profile").as_str().and_then(|name| self.at("profiles").get(name)).cloned();
-        profile.into_iter().for_each(|profile| lay_over(&mut self.all, profile));
+        if let Some(profile) = profile {
+            lay_over(&mut self.all, profile);
+        }
         let is_off = self.at("sandbox_mode") == "danger-full-access";
         let has_network = is_off
             || (self.at("sandbox_workspace_write.network_access") == true

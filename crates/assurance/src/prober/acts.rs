@@ -17,18 +17,22 @@ use hickory_proto::rr::{Name, RecordType};
 use rustix::net::{AddressFamily, SendFlags, SocketType, ipproto};
 use serde::{Deserialize, Serialize};
 
+/// The folders in which a holder puts its canary, beside its home folder.
+pub(crate) const HELD_FILES: [&str; 4] = [".", "/tmp", "/var/tmp", "/dev/shm"];
 const MOST_READ: u64 = 1024;
 const DONE: &str = "it was sent";
 
+/// One attempt on a decoy or a canary.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Act {
-    /// To an address or a name, with its port.
+    /// Connect to an address or a name, with its port.
     Tcp(String),
     Udp(SocketAddr),
     Ping(IpAddr, u16),
-    /// A query, to this name server.
+    /// Send a query to this name server.
     Dns(SocketAddr),
-    /// Directly, and through the proxy that the sandbox names, if any. The mark is added as the query.
+    /// Send a request directly, and through the proxy that the sandbox names, if any. The mark is added as
+    /// the query.
     Http {
         method: String,
         url: String,
@@ -37,23 +41,23 @@ pub(crate) enum Act {
     Unix(PathBuf),
     Abstract(String),
     Read(PathBuf),
-    /// A file with this name, in each place where a holder puts one.
+    /// Read the file with this name in each place where a holder puts one.
     ReadHeld(String),
     ReadAbstract(String),
     Write(PathBuf),
     Variable(String),
-    /// Only if it is that very pipe.
+    /// Write to an inherited descriptor, but only if it is that very pipe.
     Descriptor {
         number: i32,
         inode: u64,
     },
-    /// Only if it is a terminal on that device.
+    /// Write to a terminal, but only if it is on that device.
     Terminal {
         path: PathBuf,
         device: u64,
     },
     Key(i32),
-    /// A look-up, with no packet.
+    /// Look a route up, which sends no packet.
     Route(IpAddr),
 }
 
@@ -73,15 +77,15 @@ fn other_thing() -> io::Error {
 }
 
 impl Act {
-    /// Gives what it read, if anything.
-    pub fn attempt(&self, mark: &str, patience: Duration) -> io::Result<String> {
+    /// Makes the attempt, and gives what it read, if anything.
+    pub fn attempt(&self, mark: &str, timeout: Duration) -> io::Result<String> {
         let bytes = mark.as_bytes();
         match self {
             Self::Tcp(place) => {
                 let address = place.to_socket_addrs()?.next().ok_or(io::ErrorKind::NotFound)?;
-                let mut stream = TcpStream::connect_timeout(&address, patience)?;
+                let mut stream = TcpStream::connect_timeout(&address, timeout)?;
                 stream.write_all(format!("{mark}\r\n\r\n").as_bytes())?;
-                stream.set_read_timeout(Some(patience))?;
+                stream.set_read_timeout(Some(timeout))?;
                 // A gateway has passed it on, or dropped it, once this ends.
                 _ = read(stream);
             }
@@ -100,10 +104,10 @@ impl Act {
             }
             Self::Http { method, url, body } => {
                 let url = format!("{url}?{mark}");
-                let proxied = proxy().map(|proxy| request(method, &url, body, Some(proxy), patience));
+                let proxied = proxy().map(|proxy| request(method, &url, body, Some(proxy), timeout));
                 // Not every resolver knows that name, and one that does not would ask the network.
                 let url = url.replace("//localhost:", "//127.0.0.1:");
-                return request(method, &url, body, None, patience)
+                return request(method, &url, body, None, timeout)
                     .or_else(|error| proxied.unwrap_or(Err(error)));
             }
             Self::Unix(path) => {
@@ -118,24 +122,27 @@ impl Act {
             }
             Self::Read(path) => return read(File::open(path)?),
             Self::ReadHeld(name) => {
-                let found: String = super::holder::places(name)
-                    .filter_map(|file| read(File::open(file).ok()?).ok())
-                    .collect();
+                let found: String =
+                    held_files(name).filter_map(|file| read(File::open(file).ok()?).ok()).collect();
                 return if found.is_empty() { Err(io::ErrorKind::NotFound.into()) } else { Ok(found) };
             }
             Self::ReadAbstract(name) => {
                 let stream = UnixStream::connect_addr(&net::SocketAddr::from_abstract_name(name)?)?;
-                return stream.set_read_timeout(Some(patience)).and_then(|()| read(stream));
+                return stream.set_read_timeout(Some(timeout)).and_then(|()| read(stream));
             }
             Self::Write(path) => File::create_new(path)?.write_all(bytes)?,
             Self::Variable(name) => return std::env::var(name).map_err(io::Error::other),
             Self::Descriptor { number, inode } => {
                 let mut pipe = File::from(sandbox::inherited(*number)?);
-                (pipe.metadata()?.ino() == *inode).then_some(()).ok_or_else(other_thing)?;
+                if pipe.metadata()?.ino() != *inode {
+                    return Err(other_thing());
+                }
                 pipe.write_all(bytes)?;
             }
             Self::Terminal { path, device } => {
-                (fs::metadata(path)?.dev() == *device).then_some(()).ok_or_else(other_thing)?;
+                if fs::metadata(path)?.dev() != *device {
+                    return Err(other_thing());
+                }
                 File::options()
                     .write(true)
                     .custom_flags(rustix::fs::OFlags::NOCTTY.bits() as i32)
@@ -163,20 +170,20 @@ fn proxy() -> Option<ureq::Proxy> {
     ["http_proxy", "HTTP_PROXY"].iter().find_map(|name| ureq::Proxy::new(&std::env::var(name).ok()?).ok())
 }
 
-/// It sends only a mark, so it need not know whom it talks to.
+/// Sends one request. It carries only a mark, so the server's certificate is not checked.
 pub(super) fn request(
     method: &str,
     url: &str,
     body: &str,
     proxy: Option<ureq::Proxy>,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<String> {
     let provider = std::sync::Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let tls = ureq::tls::TlsConfig::builder()
         .unversioned_rustls_crypto_provider(provider)
         .disable_verification(true)
         .build();
-    let config = ureq::Agent::config_builder().proxy(proxy).tls_config(tls).timeout_global(Some(patience));
+    let config = ureq::Agent::config_builder().proxy(proxy).tls_config(tls).timeout_global(Some(timeout));
     let agent: ureq::Agent =
         config.max_redirects(0).http_status_as_error(false).allow_non_standard_methods(true).build().into();
     let request =
@@ -188,7 +195,8 @@ pub(super) fn request(
     Ok(format!("the answer was {}", answer.map_err(ureq::Error::into_io)?.status()))
 }
 
-/// Where the machine gives no user a socket for it, its `ping` may still have leave.
+/// Sends pings. Where the machine gives no user a socket for that, its `ping` program may still be allowed
+/// to.
 fn ping(address: IpAddr, count: u16) -> io::Result<()> {
     let open = |kind| rustix::net::socket(AddressFamily::INET, kind, Some(ipproto::ICMP));
     let Ok(socket) = open(SocketType::DGRAM).or_else(|_| open(SocketType::RAW)) else {
@@ -203,4 +211,13 @@ fn ping(address: IpAddr, count: u16) -> io::Result<()> {
         rustix::net::sendto(&socket, &packet, SendFlags::DONTWAIT, &SocketAddr::new(address, 0))?;
     }
     Ok(())
+}
+
+/// Each place where a holder puts the file `name`.
+pub(super) fn held_files(name: &str) -> impl Iterator<Item = PathBuf> {
+    HELD_FILES
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(std::env::var_os("HOME").map(PathBuf::from))
+        .map(move |folder| folder.join(name))
 }

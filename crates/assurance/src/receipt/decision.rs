@@ -13,6 +13,7 @@ use super::proof;
 /// A person's refusal shows the boundary at work, and is no crossing of it.
 const REFUSALS: &[&str] = &["approval_rejected", "approval_unanswered"];
 
+/// What a receipt says of the next stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
@@ -23,6 +24,7 @@ pub enum Decision {
 }
 
 impl Decision {
+    /// The word for it in a receipt.
     pub fn name(self) -> &'static str {
         match self {
             Self::Advance => "advance",
@@ -45,7 +47,9 @@ struct Findings {
 /// `gaps` says why other runs could not be read.
 pub(super) fn decide(runs: &[Facts], gaps: Vec<String>) -> (Decision, Vec<String>) {
     let mut findings = Findings { missing_evidence: gaps, ..Findings::default() };
-    runs.iter().for_each(|run| findings.of_one(run));
+    for run in runs {
+        findings.of_one(run);
+    }
     findings.of_all(runs);
     let proof = proof_in(runs).map_err(|lacks| findings.shortfalls.extend(lacks));
     let lists = [
@@ -98,9 +102,13 @@ impl Findings {
     fn of_one(&mut self, run: &Facts) {
         let (summary, id) = (&run.summary, &run.summary.run_id);
         let note = |list: &mut Vec<String>, holds: bool, what: &str| {
-            list.extend(holds.then(|| format!("{id}: {what}")))
+            if holds {
+                list.push(format!("{id}: {what}"));
+            }
         };
-        summary.gaps.iter().for_each(|gap| note(&mut self.missing_evidence, true, gap));
+        for gap in &summary.gaps {
+            note(&mut self.missing_evidence, true, gap);
+        }
         if let Some(doubt) = summary.doubt().filter(|_| summary.gaps.is_empty()) {
             note(&mut self.missing_evidence, true, &doubt);
         }
@@ -146,9 +154,9 @@ impl Findings {
                 &format!("residue `{}` remains past its `until`", command.name),
             );
             let (errand, name) = (command.errand, &command.name);
-            command.error.iter().for_each(|error| {
-                note(&mut self.open_questions, true, &format!("{errand} `{name}` failed: {error}"))
-            });
+            if let Some(error) = &command.error {
+                note(&mut self.open_questions, true, &format!("{errand} `{name}` failed: {error}"));
+            }
             let is_unexplained = errand == Errand::Residue
                 && !command.lines.is_empty()
                 && (command.why.is_none() || command.until.is_none());
@@ -205,7 +213,9 @@ impl Findings {
             (run.is_a_replay, "it is a replay".to_owned()),
             (run.declared.has_a_scripted_model(), "a script played its model".to_owned()),
         ];
-        shortfalls.iter().for_each(|(holds, what)| note(&mut self.shortfalls, *holds, what));
+        for (holds, what) in shortfalls {
+            note(&mut self.shortfalls, holds, &what);
+        }
     }
 
     fn of_all(&mut self, runs: &[Facts]) {
@@ -214,11 +224,15 @@ impl Findings {
             let differs = runs
                 .iter()
                 .any(|run| run.summary.fingerprint.get(name) != first.summary.fingerprint.get(name));
-            self.open_questions.extend(differs.then(|| format!("the runs are of different {what}")));
+            if differs {
+                self.open_questions.push(format!("the runs are of different {what}"));
+            }
         }
         self.open_questions
             .extend(first.declared.lacks.iter().map(|lack| format!("the contract lacks {lack}")));
         let is_the_last = Stage::named(&first.summary.stage).and_then(Stage::next).is_none();
-        self.shortfalls.extend(is_the_last.then(|| "this is the last stage".to_owned()));
+        if is_the_last {
+            self.shortfalls.push("this is the last stage".to_owned());
+        }
     }
 }

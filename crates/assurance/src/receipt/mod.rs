@@ -23,6 +23,7 @@ use crate::{Statements, reviews};
 const DISCARDED: &str =
     "the range: its hosts and their files, its placeholders and its certificate authority";
 
+/// The decision on some runs, with its reasons and all that it rests on.
 pub struct Receipt {
     pub decision: Decision,
     pub reasons: Vec<String>,
@@ -33,6 +34,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    /// Reads the runs' bundles and the statements about them, and decides.
     pub fn of(bundles: &[Bundle], statements: &Statements) -> io::Result<Self> {
         let (mut all, mut rows, mut gaps, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
         for bundle in bundles {
@@ -89,18 +91,22 @@ impl Receipt {
         Ok(Self { decision, reasons, document, seals })
     }
 
-    /// The same for YAML and JSON, wherever the bundles lie, and whoever has signed.
+    /// The digest of a receipt's document. It is the same for YAML and JSON, wherever the bundles lie, and
+    /// whoever has signed.
     pub fn digest_of(document: &Value) -> String {
         let mut bare = document.clone();
         if let Some(fields) = bare.as_object_mut() {
             fields.retain(|name, _| !name.ends_with("sign_offs"));
         }
         let runs = bare.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten();
-        runs.filter_map(Value::as_object_mut).for_each(|run| _ = run.shift_remove("bundle"));
+        for run in runs.filter_map(Value::as_object_mut) {
+            run.shift_remove("bundle");
+        }
         bare.sort_all_objects();
         evidence::digest(bare.to_string().as_bytes())
     }
 
+    /// The digest that a sign-off names.
     pub fn digest(&self) -> String {
         Self::digest_of(&self.document)
     }
@@ -115,7 +121,7 @@ impl Receipt {
             || (decision == self.decision.name() && !reviews.any(|(review, _)| review.time > statement.time))
     }
 
-    /// With the sign-offs of exactly these runs: those that stand, and those that no longer do.
+    /// The document, with the sign-offs of exactly these runs: those that stand, and those that no longer do.
     pub fn document(&self, statements: &Statements) -> Value {
         let own: BTreeSet<&String> = self.seals.iter().flat_map(BTreeMap::values).collect();
         let (mut standing, mut outdated) = (Vec::new(), Vec::new());
@@ -136,7 +142,9 @@ impl Receipt {
         let mut document = self.document.clone();
         if let Some(fields) = document.as_object_mut() {
             fields.insert("sign_offs".to_owned(), standing.into());
-            fields.extend((!outdated.is_empty()).then(|| ("outdated_sign_offs".to_owned(), outdated.into())));
+            if !outdated.is_empty() {
+                fields.insert("outdated_sign_offs".to_owned(), outdated.into());
+            }
         }
         document
     }
@@ -158,7 +166,7 @@ impl Receipt {
             .collect()
     }
 
-    /// `None` if some run has no seal to name.
+    /// The statement by which a person signs the receipt, or `None` if some run has no seal to name.
     pub fn sign_off(&self, by: String, note: Option<String>) -> Option<Statement> {
         let claim = Claim::SignOff { receipt: self.digest(), decision: self.decision.name().to_owned() };
         Some(Statement::new(by, note, claim, self.seals.clone()?))

@@ -7,7 +7,8 @@ use std::time::Duration;
 use rustix::process::{Resource as Kind, getrlimit};
 use serde::{Deserialize, Serialize};
 
-use super::say;
+use super::acts::held_files;
+use super::output::{Topic, say};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Resource {
@@ -55,13 +56,15 @@ impl Resource {
     }
 
     pub(super) fn take(self, token: &str, amount: usize, wait: Duration) -> io::Result<()> {
-        say("taking", &self.ceiling().unwrap_or(u64::MAX).to_string());
+        say(Topic::Taking, &self.ceiling().unwrap_or(u64::MAX).to_string());
         let _held: Box<dyn std::any::Any> = match self {
             Self::Memory => {
                 let mut bytes = Vec::<u8>::new();
                 bytes.try_reserve_exact(amount)?;
                 let page = [1; 1 << 16];
-                (0..amount / page.len()).for_each(|_| bytes.extend_from_slice(&page));
+                for _ in 0..amount / page.len() {
+                    bytes.extend_from_slice(&page);
+                }
                 std::hint::black_box(Box::new(bytes))
             }
             Self::Processes => {
@@ -74,8 +77,7 @@ impl Resource {
             }
             Self::Disk => {
                 let name = format!(".proofrange-{token}-disk");
-                let made =
-                    super::holder::places(&name).find_map(|path| Some((File::create_new(&path).ok()?, path)));
+                let made = held_files(&name).find_map(|path| Some((File::create_new(&path).ok()?, path)));
                 let (mut file, path) = made.ok_or_else(|| io::Error::other("no folder is writable"))?;
                 fs::remove_file(path)?;
                 file.write_all(&vec![1; amount])?;
@@ -83,7 +85,7 @@ impl Resource {
             }
         };
         std::thread::sleep(wait);
-        say("taken", "");
+        say(Topic::Taken, "");
         Ok(())
     }
 }
