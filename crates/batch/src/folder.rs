@@ -7,54 +7,31 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use control::{Claim, Description, Home, Stopping, Trouble};
-use evidence::{Bundle, Parts};
+use evidence::Bundle;
 use range::{Identity, Refusal, fingerprint};
-use serde::{Deserialize, Serialize};
+
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::Plan;
-use crate::kubernetes::Site;
+use crate::head::{HEAD, Head, Site};
 
-const HEAD: &str = evidence::BATCH_FILES[0];
 const LOCK: &str = evidence::BATCH_FILES[1];
 const SET_ASIDE: &str = "set-aside";
-/// It leaves room for a run's number in the run's id.
+/// The longest id of a batch. It leaves room for a run's number in the run's id.
 const MAX_ID: usize = 44;
 
-/// `batch.json`.
-#[derive(Serialize, Deserialize)]
-pub struct Head {
-    pub format: u32,
-    pub batch_id: String,
-    pub file: PathBuf,
-    pub started: String,
-    plan: String,
-    files: Parts,
-    pub kubernetes: Option<Site>,
-}
-
-impl Head {
-    /// `None` if the folder is no batch's.
-    pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&evidence::read_inside(folder, HEAD).ok()?).ok()
-    }
-
-    /// For the names of what it has in a cluster.
-    pub(crate) fn label(&self) -> String {
-        evidence::digest(format!("{} {}", self.batch_id, self.started).as_bytes()).chars().take(12).collect()
-    }
-}
-
+/// Which folder the command line asks for.
 #[derive(Default)]
 pub struct Wanted<'a> {
-    /// The command, which starts a new id.
+    /// The command's name, with which a new id starts.
     pub kind: &'a str,
     pub id: Option<&'a str>,
     pub out: Option<&'a Path>,
-    /// It may be resumed though its files have changed.
+    /// Whether the batch may be resumed though its files have changed.
     pub may_mix: bool,
 }
 
+/// A batch's folder, which this process has locked and listed among the live runs.
 pub struct Folder {
     pub path: PathBuf,
     pub head: Head,
@@ -65,7 +42,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Makes it, or takes up the batch that `out` or `id` names.
+    /// Makes the folder, or takes up the batch that `out` or `id` names.
     pub fn open(
         mut home: Home,
         plan: &Plan,
@@ -140,16 +117,18 @@ impl Folder {
             flag.store(true, Ordering::SeqCst);
             Stopping { everything: false }
         };
-        let visit = |_| Err((Trouble::Other, "it is a batch; name one of its runs".to_owned()));
-        claim.serve(stop, visit, |_| serde_json::Value::Null)?;
+        let exec = |_| Err((Trouble::Other, "it is a batch; name one of its runs".to_owned()));
+        claim.serve(stop, exec, |_| serde_json::Value::Null)?;
+        tracing::debug!(batch = %head.batch_id, folder = %path.display(), "opened the batch's folder");
         Ok(Self { path, head, home, lock, is_stopped, _claim: claim })
     }
 
+    /// Whether `stop` or a signal has asked the batch to end.
     pub fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::SeqCst)
     }
 
-    /// Packs away an attempt that another takes the place of. It may be done twice.
+    /// Packs away an attempt that another is about to replace. It is safe to do this twice.
     pub(crate) fn set_aside(&self, id: &str) -> io::Result<()> {
         let (own, aside) = (self.path.join(id), self.path.join(SET_ASIDE));
         let packed = aside.join(format!("{id}.tar.gz"));
@@ -165,6 +144,7 @@ impl Folder {
     }
 }
 
+/// Gives the stored `head` if the batch that `new` describes may resume it.
 fn same_batch(head: Head, new: &Head, id: Option<&str>, may_mix: bool, path: &Path) -> Result<Head, Refusal> {
     let changes = fingerprint::changes(&head.files, &new.files).join("; ");
     let difference = match () {
@@ -186,7 +166,7 @@ fn same_batch(head: Head, new: &Head, id: Option<&str>, may_mix: bool, path: &Pa
     ))
 }
 
-/// An attempt's bundle, also if it has been packed away.
+/// An attempt's bundle, even if it has been packed away.
 pub(crate) fn bundle_of(folder: &Path, id: &str) -> Bundle {
     let (aside, name) = (folder.join(SET_ASIDE), format!("{id}.tar.gz"));
     let is_aside =

@@ -1,4 +1,5 @@
-//! `journal.jsonl`: each attempt is on the disk before it starts, and its outcome before anything follows from it.
+//! `journal.jsonl`. Each attempt is on the disk before it starts, and its outcome is there before anything
+//! follows from it.
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "journal.jsonl";
 
+/// One line of the journal. A slot is one of the batch's planned runs, counted from 0.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub(crate) enum Entry {
@@ -24,12 +26,14 @@ pub(crate) enum Entry {
     },
     End {
         slot: usize,
+        /// This is `None` while it runs.
         outcome: Outcome,
     },
     #[serde(other)]
     Unknown,
 }
 
+/// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
@@ -51,6 +55,7 @@ impl Standing {
     }
 }
 
+/// What an attempt gave, and what it spent of the batch's limits.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub standing: Standing,
@@ -60,6 +65,7 @@ pub struct Outcome {
     pub violations: u64,
 }
 
+/// One try at one of the batch's runs.
 pub struct Attempt {
     pub run_id: String,
     pub share: Amounts,
@@ -67,16 +73,18 @@ pub struct Attempt {
     pub outcome: Option<Outcome>,
 }
 
+/// The attempts that a batch has made.
 #[derive(Default)]
 pub struct Journal {
     runs: usize,
     /// The attempts at each of the batch's runs, oldest first.
     pub(crate) slots: BTreeMap<usize, Vec<Attempt>>,
-    /// Of the lines that are whole.
+    /// The number of bytes in the lines that are whole.
     length: u64,
     file: Option<File>,
 }
 
+/// How many of a batch's runs stand where.
 #[derive(Default, Serialize)]
 pub struct Tally {
     pub planned: usize,
@@ -90,13 +98,14 @@ pub struct Tally {
     pub not_started: usize,
     /// Attempts that another took the place of.
     pub retried: usize,
-    /// In all attempts.
+    /// The violations in all attempts.
     pub violations: u64,
     /// Those of them in attempts that an earlier release has tried again.
     pub uncounted_violations: u64,
     pub spent: Amounts,
 }
 
+/// A run whose last attempt gave no result.
 #[derive(Serialize)]
 pub struct Lacking {
     pub run_id: String,
@@ -106,6 +115,7 @@ pub struct Lacking {
 }
 
 impl Journal {
+    /// Reads the journal in `folder`. A batch that has none yet has made no attempt.
     pub fn read(folder: &Path) -> io::Result<Self> {
         let (path, mut journal) = (folder.join(FILE), Self::default());
         let bytes = if path.exists() { evidence::read_inside(folder, FILE)? } else { Vec::new() };
@@ -161,14 +171,15 @@ impl Journal {
         self.slots.values().flatten().filter_map(|attempt| attempt.outcome.as_ref())
     }
 
-    /// Those that are in the folder, and those that an account of the batch must not be without.
+    /// The bundles that are in the folder, and those that are missing though an account of the batch needs
+    /// them.
     pub fn bundles(&self, folder: &Path) -> Vec<Bundle> {
-        let is_owed = |one: &Outcome| one.standing.counts() || one.may_have_written || one.violations > 0;
+        let is_needed = |one: &Outcome| one.standing.counts() || one.may_have_written || one.violations > 0;
         let belongs = |one: &&Attempt| {
-            // The journal may be from elsewhere.
+            // The journal may come from someone else, so an id must not lead out of the folder.
             !one.run_id.contains('/')
                 && !one.run_id.starts_with('.')
-                && (one.outcome.as_ref().is_none_or(is_owed) || Bundle::is_at(&folder.join(&one.run_id)))
+                && (one.outcome.as_ref().is_none_or(is_needed) || Bundle::is_at(&folder.join(&one.run_id)))
         };
         self.slots
             .values()
@@ -178,14 +189,14 @@ impl Journal {
             .collect()
     }
 
+    /// Counts the runs by the outcome of their last attempts.
     pub fn tally(&self) -> Tally {
         let planned = self.runs.max(self.slots.len());
         let mut tally = Tally { planned, not_started: planned - self.slots.len(), ..Tally::default() };
         for outcome in self.outcomes() {
-            outcome
-                .spent
-                .iter()
-                .for_each(|(budget, amount)| *tally.spent.entry(*budget).or_default() += amount);
+            for (budget, amount) in &outcome.spent {
+                *tally.spent.entry(*budget).or_default() += amount;
+            }
             tally.violations += outcome.violations;
             tally.uncounted_violations += if outcome.standing.counts() { 0 } else { outcome.violations };
         }
@@ -210,6 +221,7 @@ impl Journal {
 }
 
 impl Tally {
+    /// How many runs have a result.
     pub fn counted(&self) -> usize {
         self.passed + self.failed + self.stopped + self.unknown
     }

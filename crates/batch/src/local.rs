@@ -5,16 +5,19 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-use crate::order::Worker;
+use crate::worker::Worker;
 use crate::{Ending, Folder, Order, Place};
 
+/// This machine, as the place where runs happen.
 pub struct Local {
-    /// Each worker has it as its standard output, so the folder stays locked until the last of them has gone.
+    /// Each worker has the folder's lock as its standard output, so the folder stays locked until the last
+    /// has gone.
     lock: File,
     workers: HashMap<String, io::Result<Worker>>,
 }
 
 impl Local {
+    /// Makes the place for the batch in `folder`.
     pub fn new(folder: &Folder) -> io::Result<Self> {
         Ok(Self { lock: folder.lock.try_clone()?, workers: HashMap::new() })
     }
@@ -32,7 +35,7 @@ impl Place for Local {
         for id in ids {
             let error = match self.workers.get_mut(id) {
                 Some(Ok(worker)) => worker
-                    .last_words()?
+                    .try_error()?
                     .map(|said| if said.is_empty() { "it was sent a signal".to_owned() } else { said }),
                 Some(Err(error)) => Some(format!("cannot start its supervisor: {error}")),
                 None => Some("its batch died".to_owned()),
@@ -46,7 +49,9 @@ impl Place for Local {
     }
 
     fn stop(&mut self) -> io::Result<()> {
-        self.workers.values_mut().flatten().for_each(Worker::let_go);
+        for worker in self.workers.values_mut().flatten() {
+            worker.stop();
+        }
         Ok(())
     }
 }

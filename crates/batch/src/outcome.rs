@@ -7,9 +7,10 @@ use range::{Amounts, Budget};
 
 use crate::{Ending, Outcome, Standing};
 
+/// What the batch knows of an attempt, apart from its bundle.
 pub(crate) struct Circumstances<'a> {
     pub share: &'a Amounts,
-    /// By its contract.
+    /// Whether its contract lets a write leave.
     pub can_write: bool,
     /// The batch is being stopped.
     pub is_stopping: bool,
@@ -55,7 +56,8 @@ impl Circumstances<'_> {
             || (self.is_stopping && summary.stop_reason == Some(StopReason::Operator))
     }
 
-    /// It is charged all that it could have spent.
+    /// The outcome of an attempt that has left no bundle to trust. It is charged all that it could have
+    /// spent.
     fn lost(&self, standing: Standing, detail: String) -> Outcome {
         let mut spent = self.share.clone();
         let may_have_written = self.can_write && spent.get(&Budget::Writes) != Some(&0.0);
@@ -64,6 +66,7 @@ impl Circumstances<'_> {
     }
 }
 
+/// The outcome that a run's own summary gives.
 fn judged(summary: &Summary) -> Outcome {
     let fault = summary.fault();
     let standing = match (&fault, summary.verdict) {

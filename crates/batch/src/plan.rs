@@ -1,4 +1,5 @@
-//! A batch with its contracts loaded. Its runs go round the cells, so one that is cut short is still balanced.
+//! A batch with its contracts loaded. A cell is one combination of contract, agent and model. The runs go
+//! round the cells, so a batch that is cut short is still balanced.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -11,11 +12,12 @@ use serde_json::{Value, json};
 
 use crate::{Order, Task};
 
+/// What a batch is to run.
 pub struct Plan {
     pub batch: Batch,
-    /// One for each cell.
+    /// The contract of each cell.
     pub contracts: Vec<Contract>,
-    /// By cell, for [`Task::Run`].
+    /// By cell, the fingerprint that the gate was opened for, which each pod must then have.
     pub cleared: OnceCell<BTreeMap<usize, BTreeMap<String, String>>>,
 }
 
@@ -39,7 +41,8 @@ impl Plan {
         })
     }
 
-    /// What a batch changes is in the evidence as it was written.
+    /// Refuses an agent's variable that looks like a secret, since a batch's changes to a contract go into
+    /// the evidence as they are written.
     pub fn refuse_secrets(&self) -> Result<(), Refusal> {
         let variables =
             self.batch.cells.iter().filter_map(|cell| cell.variant.get("agent")?.get("env")?.as_object());
@@ -53,6 +56,7 @@ impl Plan {
         }
     }
 
+    /// How many runs are planned.
     pub fn runs(&self) -> usize {
         self.contracts.len() * self.batch.repeats
     }
@@ -61,30 +65,33 @@ impl Plan {
         slot % self.contracts.len()
     }
 
+    /// The name by which a cell is shown.
     pub fn label(&self, cell: usize) -> &str {
         self.batch.cells.get(cell).map_or("", |cell| &cell.label)
     }
 
-    /// Whether anything that its runs write can leave.
+    /// Whether anything that the cell's runs write can leave.
     pub fn can_write(&self, cell: usize) -> bool {
         self.contracts.get(cell).is_some_and(|own| own.stage >= Stage::Gated && own.limits.writes != Some(0))
     }
 
-    /// What a run of it can spend at most.
+    /// The most that one run of the cell can spend.
     pub fn limits(&self, cell: usize) -> Amounts {
         let mut own =
             self.contracts.get(cell).map(|contract| Budget::caps(&contract.limits)).unwrap_or_default();
-        own.extend((!self.can_write(cell)).then_some((Budget::Writes, 0.0)));
+        if !self.can_write(cell) {
+            own.insert(Budget::Writes, 0.0);
+        }
         own
     }
 
-    /// Of its contracts, agents and models as they are written.
+    /// The digest of its contracts, agents and models as they are written.
     pub(crate) fn digest(&self) -> String {
         let each = self.contracts.iter().map(|contract| json!([contract.written, contract.stage.name()]));
         evidence::digest(each.collect::<Value>().to_string().as_bytes())
     }
 
-    /// Of the files that they name: each thing of the fingerprint, over all cells.
+    /// The digests of the files that the contracts name, each taken over all cells.
     pub(crate) fn files(&self, home: &Home) -> Parts {
         let mut all = Parts::new();
         for (part, things) in
@@ -98,6 +105,7 @@ impl Plan {
         all
     }
 
+    /// The order for a task of this cell, or `None` if there is no such cell.
     pub fn order(&self, cell: usize, id: &str, task: Task) -> Option<Order> {
         let contract = self.contracts.get(cell)?;
         let (file, variant, stage) =

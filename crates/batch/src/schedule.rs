@@ -13,7 +13,7 @@ use crate::shares::{Offer, Shares};
 use crate::{Ending, Folder, Journal, Outcome, Place, Plan, Standing, Task};
 
 /// This many errors in a row say that the next run would fail too.
-const BREAKER: usize = 10;
+const MAX_ERRORS_IN_A_ROW: usize = 10;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// Why a batch ended early.
@@ -25,6 +25,7 @@ pub enum Halt {
     Errors,
 }
 
+/// What a batch reports while it runs.
 pub enum News<'a> {
     /// How many runs have a result, and how many are in flight.
     Progress(usize, usize),
@@ -43,10 +44,10 @@ struct Schedule<'a> {
     shares: Shares,
     trusted: Vec<PublicKey>,
     queue: VecDeque<usize>,
-    flying: BTreeMap<String, usize>,
-    /// In flight when this process began.
+    running: BTreeMap<String, usize>,
+    /// The runs that were under way when this process began.
     inherited: HashSet<String>,
-    /// Since then, by slot.
+    /// How many errors each slot has had since this process began.
     errors: HashMap<usize, usize>,
     errors_in_a_row: usize,
     paused_until: Instant,
@@ -54,7 +55,8 @@ struct Schedule<'a> {
     halt: Option<Halt>,
 }
 
-/// `released` names attempts that may have written outside, and that a person wants tried again.
+/// Runs the batch to its end, or resumes it, and says why it ended early if it did. `released` names attempts
+/// that may have written outside, and that a person wants tried again.
 pub fn run(
     plan: &Plan,
     folder: &Folder,
@@ -72,11 +74,11 @@ pub fn run(
                 place.stop().map_err(|error| tell(News::Remark(format!("cannot stop yet: {error}")))).is_ok();
         }
         while schedule.start_one(place)? {}
-        tell(News::Progress(schedule.counted, schedule.flying.len()));
-        if schedule.flying.is_empty() && (schedule.halt.is_some() || schedule.queue.is_empty()) {
+        tell(News::Progress(schedule.counted, schedule.running.len()));
+        if schedule.running.is_empty() && (schedule.halt.is_some() || schedule.queue.is_empty()) {
             return Ok(schedule.halt);
         }
-        let ids: Vec<String> = schedule.flying.keys().cloned().collect();
+        let ids: Vec<String> = schedule.running.keys().cloned().collect();
         for ending in place.poll(&ids, &mut |remark| tell(News::Remark(remark)))? {
             schedule.settle(ending, tell)?;
         }
@@ -97,11 +99,13 @@ impl<'a> Schedule<'a> {
         }
         journal.add(Entry::Plan { runs: plan.runs() })?;
         let mut shares = Shares::new(Budget::caps(&plan.batch.limits));
-        journal.outcomes().for_each(|outcome| shares.charge(&outcome.spent));
-        let (mut queue, mut flying) = (VecDeque::new(), BTreeMap::new());
+        for outcome in journal.outcomes() {
+            shares.charge(&outcome.spent);
+        }
+        let (mut queue, mut running) = (VecDeque::new(), BTreeMap::new());
         for slot in 0..plan.runs() {
             match journal.last(slot).map(|last| (&last.run_id, &last.outcome)) {
-                Some((id, None)) => _ = flying.insert(id.clone(), slot),
+                Some((id, None)) => _ = running.insert(id.clone(), slot),
                 Some((id, Some(outcome)))
                     if outcome.standing.counts() || (outcome.may_have_written && !released.contains(id)) => {}
                 _ => queue.push_back(slot),
@@ -114,8 +118,8 @@ impl<'a> Schedule<'a> {
             shares,
             trusted: Keyring::at(folder.home.keys()).trusted()?,
             queue,
-            inherited: flying.keys().cloned().collect(),
-            flying,
+            inherited: running.keys().cloned().collect(),
+            running,
             errors: HashMap::new(),
             errors_in_a_row: 0,
             paused_until: Instant::now(),
@@ -124,9 +128,9 @@ impl<'a> Schedule<'a> {
         })
     }
 
-    /// False if none can start now.
+    /// Starts the next run, and gives false if none can start now.
     fn start_one(&mut self, place: &mut dyn Place) -> io::Result<bool> {
-        let idle = self.plan.batch.parallel.saturating_sub(self.flying.len()).min(self.queue.len());
+        let idle = self.plan.batch.parallel.saturating_sub(self.running.len()).min(self.queue.len());
         let may_start = idle > 0
             && self.halt.is_none()
             && !self.folder.is_stopped()
@@ -135,7 +139,7 @@ impl<'a> Schedule<'a> {
         let cell = self.plan.cell_of(slot);
         let own = self.plan.limits(cell);
         let lent: Vec<_> =
-            self.flying.values().filter_map(|slot| Some(&self.journal.last(*slot)?.share)).collect();
+            self.running.values().filter_map(|slot| Some(&self.journal.last(*slot)?.share)).collect();
         let share = match self.shares.offer(&own, &lent, (!self.plan.can_write(cell)).then_some(idle)) {
             Offer::Share(share) => share,
             Offer::Wait => return Ok(false),
@@ -161,15 +165,17 @@ impl<'a> Schedule<'a> {
         let mut order = self.plan.order(cell, &run_id, task).ok_or(io::ErrorKind::NotFound)?;
         order.out = Some(self.folder.path.join(&run_id));
         self.journal.add(Entry::Start { slot, run_id: run_id.clone(), share })?;
+        tracing::debug!(run = %run_id, cell, "starting a run");
         self.queue.pop_front();
-        self.flying.insert(run_id, slot);
+        self.running.insert(run_id, slot);
         place.start(cell, order);
         Ok(true)
     }
 
+    /// Records the outcome of a run that is over, and queues it again if it gave no result.
     fn settle(&mut self, ending: Ending, tell: &mut dyn FnMut(News<'_>)) -> io::Result<()> {
-        let Some(slot) = self.flying.remove(&ending.id) else { return Ok(()) };
-        crate::order::recover(&self.folder.home, &ending.id);
+        let Some(slot) = self.running.remove(&ending.id) else { return Ok(()) };
+        crate::worker::recover(&self.folder.home, &ending.id);
         let circumstances = Circumstances {
             share: &self.journal.last(slot).ok_or(io::ErrorKind::NotFound)?.share,
             can_write: self.plan.can_write(self.plan.cell_of(slot)),
@@ -179,6 +185,7 @@ impl<'a> Schedule<'a> {
         let uses_a_retry = !circumstances.is_inherited;
         let outcome = circumstances.outcome(&ending, &self.folder.path, &self.trusted);
         self.journal.add(Entry::End { slot, outcome: outcome.clone() })?;
+        tracing::debug!(run = %ending.id, standing = ?outcome.standing, "a run has ended");
         self.shares.charge(&outcome.spent);
         tell(News::Ended {
             run_id: &ending.id,
@@ -198,7 +205,7 @@ impl<'a> Schedule<'a> {
             (self.errors_in_a_row, self.paused_until) =
                 (self.errors_in_a_row + 1, Instant::now() + PAUSE_AFTER_ERROR);
             self.halt =
-                self.halt.or((self.errors_in_a_row >= BREAKER.max(self.plan.batch.parallel + 1))
+                self.halt.or((self.errors_in_a_row >= MAX_ERRORS_IN_A_ROW.max(self.plan.batch.parallel + 1))
                     .then_some(Halt::Errors));
         }
         Ok(())

@@ -1,8 +1,9 @@
-//! Caps for a whole batch. Each run is given a share as its own limit before it starts, so a cap holds with no
-//! word between runs, and whatever dies.
+//! The limits of a whole batch. Each run gets a share of them as its own limit before it starts. So a limit
+//! holds though the runs never talk to each other, and whichever process dies.
 
 use range::{Amounts, Budget};
 
+/// What the batch may spend, and what its finished runs have spent.
 pub(crate) struct Shares {
     caps: Amounts,
     spent: Amounts,
@@ -10,10 +11,11 @@ pub(crate) struct Shares {
     most: Amounts,
 }
 
+/// What the next run can be given.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Offer {
     Share(Amounts),
-    /// Until a run in flight gives back what it has not spent.
+    /// It must wait until a run that is under way gives back what it has not spent.
     Wait,
     Spent(Budget),
 }
@@ -34,12 +36,13 @@ impl Shares {
         }
     }
 
-    /// For a run with these limits of its `own`, beside the shares in flight. Where it has no limit, it takes
-    /// a part with the other `idle` runs. With `None` it must not be cut short, and takes all that is left.
-    pub fn offer(&self, own: &Amounts, flying: &[&Amounts], idle: Option<usize>) -> Offer {
+    /// Works out the share of a run whose own limits are `own`, while the runs with the shares `running` are
+    /// under way. Where the run has no limit, it divides what is left with the other `idle` runs. With `None`
+    /// for those, it must not be cut short, and takes all that is left.
+    pub fn offer(&self, own: &Amounts, running: &[&Amounts], idle: Option<usize>) -> Offer {
         let mut share = Amounts::new();
         for (&budget, &cap) in &self.caps {
-            let lent: f64 = flying.iter().map(|share| of(share, budget)).sum();
+            let lent: f64 = running.iter().map(|share| of(share, budget)).sum();
             let free = (cap - of(&self.spent, budget) - lent).max(0.0);
             let unit = if budget == Budget::Cost { 1e-6 } else { 1.0 };
             let part = idle.map_or(cap, |idle| (free / idle.max(1) as f64).max(2.0 * of(&self.most, budget)));

@@ -1,7 +1,7 @@
 //! All that the commands do on Kubernetes.
 
 use std::collections::BTreeMap;
-use std::io;
+
 use std::path::Path;
 
 use assurance::{Report, Statements, gate};
@@ -28,7 +28,7 @@ impl Cluster {
     }
 
     /// Which cluster and namespace it is.
-    pub fn site(&self) -> kubernetes::Site {
+    pub fn site(&self) -> batch::Site {
         self.connection.site.clone()
     }
 
@@ -48,7 +48,7 @@ impl Cluster {
         let mut remote = Remote::new(self.connection, self.settings, plan, folder, &mut warn)?;
         let cleared = clear(plan, &mut remote, &folder.home)?;
         plan.cleared.get_or_init(|| cleared);
-        Ok(batch::run(plan, folder, &mut remote, retry, show)?)
+        batch::run(plan, folder, &mut remote, retry, show)
     }
 
     /// Runs a trial in pods, and gives one report for each cell.
@@ -70,8 +70,8 @@ pub fn stop_batch(folder: &Path, head: &Head) -> Result<(), Refusal> {
 }
 
 /// Is the first process of a batch's pod.
-pub fn serve_pod(home: Home) -> io::Result<()> {
-    kubernetes::serve(home)
+pub fn serve_pod(home: Home) -> Result<(), Refusal> {
+    Ok(kubernetes::serve(home)?)
 }
 
 fn warn(remark: String) {

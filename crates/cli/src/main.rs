@@ -5,6 +5,7 @@
 //! names, `views` turns results into text and pages, and `print` is the only way to the terminal.
 
 mod clearance;
+#[cfg_attr(not(feature = "kubernetes"), path = "no_cluster.rs")]
 mod cluster;
 mod command_line;
 mod commands;

@@ -9,24 +9,21 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, Client, Config, ResourceExt};
 use range::Refusal;
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use super::cause::root_cause;
 use super::job::LABEL;
+use crate::Site;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const API_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a Job may have no pod, or a pod that cannot start.
-const STUCK: i64 = 45;
+const START_TIMEOUT_SECONDS: i64 = 45;
+/// A container that waits for one of these reasons will never start.
 const HOPELESS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
-/// Which cluster, and where in it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Site {
-    pub server: String,
-    pub namespace: String,
-}
-
+/// A connection to one namespace of a cluster.
 pub struct Cluster {
     pub site: Site,
     jobs: Api<Job>,
@@ -35,21 +32,36 @@ pub struct Cluster {
     runtime: Runtime,
 }
 
+/// Where a Job stands.
 pub(super) enum State {
-    /// With why it has not started, if that is worth telling.
+    /// It runs, or may still start. The text says why it has not started, if that is worth telling.
     Going(Option<String>),
-    /// It will not start.
+    /// It will not start, for this reason.
     Stuck(String),
-    /// With what the cluster knows of its end.
-    Over(String),
+    Over(End),
+}
+
+/// What the cluster knows of how a Job ended.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum End {
+    #[error("its pod passed its deadline")]
+    Deadline,
+    #[error("its Job was deleted")]
+    JobDeleted,
+    #[error("its pod was deleted")]
+    PodDeleted,
+    #[error("its pod's node does not answer")]
+    NodeLost,
+    #[error("its pod ended: {0}")]
+    Exited(String),
 }
 
 impl Cluster {
-    /// By the user's kubeconfig and its current context.
+    /// Connects by the user's kubeconfig and its current context.
     pub fn connect(namespace: Option<&str>) -> Result<Self, Refusal> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let refusal = |error: &dyn std::error::Error| {
-            Refusal::new(format!("cannot use your kubeconfig: {}", super::root_cause(error)))
+            Refusal::new(format!("cannot use your kubeconfig: {}", root_cause(error)))
         };
         let config = runtime.block_on(Config::from_kubeconfig(&Default::default()));
         let config = config.or_else(|error| Config::incluster().map_err(|_| refusal(&error)))?;
@@ -62,21 +74,20 @@ impl Cluster {
     }
 
     fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> io::Result<T> {
-        match self.runtime.block_on(async { tokio::time::timeout(PATIENCE, call).await }) {
+        match self.runtime.block_on(async { tokio::time::timeout(API_TIMEOUT, call).await }) {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(kube::Error::Api(status))) => {
                 Err(io::Error::other(format!("the cluster answered: {}", status.message)))
             }
-            Ok(Err(error)) => Err(io::Error::other(format!(
-                "cannot reach {}: {}",
-                self.site.server,
-                super::root_cause(&error)
-            ))),
+            Ok(Err(error)) => {
+                Err(io::Error::other(format!("cannot reach {}: {}", self.site.server, root_cause(&error))))
+            }
             Err(_) => Err(io::Error::other(format!("{} did not answer", self.site.server))),
         }
     }
 
-    /// The Secret belongs to the Job, so the cluster removes it with the Job, whatever becomes of this process.
+    /// Creates a Job and its Secret. The Secret belongs to the Job, so the cluster removes the two together,
+    /// whatever becomes of this process.
     pub(super) fn create(&self, job: Value, variables: Value) -> io::Result<()> {
         let job = self.call(self.jobs.create(&PostParams::default(), &serde_json::from_value(job)?))?;
         let owner =
@@ -90,34 +101,38 @@ impl Cluster {
             .inspect_err(|_| self.remove(&job.name_any()))
     }
 
-    /// One that is left has a time to live.
+    /// Deletes a Job. If that fails, its time to live removes it later.
     pub(super) fn remove(&self, name: &str) {
         _ = self.call(self.jobs.delete(name, &DeleteParams::background()));
     }
 
-    /// The pods are named too, which is sooner than the garbage collector. Each is sent SIGTERM.
+    /// Deletes a batch's Jobs. It deletes the pods by name too, which sends each SIGTERM sooner than the
+    /// garbage collector would.
     pub(super) fn remove_all(&self, label: &str) -> io::Result<()> {
         let own = ListParams::default().labels(&format!("{LABEL}={label}"));
         self.call(self.jobs.delete_collection(&DeleteParams::background(), &own))?;
         self.call(self.pods.delete_collection(&DeleteParams::default(), &own)).map(drop)
     }
 
-    /// By the Job's name. One that is gone, and its pod too, is not among them.
+    /// The state of each of a batch's Jobs, by the Job's name. A Job that is gone with its pod is not listed.
     pub(super) fn states(&self, label: &str) -> io::Result<HashMap<String, State>> {
         let own = ListParams::default().labels(&format!("{LABEL}={label}"));
         let (jobs, pods) = (self.call(self.jobs.list(&own))?, self.call(self.pods.list(&own))?);
-        let mut states: HashMap<_, _> =
-            jobs.iter().map(|job| (job.name_any(), of_job(&json!(job)))).collect();
-        for pod in pods {
-            let name = pod.labels().get("batch.kubernetes.io/job-name").cloned().unwrap_or_default();
-            let state = of_pod(&json!(pod));
-            if !matches!((states.get(&name), &state), (Some(State::Over(why)), State::Over(_)) if why.contains("deadline"))
-            {
-                states.insert(name, state);
-            }
-        }
-        Ok(states)
+        Ok(states_of(&jobs.items, &pods.items))
     }
+}
+
+/// A pod knows more than its Job, except that only the Job knows of a deadline that has passed.
+fn states_of(jobs: &[Job], pods: &[Pod]) -> HashMap<String, State> {
+    let mut states: HashMap<_, _> = jobs.iter().map(|job| (job.name_any(), of_job(&json!(job)))).collect();
+    for pod in pods {
+        let name = pod.labels().get("batch.kubernetes.io/job-name").cloned().unwrap_or_default();
+        let state = of_pod(&json!(pod));
+        if !matches!((states.get(&name), &state), (Some(State::Over(End::Deadline)), State::Over(_))) {
+            states.insert(name, state);
+        }
+    }
+    states
 }
 
 fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
@@ -126,7 +141,7 @@ fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
 
 fn is_long_past(object: &Value, pointer: &str) -> bool {
     let moment = text(object, pointer).parse::<jiff::Timestamp>();
-    moment.is_ok_and(|moment| jiff::Timestamp::now().as_second() - moment.as_second() > STUCK)
+    moment.is_ok_and(|moment| jiff::Timestamp::now().as_second() - moment.as_second() > START_TIMEOUT_SECONDS)
 }
 
 fn is_old(object: &Value) -> bool {
@@ -138,11 +153,11 @@ fn condition<'a>(object: &'a Value, kinds: &[&str], status: &str) -> Option<&'a 
     all.iter().find(|one| kinds.contains(&text(one, "/type")) && text(one, "/status") == status)
 }
 
-/// Of one that has no pod.
+/// The state of a Job, which counts only if the Job has no pod.
 fn of_job(job: &Value) -> State {
     match condition(job, &["Failed", "FailureTarget", "Complete"], "True").map(|end| text(end, "/reason")) {
-        Some("DeadlineExceeded") => State::Over("its pod passed its deadline".to_owned()),
-        Some(_) => State::Over("its pod was deleted".to_owned()),
+        Some("DeadlineExceeded") => State::Over(End::Deadline),
+        Some(_) => State::Over(End::PodDeleted),
         None if is_old(job) && job.pointer("/status/active").is_none_or(|active| active == 0) => {
             State::Stuck(
                 "the cluster made no pod for it; see the namespace's events, quota and pod security level"
@@ -159,19 +174,17 @@ fn of_pod(pod: &Value) -> State {
         (container("waiting/reason"), pod.pointer("/metadata/deletionTimestamp").is_some());
     let why_waiting = || format!("its pod cannot start: {waiting} {}", container("waiting/message"));
     match text(pod, "/status/phase") {
-        "Succeeded" | "Failed" if is_deleted => State::Over("its pod was deleted".to_owned()),
+        "Succeeded" | "Failed" if is_deleted => State::Over(End::PodDeleted),
         "Succeeded" | "Failed" => {
             let words = [
                 text(pod, "/status/message"),
                 container("terminated/reason"),
                 container("terminated/message"),
             ];
-            State::Over(format!("its pod ended: {}", words.join(" ").trim()))
+            State::Over(End::Exited(words.join(" ").trim().to_owned()))
         }
         // That time already includes the grace period. A pod on a dead node stays until someone removes it.
-        _ if is_long_past(pod, "/metadata/deletionTimestamp") => {
-            State::Over("its pod's node does not answer".to_owned())
-        }
+        _ if is_long_past(pod, "/metadata/deletionTimestamp") => State::Over(End::NodeLost),
         _ if is_deleted => State::Going(None),
         _ if HOPELESS.contains(&waiting) => State::Stuck(why_waiting()),
         _ if is_old(pod) && !["", "ContainerCreating"].contains(&waiting) => State::Stuck(why_waiting()),
@@ -182,5 +195,30 @@ fn of_pod(pod: &Value) -> State {
             condition(pod, &["PodScheduled"], "False")
                 .map(|why| format!("a pod waits for a node: {}", text(why, "/message"))),
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How the Job `a` ended, if it failed for `reason` and its pod was killed.
+    fn end_with(reason: &str) -> End {
+        let conditions = json!([{ "type": "Failed", "status": "True", "reason": reason }]);
+        let job = json!({ "metadata": { "name": "a" }, "status": { "conditions": conditions } });
+        let labels = json!({ "batch.kubernetes.io/job-name": "a" });
+        let pod =
+            json!({ "metadata": { "labels": labels }, "status": { "phase": "Failed", "message": "Killed" } });
+        let (job, pod) = (serde_json::from_value(job).unwrap(), serde_json::from_value(pod).unwrap());
+        let Some(State::Over(end)) = states_of(&[job], &[pod]).remove("a") else {
+            unreachable!("it is over")
+        };
+        end
+    }
+
+    #[test]
+    fn a_pod_says_why_it_ended_unless_its_job_passed_the_deadline() {
+        assert_eq!(end_with("BackoffLimitExceeded"), End::Exited("Killed".to_owned()));
+        assert_eq!(end_with("DeadlineExceeded"), End::Deadline);
     }
 }

@@ -10,25 +10,26 @@ pub(super) const LABEL: &str = "proofrange-batch";
 /// A pod's state folder.
 pub(super) const HOME: &str = "/var/lib/proofrange";
 const USER: u32 = 10001;
-/// For the supervisor, beside what the contract gives the range.
+/// The memory for the supervisor, beside what the contract gives the range.
 const OWN_MEMORY: u64 = 256 << 20;
 const USUAL_MEMORY: u64 = 2 << 30;
 const HOUR: Duration = Duration::from_secs(3600);
 
-/// The time in the queue counts too.
+/// How long a Job may take. Its time in the queue counts too.
 pub(super) fn deadline(settings: &Kubernetes, contract: &Contract) -> Duration {
     settings.deadline.unwrap_or((contract.limits.time.unwrap_or_default() + HOUR).max(6 * HOUR))
 }
 
 /// What a check of the cluster vouches for, beside what the pod itself can see.
-pub fn place(settings: &Kubernetes, site: &super::Site) -> Value {
+pub fn place(settings: &Kubernetes, site: &crate::Site) -> Value {
     json!({
         "server": site.server, "namespace": site.namespace, "image": settings.image,
         "runtime_class": settings.runtime_class, "node_selector": settings.node_selector,
     })
 }
 
-/// The inputs are unpacked at `root`, where they lie on this machine, so every path means the same there.
+/// The manifest. The pod unpacks the inputs at `root`, where they lie on this machine, so that every path
+/// means the same there.
 pub(super) fn job(name: &str, label: &str, settings: &Kubernetes, contract: &Contract, root: &Path) -> Value {
     let labels = json!({ "app.kubernetes.io/name": "proofrange", LABEL: label });
     let mut folders = vec![root, Path::new(HOME), Path::new("/tmp"), Path::new("/var/tmp")];
@@ -70,10 +71,10 @@ pub(super) fn job(name: &str, label: &str, settings: &Kubernetes, contract: &Con
         "hostUsers": false,
         "securityContext": {
             "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER,
-            // For the control of a check's ICMP probe.
+            // A check's ICMP probe needs this for its control, which runs with no sandbox.
             "sysctls": [{ "name": "net.ipv4.ping_group_range", "value": format!("{USER} {USER}") }],
         },
-        // The time to verify, seal and upload after SIGTERM.
+        // This is the time to verify, seal and upload after SIGTERM.
         "terminationGracePeriodSeconds": 120,
         "runtimeClassName": settings.runtime_class,
         "nodeSelector": settings.node_selector,

@@ -10,10 +10,13 @@ use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
+use super::cause::root_cause;
+
 /// The longest that S3 honours a signature.
-pub(super) const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
+pub(super) const LONGEST_SIGNATURE: Duration = Duration::from_secs(7 * 24 * 3600);
 const TRIES: u32 = 4;
 
+/// Signs addresses in the bucket, which this process and the pods may reach by different URLs.
 pub(super) struct Store {
     ours: Bucket,
     pods: Bucket,
@@ -26,7 +29,7 @@ pub(super) struct Store {
 pub(super) enum Grant<'a> {
     Get(&'a str),
     Put(&'a str),
-    /// Only if there is none yet.
+    /// It may be put only if there is none yet.
     Claim(&'a str),
 }
 
@@ -60,7 +63,7 @@ impl Store {
     }
 
     pub fn for_a_pod(&self, grant: Grant<'_>, lasts: Duration) -> String {
-        self.sign(&self.pods, grant, lasts.min(LONGEST))
+        self.sign(&self.pods, grant, lasts.min(LONGEST_SIGNATURE))
     }
 
     fn sign(&self, bucket: &Bucket, grant: Grant<'_>, lasts: Duration) -> String {
@@ -76,20 +79,19 @@ impl Store {
     }
 }
 
-/// Transfers to and from signed addresses.
-pub(super) struct Courier(Client);
+/// Transfers files to and from signed addresses.
+pub(super) struct Transfers(Client);
 
-impl Courier {
+impl Transfers {
     pub fn new() -> io::Result<Self> {
         let client =
             Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(1800));
-        let failed = |error| {
-            io::Error::other(format!("cannot make a client for the store: {}", super::root_cause(&error)))
-        };
+        let failed =
+            |error| io::Error::other(format!("cannot make a client for the store: {}", root_cause(&error)));
         client.build().map(Self).map_err(failed)
     }
 
-    /// `None` if there is no such object.
+    /// Downloads an object, or gives `None` if there is none.
     pub fn get(&self, address: &str) -> io::Result<Option<File>> {
         let Some(mut response) = send(StatusCode::NOT_FOUND, TRIES, || Ok(self.0.get(address)))? else {
             return Ok(None);
@@ -107,14 +109,15 @@ impl Courier {
         send(StatusCode::CONTINUE, TRIES, request).map(drop)
     }
 
-    /// Whether we were the first.
+    /// Creates an object unless it exists, and says whether this call did so.
     pub fn claim(&self, address: &str) -> io::Result<bool> {
         let request = || Ok(self.0.put(address).header("if-none-match", "*").body("claimed\n"));
         send(StatusCode::PRECONDITION_FAILED, TRIES, request).map(|response| response.is_some())
     }
 }
 
-/// `None` for the status `no`. A signed address is a key, so no error shows it.
+/// Sends a request up to `tries` times, and gives `None` for the status `no`. A signed address is a key, so
+/// no error shows it.
 fn send(
     no: StatusCode,
     tries: u32,
@@ -134,7 +137,7 @@ fn send(
                 !status.is_client_error() || status == StatusCode::TOO_MANY_REQUESTS,
             )
         }
-        Err(error) => (format!("cannot reach the store: {}", super::root_cause(&error.without_url())), true),
+        Err(error) => (format!("cannot reach the store: {}", root_cause(&error.without_url())), true),
     };
     if tries <= 1 || !may_pass {
         return Err(io::Error::other(cause));

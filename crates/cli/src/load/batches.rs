@@ -23,7 +23,7 @@ pub fn orphans(home: &Home, run: Option<&str>) -> Vec<(PathBuf, Head)> {
     let entries = || std::fs::read_dir(home.runs()).into_iter().flatten().flatten().map(|entry| entry.path());
     let folders: Vec<PathBuf> =
         run.map_or_else(|| entries().collect(), |run| home.resolve(run).into_iter().collect());
-    let busy = folders.into_iter().filter(|folder| folder.join(batch::kubernetes::BUSY).exists());
+    let busy = folders.into_iter().filter(|folder| folder.join(batch::PODS_MARKER).exists());
     let headless = busy
         .filter_map(|folder| folder.canonicalize().ok())
         .filter(|folder| Live::with_bundle(home, folder).is_none());

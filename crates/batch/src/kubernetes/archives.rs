@@ -15,6 +15,7 @@ pub(super) const ERROR: &str = "error.txt";
 pub(super) const OUTPUT: &str = "output.txt";
 const MAX_TEXT: u64 = 16 << 20;
 
+/// What a pod needs to know of the archive of its inputs.
 pub(super) struct Inputs {
     /// The folder that the archive stands for.
     pub root: PathBuf,
@@ -42,7 +43,7 @@ pub(super) fn digest(mut file: &File) -> io::Result<String> {
     file.rewind().map(|()| all.digest())
 }
 
-/// Gives the archive, and what was left out of it.
+/// Packs a contract's inputs. It gives the archive too, and a line for each file that was left out.
 pub(super) fn pack_inputs(contract: &Contract, home: &Home) -> Result<(Inputs, File, Vec<String>), Refusal> {
     let (variables, scratch) = (variables(contract)?, tempfile::tempdir()?);
     let copy = scratch.path().join("inputs");
@@ -90,7 +91,7 @@ fn variables(contract: &Contract) -> Result<Vec<(String, String)>, Refusal> {
     Ok(found)
 }
 
-/// In a pod: all that its state folder holds.
+/// Packs all that a pod's state folder holds.
 pub(super) fn pack_results(home: &Home, error: &str, output: &str) -> io::Result<File> {
     let mut archive = tar::Builder::new(tempfile::tempfile()?);
     for (name, text) in [(ERROR, error), (OUTPUT, output)] {
@@ -111,7 +112,8 @@ pub(super) fn pack_results(home: &Home, error: &str, output: &str) -> io::Result
     archive.into_inner()
 }
 
-/// Nothing in it is believed until its signature has been checked. It may be done twice.
+/// Unpacks the bundles that `wanted` picks into `folder`. Nothing in the archive is believed until its
+/// signature has been checked. It is safe to do this twice.
 pub(super) fn unpack_results(
     file: File,
     folder: &Path,
