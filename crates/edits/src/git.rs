@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+/// A git command that runs in `folder`, with no transport and no file monitor.
 pub fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command.args(["-c", "core.fsmonitor=false"]).env("GIT_ALLOW_PROTOCOL", "none");
@@ -22,14 +23,14 @@ pub fn git(folder: &Path) -> Command {
     command
 }
 
-/// Git, in the repository that this folder is or that this `.git` file names.
+/// A git command for the repository that this folder is, or that this `.git` file names.
 pub fn in_repository(repository: &Path) -> Command {
     let mut command = git(repository.parent().unwrap_or(repository));
     command.env("GIT_DIR", repository);
     command
 }
 
-/// Gives its standard output.
+/// Runs the command and gives its standard output. If it fails, the error has git's first line.
 pub fn output(command: &mut Command) -> io::Result<Vec<u8>> {
     let output = command.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
     if !output.status.success() {
@@ -39,7 +40,7 @@ pub fn output(command: &mut Command) -> io::Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// Gives the one line that it prints.
+/// Runs the command and gives the one line that it prints.
 pub fn line(command: &mut Command) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output(command)?).trim_end().to_owned())
 }
@@ -49,6 +50,7 @@ pub(crate) fn path(folder: &Path, arguments: &[&str]) -> Option<PathBuf> {
     path_from(git(folder), arguments)
 }
 
+/// Does what [`path`] does, with a command that is already set up.
 pub(crate) fn path_from(mut git: Command, arguments: &[&str]) -> Option<PathBuf> {
     let mut printed = output(git.args(["rev-parse", "--path-format=absolute"]).args(arguments)).ok()?;
     printed.pop();
@@ -68,7 +70,7 @@ pub fn paths(printed: &[u8]) -> Vec<PathBuf> {
 
 /// The branch that is checked out where `folder` lies. `None` outside any repository.
 pub fn branch(folder: &Path) -> Option<String> {
-    // Most folders that are in none can be told so without starting git.
+    // Most folders that are in no repository can be recognised without starting git.
     folder.ancestors().find(|above| above.join(".git").exists())?;
     let name = line(git(folder).args(["branch", "--show-current"])).ok()?;
     Some(if name.is_empty() { "a detached HEAD".to_owned() } else { name })
@@ -94,11 +96,12 @@ pub fn object_format(id: &str) -> &'static str {
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
+    /// Makes one in the temporary folder. It can read `objects`, whose kind of hash is `format`.
     pub fn over(objects: Option<&Path>, format: &str) -> io::Result<Self> {
         Self::within(&std::env::temp_dir(), objects, format)
     }
 
-    /// The same, under `place`.
+    /// Does what [`Self::over`] does, under `place`.
     pub fn within(place: &Path, objects: Option<&Path>, format: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("proofrange-git-").tempdir_in(place)?;
         let at = |name: &str| folder.path().join(name);
@@ -115,11 +118,12 @@ impl Scratch {
         Ok(Self(folder))
     }
 
+    /// The repository's folder.
     pub fn path(&self) -> &Path {
         self.0.path()
     }
 
-    /// Git, in this repository. Its working tree is the same folder, and is never used.
+    /// A git command for this repository. Its working tree is the same folder, and is never used.
     pub fn git(&self) -> Command {
         let mut command = git(self.path());
         command.env("GIT_DIR", self.path()).env("GIT_WORK_TREE", self.path());

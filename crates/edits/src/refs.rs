@@ -14,6 +14,7 @@ const MAX_REFS: usize = 20_000;
 /// A stash below the latest is known by this and its id, since git gives it no lasting name.
 pub(crate) const OLDER_STASH: &str = "stash/";
 
+/// Whether the text is the full id of a git object.
 pub fn is_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
@@ -44,7 +45,7 @@ pub fn named_by(path: &Path, text: &[u8]) -> Option<PathBuf> {
     whole.strip_prefix("/workspace").ok().map(Path::to_owned)
 }
 
-/// [`read`], for a workspace that may be an overlay.
+/// Does what [`read`] does, for a workspace that may be an overlay.
 pub(crate) fn of(manifest: &Manifest, workspace: &Path, repository: &Path) -> io::Result<Refs> {
     for name in ["HEAD", "packed-refs", "refs", "logs/refs/stash"] {
         manifest.raise(workspace, &repository.join(name))?;
@@ -52,7 +53,8 @@ pub(crate) fn of(manifest: &Manifest, workspace: &Path, repository: &Path) -> io
     Ok(read(workspace, repository))
 }
 
-/// `HEAD`, the branches, the tags, the notes and the stashes. Empty if there is no such repository.
+/// Reads `HEAD`, the branches, the tags, the notes and the stashes. The result is empty if there is no such
+/// repository.
 pub fn read(workspace: &Path, repository: &Path) -> Refs {
     let text = |name: &str| {
         let file = sandbox::open_beneath(File::open(workspace).ok()?, &repository.join(name)).ok()?;

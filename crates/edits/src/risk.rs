@@ -1,6 +1,10 @@
-//! Files that this machine would act on by itself, and links that lead out.
+//! Knows the files that must not be applied unasked: those that this machine would act on by itself, links
+//! that lead out, and stand-ins for withheld content.
 
 use std::path::{Component, Path};
+
+/// What a file holds inside the range, in place of a version from git's history that is withheld.
+pub const STAND_IN: &str = "withheld by proofrange\n";
 
 /// Files, and folders of them, that a shell, an editor, git or an agent runs without being asked.
 const SELF_RUNNING: &[&str] = &[
@@ -27,11 +31,12 @@ fn lowercase_parts(path: &Path) -> Vec<String> {
     path.iter().map(|part| part.to_string_lossy().to_lowercase()).collect()
 }
 
+/// Whether the path is among git's own files.
 pub(crate) fn in_repository(path: &Path) -> bool {
     path.iter().any(|part| part.eq_ignore_ascii_case(".git"))
 }
 
-/// A hook or the settings of the workspace's own repository.
+/// Whether the path is a hook, or the settings, of the workspace's own repository.
 pub(crate) fn is_git_setting(path: &Path) -> bool {
     path == Path::new(".git/config")
         || (path.parent() == Some(Path::new(".git/hooks")) && path.extension().is_none())
@@ -64,7 +69,8 @@ pub(crate) fn needs_consent(
     }
 }
 
-/// A `..` after a name is refused even where it seems to stay inside, since the name could be a link.
+/// Whether a link at `path` could lead out of the workspace or into git's own files. A `..` after a name is
+/// refused even where it seems to stay inside, since that name could be a link.
 pub(crate) fn link_leaves(path: &Path, target: &Path) -> bool {
     let climbs = target.components().take_while(|part| *part == Component::ParentDir).count();
     let descends =

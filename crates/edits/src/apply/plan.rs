@@ -8,22 +8,24 @@ use std::path::Path;
 
 use sandbox::RawPath;
 
-use super::{OnConflict, Report, Request};
-use crate::folder::{Folder, Modes, New, Side, Write};
-use crate::journal::Past;
-use crate::merge::{Conflict, Merge, Merged, Taken};
-use crate::version::{Place, has_same_content};
-use crate::{Aside, Edit, Edits, Journal, Kind, STAND_IN, risk};
+use super::journal::{Applied, Journal};
+use super::report::Report;
+use super::request::{OnConflict, Request};
+use crate::changes::version::{Location, has_same_content};
+use crate::changes::{Aside, Edit, Edits, Kind};
+use crate::merge::{AppliedPaths, Conflict, Folder, Merge, Merged, Modes, New, Side, Write};
+use crate::risk::{self, STAND_IN};
 
-/// What the kernel takes, less room for the name of a file while it is being written.
+/// The longest path that the kernel takes, less room for a file's temporary name.
 const MAX_PATH: usize = 4000;
 const HIDDEN: &str = "yours was hidden from the agent, and stays as it is";
 
+/// The writes that an `apply` is to make, and what it has to report so far.
 pub(super) struct Plan<'a> {
     pub edits: &'a Edits,
     pub request: &'a Request<'a>,
     pub folder: &'a Folder,
-    pub past: &'a Past,
+    pub applied: &'a Applied,
     pub writes: Vec<Write<'a>>,
     /// The edits that need no write to count as applied.
     pub settled: Vec<&'a Edit>,
@@ -31,16 +33,18 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(edits: &'a Edits, request: &'a Request<'a>, folder: &'a Folder, past: &'a Past) -> Self {
+    pub fn new(edits: &'a Edits, request: &'a Request<'a>, folder: &'a Folder, applied: &'a Applied) -> Self {
         let (writes, settled, report) = Default::default();
-        let mut plan = Self { edits, request, folder, past, writes, settled, report };
-        let none = Taken::new();
+        let mut plan = Self { edits, request, folder, applied, writes, settled, report };
+        let none = AppliedPaths::new();
         for (edit, aside) in edits.select(Some(request.folder), request.paths) {
             match aside {
                 Some(Aside::Ignored) => plan.report.ignored += 1,
                 Some(Aside::Repository) => {}
                 None => {
-                    if let Err(error) = plan.consider(edit, if request.again { &none } else { &past.taken }) {
+                    if let Err(error) =
+                        plan.consider(edit, if request.again { &none } else { &applied.taken })
+                    {
                         plan.report.skip(&edit.path, error);
                     }
                 }
@@ -55,11 +59,11 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    fn consider(&mut self, edit: &'a Edit, taken: &Taken) -> io::Result<()> {
+    fn consider(&mut self, edit: &'a Edit, taken: &AppliedPaths) -> io::Result<()> {
         if let Some(why) = self.refusal(edit) {
             return Err(io::Error::other(why));
         }
-        let present = self.folder.look(&edit.path)?;
+        let present = self.folder.find(&edit.path)?;
         let ours = present.as_ref().map(|present| &present.version);
         let merge = Merge { edits: self.edits, edit, folder: self.folder, ours };
         let (steps_taken, base) = merge.base(taken);
@@ -98,6 +102,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// Why the edit is never applied, whatever the user agrees to.
     fn refusal(&self, edit: &Edit) -> Option<&'static str> {
         let path = &edit.path;
         if self.edits.is_withheld(path) && edit.before.is_none() {
@@ -111,7 +116,7 @@ impl<'a> Plan<'a> {
         let bytes = || self.edits.bytes(path, after).unwrap_or_default();
         match after.kind {
             Kind::Special => Some("it is a socket or a pipe"),
-            _ if matches!(after.place, Place::Nowhere) => {
+            _ if matches!(after.place, Location::Nowhere) => {
                 Some("its content is neither whole in the bundle nor kept on this machine")
             }
             Kind::Link if risk::link_leaves(path, Path::new(OsStr::from_bytes(&bytes()))) => {
@@ -124,8 +129,9 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Makes the writes, merges the commits if that was asked for, and records both in the journal.
     pub fn carry_out(self, journal: &Journal) -> io::Result<Report> {
-        let Self { edits, request, folder, past, writes, mut settled, mut report, .. } = self;
+        let Self { edits, request, folder, applied, writes, mut settled, mut report, .. } = self;
         let _held = journal.hold()?;
         let mut entry = journal.add(&edits.run.identity)?;
         let followed = writes.iter().filter_map(|write| Some((&write.edit.path, write.moved_to?)));
@@ -158,12 +164,13 @@ impl<'a> Plan<'a> {
             }
         }
         if request.commits {
-            entry.moves = edits.merge_commits(folder, past, &mut report);
+            entry.moves = edits.merge_commits(folder, applied, &mut report);
         }
         for edit in settled {
             let runs = edit.carried.iter().map(|step| &step.run).chain([&edits.run.identity]);
-            let new = runs
-                .filter(|run| !run.is_empty() && !past.taken.contains(&((*run).clone(), edit.path.clone())));
+            let new = runs.filter(|run| {
+                !run.is_empty() && !applied.taken.contains(&((*run).clone(), edit.path.clone()))
+            });
             entry.taken.extend(new.map(|run| (run.clone(), RawPath(edit.path.clone()))));
         }
         match report.written.is_empty() && entry.taken.is_empty() && entry.moves.is_empty() {

@@ -3,10 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use super::Question;
 use super::plan::Plan;
+use super::request::Question;
 use super::uncommitted::Uncommitted;
-use crate::{Kind, STAND_IN, git, risk};
+use crate::changes::Kind;
+use crate::git;
+use crate::risk::{self, STAND_IN};
 
 impl Plan<'_> {
     pub fn ask_about_branches(
@@ -20,7 +22,7 @@ impl Plan<'_> {
         let is_origin = self.edits.run.origin.as_deref() == Some(self.request.folder);
         let users = is_origin.then(|| self.edits.change_of_branch(self.request.folder)).flatten();
         let users = users.map(|(then, now)| format!("the run began on `{then}`, and `{now}` is checked out"));
-        for doubt in users.into_iter().chain(self.edits.agents_detour(self.folder)) {
+        for doubt in users.into_iter().chain(self.edits.doubt_about_last_files(self.folder)) {
             if agrees(Question::Branch(&doubt))? {
                 continue;
             }
@@ -64,7 +66,7 @@ impl Plan<'_> {
                 _ => self.writes.push(write),
             }
         }
-        let mut uncommitted = Uncommitted::new(self.edits, self.folder, &self.writes, self.past);
+        let mut uncommitted = Uncommitted::new(self.edits, self.folder, &self.writes, self.applied);
         let mut destroying = Vec::new();
         for write in std::mem::take(&mut self.writes) {
             // A moved file's content lives on at its new path.

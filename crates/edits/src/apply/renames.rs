@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::io;
 
 use super::plan::Plan;
-use crate::folder::{Side, Write};
-use crate::merge::merge_lines;
-use crate::version::{has_same_content, is_text};
-use crate::{Edit, Kind};
+use crate::changes::version::{has_same_content, is_text};
+use crate::changes::{Edit, Kind, Version};
+use crate::merge::{Side, Write, merge_lines};
 
-enum Move {
+enum Rename {
     None,
     Followed,
     Conflict(String),
@@ -21,26 +20,26 @@ impl<'a> Plan<'a> {
     pub fn follow_renames(&mut self) -> io::Result<()> {
         for (path, why) in std::mem::take(&mut self.report.conflicts) {
             let removal = self.edits.at(&path).filter(|edit| edit.after.is_none());
-            match removal.map_or(Ok(Move::None), |removal| self.follow(removal))? {
-                Move::Followed => {}
-                Move::None => self.report.conflicts.push((path, why)),
-                Move::Conflict(why) => self.report.conflicts.push((path, why)),
+            match removal.map_or(Ok(Rename::None), |removal| self.follow(removal))? {
+                Rename::Followed => {}
+                Rename::None => self.report.conflicts.push((path, why)),
+                Rename::Conflict(why) => self.report.conflicts.push((path, why)),
             }
         }
         Ok(())
     }
 
-    fn follow(&mut self, removal: &'a Edit) -> io::Result<Move> {
+    fn follow(&mut self, removal: &'a Edit) -> io::Result<Rename> {
         let (edits, path) = (self.edits, &removal.path);
-        let text_of = |path, version: &crate::Version| {
+        let text_of = |path, version: &Version| {
             edits.bytes(path, version).filter(|bytes| version.kind == Kind::File && is_text(bytes))
         };
         let present =
-            self.folder.look(path)?.filter(|own| own.version.kind == Kind::File && !own.version.is_large());
+            self.folder.find(path)?.filter(|own| own.version.kind == Kind::File && !own.version.is_large());
         let (Some(present), Some(base)) =
             (present, removal.before.as_ref().and_then(|old| text_of(path, old)))
         else {
-            return Ok(Move::None);
+            return Ok(Rename::None);
         };
         let mut alike = Vec::new();
         for (index, write) in self.writes.iter().enumerate() {
@@ -56,7 +55,7 @@ impl<'a> Plan<'a> {
             }
         }
         alike.sort_by_key(|(likeness, ..)| *likeness);
-        let Some((likeness, index, to, theirs)) = alike.pop() else { return Ok(Move::None) };
+        let Some((likeness, index, to, theirs)) = alike.pop() else { return Ok(Rename::None) };
         let has_a_twin = edits.all.iter().any(|other| {
             other.path != *path
                 && other.after.is_none()
@@ -64,11 +63,11 @@ impl<'a> Plan<'a> {
         });
         if has_a_twin || alike.last().is_some_and(|(next, ..)| *next == likeness) {
             let why = "the agent moved or removed it beside files like it, and nothing tells where your changes belong";
-            return Ok(Move::Conflict(why.to_owned()));
+            return Ok(Rename::Conflict(why.to_owned()));
         }
         let ours = self.folder.open(path, Kind::File)?.into_bytes()?;
         let Ok(Ok(merged)) = merge_lines(&base, &ours, &theirs) else {
-            return Ok(Move::Conflict(format!(
+            return Ok(Rename::Conflict(format!(
                 "the agent moved it to {}, and you both changed the same lines",
                 to.display()
             )));
@@ -78,7 +77,7 @@ impl<'a> Plan<'a> {
         }
         let moved_to = self.writes.get(index).map(|write| write.edit.path.as_path());
         self.writes.push(Write { edit: removal, present: Some(present), new: None, moved_to });
-        Ok(Move::Followed)
+        Ok(Rename::Followed)
     }
 }
 

@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::folder::{Folder, Side, Write};
+use super::journal::Applied;
+use crate::changes::version::has_same_content;
+use crate::changes::{Edits, Kind};
 use crate::git::{self, git};
-use crate::journal::Past;
-use crate::version::has_same_content;
-use crate::{Edits, Kind};
+use crate::merge::{Folder, Side, Write};
 
 /// An ordinary edit may change every line of a file that has fewer.
 const LEAST_LINES_REPLACED: usize = 3;
@@ -41,7 +41,7 @@ pub(super) struct Uncommitted<'a> {
 }
 
 impl<'a> Uncommitted<'a> {
-    pub fn new(edits: &'a Edits, folder: &'a Folder, writes: &[Write<'_>], past: &Past) -> Self {
+    pub fn new(edits: &'a Edits, folder: &'a Folder, writes: &[Write<'_>], applied: &Applied) -> Self {
         let leaving: HashSet<u64> = writes
             .iter()
             .filter_map(|write| write.present.as_ref())
@@ -56,7 +56,7 @@ impl<'a> Uncommitted<'a> {
         Self {
             edits,
             folder,
-            elsewhere: arriving.chain(past.written.iter().cloned()).collect(),
+            elsewhere: arriving.chain(applied.written.iter().cloned()).collect(),
             indexes: HashMap::new(),
         }
     }

@@ -10,7 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::version::is_text;
+use super::version::is_text;
 
 pub(crate) const ORIGINALS: &str = "originals.tar";
 

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 
 use evidence::Change;
 
-use crate::store::Source;
-use crate::version::{self, Place};
-use crate::{Edit, Edits, Kind, Version};
+use crate::changes::version::{self, Location};
+use crate::changes::{Edit, Edits, Kind, Source, Version};
 
 const STAGING: &str = ".proofrange-apply-";
 
@@ -41,17 +40,25 @@ pub(crate) struct Write<'a> {
     pub moved_to: Option<&'a Path>,
 }
 
+/// What a write is to leave at its path.
 pub(crate) struct New {
     pub kind: Kind,
     pub mode: u32,
     pub content: Side,
 }
 
+/// Where a write's content comes from.
 pub(crate) enum Side {
     /// The folder's own content stays, and only the mode changes.
     Ours,
     Theirs(Version),
     Merged(Vec<u8>),
+}
+
+impl New {
+    pub fn like(version: &Version) -> Self {
+        Self { kind: version.kind, mode: version.mode, content: Side::Theirs(version.clone()) }
+    }
 }
 
 impl<'a> Write<'a> {
@@ -141,8 +148,8 @@ impl Folder {
         Ok(false)
     }
 
-    /// As in git, a folder counts as nothing.
-    pub fn look(&self, path: &Path) -> io::Result<Option<Present>> {
+    /// The file or link that is at `path`. As in git, a folder counts as nothing.
+    pub fn find(&self, path: &Path) -> io::Result<Option<Present>> {
         let Some(found) = self.metadata(path)?.filter(|found| !found.is_dir()) else { return Ok(None) };
         let kind = match found.file_type() {
             kind if kind.is_file() => Kind::File,
@@ -151,7 +158,7 @@ impl Folder {
         };
         let digest = Some(self.open(path, kind)?.digest()?);
         let version =
-            Version { kind, mode: found.mode() & 0o777, size: found.len(), digest, place: Place::Nowhere };
+            Version { kind, mode: found.mode() & 0o777, size: found.len(), digest, place: Location::Nowhere };
         Ok(Some(Present { version, stamp: stamp(&found) }))
     }
 
@@ -168,6 +175,7 @@ impl Folder {
         }
     }
 
+    /// Writes each new file in full under a temporary name. Nothing in the folder is replaced yet.
     pub fn stage<'a>(
         &self,
         edits: &Edits,
@@ -218,8 +226,12 @@ impl Folder {
             return in_the_way("a file or a link stands where it needs a folder");
         }
         let mut now = self.metadata(path)?;
-        if now.take_if(|now| now.is_dir()).is_some() && fs::remove_dir(&place).is_err() {
-            return in_the_way("the agent added it, and you have a folder there");
+        if now.as_ref().is_some_and(Metadata::is_dir) {
+            // An empty folder gives way, as it does in git.
+            if fs::remove_dir(&place).is_err() {
+                return in_the_way("the agent added it, and you have a folder there");
+            }
+            now = None;
         }
         if now.as_ref().map(stamp) != write.present.as_ref().map(|present| present.stamp) {
             return in_the_way("it changed while `apply` was running");

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::folder::{Folder, Modes, Write};
-use crate::journal::Entry;
-use crate::merge::{Merge, Merged};
-use crate::{Edits, Journal, Report};
+use super::journal::{Entry, Journal};
+use super::report::Report;
+use crate::changes::Edits;
+use crate::merge::{Folder, Merge, Merged, Modes, Write};
 
 /// Undoes the last `apply` of the run with this identity that changed `target`. `None` if there is none.
 pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Report>> {
@@ -36,7 +36,7 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
     }
     let mut writes = Vec::new();
     for edit in &reverse.all {
-        let present = folder.look(&edit.path)?;
+        let present = folder.find(&edit.path)?;
         let merge =
             Merge { edits: &reverse, edit, folder, ours: present.as_ref().map(|present| &present.version) };
         match merge.three_way(edit.before.as_ref(), edit.after.as_ref())? {

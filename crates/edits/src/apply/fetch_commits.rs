@@ -3,24 +3,21 @@
 //! Of the agent's repository, only objects and the ids that its refs hold are used. They go into a new
 //! repository with no settings and no hooks, and git checks each object as it fetches from there.
 
-use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::folder::Folder;
+use super::report::Report;
+use crate::changes::{Edit, Edits, IgnoreRules, Kind, Repository, STASH_SUFFIX};
 use crate::git::{self, Scratch, git};
-use crate::ignored::Rules;
+use crate::merge::Folder;
 use crate::refs::{self, is_id};
-use crate::{Edit, Edits, Kind, Report, Repository, STAND_IN};
-
-/// The branch that holds a stash of the agent's has this in its name.
-pub const STASH_SUFFIX: &str = "+stash";
+use crate::risk::{self, STAND_IN};
 
 impl Edits {
-    pub(crate) fn bring_commits(&self, folder: &Folder, report: &mut Report) {
+    pub(crate) fn fetch_commits(&self, folder: &Folder, report: &mut Report) {
         for repository in &self.repositories {
-            if let Err(error) = self.bring(repository, folder, report) {
+            if let Err(error) = self.fetch_repository(repository, folder, report) {
                 report.skip(&repository.path, format!("its commits cannot be brought over: {error}"));
             }
         }
@@ -33,7 +30,12 @@ impl Edits {
         }
     }
 
-    fn bring(&self, repository: &Repository, folder: &Folder, report: &mut Report) -> io::Result<()> {
+    fn fetch_repository(
+        &self,
+        repository: &Repository,
+        folder: &Folder,
+        report: &mut Report,
+    ) -> io::Result<()> {
         if self.all.iter().any(|edit| edit.path.starts_with(repository.path.join("reftable"))) {
             return Err(io::Error::other("the repository keeps its refs in a reftable"));
         }
@@ -54,13 +56,13 @@ impl Edits {
             return result;
         }
         let top = self.working_tree(repository).ok_or_else(|| io::Error::other("it has no working tree"))?;
-        if Rules::with_git(self, Some(&folder.path)).cause(&top.join(".git")).is_some() {
+        if IgnoreRules::with_git(self, Some(&folder.path)).cause(&top.join(".git")).is_some() {
             return Ok(());
         }
         if !repository.before.is_empty() {
             return Err(io::Error::other("this folder does not have the repository that they belong to"));
         }
-        self.make_anew(repository, folder, &top)?;
+        self.create_repository(repository, folder, &top)?;
         report.moved.push(repository.path.clone());
         Ok(())
     }
@@ -79,7 +81,7 @@ impl Edits {
     }
 
     /// Makes a repository that the agent began, with its branches and tags under their own names.
-    fn make_anew(&self, repository: &Repository, folder: &Folder, top: &Path) -> io::Result<()> {
+    fn create_repository(&self, repository: &Repository, folder: &Folder, top: &Path) -> io::Result<()> {
         let own = folder.path.join(top).join(".git");
         if folder.is_blocked(&top.join(".git"))? {
             return Err(io::Error::other("a file or a link stands where it needs a folder"));
@@ -137,7 +139,9 @@ impl Edits {
                 shallow = self.bytes(&edit.path, after);
             }
         }
-        shallow.map(|ids| fs::write(scratch.path().join("shallow"), ids)).transpose()?;
+        if let Some(ids) = shallow {
+            fs::write(scratch.path().join("shallow"), ids)?;
+        }
         // The agent's repository had this object from the start, so it is no edit, and a commit may use it.
         fs::write(scratch.path().join("stand-in"), STAND_IN)?;
         git::output(scratch.git().args(["hash-object", "-w", "--no-filters", "stand-in"]))?;
@@ -154,25 +158,11 @@ impl Edits {
 }
 
 impl Repository {
-    /// Whether the edit adds a loose object or a pack. Nothing else under `objects` is ever taken, and git
-    /// changes no object that it has.
-    pub(crate) fn is_new_object(&self, edit: &Edit) -> bool {
-        let Ok(inside) = edit.path.strip_prefix(&self.path) else { return false };
-        let is_named_so = match inside.to_string_lossy().split('/').collect::<Vec<_>>().as_slice() {
-            ["objects", "pack", name] => name.ends_with(".pack") || name.ends_with(".idx"),
-            ["objects", fan, name] => is_id(&format!("{fan}{name}")),
-            _ => false,
-        };
-        is_named_so
-            && edit.before.is_none()
-            && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
-    }
-
     /// The user's own repository in the same place. If the agent began one at the top of a workspace that
     /// lies inside another, its commits go to that one.
     pub(crate) fn in_folder(&self, folder: &Folder) -> Option<PathBuf> {
         let own = folder.path.join(&self.path);
-        let is_there = crate::risk::in_repository(&self.path)
+        let is_there = risk::in_repository(&self.path)
             && !folder.is_blocked(&self.path).ok()?
             && own.symlink_metadata().is_ok_and(|found| !found.is_symlink());
         match is_there {
@@ -180,45 +170,5 @@ impl Repository {
             false if self.path == Path::new(".git") => git::path(&folder.path, &["--git-dir"]),
             false => None,
         }
-    }
-
-    /// The short name and the id of each of those refs that is a branch of commits.
-    pub(crate) fn branches_to_make(&self, stem: &str) -> Vec<(String, String)> {
-        let all = self.refs_to_make(stem).into_iter().filter(|(name, _)| !name.contains(STASH_SUFFIX));
-        all.filter_map(|(name, id)| Some((name.strip_prefix("refs/heads/")?.to_owned(), id))).collect()
-    }
-
-    /// The full name and the id of a ref for each branch, tag, set of notes and stash that the agent made or moved.
-    pub(crate) fn refs_to_make(&self, stem: &str) -> Vec<(String, String)> {
-        let moved = self.after.iter().filter(|(name, id)| is_id(id) && self.before.get(*name) != Some(id));
-        let (mut heads, mut others, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        let old: HashSet<&String> = self.before.values().collect();
-        let mut older_stashes = 1;
-        // In reverse, so that a branch gives its name to a commit before a detached `HEAD` does.
-        for (name, id) in moved.rev() {
-            if let Some(branch) = name.strip_prefix("refs/heads/").or((name == "HEAD").then_some("detached"))
-            {
-                if seen.insert(id) && (name != "HEAD" || !old.contains(id)) {
-                    heads.push((branch, id.clone()));
-                }
-            } else if let Some(tag) = name.strip_prefix("refs/tags/") {
-                others.push((format!("refs/tags/{stem}/{tag}"), id.clone()));
-            } else if let Some(notes) = name.strip_prefix("refs/notes/") {
-                others.push((format!("refs/notes/{stem}/notes/{notes}"), id.clone()));
-            } else if name == "refs/stash" && !old.contains(id) {
-                others.push((format!("refs/heads/{stem}{STASH_SUFFIX}"), id.clone()));
-            } else if name.starts_with(refs::OLDER_STASH) && !old.contains(id) {
-                older_stashes += 1;
-                others.push((format!("refs/heads/{stem}{STASH_SUFFIX}-{older_stashes}"), id.clone()));
-            }
-        }
-        let is_only_one = heads.len() == 1;
-        let name = |branch| {
-            if is_only_one { format!("refs/heads/{stem}") } else { format!("refs/heads/{stem}/{branch}") }
-        };
-        let mut all: Vec<_> =
-            heads.into_iter().map(|(branch, id)| (name(branch), id)).chain(others).collect();
-        all.sort();
-        all
     }
 }

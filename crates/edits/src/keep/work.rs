@@ -20,18 +20,21 @@ use evidence::{Bundle, Refs, durable};
 use sandbox::{Changed, Facts, Manifest, RawPath};
 use serde::{Deserialize, Serialize};
 
-use crate::ignored::Rules;
-use crate::originals::{self, ORIGINALS};
-use crate::resume::Resumed;
-use crate::store::{LIST, Source, Store, WORKSPACE};
-use crate::version::{self, Place, Step};
-use crate::{About, Aside, Edit, Edits, Journal, Kind, Repository, Version, refs, risk};
+use super::resume::Resumed;
+use crate::apply::Journal;
+use crate::changes::originals::{self, ORIGINALS};
+use crate::changes::version::{self, Location, Step};
+use crate::changes::{
+    About, Aside, Edit, Edits, IgnoreRules, Kind, LIST, Repository, Source, Store, Version, WORKSPACE,
+};
+use crate::{refs, risk};
 
 const START: &str = "start.json";
 const HOST: &str = "host";
 /// At most this much text is kept as originals, the most recently changed files first.
 const MAX_ORIGINALS: u64 = 256 << 20;
 
+/// The record of how a run's workspace began, from which its edits are worked out.
 pub struct Work {
     folder: PathBuf,
     start: Start,
@@ -77,10 +80,11 @@ impl Work {
         Ok(work)
     }
 
-    /// An overlay has no originals, since its point is that nothing is copied.
+    /// Keeps the content of the text files, as the base for later merges. An overlay has no originals, since
+    /// its point is that nothing is copied.
     fn keep_originals(&self, workspace: &Path) -> io::Result<()> {
         let none = Edits { run: self.start.run.clone(), ..Edits::default() };
-        let mut rules = Rules::without_git(&none, workspace);
+        let mut rules = IgnoreRules::without_git(&none, workspace);
         let mut is_wanted = |path: &Path| match risk::in_repository(path) {
             true => risk::is_git_setting(path),
             false => rules.cause(path).is_none() || none.is_withheld(path),
@@ -132,10 +136,12 @@ impl Work {
         }
     }
 
+    /// The identity of the run.
     pub fn identity(&self) -> &str {
         &self.start.run.identity
     }
 
+    /// What the workspace held before the agent began.
     pub fn manifest(&self) -> &Manifest {
         &self.start.manifest
     }
@@ -180,14 +186,14 @@ impl Work {
                 was_restarted && after.size == 0 && before.as_ref().is_some_and(|before| before.size > 0)
             };
             let after = after.map(|facts| {
-                Version::of(&facts, if is_torn(&facts) { Place::Nowhere } else { Place::Workspace })
+                Version::of(&facts, if is_torn(&facts) { Location::Nowhere } else { Location::Workspace })
             });
             all.push(Edit { path, before, carried, after });
         }
         // The agent took back an earlier run's change there, which the user may have applied meanwhile.
         for (path, steps) in carried {
             let before = manifest.facts(path).map(|facts| self.version_before(path, &facts));
-            let after = before.clone().map(|version| Version { place: Place::Workspace, ..version });
+            let after = before.clone().map(|version| Version { place: Location::Workspace, ..version });
             all.push(Edit { path: path.to_owned(), before, carried: steps.clone(), after });
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
@@ -198,7 +204,7 @@ impl Work {
 
     /// A large file was not hashed at the start. The user's own stands for it, if that has kept its size and time.
     fn version_before(&self, path: &Path, facts: &Facts) -> Version {
-        let version = Version::of(facts, Place::Start);
+        let version = Version::of(facts, Location::Start);
         let of_users_file = || {
             let file = sandbox::open_beneath(File::open(self.start.run.origin.as_ref()?).ok()?, path).ok()?;
             let now = file.metadata().ok()?;
@@ -223,7 +229,7 @@ impl Work {
         for path in touched {
             let before = known.get(path).map_or_else(Refs::new, |refs| (*refs).clone());
             let mut after = refs::of(&self.start.manifest, workspace, path)?;
-            // The same cut can empty a `HEAD` that the agent never touched.
+            // A power cut can also empty a `HEAD` that the agent never touched.
             if let Some((head, old)) =
                 after.get_mut("HEAD").filter(|head| head.is_empty()).zip(before.get("HEAD"))
             {
@@ -245,7 +251,7 @@ impl Work {
         let mut originals = originals::Writer::open(&draft)?;
         for mut edit in edits.all.iter().cloned() {
             let path = edit.path.clone();
-            for version in edit.earlier_mut().filter(|version| matches!(version.place, Place::Start)) {
+            for version in edit.earlier_mut().filter(|version| matches!(version.place, Location::Start)) {
                 if let Some((digest, bytes)) = version.digest.as_ref().zip(edits.bytes(&path, version)) {
                     originals.add(digest, &bytes)?;
                 }
@@ -264,14 +270,14 @@ impl Work {
         Ok(dropped)
     }
 
-    /// Whether [`Self::trim`] has got so far that the folder no longer tells of the start.
+    /// Whether [`Self::trim`] has replaced the record of the start with the list of edits.
     pub fn is_trimmed(folder: &Path) -> bool {
         folder.join(LIST).exists()
     }
 }
 
 fn is_in_workspace(edit: &Edit) -> bool {
-    edit.after.as_ref().is_some_and(|after| matches!(after.place, Place::Workspace))
+    edit.after.as_ref().is_some_and(|after| matches!(after.place, Location::Workspace))
 }
 
 fn drop_ignored_if_short(edits: &mut Edits, workspace: &Path) -> io::Result<usize> {
@@ -286,7 +292,7 @@ fn drop_ignored_if_short(edits: &mut Edits, workspace: &Path) -> io::Result<usiz
     }
     let count = ignored.len();
     for version in ignored.into_iter().filter_map(|edit| edit.after.as_mut()) {
-        version.place = Place::Nowhere;
+        version.place = Location::Nowhere;
     }
     Ok(count)
 }
@@ -304,6 +310,6 @@ impl Edits {
     /// Whether any of their content is to be read from the bundle.
     pub fn rests_on_bundle(&self) -> bool {
         let mut versions = self.all.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
-        versions.any(|version| matches!(version.place, Place::Bundle(_)))
+        versions.any(|version| matches!(version.place, Location::Bundle(_)))
     }
 }

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::edits::Edits;
+use super::version::Kind;
 use crate::git::{self, Scratch};
-use crate::{Edits, Kind, refs};
+use crate::refs;
 
-pub(crate) struct Rules<'a> {
+/// The ignore rules of a working copy. It is quickest when paths are asked about in order.
+pub(crate) struct IgnoreRules<'a> {
     edits: &'a Edits,
     /// The working copy, or `/` when there is none.
     folder: PathBuf,
@@ -24,10 +27,9 @@ pub(crate) struct Rules<'a> {
 fn compile(root: &Path, text: &[u8]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(root);
     // As in git, a line that is no pattern is passed over.
-    String::from_utf8_lossy(text)
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .for_each(|line| _ = builder.add_line(None, line));
+    for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
+        _ = builder.add_line(None, line);
+    }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
@@ -40,12 +42,13 @@ fn tracked_by_agent(edits: &Edits) -> Option<Vec<PathBuf>> {
     Some(git::paths(&git::output(scratch.git().args(["ls-files", "-z"])).ok()?))
 }
 
-impl<'a> Rules<'a> {
-    /// Only the `.gitignore` files in `folder` count.
+impl<'a> IgnoreRules<'a> {
+    /// The rules of the `.gitignore` files in `folder` alone.
     pub fn without_git(edits: &'a Edits, folder: &Path) -> Self {
         Self::up_to(edits, Some(folder), folder)
     }
 
+    /// All the rules that git would go by in the working copy, or those in the edits if there is none.
     pub fn with_git(edits: &'a Edits, working_copy: Option<&Path>) -> Self {
         let folder = working_copy.unwrap_or(Path::new("/"));
         // A repository that ignores the whole workspace says nothing about what is in it.
@@ -65,7 +68,7 @@ impl<'a> Rules<'a> {
         rules
     }
 
-    /// With the `.gitignore` files from the working copy up to `top`.
+    /// The rules of the `.gitignore` files from the working copy up to `top`.
     fn up_to(edits: &'a Edits, working_copy: Option<&Path>, top: &Path) -> Self {
         let (folder, on_disk) = (working_copy.unwrap_or(Path::new("/")).to_owned(), working_copy.is_some());
         let mut rules =
@@ -99,7 +102,7 @@ impl<'a> Rules<'a> {
         None
     }
 
-    /// The nearest file with a word on it decides.
+    /// Whether a rule ignores the path. The nearest file that has a matching rule decides.
     fn matches(&self, full: &Path, is_folder: bool) -> bool {
         let all = self.way.iter().rev().map(|(_, rules)| rules).chain(&self.outer);
         let mut verdicts = all.filter(|rules| !rules.is_empty()).map(|rules| rules.matched(full, is_folder));

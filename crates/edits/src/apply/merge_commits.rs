@@ -1,17 +1,20 @@
-//! The branch that the user has checked out: noticing that it is another, and merging commits into it.
+//! Merges the agent's commits into the branch that the user has checked out, and notices when that is not the
+//! branch which the run was for.
 //!
-//! The files come home by the ordinary merge. So the merge of commits is made without the working tree,
-//! and only the branch and the index move.
+//! The files are applied by the ordinary merge. So the commits are merged without the working tree, and only
+//! the branch and the index move.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use crate::folder::Folder;
+use super::branch_move::{BranchMove, head, move_head};
+use super::journal::Applied;
+use super::report::Report;
+use crate::changes::{Edits, Repository};
 use crate::git::{self, in_repository};
-use crate::journal::Past;
-use crate::{Edits, Report, Repository, STAND_IN, refs};
+use crate::merge::Folder;
+use crate::refs;
+use crate::risk::STAND_IN;
 
 /// While one of these is in a repository, git is in the middle of that work.
 const UNFINISHED: &[(&str, &str)] = &[
@@ -23,20 +26,9 @@ const UNFINISHED: &[(&str, &str)] = &[
     ("BISECT_START", "bisect"),
 ];
 
-/// Each takes a run of git, and an agent seldom builds on an older one.
+/// How many earlier merges are checked for commits that the user has dropped. Each takes a run of git, and an
+/// agent seldom builds on an older one.
 const MAX_MOVES_CHECKED: usize = 20;
-
-/// A checked-out branch that `apply --commits` moved.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Move {
-    #[serde(with = "sandbox::raw_path")]
-    pub repository: PathBuf,
-    /// `None` for a branch that had no commit.
-    from: Option<String>,
-    to: String,
-    /// The commit that the agent had ended on.
-    merged: String,
-}
 
 impl Edits {
     /// The branch that the run began on and the one that `folder` has now, if the edits were not made for that.
@@ -48,7 +40,7 @@ impl Edits {
     }
 
     /// Why the workspace's last files are not simply work on top of its first, if they are not.
-    pub(crate) fn agents_detour(&self, folder: &Folder) -> Option<String> {
+    pub(crate) fn doubt_about_last_files(&self, folder: &Folder) -> Option<String> {
         let top = self.top_repository()?;
         let is_added = |name: &str| {
             let path = top.path.join(name);
@@ -67,9 +59,14 @@ impl Edits {
         })
     }
 
-    pub(crate) fn merge_commits(&self, folder: &Folder, past: &Past, report: &mut Report) -> Vec<Move> {
+    pub(crate) fn merge_commits(
+        &self,
+        folder: &Folder,
+        applied: &Applied,
+        report: &mut Report,
+    ) -> Vec<BranchMove> {
         // Without all of the files, the working tree would seem to take the commits back.
-        let files_are_home = report.is_complete();
+        let files_are_applied = report.is_complete();
         let mut moves = Vec::new();
         for repository in &self.repositories {
             let Some(own) = repository.in_folder(folder) else { continue };
@@ -86,9 +83,9 @@ impl Edits {
             if git::contains(&own, "HEAD", commit) {
                 continue;
             }
-            let merged = match repository.obstacle(&own, commit, past) {
+            let merged = match repository.why_not_to_merge(&own, commit, applied) {
                 Some(why) => Err(io::Error::other(why)),
-                None if files_are_home => self.merge_into(&own, repository, commit),
+                None if files_are_applied => self.merge_into(&own, repository, commit),
                 None => Err(io::Error::other("not all of the files have come home")),
             };
             match merged {
@@ -102,7 +99,7 @@ impl Edits {
         moves
     }
 
-    fn merge_into(&self, own: &Path, repository: &Repository, commit: &str) -> io::Result<Move> {
+    fn merge_into(&self, own: &Path, repository: &Repository, commit: &str) -> io::Result<BranchMove> {
         let from = head(own);
         let stayed_on_its_branch = repository.before.get("HEAD") == repository.after.get("HEAD");
         let to = match &from {
@@ -130,21 +127,11 @@ impl Edits {
             _ => commit.to_owned(),
         };
         move_head(own, from.as_deref(), Some(&to))?;
-        Ok(Move { repository: repository.path.clone(), from, to, merged: commit.to_owned() })
+        Ok(BranchMove { repository: repository.path.clone(), from, to, merged: commit.to_owned() })
     }
 }
 
 impl Repository {
-    /// The commit that the agent ended on, if it is another than the run began on.
-    pub(crate) fn own_commit(&self) -> Option<&str> {
-        let commit = refs::checked_out(&self.after).filter(|commit| refs::is_id(commit))?;
-        (refs::checked_out(&self.before) != Some(commit)).then_some(commit)
-    }
-
-    fn last_branch(&self) -> Option<&str> {
-        self.after.get("HEAD")?.strip_prefix("ref: refs/heads/")
-    }
-
     /// Whether the agent went to another branch or commit, which does not build on the one that it began on.
     fn has_left_its_history(&self, own: &Path) -> bool {
         let commits =
@@ -154,7 +141,7 @@ impl Repository {
     }
 
     /// Why a merge of `commit` would put more on the user's branch than the agent's own work.
-    fn obstacle(&self, own: &Path, commit: &str, past: &Past) -> Option<String> {
+    fn why_not_to_merge(&self, own: &Path, commit: &str, applied: &Applied) -> Option<String> {
         let is_there = |name| {
             git::path_from(in_repository(own), &["--git-path", name]).is_some_and(|path| path.exists())
         };
@@ -167,7 +154,7 @@ impl Repository {
         }
         let first = refs::checked_out(&self.before).filter(|first| refs::is_id(first));
         let merged =
-            past.moves.iter().filter(|moved| moved.repository == self.path).map(|moved| &moved.merged);
+            applied.moves.iter().filter(|moved| moved.repository == self.path).map(|moved| &moved.merged);
         // The most recent come first, so that the advice leaves out all that was dropped.
         let mut known = merged.rev().take(MAX_MOVES_CHECKED).filter(|old| *old != commit).chain(first);
         if let Some(dropped) =
@@ -188,39 +175,4 @@ impl Repository {
         (has_stand_in("-G") || has_stand_in("--grep="))
             .then(|| "one of them has the stand-in for a withheld file or message".to_owned())
     }
-}
-
-impl Move {
-    pub fn take_back(&self, folder: &Path) -> io::Result<()> {
-        let own = folder.join(&self.repository);
-        match head(&own) {
-            now if now == self.from => Ok(()),
-            now if now.as_ref() == Some(&self.to) => move_head(&own, Some(&self.to), self.from.as_deref()),
-            _ => Err(io::Error::other(
-                "its branch has moved on since the commits were merged, so nothing is undone",
-            )),
-        }
-    }
-}
-
-fn head(own: &Path) -> Option<String> {
-    git::line(in_repository(own).args(["rev-parse", "--verify", "--quiet", "HEAD"])).ok()
-}
-
-/// Moves the branch and the index. What the user has staged in other files stays staged.
-fn move_head(own: &Path, from: Option<&str>, to: Option<&str>) -> io::Result<()> {
-    let empty = git::line(in_repository(own).args(["hash-object", "-t", "tree", "--stdin"]))?;
-    let trees = [from, to].map(|commit| commit.unwrap_or(&empty));
-    git::output(in_repository(own).args(["read-tree", "-m", "-i"]).args(trees)).map_err(|error| {
-        io::Error::other(format!(
-            "you have staged changes to the same files, which `git reset` unstages ({error})"
-        ))
-    })?;
-    let mut update = in_repository(own);
-    update.args(["update-ref", "-m", "proofrange apply"]);
-    match to {
-        Some(to) => update.args(["HEAD", to, from.unwrap_or("")]),
-        None => update.args(["-d", "HEAD"]),
-    };
-    git::output(&mut update).map(drop)
 }

@@ -1,7 +1,8 @@
 //! The record of what has been applied to one folder.
 //!
-//! Each `apply` has a numbered folder here. Its `entry.json` says whose changes came home, so that they
-//! do not come a second time. Its `undo` folder holds the reverse of what was written, as edits of its own.
+//! Each `apply` has a numbered folder here. Its `entry.json` says whose changes were applied, so that they
+//! are not applied a second time. Its `undo` folder holds the reverse of what was written, as edits of its
+//! own.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,17 +13,16 @@ use evidence::durable;
 use sandbox::RawPath;
 use serde::{Deserialize, Serialize};
 
-use crate::branch::Move;
-use crate::folder::{Folder, Staged};
-use crate::merge::Taken;
-use crate::originals::{self, ORIGINALS};
-use crate::store::{Source, WORKSPACE};
-use crate::version::Place;
-use crate::{Edit, Edits, Kind, Version};
+use super::branch_move::BranchMove;
+use crate::changes::originals::{self, ORIGINALS};
+use crate::changes::version::Location;
+use crate::changes::{Edit, Edits, Kind, Source, Version, WORKSPACE};
+use crate::merge::{AppliedPaths, Folder, Staged};
 
 const ENTRY: &str = "entry.json";
 const UNDO: &str = "undo";
 
+/// The journal of one folder.
 pub struct Journal {
     pub(crate) folder: PathBuf,
 }
@@ -34,11 +34,11 @@ pub(crate) struct Entry {
     folder: PathBuf,
     /// The identity of the run that was applied.
     run: String,
-    /// Each path that came home, with the identity of a run whose change to it that was.
+    /// Each path that was applied, with the identity of a run that had made that change.
     pub taken: Vec<(String, RawPath)>,
     /// The digests of the files that were written as the agent had left them.
     pub written: Vec<String>,
-    pub moves: Vec<Move>,
+    pub moves: Vec<BranchMove>,
     /// The old and the new path of each file that the agent moved, and whose edits by the user moved along.
     #[serde(default)]
     pub followed: Vec<(RawPath, RawPath)>,
@@ -46,15 +46,16 @@ pub(crate) struct Entry {
 
 /// All that has been applied to a folder, and not undone.
 #[derive(Default)]
-pub(crate) struct Past {
-    pub taken: Taken,
+pub(crate) struct Applied {
+    pub taken: AppliedPaths,
     pub written: Vec<String>,
-    pub moves: Vec<Move>,
+    pub moves: Vec<BranchMove>,
 }
 
 impl Journal {
-    /// The journal of `target`, among all those in `journals`. The path must hold no link. A new folder in
-    /// the place of an old one, such as a fresh clone, has had nothing, so its time of birth counts too.
+    /// The journal of `target`, among all those in `journals`. The path must hold no link. The folder's time
+    /// of birth is part of the journal's name, since nothing has been applied to a new folder in the place of
+    /// an old one, such as a fresh clone.
     pub fn of(journals: &Path, target: &Path) -> Self {
         let born = target.metadata().and_then(|found| found.created()).ok();
         let born = born.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default();
@@ -84,7 +85,8 @@ impl Journal {
         Ok(())
     }
 
-    /// Oldest first. A folder with no entry is left by an `apply` that ended before it wrote anything.
+    /// Every entry, oldest first. A folder with no entry was left by an `apply` that ended before it wrote
+    /// anything.
     fn entries(&self) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for folder in listed(&self.folder)?.into_iter().filter(|folder| folder.join(ENTRY).exists()) {
@@ -96,14 +98,14 @@ impl Journal {
         Ok(entries)
     }
 
-    pub(crate) fn past(&self) -> io::Result<Past> {
-        let mut past = Past::default();
+    pub(crate) fn applied(&self) -> io::Result<Applied> {
+        let mut applied = Applied::default();
         for entry in self.entries()? {
-            past.taken.extend(entry.taken.into_iter().map(|(run, path)| (run, path.0)));
-            past.written.extend(entry.written);
-            past.moves.extend(entry.moves);
+            applied.taken.extend(entry.taken.into_iter().map(|(run, path)| (run, path.0)));
+            applied.written.extend(entry.written);
+            applied.moves.extend(entry.moves);
         }
-        Ok(past)
+        Ok(applied)
     }
 
     /// The times that this run was applied, newest first.
@@ -146,8 +148,10 @@ impl Entry {
         let (mut reverse, mut files) = (Edits::default(), vec![undo.join(ORIGINALS)]);
         for (index, write) in staged.writes.iter().enumerate() {
             let path = &write.edit.path;
-            let old =
-                write.present.as_ref().map(|old| Version { place: Place::Workspace, ..old.version.clone() });
+            let old = write
+                .present
+                .as_ref()
+                .map(|old| Version { place: Location::Workspace, ..old.version.clone() });
             if let Some(old) = &old {
                 let copy = undo.join(WORKSPACE).join(path);
                 copy.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -156,8 +160,8 @@ impl Entry {
             }
             let (staging, name) = staged.place(index);
             let written = Folder::private(staging)
-                .look(&name)?
-                .map(|new| Version { place: Place::Start, ..new.version });
+                .find(&name)?
+                .map(|new| Version { place: Location::Start, ..new.version });
             if let Some(written) = &written {
                 let is_mergeable = old.is_some() && written.kind == Kind::File && !written.is_large();
                 if let Some(digest) = written.digest.as_ref().filter(|_| is_mergeable) {

@@ -1,20 +1,20 @@
-//! The three-way merge of one path. Lines are merged by git itself.
+//! The three-way merge of one path.
 //!
 //! As in git, "ours" is what the folder has, and "theirs" is what comes in from a run.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::folder::{Folder, New, Side};
-use crate::git::git;
-use crate::version::{has_same_content, is_identical, is_text};
-use crate::{Edit, Edits, Kind, Version};
+use super::folder::{Folder, New, Side};
+use super::lines::{merge_lines, with_own_lines};
+use crate::changes::version::{has_same_content, is_identical, is_text};
+use crate::changes::{Edit, Edits, Kind, Version};
 
 /// For each path, the runs whose change to it a folder has had.
-pub(crate) type Taken = HashSet<(String, PathBuf)>;
+pub(crate) type AppliedPaths = HashSet<(String, PathBuf)>;
 
+/// The result of a merge.
 pub(crate) enum Merged {
     /// The folder needs no change.
     Settled,
@@ -50,7 +50,7 @@ impl Merge<'_> {
 
     /// How many steps of the history the folder has had, and the version that the last of them left.
     /// That is the base of the merge: what the user has done to it since is their own change.
-    pub fn base(&self, taken: &Taken) -> (usize, Option<&Version>) {
+    pub fn base(&self, taken: &AppliedPaths) -> (usize, Option<&Version>) {
         let history = self.history();
         let is_taken = |run: &str| taken.contains(&(run.to_owned(), self.edit.path.clone()));
         // A file can come to hold an earlier run's version without `apply`, as by a merge of its commits.
@@ -125,47 +125,4 @@ impl Merge<'_> {
             }),
         })
     }
-}
-
-impl New {
-    pub fn like(version: &Version) -> Self {
-        Self { kind: version.kind, mode: version.mode, content: Side::Theirs(version.clone()) }
-    }
-}
-
-/// Gives the merged text, or as an error the text with conflict markers.
-pub(crate) fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> io::Result<Result<Vec<u8>, Vec<u8>>> {
-    let scratch = tempfile::tempdir()?;
-    let sides = [("yours", ours), ("base", base), ("agent", theirs)];
-    for (name, bytes) in sides {
-        fs::write(scratch.path().join(name), bytes)?;
-    }
-    let mut command = git(Path::new(scratch.path()));
-    command.args(["merge-file", "--stdout"]).args(sides.map(|(name, _)| name));
-    let output =
-        command.output().map_err(|error| io::Error::other(format!("merging it needs git: {error}")))?;
-    match output.status.code() {
-        Some(0) => Ok(Ok(output.stdout)),
-        // The status is the number of conflicts.
-        Some(1..=127) => Ok(Err(output.stdout)),
-        _ => Err(io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim()))),
-    }
-}
-
-/// The merge for a file that the agent got without its secrets, where `ours` differs from `base` line for line.
-/// Git would call an edit next to such a line a conflict. `None` if the agent changed one of those lines.
-fn with_own_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let [base, ours, mut theirs] =
-        [base, ours, theirs].map(|text| Vec::from_iter(text.split(|byte| *byte == b'\n')));
-    if base.len() != ours.len() {
-        return None;
-    }
-    for (old, own) in base.iter().zip(ours).filter(|(old, own)| *old != own) {
-        let is_unique = |lines: &[&[u8]]| lines.iter().filter(|line| *line == old).count() == 1;
-        if !is_unique(&base) || !is_unique(&theirs) {
-            return None;
-        }
-        *theirs.iter_mut().find(|line| *line == old)? = own;
-    }
-    Some(theirs.join(&b'\n'))
 }

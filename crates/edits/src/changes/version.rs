@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 const BLOCK: u64 = 64 << 10;
 
+/// A path that a run changed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Edit {
     #[serde(with = "sandbox::raw_path")]
@@ -23,6 +24,7 @@ pub struct Edit {
     /// What the runs that this one goes on from made of that, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) carried: Vec<Step>,
+    /// What the run left there, unless it removed the path.
     pub after: Option<Version>,
 }
 
@@ -34,6 +36,7 @@ pub(crate) struct Step {
     pub version: Option<Version>,
 }
 
+/// The kinds of thing that a path can be. A folder is none: as in git, it comes with its files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -43,6 +46,7 @@ pub enum Kind {
     Special,
 }
 
+/// What a path held at one time.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Version {
     pub kind: Kind,
@@ -51,27 +55,29 @@ pub struct Version {
     pub size: u64,
     /// What [`digest`] gives for its content, where that has been read.
     pub digest: Option<String>,
-    pub(crate) place: Place,
+    pub(crate) place: Location,
 }
 
 /// Where a version's content is.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Place {
+pub(crate) enum Location {
     Bundle(Content),
     /// At the edit's path, in the workspace as the run left it.
     Workspace,
     /// Among the originals, or else still in the folder that the workspace was copied from.
     Start,
+    /// It was not kept.
     Nowhere,
 }
 
 impl Edit {
+    /// Whether the path was added, modified or removed.
     pub fn change(&self) -> Change {
         change(self.before.is_some(), self.after.is_some())
     }
 
-    /// True where this run only took back what an earlier one had done.
+    /// Whether this run only took back what an earlier one had done.
     pub fn changes_nothing(&self) -> bool {
         is_identical(self.before.as_ref(), self.after.as_ref())
     }
@@ -83,7 +89,7 @@ impl Edit {
 }
 
 impl Version {
-    pub(crate) fn of(facts: &Facts, place: Place) -> Self {
+    pub(crate) fn of(facts: &Facts, place: Location) -> Self {
         let kind = match facts.kind {
             FileKind::File | FileKind::Executable => Kind::File,
             FileKind::Link => Kind::Link,
@@ -92,7 +98,7 @@ impl Version {
         Self { kind, mode: facts.mode, size: facts.size, digest: facts.hash.map(hex::encode), place }
     }
 
-    /// The word for it in events.
+    /// The `type` that an event gives it.
     pub fn type_name(&self) -> &'static str {
         match self.kind {
             Kind::File if self.mode & 0o100 != 0 => "executable",

@@ -8,18 +8,17 @@ use std::path::{Component, Path, PathBuf};
 use contract::AGENT;
 use evidence::{Bundle, Carried, Change, Content, Event, Log, Origin};
 
-use crate::store::Store;
-use crate::version::{Place, Step, is_text};
-use crate::{About, Aside, Edit, Edits, Kind, Repository, Version};
+use crate::changes::version::{Location, Step, is_text};
+use crate::changes::{About, Aside, Edit, Edits, Kind, Repository, Store, Version};
 
 /// About what one `file.change` event takes, with its blob's line in the seal.
 const EVENT_SIZE: u64 = 1024;
 
 /// How many bytes the bundle may still take.
 pub struct Room {
-    /// Under the run's limit on evidence.
+    /// How many the run's limit on evidence leaves.
     pub allowed: u64,
-    /// On the bundle's disk.
+    /// How many are free on the bundle's disk.
     pub free: u64,
     /// Set when the limit, and not the disk, has kept a file out.
     pub limit_was_reached: bool,
@@ -46,11 +45,11 @@ impl Edits {
         let is_ignored: Vec<bool> =
             self.select_all().iter().map(|(_, aside)| *aside == Some(Aside::Ignored)).collect();
         let mut recorded = self.clone();
-        let mut rows: Vec<Row<'_>> = recorded
+        let mut rows: Vec<PendingEvent<'_>> = recorded
             .all
             .iter_mut()
             .zip(is_ignored)
-            .map(|(edit, is_ignored)| Row { edit, is_ignored, masked: None })
+            .map(|(edit, is_ignored)| PendingEvent { edit, is_ignored, masked: None })
             .collect();
         room.free = room.free.saturating_sub(EVENT_SIZE * rows.len() as u64);
         rows.sort_by_key(|row| (row.is_ignored, row.edit.after.as_ref().map(|after| after.size)));
@@ -73,7 +72,7 @@ impl Edits {
         recorded
     }
 
-    fn record_after(&self, row: &mut Row<'_>, log: &Log, room: &mut Room) {
+    fn record_after(&self, row: &mut PendingEvent<'_>, log: &Log, room: &mut Room) {
         let Some(after) = row.edit.after.as_mut().filter(|after| !after.is_large()) else { return };
         if defeats_masks(&row.edit.path, log) {
             row.masked = Some(Content::withheld(after.size));
@@ -82,24 +81,25 @@ impl Edits {
         } else if let Some(bytes) = self.bytes(&row.edit.path, after) {
             let content = log.keep(&bytes);
             if content.is_whole() {
-                (after.digest, after.place) = (content.sha256.clone(), Place::Bundle(content));
+                (after.digest, after.place) = (content.sha256.clone(), Location::Bundle(content));
             } else {
                 row.masked = Some(content);
             }
         }
     }
 
-    /// Earlier versions serve a merge, and a reader of the diff. One that can do neither is let go.
-    fn record_earlier(&self, row: &mut Row<'_>, log: &Log, room: &mut Room) {
+    /// Records the versions from before the run, which a merge and a reader of the diff need. One that is
+    /// neither recorded nor text is of no use to either, and is dropped.
+    fn record_earlier(&self, row: &mut PendingEvent<'_>, log: &Log, room: &mut Room) {
         let path = row.edit.path.clone();
         for version in row.edit.earlier_mut() {
             let has_room = !version.is_large() && !defeats_masks(&path, log) && room.take(version.size);
             let bytes = if has_room || !row.is_ignored { self.bytes(&path, version) } else { None };
             let content = bytes.as_ref().filter(|_| has_room).map(|bytes| log.keep(bytes));
             match content.filter(Content::is_whole) {
-                Some(content) => version.place = Place::Bundle(content),
+                Some(content) => version.place = Location::Bundle(content),
                 None if bytes.is_some_and(|bytes| is_text(&bytes)) => {}
-                None => version.place = Place::Nowhere,
+                None => version.place = Location::Nowhere,
             }
         }
     }
@@ -109,7 +109,8 @@ impl Edits {
         self.all.iter().all(|edit| {
             let steps = edit.carried.iter().filter_map(|step| step.version.as_ref());
             let mut versions = edit.before.iter().chain(steps).chain(&edit.after);
-            versions.all(|one| matches!(one.place, Place::Bundle(_) | Place::Nowhere) && !one.is_large())
+            versions
+                .all(|one| matches!(one.place, Location::Bundle(_) | Location::Nowhere) && !one.is_large())
         })
     }
 
@@ -132,7 +133,7 @@ impl Edits {
 }
 
 impl About {
-    /// As far as its events tell, which for a run that has begun is all.
+    /// Reads it from the events before `run.ready`, which hold all of it.
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
         let identity = bundle.identity()?;
         let Origin { run_id, workspace, branch, .. } = bundle.origin()?;
@@ -149,14 +150,14 @@ impl About {
 }
 
 /// An edit on its way into the log.
-struct Row<'a> {
+struct PendingEvent<'a> {
     edit: &'a mut Edit,
     is_ignored: bool,
     /// What the log has of the new content, where that is not all of it.
     masked: Option<Content>,
 }
 
-impl Row<'_> {
+impl PendingEvent<'_> {
     fn order(&self) -> (bool, bool, &Path) {
         (self.is_ignored, self.edit.after.is_none(), &self.edit.path)
     }
@@ -190,7 +191,8 @@ impl Row<'_> {
     }
 }
 
-/// Git's objects are compressed, so no mask finds what they hold.
+/// Whether the file must be left out under a mask. Git's objects are compressed, so no mask finds what they
+/// hold.
 fn defeats_masks(path: &Path, log: &Log) -> bool {
     log.has_mask() && path.iter().skip_while(|part| *part != ".git").any(|part| part == "objects")
 }
@@ -205,7 +207,7 @@ fn sha256(version: &Version) -> Option<String> {
 
 fn kept(version: &Version) -> Option<Content> {
     match &version.place {
-        Place::Bundle(content) => Some(content.clone()),
+        Location::Bundle(content) => Some(content.clone()),
         _ => None,
     }
 }
@@ -263,7 +265,7 @@ fn version_of(
         mode: mode.and_then(|mode| u32::from_str_radix(&mode, 8).ok()).unwrap_or(usual_mode) & 0o777,
         size: content.as_ref().map_or(0, |content| content.size),
         digest,
-        place: content.filter(Content::is_whole).map_or(Place::Nowhere, Place::Bundle),
+        place: content.filter(Content::is_whole).map_or(Location::Nowhere, Location::Bundle),
     })
 }
 

@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 
 use evidence::Refs;
 
-use crate::folder::{Folder, Modes, New, Side, Write};
-use crate::merge::{Merge, Merged, Taken};
-use crate::version::{Place, Step, is_identical};
-use crate::{Aside, Edit, Edits, Journal, Kind, Repository, Version, git, originals, refs, risk};
+use crate::apply::Journal;
+use crate::changes::version::{Location, Step, is_identical};
+use crate::changes::{Aside, Edit, Edits, Kind, Repository, Version, originals};
+use crate::merge::{AppliedPaths, Folder, Merge, Merged, Modes, New, Side, Write};
+use crate::{git, refs, risk};
 
+/// What became of an earlier run's edits in a later run's workspace.
 #[derive(Default)]
 pub struct Resumed {
     pub written: Vec<PathBuf>,
-    /// The user has changed the same lines since. The workspace has the user's version.
+    /// The paths where the user has changed the same lines since. The workspace has the user's version.
     pub conflicts: Vec<PathBuf>,
-    /// The earlier run's content was not kept.
+    /// The paths whose content the earlier run did not keep.
     pub lost: Vec<PathBuf>,
     /// Branches made for commits whose own branch the user has moved since.
     pub set_aside: Vec<String>,
@@ -25,7 +27,7 @@ pub struct Resumed {
 }
 
 /// A repository of the earlier run, beside the same one in the fresh copy.
-struct Standing<'a> {
+struct RepositoryState<'a> {
     repository: &'a Repository,
     now: Refs,
     lacks_objects: bool,
@@ -43,15 +45,15 @@ impl Edits {
         originals: &mut originals::Writer,
     ) -> io::Result<Resumed> {
         let (folder, mut resumed) = (Folder::private(copy), Resumed::default());
-        let (taken, none) = (journal.map(Journal::past).transpose()?.unwrap_or_default().taken, Taken::new());
-        let standings: Vec<Standing<'_>> =
-            self.repositories.iter().map(|one| self.standing(one, copy)).collect();
+        let (taken, none) =
+            (journal.map(Journal::applied).transpose()?.unwrap_or_default().taken, AppliedPaths::new());
+        let states: Vec<RepositoryState<'_>> =
+            self.repositories.iter().map(|one| self.repository_state(one, copy)).collect();
         let mut writes = Vec::new();
         for (edit, aside) in self.select(origin, &[]) {
-            let standing =
-                standings.iter().rfind(|standing| edit.path.starts_with(&standing.repository.path));
+            let state = states.iter().rfind(|state| edit.path.starts_with(&state.repository.path));
             if edit.after.as_ref().is_some_and(|after| after.kind == Kind::Special)
-                || standing.is_some_and(|standing| !standing.takes(edit))
+                || state.is_some_and(|state| !state.takes(edit))
             {
                 continue;
             }
@@ -59,7 +61,7 @@ impl Edits {
                 resumed.lost.push(edit.path.clone());
                 continue;
             }
-            let present = folder.look(&edit.path)?;
+            let present = folder.find(&edit.path)?;
             let merge =
                 Merge { edits: self, edit, folder: &folder, ours: present.as_ref().map(|own| &own.version) };
             let is_gits = aside == Some(Aside::Repository);
@@ -72,7 +74,9 @@ impl Edits {
                     edit.after.as_ref().map(New::like)
                 }
                 Merged::Conflict(_) => {
-                    resumed.conflicts.extend((!is_gits).then(|| edit.path.clone()));
+                    if !is_gits {
+                        resumed.conflicts.push(edit.path.clone());
+                    }
                     continue;
                 }
             };
@@ -84,7 +88,8 @@ impl Edits {
         for (write, result) in folder.commit(folder.stage(self, writes, Modes::Exact)?) {
             let path = &write.edit.path;
             match result {
-                Ok(()) => resumed.written.extend(write.new.map(|_| path.clone())),
+                Ok(()) if write.new.is_some() => resumed.written.push(path.clone()),
+                Ok(()) => {}
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     resumed.carried.retain(|(other, _)| other != path);
                     resumed.conflicts.push(path.clone());
@@ -92,28 +97,28 @@ impl Edits {
                 Err(error) => return Err(error),
             }
         }
-        for standing in &standings {
-            match standing.lacks_objects {
-                true => resumed.lost.push(standing.repository.path.clone()),
-                false => self.resume_refs(standing, &folder, origin, &mut resumed)?,
+        for state in &states {
+            match state.lacks_objects {
+                true => resumed.lost.push(state.repository.path.clone()),
+                false => self.resume_refs(state, &folder, origin, &mut resumed)?,
             }
         }
         Ok(resumed)
     }
 
-    fn standing<'a>(&self, repository: &'a Repository, copy: &Path) -> Standing<'a> {
+    fn repository_state<'a>(&self, repository: &'a Repository, copy: &Path) -> RepositoryState<'a> {
         let lacks_objects = self.all.iter().any(|edit| is_lost(edit) && repository.is_new_object(edit));
         let now = refs::read(copy, &repository.path);
         let stands_as = |then: &Refs| {
             (now.get("HEAD"), refs::checked_out(&now)) == (then.get("HEAD"), refs::checked_out(then))
         };
         let follows = !lacks_objects && (stands_as(&repository.before) || stands_as(&repository.after));
-        Standing { repository, now, lacks_objects, follows }
+        RepositoryState { repository, now, lacks_objects, follows }
     }
 
     fn resume_refs(
         &self,
-        Standing { repository, now, follows, .. }: &Standing<'_>,
+        RepositoryState { repository, now, follows, .. }: &RepositoryState<'_>,
         folder: &Folder,
         origin: Option<&Path>,
         resumed: &mut Resumed,
@@ -155,9 +160,9 @@ impl Edits {
     }
 }
 
-impl Standing<'_> {
-    /// Git packs and unpacks objects and refs as it likes, so their files say little. Objects are only ever
-    /// added, and refs are set one by one afterwards.
+impl RepositoryState<'_> {
+    /// Whether an edit of one of git's own files is copied. Git packs and unpacks objects and refs as it
+    /// likes, so their files say little. Objects are only ever added, and refs are set one by one afterwards.
     fn takes(&self, edit: &Edit) -> bool {
         let inside = edit.path.strip_prefix(&self.repository.path).unwrap_or(&edit.path);
         if inside.starts_with("objects") {
@@ -169,7 +174,7 @@ impl Standing<'_> {
 }
 
 fn is_lost(edit: &Edit) -> bool {
-    edit.after.as_ref().is_some_and(|after| matches!(after.place, Place::Nowhere))
+    edit.after.as_ref().is_some_and(|after| matches!(after.place, Location::Nowhere))
 }
 
 /// What the copy's file becomes with each step that the user has not had. If they apply an earlier run
@@ -194,9 +199,9 @@ fn carry(
                 if let (Some(digest), Ok(bytes)) = (&digest, open().and_then(|source| source.into_bytes())) {
                     originals.add(digest, &bytes)?;
                 }
-                Some(Version { kind: new.kind, mode: new.mode, size, digest, place: Place::Start })
+                Some(Version { kind: new.kind, mode: new.mode, size, digest, place: Location::Start })
             }
-            Merged::Settled => merge.ours.map(|ours| Version { place: Place::Start, ..ours.clone() }),
+            Merged::Settled => merge.ours.map(|ours| Version { place: Location::Start, ..ours.clone() }),
             Merged::Conflict(_) => continue,
         };
         let last = steps.last().map_or(merge.ours, |step| step.version.as_ref());

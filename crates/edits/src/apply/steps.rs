@@ -1,0 +1,33 @@
+//! The steps of an `apply`, in their order.
+
+use std::io;
+use std::path::Path;
+
+use super::journal::Journal;
+use super::plan::Plan;
+use super::report::Report;
+use super::request::{Question, Request};
+use crate::changes::Edits;
+use crate::merge::Folder;
+
+/// Applies `edits`, and records that in the folder's journal, which lies in `journals`. An error means
+/// that no file was written, or that the journal could not be brought up to date.
+pub fn apply(
+    edits: &Edits,
+    journals: &Path,
+    request: &Request<'_>,
+    agrees: &mut dyn FnMut(Question<'_>) -> io::Result<bool>,
+) -> io::Result<Report> {
+    let (folder, journal) = (Folder::lock(request.folder)?, Journal::of(journals, request.folder));
+    let applied = journal.applied()?;
+    let mut plan = Plan::new(edits, request, &folder, &applied);
+    plan.follow_renames()?;
+    if request.paths.is_empty() {
+        // The commits are fetched whatever becomes of the files, since a new branch harms nothing and lets
+        // the user merge with git.
+        edits.fetch_commits(&folder, &mut plan.report);
+    }
+    plan.ask_about_branches(agrees)?;
+    plan.ask_about_files(agrees)?;
+    plan.carry_out(&journal)
+}

@@ -1,0 +1,9 @@
+//! Finds a run's changes, and keeps them: in its bundle, beside its bundle, and in a later run's workspace.
+
+mod events;
+mod resume;
+mod work;
+
+pub use events::Room;
+pub use resume::Resumed;
+pub use work::{Work, free_bytes};
