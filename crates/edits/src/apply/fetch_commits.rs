@@ -56,7 +56,7 @@ impl Edits {
             return result;
         }
         let top = self.working_tree(repository).ok_or_else(|| io::Error::other("it has no working tree"))?;
-        if IgnoreRules::with_git(self, Some(&folder.path)).cause(&top.join(".git")).is_some() {
+        if IgnoreRules::with_git(self, Some(&folder.path)).matching_part(&top.join(".git")).is_some() {
             return Ok(());
         }
         if !repository.before.is_empty() {

@@ -1,8 +1,9 @@
 //! Finds the writes that would destroy something of the user's that git cannot restore.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::journal::Applied;
@@ -22,13 +23,20 @@ struct Index {
 }
 
 impl Index {
+    /// One listing gives both sets. So if git fails, no file counts as clean, and none is destroyed unasked.
     fn of(folder: &Path) -> Self {
-        let modified: HashSet<PathBuf> = git::listed(folder, &["--modified"]).into_iter().collect();
-        // Git does not look at a file that is marked as unchanged or left out. Any other has the tag `H`.
-        let tagged = git::listed(folder, &["-v"]);
-        let watched = tagged.iter().filter_map(|line| line.to_str()?.strip_prefix("H ")).map(PathBuf::from);
-        let clean = watched.filter(|path| !modified.contains(path)).collect();
-        Self { tracked: git::listed(folder, &[]).into_iter().collect(), clean }
+        let (mut tracked, mut unclean) = (HashSet::new(), HashSet::new());
+        for line in git::listed(folder, &["-v", "--cached", "--modified"]) {
+            let [tag, b' ', path @ ..] = line.as_os_str().as_bytes() else { continue };
+            let path = PathBuf::from(OsStr::from_bytes(path));
+            // A modified file has a second line, with the tag `C`. A file that git does not look at, since it
+            // is marked as unchanged or left out, has a tag of its own too.
+            if *tag != b'H' {
+                unclean.insert(path.clone());
+            }
+            tracked.insert(path);
+        }
+        Self { clean: &tracked - &unclean, tracked }
     }
 }
 

@@ -51,12 +51,13 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
     }
     // The user's edits are in a moved file, so that goes only once its old place has them again.
     let followed = entry.followed.clone();
-    let is_back = |old: &Path| {
-        !writes.iter().any(|write| write.edit.path == old)
-            && !report.conflicts.iter().any(|(path, _)| path == old)
-    };
-    let waits: HashMap<&Path, &Path> =
-        followed.iter().filter(|(old, _)| !is_back(&old.0)).map(|(old, new)| (&*new.0, &*old.0)).collect();
+    let to_write = writes.iter().map(|write| &write.edit.path);
+    let not_back: HashSet<&PathBuf> = to_write.chain(report.conflicts.iter().map(|(path, _)| path)).collect();
+    let waits: HashMap<&Path, &Path> = followed
+        .iter()
+        .filter(|(old, _)| not_back.contains(&old.0))
+        .map(|(old, new)| (&*new.0, &*old.0))
+        .collect();
     for write in &mut writes {
         write.moved_to = waits.get(write.edit.path.as_path()).copied();
     }

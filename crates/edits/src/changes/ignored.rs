@@ -1,5 +1,6 @@
 //! Which paths git would ignore, once the agent's own `.gitignore` files are in place.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,16 @@ pub(crate) struct IgnoreRules<'a> {
     outer: Vec<Gitignore>,
     /// The folders that lead to the last path, none of them ignored, each with its rules.
     way: Vec<(OsString, Gitignore)>,
-    tracked: HashSet<PathBuf>,
+    indexes: Indexes,
+    /// The paths in those indexes. Git is asked for them only once a rule has matched.
+    tracked: OnceCell<HashSet<PathBuf>>,
+}
+
+/// Whose tracked files count as not ignored.
+#[derive(Clone, Copy, Default)]
+struct Indexes {
+    users: bool,
+    agents: bool,
 }
 
 fn compile(root: &Path, text: &[u8]) -> Gitignore {
@@ -62,17 +72,24 @@ impl<'a> IgnoreRules<'a> {
                 git::path(folder, &["--git-path", "info/exclude"]).and_then(|file| std::fs::read(file).ok());
             rules.outer.extend(exclude.map(|text| compile(&top, &text)));
             rules.outer.push(GitignoreBuilder::new(&top).build_global().0);
-            rules.tracked.extend(git::listed(folder, &[]));
+            rules.indexes.users = true;
         }
-        rules.tracked.extend(tracked_by_agent(edits).into_iter().flatten());
+        rules.indexes.agents = true;
         rules
     }
 
     /// The rules of the `.gitignore` files from the working copy up to `top`.
     fn up_to(edits: &'a Edits, working_copy: Option<&Path>, top: &Path) -> Self {
         let (folder, on_disk) = (working_copy.unwrap_or(Path::new("/")).to_owned(), working_copy.is_some());
-        let mut rules =
-            Self { edits, folder, on_disk, outer: Vec::new(), way: Vec::new(), tracked: HashSet::new() };
+        let mut rules = Self {
+            edits,
+            folder,
+            on_disk,
+            outer: Vec::new(),
+            way: Vec::new(),
+            indexes: Indexes::default(),
+            tracked: OnceCell::new(),
+        };
         let above = rules.folder.ancestors().take_while(|folder| folder.starts_with(top));
         rules.outer = above.map(|folder| rules.of_folder(folder)).collect();
         rules
@@ -80,6 +97,24 @@ impl<'a> IgnoreRules<'a> {
 
     /// The path itself or the folder above it that a rule ignores. Git ignores no file that it tracks.
     pub fn cause<'p>(&mut self, path: &'p Path) -> Option<&'p Path> {
+        self.matching_part(path).filter(|_| !self.tracked().contains(path))
+    }
+
+    fn tracked(&self) -> &HashSet<PathBuf> {
+        self.tracked.get_or_init(|| {
+            let mut tracked = HashSet::new();
+            if self.indexes.users {
+                tracked.extend(git::listed(&self.folder, &[]));
+            }
+            if self.indexes.agents {
+                tracked.extend(tracked_by_agent(self.edits).into_iter().flatten());
+            }
+            tracked
+        })
+    }
+
+    /// The path itself or the folder above it that a rule matches, whether or not git tracks the path.
+    pub fn matching_part<'p>(&mut self, path: &'p Path) -> Option<&'p Path> {
         let mut steps: Vec<&Path> = path.ancestors().take_while(|step| step.file_name().is_some()).collect();
         steps.reverse();
         // Paths come in order, so most of the way is that of the one before.
@@ -93,7 +128,7 @@ impl<'a> IgnoreRules<'a> {
         for step in steps.into_iter().skip(shared) {
             let is_folder = step.as_os_str().len() < path.as_os_str().len();
             if self.matches(&self.folder.join(step), is_folder) {
-                return Some(step).filter(|_| !self.tracked.contains(path));
+                return Some(step);
             }
             let name = step.file_name().filter(|_| is_folder);
             let inner = name.map(|name| (name.to_owned(), self.of_folder(&self.folder.join(step))));

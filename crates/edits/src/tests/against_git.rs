@@ -11,7 +11,8 @@ use fastrand::Rng;
 use super::*;
 
 const FILES: [&str; 2] = ["a", "folder/b"];
-const SEEDS: u64 = 12;
+/// Each takes hundreds of runs of git. `PROOFRANGE_TEST_SEEDS` asks for more.
+const SEEDS: u64 = 3;
 const STEPS: usize = 16;
 
 /// A file's content, and the commit that has it in the reference repository.
@@ -25,7 +26,7 @@ struct Reference(tempfile::TempDir);
 
 impl Reference {
     fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = temporary_folder();
         shell(folder.path(), "git init -q");
         Self(folder)
     }
@@ -229,7 +230,7 @@ fn no_byte_of_either_side_is_lost_without_a_reported_conflict() {
         (clean_merges, conflicts) = (clean_merges + play.clean_merges, conflicts + play.conflicts);
     }
     assert!(
-        clean_merges >= 10 && conflicts >= 10,
+        clean_merges.min(conflicts) as u64 * 12 >= seeds * 10,
         "only {clean_merges} true merges and {conflicts} conflicts"
     );
 }

@@ -4,6 +4,7 @@ mod against_git;
 mod commits;
 mod keeping;
 mod merging;
+mod refusing;
 
 use std::cell::Cell;
 use std::fs;
@@ -31,6 +32,11 @@ fn shell(folder: &Path, script: &str) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
+/// It is in memory where the machine has such a folder, since `apply` syncs all that it writes.
+fn temporary_folder() -> tempfile::TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+}
+
 /// A user's folder, with a state folder beside it.
 struct Project {
     root: tempfile::TempDir,
@@ -50,7 +56,7 @@ struct Running<'a> {
 
 impl Project {
     fn new(script: &str) -> Self {
-        let root = tempfile::tempdir().unwrap();
+        let root = temporary_folder();
         let folder = root.path().canonicalize().unwrap().join("project");
         fs::create_dir(&folder).unwrap();
         shell(&folder, script);
