@@ -42,26 +42,29 @@ pub(crate) fn is_git_setting(path: &Path) -> bool {
         || (path.parent() == Some(Path::new(".git/hooks")) && path.extension().is_none())
 }
 
-/// Why writing this file needs a person's consent. `hooks` is where this repository keeps its hooks.
+/// Why writing this file needs a person's consent. `hooks` is where this repository keeps its hooks, and
+/// `bytes` gives `None` for a file that cannot be read whole.
 pub(crate) fn needs_consent(
     path: &Path,
-    bytes: impl Fn() -> Vec<u8>,
+    bytes: impl Fn() -> Option<Vec<u8>>,
     hooks: Option<&Path>,
 ) -> Option<&'static str> {
     let parts = lowercase_parts(path);
     let name = parts.last().map_or("", String::as_str);
-    let holds = |word: &str| String::from_utf8_lossy(&bytes()).to_lowercase().contains(word);
+    let text = || bytes().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    // Git reads settings of any size, so a file that is too large to search counts as such.
+    let may_be_settings = || text().is_none_or(|text| text.to_lowercase().contains("[core]"));
     let is_data = [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
     // Git takes any folder with a `HEAD` for a repository, and reads the `config` beside it.
     if is_git_setting(path)
         || hooks.is_some_and(|hooks| path.starts_with(hooks))
-        || (name == "config" && holds("[core]"))
+        || (name == "config" && may_be_settings())
     {
         Some("git would run it, or what it names")
     } else if parts.iter().any(|part| SELF_RUNNING.contains(&part.as_str())) {
         Some("your shell, editor, git or agent may run it, or what it names")
     } else if is_data
-        && (name.starts_with("range.") || contract::looks_like_one(&String::from_utf8_lossy(&bytes())))
+        && (name.starts_with("range.") || text().is_some_and(|text| contract::looks_like_one(&text)))
     {
         Some("it is a contract, and would set the boundary of a later run")
     } else {

@@ -51,12 +51,14 @@ impl Plan<'_> {
         for write in std::mem::take(&mut self.writes) {
             let edit = write.edit;
             let content = |new| self.folder.content(self.edits, &edit.path, new).ok()?.into_bytes().ok();
-            let bytes = || write.new.as_ref().and_then(content).unwrap_or_default();
+            let bytes = || write.new.as_ref().map_or(Some(Vec::new()), content);
             let own = || {
                 self.folder.open(&edit.path, Kind::File).and_then(|own| own.into_bytes()).unwrap_or_default()
             };
             // The agent may have checked a stand-in out, and then edited it.
-            let gains_stand_in = write.present.is_some() && has_stand_in(&bytes()) && !has_stand_in(&own());
+            let gains_stand_in = write.present.is_some()
+                && bytes().is_some_and(|new| has_stand_in(&new))
+                && !has_stand_in(&own());
             let stand_in = gains_stand_in
                 .then_some("it has the stand-in for a version that was withheld from git's history");
             match stand_in.or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {

@@ -76,3 +76,11 @@ fn a_removal_needs_consent_unless_git_has_looked_at_the_file_and_has_it() {
     assert_eq!(paths(&report.written), ["clean"]);
     assert_eq!(paths(&report.skipped), ["assumed", "modified", "skipped"]);
 }
+
+#[test]
+fn settings_that_are_too_large_to_read_are_written_only_with_consent() {
+    let project = Project::new("true");
+    let edits = project.run("echo '[core]' > config; truncate -s 70M config data.json");
+    let report = project.apply(&edits);
+    assert_eq!((paths(&report.skipped), paths(&report.written)), (vec!["config"], vec!["data.json"]));
+}
