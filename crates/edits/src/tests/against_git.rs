@@ -11,8 +11,7 @@ use fastrand::Rng;
 use super::*;
 
 const FILES: [&str; 2] = ["a", "folder/b"];
-/// Each takes hundreds of runs of git. `PROOFRANGE_TEST_SEEDS` asks for more.
-const SEEDS: u64 = 3;
+const SEEDS: u64 = 12;
 const STEPS: usize = 16;
 
 /// A file's content, and the commit that has it in the reference repository.
@@ -206,31 +205,40 @@ impl Play {
     }
 }
 
+/// Gives the number of true merges that the seed led to, and the number of conflicts.
+fn play(seed: u64) -> (usize, usize) {
+    let mut play = Play::new(seed);
+    let project = Rc::clone(&play.project);
+    for _ in 0..STEPS {
+        play.past.extend(texts(&play.files).into_iter().enumerate());
+        // Recent runs are the likeliest to be used.
+        let run =
+            (!play.runs.is_empty()).then(|| play.runs.len() - 1 - play.rng.usize(..play.runs.len().min(3)));
+        match (play.rng.u8(..12), run) {
+            (0, _) => play.user_edits(false),
+            (1..=2, _) => play.user_edits(true),
+            (3, _) => _ = project.shell("git add -A; git commit -q --allow-empty -m User"),
+            (4..=6, Some(run)) => play.run(&project, Some(run)),
+            (7..=10, Some(run)) => play.apply(run),
+            _ => play.run(&project, None),
+        }
+    }
+    (play.clean_merges, play.conflicts)
+}
+
 #[test]
 fn no_byte_of_either_side_is_lost_without_a_reported_conflict() {
     let seeds = std::env::var("PROOFRANGE_TEST_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     let (mut clean_merges, mut conflicts) = (0, 0);
-    for seed in 0..seeds {
-        let mut play = Play::new(seed);
-        let project = Rc::clone(&play.project);
-        for _ in 0..STEPS {
-            play.past.extend(texts(&play.files).into_iter().enumerate());
-            // Recent runs are the likeliest to be used.
-            let run = (!play.runs.is_empty())
-                .then(|| play.runs.len() - 1 - play.rng.usize(..play.runs.len().min(3)));
-            match (play.rng.u8(..12), run) {
-                (0, _) => play.user_edits(false),
-                (1..=2, _) => play.user_edits(true),
-                (3, _) => _ = project.shell("git add -A; git commit -q --allow-empty -m User"),
-                (4..=6, Some(run)) => play.run(&project, Some(run)),
-                (7..=10, Some(run)) => play.apply(run),
-                _ => play.run(&project, None),
-            }
+    // Each seed takes hundreds of runs of git, so several are played side by side.
+    for group in Vec::from_iter(0..seeds).chunks(SEEDS as usize) {
+        for thread in Vec::from_iter(group.iter().map(|&seed| std::thread::spawn(move || play(seed)))) {
+            let counts = thread.join().unwrap();
+            (clean_merges, conflicts) = (clean_merges + counts.0, conflicts + counts.1);
         }
-        (clean_merges, conflicts) = (clean_merges + play.clean_merges, conflicts + play.conflicts);
     }
     assert!(
-        clean_merges.min(conflicts) as u64 * 12 >= seeds * 10,
+        clean_merges >= 10 && conflicts >= 10,
         "only {clean_merges} true merges and {conflicts} conflicts"
     );
 }
