@@ -33,7 +33,10 @@ impl Machine {
             none_allowed: ["user", "mnt", "pid", "net", "ipc", "uts", "cgroup"]
                 .into_iter()
                 .find(|kind| is(&format!("user/max_{kind}_namespaces"), "0")),
-            proc_masked: crate::files::mounts().unwrap_or_default().iter().any(|mount| masks(&mount.point)),
+            proc_masked: crate::mount_table::mounts()
+                .unwrap_or_default()
+                .iter()
+                .any(|mount| masks(&mount.point)),
             in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists()),
             filtered: status.lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"])),
         }

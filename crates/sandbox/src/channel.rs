@@ -18,7 +18,7 @@ use crate::error::{Setup, SetupError, Step};
 const MAX_DESCRIPTORS: usize = 8;
 const MAX_MESSAGE: usize = 64 << 20;
 /// A helper answers in microseconds. This only keeps a stuck one from holding up the supervisor.
-const PATIENCE: Duration = Duration::from_secs(60);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Each message is its length, with the descriptors attached, then JSON.
 pub(crate) struct Channel(UnixStream);
@@ -27,8 +27,8 @@ impl Channel {
     /// The supervisor's end, and the helper's.
     pub fn pair() -> io::Result<(Self, Self)> {
         let (near, far) = UnixStream::pair()?;
-        near.set_read_timeout(Some(PATIENCE))?;
-        near.set_write_timeout(Some(PATIENCE))?;
+        near.set_read_timeout(Some(REPLY_TIMEOUT))?;
+        near.set_write_timeout(Some(REPLY_TIMEOUT))?;
         Ok((Self(near), Self(far)))
     }
 

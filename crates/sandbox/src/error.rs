@@ -5,10 +5,12 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+/// Which step failed, and why. It crosses from a helper process to the supervisor, so it keeps its cause as
+/// text and an error number.
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("cannot {step}: {cause}")]
 pub struct SetupError {
-    /// Reads on from "cannot".
+    /// The step, in words that read on from "cannot".
     step: String,
     cause: String,
     errno: Option<i32>,
@@ -43,6 +45,7 @@ impl SetupError {
         Self { needs_namespaces: true, ..self }
     }
 
+    /// The kind of the system's error, if the cause was one.
     pub fn kind(&self) -> io::ErrorKind {
         self.errno.map_or(io::ErrorKind::Other, |errno| io::Error::from_raw_os_error(errno).kind())
     }
@@ -54,6 +57,7 @@ impl SetupError {
     }
 }
 
+/// Names the step in which an I/O error came about.
 pub(crate) trait Step<T> {
     fn step(self, step: impl Display) -> Setup<T>;
 }

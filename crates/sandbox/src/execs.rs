@@ -25,20 +25,22 @@ const MAX_BYTES: usize = 16 << 10;
 const PAGE: u64 = 4096;
 /// How long a search of the PATH may pause before its last miss is reported.
 const SEARCH_PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-/// In `/proc/PID/stat`: it has forked, and not yet run a program.
+/// The flag in `/proc/PID/stat` of a process that has forked and not yet run a program.
 const FORKED_ONLY: u64 = 0x40;
 
+/// One program that a process asked to run.
 #[derive(Serialize, Deserialize)]
 pub struct Exec {
     pub pid: u32,
     pub parent: Option<u32>,
-    /// `None` if it could not be read, or was given as a descriptor.
+    /// The program's path, or `None` if that could not be read or was given as a descriptor.
     pub program: Option<String>,
     pub command: Vec<String>,
     pub missing: bool,
     pub truncated: bool,
 }
 
+/// The source of one host's [`Exec`]s.
 pub struct Execs {
     pub(crate) listener: OwnedFd,
     /// `listener` is a pipe, with a line of JSON for each that a guest has heard of.
@@ -55,7 +57,9 @@ impl Execs {
             let (mut lines, mut line) = (BufReader::new(File::from(self.listener.try_clone()?)), Vec::new());
             while (&mut lines).take(16 * MAX_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
                 // The last may be cut short.
-                serde_json::from_slice(&std::mem::take(&mut line)).into_iter().for_each(&mut each);
+                if let Ok(exec) = serde_json::from_slice(&std::mem::take(&mut line)) {
+                    each(exec);
+                }
             }
             return Ok(());
         }
@@ -65,7 +69,9 @@ impl Execs {
             let pause = (!misses.is_empty()).then_some(&SEARCH_PAUSE);
             let ready = rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, pause))?;
             if !fds[0].revents().contains(PollFlags::IN) || misses.len() > 1000 {
-                misses.drain().for_each(|(_, miss)| each(miss));
+                for (_, miss) in misses.drain() {
+                    each(miss);
+                }
             }
             if !fds[0].revents().contains(PollFlags::IN) {
                 match ready {
@@ -75,7 +81,9 @@ impl Execs {
             }
             let Some(call) = sys::receive_call(&self.listener)? else { continue };
             if let Some(exec) = self.read(&call) {
-                misses.remove(&exec.pid).filter(|miss| miss.command != exec.command).map(&mut each);
+                if let Some(miss) = misses.remove(&exec.pid).filter(|miss| miss.command != exec.command) {
+                    each(miss);
+                }
                 if exec.missing { _ = misses.insert(exec.pid, exec) } else { each(exec) }
             }
             sys::continue_call(&self.listener, call.id);

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io;
 
+/// Parses `bytes` as a mount table.
 pub fn mount_table(bytes: &[u8]) {
-    crate::files::mounts_in(bytes);
+    crate::mount_table::mounts_in(bytes);
 }
 
-/// As a guest could send them. The first stream has a reader.
+/// Takes `bytes` as the frames that a guest sends its warden. The first stream has a reader.
 pub fn frames(mut bytes: &[u8]) -> io::Result<()> {
     let null = || File::options().write(true).open("/dev/null");
     let line = crate::inside::Line::new(null()?);

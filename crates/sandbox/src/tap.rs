@@ -103,7 +103,7 @@ const ACK: u32 = 0x10;
 /// A packet that is routed comes by twice, and has its mark the second time.
 const EVERYTHING: [sock_filter; 4] = [
     op(BPF_LD | BPF_W | BPF_ABS, (libc::SKF_AD_OFF + libc::SKF_AD_MARK) as u32),
-    jump(BPF_JMP | BPF_JEQ, crate::inside::MARK, 0, 1),
+    jump(BPF_JMP | BPF_JEQ, crate::spec::MARK, 0, 1),
     op(BPF_RET, 0),
     op(BPF_RET, WHOLE as u32),
 ];

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 const MAX_HEADER: u64 = 16 << 20;
 const LEAST_PER_FILE: u64 = 4096;
 
+/// A reader that fails once it has given more than the current entry may hold.
 pub struct Rationed<'a> {
     source: &'a mut dyn Read,
     left: &'a Cell<u64>,
@@ -27,6 +28,7 @@ pub fn room_for_an_image(folder: &Path) -> io::Result<u64> {
     Ok(rustix::fs::statvfs(folder).map(|space| space.f_bavail * space.f_frsize / 2)?)
 }
 
+/// Takes the size of one file from `room`, and fails if there is too little left.
 pub fn take_room(room: &mut u64, size: u64) -> io::Result<()> {
     let left = room.checked_sub(size.max(LEAST_PER_FILE));
     *room = left.ok_or_else(|| {

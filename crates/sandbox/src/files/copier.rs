@@ -13,8 +13,9 @@ use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Stat, Timespec,
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
+use super::facts::{Known, MAX_HASHED};
 use super::found::Found;
-use super::manifest::{Known, MAX_HASHED};
+use super::open::open_folder;
 
 /// Holes cost their maker nothing. Past this many bytes of them, a sparse file is neither filled nor hashed.
 const MAX_HOLES: u64 = 256 << 20;
@@ -24,7 +25,7 @@ pub(super) struct Copier {
     owner: Option<u32>,
     room: AtomicU64,
     holes: AtomicU64,
-    /// Until the file system refuses one.
+    /// This is true until the file system refuses a reflink.
     reflink: AtomicBool,
 }
 
@@ -50,7 +51,7 @@ impl Copier {
                 Err(Errno::EXIST) => false,
                 made => made.map(|()| true)?,
             };
-            let Some(inner) = super::open_folder(&folder, name)? else { return Ok(None) };
+            let Some(inner) = open_folder(&folder, name)? else { return Ok(None) };
             folder = inner;
             if is_new {
                 std::os::unix::fs::fchown(&folder, self.owner, self.owner)?;
@@ -154,7 +155,7 @@ pub(super) fn pass(mut from: impl Read, mut to: impl Write) -> io::Result<[u8; 3
     Ok(hash.finalize().into())
 }
 
-/// Holes stay holes, so a huge sparse file costs what its data does.
+/// Copies the first `size` bytes of a file. Holes stay holes, so a huge sparse file costs what its data does.
 pub fn copy_sparsely(from: &File, mut to: &File, size: u64) -> io::Result<()> {
     let mut offset = 0;
     loop {

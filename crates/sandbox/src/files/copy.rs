@@ -9,11 +9,13 @@ use rustix::fs::{FileType, Stat};
 use rustix::process::{getegid, geteuid};
 
 use super::copier::Copier;
+use super::facts::Known;
 use super::found::{Found, is_readable};
-use super::manifest::{Known, Manifest};
-use super::overlay::Lower;
+use super::lower::Lower;
+use super::manifest::Manifest;
+use super::open::MAX_PATH;
+use super::parallel;
 use super::walk::{Entry, Visit, at_fault, walk};
-use super::{MAX_PATH, crew};
 
 /// A file that has gone and come back this often is a passing one.
 const MAX_TRIES: usize = 5;
@@ -36,10 +38,12 @@ pub struct Left {
 }
 
 impl Left {
+    /// A path that the copy does not have.
     pub fn withheld(path: &Path, why: &str) -> Self {
         Self { path: path.to_owned(), why: why.to_owned(), is_replaced: false }
     }
 
+    /// A path at which the copy has something else.
     pub fn replaced(path: &Path, why: &str) -> Self {
         Self { is_replaced: true, ..Self::withheld(path, why) }
     }
@@ -87,6 +91,15 @@ pub fn layer_tree(
     Ok((manifest, left))
 }
 
+/// Like [`copy_tree`], but it is an error if anything is left out.
+pub(crate) fn copy_whole(from: &Path, to: &Path, owner: Option<u32>, room: u64) -> io::Result<Manifest> {
+    let (manifest, left) = copy_tree(Some(from), to, owner, room, |_| Ok(Treatment::Copy))?;
+    match left.first() {
+        Some(left) => Err(io::Error::other(format!("{}: {}", left.path.display(), left.why))),
+        None => Ok(manifest),
+    }
+}
+
 fn new_top(to: &Path, owner: Option<u32>, room: u64) -> io::Result<Copier> {
     fs::create_dir(to)?;
     std::os::unix::fs::chown(to, owner, owner)?;
@@ -110,7 +123,10 @@ impl Tree<'_> {
             walk(self.from, |visit| {
                 let Visit::Entry(entry) = visit else { return Ok(true) };
                 match self.reason_to_leave(&entry)? {
-                    Some(why) => return Ok((left.push(Left::withheld(entry.path, why)), false).1),
+                    Some(why) => {
+                        left.push(Left::withheld(entry.path, why));
+                        return Ok(false);
+                    }
                     None if entry.kind() != FileType::Directory => {
                         hand_over((entry.path.to_owned(), *entry.stat))?
                     }
@@ -121,11 +137,12 @@ impl Tree<'_> {
                 Ok(true)
             })
         };
-        let mut done =
-            crew::share(find, |(path, stat)| match self.settled_file(&path, stat, stays(&stat)) {
+        let mut done = parallel::map_in_order(find, |(path, stat)| {
+            match self.settled_file(&path, stat, stays(&stat)) {
                 Ok((known, left)) => Ok((path, known, left)),
                 Err(error) => Err(at_fault(&self.from.join(path), &error)),
-            })?;
+            }
+        })?;
         left.extend(done.iter_mut().filter_map(|(_, _, left)| left.take()));
         left.sort_by(|a, b| a.path.cmp(&b.path));
         // The manifest holds files and links, as git does, and no folders.

@@ -16,8 +16,9 @@ use super::walk::{Entry, Visit, walk};
 /// A larger file is never held in memory whole.
 const MAX_HELD: u64 = 1 << 20;
 
+/// A file, a link or a folder that a walk has come to.
 pub struct Found<'a> {
-    /// With the top of the walk before it.
+    /// Its path, starting with the top of the walk.
     pub path: &'a Path,
     pub stat: &'a Stat,
     /// A folder, and the way from it.
@@ -34,14 +35,17 @@ impl<'a> Found<'a> {
         FileType::from_raw_mode(self.stat.st_mode)
     }
 
+    /// Whether it is a folder.
     pub fn is_folder(&self) -> bool {
         self.kind() == FileType::Directory
     }
 
+    /// Whether it is a plain file.
     pub fn is_file(&self) -> bool {
         self.kind() == FileType::RegularFile
     }
 
+    /// Its size in bytes, as the walk saw it.
     pub fn size(&self) -> u64 {
         self.stat.st_size as u64
     }

@@ -6,89 +6,21 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Stat};
+use rustix::fs::FileType;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
+use super::RawPath;
 use super::copier::pass;
-use super::overlay::Lower;
+use super::facts::{Facts, FileKind, Known, MAX_HASHED};
+use super::lower::{Lower, OPAQUE};
+use super::open::{MAX_PATH, open_beneath, open_folder};
 use super::walk::{Entry, Visit, walk};
-use super::{MAX_PATH, RawPath, open_beneath};
 
-/// A larger file is known by its size and times alone. Its apparent size costs its maker nothing.
-pub(super) const MAX_HASHED: u64 = 64 << 20;
 /// A file changed this soon after its copy may carry the same time, on a coarse clock.
 const COARSEST_CLOCK_SECONDS: i64 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FileKind {
-    File,
-    Executable,
-    Link,
-    /// A socket or a pipe.
-    Special,
-}
-
-impl FileKind {
-    fn of(stat: &Stat) -> Self {
-        match FileType::from_raw_mode(stat.st_mode) {
-            FileType::RegularFile if stat.st_mode & 0o100 != 0 => Self::Executable,
-            FileType::RegularFile => Self::File,
-            FileType::Symlink => Self::Link,
-            _ => Self::Special,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::File => "file",
-            Self::Executable => "executable",
-            Self::Link => "link",
-            Self::Special => "special",
-        }
-    }
-}
-
-/// What is known of a file or a link.
-#[derive(Clone, Copy)]
-pub struct Facts {
-    pub kind: FileKind,
-    /// The nine permission bits.
-    pub mode: u32,
-    pub size: u64,
-    /// The SHA-256 of its content or its target, if that has been read.
-    pub hash: Option<[u8; 32]>,
-    /// Seconds and nanoseconds.
-    pub modified: (i64, i64),
-}
-
-impl Facts {
-    pub fn is_file(&self) -> bool {
-        matches!(self.kind, FileKind::File | FileKind::Executable)
-    }
-}
-
-pub(super) struct Known {
-    facts: Facts,
-    /// The inode and its change time, which no process can set.
-    stamp: (u64, i64, u64),
-    /// It is the operator's own file, under an overlay. It is hashed only if the host changes it.
-    is_below: bool,
-}
-
-impl Known {
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
-    pub fn new(stat: &Stat, hash: Option<[u8; 32]>) -> Self {
-        let (mode, modified) = (stat.st_mode & 0o777, (stat.st_mtime, stat.st_mtime_nsec as i64));
-        let facts = Facts { kind: FileKind::of(stat), mode, size: stat.st_size as u64, hash, modified };
-        Self { facts, stamp: (stat.st_ino, stat.st_ctime, stat.st_ctime_nsec as u64), is_below: false }
-    }
-
-    pub fn below(stat: &Stat) -> Self {
-        Self { is_below: true, ..Self::new(stat, None) }
-    }
-}
-
+/// Each file and link that a host's tree held when the host started.
 #[derive(Default)]
 pub struct Manifest {
     pub(super) files: BTreeMap<PathBuf, Known>,
@@ -133,6 +65,7 @@ impl<'de> Deserialize<'de> for Manifest {
     }
 }
 
+/// A path that differs from the manifest.
 pub struct Changed {
     pub path: PathBuf,
     /// `None` if it was added.
@@ -142,15 +75,17 @@ pub struct Changed {
 }
 
 impl Manifest {
-    /// In the order of their paths.
+    /// Every file and link, in the order of their paths.
     pub fn files(&self) -> impl Iterator<Item = (&Path, Facts)> {
         self.files.iter().map(|(path, known)| (path.as_path(), known.facts))
     }
 
+    /// What the path held at the start.
     pub fn facts(&self, path: &Path) -> Option<Facts> {
         self.files.get(path).map(|known| known.facts)
     }
 
+    /// Whether the tree is only the upper layer of an overlay.
     pub fn is_overlay(&self) -> bool {
         self.lower.is_some()
     }
@@ -240,6 +175,24 @@ impl Manifest {
             });
         }
         Ok((changes, too_long))
+    }
+
+    /// Reads what a dead host's `upper` hides.
+    fn uncover(&self, upper: &Path) -> io::Result<()> {
+        let Some(lower) = &self.lower else { return Ok(()) };
+        let mut covered = lower.covered();
+        walk(upper, |visit| {
+            let Visit::Entry(entry) = visit else { return Ok(true) };
+            let covers = match open_folder(entry.parent, entry.name)? {
+                Some(folder) => {
+                    self.files.contains_key(entry.path)
+                        || rustix::fs::fgetxattr(folder, OPAQUE, &mut [0; 8]).is_ok()
+                }
+                None => true,
+            };
+            covered.extend(covers.then(|| entry.path.to_owned()));
+            Ok(entry.path.as_os_str().len() <= MAX_PATH)
+        })
     }
 
     /// A file under an overlay is hashed now. It has no hash if the operator has changed it since.

@@ -4,52 +4,23 @@
 //! raising the files that it needs, and keeps in memory what that layer hides. For a whole copy, all
 //! of this does nothing.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::ops::Bound;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{AtFlags, FileType, Mode, XattrFlags};
 use rustix::io::Errno;
 
 use super::copier::Copier;
 use super::found::Found;
+use super::lower::OPAQUE;
 use super::manifest::Manifest;
+use super::open::{MAX_PATH, open_folder};
 use super::walk::{Visit, walk};
-use super::{MAX_PATH, RawPath, mounts, open_folder};
-
-/// A folder with this shows nothing of the folder below it.
-const OPAQUE: &str = "user.overlay.opaque";
-
-pub(super) struct Lower {
-    pub folder: PathBuf,
-    owner: Option<u32>,
-    /// The paths at which, and under which, nothing of `folder` shows.
-    covered: Mutex<BTreeSet<PathBuf>>,
-}
-
-impl Lower {
-    pub fn parts(&self) -> (RawPath, Option<u32>, Vec<RawPath>) {
-        (RawPath(self.folder.clone()), self.owner, self.covered().iter().cloned().map(RawPath).collect())
-    }
-
-    pub fn new(folder: &Path, owner: Option<u32>, covered: impl Iterator<Item = PathBuf>) -> Self {
-        Self { folder: folder.to_owned(), owner, covered: Mutex::new(covered.collect()) }
-    }
-
-    pub fn shows(&self, path: &Path) -> bool {
-        let covered = self.covered();
-        !path.ancestors().any(|step| covered.contains(step))
-    }
-
-    pub fn covered(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.covered.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+use crate::mount_table::mounts;
 
 /// Whether the kernel can lay `upper` over `lower`.
 pub(super) fn check(lower: &Path, upper: &Path) -> io::Result<()> {
@@ -116,24 +87,6 @@ impl Manifest {
             }
         }
         Ok(())
-    }
-
-    /// Reads what a dead host's `upper` hides.
-    pub(super) fn uncover(&self, upper: &Path) -> io::Result<()> {
-        let Some(lower) = &self.lower else { return Ok(()) };
-        let mut covered = lower.covered();
-        walk(upper, |visit| {
-            let Visit::Entry(entry) = visit else { return Ok(true) };
-            let covers = match open_folder(entry.parent, entry.name)? {
-                Some(folder) => {
-                    self.files.contains_key(entry.path)
-                        || rustix::fs::fgetxattr(folder, OPAQUE, &mut [0; 8]).is_ok()
-                }
-                None => true,
-            };
-            covered.extend(covers.then(|| entry.path.to_owned()));
-            Ok(entry.path.as_os_str().len() <= MAX_PATH)
-        })
     }
 }
 

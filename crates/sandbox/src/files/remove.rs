@@ -1,33 +1,14 @@
-//! Gets back, and removes, a tree whose host is dead.
+//! Takes back, or removes, files that a host has written.
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::process::{getegid, geteuid};
 
-use super::walk::{Entry, Visit, walk};
-use crate::ids::Ids;
-use crate::launch::{Launcher, reap};
-use crate::spec::ToLauncher;
+use super::walk::{Visit, walk};
 
-/// Undoes whatever `chmod` and `chown` would keep this user from reading the tree. It changes no
-/// file's execute bits.
-pub fn make_readable(folder: &Path) -> io::Result<()> {
-    if geteuid().is_root() || reclaim(folder).is_ok() {
-        return Ok(());
-    }
-    // Subordinate ids own some of it, and only a user namespace that maps them can take it back.
-    let through_helper = || {
-        let request = ToLauncher::Reclaim { ids: Ids::detect()?, folder: folder.to_owned() };
-        let (channel, helper) = Launcher::start()?.launch(&request, &[])?;
-        reap(&helper, Duration::from_secs(3600));
-        channel.reply().map(|((), [])| ())
-    };
-    through_helper().map_err(io::Error::other)
-}
-
+/// Makes all under `folder` this process's own, and readable.
 pub(crate) fn reclaim(folder: &Path) -> io::Result<()> {
     let (uid, gid) = (geteuid(), getegid());
     walk(folder, |visit| {
@@ -62,34 +43,4 @@ pub fn remove_all_but(folder: &Path, wanted: impl Fn(&Path) -> bool) -> io::Resu
         }
         Ok(true)
     })
-}
-
-/// Removes `folder` and all in it. One that is not there counts as removed.
-pub fn remove_tree(folder: &Path) -> io::Result<()> {
-    let remove = || {
-        walk(folder, |visit| {
-            match visit {
-                Visit::Entry(entry) if entry.kind() == FileType::Directory => {}
-                Visit::Entry(entry) => unlink(&entry, AtFlags::empty())?,
-                Visit::Left(entry) => unlink(&entry, AtFlags::REMOVEDIR)?,
-            }
-            Ok(true)
-        })?;
-        std::fs::remove_dir(folder)
-    };
-    match remove() {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            make_readable(folder).and_then(|()| remove())
-        }
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.exists() => Ok(()),
-        removed => removed,
-    }
-}
-
-/// Another process may be removing the same tree.
-fn unlink(entry: &Entry<'_>, flags: AtFlags) -> io::Result<()> {
-    match rustix::fs::unlinkat(entry.parent, entry.name, flags) {
-        Err(rustix::io::Errno::NOENT) => Ok(()),
-        removed => Ok(removed?),
-    }
 }

@@ -8,11 +8,12 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::FlockOperation;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
-use rustix::process::{DumpableBehavior, Gid, PidfdFlags, Resource, Rlimit, Signal, Uid};
+use rustix::process::{PidfdFlags, Signal};
 
-use super::launcher::Trees;
-use super::network::HubNetwork;
-use super::stage::{Opened, Stage};
+use super::steps::id_maps::{map_host, map_warden};
+use super::steps::identity::{limit_tasks, take_range_identity};
+use super::steps::network::HubNetwork;
+use super::steps::staging::{Opened, Staging, Trees};
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
 use crate::spec::{HostSpec, Link, RangeSpec, ToHub};
@@ -27,21 +28,21 @@ const HOST_NAMESPACES: libc::c_int = libc::CLONE_NEWUSER
     | libc::CLONE_NEWCGROUP;
 
 struct Hub<'a> {
-    alone: SingleThreaded,
+    single_thread: SingleThreaded,
     spec: &'a RangeSpec,
-    stage: Stage<'a>,
+    staging: Staging<'a>,
     network: HubNetwork,
 }
 
 /// Returns when the supervisor has gone, which ends the range.
 pub(super) fn main(
-    alone: SingleThreaded,
+    single_thread: SingleThreaded,
     channel: &Channel,
     spec: &RangeSpec,
     trees: &Trees,
     lock: BorrowedFd<'_>,
 ) -> io::Result<()> {
-    let (hub, fds) = match Hub::build(alone, spec, trees, lock) {
+    let (hub, fds) = match Hub::build(single_thread, spec, trees, lock) {
         Ok(built) => built,
         Err(error) => return channel.fail(error.in_namespaces()),
     };
@@ -60,7 +61,7 @@ pub(super) fn main(
 
 impl<'a> Hub<'a> {
     fn build(
-        alone: SingleThreaded,
+        single_thread: SingleThreaded,
         spec: &'a RangeSpec,
         trees: &Trees,
         lock: BorrowedFd<'_>,
@@ -69,17 +70,19 @@ impl<'a> Hub<'a> {
             .step("lock the run's folder")?;
         let opened = Opened::open(spec, trees)?;
         take_range_identity(&spec.ids).step("take the range's ids")?;
-        // Set after the change of ids, which would clear it.
+        // This is set after the change of ids, which would clear it.
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
             .step("tie the range to its supervisor")?;
         sys::ignore_children();
-        let stage = Stage::build(spec, &opened)?;
+        let staging = Staging::build(spec, &opened)?;
         let network = HubNetwork::build(spec.routing.as_ref())?;
         let tap = crate::tap::open(false).step("open the hub's packet socket")?;
         let (meter, far) = Channel::pair().step("start the meter")?;
-        alone.fork(0, &[far.as_fd()], || super::meter::main(&far).is_err().into()).step("start the meter")?;
+        single_thread
+            .fork(0, &[far.as_fd()], || super::meter::main(&far).is_err().into())
+            .step("start the meter")?;
         limit_tasks(spec.max_tasks).step("limit the number of processes")?;
-        Ok((Self { alone, spec, stage, network }, vec![tap, meter.into()]))
+        Ok((Self { single_thread, spec, staging, network }, vec![tap, meter.into()]))
     }
 
     fn start(&self, host: &HostSpec) -> Setup<Vec<OwnedFd>> {
@@ -89,20 +92,20 @@ impl<'a> Hub<'a> {
             (&go)
                 .read_exact(&mut [0])
                 .and_then(|()| match &host.wall {
-                    Some(wall) => super::wall::warden::main(&far, host, wall, &self.stage, &self.spec.ids),
-                    None => super::init::main(&far, host, &self.stage),
+                    Some(wall) => super::warden::main(&far, host, wall, &self.staging, &self.spec.ids),
+                    None => super::init::main(&far, host, &self.staging),
                 })
                 .is_err()
                 .into()
         };
         let pid = self
-            .alone
+            .single_thread
             .fork(HOST_NAMESPACES, &[far.as_fd(), go.as_fd()], init)
             .step("create a host's namespaces")?;
         let process = rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("watch a host's init")?;
         match &host.wall {
-            Some(wall) => self.spec.ids.map_warden(pid, wall.first_id()),
-            None => self.spec.ids.map_host(pid, host, 0),
+            Some(wall) => map_warden(&self.spec.ids, pid, wall.first_id()),
+            None => map_host(&self.spec.ids, pid, host, 0),
         }
         .step("map a host's ids")?;
         if let Some(link) = host.link {
@@ -114,26 +117,6 @@ impl<'a> Hub<'a> {
         give_go.write_all(&[1]).step("start a host's init")?;
         Ok(vec![process, near.into()])
     }
-}
-
-pub(super) fn take_range_identity(ids: &crate::Ids) -> io::Result<()> {
-    // With a single id the kernel refuses this, and the user's groups stay.
-    if ids.count() > 1 {
-        rustix::thread::set_thread_groups(&[])?;
-    }
-    rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;
-    rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT)?;
-    // A change of ids hands /proc/PID to the machine's root, and then no init's ids could be mapped.
-    Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?)
-}
-
-/// A user namespace made under this limit is charged to its maker, so it covers all hosts and users.
-pub(super) fn limit_tasks(most: u64) -> io::Result<()> {
-    let most = Some(most.min(rustix::process::getrlimit(Resource::Nproc).maximum.unwrap_or(u64::MAX)));
-    rustix::process::setrlimit(Resource::Nproc, Rlimit { current: most, maximum: most })?;
-    // A core dump would go to this machine's own crash reporter. To the kernel, a limit of 1 forbids that.
-    let core = Some(rustix::process::getrlimit(Resource::Core).maximum.map_or(1, |most| most.min(1)));
-    Ok(rustix::process::setrlimit(Resource::Core, Rlimit { current: core, maximum: core })?)
 }
 
 fn bind(link: Link, address: SocketAddr, stream: bool) -> io::Result<OwnedFd> {

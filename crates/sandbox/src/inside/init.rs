@@ -11,9 +11,10 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::pty::OpenptFlags;
 use rustix::termios::Winsize;
 
-use super::confine::Confined;
-use super::root::is_another;
-use super::stage::Stage;
+use super::steps::confine::Confined;
+use super::steps::root::{self, is_another};
+use super::steps::staging::Staging;
+use super::steps::{network, seccomp};
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
 use crate::spec::{HostSpec, ImageRoot, Spawn, Terminal, ToInit};
@@ -27,10 +28,11 @@ struct Init<'a> {
 }
 
 /// Returns when the supervisor has gone, which ends the host.
-pub(super) fn main(channel: &Channel, host: &HostSpec, stage: &Stage<'_>) -> io::Result<()> {
-    serve(channel, host, || build(host, stage).map_err(SetupError::in_namespaces))
+pub(super) fn main(channel: &Channel, host: &HostSpec, staging: &Staging<'_>) -> io::Result<()> {
+    serve(channel, host, || build(host, staging).map_err(SetupError::in_namespaces))
 }
 
+/// Has `build` make and confine the host, and then answers the supervisor's requests.
 pub(super) fn serve(
     channel: &Channel,
     host: &HostSpec,
@@ -56,26 +58,29 @@ pub(super) fn serve(
                 ToInit::GuestTasks => channel.answer(Ok((0, vec![]))),
                 ToInit::Kill(pid) => {
                     let pid = Pid::from_raw(pid).filter(|pid| init.commands.contains_key(pid));
-                    pid.iter().for_each(|pid| _ = rustix::process::kill_process_group(*pid, Signal::KILL));
+                    if let Some(pid) = pid {
+                        _ = rustix::process::kill_process_group(pid, Signal::KILL);
+                    }
                     channel.answer(Ok(((), vec![])))
                 }
                 ToInit::Socket { ipv6 } => {
                     channel.answer(socket(ipv6).map(|fd| ((), vec![fd])).step("make a socket"))
                 }
-                ToInit::Execs => channel
-                    .answer(super::seccomp::report_execs().map(|fd| ((), vec![fd])).step("listen for execs")),
+                ToInit::Execs => {
+                    channel.answer(seccomp::report_execs().map(|fd| ((), vec![fd])).step("listen for execs"))
+                }
                 ToInit::Listeners { port, udp } => {
-                    channel.answer(Ok((super::network::listeners(port, udp), vec![])))
+                    channel.answer(Ok((network::listeners(port, udp), vec![])))
                 }
             }?;
         }
     }
 }
 
-fn build(host: &HostSpec, stage: &Stage<'_>) -> Setup<Confined> {
+fn build(host: &HostSpec, staging: &Staging<'_>) -> Setup<Confined> {
     rustix::system::sethostname(host.hostname.as_bytes()).step("name a host")?;
-    super::network::configure_host(host).step("set up a host's network")?;
-    super::root::enter(host, stage)?.confine()
+    network::configure_host(host).step("set up a host's network")?;
+    root::enter(host, staging)?.confine()
 }
 
 impl Init<'_> {

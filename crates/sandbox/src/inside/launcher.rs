@@ -10,28 +10,24 @@ use rustix::fs::CWD;
 use rustix::mount::OpenTreeFlags;
 use rustix::process::{Pid, PidfdFlags};
 
+use super::steps::id_maps::map_range;
+use super::steps::staging::Trees;
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
 use crate::spec::{RangeSpec, ToLauncher};
 use crate::sys::{self, SingleThreaded};
 
-/// Mounts that root has opened for the range, which could not reach them by path afterwards.
-pub(super) struct Trees {
-    pub disk: Option<OwnedFd>,
-    /// One for each of the range's sources.
-    pub sources: Vec<Option<OwnedFd>>,
-}
-
+/// Reads the one request, starts the helper that it asks for, and returns.
 pub(super) fn main() -> io::Result<()> {
-    let alone = SingleThreaded::check()?;
-    alone.close_inherited()?;
-    // Away from the operator's terminal, and from the signals that it sends.
+    let single_thread = SingleThreaded::check()?;
+    single_thread.close_inherited()?;
+    // This leaves the operator's terminal, and the signals that it sends.
     rustix::process::setsid()?;
     rustix::process::umask(0o022.into());
     let channel = Channel::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let (request, fds) = channel.receive()?;
-    let launcher = Launcher { alone, channel: &channel };
+    let launcher = Launcher { single_thread, channel: &channel };
     let launched = match (&request, fds.first()) {
         (ToLauncher::Range(spec), Some(lock)) => launcher.range(spec, lock.as_fd()),
         (ToLauncher::Range(_), None) => Err(SetupError::new("start the hub", "its lock did not arrive")),
@@ -42,28 +38,28 @@ pub(super) fn main() -> io::Result<()> {
                 let unpacked = unpacked.and_then(|layers| super::unpack::main(ids, open(folder)?, layers));
                 channel.answer(unpacked.map(|()| ((), vec![])))
             };
-            launcher.start(0, &[], |pid| ids.map_range(pid), unpack)
+            launcher.start(0, &[], |pid| map_range(ids, pid), unpack)
         }
         (ToLauncher::Copy { ids, from, to, room }, _) => {
             let copy = || {
                 rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-                let copied = crate::image::copy_whole(from, to, None, *room).step("copy an image's folder");
+                let copied = crate::files::copy_whole(from, to, None, *room).step("copy an image's folder");
                 channel.answer(copied.map(|manifest| (manifest, vec![])))
             };
-            launcher.start(0, &[], |pid| ids.map_range(pid), copy)
+            launcher.start(0, &[], |pid| map_range(ids, pid), copy)
         }
         (ToLauncher::Reclaim { ids, folder }, _) => {
             let reclaim = || {
                 channel.answer(crate::files::reclaim(folder).step("take back files").map(|()| ((), vec![])))
             };
-            launcher.start(0, &[], |pid| ids.map_range(pid), reclaim)
+            launcher.start(0, &[], |pid| map_range(ids, pid), reclaim)
         }
     };
     launched.or_else(|error| channel.fail(error))
 }
 
 struct Launcher<'a> {
-    alone: SingleThreaded,
+    single_thread: SingleThreaded,
     channel: &'a Channel,
 }
 
@@ -80,7 +76,7 @@ impl Launcher<'_> {
         let opened = trees.sources.iter().chain([&trees.disk]).flatten().map(AsFd::as_fd);
         let keep: Vec<BorrowedFd<'_>> = opened.chain([lock]).collect();
         let map = |pid| {
-            spec.ids.map_range(pid)?;
+            map_range(&spec.ids, pid)?;
             for (_, tree) in spec.sources().iter().zip(&trees.sources).filter(|(source, _)| source.named) {
                 if let (Some(tree), Ok(ids)) = (tree, File::open(format!("/proc/{pid}/ns/user"))) {
                     // On a file system that cannot map ids, the host reads only what anyone may.
@@ -90,7 +86,9 @@ impl Launcher<'_> {
             Ok(())
         };
         let flags = libc::CLONE_NEWPID | libc::CLONE_NEWNS | libc::CLONE_NEWNET;
-        self.start(flags, &keep, map, || super::hub::main(self.alone, self.channel, spec, &trees, lock))
+        self.start(flags, &keep, map, || {
+            super::hub::main(self.single_thread, self.channel, spec, &trees, lock)
+        })
     }
 
     /// Starts `work` in a new user namespace, as the supervisor's own child, once `map` has run.
@@ -104,7 +102,7 @@ impl Launcher<'_> {
         let (go, mut give_go) = io::pipe().step("make a pipe")?;
         let keep = [keep, &[go.as_fd(), self.channel.as_fd()]].concat();
         let child = || c_int::from((&go).read_exact(&mut [0]).and_then(|()| work()).is_err());
-        let pid = (self.alone.fork(flags | libc::CLONE_NEWUSER | libc::CLONE_PARENT, &keep, child))
+        let pid = (self.single_thread.fork(flags | libc::CLONE_NEWUSER | libc::CLONE_PARENT, &keep, child))
             .step("create a user namespace")
             .map_err(SetupError::in_namespaces)?;
         let process = rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("watch the hub")?;

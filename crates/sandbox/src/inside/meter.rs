@@ -9,7 +9,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::stage::{DISK, MEMORY};
+use super::steps::procfs::{read_text, sum};
+use super::steps::staging::{DISK, MEMORY};
 use crate::channel::Channel;
 use crate::error::Step;
 use crate::files::{Visit, walk};
@@ -24,8 +25,9 @@ pub(super) fn main(channel: &Channel) -> io::Result<()> {
             ToMeter::Usage { memory_limit } => {
                 channel.answer(usage(memory_limit).map(|usage| (usage, vec![])).step("measure the range"))?;
             }
-            ToMeter::Flaws => channel
-                .answer(super::inspect::flaws().map(|flaws| (flaws, vec![])).step("inspect the range"))?,
+            ToMeter::Flaws => channel.answer(
+                super::steps::inspect::flaws().map(|flaws| (flaws, vec![])).step("inspect the range"),
+            )?,
             ToMeter::Disk => {
                 channel.answer(disk().map(|room| (room, vec![])).step("measure the range's files"))?
             }
@@ -40,18 +42,6 @@ fn processes() -> io::Result<Vec<(PathBuf, String)>> {
         folders.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
     let read = numbered.filter_map(|entry| Some((entry.path(), read_text(&entry.path().join("status"))?)));
     Ok(read.filter(|(_, status)| sum(status, &["PPid"]) > 1).collect())
-}
-
-/// A process chooses its own name, which need not be UTF-8.
-pub(super) fn read_text(path: &Path) -> Option<String> {
-    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Adds up the numbers on the lines called `names`.
-pub(super) fn sum(text: &str, names: &[&str]) -> u64 {
-    let lines =
-        text.split('\n').filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
-    lines.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok()).sum()
 }
 
 fn usage(memory_limit: Option<u64>) -> io::Result<Usage> {

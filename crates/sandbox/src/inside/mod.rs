@@ -1,39 +1,31 @@
-//! The helper processes, one module for each, and the steps that they take.
+//! The helper processes, one module for each. A range starts in this order:
+//!
+//! 1. `entry`: the supervisor runs this binary again, and it becomes the launcher.
+//! 2. `launcher`: joins the cgroup, forks the hub into new namespaces, maps its ids, and exits.
+//! 3. `hub`: takes the range's ids, stages every mount, sets up its network, forks the `meter`, and limits
+//!    the number of processes. For each host it then forks an init, maps its ids and plugs in its link.
+//! 4. `init`: sets up its host's network, builds and enters its root, confines itself, and starts commands.
+//!
+//! For a host behind a wall, a `warden` takes the init's place and starts a `guest`, which runs that same
+//! init.
+//! `unpack` is the helper that fills an image's folder.
+//!
+//! What these processes do to the kernel is under `steps`, and what only the warden and the guest need is
+//! under
+//! `tiers`.
 
-mod confine;
+mod entry;
+mod guest;
 mod hub;
 mod init;
-mod inspect;
 mod launcher;
 mod meter;
-mod netlink;
-mod network;
-mod nftables;
-mod owners;
-mod root;
-mod seccomp;
-mod stage;
+mod steps;
+mod tiers;
 mod unpack;
-mod wall;
+mod warden;
 
-pub use confine::landlock_version;
-pub use inspect::{FAR_ADDRESSES, route_to};
-pub(crate) use nftables::MARK;
-pub(crate) use wall::KILL;
-pub(crate) use wall::streams::Line;
-
-/// A helper is this same binary, started under this name.
-pub(crate) const HELPER_NAME: &str = "proofrange-init";
-/// In a guest it is PID 1, and this is its first argument.
-pub(crate) const GUEST_NAME: &str = "proofrange-guest";
-
-/// If this process was started as a helper, does the helper's work and exits. Call it first in `main`.
-pub fn run_if_helper() {
-    if std::env::args_os().next().is_some_and(|name| name == HELPER_NAME) {
-        std::process::exit(i32::from(launcher::main().is_err()));
-    }
-    if std::env::args_os().nth(1).is_some_and(|name| name == GUEST_NAME) && std::process::id() == 1 {
-        wall::guest::main().unwrap_or_else(|error| eprintln!("the guest failed: {error}"));
-        std::process::exit(1);
-    }
-}
+pub use entry::run_if_helper;
+pub use steps::confine::landlock_version;
+pub use steps::inspect::{FAR_ADDRESSES, route_to};
+pub(crate) use tiers::streams::Line;

@@ -12,14 +12,14 @@ use tar::{Entry, EntryType};
 
 use crate::error::{Setup, Step};
 use crate::files::{each_entry, room_for_an_image, rooted};
-use crate::ids::Ids;
+use crate::spec::Ids;
 
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..wh..opq";
 
 pub(super) fn main(ids: &Ids, folder: File, layers: Vec<File>) -> Setup<()> {
-    super::hub::take_range_identity(ids).step("take the range's ids")?;
-    // Set after the change of ids, which would clear it.
+    super::steps::identity::take_range_identity(ids).step("take the range's ids")?;
+    // This is set after the change of ids, which would clear it.
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
         .step("tie it to its supervisor")?;
     let enter = || rustix::process::fchdir(&folder).and_then(|()| rustix::process::chroot("."));

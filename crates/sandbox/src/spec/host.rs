@@ -1,0 +1,134 @@
+//! One host: its link, its user and its files.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Source, View};
+
+/// A host's link to the hub, which is the host's identity there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Link(pub u8);
+
+impl Link {
+    const FIRST_INDEX: u32 = 100;
+
+    /// The interface index of its end in the hub.
+    pub(crate) fn index(self) -> u32 {
+        Self::FIRST_INDEX + u32::from(self.0)
+    }
+
+    pub(crate) fn from_index(index: u32) -> Option<Self> {
+        u8::try_from(index.checked_sub(Self::FIRST_INDEX)?).ok().map(Self)
+    }
+}
+
+/// The user of a host that has no image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum User {
+    Agent,
+    Root,
+}
+
+impl User {
+    /// The user's name inside the host.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Root => "root",
+        }
+    }
+
+    /// The user's id inside the host, which is also its group's.
+    pub fn id(self) -> u32 {
+        match self {
+            Self::Agent => 1000,
+            Self::Root => 0,
+        }
+    }
+
+    /// The user's home folder inside the host.
+    pub fn home(self) -> &'static str {
+        match self {
+            Self::Agent => "/home/agent",
+            Self::Root => "/root",
+        }
+    }
+}
+
+/// All that an init needs in order to build its host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostSpec {
+    pub name: String,
+    /// What its kernel calls it.
+    pub hostname: String,
+    /// Its folder under the range's `disk`, which already holds `workspace`.
+    pub folder: String,
+    /// The folder of this machine over which that workspace is an overlay, with no links in its path.
+    pub under_workspace: Option<PathBuf>,
+    pub user: User,
+    /// With none, the host has only its loopback.
+    pub link: Option<Link>,
+    pub view: View,
+    /// Files that its home folder starts with.
+    pub home: BTreeMap<String, String>,
+    /// Its addresses, each with the length of its network's prefix.
+    pub addresses: Vec<(Ipv4Addr, u8)>,
+    /// With an image, the host has that image's root, and its user in place of `user`.
+    pub image: Option<ImageRoot>,
+    pub workdir: PathBuf,
+    /// Folders that hosts share, each by its name and with its path here.
+    pub volumes: Vec<(String, PathBuf)>,
+    /// With a wall, the host runs on a kernel of its own.
+    pub wall: Option<crate::Wall>,
+}
+
+/// The image that is a host's root, and the user that its commands run as.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImageRoot {
+    /// What [`crate::unpack`] made, with no links in its path.
+    pub folder: PathBuf,
+    pub user: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    pub home: PathBuf,
+    /// The home folder is the one beside the workspace, and covers the image's.
+    pub keeps_home: bool,
+    /// The workspace began as a copy of the image's, so its files get their owners back.
+    pub gives_workspace: bool,
+}
+
+impl ImageRoot {
+    pub(crate) fn account(&self) -> crate::Account {
+        let (name, home) = (self.user.clone(), self.home.to_string_lossy().into_owned());
+        crate::Account { name, uid: self.uid, gid: self.gid, groups: self.groups.clone(), home }
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        Source { real: self.folder.clone(), named: false, is_a_layer: true }
+    }
+}
+
+impl HostSpec {
+    pub(crate) fn workspace_source(&self) -> Option<Source> {
+        self.under_workspace.clone().map(|real| Source { real, named: true, is_a_layer: true })
+    }
+
+    /// Its first address, or loopback if it has no link.
+    pub fn address(&self) -> Ipv4Addr {
+        self.addresses.first().map_or(Ipv4Addr::LOCALHOST, |(address, _)| *address)
+    }
+
+    /// The name of the user that its commands run as.
+    pub fn user_name(&self) -> &str {
+        self.image.as_ref().map_or(self.user.name(), |image| &image.user)
+    }
+
+    /// The user and group that its commands run as.
+    pub(crate) fn ids(&self) -> (u32, u32) {
+        self.image.as_ref().map_or((self.user.id(), self.user.id()), |image| (image.uid, image.gid))
+    }
+}

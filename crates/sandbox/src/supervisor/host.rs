@@ -1,0 +1,177 @@
+//! The supervisor's handle on a host and on the commands in it.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::channel::Channel;
+use crate::error::Setup;
+use crate::execs::Execs;
+use crate::pidfd::{PidFd, readable_within};
+use crate::spec::{KILL, Spawn, ToInit};
+
+/// A host that is built and confined. Dropping it ends every process in the host.
+pub struct Host {
+    init: PidFd,
+    channel: Mutex<Channel>,
+    spawning: Arc<AtomicBool>,
+    is_walled: bool,
+}
+
+/// A host whose init is still building it.
+pub struct UnreadyHost(Host);
+
+impl UnreadyHost {
+    pub(crate) fn new(init: PidFd, channel: Channel, is_walled: bool) -> Self {
+        Self(Host { init, channel: Mutex::new(channel), spawning: Arc::default(), is_walled })
+    }
+
+    /// Waits until it is built and confined.
+    pub fn ready(self) -> Setup<Host> {
+        let ((), []) = self.0.channel.lock().unwrap_or_else(PoisonError::into_inner).reply()?;
+        Ok(self.0)
+    }
+}
+
+impl Host {
+    /// Starts a command in the host.
+    pub fn spawn(&self, spawn: &Spawn) -> Setup<Process> {
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        self.spawning.store(true, Ordering::SeqCst);
+        let reply = channel.ask(&ToInit::Spawn(spawn.clone()));
+        self.spawning.store(false, Ordering::SeqCst);
+        let (pid, [process, status, input, output, errors]): (i32, _) = reply?;
+        let process =
+            if self.is_walled { Handle::Orders(process.into()) } else { Handle::Process(PidFd(process)) };
+        let errors =
+            Some(errors.into()).filter(|_| !spawn.terminal.is_some_and(|terminal| terminal.takes_stderr));
+        Ok(Process {
+            streams: Streams { input: input.into(), output: output.into(), errors },
+            waiter: Waiter { pid, process, status: status.into() },
+        })
+    }
+
+    /// Kills one of its commands, and the rest of that process group.
+    pub fn kill_group(&self, command: &Waiter) {
+        if self.is_walled || self.ask::<0>(&ToInit::Kill(command.pid)).is_err() {
+            command.kill();
+        }
+    }
+
+    /// Starts to report the host's programs. Call it once, before the first command. From then on, no program
+    /// starts unless the result is being read.
+    pub fn execs(&self) -> Setup<Execs> {
+        let ((), [listener]) = self.ask(&ToInit::Execs)?;
+        Ok(Execs {
+            listener,
+            is_relayed: self.is_walled,
+            init: self.init.number(),
+            spawning: self.spawning.clone(),
+        })
+    }
+
+    /// An unconnected TCP socket in the host's own network namespace.
+    pub fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
+        self.ask(&ToInit::Socket { ipv6 }).map(|((), [socket])| socket).map_err(io::Error::other)
+    }
+
+    /// Where such a socket must connect, to reach one of the host's [`Self::listeners`].
+    pub fn way_to(&self, address: SocketAddr) -> Setup<SocketAddr> {
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        channel.ask(&ToInit::WayTo(address)).map(|(address, [])| address)
+    }
+
+    /// The addresses on which the host listens on `port`. Asking makes no connection to it.
+    pub fn listeners(&self, port: u16, udp: bool) -> Setup<Vec<IpAddr>> {
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        channel.ask(&ToInit::Listeners { port, udp }).map(|(addresses, [])| addresses)
+    }
+
+    fn ask<const N: usize>(&self, request: &ToInit) -> Setup<((), [OwnedFd; N])> {
+        self.channel.lock().unwrap_or_else(PoisonError::into_inner).ask(request)
+    }
+
+    /// The processes and threads that gVisor last had, which the machine does not see. It waits for nothing.
+    pub fn guest_tasks(&self) -> u64 {
+        let channel = self.channel.try_lock().ok().filter(|_| self.is_walled);
+        channel
+            .and_then(|channel| channel.ask(&ToInit::GuestTasks).ok())
+            .map_or(0, |(count, []): (u32, _)| count.into())
+    }
+
+    /// Kills every process in the host, without waiting.
+    pub fn kill(&self) {
+        _ = self.init.kill();
+    }
+
+    /// True once none of the host's processes is left.
+    pub fn ended_within(&self, timeout: Duration) -> bool {
+        self.init.ended_within(timeout)
+    }
+}
+
+/// A command that has been started.
+pub struct Process {
+    pub streams: Streams,
+    pub waiter: Waiter,
+}
+
+/// The supervisor's ends of a command's streams. With a terminal, `input` and `output` are both its master.
+pub struct Streams {
+    pub input: File,
+    pub output: File,
+    pub errors: Option<File>,
+}
+
+enum Handle {
+    Process(PidFd),
+    /// A pipe for orders to a guest's init.
+    Orders(File),
+}
+
+/// Waits for a command, or kills it.
+pub struct Waiter {
+    /// The process's number as the host's init knows it.
+    pid: i32,
+    process: Handle,
+    /// The host's init writes the wait status here.
+    status: File,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    /// The host's init died first, and the kernel killed the process with it.
+    WithHost,
+}
+
+impl Waiter {
+    /// Waits for the command to end, and says whether it has.
+    pub fn ends_within(&self, timeout: Duration) -> bool {
+        readable_within(self.status.as_fd(), Some(timeout))
+    }
+
+    /// Kills the command, without waiting.
+    pub fn kill(&self) {
+        _ = match &self.process {
+            Handle::Process(process) => process.kill(),
+            Handle::Orders(orders) => { orders }.write_all(&KILL),
+        };
+    }
+
+    /// Waits for the command to end.
+    pub fn wait(mut self) -> Exit {
+        let mut bytes = [0; 4];
+        match self.status.read_exact(&mut bytes).map(|()| i32::from_le_bytes(bytes)) {
+            Ok(status) if libc::WIFEXITED(status) => Exit::Status(libc::WEXITSTATUS(status) as u8),
+            Ok(status) => Exit::Signal(libc::WTERMSIG(status)),
+            Err(_) => Exit::WithHost,
+        }
+    }
+}
