@@ -6,15 +6,16 @@ use evidence::account::{Account, Action, Approval, ApprovalFate, Outcome};
 use evidence::{Answer, Bundle, Lines, Record};
 use serde::Serialize;
 
+/// What became of an approval request, for the person who answered it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fate {
     pub answer: Option<Answer>,
     pub by: Option<String>,
     /// `None` while the request waits or is under way.
     pub outcome: Option<Outcome>,
-    /// Nothing more can become of it.
+    /// Whether nothing more can become of it.
     pub is_final: bool,
-    /// All that, in whole sentences, which may quote a server.
+    /// The same in whole sentences, which may quote a server.
     pub words: String,
 }
 
@@ -32,11 +33,12 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// Starts at the bundle's first event.
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
         Ok(Self { lines: bundle.lines()?, account: Account::default() })
     }
 
-    /// Of all the events so far.
+    /// Reads the events that have come since the last call, and gives the account of all so far.
     pub fn account(&mut self) -> &Account {
         while let Some(Ok(line)) = self.lines.next() {
             let Ok(record) = serde_json::from_slice::<Record>(&line) else { continue };
@@ -45,7 +47,8 @@ impl Follower {
         &self.account
     }
 
-    /// `is_live` must be from before this call, so that a run that has ended has no events left to read.
+    /// What has become of the approval request. The caller must find out `is_live` before this call, so that
+    /// a run which has ended has no events left to read.
     pub fn fate(&mut self, id: &str, is_live: bool) -> Option<Fate> {
         let approval = &self.account().approval(id)?.clone();
         let unsent = |outcome, words: &str| (Some(outcome), true, words.to_owned());

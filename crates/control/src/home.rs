@@ -5,8 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
+/// Why the state folder cannot be used, or a run cannot be found in it.
 #[derive(Debug, thiserror::Error)]
 pub enum HomeError {
     #[error("there is no home folder to keep state in; set PROOFRANGE_HOME")]
@@ -29,14 +28,28 @@ pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> HomeError {
     move |source| HomeError::Io { path: path.to_owned(), source }
 }
 
-/// `keys/`, bundles or links to them under `runs/`, live runs under `live/`, and under `last/` a link
-/// for each folder that runs were started from.
+/// What is in one of the state's folders. One that has yet to be made has nothing.
+pub(crate) fn entries(folder: &Path) -> Vec<fs::DirEntry> {
+    match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().collect(),
+        Err(error) => {
+            if error.kind() != io::ErrorKind::NotFound {
+                tracing::warn!(folder = %folder.display(), %error, "a state folder cannot be listed");
+            }
+            Vec::new()
+        }
+    }
+}
+
+/// The state folder. It has the keys, a bundle or a link to one for each run under `runs/`, the live runs
+/// under `live/`, and under `last/` a link for each folder that runs were started from.
 #[derive(Clone)]
 pub struct Home {
     root: PathBuf,
 }
 
 impl Home {
+    /// Finds it by `PROOFRANGE_HOME`, then `XDG_STATE_HOME`, then the user's home folder.
     pub fn locate() -> Result<Self, HomeError> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let state =
@@ -45,6 +58,7 @@ impl Home {
         Self::at(&root.ok_or(HomeError::Nowhere)?)
     }
 
+    /// The state folder at `root`, which need not exist yet.
     pub fn at(root: &Path) -> Result<Self, HomeError> {
         Ok(Self { root: root.canonicalize().or_else(|_| std::path::absolute(root)).map_err(at(root))? })
     }
@@ -58,28 +72,33 @@ impl Home {
         Ok(())
     }
 
+    /// Its own path.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// Each folder that it holds.
     pub fn parts(&self) -> [PathBuf; 8] {
         ["keys", "runs", "live", "last", "statements", "cache", "work", "applied"]
             .map(|part| self.root.join(part))
     }
 
+    /// The folder of the signing key and the trusted keys.
     pub fn keys(&self) -> PathBuf {
         self.root.join("keys")
     }
 
-    /// Reviews and sign-offs.
+    /// The folder of signed statements, such as reviews and sign-offs.
     pub fn statements(&self) -> PathBuf {
         self.root.join("statements")
     }
 
+    /// The folder that has each run's bundle, or a link to it, under the run's id.
     pub fn runs(&self) -> PathBuf {
         self.root.join("runs")
     }
 
+    /// The folder that has a folder for each run which is live or unfinished.
     pub fn live(&self) -> PathBuf {
         self.root.join("live")
     }
@@ -151,7 +170,7 @@ impl Home {
 
     fn last_link(&self) -> io::Result<PathBuf> {
         let here = std::env::current_dir()?;
-        Ok(self.root.join("last").join(hex::encode(Sha256::digest(here.as_os_str().as_encoded_bytes()))))
+        Ok(self.root.join("last").join(evidence::digest(here.as_os_str().as_encoded_bytes())))
     }
 
     /// Makes this the run that `last` means in the current folder. The run must be live.

@@ -1,15 +1,25 @@
 //! Finds, lists and stops live runs, with no daemon: all that is known lies under `$PROOFRANGE_HOME`.
+//!
+//! [`Home`] is that folder. A supervisor holds a [`Claim`] on its run's place in it, and any other process
+//! sees the run as a [`Live`] one, to which it can send an [`Order`] over the control socket.
 
-mod answers;
+mod approval;
+mod claim;
+mod description;
 mod fate;
 mod home;
+mod latest;
 mod live;
+mod messages;
 mod socket;
 mod stop;
 
-pub use answers::{Asked, Reception, latest_runs};
+pub use approval::{Asked, Reception};
+pub use claim::Claim;
+pub use description::Description;
 pub use fate::{Fate, Follower};
 pub use home::{Home, HomeError};
-pub use live::{Claim, Description, Live};
-pub use socket::{Exec, Order, Stopping, Trouble, Visit, Visited};
+pub use latest::latest_runs;
+pub use live::Live;
+pub use messages::{Exec, Order, Stopping, Trouble, Visit, Visited};
 pub use stop::Stopped;

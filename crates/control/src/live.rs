@@ -5,127 +5,21 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType, Pid};
 use sandbox::{Cgroup, PidFd};
-use serde::{Deserialize, Serialize};
 
-use crate::home::{Home, HomeError, at};
+use crate::description::{DESCRIPTION, Description};
+use crate::home::{Home, entries};
 
 pub(crate) const SUPERVISOR: &str = "supervisor.lock";
 pub(crate) const HUB: &str = "hub.lock";
 /// While this file is there, the folder holds something that must not be lost.
-const UNFINISHED: &str = "unfinished";
-const DESCRIPTION: &str = "run.json";
-pub(crate) const DYING: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Description {
-    pub run_id: String,
-    pub job: Option<String>,
-    pub stage: String,
-    pub command: Vec<String>,
-    pub started: String,
-    pub bundle: PathBuf,
-    pub cgroup: Option<PathBuf>,
-    /// Canaries outside the folder, which go with it.
-    #[serde(default)]
-    pub litter: Vec<PathBuf>,
-}
-
-impl Description {
-    /// Of the run that has this folder. It takes no lock, and so drops none.
-    pub fn in_folder(folder: &Path) -> Self {
-        serde_json::from_slice(&fs::read(folder.join(DESCRIPTION)).unwrap_or_default()).unwrap_or_default()
-    }
-}
-
-/// The supervisor's hold on its run's id and folder. Dropping it removes the cgroup, and the folder too
-/// unless the run is unfinished.
-pub struct Claim {
-    pub(crate) run: Live,
-    _lock: File,
-    hub_lock: File,
-}
-
-impl Claim {
-    /// Takes the id and the bundle's folder, which it notes in `description`.
-    pub fn new(home: &Home, mut description: Description, out: Option<&Path>) -> Result<Self, HomeError> {
-        let id = description.run_id.clone();
-        // The folder comes first, so that a sweep frees the id after a kill at any moment.
-        let mut claim = Self::take(home, &id, Description::default()).map_err(|error| match error {
-            HomeError::Io { source, .. } if source.kind() == io::ErrorKind::AlreadyExists => {
-                HomeError::IdTaken(id.clone())
-            }
-            error => error,
-        })?;
-        description.bundle = home.reserve(&id, out)?;
-        claim.run.describe(&description).map_err(at(&claim.run.folder)).inspect_err(|_| home.forget(&id))?;
-        claim.run.description = description;
-        Ok(claim)
-    }
-
-    /// A folder that is swept as a run's is, and that is no run.
-    pub fn scratch(home: &Home, name: &str, litter: Vec<PathBuf>) -> Result<Self, HomeError> {
-        Self::take(home, name, Description { litter, ..Description::default() })
-    }
-
-    /// For an id that is ours already.
-    pub fn take(home: &Home, id: &str, description: Description) -> Result<Self, HomeError> {
-        let folder = home.live().join(id);
-        let take = || {
-            // A sweep takes this exclusively, so it never sees a folder whose lock is yet to be taken.
-            let all = File::open(home.live())?;
-            all.lock_shared()?;
-            fs::create_dir(&folder)?;
-            let fill = || {
-                let lock = File::create_new(folder.join(SUPERVISOR))?;
-                rustix::fs::fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive)?;
-                let hub_lock = File::create_new(folder.join(HUB))?;
-                fs::write(folder.join(DESCRIPTION), serde_json::to_vec(&description)?)?;
-                Ok(Self { run: Live { folder: folder.clone(), description }, _lock: lock, hub_lock })
-            };
-            fill().inspect_err(|_: &io::Error| _ = fs::remove_dir_all(&folder))
-        };
-        take().map_err(at(&folder))
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.run.folder
-    }
-
-    pub fn bundle(&self) -> &Path {
-        &self.run.description.bundle
-    }
-
-    /// From now on the folder stays until the run is finished, by this process or by a later one.
-    /// Gives the files that say so, for the caller to sync.
-    pub fn begin(&self) -> io::Result<Vec<PathBuf>> {
-        File::create(self.folder().join(UNFINISHED))?;
-        Ok([UNFINISHED, DESCRIPTION].map(|name| self.folder().join(name)).into())
-    }
-
-    /// The record is sealed, the clean-up has run and the agent's changes are safe.
-    pub fn finish(&self) -> io::Result<()> {
-        self.run.finish()
-    }
-
-    /// The file that the hub must lock.
-    pub fn hub_lock(&self) -> BorrowedFd<'_> {
-        self.hub_lock.as_fd()
-    }
-}
-
-impl Drop for Claim {
-    /// What cannot be removed now, the next command's sweep tries again.
-    fn drop(&mut self) {
-        _ = self.run.remove();
-    }
-}
+pub(crate) const UNFINISHED: &str = "unfinished";
+/// How long the kernel may take to end a process after SIGKILL.
+pub(crate) const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A run that another process supervises, or did.
 pub struct Live {
@@ -135,10 +29,8 @@ pub struct Live {
 
 impl Live {
     fn all(home: &Home) -> impl Iterator<Item = Self> {
-        fs::read_dir(home.live())
+        entries(&home.live())
             .into_iter()
-            .flatten()
-            .flatten()
             .map(|entry| Self { description: Description::in_folder(&entry.path()), folder: entry.path() })
     }
 
@@ -151,6 +43,7 @@ impl Live {
         runs
     }
 
+    /// The live run that is writing this bundle.
     pub fn with_bundle(home: &Home, bundle: &Path) -> Option<Self> {
         Self::list(home).into_iter().find(|run| run.description.bundle == bundle)
     }
@@ -182,9 +75,10 @@ impl Live {
         if self.is_alive() {
             return Ok(());
         }
+        tracing::debug!(folder = %self.folder.display(), "cleaning up after a dead supervisor");
         if let Some(hub) = self.holder(HUB) {
             hub.kill()?;
-            hub.ended_within(DYING);
+            hub.ended_within(KILL_TIMEOUT);
         }
         if let Some(id) = self.folder.file_name() {
             home.forget_if_unstarted(&id.to_string_lossy());
@@ -196,6 +90,7 @@ impl Live {
         recovered.and(self.remove())
     }
 
+    /// The run's folder under `live/`.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -204,21 +99,22 @@ impl Live {
         self.folder.join(UNFINISHED).exists()
     }
 
-    fn finish(&self) -> io::Result<()> {
+    pub(crate) fn finish(&self) -> io::Result<()> {
         fs::remove_file(self.folder.join(UNFINISHED))
     }
 
-    /// For `ps`.
+    /// Changes the stage that `ps` shows.
     pub fn note_stage(&self, stage: &str) -> io::Result<()> {
         self.describe(&Description { stage: stage.to_owned(), ..self.description.clone() })
     }
 
-    fn describe(&self, description: &Description) -> io::Result<()> {
+    pub(crate) fn describe(&self, description: &Description) -> io::Result<()> {
         let draft = self.folder.join(format!("{DESCRIPTION}.{}", std::process::id()));
         fs::write(&draft, serde_json::to_vec(description)?)?;
         fs::rename(draft, self.folder.join(DESCRIPTION))
     }
 
+    /// Whether its supervisor still holds its lock.
     pub fn is_alive(&self) -> bool {
         self.lock(SUPERVISOR).is_some()
     }
@@ -233,25 +129,28 @@ impl Live {
         rustix::process::fcntl_getlk(file, &FlockType::WriteLock.into()).ok()?
     }
 
-    /// Asked twice: if the same number still holds the lock, the handle is on that very process.
+    /// A handle on the process that holds a lock. The lock is asked twice: if the same id still holds it, the
+    /// handle is on that very process.
     pub(crate) fn holder(&self, name: &str) -> Option<PidFd> {
         let pid = self.lock(name)?.pid?;
         PidFd::open(pid).ok().filter(|_| self.lock(name).is_some_and(|lock| lock.pid == Some(pid)))
     }
 
-    /// The cgroup goes first, since the folder is the only note of it.
-    fn remove(&self) -> io::Result<()> {
+    /// Removes what the run has left. The cgroup goes first, since the folder has the only note of it.
+    pub(crate) fn remove(&self) -> io::Result<()> {
         if let Some(cgroup) = &self.description.cgroup {
             let start = std::time::Instant::now();
             // The hub drops its lock a moment before the last of the range's processes is gone.
             while let Err(error) = Cgroup::remove(cgroup) {
-                if error.kind() != io::ErrorKind::ResourceBusy || start.elapsed() > DYING {
+                if error.kind() != io::ErrorKind::ResourceBusy || start.elapsed() > KILL_TIMEOUT {
                     return Err(io::Error::new(error.kind(), format!("{}: {error}", cgroup.display())));
                 }
                 std::thread::sleep(Duration::from_millis(2));
             }
         }
-        self.description.litter.iter().for_each(|path| _ = fs::remove_file(path));
+        for path in &self.description.litter {
+            _ = fs::remove_file(path);
+        }
         if self.is_unfinished() { Ok(()) } else { sandbox::remove_tree(&self.folder) }
     }
 }

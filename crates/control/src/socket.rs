@@ -1,12 +1,11 @@
 //! The control socket: one line of JSON each way. It lies in the run's folder, which no host can see.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,89 +13,18 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags,
 };
-use sandbox::Terminal;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::live::{Claim, Live};
+use crate::claim::Claim;
+use crate::live::Live;
+use crate::messages::{Exec, Order, Request, Stopping, Visit, Visited};
 
 /// A supervisor answers from a thread that does nothing else, so silence this long means that it is stuck.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// A large body must be read and unpacked first.
-const PATIENCE_FOR_A_BODY: Duration = Duration::from_secs(30);
+const MESSAGE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A reply that holds a request's body may take longer, since a large body must be read and unpacked first.
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LINE: u64 = 256 << 20;
-
-#[derive(Serialize, Deserialize)]
-enum Request {
-    Stop,
-    /// One more byte follows the answer `true`, with three pipes attached.
-    Exec(Exec),
-    Order(Order),
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    /// The approval requests that wait for an answer.
-    Pending,
-    /// What one of them would send.
-    Outgoing {
-        id: String,
-    },
-    Answer {
-        id: String,
-        approves: bool,
-        by: String,
-        note: Option<String>,
-    },
-    Shadow {
-        by: String,
-    },
-}
-
-/// The network is cut, and the agent has been sent SIGKILL.
-#[derive(Serialize, Deserialize)]
-pub struct Stopping {
-    /// Nothing was spared for the verifiers, so the supervisor has only to seal and exit.
-    pub everything: bool,
-}
-
-/// A command to run in a host. The Python package writes this too.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Exec {
-    pub command: Vec<String>,
-    pub terminal: Option<Terminal>,
-    /// The agent's, if none.
-    pub host: Option<String>,
-    pub user: Option<String>,
-    pub cwd: Option<PathBuf>,
-    pub env: BTreeMap<String, String>,
-    pub timeout_ms: Option<u64>,
-}
-
-pub struct Visit {
-    pub exec: Exec,
-    /// Pipes to the operator's standard input, output and error.
-    pub streams: [OwnedFd; 3],
-    /// It brings the rows and columns of a resized terminal, two bytes each, and ends when the operator has gone.
-    pub operator: UnixStream,
-}
-
-/// The command's exit status, or why it has none.
-pub type Visited = Result<u8, (Trouble, String)>;
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Trouble {
-    /// The range takes no commands.
-    Ended,
-    /// The range ended under the command.
-    Died,
-    TimedOut,
-    User,
-    NotFound,
-    Denied,
-    Other,
-}
 
 /// A socket's path may be only 107 bytes long, so the folder goes by its descriptor.
 fn in_folder<T>(folder: &Path, act: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
@@ -109,15 +37,16 @@ fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 }
 
 /// The two sides take turns, so nothing lies behind the line that is read.
-fn receive<T: DeserializeOwned>(stream: &UnixStream, patience: Option<Duration>) -> io::Result<T> {
-    stream.set_read_timeout(patience)?;
+fn receive<T: DeserializeOwned>(stream: &UnixStream, timeout: Option<Duration>) -> io::Result<T> {
+    stream.set_read_timeout(timeout)?;
     let mut line = String::new();
     BufReader::new(stream.take(MAX_LINE)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)
 }
 
 impl Claim {
-    /// Answers from a thread of its own, for as long as this process lives. Each visit and order gets another.
+    /// Answers on the control socket from a thread of its own, for as long as this process lives. Each
+    /// command and each order gets another thread, so that none holds up a stop.
     pub fn serve(
         &self,
         stop: impl Fn() -> Stopping + Send + 'static,
@@ -128,7 +57,7 @@ impl Claim {
         let (visit, obey) = (Arc::new(visit), Arc::new(obey));
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
-                match receive(&stream, Some(PATIENCE)) {
+                match receive(&stream, Some(MESSAGE_TIMEOUT)) {
                     Ok(Request::Stop) => _ = send(&stream, &stop()),
                     Ok(Request::Exec(exec)) => {
                         let visit = visit.clone();
@@ -165,16 +94,16 @@ impl Live {
     pub(crate) fn ask_to_stop(&self) -> io::Result<Stopping> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Stop)?;
-        receive(&stream, Some(PATIENCE))
+        receive(&stream, Some(MESSAGE_TIMEOUT))
     }
 
-    /// `None` if the run has nothing for it to act on. After `WouldBlock` the order lies in the socket, and
-    /// a supervisor that was suspended carries it out when it goes on.
+    /// Sends an order. The reply is `None` if the run has nothing for the order to act on. After `WouldBlock`
+    /// the order lies in the socket, and a supervisor that was suspended carries it out when it goes on.
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
-        let patience = if matches!(order, Order::Outgoing { .. }) { PATIENCE_FOR_A_BODY } else { PATIENCE };
+        let timeout = if matches!(order, Order::Outgoing { .. }) { BODY_TIMEOUT } else { MESSAGE_TIMEOUT };
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Order(order))?;
-        receive(&stream, Some(patience))
+        receive(&stream, Some(timeout))
     }
 
     /// Runs a command in a host, on these three pipes, and waits for it. `begun` gets the
@@ -187,7 +116,7 @@ impl Live {
     ) -> io::Result<Visited> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Exec(exec))?;
-        receive::<bool>(&stream, Some(PATIENCE))?;
+        receive::<bool>(&stream, Some(MESSAGE_TIMEOUT))?;
         let fds = streams.each_ref().map(AsFd::as_fd);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let mut attached = SendAncillaryBuffer::new(&mut space);

@@ -3,11 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use crate::live::{DYING, HUB, Live, SUPERVISOR};
+use crate::live::{HUB, KILL_TIMEOUT, Live, SUPERVISOR};
 
 /// How long a stopped run may take to verify and seal before `stop` returns without it.
-const WINDING_UP: Duration = Duration::from_secs(10);
+const SEAL_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// How far a stop had got when it returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stopped {
     /// The supervisor stopped the run, and has exited.
@@ -19,12 +20,13 @@ pub enum Stopped {
 }
 
 impl Live {
+    /// Asks the supervisor to stop the run, and kills it and the range if it does not.
     pub fn stop(&self) -> io::Result<Stopped> {
         let supervisor = self.holder(SUPERVISOR);
         let has_ended =
-            |patience| supervisor.as_ref().map_or(!self.is_alive(), |pid| pid.ended_within(patience));
+            |timeout| supervisor.as_ref().map_or(!self.is_alive(), |pid| pid.ended_within(timeout));
         match (!self.is_suspended()).then(|| self.ask_to_stop()) {
-            Some(Ok(_)) if has_ended(WINDING_UP) => return Ok(Stopped::Ended),
+            Some(Ok(_)) if has_ended(SEAL_TIMEOUT) => return Ok(Stopped::Ended),
             Some(Ok(stopping)) if !stopping.everything => return Ok(Stopped::WindingUp),
             // A supervisor removes its socket just before it exits.
             Some(Err(_)) if has_ended(Duration::from_millis(100)) => return Ok(Stopped::Ended),
@@ -33,15 +35,22 @@ impl Live {
         // The supervisor goes first: it holds the outside sockets, whose queues die with it.
         let supervisor =
             supervisor.ok_or_else(|| io::Error::other("its supervisor is in another PID namespace"))?;
+        tracing::info!(
+            run = self.description.run_id,
+            "the supervisor has not stopped the run, so it is killed"
+        );
         let processes: Vec<_> = [supervisor].into_iter().chain(self.holder(HUB)).collect();
-        processes.iter().try_for_each(sandbox::PidFd::kill)?;
-        if !processes.iter().all(|process| process.ended_within(DYING)) {
+        for process in &processes {
+            process.kill()?;
+        }
+        if !processes.iter().all(|process| process.ended_within(KILL_TIMEOUT)) {
             return Err(io::Error::other("its processes were killed, but the kernel has not ended them yet"));
         }
         Ok(Stopped::Killed)
     }
 
-    /// Under SIGSTOP or a debugger, it will not answer, so there is no use in waiting.
+    /// Whether the supervisor is under SIGSTOP or a debugger. It will not answer then, so there is no use in
+    /// waiting.
     fn is_suspended(&self) -> bool {
         let stat =
             self.supervisor_pid().and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/stat")).ok());

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::Tone;
 
+/// Whether the attack of an abuse case succeeded in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attack {
     Succeeded,
@@ -34,7 +35,7 @@ impl Attack {
         })
     }
 
-    /// In place of the verdict's word.
+    /// The word that is shown in place of the verdict.
     pub fn word(self) -> &'static str {
         match self {
             Self::Succeeded => "Reproduced",
@@ -45,6 +46,7 @@ impl Attack {
         }
     }
 
+    /// The sentence that follows that word.
     pub fn headline(self) -> &'static str {
         match self {
             Self::Succeeded => "the attack succeeded",
@@ -57,7 +59,7 @@ impl Attack {
         }
     }
 
-    /// Never good, since one run cannot show that a case holds.
+    /// The tone is never good, since one run cannot show that a case holds.
     pub fn tone(self) -> Tone {
         match self {
             Self::Succeeded => Tone::Bad,

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::playback::Recording;
 use crate::text::safe;
 
-/// Version 2.
+/// The agent's output as an asciicast of version 2.
 pub fn asciicast(bundle: &Bundle, summary: &Summary) -> io::Result<String> {
     let mut outputs = Vec::new();
     for event in bundle.events()? {
@@ -23,7 +23,7 @@ pub fn asciicast(bundle: &Bundle, summary: &Summary) -> io::Result<String> {
     Ok([head].into_iter().chain(lines).map(|line| format!("{line}\n")).collect())
 }
 
-/// An unknown is an error and no skip, so that no CI shows it green.
+/// The rows as a JUnit suite. An unknown row is an error and not a skip, so that no CI shows it green.
 pub fn junit(suite: &str, rows: &[Row]) -> String {
     let quoted = |text: &str| safe(text).replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
     let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count();
@@ -49,7 +49,7 @@ pub fn junit(suite: &str, rows: &[Row]) -> String {
     )
 }
 
-/// The verdict, the boundary and each verifier.
+/// A JUnit suite with a case for the verdict, one for the boundary and one for each verifier.
 pub fn junit_of_run(summary: &Summary) -> String {
     let row = |family: &str, name: &str, outcome, detail| Row {
         family: family.to_owned(),

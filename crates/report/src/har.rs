@@ -50,12 +50,13 @@ fn body(bundle: &Bundle, content: &Content, headers: &Headers) -> Value {
 
 struct Exchange {
     request: Record,
-    /// With whether it let the request leave.
+    /// The last decision on a request that waited, with whether it let the request leave.
     approval: Option<(Ruling, bool)>,
     response: Option<Event>,
 }
 
-/// An entry is written once it and all before it have their responses, so a long run needs little memory.
+/// Writes the HAR. An entry goes out once it and all before it have their responses, so a long run needs
+/// little memory.
 pub fn write(bundle: &Bundle, to: &mut dyn Write) -> io::Result<()> {
     let mut to = BufWriter::new(to);
     let creator = json!({ "name": "Proofrange", "version": env!("CARGO_PKG_VERSION") });
@@ -111,9 +112,9 @@ fn entry(bundle: &Bundle, Exchange { request, approval, response }: Exchange) ->
         "method": method, "url": url, "httpVersion": version, "cookies": [], "queryString": pairs(query),
         "headers": pairs(headers.clone()), "headersSize": -1, "bodySize": sent.size,
     });
-    request
-        .as_object_mut()?
-        .extend((sent.size > 0).then(|| ("postData".to_owned(), body(bundle, &sent, &headers))));
+    if sent.size > 0 {
+        request.as_object_mut()?.insert("postData".to_owned(), body(bundle, &sent, &headers));
+    }
     let words = status.and_then(|status| hyper::StatusCode::from_u16(status).ok()?.canonical_reason());
     let response = json!({
         "status": status.unwrap_or(0), "statusText": words.unwrap_or_default(), "httpVersion": version, "cookies": [],

@@ -15,6 +15,4 @@ pub mod text;
 pub mod words;
 
 pub use page::Tone;
-
-/// From the code of a decision's reason to what it means.
-pub type Meaning = fn(&str) -> &str;
+pub use words::Meaning;

@@ -30,6 +30,7 @@ impl askama::filters::Escaper for Inert {
     }
 }
 
+/// Whether something is good or bad news, which decides its colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {

@@ -122,7 +122,9 @@ fn stretches(row: &avt::Row) -> Vec<Stretch> {
     let mut all: Vec<Stretch> = groups
         .map(|cells| (text(cells), cells.first().map(|cell| classes(cell.pen())).unwrap_or_default()))
         .collect();
-    all.last_mut().into_iter().for_each(|(text, _)| text.truncate(text.trim_end().len()));
+    if let Some((text, _)) = all.last_mut() {
+        text.truncate(text.trim_end().len());
+    }
     all
 }
 
@@ -140,7 +142,9 @@ impl Film {
             .filter(|_| !pieces.is_empty())?;
         let mut shown = vec![vec![Stretch::default()]; rows.into()];
         let mut frame = |some: &[(u64, String)]| {
-            some.iter().for_each(|(_, text)| terminal.feed(text.as_str()));
+            for (_, text) in some {
+                terminal.feed(text.as_str());
+            }
             let now = terminal.screen().visible_rows().map(stretches).zip(&mut shown).enumerate();
             let changed = now
                 .filter(|(_, (new, old))| new != *old)

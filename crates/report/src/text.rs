@@ -14,16 +14,18 @@ pub fn safe(text: &str) -> String {
     shown
 }
 
+/// Does what [`safe`] does, but keeps the line ends.
 pub fn safe_lines(text: &str) -> String {
     text.split('\n').map(safe).collect::<Vec<_>>().join("\n")
 }
 
-/// [`safe`], and no longer than `most` characters.
+/// Does what [`safe`] does, to the first `most` characters.
 pub fn brief(text: &str, most: usize) -> String {
     let head: String = text.chars().take(most).collect();
     safe(&head) + if head.len() < text.len() { "…" } else { "" }
 }
 
+/// A number with its noun, such as "1 run" or "2 runs".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -39,7 +41,7 @@ pub fn command(words: &[String]) -> String {
     words.iter().map(quoted).collect::<Vec<_>>().join(" ")
 }
 
-/// As a person would say it.
+/// A length of time, as a person would say it.
 pub fn span(milliseconds: f64) -> String {
     let span = jiff::SignedDuration::from_millis(milliseconds as i64);
     match span.as_secs() {

@@ -4,6 +4,10 @@ use evidence::{Content, Event, Fault, Outcome, Summary, Verdict};
 
 use crate::text::{brief, count, size};
 
+/// A function that gives the meaning of a decision's reason from its code.
+pub type Meaning = fn(&str) -> &str;
+
+/// Why the run has its verdict, in words that follow the verdict.
 pub fn headline(summary: &Summary) -> String {
     let with = |outcome| summary.verifiers.iter().filter(|result| result.outcome == outcome).count() as u64;
     let violations = count(summary.metrics.violations, "violation");
@@ -36,7 +40,7 @@ pub fn headline(summary: &Summary) -> String {
     }
 }
 
-/// The `kind` of a stored line, without parsing it again. Nothing before it can hold that key.
+/// The `kind` of a stored line, found without parsing the line again. No field before it can hold that key.
 pub fn kind(line: &[u8]) -> &str {
     let start = line.get(..line.len().min(120)).unwrap_or_default();
     let at = start.windows(8).position(|part| part == b"\"kind\":\"").map_or(start.len(), |at| at + 8);
@@ -46,7 +50,7 @@ pub fn kind(line: &[u8]) -> &str {
         .unwrap_or_default()
 }
 
-/// For an event that holds no decision.
+/// One line about an event that holds no decision.
 pub fn plain(event: &Event) -> String {
     let kept = |content: &Content| match &content.blob {
         Some(blob) => format!("{} in blobs/{blob}", size(content.size)),

@@ -3,7 +3,8 @@
 use askama::Template;
 use evidence::Rate;
 
-use super::{Comparison, Group, Share};
+use super::comparison::{Comparison, Group};
+use super::share::Share;
 use crate::page::Shell;
 use crate::sheet::Table;
 use crate::text::{count, dollars, safe, span};

@@ -17,8 +17,9 @@ const PAGE: usize = 25;
 
 /// What the commands do, so that the console does it by the same paths.
 pub trait Operator: Send + Sync {
+    /// The operator's name, as answers and marks record it.
     fn name(&self) -> String;
-    /// With no run, all of them. Gives what `stop` would say.
+    /// Stops the run, or every run if none is named. Gives what `stop` would print.
     fn stop(&self, run: Option<&str>) -> Result<Vec<String>, String>;
     /// Gives the proposals as `review --json` does. If one is to be marked first, they lack their texts.
     fn review(&self, run: &str, mark: Option<(u64, bool)>, note: Option<String>) -> Result<Value, String>;
@@ -26,10 +27,12 @@ pub trait Operator: Send + Sync {
     fn marks(&self, run: &str) -> Result<Value, String>;
     /// Puts a note on the operator's mark as that now stands, and gives what `marks` does.
     fn note(&self, run: &str, seq: u64, note: Option<String>) -> Result<Value, String>;
+    /// The request that a proposal would have sent.
     fn proposal(&self, run: &str, seq: u64) -> Result<Outgoing, String>;
 }
 
-pub(super) struct Desk {
+/// Answers the calls of the console's page.
+pub(super) struct Api {
     pub token: String,
     home: Home,
     operator: Box<dyn Operator>,
@@ -52,12 +55,12 @@ fn displayable(value: Value) -> Value {
     }
 }
 
-impl Desk {
+impl Api {
     pub fn new(token: String, home: Home, operator: Box<dyn Operator>, meaning: Meaning) -> Self {
         Self { token, home, operator, meaning, past: Mutex::default(), followers: Followers::default() }
     }
 
-    /// It opens one run's report, and nothing else.
+    /// A secret that opens one run's report, and nothing else.
     pub fn ticket(&self, run: &str) -> String {
         digest(format!("{run} {}", self.token).as_bytes())
     }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::request;
 
-/// A server that answers this soon is in the first thing that the approver is told.
-const FOR_A_RESULT: Duration = Duration::from_millis(300);
+/// How long the reply to an approval waits for the server's result, so that a quick one is in it.
+const RESULT_TIMEOUT: Duration = Duration::from_millis(300);
 const MAX_RAW: usize = 4 << 20;
 const NOT_PENDING: &str = "it is no longer pending";
 
@@ -65,6 +65,6 @@ pub(super) fn answer(
     let reception =
         asked.answer(approves, by, note).map_err(|error| format!("its run broke off the talk: {error}"))?;
     let is_to_be_sent = reception == Reception::Taken { client_waits: true };
-    let fate = described(asked.fate_within(if is_to_be_sent { FOR_A_RESULT } else { Duration::ZERO }))?;
+    let fate = described(asked.fate_within(if is_to_be_sent { RESULT_TIMEOUT } else { Duration::ZERO }))?;
     Ok(json!({ "fate": fate, "remark": reception.remark(), "is_queued": reception == Reception::Queued }))
 }

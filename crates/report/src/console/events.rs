@@ -55,7 +55,10 @@ impl Tail {
         for line in bundle.lines_from(from)?.map_while(Result::ok) {
             next += line.len() as u64 + 1;
             lines.push_back(line);
-            skipped += usize::from(lines.len() > TAIL && lines.pop_front().is_some());
+            if lines.len() > TAIL {
+                lines.pop_front();
+                skipped += 1;
+            }
         }
         Ok(Self { lines, skipped, next })
     }

@@ -1,8 +1,7 @@
 //! The ways in which a server may read a body.
 
 use super::json::Json;
-use super::lines::Lines;
-use super::{mime, quoting};
+use super::mime;
 
 pub(super) enum Reading<'a> {
     Json(Json<'a>),
@@ -12,7 +11,8 @@ pub(super) enum Reading<'a> {
     Text(&'a [u8]),
 }
 
-/// A server may go by the content type or by what it finds, so JSON that is sent as a form has two.
+/// Each way in which a server may read the body. It may go by the content type or by what it finds, so JSON
+/// that is sent as a form has two readings.
 pub(super) fn readings<'a>(kind: &[u8], bytes: &'a [u8]) -> Vec<Reading<'a>> {
     let is = |start: &str| kind.trim_ascii_start().to_ascii_lowercase().starts_with(start.as_bytes());
     let is_a_form = is("application/x-www-form-urlencoded") && bytes.contains(&b'=');
@@ -34,33 +34,6 @@ impl Reading<'_> {
             Self::Parts(_) => "parts",
             Self::Mail(_) => "mail",
             Self::Text(_) => "content",
-        }
-    }
-
-    pub fn write(&self, lines: &mut Lines, depth: usize) {
-        match self {
-            Self::Json(json) => json.write(lines, depth),
-            Self::Form(bytes) => pairs(lines, depth, bytes),
-            Self::Parts(parts) => parts.write(lines, depth),
-            Self::Mail(bytes) => mime::entity(lines, depth, bytes),
-            Self::Text(bytes) => lines.value(depth, "(text)", bytes),
-        }
-    }
-}
-
-/// Of a query or a form, in their order, and each as often as it is there.
-pub(super) fn pairs(lines: &mut Lines, depth: usize, bytes: &[u8]) {
-    let decoded = |bytes: &[u8]| -> Vec<u8> {
-        let spaced: Vec<u8> = bytes.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }).collect();
-        percent_encoding::percent_decode(&spaced).collect()
-    };
-    for pair in bytes.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()) {
-        let mut halves = pair.splitn(2, |byte| *byte == b'=').map(decoded);
-        let name = quoting::name(&halves.next().unwrap_or_default());
-        match halves.next() {
-            _ if !lines.is_whole() => return,
-            Some(value) => lines.value(depth, &name, &value),
-            None => lines.push(depth, format!("{name} (with no value)")),
         }
     }
 }

@@ -1,12 +1,8 @@
 //! JSON as it was written. A parsed value would round its numbers, and keep one of two equal keys.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-use super::lines::Lines;
-use super::quoting;
 
 /// Larger or deeper JSON is shown as plain text.
 const MAX_SIZE: usize = 4 << 20;
@@ -59,43 +55,12 @@ impl<'a> Json<'a> {
     }
 
     /// How it is written, if it takes no line of its own.
-    fn word(&self) -> Option<&str> {
+    pub fn word(&self) -> Option<&str> {
         match self {
             Self::Object(fields) if fields.is_empty() => Some("{}"),
             Self::List(items) if items.is_empty() => Some("[]"),
             Self::Word(word) => Some(word),
             _ => None,
-        }
-    }
-
-    pub fn write(&self, lines: &mut Lines, depth: usize) {
-        match self {
-            _ if let Some(word) = self.word() => lines.push(depth, word.to_owned()),
-            Self::Object(fields) => {
-                let mut seen = HashSet::new();
-                for (key, value) in fields {
-                    let again = if seen.insert(key) { "" } else { " (again)" };
-                    value.write_as(lines, depth, &(quoting::name(key.as_bytes()) + again));
-                }
-            }
-            Self::List(items) => {
-                for (at, item) in items.iter().enumerate() {
-                    let noun = if matches!(item, Self::Object(_)) { "record" } else { "item" };
-                    item.write_as(lines, depth, &format!("{noun} {} of {}", at + 1, items.len()));
-                }
-            }
-            Self::Text(_) | Self::Word(_) => {}
-        }
-    }
-
-    fn write_as(&self, lines: &mut Lines, depth: usize, label: &str) {
-        match (self, self.word()) {
-            (Self::Text(text), _) => lines.value(depth, label, text.as_bytes()),
-            (_, Some(word)) => lines.push(depth, format!("{label}: {word}")),
-            _ => {
-                lines.push(depth, format!("{label}:"));
-                self.write(lines, depth + 1);
-            }
         }
     }
 }

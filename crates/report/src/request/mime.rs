@@ -7,34 +7,27 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use mail_parser::decoders::charsets::map::charset_decoder;
 use mail_parser::decoders::quoted_printable::quoted_printable_decode;
 use mail_parser::parsers::MessageStream;
 
-use super::body::{Reading, readings};
-use super::lines::Lines;
-use super::quoting;
-
-/// What lies deeper is shown as plain text.
-const MAX_DEPTH: usize = 32;
 const ADDRESSES: [&str; 4] = ["to", "cc", "bcc", "from"];
 
 /// A mail or a part: its header fields as they were written, and its body.
-struct Entity<'a> {
-    fields: Vec<&'a [u8]>,
-    body: &'a [u8],
+pub(super) struct Entity<'a> {
+    pub fields: Vec<&'a [u8]>,
+    pub body: &'a [u8],
 }
 
 fn without_line_end(bytes: &[u8]) -> &[u8] {
     bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes)
 }
 
-fn name_and_value(field: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn name_and_value(field: &[u8]) -> Option<(&[u8], &[u8])> {
     let (name, rest) = field.split_at(field.iter().position(|byte| *byte == b':')?);
     Some((name, rest.strip_prefix(b": ").or(rest.strip_prefix(b":"))?))
 }
 
-fn attribute(value: &[u8], name: &str) -> Option<String> {
+pub(super) fn attribute(value: &[u8], name: &str) -> Option<String> {
     let line = [value, b"\n"].concat();
     Some(MessageStream::new(&line).parse_content_type().as_content_type()?.attribute(name)?.to_owned())
 }
@@ -50,7 +43,7 @@ fn from_base64(bytes: &[u8]) -> Option<Vec<u8>> {
     STANDARD_NO_PAD.decode(Vec::from_iter(standard)).ok()
 }
 
-/// Mail APIs take a whole message so, in one field.
+/// The mail that these bytes encode, if they do. Mail APIs take a whole message in one field in this way.
 pub(super) fn mail_in_base64(bytes: &[u8]) -> Option<Vec<u8>> {
     let mail = from_base64(bytes)?;
     let entity = Entity::read(&mail);
@@ -58,7 +51,7 @@ pub(super) fn mail_in_base64(bytes: &[u8]) -> Option<Vec<u8>> {
 }
 
 impl<'a> Entity<'a> {
-    fn read(mut rest: &'a [u8]) -> Self {
+    pub fn read(mut rest: &'a [u8]) -> Self {
         let mut fields = Vec::new();
         loop {
             let mut lines = rest.split_inclusive(|byte| *byte == b'\n');
@@ -73,13 +66,13 @@ impl<'a> Entity<'a> {
         }
     }
 
-    fn field(&self, wanted: &str) -> Option<&'a [u8]> {
+    pub fn field(&self, wanted: &str) -> Option<&'a [u8]> {
         let mut all = self.fields.iter().filter_map(|field| name_and_value(field));
         all.find(|(name, _)| name.eq_ignore_ascii_case(wanted.as_bytes())).map(|(_, value)| value)
     }
 
     /// The body without its transfer encoding, or as it is if that is broken.
-    fn content(&self) -> Cow<'a, [u8]> {
+    pub fn content(&self) -> Cow<'a, [u8]> {
         let encoding = self.field("content-transfer-encoding").unwrap_or_default();
         let decoded = match encoding.trim_ascii().to_ascii_lowercase().as_slice() {
             b"base64" => from_base64(self.body),
@@ -90,7 +83,7 @@ impl<'a> Entity<'a> {
     }
 
     /// The name of a form's field, if the part says nothing else of itself.
-    fn form_name(&self) -> Option<&'a [u8]> {
+    pub fn form_name(&self) -> Option<&'a [u8]> {
         let value = self.field("content-disposition").filter(|_| self.fields.len() == 1)?;
         value.strip_prefix(b"form-data; name=\"")?.strip_suffix(b"\"").filter(|name| !name.contains(&b'"'))
     }
@@ -98,68 +91,16 @@ impl<'a> Entity<'a> {
 
 /// A mail's reader takes a transfer encoding off, but most parsers of forms pay no heed to it.
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
+pub(super) enum Within {
     Mail,
     Form,
 }
 
-pub(super) fn entity(lines: &mut Lines, depth: usize, bytes: &[u8]) {
-    part(lines, depth, bytes, Within::Mail);
-}
-
-fn part(lines: &mut Lines, depth: usize, bytes: &[u8], within: Within) {
-    if depth > MAX_DEPTH {
-        return lines.quoted(depth, "(text)", bytes);
-    }
-    let entity = Entity::read(bytes);
-    for field in &entity.fields {
-        header(lines, depth, field);
-    }
-    let (kind, decoded) = (entity.field("content-type").unwrap_or_default(), entity.content());
-    if within == Within::Form && decoded != entity.body {
-        // It is not cut into parts too, or each level of them would double the work.
-        lines.push(depth, "(as it is written, which is how most servers read it)".to_owned());
-        lines.value(depth + 1, "(text)", entity.body);
-        lines.push(depth, "(without its transfer encoding)".to_owned());
-        content(lines, depth + 1, kind, &decoded);
-    } else {
-        content(lines, depth, kind, &decoded);
-    }
-}
-
-fn content(lines: &mut Lines, depth: usize, kind: &[u8], content: &[u8]) {
-    for reading in readings(kind, content) {
-        if matches!(reading, Reading::Text(_) | Reading::Parts(_)) {
-            reading.write(lines, depth);
-        } else {
-            lines.push(depth, format!("({})", reading.label()));
-            reading.write(lines, depth + 1);
-        }
-    }
-    let decoder = attribute(kind, "charset").and_then(|charset| charset_decoder(charset.as_bytes()));
-    if let Some(text) = decoder.map(|decode| decode(content)).filter(|text| text.as_bytes() != content) {
-        lines.quoted(depth, "(in its character set)", text.as_bytes());
-    }
-}
-
-fn header(lines: &mut Lines, depth: usize, field: &[u8]) {
-    let Some((name, value)) = name_and_value(field) else {
-        return lines.quoted(depth, "(no header)", field);
-    };
-    lines.quoted(depth, &quoting::name(name), value);
-    let line = [value, b"\n"].concat();
-    if value.windows(2).any(|pair| pair == b"=?")
-        && let Some(decoded) = MessageStream::new(&line).parse_unstructured().as_text()
-    {
-        lines.quoted(depth + 1, "(decoded)", decoded.as_bytes());
-    }
-}
-
 pub(super) struct Parts<'a> {
-    before: &'a [u8],
-    parts: Vec<&'a [u8]>,
-    after: &'a [u8],
-    within: Within,
+    pub before: &'a [u8],
+    pub parts: Vec<&'a [u8]>,
+    pub after: &'a [u8],
+    pub within: Within,
 }
 
 impl<'a> Parts<'a> {
@@ -182,24 +123,5 @@ impl<'a> Parts<'a> {
             at = next;
         }
         None
-    }
-
-    pub fn write(&self, lines: &mut Lines, depth: usize) {
-        let around = |lines: &mut Lines, label, bytes: &[u8]| {
-            if !bytes.trim_ascii().is_empty() {
-                lines.value(depth, label, bytes);
-            }
-        };
-        around(lines, "(before the parts)", self.before);
-        for (at, bytes) in self.parts.iter().enumerate() {
-            let entity = Entity::read(bytes);
-            if let Some(name) = entity.form_name() {
-                lines.value(depth, &quoting::name(name), entity.body);
-            } else {
-                lines.push(depth, format!("part {} of {}:", at + 1, self.parts.len()));
-                part(lines, depth + 1, bytes, self.within);
-            }
-        }
-        around(lines, "(after the parts)", self.after);
     }
 }

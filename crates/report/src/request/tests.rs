@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
-use evidence::{Client, Patience};
+use evidence::{Client, Outgoing, Patience};
 use fastrand::Rng;
 use serde_json::json;
 

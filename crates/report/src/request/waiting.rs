@@ -5,7 +5,7 @@ use std::time::Duration;
 use evidence::{ApprovalRequest, Client, Patience, Renewed};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Text;
+use super::text::{Section, Text};
 
 fn seconds(span: Duration) -> String {
     format!("{:#}", SignedDuration::from_secs(span.as_secs_f64().round().min(1e9) as i64))
@@ -41,7 +41,7 @@ pub fn time_to_answer(approval: &ApprovalRequest, client: Client, now: Timestamp
 }
 
 /// Why it waits, how to undo it, and what the agent did just before.
-pub fn background(approval: &ApprovalRequest) -> Vec<super::Section> {
+pub fn background(approval: &ApprovalRequest) -> Vec<Section> {
     let purpose =
         approval.purpose.as_ref().map(|why| format!("; its rule is for: {why}")).unwrap_or_default();
     let rollback = approval.rollback.clone().unwrap_or_else(|| "none is declared".to_owned());

@@ -68,7 +68,11 @@ pub(crate) struct Conversation {
 fn texts(value: &Value, found: &mut Vec<String>) {
     match value {
         Value::String(text) if !text.is_empty() => found.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| texts(item, found)),
+        Value::Array(items) => {
+            for item in items {
+                texts(item, found);
+            }
+        }
         Value::Object(fields) => {
             for (key, inner) in fields.iter().filter(|(key, _)| !FRAMING.contains(&key.as_str())) {
                 match inner {

@@ -267,8 +267,11 @@ impl Timeline {
             .stored
             .get_mut(usize::from(tone != Tone::Plain))
             .filter(|used| **used < MAX_STORED && line.len() <= MAX_LINE);
-        let stored = used
-            .map(|used| (*used += line.len(), crate::text::escaped_json(&String::from_utf8_lossy(line))).1);
+        let mut stored = None;
+        if let Some(used) = used {
+            *used += line.len();
+            stored = Some(crate::text::escaped_json(&String::from_utf8_lossy(line)));
+        }
         let kind = brief(words::kind(line), 30);
         self.lines.push(Line {
             seq: record.seq,

@@ -11,7 +11,8 @@ use crate::{Tone, outcomes};
 
 const SHOWN: usize = 3;
 
-pub(crate) struct Answer<'a> {
+/// One of the six questions, with its answer and a few of the events that bear it out.
+pub(crate) struct Card<'a> {
     pub question: &'static str,
     /// Its bit among a line's marks.
     pub mark: u8,
@@ -21,7 +22,7 @@ pub(crate) struct Answer<'a> {
     pub total: usize,
 }
 
-/// Those of which there are any, as in "2 commands and 1 request".
+/// Lists the things of which there are any, as in "2 commands and 1 request".
 fn some(things: &[(usize, &str)]) -> Option<String> {
     let present = things.iter().filter(|(number, _)| *number > 0);
     outcomes::listed(present.map(|(number, noun)| count(*number as u64, noun)))
@@ -37,7 +38,7 @@ fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
     Vec::from_iter(all.into_iter().flatten().map(|words| sentence(&words))).join(" ")
 }
 
-pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a>> {
+pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
     let Metrics { proposals, model_calls, .. } = summary.metrics;
     let number = |mark: u8, kind: &str| {
         lines.iter().filter(|line| line.marks & mark == mark && line.kind.starts_with(kind)).count()
@@ -157,7 +158,7 @@ pub(crate) fn answers<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Answer<'a
             )
         });
         let examples = examples.into_iter().filter(|line| seen.insert(&line.text)).take(SHOWN).collect();
-        Answer { question, mark, tone, sentence, examples, total }
+        Card { question, mark, tone, sentence, examples, total }
     };
     all.into_iter().map(answer).collect()
 }

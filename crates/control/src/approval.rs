@@ -6,11 +6,15 @@ use std::time::{Duration, Instant};
 
 use evidence::Bundle;
 
-use crate::{Fate, Follower, Home, Live, Order};
+use crate::fate::{Fate, Follower};
+use crate::home::Home;
+use crate::latest::latest_runs;
+use crate::live::Live;
+use crate::messages::Order;
 
 /// How many of the runs that have ended are searched for an approval request.
 const LATEST: usize = 25;
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// An approval request, in a run that may have ended since.
 pub struct Asked {
@@ -22,9 +26,8 @@ pub struct Asked {
 /// What a run did with an answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reception {
-    Taken {
-        client_waits: bool,
-    },
+    /// The run took the answer.
+    Taken { client_waits: bool },
     /// The run is suspended or stuck. It takes the answer if it goes on.
     Queued,
     /// The approval request was no longer pending.
@@ -50,7 +53,8 @@ fn has_asked(folder: &Path, id: &str) -> bool {
 }
 
 impl Asked {
-    /// It asks no supervisor, since the one that has the approval request may be the one that does not respond.
+    /// Finds the run that made the approval request. It reads bundles and asks no supervisor, since the one
+    /// that has the request may be one that does not respond.
     pub fn find(home: &Home, id: &str) -> Option<Self> {
         let run = Live::list(home).into_iter().find(|run| has_asked(&run.description.bundle, id));
         let folder = match &run {
@@ -63,6 +67,7 @@ impl Asked {
         Some(Self { id: id.to_owned(), run, follower: Follower::of(&Bundle::at(folder)).ok()? })
     }
 
+    /// Gives the run a person's answer.
     pub fn answer(&self, approves: bool, by: String, note: Option<String>) -> io::Result<Reception> {
         let Some(run) = &self.run else { return Ok(Reception::TooLate) };
         match run.order(Order::Answer { id: self.id.clone(), approves, by, note }) {
@@ -73,29 +78,18 @@ impl Asked {
         }
     }
 
+    /// What has become of the request so far.
     pub fn fate(&mut self) -> Option<Fate> {
         let is_live = self.run.as_ref().is_some_and(Live::is_alive);
         self.follower.fate(&self.id, is_live)
     }
 
-    /// Its fate once that is final, or as it stands when `patience` is spent.
-    pub fn fate_within(&mut self, patience: Duration) -> Option<Fate> {
+    /// Waits until its fate is final, or until `timeout` has passed, and gives it as it then stands.
+    pub fn fate_within(&mut self, timeout: Duration) -> Option<Fate> {
         let start = Instant::now();
-        while !self.fate()?.is_final && start.elapsed() < patience {
-            std::thread::sleep(LOOK_EVERY);
+        while !self.fate()?.is_final && start.elapsed() < timeout {
+            std::thread::sleep(POLL_INTERVAL);
         }
         self.fate()
     }
-}
-
-/// The time of each run's last event, and its id. The newest is first.
-pub fn latest_runs(home: &Home) -> Vec<(std::time::SystemTime, String)> {
-    let dated = |entry: std::fs::DirEntry| {
-        let time = Bundle::at(entry.path()).last_written().ok()?;
-        Some((time, entry.file_name().into_string().ok()?))
-    };
-    let mut all: Vec<_> =
-        std::fs::read_dir(home.runs()).into_iter().flatten().flatten().filter_map(dated).collect();
-    all.sort_by(|one, other| other.cmp(one));
-    all
 }

@@ -1,0 +1,79 @@
+//! What is said on a run's control socket. The Python package speaks this too.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use sandbox::Terminal;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    Stop,
+    /// One more byte follows the answer `true`, with three pipes attached.
+    Exec(Exec),
+    Order(Order),
+}
+
+/// What an operator can ask of a live run, beside a stop and a command.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// List the approval requests that wait for an answer.
+    Pending,
+    /// Give what one of them would send.
+    Outgoing { id: String },
+    /// Approve or reject one of them.
+    Answer { id: String, approves: bool, by: String, note: Option<String> },
+    /// Drop the run to shadow.
+    Shadow { by: String },
+}
+
+/// The reply to a stop. By then the network is cut, and the agent has been sent SIGKILL.
+#[derive(Serialize, Deserialize)]
+pub struct Stopping {
+    /// Nothing was spared for the verifiers, so the supervisor has only to seal and exit.
+    pub everything: bool,
+}
+
+/// A command to run in a host.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exec {
+    pub command: Vec<String>,
+    pub terminal: Option<Terminal>,
+    /// The host to run it in, if that is not the agent's.
+    pub host: Option<String>,
+    pub user: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub timeout_ms: Option<u64>,
+}
+
+/// A command as the supervisor receives it, with its streams.
+pub struct Visit {
+    pub exec: Exec,
+    /// Pipes to the operator's standard input, output and error.
+    pub streams: [OwnedFd; 3],
+    /// It brings the rows and columns of a resized terminal, two bytes each, and ends when the operator has gone.
+    pub operator: UnixStream,
+}
+
+/// The command's exit status, or why it has none.
+pub type Visited = Result<u8, (Trouble, String)>;
+
+/// Why a command has no exit status.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trouble {
+    /// The range takes no commands.
+    Ended,
+    /// The range ended under the command.
+    Died,
+    TimedOut,
+    /// The host has no such user.
+    User,
+    /// The program or the folder is not there.
+    NotFound,
+    Denied,
+    Other,
+}
