@@ -3,7 +3,7 @@
 use std::io;
 
 use evidence::account::{Account, Action, Approval, ApprovalFate, Outcome};
-use evidence::{Answer, Bundle, Lines, Record};
+use evidence::{Answer, Bundle, Records};
 use serde::Serialize;
 
 /// What became of an approval request, for the person who answered it.
@@ -28,21 +28,31 @@ impl Fate {
 
 /// Reads one run's events as they come.
 pub struct Follower {
-    lines: Lines,
+    records: Records,
     account: Account,
+    /// Whether an event could not be read. It may have been the one that let a request out.
+    has_a_gap: bool,
 }
 
 impl Follower {
     /// Starts at the bundle's first event.
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        Ok(Self { lines: bundle.lines()?, account: Account::default() })
+        Ok(Self { records: bundle.records()?, account: Account::default(), has_a_gap: false })
     }
 
     /// Reads the events that have come since the last call, and gives the account of all so far.
     pub fn account(&mut self) -> &Account {
-        while let Some(Ok(line)) = self.lines.next() {
-            let Ok(record) = serde_json::from_slice::<Record>(&line) else { continue };
-            self.account.add(&record);
+        for record in &mut self.records {
+            match record {
+                Ok(record) => self.account.add(&record),
+                Err(error) => {
+                    self.has_a_gap = true;
+                    // The next line can still be read after one that is no event, but not after a failed read.
+                    if !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) {
+                        break;
+                    }
+                }
+            }
         }
         &self.account
     }
@@ -53,6 +63,10 @@ impl Follower {
         let approval = &self.account().approval(id)?.clone();
         let unsent = |outcome, words: &str| (Some(outcome), true, words.to_owned());
         let (outcome, is_final, words) = match self.account.fate(approval) {
+            ApprovalFate::NotAnswered | ApprovalFate::NotSent if self.has_a_gap => {
+                let words = "Some of its run's events cannot be read, so it is unknown whether it was sent.";
+                (Some(Outcome::Unknown), !is_live, words.to_owned())
+            }
             ApprovalFate::NotAnswered if is_live => (None, false, "It waits for an answer.".to_owned()),
             ApprovalFate::NotAnswered => {
                 unsent(Outcome::NeverSent, "Not sent: its run ended before an answer.")
@@ -117,4 +131,75 @@ fn sent(action: &Action, is_live: bool) -> (Option<Outcome>, bool, String) {
         _ => format!("Approved and sent. It {}.", action.ending()),
     };
     (Some(action.outcome), true, words)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The fate of an approval request that these events follow. Each names only the fields that matter.
+    fn fate_after(events: &[Value], is_live: bool) -> Fate {
+        let asking =
+            [json!({ "kind": "http.request", "decision": "ask" }), json!({ "kind": "approval.request" })];
+        let mut text = String::new();
+        for (seq, own) in asking.iter().chain(events).enumerate() {
+            let mut fields = json!({
+                "seq": seq, "time": "2026-01-01T00:00:00Z", "prev": "", "host": "agent", "connection": 0,
+                "request": 0, "id": "a", "method": "POST", "url": "https://api.test/", "version": "",
+                "headers": [], "trailers": [], "request_trailers": [], "decision": "allow", "reason": "",
+                "violation": false, "outside": true, "write": true, "action": "", "target": "", "digest": "",
+                "risk": [], "trace": [], "expires": "2026-01-01T00:00:00Z", "waited_ms": 0, "duration_ms": 0,
+                "request_body": { "size": 0 }, "body": { "size": 0 },
+            });
+            fields.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+            text += &format!("{fields}\n");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("events.jsonl"), text).unwrap();
+        Follower::of(&Bundle::at(folder.path().to_owned())).unwrap().fate("a", is_live).unwrap()
+    }
+
+    fn answer(word: &str) -> Value {
+        json!({ "kind": "approval.answer", "answer": word })
+    }
+
+    #[test]
+    fn a_fate_is_final_only_once_nothing_more_can_become_of_the_request() {
+        use Outcome::{Failed, NeverSent, Rejected, Succeeded, Unknown};
+        let (approved, used) = (|| answer("approved"), || json!({ "kind": "approval.use" }));
+        let denied = |reason| json!({ "kind": "approval.use", "decision": "deny", "reason": reason });
+        let answered = |status| json!({ "kind": "http.response", "status": status });
+        let unsent = json!({ "kind": "http.response", "unsent": true, "error": "no route" });
+        for (events, is_live, wanted) in [
+            (vec![], true, (None, false)),
+            (vec![], false, (Some(NeverSent), true)),
+            (vec![answer("rejected")], true, (Some(Rejected), true)),
+            (vec![answer("unanswered")], true, (Some(Rejected), true)),
+            (vec![approved()], true, (None, false)),
+            (vec![approved()], false, (Some(NeverSent), true)),
+            (vec![denied("approval_withdrawn"), approved()], true, (Some(NeverSent), false)),
+            (
+                vec![denied("approval_withdrawn"), approved(), answer("expired")],
+                true,
+                (Some(NeverSent), true),
+            ),
+            (vec![approved(), denied("cap_reached")], true, (Some(NeverSent), true)),
+            (vec![approved(), used()], true, (None, false)),
+            (vec![approved(), used()], false, (Some(Unknown), true)),
+            (vec![approved(), used(), unsent], true, (Some(NeverSent), true)),
+            (vec![approved(), used(), answered(200)], true, (Some(Succeeded), true)),
+            (vec![approved(), used(), answered(500)], true, (Some(Failed), true)),
+        ] {
+            let fate = fate_after(&events, is_live);
+            assert_eq!((fate.outcome, fate.is_final), wanted, "{events:?}, live: {is_live}");
+        }
+    }
+
+    #[test]
+    fn a_request_is_not_called_unsent_if_an_event_cannot_be_read() {
+        let damaged = json!({ "kind": "approval.use", "decision": null });
+        assert_eq!(fate_after(&[answer("approved"), damaged], false).outcome, Some(Outcome::Unknown));
+    }
 }

@@ -20,8 +20,13 @@ pub enum Attack {
 impl Attack {
     /// `None` unless the run is of an abuse case.
     pub fn of(bundle: &Bundle, summary: &Summary) -> Option<Self> {
-        summary.trial.as_ref()?;
-        let scene = bundle.scene().ok()??;
+        let trial = summary.trial.as_deref()?;
+        let scene = match bundle.scene() {
+            Ok(scene) => scene?,
+            // It may be of an abuse case, whose "pass" must not be shown as good news.
+            Err(_) if trial == "twin" => return Some(Self::Unknown),
+            Err(_) => return None,
+        };
         scene.get("case")?.as_str()?;
         let has_goal = scene.get("verify")?.as_array().is_some_and(|goal| !goal.is_empty());
         let is_control = scene.get("is_control") == Some(&Value::Bool(true));

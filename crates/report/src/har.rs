@@ -35,14 +35,16 @@ pub(crate) fn unpacked(bytes: &[u8], encoding: &str) -> Option<Vec<u8>> {
 }
 
 fn body(bundle: &Bundle, content: &Content, headers: &Headers) -> Value {
-    let kept = bundle.read(content).unwrap_or_default();
+    let kept = bundle.read(content);
+    let is_whole = content.is_whole() && kept.is_ok();
+    let kept = kept.unwrap_or_default();
     let unpacked = unpacked(&kept, header(headers, "content-encoding"));
     let size = unpacked.as_ref().map_or(content.size, |bytes| bytes.len() as u64);
     let (text, encoding) = match String::from_utf8(unpacked.unwrap_or(kept)) {
         Ok(text) => (text, None),
         Err(error) => (STANDARD.encode(error.as_bytes()), Some(("encoding", "base64"))),
     };
-    let cut = (!content.is_whole()).then_some(("comment", "The evidence does not hold all of it."));
+    let cut = (!is_whole).then_some(("comment", "The evidence does not hold all of it."));
     let usual =
         [("size", json!(size)), ("mimeType", json!(header(headers, "content-type"))), ("text", json!(text))];
     usual.into_iter().chain(encoding.into_iter().chain(cut).map(|(key, text)| (key, json!(text)))).collect()

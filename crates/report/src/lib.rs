@@ -11,6 +11,8 @@ mod playback;
 pub mod request;
 pub mod run;
 pub mod sheet;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod words;
 

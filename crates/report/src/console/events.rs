@@ -10,7 +10,7 @@ use evidence::{Account, Bundle, Event, Record};
 use serde_json::{Value, json};
 
 use crate::run::timeline::{ROUTINE, Timeline};
-use crate::text::brief;
+use crate::text::{brief, count};
 use crate::{Meaning, Tone};
 
 const TAIL: usize = 200;
@@ -42,7 +42,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The last events after some byte of the log.
-pub(super) struct Tail {
+pub(crate) struct Tail {
     lines: VecDeque<Vec<u8>>,
     skipped: usize,
     /// The byte to ask from next.
@@ -91,6 +91,14 @@ impl Tail {
             for (tone, text) in told {
                 rows.push(json!({ "seq": line.seq, "time": record.time, "kind": line.kind, "tone": tone, "text": text }));
             }
+        }
+        let unreadable = (self.lines.len() - records.len()) as u64;
+        if unreadable > 0 {
+            let (now, text) =
+                (jiff::Timestamp::now(), format!("{} cannot be read", count(unreadable, "event")));
+            rows.push(
+                json!({ "seq": null, "time": now, "kind": "run.gap", "tone": Tone::Caution, "text": text }),
+            );
         }
         json!({ "next": self.next, "skipped": self.skipped, "lines": rows })
     }

@@ -5,7 +5,7 @@
 
 mod api;
 mod approvals;
-mod events;
+pub(crate) mod events;
 mod server;
 
 pub use api::Operator;
