@@ -22,6 +22,8 @@ pub fn apply(
     let applied = journal.applied()?;
     let mut plan = Plan::new(edits, request, &folder, &applied);
     plan.follow_renames()?;
+    let (writes, conflicts) = (plan.writes.len(), plan.report.conflicts.len());
+    tracing::debug!(folder = ?request.folder, writes, conflicts, "planned the apply");
     if request.paths.is_empty() {
         // The commits are fetched whatever becomes of the files, since a new branch harms nothing and lets
         // the user merge with git.
@@ -29,5 +31,6 @@ pub fn apply(
     }
     plan.ask_about_branches(agrees)?;
     plan.ask_about_files(agrees)?;
+    tracing::debug!(writes = plan.writes.len(), "writing what was agreed to");
     plan.carry_out(&journal)
 }

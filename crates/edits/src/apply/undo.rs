@@ -24,6 +24,7 @@ pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Repo
 }
 
 fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<Report> {
+    tracing::debug!(files = reverse.all.len(), branches = entry.moves.len(), "undoing an apply");
     let mut report = Report::default();
     // While the commits stay on the branch, their files stay too.
     while let Some(moved) = entry.moves.pop() {

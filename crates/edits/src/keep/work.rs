@@ -198,6 +198,7 @@ impl Work {
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
         let repositories = self.repositories(&all, &workspace)?;
+        tracing::debug!(edits = all.len(), was_restarted, "compared the workspace with its start");
         let store = Store::new(None, Some(&self.folder));
         Ok((Edits { run: run.clone(), all, repositories, is_incomplete: false, store }, too_long))
     }

@@ -36,6 +36,7 @@ fn unreadable(name: &str) -> impl Fn(io::Error) -> Flaw {
 impl Bundle {
     /// Checks the signature, the chain of events and every file, and that no file was added.
     pub fn verify(&self, trusted: &[PublicKey]) -> Result<Sealed, Flaw> {
+        tracing::debug!(folder = ?self.folder(), trusted_keys = trusted.len(), "verifying a bundle");
         let mut bytes = Vec::new();
         self.open(SEAL)
             .and_then(|file| file.take(MAX_SEAL).read_to_end(&mut bytes))
