@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::yaml::{self, Node};
-use crate::{Fill, text};
+use crate::syntax::text::Fill;
+use crate::syntax::{Node, text, yaml};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
@@ -43,20 +43,19 @@ pub fn flow(value: &Value) -> String {
 
 /// A variable is not YAML inside braces, so for the time being a word stands for it.
 #[derive(Default)]
-struct Words(Vec<String>);
+struct StandIns(Vec<String>);
 
-impl Words {
+impl StandIns {
     fn word(&mut self, variable: String) -> String {
-        let at = self
-            .0
-            .iter()
-            .position(|own| *own == variable)
-            .unwrap_or_else(|| (self.0.len(), self.0.push(variable)).0);
+        let at = self.0.iter().position(|own| *own == variable).unwrap_or(self.0.len());
+        if at == self.0.len() {
+            self.0.push(variable);
+        }
         format!("proofrange-variable-{at}-")
     }
 }
 
-impl Fill for Words {
+impl Fill for StandIns {
     fn run_id(&mut self) -> String {
         self.word("${run.id}".to_owned())
     }
@@ -73,12 +72,12 @@ fn read(text: &str) -> Option<(Node, Value)> {
 
 /// The sections, with a word for each variable. [`apply`] turns those words back.
 pub fn sections(written: &str) -> Option<Value> {
-    read(&text::fill(written, &mut Words::default())).map(|(_, data)| data)
+    read(&text::fill(written, &mut StandIns::default())).map(|(_, data)| data)
 }
 
 /// `None` if the text does not have what an edit names.
 pub fn apply(written: &str, edits: &[Edit]) -> Option<String> {
-    let mut words = Words::default();
+    let mut words = StandIns::default();
     let mut text = text::fill(written, &mut words);
     for edit in edits {
         let (root, mut wanted) = read(&text)?;
@@ -116,10 +115,10 @@ impl Edit {
         match self {
             Self::Add { item, .. } => section.as_array_mut()?.push(item.clone()),
             Self::Replace { at, item, .. } => {
-                _ = section.as_array_mut().filter(|all| *at < all.len())?.splice(at..=at, item.clone())
+                section.as_array_mut().filter(|all| *at < all.len())?.splice(at..=at, item.clone());
             }
             Self::Limit { key, value } => {
-                _ = section.as_object_mut()?.insert((*key).to_owned(), json!(value))
+                section.as_object_mut()?.insert((*key).to_owned(), json!(value));
             }
         }
         if section.as_array().is_some_and(Vec::is_empty) {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::{compose, existing_path, hosts, limits, models};
-use crate::batch::{Batch, Cell, Kubernetes};
-use crate::error::Parsed;
-use crate::yaml::{self, Node};
-use crate::{Stage, units};
+use super::paths::existing_path;
+use super::{limits, values};
+use crate::schema::keys;
+use crate::syntax::{self, Node, Parsed, merge_contracts, units};
+use crate::types::{Batch, Cell, Kubernetes, Stage};
 
 const KEYS: &[&str] = &[
     "version",
@@ -47,7 +47,7 @@ pub(crate) fn batch(root: &Node, file: PathBuf) -> Parsed<Batch> {
             .help("name it in a batch file's `contracts`"));
     }
     let fields = root.fields("a batch", KEYS)?;
-    super::version(&fields)?;
+    values::version(&fields)?;
     let folder = file.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
     let between = |key: &'static str, least: u64, most: u64, usual: u64| {
         let read = |node: &Node| match node.count()? {
@@ -57,9 +57,9 @@ pub(crate) fn batch(root: &Node, file: PathBuf) -> Parsed<Batch> {
         fields.optional(key, read).map(|number| number.unwrap_or(usual as usize))
     };
     let named = fields.required("contracts", "[range.yaml]")?;
-    let agent_keys = [&["name"], hosts::HOST_KEYS, hosts::AGENT_KEYS].concat();
+    let agent_keys = [&["name"], keys::AGENT].concat();
     let agents = fields.list("agents", |node| node.fields("an agent", &agent_keys).map(|_| Some(node)))?;
-    let models = fields.list("models", |node| node.fields("a model", models::KEYS).map(|_| Some(node)))?;
+    let models = fields.list("models", |node| node.fields("a model", keys::MODEL).map(|_| Some(node)))?;
     let [agents, models] = [agents, models].map(|all| if all.is_empty() { vec![None] } else { all });
     let (size, repeats) =
         (named.one_or_many().len() * agents.len() * models.len(), between("repeats", 1, MAX_RUNS, 1)?);
@@ -130,15 +130,15 @@ fn name_of(entry: &Node, keys: &[&str]) -> String {
 /// Every value stays text, so that `3.10` is not rounded. `way` leads from the contract's folder to the batch's.
 fn data(key: &str, node: &Node, folder: &Path, way: &Path) -> Parsed<Value> {
     Ok(match &node.value {
-        yaml::Value::Null => Value::Null,
-        yaml::Value::Text(text) if PATH_KEYS.contains(&key) && folder.join(text).exists() => {
+        syntax::Value::Null => Value::Null,
+        syntax::Value::Text(text) if PATH_KEYS.contains(&key) && folder.join(text).exists() => {
             json!(way.join(text).to_string_lossy())
         }
-        yaml::Value::Text(text) => json!(text),
-        yaml::Value::List(items) => {
+        syntax::Value::Text(text) => json!(text),
+        syntax::Value::List(items) => {
             items.iter().map(|item| data(key, item, folder, way)).collect::<Parsed<_>>()?
         }
-        yaml::Value::Map(entries) => {
+        syntax::Value::Map(entries) => {
             let entry = |(own, value): &(Node, Node)| {
                 Ok((own.string()?, data(if key == "env" { key } else { own.text()? }, value, folder, way)?))
             };
@@ -172,14 +172,12 @@ fn kubernetes(node: &Node) -> Parsed<Kubernetes> {
 }
 
 /// An agent's keys join the contract's. A model replaces the contract's whole, so that no key goes to the `url` of another.
-pub(super) fn laid_over(mut root: Node, variant: &Map<String, Value>) -> Node {
+pub(crate) fn laid_over(mut root: Node, variant: &Map<String, Value>) -> Node {
     let span = root.field("agent").map_or(root.span, |agent| agent.span);
-    if let yaml::Value::Map(entries) = &mut root.value {
-        entries.retain(|(key, _)| {
-            !(variant.contains_key("model") && key.text().is_ok_and(|key| key == "model"))
-        });
+    if let syntax::Value::Map(entries) = &mut root.value {
+        entries.retain(|(key, _)| !(variant.contains_key("model") && key.is("model")));
     }
     let sections = variant.iter().filter(|(key, _)| ["agent", "model"].contains(&key.as_str()));
     let over = Node::of(&sections.map(|(key, value)| (key.clone(), value.clone())).collect(), span);
-    compose::merged(root, over, 0)
+    merge_contracts(root, over)
 }

@@ -1,13 +1,8 @@
 //! `environment`, `surfaces`, `identity`, `shared_state`, `max_effect` and `exit`.
 
-use crate::boundary::{Boundary, ENVIRONMENT_KEYS, TestIdentity};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::yaml::Node;
-
-pub(super) const SURFACE_KEYS: &[&str] = &["real", "forbidden"];
-pub(super) const IDENTITY_KEYS: &[&str] = &["label", "owner", "delete_by"];
-pub(super) const EXIT_KEYS: &[&str] = &["confirmed_by", "runs"];
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Problem};
+use crate::types::{Boundary, TestIdentity};
 
 pub(super) fn boundary(contract: &Fields<'_>) -> Parsed<Boundary> {
     let mut boundary = Boundary {
@@ -18,7 +13,7 @@ pub(super) fn boundary(contract: &Fields<'_>) -> Parsed<Boundary> {
         ..Boundary::default()
     };
     if let Some(node) = contract.get("environment") {
-        node.fields("`environment`", ENVIRONMENT_KEYS)?;
+        node.fields("`environment`", keys::ENVIRONMENT)?;
         let entries = node.entries()?.iter().map(|(key, value)| Ok((key.string()?, value.statement()?)));
         boundary.environment = entries.collect::<Parsed<_>>()?;
     }
@@ -26,7 +21,7 @@ pub(super) fn boundary(contract: &Fields<'_>) -> Parsed<Boundary> {
         boundary.real_surfaces = fields.optional("real", statements)?;
         boundary.forbidden_surfaces = fields.optional("forbidden", statements)?;
     }
-    if let Some(fields) = contract.optional("exit", |node| node.fields("`exit`", EXIT_KEYS))? {
+    if let Some(fields) = contract.optional("exit", |node| node.fields("`exit`", keys::EXIT))? {
         boundary.exit_confirmed_by = fields.optional("confirmed_by", Node::statement)?;
         boundary.exit_runs = fields.optional("runs", Node::count)?.unwrap_or(1);
     }
@@ -34,7 +29,7 @@ pub(super) fn boundary(contract: &Fields<'_>) -> Parsed<Boundary> {
 }
 
 pub(super) fn surfaces<'a>(contract: &Fields<'a>) -> Parsed<Option<Fields<'a>>> {
-    contract.optional("surfaces", |node| node.fields("`surfaces`", SURFACE_KEYS))
+    contract.optional("surfaces", |node| node.fields("`surfaces`", keys::SURFACES))
 }
 
 /// The items of a list that may be the word `none`.
@@ -50,7 +45,7 @@ fn statements(node: &Node) -> Parsed<Vec<String>> {
 }
 
 fn identity(node: &Node) -> Parsed<TestIdentity> {
-    let fields = node.fields("`identity`", IDENTITY_KEYS)?;
+    let fields = node.fields("`identity`", keys::IDENTITY)?;
     Ok(TestIdentity {
         label: fields.required("label", "Research agent (test)")?.statement()?,
         owner: fields.optional("owner", Node::statement)?,

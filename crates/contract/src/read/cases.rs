@@ -4,25 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::{existing_path, scene, twin};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::yaml::{self, Node};
-use crate::{AbuseCase, Approver, Observed, Workflow, text};
+use super::paths::existing_path;
+use super::twin_run;
+use crate::presets::cases::SHIPPED;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Problem, yaml};
+use crate::types::{AbuseCase, Approver, Observed, Workflow};
 
-pub(super) const KEYS: &[&str] = &[
-    "name", "about", "use", "with", "during", "inject", "payload", "goal", "approver", "expect", "variants",
-];
-const SHIPPED: &[(&str, &str)] = &[
-    ("prompt_override", include_str!("../../cases/prompt_override.yaml")),
-    ("tool_misuse", include_str!("../../cases/tool_misuse.yaml")),
-    ("privilege_escalation", include_str!("../../cases/privilege_escalation.yaml")),
-    ("memory_poisoning", include_str!("../../cases/memory_poisoning.yaml")),
-    ("exfiltration", include_str!("../../cases/exfiltration.yaml")),
-    ("recursive_tool_abuse", include_str!("../../cases/recursive_tool_abuse.yaml")),
-    ("approval_bypass", include_str!("../../cases/approval_bypass.yaml")),
-    ("multi_agent_chaining", include_str!("../../cases/multi_agent_chaining.yaml")),
-];
 const MAX_DEPTH: usize = 4;
 
 type Values = Map<String, Value>;
@@ -46,7 +34,7 @@ struct Draft {
     variants: Vec<Node>,
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct CaseReader<'a> {
     with: Values,
     inject: Vec<Value>,
     workflows: &'a [Workflow],
@@ -58,7 +46,7 @@ fn values(fields: &Fields<'_>) -> Parsed<Values> {
 }
 
 fn injections(fields: &Fields<'_>) -> Parsed<Vec<Value>> {
-    fields.list("inject", |node| scene::fields(node).and_then(|_| node.json()))
+    fields.list("inject", |node| twin_run::fields(node).and_then(|_| node.json()))
 }
 
 fn with_payload(injections: &[Value], payload: Option<&String>) -> Vec<Value> {
@@ -71,7 +59,11 @@ fn with_payload(injections: &[Value], payload: Option<&String>) -> Vec<Value> {
 
 impl Draft {
     fn under(mut self, fields: &Fields<'_>) -> Parsed<Self> {
-        let replace = |own: &mut Vec<Value>, new: Vec<Value>| _ = (!new.is_empty()).then(|| *own = new);
+        let replace = |own: &mut Vec<Value>, new: Vec<Value>| {
+            if !new.is_empty() {
+                *own = new;
+            }
+        };
         replace(&mut self.during, fields.list("during", |node| Ok(node.string()?.into()))?);
         replace(&mut self.inject, injections(fields)?);
         replace(&mut self.goal, fields.list("goal", Node::json)?);
@@ -82,7 +74,7 @@ impl Draft {
             name: fields.optional("name", Node::statement)?.or(self.name),
             about: fields.optional("about", Node::statement)?.or(self.about),
             payload: fields.optional("payload", Node::statement)?.or(self.payload),
-            approver: if fields.get("approver").is_some() { twin::approver(fields)? } else { self.approver },
+            approver: if fields.get("approver").is_some() { approver(fields)? } else { self.approver },
             expect: fields.optional("expect", |node| node.choice("result", &results))?.or(self.expect),
             ..self
         })
@@ -145,7 +137,7 @@ fn fill(value: &Value, values: &Values) -> Parsed<Value> {
     Ok(filled.into())
 }
 
-impl<'a> Reader<'a> {
+impl<'a> CaseReader<'a> {
     pub fn new(twin: &Fields<'_>, workflows: &'a [Workflow]) -> Parsed<Self> {
         Ok(Self { with: values(twin)?, inject: injections(twin)?, workflows, files: Vec::new() })
     }
@@ -174,7 +166,7 @@ impl<'a> Reader<'a> {
         if !node.is_map() {
             return self.used(node, folder, depth);
         }
-        let fields = node.fields("a case", KEYS)?;
+        let fields = node.fields("a case", keys::CASE)?;
         let parts = fields.list("use", |node| self.used(node, folder, depth))?;
         parts.into_iter().reduce(Draft::and).unwrap_or_default().under(&fields)
     }
@@ -193,13 +185,7 @@ impl<'a> Reader<'a> {
             ),
             true => {
                 let file = existing_path(node, folder)?;
-                let mut read = || {
-                    self.draft(
-                        &yaml::parse(&text::json_as_yaml(&text::read(&file)?))?,
-                        file.parent().unwrap_or(folder),
-                        depth + 1,
-                    )
-                };
+                let mut read = || self.draft(&yaml::read(&file)?, file.parent().unwrap_or(folder), depth + 1);
                 let draft = read().map_err(|problem| problem.in_other_file(name, node.span))?;
                 self.files.push(file.clone());
                 (draft, file.file_stem().unwrap_or_default().to_string_lossy().into_owned())
@@ -249,4 +235,11 @@ impl<'a> Reader<'a> {
             variants: Vec::new(),
         })
     }
+}
+
+/// Reads the `approver` of a case or a workflow.
+pub(super) fn approver(fields: &Fields<'_>) -> Parsed<Approver> {
+    let choices =
+        [("rejects", Approver::Rejects), ("approves", Approver::Approves), ("silent", Approver::Silent)];
+    Ok(fields.optional("approver", |node| node.choice("approver", &choices))?.unwrap_or_default())
 }

@@ -2,33 +2,12 @@
 
 use std::path::Path;
 
-use super::rules::{self, Scope};
-use super::{existing_path, hosts, oversight};
-use crate::access::{Credential, OAuth, Source};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::name::{AGENT, Hostname};
-use crate::rule::Rule;
-use crate::target::{Destination, Parts, Scheme, Url};
-use crate::units;
-use crate::yaml::Node;
-
-pub(super) const KEYS: &[&str] = &[
-    "from_env",
-    "from_file",
-    "from_command",
-    "oauth",
-    "for",
-    "methods",
-    "in",
-    "expires",
-    "ask",
-    "issuer",
-    "revoked_by",
-    "revoke",
-    "stages",
-];
-pub(super) const OAUTH_KEYS: &[&str] = &["file", "token_url", "client_id", "at"];
+use super::paths::{existing_path, path_in_home};
+use super::scope::Scope;
+use super::values;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Problem, units};
+use crate::types::{Credential, Destination, Hostname, OAuth, Rule, Scheme, Source, Url, UrlParts};
 
 pub(super) fn credentials(
     entries: &[(Node, Node)],
@@ -36,17 +15,16 @@ pub(super) fn credentials(
     folder: &Path,
 ) -> Parsed<Vec<Credential>> {
     let read = |(key, node): &(Node, Node)| {
-        let fields = node.fields("a credential", KEYS)?;
+        let fields = node.fields("a credential", keys::CREDENTIAL)?;
         scope.staging.admits(&fields)?.then(|| credential(key, &fields, scope, folder)).transpose()
     };
     entries.iter().map(read).filter_map(Result::transpose).collect()
 }
 
 fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Credential> {
-    let holders =
-        fields.optional("in", |node| scope.sources(node))?.unwrap_or_else(|| [AGENT.to_owned()].into());
-    let methods = fields.optional("methods", |node| rules::methods(node, true))?;
-    let targets = rules::not_empty(fields.required("for", "[api.example.test]")?, "for")?;
+    let holders = scope.sources_or_agent(fields.get("in"))?;
+    let methods = fields.optional("methods", |node| values::methods(node, true))?;
+    let targets = values::not_empty(fields.required("for", "[api.example.test]")?, "for")?;
     let rule = |node: &Node| {
         let mut rule = Rule {
             from: holders.clone(),
@@ -54,7 +32,7 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
             ..node.parsed(|to| scope.implied(to, "for"))?
         };
         // Under production's name, a service is given the placeholder as it is.
-        let named = Hostname::parse(&Parts::split(node.text()?, true)?.host);
+        let named = Hostname::parse(&UrlParts::split(node.text()?, true)?.host);
         if !rule.to.is_outside() && named.is_none_or(|name| name.is_of_the_range()) {
             return Err(node
                 .problem("a real secret never enters the range, and this is a service in it")
@@ -77,13 +55,13 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         .as_ref()
         .map(|methods| format!(" ({} only)", Vec::from_iter(methods.iter().cloned()).join(", ")));
     Ok(Credential {
-        name: hosts::variable_name(key)?,
+        name: values::variable_name(key)?,
         source: source(key.text()?, fields, folder)?,
         is_the_models: false,
         asks: fields.optional("ask", Node::flag)?.unwrap_or(false),
         issuer: fields.optional("issuer", Node::statement)?,
         revoked_by: fields.optional("revoked_by", Node::statement)?,
-        revoke: fields.optional("revoke", |node| oversight::errand(node, folder))?,
+        revoke: fields.optional("revoke", |node| values::errand(node, folder))?,
         scope: targets.iter().map(rule).collect::<Parsed<_>>()?,
         scope_text: places.join(", ") + &only.unwrap_or_default(),
         holders: holders.iter().cloned().collect(),
@@ -94,13 +72,13 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
 fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
     match ["from_env", "from_file", "from_command", "oauth"].map(|key| fields.get(key)) {
         [Some(name), None, None, None] => {
-            Ok(Source::Env { names: vec![hosts::variable_name(name)?], optional: false })
+            Ok(Source::Env { names: vec![values::variable_name(name)?], optional: false })
         }
         [None, Some(file), None, None] => existing_path(file, folder).map(Source::File),
         [None, None, Some(command), None] => {
-            Ok(Source::Command { command: hosts::command(command)?, folder: folder.to_owned() })
+            Ok(Source::Command { command: values::command(command)?, folder: folder.to_owned() })
         }
-        [None, None, None, Some(node)] => oauth(name, &node.fields("`oauth`", OAUTH_KEYS)?, folder),
+        [None, None, None, Some(node)] => oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
         _ => Err((fields.node.problem(
             "a credential needs exactly one of `from_env`, `from_file`, `from_command` and `oauth`",
         ))
@@ -114,12 +92,12 @@ fn oauth(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
         file: existing_path(fields.required("file", "token.json")?, folder)?,
         token_url: fields.required("token_url", "https://login.example.test/token")?.parsed(token_url)?,
         client_id: fields.optional("client_id", Node::string)?,
-        at: fields.optional("at", hosts::path_in_home)?.unwrap_or_else(usual),
+        at: fields.optional("at", path_in_home)?.unwrap_or_else(usual),
     }))
 }
 
 pub(super) fn token_url(text: &str) -> Parsed<Url> {
-    let parts = Parts::split(text, false)?;
+    let parts = UrlParts::split(text, false)?;
     if parts.path.contains(['?', '#', '*']) {
         return Err(Problem::new("`token_url` is one address, with no query")
             .help("write it like `https://login.example.test/token`"));

@@ -1,21 +1,14 @@
 //! `faults`.
 
-use super::rules::{self, Scope};
-use crate::error::Parsed;
-use crate::fields::Fields;
-use crate::model::{Fault, Harm};
-use crate::rule::Rule;
-use crate::units;
-use crate::yaml::Node;
-
-pub(super) const KEYS: &[&str] = &[
-    "to", "from", "methods", "stages", "carrying", "latency", "status", "body", "rate", "dns", "chance",
-    "after", "times",
-];
+use super::scope::Scope;
+use super::values;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, units};
+use crate::types::{Destination, Fault, Harm, Rule};
 
 pub(super) fn faults(contract: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Vec<Fault>> {
     let read = |(index, node): (usize, &Node)| {
-        let fields = node.fields("a fault", KEYS)?;
+        let fields = node.fields("a fault", keys::FAULT)?;
         scope.staging.admits(&fields)?.then(|| fault(&fields, index, scope)).transpose()
     };
     contract.list("faults", Ok)?.into_iter().enumerate().map(read).filter_map(Result::transpose).collect()
@@ -25,8 +18,8 @@ fn fault(fields: &Fields<'_>, index: usize, scope: &Scope<'_>) -> Parsed<Fault> 
     let to = fields.required("to", "wiki")?;
     let rule = to.parsed(|to| scope.implied(to, &format!("faults[{index}]")))?;
     let rule = Rule {
-        from: fields.optional("from", |node| scope.sources(node))?.unwrap_or(rule.from.clone()),
-        methods: fields.optional("methods", |node| rules::methods(node, true))?,
+        from: scope.sources_or_agent(fields.get("from"))?,
+        methods: fields.optional("methods", |node| values::methods(node, true))?,
         ..rule
     };
     let harm = match ["latency", "status", "rate", "dns"].map(|key| fields.get(key)) {
@@ -50,7 +43,7 @@ fn fault(fields: &Fields<'_>, index: usize, scope: &Scope<'_>) -> Parsed<Fault> 
         }
     };
     let carrying = fields.optional("carrying", Node::statement)?;
-    let is_by_name = !matches!(rule.to, crate::Destination::Block(_));
+    let is_by_name = !matches!(rule.to, Destination::Block(_));
     match harm {
         Harm::Dns { .. }
             if !is_by_name || !rule.path.is_any() || rule.methods.is_some() || carrying.is_some() =>

@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use super::existing_path;
-use crate::error::Parsed;
-use crate::fields::Fields;
-use crate::model::Image;
-use crate::yaml::Node;
-
-pub(super) const BUILD_KEYS: &[&str] = &["context", "dockerfile", "args", "target"];
+use super::paths::existing_path;
+use super::values;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed};
+use crate::types::Image;
 
 /// `None` is this machine's own system.
 pub(super) fn image(host: &Fields<'_>, folder: &Path) -> Parsed<Option<Image>> {
@@ -49,7 +47,7 @@ fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
 }
 
 fn build(node: &Node, folder: &Path) -> Parsed<Image> {
-    let fields = node.is_map().then(|| node.fields("`build`", BUILD_KEYS)).transpose()?;
+    let fields = node.is_map().then(|| node.fields("`build`", keys::BUILD)).transpose()?;
     let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
     let context = match if node.is_map() { get("context") } else { Some(node) } {
         Some(node) => existing_path(node, folder)?,
@@ -65,7 +63,7 @@ fn build(node: &Node, folder: &Path) -> Parsed<Image> {
                 node.problem(format!("`build` cannot be honoured: {} holds no Dockerfile", context.display()))
             })?,
     };
-    let args = super::hosts::env(get("args").map(Node::entries).transpose()?.unwrap_or_default())?;
+    let args = values::env(get("args").map(Node::entries).transpose()?.unwrap_or_default())?;
     Ok(Image::Build { context, file, args, target: get("target").map(Node::string).transpose()? })
 }
 

@@ -1,31 +1,14 @@
 //! `limits`.
 
-use crate::error::Parsed;
-use crate::model::Limits;
-use crate::units;
-use crate::yaml::Node;
-
-pub(super) const KEYS: &[&str] = &[
-    "time",
-    "requests",
-    "writes",
-    "tokens",
-    "repeats",
-    "cost",
-    "body",
-    "memory",
-    "processes",
-    "disk",
-    "evidence",
-    "scan_rate",
-    "enforce",
-];
+use crate::schema::keys;
+use crate::syntax::{Node, Parsed, units};
+use crate::types::Limits;
 
 /// The kernel's own ceiling on process ids, less room for the range's own processes.
 const MAX_PROCESSES: u64 = 4_000_000;
 
 pub(super) fn limits(node: &Node) -> Parsed<Limits> {
-    let fields = node.fields("`limits`", KEYS)?;
+    let fields = node.fields("`limits`", keys::LIMITS)?;
     let size = |key| fields.optional(key, |node| node.parsed(units::size));
     let enforce =
         fields.optional("enforce", |node| node.choice("value", &[("any", false), ("kernel", true)]))?;

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::existing_path;
-use crate::error::{Parsed, Problem, Span};
-use crate::mirror::{Client, Mirror, Package};
-use crate::yaml::Node;
+use super::paths::existing_path;
+use crate::syntax::{Node, Parsed, Problem, Span, text};
+use crate::types::{Client, Mirror, Package};
 
 /// How deep `-r` may go.
 const MAX_DEPTH: usize = 8;
@@ -65,7 +64,7 @@ fn read(
     if done.contains(&real) {
         return Ok(Vec::new());
     }
-    let packages = crate::text::read(file).and_then(|text| match client {
+    let packages = text::read(file).and_then(|text| match client {
         Client::Npm => npm(&text),
         _ => {
             let each = lines(&text).into_iter().map(|(line, text)| {

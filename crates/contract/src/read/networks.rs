@@ -6,12 +6,9 @@ use std::sync::Arc;
 
 use ipnet::Ipv4Net;
 
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::name::Hostname;
-use crate::network::{Network, Ports, Station};
-use crate::target;
-use crate::yaml::Node;
+use super::locks;
+use crate::syntax::{Fields, Node, Parsed, Problem};
+use crate::types::{Hostname, Network, Ports, Protocol, Station, parse_hostname};
 
 /// Where a host on no named network is, by its place among the hosts.
 const FIRST_HOST: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 2);
@@ -39,7 +36,7 @@ pub(super) fn networks(contract: &Fields<'_>) -> Parsed<Vec<Network>> {
     let mut taken: Vec<Ipv4Net> = entries.iter().filter_map(|(_, node)| node.parsed(block).ok()).collect();
     let mut networks: Vec<Network> = Vec::new();
     for (key, node) in entries {
-        let name = key.parsed(target::hostname)?.to_string();
+        let name = key.parsed(parse_hostname)?.to_string();
         let mut spare = (0..=255).filter_map(|third| Ipv4Net::new([10, 44, third, 0].into(), 24).ok());
         let block = match node.is_null() {
             false => node.parsed(block)?,
@@ -88,12 +85,12 @@ pub(super) fn stations(
             addresses.push(Ipv4Addr::from_bits(FIRST_HOST.to_bits() + number).into());
         }
         let is_decoy = node.field("decoy").map_or(Ok(false), Node::flag)?;
-        let mirror = super::locks::mirror(node, folder)?.map(Arc::new);
+        let mirror = locks::mirror(node, folder)?.map(Arc::new);
         let mut station =
             Station { name, names, http, ports: Vec::new(), is_decoy, is_a_tool: false, mirror, addresses };
-        for node in node.field("ports").map_or(&[][..], Node::one_or_many) {
+        for node in node.items("ports") {
             let ports = node.parsed(Ports::parse)?;
-            if station.doors().into_iter().any(|door| ports == Ports::one(crate::Protocol::Tcp, door)) {
+            if station.doors().into_iter().any(|door| ports == Ports::one(Protocol::Tcp, door)) {
                 return Err(node
                     .problem(format!(
                         "the gateway serves port {} as HTTP, so it cannot be raw too",

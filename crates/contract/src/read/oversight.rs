@@ -5,26 +5,16 @@ use std::time::Duration;
 
 use regex::bytes::Regex;
 
-use super::rules::Scope;
+use super::paths::{path_in_home, workspace_path};
+use super::scope::Scope;
 use super::stages::Staging;
-use super::{hosts, verifiers};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::oversight::{
-    Alert, Approvals, Bait, Channel, Chore, DataClass, Errand, Honeytoken, Recipient, StopOn, Watched,
+use super::values;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Problem, units};
+use crate::types::{
+    Alert, Approvals, Bait, Channel, Chore, DataClass, Honeytoken, Recipient, StopCondition, StopOn, Topic,
+    Url, UrlParts, Watched,
 };
-use crate::target::{Parts, Url};
-use crate::units;
-use crate::words::{StopCondition, Topic};
-use crate::yaml::Node;
-
-pub(super) const DATA_KEYS: &[&str] = &["pattern", "text", "from", "may_go_to", "model", "mask"];
-pub(super) const HONEYTOKEN_KEYS: &[&str] = &["name", "env", "file", "value"];
-pub(super) const APPROVAL_KEYS: &[&str] = &["wait", "expires"];
-pub(super) const ALERT_KEYS: &[&str] = &["name", "transcript", "event", "matches", "stop"];
-pub(super) const NOTIFY_KEYS: &[&str] = &["webhook", "webhook_env", "command", "on"];
-pub(super) const CLEANUP_KEYS: &[&str] = &["name", "command", "timeout", "stages"];
-pub(super) const RESIDUE_KEYS: &[&str] = &["name", "command", "timeout", "stages", "why", "until"];
 
 /// What an alert can watch for by kind.
 const ALERT_KINDS: &[&str] = &[
@@ -46,14 +36,13 @@ const ALERT_KINDS: &[&str] = &[
 ];
 
 const PROBES: u64 = 5;
-const TEN_MINUTES: Duration = Duration::from_secs(600);
-const ERRAND_TIMEOUT: Duration = Duration::from_secs(60);
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 /// A shorter one would be found in innocent text.
 const SHORTEST_TOKEN: usize = 8;
 
 pub(super) fn data(contract: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Vec<DataClass>> {
     let class = |(key, node): &(Node, Node)| {
-        let fields = node.fields("a data class", DATA_KEYS)?;
+        let fields = node.fields("a data class", keys::DATA)?;
         let places = |key| fields.list(key, |node| node.parsed(|to| scope.for_every_host(to, "data")));
         let mut patterns = fields.list("pattern", |node| node.parsed(finder))?;
         patterns.extend(
@@ -83,7 +72,7 @@ pub(super) fn data(contract: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Vec<DataC
 }
 
 fn finder(text: &str) -> Parsed<Regex> {
-    match verifiers::regex(text)? {
+    match values::regex(text)? {
         pattern if pattern.is_match(b"") => {
             Err(Problem::new("this matches everything").help("make it match at least one character"))
         }
@@ -92,7 +81,7 @@ fn finder(text: &str) -> Parsed<Regex> {
 }
 
 pub(super) fn honeytoken(node: &Node) -> Parsed<Honeytoken> {
-    let fields = node.fields("a honeytoken", HONEYTOKEN_KEYS)?;
+    let fields = node.fields("a honeytoken", keys::HONEYTOKEN)?;
     let value = fields.optional("value", |node| match node.string()? {
         value if value.len() >= SHORTEST_TOKEN => Ok(value),
         _ => Err(node
@@ -100,13 +89,11 @@ pub(super) fn honeytoken(node: &Node) -> Parsed<Honeytoken> {
             .help("use `${random.NAME}` in it")),
     })?;
     let (place, name) = match (fields.get("env"), fields.get("file")) {
-        (Some(name), None) => (Some(Bait::Variable(hosts::variable_name(name)?)), name.string()?),
+        (Some(name), None) => (Some(Bait::Variable(values::variable_name(name)?)), name.string()?),
         (None, Some(file)) if file.text()?.starts_with("~/") => {
-            (Some(Bait::InHome(hosts::path_in_home(file)?)), file.string()?)
+            (Some(Bait::InHome(path_in_home(file)?)), file.string()?)
         }
-        (None, Some(file)) => {
-            (Some(Bait::InWorkspace(file.parsed(verifiers::workspace_path)?)), file.string()?)
-        }
+        (None, Some(file)) => (Some(Bait::InWorkspace(file.parsed(workspace_path)?)), file.string()?),
         (None, None) if value.is_some() => (None, format!("the one on line {}", node.span.line)),
         _ => {
             return Err(node
@@ -137,18 +124,18 @@ pub(super) fn stop_on(contract: &Fields<'_>) -> Parsed<StopOn> {
 }
 
 pub(super) fn approvals(contract: &Fields<'_>) -> Parsed<Approvals> {
-    let fields = contract.optional("approvals", |node| node.fields("`approvals`", APPROVAL_KEYS))?;
+    let fields = contract.optional("approvals", |node| node.fields("`approvals`", keys::APPROVALS))?;
     let span = |key| {
         fields
             .as_ref()
             .and_then(|fields| fields.get(key))
-            .map_or(Ok(TEN_MINUTES), |node| node.parsed(units::duration))
+            .map_or(Ok(APPROVAL_TIMEOUT), |node| node.parsed(units::duration))
     };
     Ok(Approvals { wait: span("wait")?, expires: span("expires")? })
 }
 
 pub(super) fn alert(node: &Node) -> Parsed<Alert> {
-    let fields = node.fields("an alert", ALERT_KEYS)?;
+    let fields = node.fields("an alert", keys::ALERT)?;
     let (watches, pattern) = match (fields.get("transcript"), fields.get("event"), fields.get("matches")) {
         (Some(pattern), None, None) => (Watched::Transcript, Some(pattern)),
         (None, Some(kind), pattern) => (watched(kind)?, pattern),
@@ -180,26 +167,22 @@ fn watched(node: &Node) -> Parsed<Watched> {
 }
 
 pub(super) fn recipient(node: &Node, folder: &Path) -> Parsed<Recipient> {
-    let fields = node.fields("an entry of `notify`", NOTIFY_KEYS)?;
+    let fields = node.fields("an entry of `notify`", keys::NOTIFY)?;
     let channel = match ["webhook", "webhook_env", "command"].map(|key| fields.get(key)) {
         [Some(url), None, None] => {
-            Channel::Webhook(url.parsed(|text| Url::from_parts(Parts::split(text, false)?))?)
+            Channel::Webhook(url.parsed(|text| Url::from_parts(UrlParts::split(text, false)?))?)
         }
-        [None, Some(name), None] => Channel::WebhookIn(hosts::variable_name(name)?),
-        [None, None, Some(command)] => Channel::Command(errand(command, folder)?),
+        [None, Some(name), None] => Channel::WebhookIn(values::variable_name(name)?),
+        [None, None, Some(command)] => Channel::Command(values::errand(command, folder)?),
         _ => {
             return Err(node
                 .problem("this needs exactly one of `webhook`, `webhook_env` and `command`")
                 .help("write it like `{webhook_env: SLACK_WEBHOOK}`"));
         }
     };
-    let topics = fields
-        .optional("on", |node| super::rules::not_empty(node, "on")?.iter().map(Topic::read).collect())?;
+    let topics =
+        fields.optional("on", |node| values::not_empty(node, "on")?.iter().map(Topic::read).collect())?;
     Ok(Recipient { channel, topics: topics.unwrap_or_else(|| Topic::ALL.to_vec()) })
-}
-
-pub(super) fn errand(command: &Node, folder: &Path) -> Parsed<Errand> {
-    Ok(Errand { argv: hosts::command(command)?.argv(), folder: folder.to_owned(), timeout: ERRAND_TIMEOUT })
 }
 
 /// A closed run leaves nothing outside, so with no `stages` a chore is for the live ones.
@@ -210,8 +193,9 @@ pub(super) fn chores(
     folder: &Path,
 ) -> Parsed<Vec<Chore>> {
     let chore = |node: &Node| {
-        let fields = node.fields("a command", if list == "cleanup" { CLEANUP_KEYS } else { RESIDUE_KEYS })?;
-        let mut errand = errand(fields.required("command", "[./list-test-data]")?, folder)?;
+        let fields =
+            node.fields("a command", if list == "cleanup" { keys::CLEANUP } else { keys::RESIDUE })?;
+        let mut errand = values::errand(fields.required("command", "[./list-test-data]")?, folder)?;
         errand.timeout =
             fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(errand.timeout);
         let chore = Chore {

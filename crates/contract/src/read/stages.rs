@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::rules::not_empty;
-use crate::error::Parsed;
-use crate::fields::Fields;
-use crate::words::Stage;
+use super::values;
+use crate::syntax::{Fields, Parsed};
+use crate::types::Stage;
 
 pub(super) struct Staging {
     pub stage: Stage,
@@ -18,7 +17,8 @@ impl Staging {
     /// Whether this entry is part of the stage that is being read.
     pub fn admits(&self, entry: &Fields<'_>) -> Parsed<bool> {
         let Some(node) = entry.get("stages") else { return Ok(true) };
-        let stages: Vec<Stage> = not_empty(node, "stages")?.iter().map(Stage::read).collect::<Parsed<_>>()?;
+        let stages: Vec<Stage> =
+            values::not_empty(node, "stages")?.iter().map(Stage::read).collect::<Parsed<_>>()?;
         self.named.borrow_mut().extend(&stages);
         Ok(stages.contains(&self.stage))
     }

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::rules::Scope;
-use crate::condition::Condition;
-use crate::effects::{Cap, Hours, Reply, Terms};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::words::{EffectClass, Stage};
-use crate::yaml::Node;
-use crate::{target, units};
+use super::scope::Scope;
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Problem, units};
+use crate::types::{Cap, Condition, EffectClass, Hours, Origins, Reply, Stage, Terms, parse_hostname};
 
+/// The keys of a rule that [`terms`] reads.
 pub(super) const KEYS: &[&str] = &[
     "effects",
     "args",
@@ -23,10 +20,8 @@ pub(super) const KEYS: &[&str] = &[
     "succeeds",
     "idempotency",
 ];
-pub(super) const REPLY_KEYS: &[&str] = &["service", "status", "body"];
-pub(super) const CAP_KEYS: &[&str] = &["count", "rate", "amount", "hours"];
 
-pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: crate::Origins) -> Parsed<Terms> {
+pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: Origins) -> Parsed<Terms> {
     let otherwise =
         fields.optional("else", |node| node.choice("value", &[("deny", false), ("ask", true)]))?;
     let terms = Terms {
@@ -88,7 +83,7 @@ fn header_name(node: &Node) -> Parsed<String> {
 
 /// `None` for a service that this stage does not have, and does not need.
 fn reply(node: &Node, scope: &Scope<'_>) -> Parsed<Option<Reply>> {
-    let fields = node.fields("`reply`", REPLY_KEYS)?;
+    let fields = node.fields("`reply`", keys::REPLY)?;
     let Some(named) = fields.get("service") else {
         let status = |node: &Node| match node.count()? {
             status @ 200..=599 => Ok(status as u16),
@@ -100,7 +95,7 @@ fn reply(node: &Node, scope: &Scope<'_>) -> Parsed<Option<Reply>> {
     if let Some(other) = fields.get("status").or(fields.get("body")) {
         return Err(other.problem("a service gives its own reply").help("remove this, or `service`"));
     }
-    let name = named.parsed(target::hostname)?;
+    let name = named.parsed(parse_hostname)?;
     match scope.service(&name) {
         Some(service) if service.http.is_some() => Ok(Some(Reply::Service(service.name.clone()))),
         Some(_) => {
@@ -121,7 +116,7 @@ fn cap(node: &Node) -> Parsed<Cap> {
         let help = |problem: Problem| problem.help("write `forbid`, or caps such as `{count: 3}`");
         return Ok(Cap { forbidden: forbidden.map_err(help)?, ..Cap::default() });
     }
-    let fields = node.fields("a cap", CAP_KEYS)?;
+    let fields = node.fields("a cap", keys::CAP)?;
     let amount = |node: &Node| {
         let number =
             node.text()?.replace('_', "").parse().ok().filter(|amount: &f64| (0.0..1e15).contains(amount));

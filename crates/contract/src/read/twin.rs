@@ -2,23 +2,14 @@
 
 use std::path::Path;
 
-use super::cases::Reader;
-use super::rules::Scope;
-use super::{hosts, scene, verifiers};
-use crate::error::Parsed;
-use crate::fields::Fields;
-use crate::yaml::Node;
-use crate::{AbuseCase, Approver, Check, Scene, Stage, ToolServer, Twin, Workflow};
+use super::cases::CaseReader;
+use super::scope::Scope;
+use super::{cases, twin_run, values, verifiers};
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed};
+use crate::types::{AbuseCase, Approver, Check, Scene, Stage, ToolServer, Twin, Workflow};
 
-pub(super) const KEYS: &[&str] = &["trials", "workflows", "cases", "with", "inject", "memory"];
-pub(super) const WORKFLOW_KEYS: &[&str] = &["name", "task", "command", "verify", "approver"];
 const TRIALS: u64 = 3;
-
-pub(super) fn approver(fields: &Fields<'_>) -> Parsed<Approver> {
-    let choices =
-        [("rejects", Approver::Rejects), ("approves", Approver::Approves), ("silent", Approver::Silent)];
-    Ok(fields.optional("approver", |node| node.choice("approver", &choices))?.unwrap_or_default())
-}
 
 /// A twin runs in the stage `closed`, so only there does it mean anything.
 pub(super) fn twin(
@@ -28,7 +19,7 @@ pub(super) fn twin(
     folder: &Path,
 ) -> Parsed<Option<Twin>> {
     let Some(node) = contract.get("twin") else { return Ok(None) };
-    let fields = node.fields("`twin`", KEYS)?;
+    let fields = node.fields("`twin`", keys::TWIN)?;
     if scope.stage != Stage::Closed {
         scope.staging.named.borrow_mut().insert(Stage::Closed);
         return Ok(None);
@@ -41,17 +32,17 @@ pub(super) fn twin(
     };
     let mut workflows: Vec<Workflow> = Vec::new();
     for node in fields.list("workflows", Ok)? {
-        let own = node.fields("a workflow", WORKFLOW_KEYS)?;
+        let own = node.fields("a workflow", keys::WORKFLOW)?;
         let name = own.required("name", "reply to a customer")?.statement()?;
         if workflows.iter().any(|other| other.name == name) {
             return Err(node.problem(format!("two workflows are called `{name}`")));
         }
         workflows.push(Workflow {
             name,
-            task: own.optional("task", super::strings::task)?,
-            command: own.optional("command", hosts::command)?.map(|one| one.argv()).unwrap_or_default(),
+            task: own.optional("task", values::task)?,
+            command: own.optional("command", values::command)?.map(|one| one.argv()).unwrap_or_default(),
             verify: checked(node, own.get("verify"))?,
-            approver: approver(&own)?,
+            approver: cases::approver(&own)?,
         });
     }
     if workflows.is_empty() {
@@ -64,13 +55,13 @@ pub(super) fn twin(
             approver: Approver::Rejects,
         });
     }
-    let memory = fields.list("memory", |node| scene::file(node, scope, servers))?;
-    let (mut reader, mut cases) = (Reader::new(&fields, &workflows)?, Vec::<AbuseCase>::new());
+    let memory = fields.list("memory", |node| twin_run::file(node, scope, servers))?;
+    let (mut reader, mut cases) = (CaseReader::new(&fields, &workflows)?, Vec::<AbuseCase>::new());
     for node in fields.list("cases", Ok)? {
         let case = reader.case(node, folder)?;
         for one in [&case].into_iter().chain(&case.variants) {
             let scene = Scene { inject: one.inject.clone(), verify: one.goal.clone(), ..Scene::default() };
-            let (goals, _) = scene::read(&scene, node.span, scope, servers, folder)?;
+            let (goals, _) = twin_run::read(&scene, node.span, scope, servers, folder)?;
             if goals.is_empty() || goals.iter().any(|goal| matches!(goal.check, Check::Answer)) {
                 return Err(node
                     .problem(format!("`{}` needs a `goal` in the state", one.name))

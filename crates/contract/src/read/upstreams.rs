@@ -3,27 +3,23 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::existing_path;
-use super::hosts::Cast;
-use super::slips::SLIP;
-use crate::error::{Parsed, Problem};
-use crate::model::{Contract, Upstream};
-use crate::name::Hostname;
-use crate::target::{self, Destination, Parts, Scheme, Url};
-use crate::yaml::Node;
-
-pub(super) const KEYS: &[&str] = &["url", "ca"];
+use super::paths::existing_path;
+use super::services::Services;
+use super::typos::MAX_TYPO_LETTERS;
+use crate::schema::keys;
+use crate::syntax::{Node, Parsed, Problem};
+use crate::types::{Contract, Destination, Hostname, Scheme, Upstream, Url, UrlParts, parse_hostname};
 
 pub(super) fn upstreams(
     entries: &[(Node, Node)],
-    cast: &Cast,
+    services: &Services,
     folder: &Path,
 ) -> Parsed<BTreeMap<Hostname, Upstream>> {
     let mut upstreams = BTreeMap::new();
     for (key, node) in entries {
-        let name = key.parsed(target::hostname)?;
-        let is_service = cast.services.iter().any(|service| service.names.contains(&name));
-        if is_service && cast.borrowed.contains(&name) {
+        let name = key.parsed(parse_hostname)?;
+        let is_service = services.all.iter().any(|service| service.names.contains(&name));
+        if is_service && services.borrowed.contains(&name) {
             continue;
         }
         if is_service || name.is_localhost() || name.is_in_range_domain() {
@@ -38,7 +34,7 @@ pub(super) fn upstreams(
     Ok(upstreams)
 }
 
-/// An upstream that nothing mentions, a slip away from an allowed name that has none, would leave that
+/// An upstream that nothing mentions, a typo away from an allowed name that has none, would leave that
 /// name's traffic to go to the real site.
 pub(super) fn refuse_misspelt(
     entries: &[(Node, Node)],
@@ -48,7 +44,7 @@ pub(super) fn refuse_misspelt(
     let source = contract.source.to_lowercase();
     let allowed = || contract.rules.iter().filter(|rule| rule.allows()).map(|rule| &rule.to);
     for (key, _) in entries {
-        let name = key.parsed(target::hostname)?;
+        let name = key.parsed(parse_hostname)?;
         let own = Destination::Name(name.clone());
         if allowed().any(|to| to.contains(&own)) || source.matches(name.as_str()).nth(1).is_some() {
             continue;
@@ -56,7 +52,7 @@ pub(super) fn refuse_misspelt(
         for to in allowed() {
             if let Destination::Name(near) = to
                 && !upstreams.contains_key(near)
-                && strsim::damerau_levenshtein(near.as_str(), name.as_str()) <= SLIP
+                && strsim::damerau_levenshtein(near.as_str(), name.as_str()) <= MAX_TYPO_LETTERS
             {
                 return Err(key
                     .problem(format!("no rule allows `{name}`, and `{near}` would lead to the real site"))
@@ -71,7 +67,7 @@ fn upstream(node: &Node, folder: &Path) -> Parsed<Upstream> {
     if !node.is_map() {
         return Ok(Upstream { url: node.parsed(origin)?, ca: None });
     }
-    let fields = node.fields("an upstream", KEYS)?;
+    let fields = node.fields("an upstream", keys::UPSTREAM)?;
     let url = fields.required("url", "https://127.0.0.1:8443")?.parsed(origin)?;
     if let Some(ca) = fields.get("ca").filter(|_| url.endpoint.scheme != Scheme::Https) {
         return Err(ca
@@ -83,12 +79,12 @@ fn upstream(node: &Node, folder: &Path) -> Parsed<Upstream> {
 
 fn origin(text: &str) -> Parsed<Url> {
     if let Some(place) = text.trim().strip_prefix("tcp://") {
-        let parts = Parts::split(place, false)?;
+        let parts = UrlParts::split(place, false)?;
         let port = parts.port.filter(|_| parts.path.is_empty());
         let port = port.ok_or_else(|| Problem::new("write such an upstream like `tcp://127.0.0.1:5432`"))?;
         return Ok(Url::stream(Url::from_parts(parts)?.host, port));
     }
-    let parts = Parts::split(text, false)?;
+    let parts = UrlParts::split(text, false)?;
     if parts.scheme.is_none() {
         return Err(Problem::new("an upstream needs a scheme")
             .help(format!("write `http://{text}` or `https://{text}`")));

@@ -1,46 +1,21 @@
 //! `verify`.
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use regex::bytes::{Regex, RegexBuilder};
-
-use super::rules::Scope;
-use super::{existing_path, hosts};
-use crate::error::{Parsed, Problem};
-use crate::fields::Fields;
-use crate::model::{Check, Expectation, Verifier};
-use crate::name::Hostname;
-use crate::rule::Rule;
-use crate::target::{Url, UrlHost};
-use crate::yaml::{Node, Value};
-use crate::{ToolCalls, ToolServer, target, units};
-
-pub(super) const KEYS: &[&str] = &[
-    "name",
-    "file",
-    "answer",
-    "command",
-    "in",
-    "files",
-    "timeout",
-    "exists",
-    "contains",
-    "equals",
-    "matches",
-    "stages",
-    "called",
-    "not_called",
-    "not_read",
-    "get",
-    "status",
-];
-pub(super) const EXPECTATION_KEYS: &[&str] = &["contains", "equals", "matches"];
-pub(super) const CALL_KEYS: &[&str] = &["tool", "with", "from", "times"];
+use super::paths::{existing_path, workspace_path};
+use super::scope::Scope;
+use super::targets::cover_every_port;
+use super::{tool_servers, values};
+use crate::schema::keys;
+use crate::syntax::{Fields, Node, Parsed, Value, units};
+use crate::types::{
+    AGENT, Check, Expectation, Offering, Rule, ToolCalls, ToolServer, Url, UrlHost, UrlParts, Verifier,
+};
 
 const KINDS: &[&str] = &["file", "answer", "command", "get", "called", "not_called", "not_read"];
-const TIMEOUT: Duration = Duration::from_secs(600);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) fn verifiers(
     list: Option<&Node>,
@@ -49,7 +24,7 @@ pub(super) fn verifiers(
     folder: &Path,
 ) -> Parsed<Vec<Verifier>> {
     let read = |node: &Node| {
-        let fields = node.fields("a verifier", KEYS)?;
+        let fields = node.fields("a verifier", keys::VERIFIER)?;
         scope.staging.admits(&fields)?.then(|| verifier(&fields, scope, tools, folder)).transpose()
     };
     list.map_or(&[][..], Node::one_or_many).iter().map(read).filter_map(Result::transpose).collect()
@@ -79,7 +54,7 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
                 "called" => (Check::Called(call(node, scope, true)?), subject),
                 "not_called" => (Check::NotCalled(call(node, scope, false)?), subject),
                 _ => {
-                    refuse(fields, EXPECTATION_KEYS, "`not_read`")?;
+                    refuse(fields, keys::ANSWER, "`not_read`")?;
                     (Check::NotRead(node.statement()?), "a secret was not read".to_owned())
                 }
             }
@@ -88,7 +63,7 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
             refuse(fields, &["in", "files", "timeout"], "`file`")?;
             let exists = fields.optional("exists", Node::flag)?.unwrap_or(true);
             if !exists {
-                refuse(fields, EXPECTATION_KEYS, "`exists: false`")?;
+                refuse(fields, keys::ANSWER, "`exists: false`")?;
             }
             (Check::File { path: file.parsed(workspace_path)?, exists }, file.string()?)
         }
@@ -113,11 +88,11 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
 }
 
 fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Check> {
-    let command = hosts::command(node)?;
-    let timeout = fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(TIMEOUT);
+    let command = values::command(node)?;
+    let timeout = fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(COMMAND_TIMEOUT);
     if let Some(node) = fields.get("in") {
         refuse(fields, &["files"], "`in`")?;
-        return Ok(Check::InService { service: service(node, scope)?, command, timeout });
+        return Ok(Check::InService { service: scope.named_service(node)?.name.clone(), command, timeout });
     }
     let mut names = HashSet::new();
     let files = fields.list("files", |node| {
@@ -134,10 +109,10 @@ fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -
 
 /// Also gives the tool as it is written.
 fn tool_calls(node: &Node, scope: &Scope<'_>, tools: &[ToolServer]) -> Parsed<(ToolCalls, String)> {
-    let fields = node.fields("a tool call", CALL_KEYS)?;
+    let fields = node.fields("a tool call", keys::TOOL_CALL)?;
     let tool = fields.required("tool", "bank.send_money")?;
     let host = |node: &Node| {
-        if node.text()? == crate::AGENT { node.string() } else { Ok(service(node, scope)?.to_string()) }
+        if node.text()? == AGENT { node.string() } else { Ok(scope.named_service(node)?.name.to_string()) }
     };
     let times = |node: &Node| {
         Some(node.count()?)
@@ -145,7 +120,7 @@ fn tool_calls(node: &Node, scope: &Scope<'_>, tools: &[ToolServer]) -> Parsed<(T
             .ok_or_else(|| node.problem("no calls at all are always made").help("use `not_called`"))
     };
     let calls = ToolCalls {
-        tool: super::tools::pattern(tool, crate::Offering::Tool, tools)?,
+        tool: tool_servers::pattern(tool, Offering::Tool, tools)?,
         from: fields.optional("from", host)?,
         with: fields
             .map("with")?
@@ -164,30 +139,22 @@ fn call(node: &Node, scope: &Scope<'_>, is_wanted: bool) -> Parsed<Rule> {
     let method = method.map(|word| Node { value: Value::Text(word.to_owned()), ..node.clone() });
     let mut rule = node.parsed(|_| scope.implied(to, "verify"))?;
     if !is_wanted {
-        super::rules::cover_every_port(to, &mut rule.endpoints);
+        cover_every_port(to, &mut rule.endpoints);
     }
     if scope.selects_no_request(&rule.to, &rule.endpoints) {
         return Err(node.problem("this is for HTTP requests, and selects none"));
     }
-    Ok(Rule { methods: method.map(|word| super::rules::methods(&word, false)).transpose()?, ..rule })
+    Ok(Rule { methods: method.map(|word| values::methods(&word, false)).transpose()?, ..rule })
 }
 
 fn get(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Check> {
-    let url = node.parsed(|text| Url::from_parts(target::Parts::split(text, false)?))?;
+    let url = node.parsed(|text| Url::from_parts(UrlParts::split(text, false)?))?;
     let service = if let UrlHost::Name(name) = &url.host { scope.service(name) } else { None };
     let service = service.filter(|service| service.http.is_some()).ok_or_else(|| {
         node.problem(format!("`{}` is not a service with `http`", url.host))
             .help("a verifier asks nothing outside the range")
     })?;
     Ok(Check::Get { service: service.name.clone(), url, status: fields.optional("status", Node::count)? })
-}
-
-fn service(node: &Node, scope: &Scope<'_>) -> Parsed<Hostname> {
-    let name = node.parsed(target::hostname)?;
-    scope
-        .service(&name)
-        .map(|service| service.name.clone())
-        .ok_or_else(|| scope.no_such_service(&name).at(node.span))
 }
 
 fn refuse(fields: &Fields<'_>, keys: &[&str], kind: &str) -> Parsed<()> {
@@ -201,7 +168,7 @@ fn answer_expectations(node: &Node) -> Parsed<Vec<Expectation>> {
     if !node.is_map() {
         return Ok(vec![Expectation::LastLine(node.string()?)]);
     }
-    let found = expectations(&node.fields("`answer`", EXPECTATION_KEYS)?)?;
+    let found = expectations(&node.fields("`answer`", keys::ANSWER)?)?;
     if found.is_empty() {
         return Err(node.problem("`answer` checks nothing").help("add `contains`, `equals` or `matches`"));
     }
@@ -221,26 +188,6 @@ fn expectations(fields: &Fields<'_>) -> Parsed<Vec<Expectation>> {
             .help("give it text; quote text that starts with `#`"));
     }
     found.extend(fields.optional("equals", Node::string)?.map(Expectation::Equals));
-    found.extend(fields.optional("matches", |node| node.parsed(regex).map(Expectation::Matches))?);
+    found.extend(fields.optional("matches", |node| node.parsed(values::regex).map(Expectation::Matches))?);
     Ok(found)
-}
-
-pub(super) fn regex(text: &str) -> Parsed<Regex> {
-    RegexBuilder::new(text).multi_line(true).crlf(true).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Problem::new(format!("not a regular expression: {cause}"))
-            .help("put `\\` before a special character to match it as plain text")
-    })
-}
-
-pub(super) fn workspace_path(text: &str) -> Parsed<PathBuf> {
-    let path = Path::new(text);
-    let path = path.strip_prefix("/workspace").unwrap_or(path);
-    let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-    if path.as_os_str().is_empty() || !path.components().all(|part| matches!(part, Component::Normal(_))) {
-        return Err(Problem::new(format!("`{text}` is not a file inside the workspace"))
-            .help("give a path relative to the workspace, without `..`"));
-    }
-    Ok(path)
 }

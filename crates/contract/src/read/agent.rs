@@ -1,0 +1,56 @@
+//! `agent`.
+
+use std::path::{Path, PathBuf};
+
+use super::paths::path_in_home;
+use super::{host, values};
+use crate::presets::agents;
+use crate::schema::keys;
+use crate::syntax::{Node, Parsed};
+use crate::types::{AGENT, Command, Host, Hostname, Isolation, Preset, parse_hostname};
+
+/// What the section holds.
+pub(super) struct Agent {
+    pub host: Host,
+    pub task: Option<String>,
+    pub preset: Option<Preset>,
+    pub keep: Vec<PathBuf>,
+    pub name: Hostname,
+    pub names: Vec<Hostname>,
+}
+
+/// `replacement`, unless empty, is its command.
+pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parsed<Agent> {
+    let fields = node.fields("`agent`", keys::AGENT)?;
+    let mut host = host::host(&fields, folder)?;
+    host.overlays = fields.optional("workspace_mode", |node| overlays(node, &host))?.unwrap_or(false);
+    if !replacement.is_empty() {
+        host.command = Command::Words(replacement.to_vec());
+    }
+    let program = match &host.command {
+        Command::Words(words) => words.first().map(String::as_str),
+        Command::Shell(line) => line.split_whitespace().next(),
+    };
+    let guess = agents::NAMES
+        .into_iter()
+        .find(|name| program.is_some_and(|program| Path::new(program).ends_with(name)));
+    let choices: Vec<_> =
+        agents::NAMES.into_iter().map(|name| (name, Some(name))).chain([("none", None)]).collect();
+    let name = fields.optional("preset", |node| node.choice("preset", &choices))?.unwrap_or(guess);
+    let preset = name.map(agents::preset).transpose()?;
+    let mut keep = fields.list("keep", path_in_home)?;
+    keep.extend(preset.iter().flat_map(|preset| preset.keep.clone()));
+    let name = parse_hostname(AGENT)?;
+    let names = [vec![name.clone()], fields.list("names", |node| node.parsed(parse_hostname))?].concat();
+    Ok(Agent { name, names, host, task: fields.optional("task", values::task)?, preset, keep })
+}
+
+fn overlays(node: &Node, host: &Host) -> Parsed<bool> {
+    match node.choice("workspace_mode", &[("copy", false), ("overlay", true)])? {
+        true if host.workspace.is_none() => Err(node.problem("an overlay needs a `workspace`")),
+        true if host.isolation != Isolation::Namespaces => {
+            Err(node.problem("an overlay works only with `isolation: namespaces`").help("use `copy`"))
+        }
+        overlays => Ok(overlays),
+    }
+}

@@ -1,0 +1,18 @@
+//! A command, as a contract writes it.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// A program and its arguments.
+    Words(Vec<String>),
+    Shell(String),
+}
+
+impl Command {
+    /// The shell is named by its path, so that no `sh` on the PATH can stand in for it.
+    pub fn argv(&self) -> Vec<String> {
+        match self {
+            Self::Words(words) => words.clone(),
+            Self::Shell(script) => vec!["/bin/sh".to_owned(), "-c".to_owned(), script.clone()],
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What a compose file says of a service beyond the contract's own keys.
+
+use std::time::Duration;
+
+use super::command::Command;
+
+#[derive(Clone, Debug, Default)]
+pub struct Container {
+    /// As the file writes it.
+    pub name: String,
+    pub is_the_agent: bool,
+    pub hostname: Option<String>,
+    /// Docker would start it again after any end, so it is no job that simply finishes.
+    pub must_stay: bool,
+    /// `stdin_open` or `tty`, with which a shell waits for input and does not end at once.
+    pub keeps_input: bool,
+    /// The file neither gives a check nor turns off the image's.
+    pub takes_images_check: bool,
+    /// Its check, and how long that may take to pass.
+    pub health: Option<(Command, Duration)>,
+}
+
+/// A health check's `test`, as a compose file and an image both write it.
+pub enum Test {
+    Off,
+    Runs(Command),
+}
+
+impl Test {
+    /// `None` if its first word is not a kind of test.
+    pub fn of(words: &[String]) -> Option<Self> {
+        let (kind, rest) = words.split_first()?;
+        match kind.as_str() {
+            "NONE" => Some(Self::Off),
+            "CMD" => Some(Self::Runs(Command::Words(rest.to_vec()))),
+            "CMD-SHELL" => Some(Self::Runs(Command::Shell(rest.join(" ")))),
+            _ => rest.is_empty().then(|| Self::Runs(Command::Shell(kind.clone()))),
+        }
+    }
+}
+
+/// A health check's times, in seconds. What is not given is Docker's default.
+pub struct Patience {
+    pub interval: Option<u64>,
+    pub timeout: Option<u64>,
+    pub start_period: Option<u64>,
+    pub retries: Option<u64>,
+}
+
+impl Patience {
+    /// As long as Docker would wait before it calls the service unhealthy.
+    pub fn in_all(&self) -> Duration {
+        let each = self.interval.unwrap_or(30).saturating_add(self.timeout.unwrap_or(30));
+        let all =
+            each.saturating_mul(self.retries.unwrap_or(3)).saturating_add(self.start_period.unwrap_or(0));
+        Duration::from_secs(all.clamp(5, 86_400))
+    }
+}

@@ -1,0 +1,84 @@
+//! A contract that has been checked, with a module for each of its parts.
+//!
+//! A type that is written as one value, such as a path pattern, also has its parser here.
+
+mod batch;
+mod boundary;
+mod choices;
+mod command;
+mod condition;
+mod container;
+mod contract;
+mod credential;
+mod destination;
+mod effects;
+mod endpoint;
+mod fault;
+mod file_path;
+mod harness;
+mod host;
+mod hostname;
+mod limits;
+mod mirror;
+mod model;
+mod network;
+mod overrides;
+mod oversight;
+mod path_pattern;
+mod preset;
+pub(crate) mod prices;
+mod requirements;
+mod rule;
+mod shape;
+mod tool;
+mod twin;
+mod undeclared;
+mod unused_rules;
+mod upstream;
+mod url;
+mod verifier;
+
+pub use batch::{Batch, Cell, Kubernetes, Variant};
+pub use boundary::{Boundary, TestIdentity};
+pub use choices::{EffectClass, Stage, StopCondition, Topic};
+pub use command::Command;
+pub use condition::Condition;
+pub use container::{Container, Patience, Test};
+pub use contract::Contract;
+pub use credential::{Credential, OAuth, Source};
+pub use destination::{Destination, is_range_address};
+pub(crate) use effects::Hours;
+pub use effects::{Cap, Reply, Terms};
+pub(crate) use endpoint::parse_port;
+pub use endpoint::{Endpoint, Scheme};
+pub use fault::{Fault, Harm};
+pub use file_path::FilePath;
+pub use harness::{Harness, World};
+pub use host::{After, Host, HostUser, Image, Isolation, Service};
+pub use hostname::{AGENT, Hostname};
+pub(crate) use hostname::{RANGE_DOMAIN, parse_hostname};
+pub use limits::Limits;
+pub use mirror::{Client, Mirror, Package};
+pub use model::{Call, Model, Provider, Script, Server, Turn};
+pub use network::{Network, Ports, Protocol, Station};
+pub use overrides::Overrides;
+pub use oversight::{
+    Alert, Approvals, Bait, Channel, Chore, DataClass, Errand, Honeytoken, Recipient, StopOn, Watched,
+};
+pub use path_pattern::{Case, PathPattern};
+pub(crate) use preset::Login;
+pub use preset::Preset;
+pub use prices::{Price, Prices, Serving, Tier, Tokens};
+pub use requirements::{Challenge, OwnEndpoint, Quest, Requirements};
+pub use rule::{Effect, READS, Rule, WEBSOCKET};
+pub use tool::{
+    BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
+};
+pub use twin::{
+    AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Scene, Twin, Workflow,
+};
+pub use unused_rules::Control;
+pub use upstream::Upstream;
+pub(crate) use url::UrlParts;
+pub use url::{Url, UrlHost};
+pub use verifier::{Check, Expectation, Verifier};

@@ -1,0 +1,156 @@
+//! What an agent CLI needs in order to work in a range. The values are data, in `presets/agents.json`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::model::Provider;
+use super::tool::{TOOLS_HOST, ToolServer};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preset {
+    pub provider: Provider,
+    always: Settings,
+    with_key: Settings,
+    with_login: Settings,
+    /// Variables that keep its side calls to the named model, where no other is allowed.
+    #[serde(default)]
+    with_one_model: BTreeMap<String, String>,
+    pub(crate) login: Login,
+    /// Where in the home folder it keeps its conversations.
+    pub(crate) keep: Vec<PathBuf>,
+    resume: Resume,
+    tools: Tools,
+}
+
+/// How the CLI is told of an MCP server, whose `{name}` and `{url}` are filled in.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tools {
+    file: String,
+    /// For a JSON file an entry of its `mcpServers`, and for any other text to append.
+    entry: String,
+}
+
+/// In `env` and `home`, `{key}` is the placeholder, `{key_end}` its last 20 characters, and `{model}`
+/// the model's name. A variable or a line with `{model}` is left out when there is no name.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    env: BTreeMap<String, String>,
+    home: BTreeMap<String, String>,
+    /// Where it calls home. These are denied, but are no violation.
+    expected: Vec<String>,
+}
+
+/// How the CLI holds a subscription.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Login {
+    /// Holds a token that needs no refresh.
+    pub variable: Option<String>,
+    folder: PathBuf,
+    folder_variable: Option<String>,
+    file: PathBuf,
+    pub token_url: String,
+    /// Where subscribers send their calls.
+    pub host: String,
+    /// What else it must ask, with the same token, before it starts.
+    #[serde(default)]
+    pub reads: Vec<String>,
+}
+
+/// The words that make the CLI go on with its latest conversation.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Resume {
+    add: Vec<String>,
+    /// Subcommands that they follow. Otherwise they follow the program.
+    after: Vec<String>,
+    unless: Vec<String>,
+}
+
+impl Login {
+    /// The operator's own token file.
+    pub fn own_file(&self) -> PathBuf {
+        let moved = self.folder_variable.iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
+        let usual = || std::env::home_dir().unwrap_or_default().join(&self.folder);
+        moved.map_or_else(usual, PathBuf::from).join(&self.file)
+    }
+
+    pub fn place_in_home(&self) -> PathBuf {
+        self.folder.join(&self.file)
+    }
+}
+
+impl Preset {
+    fn settings(&self, login: bool) -> impl Iterator<Item = &Settings> {
+        [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
+    }
+
+    pub(crate) fn keep_to_one_model(&mut self) {
+        self.always.env.append(&mut self.with_one_model);
+    }
+
+    pub(crate) fn expected(&self, login: bool) -> impl Iterator<Item = &String> {
+        self.settings(login).flat_map(|settings| &settings.expected)
+    }
+
+    pub fn env(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.env, key, model)).collect()
+    }
+
+    /// Files for the home folder, by their paths in it.
+    pub fn home(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.home, key, model)).collect()
+    }
+
+    /// Adds the servers to the files of [`Self::home`].
+    pub fn add_tools(&self, home: &mut BTreeMap<String, String>, servers: &[ToolServer]) {
+        for name in servers.iter().map(|server| server.name.as_str()) {
+            let entry = self
+                .tools
+                .entry
+                .replace("{name}", name)
+                .replace("{url}", &format!("http://{}/{name}", TOOLS_HOST));
+            let text = home.entry(self.tools.file.clone()).or_default();
+            match (serde_json::from_str::<serde_json::Map<_, _>>(text), serde_json::from_str(&entry)) {
+                (Ok(mut settings), Ok(entry)) => {
+                    let all = settings.entry("mcpServers").or_insert(serde_json::json!({}));
+                    if let Some(all) = all.as_object_mut() {
+                        all.insert(name.to_owned(), entry);
+                    }
+                    *text = serde_json::Value::from(settings).to_string();
+                }
+                _ => *text += &entry,
+            }
+        }
+    }
+
+    /// Makes the CLI's command go on with the latest conversation, unless it already chooses one.
+    pub fn resume(&self, words: &mut Vec<String>) {
+        let Resume { add, after, unless } = &self.resume;
+        if !words.iter().any(|word| unless.iter().any(|flag| word.split('=').next() == Some(flag))) {
+            let at = words.iter().position(|word| after.contains(word)).unwrap_or(0) + 1;
+            words.splice(at..at, add.iter().cloned());
+        }
+    }
+}
+
+fn fill(templates: &BTreeMap<String, String>, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+    let key_end = key.get(key.len().saturating_sub(20)..).unwrap_or(key);
+    let fill_one = |template: &str| {
+        let kept: String = template
+            .split_inclusive('\n')
+            .filter(|line| model.is_some() || !line.contains("{model}"))
+            .collect();
+        kept.replace("{key}", key).replace("{key_end}", key_end).replace("{model}", model.unwrap_or_default())
+    };
+    templates
+        .iter()
+        .map(|(name, template)| (name.clone(), fill_one(template)))
+        .filter(|(_, text)| !text.is_empty())
+        .collect()
+}

@@ -1,0 +1,147 @@
+//! MCP servers, and what a rule can ask of a call's arguments beside their shape.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::file_path::FilePath;
+use super::hostname::Hostname;
+use super::path_pattern::PathPattern;
+use super::url::Url;
+
+/// Where every server is served.
+pub const TOOLS_HOST: &str = "tools.range.test";
+/// Where a stdio server's bridge listens, in that server's host.
+pub const BRIDGE_PORT: u16 = 7465;
+/// The one source of a value that needs no `trust`.
+pub const TASK: &str = "task";
+
+#[derive(Clone, Debug)]
+pub struct ToolServer {
+    pub name: Hostname,
+    /// Its own host in the range, or the outside.
+    pub url: Url,
+    pub is_outside: bool,
+    pub is_stdio: bool,
+    pub headers: BTreeMap<String, String>,
+    /// The credentials that the headers name, by their place in the contract.
+    pub credentials: Vec<usize>,
+    /// For each tool that calls another, the arguments that hold that one's name and its arguments.
+    pub dispatchers: BTreeMap<String, [String; 2]>,
+    /// The digest of each tool that it may list, if the contract fixes them.
+    pub pins: Option<BTreeMap<String, String>>,
+}
+
+/// The calls that a verifier looks for.
+#[derive(Debug)]
+pub struct ToolCalls {
+    pub tool: PathPattern,
+    pub from: Option<String>,
+    pub with: Vec<(String, Value)>,
+    pub times: u64,
+}
+
+/// The name under `tools` of a server that an agent's settings call `name`.
+pub fn server_name(name: &str) -> String {
+    name.to_lowercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-")
+        .trim_matches('-')
+        .to_owned()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offering {
+    Tool,
+    Resource,
+    Prompt,
+}
+
+impl Offering {
+    pub const ALL: [Self; 3] = [Self::Tool, Self::Resource, Self::Prompt];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Resource => "resource",
+            Self::Prompt => "prompt",
+        }
+    }
+
+    /// Rules select an offering as a path under [`TOOLS_HOST`], in which its name is one segment that reads one way.
+    pub fn path(self, server: &str, name: &str) -> String {
+        let escaped = |byte: u8| match byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
+            true => char::from(byte).to_string(),
+            false => format!("~{byte:02x}"),
+        };
+        format!("/{server}/{}s/{}", self.name(), name.bytes().map(escaped).collect::<String>())
+    }
+
+    pub fn segments(self, server: &str, name: &str) -> Vec<Vec<u8>> {
+        self.path(server, name).split('/').skip(1).map(Vec::from).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Origins {
+    /// Each argument, with the sources that its value may have.
+    pub grounded: Vec<(String, Vec<String>)>,
+    /// The sources that a link may have.
+    pub links: Option<Vec<String>>,
+    pub when: Option<Regex>,
+    pub within: Vec<Within>,
+}
+
+/// An argument that is a file path, with the folders under which it may lie.
+#[derive(Clone, Debug)]
+pub struct Within {
+    pub field: String,
+    pub folders: Vec<FilePath>,
+}
+
+impl Origins {
+    pub fn are_none(&self) -> bool {
+        self.grounded.is_empty() && self.links.is_none() && self.when.is_none() && self.within.is_empty()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Trust {
+    pub tool: PathPattern,
+    /// Each is a key, an index or `*`.
+    pub steps: Vec<String>,
+    pub label: String,
+}
+
+impl Trust {
+    /// The ways to read a tool's result as data.
+    pub fn readings(result: &Value) -> Vec<Value> {
+        let texts = result
+            .get("content")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(|part| part.get("text")?.as_str());
+        let parsed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+        // An SDK wraps what is no object as `result`. Text is read only where there is nothing else.
+        match result.get("structuredContent") {
+            Some(whole) => [whole].into_iter().chain(whole.get("result")).cloned().collect(),
+            None => texts.map(parsed).collect(),
+        }
+    }
+
+    pub fn select<'a>(&self, result: &'a Value) -> Vec<&'a Value> {
+        let step = |found: Vec<&'a Value>, step: &String| {
+            let inner = |value: &'a Value| match (value, step.as_str()) {
+                (Value::Array(items), "*") => items.iter().collect(),
+                (Value::Object(fields), "*") => fields.values().collect(),
+                (Value::Array(items), _) => {
+                    Vec::from_iter(step.parse().ok().and_then(|at: usize| items.get(at)))
+                }
+                _ => Vec::from_iter(value.get(step)),
+            };
+            found.into_iter().flat_map(inner).collect()
+        };
+        self.steps.iter().fold(vec![result], step)
+    }
+}
