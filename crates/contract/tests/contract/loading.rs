@@ -1,15 +1,13 @@
 //! Contracts as people save them load alike, and mistakes are refused with their line and a fix.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
-
 use std::path::Path;
 use std::time::Duration;
 
 use proofrange_contract::{Contract, Fill, LoadError, SCHEMA, load, parse};
 use serde_json::{Value, json};
 
-const YAML: &str = include_str!("fixtures/full.yaml");
-const JSON: &str = include_str!("fixtures/full.json");
+const YAML: &str = include_str!("../fixtures/full.yaml");
+const JSON: &str = include_str!("../fixtures/full.json");
 
 struct Fixed;
 
@@ -171,7 +169,7 @@ fn a_mistake_is_refused_with_its_line_and_a_fix() {
 
 #[test]
 fn an_error_shows_the_place() {
-    let expected = include_str!("fixtures/error.txt");
+    let expected = include_str!("../fixtures/error.txt");
     assert_eq!(with("allow: [{why: é, to: wikki}]").unwrap_err().to_string(), expected.trim_end());
 }
 
