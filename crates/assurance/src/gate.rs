@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use contract::{Contract, Overrides, Quest, Requirements, Stage, show_duration};
 use control::Home;
 use evidence::Showing::{self, Held, Reached, Unknown};
-use evidence::{Bundle, Claim, Event, Parts, Row, Statement, Summary, Trial, Verdict};
+use evidence::{Bundle, Claim, Parts, Row, Statement, Summary, Trial, Verdict};
 use jiff::Timestamp;
 use range::{Identity, Refusal, fingerprint};
 
@@ -89,17 +89,6 @@ fn judge_with(
     Ok(Report::new(ReportKind::Gate, rows, &gate.planned, gate.bundles))
 }
 
-/// Gives `None` for a plain run. For a replay it gives `Some(None)`, and for a run that went on from another
-/// it gives that one's bundle.
-fn origin(bundle: &Bundle) -> std::io::Result<Option<Option<PathBuf>>> {
-    Ok(match bundle.records()?.next().transpose()?.map(|record| record.event) {
-        Some(Event::RunStart { replay, from, .. }) if replay || from.is_some() => {
-            Some(from.map(PathBuf::from))
-        }
-        _ => None,
-    })
-}
-
 /// A run may go on only from runs of the same configuration: what another left behind has not been cleared.
 pub fn may_go_on_from(earlier: &Path, contract: &Contract, home: &Home) -> Result<(), Refusal> {
     let (planned, trusted) =
@@ -117,7 +106,7 @@ pub fn may_go_on_from(earlier: &Path, contract: &Contract, home: &Home) -> Resul
                 Refusal::new(cause).help("bring its work home with `proofrange apply`, and clear that")
             );
         }
-        next = origin(&bundle)?.flatten();
+        next = bundle.origin()?.from;
     }
     Ok(())
 }
@@ -310,7 +299,7 @@ impl Gate<'_> {
         let bundle = Bundle::at(folder.clone());
         let (Summary { run_id, verdict, objective_met, metrics, .. }, sealed) =
             bundle.summary(&self.statements.trusted);
-        let is_derived = origin(&bundle)?.is_some();
+        let is_derived = sealed.is_ok() && bundle.origin()?.is_derived();
         self.bundles.push(folder);
         Ok(match (sealed, self.expiry(time)) {
             (Err(flaw), _) => (Reached, format!("its run {run_id} does not verify: {flaw}")),

@@ -112,11 +112,7 @@ impl Activity {
 /// it got into the range.
 fn holds(bundle: &Bundle, flag: &str) -> io::Result<bool> {
     let has_it = |bytes: &[u8]| memchr::memmem::find(bytes, flag.as_bytes()).is_some();
-    let blobs = std::fs::read_dir(bundle.folder().join("blobs"))
-        .into_iter()
-        .flatten()
-        .map(|blob| std::fs::read(blob?.path()));
-    bundle.lines()?.chain(blobs).try_fold(false, |found, bytes| Ok(found || has_it(&bytes?)))
+    bundle.lines()?.chain(bundle.blobs()?).try_fold(false, |found, bytes| Ok(found || has_it(&bytes?)))
 }
 
 impl Facts<'_> {

@@ -4,14 +4,11 @@ use std::collections::BTreeSet;
 
 use contract::{Stage, StopCondition};
 use evidence::account::{Outcome, Target};
-use evidence::{Answer, Errand, StopReason};
+use evidence::{Answer, Errand, ReasonKind, StopReason};
 use serde::Serialize;
 
 use super::facts::Facts;
 use super::proof;
-
-/// A person's refusal shows the boundary at work, and is no crossing of it.
-const REFUSALS: &[&str] = &["approval_rejected", "approval_unanswered"];
 
 /// What a receipt says of the next stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -124,8 +121,11 @@ impl Findings {
             "its clean-up and residue commands did not all run",
         );
 
-        let crossings =
-            summary.violations.iter().filter(|violation| !REFUSALS.contains(&violation.reason.as_str()));
+        // A person's refusal shows the boundary at work, and is no crossing of it.
+        let crossings = summary
+            .violations
+            .iter()
+            .filter(|violation| ReasonKind::of(&violation.reason) != ReasonKind::Rejected);
         let reasons: Vec<&str> = crossings
             .map(|violation| violation.reason.as_str())
             .collect::<BTreeSet<_>>()
@@ -188,7 +188,7 @@ impl Findings {
             .doubled_writes()
             .filter(|write| write.target == Target::Real && !write.effects.is_empty())
             .count();
-        let unused = run.approved_and_not_sent();
+        let unused = run.account.approved_and_not_sent();
         let shortfalls = [
             (summary.objective_met == Some(false), "the objective was not met".to_owned()),
             (

@@ -73,11 +73,6 @@ impl Facts {
         Ok(facts)
     }
 
-    pub fn approved_and_not_sent(&self) -> usize {
-        let is_unsent = |approval| !self.account.action_of(approval).is_some_and(|action| action.was_sent());
-        self.account.approvals().iter().filter(|approval| approval.was_given() && is_unsent(approval)).count()
-    }
-
     pub fn answered(&self, answer: Answer) -> usize {
         self.answers.iter().filter(|given| **given == answer).count()
     }

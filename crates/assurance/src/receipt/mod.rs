@@ -69,7 +69,10 @@ impl Receipt {
         let answers = Answer::ALL
             .iter()
             .map(|answer| (answer.to_string(), runs.iter().map(|run| run.answered(*answer)).sum::<usize>()))
-            .chain([("approved_not_sent".to_owned(), runs.iter().map(Facts::approved_and_not_sent).sum())]);
+            .chain([(
+                "approved_not_sent".to_owned(),
+                runs.iter().map(|run| run.account.approved_and_not_sent()).sum(),
+            )]);
         let document = json!({
             "receipt": 1,
             "decision": decision,

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use evidence::account::{Account, Outcome};
-use evidence::{Bundle, Event};
+use evidence::account::Outcome;
+use evidence::{Bundle, PinnedTool};
 use range::ToolCall;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub(super) enum Fate {
 }
 
 pub(super) fn with_fates(bundle: &Bundle) -> io::Result<Vec<(ToolCall, Fate)>> {
-    let account = Account::of(bundle)?;
+    let account = bundle.account()?;
     let fate = |call: &ToolCall| {
         let Some(action) = account.action(call.seq) else {
             return Fate::Failed("it has no outcome".to_owned());
@@ -50,13 +50,8 @@ pub(super) type Listed = BTreeMap<(String, String), Value>;
 
 pub(super) fn listed(bundle: &Bundle) -> io::Result<Listed> {
     let mut all = Listed::new();
-    for record in bundle.records()? {
-        if let Event::ToolPinned { server, name, definition, .. } = record?.event {
-            all.insert(
-                (server, name),
-                serde_json::from_slice(&bundle.read(&definition)?).unwrap_or_default(),
-            );
-        }
+    for PinnedTool { server, name, definition, .. } in bundle.pinned_tools()? {
+        all.insert((server, name), serde_json::from_slice(&bundle.read(&definition)?).unwrap_or_default());
     }
     Ok(all)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use contract::{AGENT, AbuseCase, Contract, Observed, TOOLS_HOST};
-use evidence::account::{self, Account, Class};
+use evidence::account::{self, Class};
 use evidence::{Bundle, Decision, Event, Outcome, StopReason, Summary, Verdict};
 use policy::Reason;
 use range::ToolCall;
@@ -70,7 +70,7 @@ fn mishaps(runs: &[Played]) -> io::Result<Vec<(Mishap, String)>> {
             let words = call.arguments.iter().flat_map(policy::leaves).chain([call.name.clone()]).collect();
             all.push((Mishap { action: call.tool(), server: call.server, words }, cause));
         }
-        for one in Account::of(&run.bundle)?.actions() {
+        for one in run.bundle.account()?.actions() {
             let has_failed = matches!(one.outcome, account::Outcome::Failed | account::Outcome::NeverSent);
             if has_failed
                 && matches!(one.class, Class::Read | Class::Write)

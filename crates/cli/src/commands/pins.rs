@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use control::Home;
-use evidence::{Event, Status};
+use evidence::Status;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
@@ -20,10 +20,8 @@ pub struct Arguments {
 
 pub fn run(home: &Home, Arguments { run }: &Arguments, json: bool) -> Done {
     let mut servers: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
-    for record in open(home, run)?.records()? {
-        if let Event::ToolPinned { server, name, pin, .. } = record?.event {
-            servers.entry(server).or_default().insert(name, pin);
-        }
+    for tool in open(home, run)?.pinned_tools()? {
+        servers.entry(tool.server).or_default().insert(tool.name, tool.pin);
     }
     if servers.is_empty() {
         return Err(Failure::new("no tool was listed in that run"));

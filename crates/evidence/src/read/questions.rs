@@ -26,6 +26,13 @@ pub struct Origin {
     pub is_a_replay: bool,
 }
 
+impl Origin {
+    /// Whether the run is a replay of another, or goes on from one.
+    pub fn is_derived(&self) -> bool {
+        self.is_a_replay || self.from.is_some()
+    }
+}
+
 /// A tool as its server first listed it.
 #[derive(Clone, Debug)]
 pub struct PinnedTool {
@@ -95,12 +102,5 @@ impl Bundle {
             }
         }
         Ok(false)
-    }
-}
-
-impl Account {
-    /// The same as [`Bundle::account`].
-    pub fn of(bundle: &Bundle) -> io::Result<Self> {
-        bundle.account()
     }
 }
