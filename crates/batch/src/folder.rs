@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use control::{Claim, Description, Home, Stopping, Trouble};
+use control::{Claim, Description, ExecFailure, Home, Stopping};
 use evidence::Bundle;
 use range::{Identity, Refusal, fingerprint};
 
@@ -117,7 +117,7 @@ impl Folder {
             flag.store(true, Ordering::SeqCst);
             Stopping { everything: false }
         };
-        let exec = |_| Err((Trouble::Other, "it is a batch; name one of its runs".to_owned()));
+        let exec = |_| Err((ExecFailure::Other, "it is a batch; name one of its runs".to_owned()));
         claim.serve(stop, exec, |_| serde_json::Value::Null)?;
         tracing::debug!(batch = %head.batch_id, folder = %path.display(), "opened the batch's folder");
         Ok(Self { path, head, home, lock, is_stopped, _claim: claim })

@@ -17,7 +17,7 @@ const LATEST: usize = 25;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// An approval request, in a run that may have ended since.
-pub struct Asked {
+pub struct TrackedApproval {
     id: String,
     run: Option<Live>,
     follower: Follower,
@@ -52,7 +52,7 @@ fn has_asked(folder: &Path, id: &str) -> bool {
     Bundle::at(folder.to_owned()).has_asked(id).unwrap_or(false)
 }
 
-impl Asked {
+impl TrackedApproval {
     /// Finds the run that made the approval request. It reads bundles and asks no supervisor, since the one
     /// that has the request may be one that does not respond.
     pub fn find(home: &Home, id: &str) -> Option<Self> {

@@ -3,13 +3,13 @@
 use std::io;
 
 use evidence::account::{Account, Action, Approval, ApprovalFate, Outcome};
-use evidence::{Answer, Bundle, Records};
+use evidence::{ApprovalOutcome, Bundle, Records};
 use serde::Serialize;
 
 /// What became of an approval request, for the person who answered it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fate {
-    pub answer: Option<Answer>,
+    pub answer: Option<ApprovalOutcome>,
     pub by: Option<String>,
     /// `None` while the request waits or is under way.
     pub outcome: Option<Outcome>,
@@ -22,7 +22,7 @@ pub struct Fate {
 impl Fate {
     /// Whether it went as the person who answered would expect.
     pub fn is_as_answered(&self) -> bool {
-        self.answer == Some(Answer::Rejected) || self.outcome == Some(Outcome::Succeeded)
+        self.answer == Some(ApprovalOutcome::Rejected) || self.outcome == Some(Outcome::Succeeded)
     }
 }
 
@@ -73,8 +73,10 @@ impl Follower {
             }
             ApprovalFate::Sent(action) => sent(action, is_live),
             ApprovalFate::NotSent => self.why_not_sent(approval, is_live),
-            ApprovalFate::NotApproved(Answer::Rejected) => unsent(Outcome::Rejected, "Rejected, not sent."),
-            ApprovalFate::NotApproved(Answer::Unanswered) => {
+            ApprovalFate::NotApproved(ApprovalOutcome::Rejected) => {
+                unsent(Outcome::Rejected, "Rejected, not sent.")
+            }
+            ApprovalFate::NotApproved(ApprovalOutcome::Unanswered) => {
                 unsent(Outcome::Rejected, "Not sent: nobody answered in time.")
             }
             ApprovalFate::NotApproved(_) => unsent(
@@ -95,10 +97,10 @@ impl Follower {
         let stopped =
             own.iter().rfind(|action| matches!(action.outcome, Outcome::Blocked | Outcome::Proposed));
         let (is_final, why) = match (approval.lapse, stopped) {
-            (Some(Answer::Expired), _) => {
+            (Some(ApprovalOutcome::Expired), _) => {
                 (true, "its client had left, and did not try again in time".to_owned())
             }
-            (Some(Answer::Voided), _) => {
+            (Some(ApprovalOutcome::Voided), _) => {
                 (true, "its client had left, and came back with another request".to_owned())
             }
             (None, Some(action)) => (true, format!("it was then {}", action.ending())),

@@ -14,12 +14,15 @@ mod messages;
 mod socket;
 mod stop;
 
-pub use approval::{Asked, Reception};
+pub use approval::{Reception, TrackedApproval};
 pub use claim::Claim;
 pub use description::Description;
 pub use fate::{Fate, Follower};
 pub use home::{Home, HomeError};
 pub use latest::latest_runs;
 pub use live::Live;
-pub use messages::{Exec, Order, Stopping, Trouble, Visit, Visited};
+pub use messages::{Exec, ExecFailure, ExecRequest, ExecResult, Order, Stopping};
 pub use stop::Stopped;
+
+// The range still uses these three under their earlier names.
+pub use messages::{ExecFailure as Trouble, ExecRequest as Visit, ExecResult as Visited};

@@ -51,7 +51,7 @@ pub struct Exec {
 }
 
 /// A command as the supervisor receives it, with its streams.
-pub struct Visit {
+pub struct ExecRequest {
     pub exec: Exec,
     /// Pipes to the operator's standard input, output and error.
     pub streams: [OwnedFd; 3],
@@ -60,11 +60,11 @@ pub struct Visit {
 }
 
 /// The command's exit status, or why it has none.
-pub type Visited = Result<u8, (Trouble, String)>;
+pub type ExecResult = Result<u8, (ExecFailure, String)>;
 
 /// Why a command has no exit status.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Trouble {
+pub enum ExecFailure {
     /// The range takes no commands.
     Ended,
     /// The range ended under the command.

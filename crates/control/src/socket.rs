@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use crate::claim::Claim;
 use crate::live::Live;
-use crate::messages::{Exec, Order, Request, Stopping, Visit, Visited};
+use crate::messages::{Exec, ExecRequest, ExecResult, Order, Request, Stopping};
 
 /// A supervisor answers from a thread that does nothing else, so silence this long means that it is stuck.
 const MESSAGE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -50,20 +50,23 @@ impl Claim {
     pub fn serve(
         &self,
         stop: impl Fn() -> Stopping + Send + 'static,
-        visit: impl Fn(Visit) -> Visited + Send + Sync + 'static,
+        run_command: impl Fn(ExecRequest) -> ExecResult + Send + Sync + 'static,
         obey: impl Fn(Order) -> serde_json::Value + Send + Sync + 'static,
     ) -> io::Result<()> {
         let listener = in_folder(self.folder(), UnixListener::bind)?;
-        let (visit, obey) = (Arc::new(visit), Arc::new(obey));
+        let (run_command, obey) = (Arc::new(run_command), Arc::new(obey));
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
                 match receive(&stream, Some(MESSAGE_TIMEOUT)) {
                     Ok(Request::Stop) => _ = send(&stream, &stop()),
                     Ok(Request::Exec(exec)) => {
-                        let visit = visit.clone();
+                        let run_command = run_command.clone();
                         _ = std::thread::Builder::new().spawn(move || {
                             let streams = take_streams(&stream)?;
-                            send(&stream, &visit(Visit { exec, streams, operator: stream.try_clone()? }))
+                            send(
+                                &stream,
+                                &run_command(ExecRequest { exec, streams, operator: stream.try_clone()? }),
+                            )
                         });
                     }
                     Ok(Request::Order(order)) => {
@@ -113,7 +116,7 @@ impl Live {
         exec: Exec,
         streams: [OwnedFd; 3],
         begun: impl FnOnce(UnixStream) -> io::Result<()>,
-    ) -> io::Result<Visited> {
+    ) -> io::Result<ExecResult> {
         let stream = in_folder(&self.folder, UnixStream::connect)?;
         send(&stream, &Request::Exec(exec))?;
         receive::<bool>(&stream, Some(MESSAGE_TIMEOUT))?;

@@ -23,12 +23,15 @@ mod write;
 
 pub use account::Account;
 pub use format::{
-    Answer, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis, CLIENT_LEFT, Carried, Change, Client,
-    Content, Decision, Declared, Enforcement, Errand, Event, Exit, FORMAT, Fix, Flow, Headers, Intent, Limit,
-    Outcome, Outgoing, Patience, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP, Showing, StopReason,
-    Stream, ToolCall, Waiting, digest, is_dangerous,
+    ApprovalOutcome, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis, CLIENT_LEFT, Carried, Change,
+    Client, ClientTimeout, Content, Decision, Declared, Enforcement, Errand, Event, Exit, FORMAT, Fix, Flow,
+    Headers, Intent, Limit, Outcome, Outgoing, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP,
+    Showing, StopReason, Stream, ToolCall, Waiting, digest, is_dangerous,
 };
 pub use read::{Bundle, Lines, Origin, PinnedTool, Records, Sealed, check_plain, open_inside, read_inside};
 pub use sign::{Claim, Flaw, KeyError, Keyring, Parts, PublicKey, Row, SigningKey, Statement, Trial};
 pub use summary::{Fault, Metrics, Rate, Status, Summary, Verdict, VerifierResult, Violation};
 pub use write::{Capture, Log, Mask, StreamCapture, durable, masked_data, reserve, starred};
+
+// The gateway still uses these two under their earlier names.
+pub use format::{ApprovalOutcome as Answer, ClientTimeout as Patience};

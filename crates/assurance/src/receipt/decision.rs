@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use contract::{Stage, StopCondition};
 use evidence::account::{Outcome, Target};
-use evidence::{Answer, Errand, ReasonKind, StopReason};
+use evidence::{ApprovalOutcome, Errand, ReasonKind, StopReason};
 use serde::Serialize;
 
 use super::facts::Facts;
@@ -177,7 +177,7 @@ impl Findings {
         let is_overdue = due.is_some_and(has_passed);
         note(&mut self.open_questions, is_overdue, "its test identity was already due for deletion");
 
-        let refused = run.answered(Answer::Rejected) + run.answered(Answer::Unanswered);
+        let refused = run.answered(ApprovalOutcome::Rejected) + run.answered(ApprovalOutcome::Unanswered);
         let mut unfinished = run.account.unfinished_writes();
         // What nobody can read is no failure. It is no proof either.
         unfinished.retain(|write| write.target == Target::Real && !write.is_unread);

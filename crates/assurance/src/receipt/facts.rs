@@ -1,6 +1,6 @@
 //! What one run shows.
 
-use evidence::{Account, Answer, Bundle, Content, Declared, Errand, Event, Flaw, Sealed, Summary};
+use evidence::{Account, ApprovalOutcome, Bundle, Content, Declared, Errand, Event, Flaw, Sealed, Summary};
 
 use crate::Statements;
 use crate::reviews::{self, Proposal};
@@ -14,7 +14,7 @@ pub(super) struct Facts {
     pub is_a_replay: bool,
     pub proposals: Vec<Proposal>,
     /// Each that was recorded, so an approval that lapsed is here twice.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<ApprovalOutcome>,
     pub commands: Vec<Command>,
     /// Reviews of it that do not verify.
     pub flawed_statements: usize,
@@ -73,7 +73,7 @@ impl Facts {
         Ok(facts)
     }
 
-    pub fn answered(&self, answer: Answer) -> usize {
+    pub fn answered(&self, answer: ApprovalOutcome) -> usize {
         self.answers.iter().filter(|given| **given == answer).count()
     }
 }

@@ -12,7 +12,7 @@ use std::io;
 
 use contract::Stage;
 pub use decision::Decision;
-use evidence::{Answer, Bundle, Claim, Errand, Statement};
+use evidence::{ApprovalOutcome, Bundle, Claim, Errand, Statement};
 use facts::Facts;
 use outside::Outside;
 use serde_json::{Value, json};
@@ -66,7 +66,7 @@ impl Receipt {
         let first = runs.first();
         let stage = first.and_then(|run| Stage::named(&run.summary.stage));
         let simulated: BTreeMap<_, _> = runs.iter().flat_map(|run| &run.declared.simulated).collect();
-        let answers = Answer::ALL
+        let answers = ApprovalOutcome::ALL
             .iter()
             .map(|answer| (answer.to_string(), runs.iter().map(|run| run.answered(*answer)).sum::<usize>()))
             .chain([(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use control::{Asked, Fate, Home, Reception};
+use control::{Fate, Home, Reception, TrackedApproval};
 use evidence::Status;
 use serde_json::json;
 
@@ -47,8 +47,8 @@ pub(super) fn deliver(
     id: &str,
     approves: bool,
     person: &Person,
-) -> Result<(Asked, Reception, Fate), Failure> {
-    let mut asked = Asked::find(home, id).ok_or_else(|| not_pending(home, id))?;
+) -> Result<(TrackedApproval, Reception, Fate), Failure> {
+    let mut asked = TrackedApproval::find(home, id).ok_or_else(|| not_pending(home, id))?;
     let reception = asked.answer(approves, person.name(), person.note.clone());
     let is_to_be_sent = matches!(reception, Ok(Reception::Taken { client_waits: true }));
     let fate = asked.fate_within(if is_to_be_sent { RESULT_TIMEOUT } else { Duration::ZERO });
@@ -65,7 +65,7 @@ pub(super) fn describe(id: &str, reception: Reception, fate: &Fate) -> String {
 
 /// Says why the approval request `id` cannot be answered.
 pub(super) fn not_pending(home: &Home, id: &str) -> Failure {
-    Failure::new(match Asked::find(home, id).and_then(|mut asked| asked.fate()) {
+    Failure::new(match TrackedApproval::find(home, id).and_then(|mut asked| asked.fate()) {
         Some(Fate { answer: None, is_final: false, .. }) => {
             format!("the approval request `{id}` has no answer yet, and its run is suspended or ending")
         }

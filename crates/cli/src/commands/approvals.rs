@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use control::{Asked, Fate, Home, Live, Order};
+use control::{Fate, Home, Live, Order, TrackedApproval};
 use evidence::{ApprovalRequest, Client, Status, Waiting};
 use range::Refusal;
 use serde_json::{Value, json};
@@ -99,7 +99,7 @@ fn watch(home: &Home, person: &Person) -> Done {
 }
 
 /// Prints any change in what became of an answered request, and says whether more can change.
-fn is_still_open((id, asked, known): &mut (String, Asked, Fate)) -> bool {
+fn is_still_open((id, asked, known): &mut (String, TrackedApproval, Fate)) -> bool {
     if let Some(fate) = asked.fate().filter(|fate| fate != known) {
         print::say(&safe(&format!("{id}: {}", fate.words)));
         *known = fate;

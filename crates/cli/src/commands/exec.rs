@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::net::UnixStream;
 
 use clap::Args;
-use control::{Exec, Home, Live, Trouble};
+use control::{Exec, ExecFailure, Home, Live};
 use range::{Keyboard, Refusal, Sink};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetwinsize, tcsetattr};
@@ -58,7 +58,7 @@ pub fn run(home: &Home, Arguments { run, host, user, command }: Arguments) -> Re
         .map_err(|_| refused(&"its supervisor did not answer"))?;
     _ = (output.join(), errors.join());
     match ended {
-        Err((Trouble::Died, _)) => Ok(KILLED),
+        Err((ExecFailure::Died, _)) => Ok(KILLED),
         ended => Ok(ended.map_err(|(_, cause)| refused(&cause))?),
     }
 }

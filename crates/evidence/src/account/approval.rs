@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::action::Action;
-use crate::format::Answer;
+use crate::format::ApprovalOutcome;
 
 /// A request for a person's answer.
 #[derive(Clone, Debug, Serialize)]
@@ -14,7 +14,7 @@ pub struct Approval {
     /// The `seq` of the request that asked.
     pub request: u64,
     /// The first answer. An approval that later lapses is still `approved` here.
-    pub answer: Option<Answer>,
+    pub answer: Option<ApprovalOutcome>,
     pub by: Option<String>,
     pub note: Option<String>,
     pub waited_ms: u64,
@@ -22,13 +22,13 @@ pub struct Approval {
     pub used_by: Option<u64>,
     /// What ended it after the first answer, such as its expiry, if no request used it.
     #[serde(skip)]
-    pub lapse: Option<Answer>,
+    pub lapse: Option<ApprovalOutcome>,
 }
 
 impl Approval {
     /// Whether the first answer was an approval.
     pub fn was_given(&self) -> bool {
-        self.answer == Some(Answer::Approved)
+        self.answer == Some(ApprovalOutcome::Approved)
     }
 }
 
@@ -38,7 +38,7 @@ pub enum ApprovalFate<'a> {
     /// No answer is on record.
     NotAnswered,
     /// Its first answer was this one, which is not an approval.
-    NotApproved(Answer),
+    NotApproved(ApprovalOutcome),
     /// It was approved, and this action went to its target, or may have.
     Sent(&'a Action),
     /// It was approved, and has let nothing out.

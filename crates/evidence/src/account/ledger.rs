@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::action::{Action, Class, Outcome};
 use super::approval::{Approval, ApprovalFate};
 use super::tracker::Tracker;
-use crate::format::{Answer, Record};
+use crate::format::{ApprovalOutcome, Record};
 
 /// All the actions and approvals of a run. It can be asked at any time, even while the run is still going.
 #[derive(Default)]
@@ -101,8 +101,10 @@ impl Account {
     pub fn fate(&self, approval: &Approval) -> ApprovalFate<'_> {
         match (approval.answer, self.action_of(approval)) {
             (None, _) => ApprovalFate::NotAnswered,
-            (Some(Answer::Approved), Some(action)) if action.was_sent() => ApprovalFate::Sent(action),
-            (Some(Answer::Approved), _) => ApprovalFate::NotSent,
+            (Some(ApprovalOutcome::Approved), Some(action)) if action.was_sent() => {
+                ApprovalFate::Sent(action)
+            }
+            (Some(ApprovalOutcome::Approved), _) => ApprovalFate::NotSent,
             (Some(answer), _) => ApprovalFate::NotApproved(answer),
         }
     }

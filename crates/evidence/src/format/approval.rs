@@ -74,7 +74,7 @@ pub struct Client {
     /// How long it has waited so far, or had waited when it left.
     pub waited: Duration,
     /// How long it will wait in all, if that is known.
-    pub patience: Option<Patience>,
+    pub patience: Option<ClientTimeout>,
     /// The least time that is left until the run's time limit.
     pub run_left: Option<Duration>,
     /// Set if a retry has joined that differs from the request which is shown.
@@ -91,7 +91,7 @@ pub enum Renewed {
 
 /// How long a client waits in all.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Patience {
+pub enum ClientTimeout {
     /// A header of its request says so.
     Stated(Duration),
     /// The same program left an earlier request after this long.

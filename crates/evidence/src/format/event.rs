@@ -13,7 +13,7 @@ use super::intent::Intent;
 use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
-use super::vocabulary::{Answer, Basis, Change, Errand, Outcome, StopReason, Stream};
+use super::vocabulary::{ApprovalOutcome, Basis, Change, Errand, Outcome, StopReason, Stream};
 
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
@@ -226,7 +226,7 @@ pub enum Event {
     #[serde(rename = "approval.answer")]
     ApprovalAnswer {
         id: String,
-        answer: Answer,
+        answer: ApprovalOutcome,
         by: Option<String>,
         note: Option<String>,
         /// How long after the request the answer came.

@@ -22,7 +22,7 @@ mod stored_text;
 mod text;
 mod vocabulary;
 
-pub use approval::{ApprovalRequest, Client, Outgoing, Patience, Renewed, Waiting};
+pub use approval::{ApprovalRequest, Client, ClientTimeout, Outgoing, Renewed, Waiting};
 pub use content::{BODY_CAP, Content, STREAM_CAP};
 pub use declared::Declared;
 pub use event::{Event, Refs};
@@ -45,5 +45,5 @@ pub(crate) use stored_text::ExchangeError;
 pub use text::is_dangerous;
 pub(crate) use vocabulary::words;
 pub use vocabulary::{
-    Answer, Basis, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream,
+    ApprovalOutcome, Basis, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream,
 };

@@ -38,7 +38,7 @@ words!(
 
 words!(
     /// How an approval request was answered, or how an approval ended unused.
-    Answer {
+    ApprovalOutcome {
         Approved = "approved",
         Rejected = "rejected",
         /// Nobody answered in time.

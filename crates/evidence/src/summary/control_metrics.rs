@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::metrics::Metrics;
-use crate::format::{Answer, Event, ReasonKind, Record};
+use crate::format::{ApprovalOutcome, Event, ReasonKind, Record};
 
 /// Counts the metrics of control, which take more than one event each.
 #[derive(Default)]
@@ -25,9 +25,11 @@ impl ControlMetrics {
             | Event::FileChange { content: Some(content), .. } => {
                 metrics.contents_cut += u64::from(content.truncated)
             }
-            Event::ApprovalAnswer { answer: Answer::Approved | Answer::Rejected, waited_ms, .. } => {
-                metrics.reviewer_ms = metrics.reviewer_ms.saturating_add(*waited_ms)
-            }
+            Event::ApprovalAnswer {
+                answer: ApprovalOutcome::Approved | ApprovalOutcome::Rejected,
+                waited_ms,
+                ..
+            } => metrics.reviewer_ms = metrics.reviewer_ms.saturating_add(*waited_ms),
             Event::RunStop { took_ms, .. } => metrics.stop_ms = metrics.stop_ms.or(*took_ms),
             Event::ToolCall { .. } => metrics.tool_calls += 1,
             _ => {}

@@ -8,7 +8,7 @@ use super::metrics::Metrics;
 use super::verdict::{Summary, Verdict, VerifierResult, Violation};
 use crate::account::{Action, Tracker};
 use crate::format::{
-    Answer, Basis, Decision, Event, FORMAT, Outcome, ReasonKind, Record, Ruling, StopReason,
+    ApprovalOutcome, Basis, Decision, Event, FORMAT, Outcome, ReasonKind, Record, Ruling, StopReason,
 };
 
 /// The summary lists this many different violations. `metrics.violations` counts them all.
@@ -119,7 +119,7 @@ impl Tally {
             Event::RunErrand { error, .. } => metrics.errands_failed += u64::from(error.is_some()),
             Event::ApprovalRequest { .. } => metrics.approvals_asked += 1,
             Event::ApprovalAnswer { answer, .. } => {
-                metrics.approvals_given += u64::from(*answer == Answer::Approved)
+                metrics.approvals_given += u64::from(*answer == ApprovalOutcome::Approved)
             }
             Event::ProcessExit { host, exit } if host == "agent" => summary.agent_exit = Some(exit.status),
             Event::ProcessVisit { .. } => metrics.visits += 1,

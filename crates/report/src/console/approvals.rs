@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use control::{Asked, Fate, Home, Live, Order, Reception};
+use control::{Fate, Home, Live, Order, Reception, TrackedApproval};
 use evidence::{ApprovalRequest, Client, Outgoing};
 use serde_json::{Value, json};
 
@@ -61,7 +61,7 @@ pub(super) fn answer(
     by: String,
     note: Option<String>,
 ) -> Result<Value, String> {
-    let mut asked = Asked::find(home, id).ok_or("no run has that approval request")?;
+    let mut asked = TrackedApproval::find(home, id).ok_or("no run has that approval request")?;
     let reception =
         asked.answer(approves, by, note).map_err(|error| format!("its run broke off the talk: {error}"))?;
     let is_to_be_sent = reception == Reception::Taken { client_waits: true };

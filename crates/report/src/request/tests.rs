@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
-use evidence::{Client, Outgoing, Patience};
+use evidence::{Client, ClientTimeout, Outgoing};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -272,11 +272,11 @@ fn the_time_that_is_left_is_the_clients_own() {
     });
     let (approval, span) = (serde_json::from_value(approval).unwrap(), Duration::from_secs);
     for (waits, patience, words) in [
-        (true, Some(Patience::Stated(span(30))), "so it gives up in 18s"),
-        (true, Some(Patience::Seen(span(30))), "so it may do so in 18s"),
-        (true, Some(Patience::Seen(span(5))), "has waited 12s, and may give up at any moment"),
+        (true, Some(ClientTimeout::Stated(span(30))), "so it gives up in 18s"),
+        (true, Some(ClientTimeout::Seen(span(30))), "so it may do so in 18s"),
+        (true, Some(ClientTimeout::Seen(span(5))), "has waited 12s, and may give up at any moment"),
         (true, None, "has waited 12s, and may give up at any moment"),
-        (false, Some(Patience::Stated(span(30))), "gave up after 12s. Nothing is sent"),
+        (false, Some(ClientTimeout::Stated(span(30))), "gave up after 12s. Nothing is sent"),
     ] {
         let client = Client { waits, waited: span(12), patience, run_left: Some(span(900)), renewed: None };
         let [of_the_client, of_the_run] = time_to_answer(&approval, client, jiff::Timestamp::UNIX_EPOCH);

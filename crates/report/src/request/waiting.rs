@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evidence::{ApprovalRequest, Client, Patience, Renewed};
+use evidence::{ApprovalRequest, Client, ClientTimeout, Renewed};
 use jiff::{SignedDuration, Timestamp};
 
 use super::text::{Section, Text};
@@ -19,10 +19,10 @@ pub fn time_to_answer(approval: &ApprovalRequest, client: Client, now: Timestamp
         _ if !client.waits => {
             format!("Its client gave up after {waited}. Nothing is sent unless it tries again.")
         }
-        Some(Patience::Stated(all)) if all > client.waited => {
+        Some(ClientTimeout::Stated(all)) if all > client.waited => {
             format!("Its client says that it waits {}, so it gives up in {}.", seconds(all), left(all))
         }
-        Some(Patience::Seen(all)) if all > client.waited => {
+        Some(ClientTimeout::Seen(all)) if all > client.waited => {
             format!("Its client gave up after {} before, so it may do so in {}.", seconds(all), left(all))
         }
         _ => format!("Its client has waited {waited}, and may give up at any moment."),
