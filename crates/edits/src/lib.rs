@@ -21,5 +21,7 @@ mod tests;
 
 pub use apply::{Journal, OnConflict, Question, Report, Request, apply, undo};
 pub use changes::{About, Aside, Edit, Edits, Kind, STASH_SUFFIX, Version};
-pub use keep::{Resumed, Room, Work, free_bytes};
+pub use keep::{Resumed, Room, Work};
 pub use risk::STAND_IN;
+// The range still asks for it here.
+pub use sandbox::free_bytes;

@@ -6,4 +6,4 @@ mod work;
 
 pub use events::Room;
 pub use resume::Resumed;
-pub use work::{Work, free_bytes};
+pub use work::Work;

@@ -17,7 +17,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use evidence::{Bundle, Refs, durable};
-use sandbox::{Changed, Facts, Manifest, RawPath};
+use sandbox::{Changed, Facts, Manifest, RawPath, free_bytes};
 use serde::{Deserialize, Serialize};
 
 use super::resume::Resumed;
@@ -54,12 +54,6 @@ struct Start {
 
 fn boot_id() -> io::Result<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
-}
-
-/// What this user may still write on the disk that `folder` is on.
-pub fn free_bytes(folder: &Path) -> io::Result<u64> {
-    let disk = rustix::fs::statvfs(folder)?;
-    Ok(disk.f_bavail * disk.f_frsize)
 }
 
 impl Work {

@@ -25,7 +25,7 @@ impl Read for Rationed<'_> {
 
 /// Half of what is free under `folder`: the most that one image may take.
 pub fn room_for_an_image(folder: &Path) -> io::Result<u64> {
-    Ok(rustix::fs::statvfs(folder).map(|space| space.f_bavail * space.f_frsize / 2)?)
+    Ok(super::space::free_bytes(folder)? / 2)
 }
 
 /// Takes the size of one file from `room`, and fails if there is too little left.

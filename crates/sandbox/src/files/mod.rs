@@ -16,6 +16,7 @@ mod overlay;
 mod parallel;
 pub mod raw_path;
 mod remove;
+mod space;
 mod walk;
 
 pub use archive::{each_entry, room_for_an_image, rooted, take_room};
@@ -30,4 +31,5 @@ pub use overlay::remove_whiteouts;
 pub use raw_path::RawPath;
 pub(crate) use remove::reclaim;
 pub use remove::remove_all_but;
+pub use space::free_bytes;
 pub(crate) use walk::{Entry, Visit, walk};
