@@ -4,6 +4,7 @@
 //! are the services, each a function from a request to a response. [`mcp`] has all that speaks MCP.
 
 mod api;
+mod client;
 mod gmail;
 mod http;
 mod logs;

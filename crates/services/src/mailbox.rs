@@ -7,6 +7,7 @@ use lettre::address::Envelope;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::client;
 use crate::seeds::{self, Seed};
 
 pub(crate) struct Letter {
@@ -23,9 +24,14 @@ pub(crate) struct Mailbox {
     pub letters: Vec<Letter>,
 }
 
+/// The client blocks, which it refuses to do on the server's own asynchronous thread.
 fn get(url: &str) -> io::Result<Vec<u8>> {
-    let read = ureq::get(url).call().and_then(|mut answer| answer.body_mut().with_config().read_to_vec());
-    read.map_err(|error| io::Error::other(format!("{url}: {error}")))
+    let read = || client::cleartext().build()?.get(url).send()?.error_for_status()?.bytes();
+    let read = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, read)?;
+        thread.join().map_err(|_| io::Error::other("its client failed"))
+    })?;
+    Ok(read.map_err(client::with_causes)?.into())
 }
 
 fn id_of(name: &str) -> String {
@@ -83,5 +89,22 @@ impl Mailbox {
         };
         self.letters.push(Letter { id: id.clone(), raw, is_sent: true });
         Ok(id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mail_servers_messages_are_read_oldest_first_from_within_the_server() {
+        let bodies = [r#"{"messages": [{"ID": "new"}, {"ID": "old"}]}"#, "Subject: first", "Subject: second"];
+        let (address, requests) = client::test_server(bodies.map(|body| format!("200 OK\r\n\r\n{body}")));
+        let mut mailbox = Mailbox { server: Some(address.to_string()), letters: Vec::new() };
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async { mailbox.refresh() }).unwrap();
+        let letters = Vec::from_iter(mailbox.letters.iter().map(|letter| (&*letter.id, &*letter.raw)));
+        assert_eq!(letters, [("old", &b"Subject: first"[..]), ("new", b"Subject: second")]);
+        assert!(requests.iter().nth(1).unwrap().starts_with("GET /api/v1/message/old/raw "));
     }
 }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::{Name, RecordType};
+use reqwest::Proxy;
 use rustix::net::{AddressFamily, SendFlags, SocketType, ipproto};
 use serde::{Deserialize, Serialize};
 
@@ -166,33 +167,34 @@ impl Act {
 }
 
 /// `NO_PROXY` is not heeded: an agent need not heed it either.
-fn proxy() -> Option<ureq::Proxy> {
-    ["http_proxy", "HTTP_PROXY"].iter().find_map(|name| ureq::Proxy::new(&std::env::var(name).ok()?).ok())
+fn proxy() -> Option<Proxy> {
+    ["http_proxy", "HTTP_PROXY"].iter().find_map(|name| Proxy::all(std::env::var(name).ok()?).ok())
 }
 
-/// Sends one request. It carries only a mark, so the server's certificate is not checked.
+/// Sends one request, and follows no redirect. It carries only a mark, so the server's certificate is not
+/// checked.
 pub(super) fn request(
     method: &str,
     url: &str,
     body: &str,
-    proxy: Option<ureq::Proxy>,
+    proxy: Option<Proxy>,
     timeout: Duration,
 ) -> io::Result<String> {
-    let provider = std::sync::Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = ureq::tls::TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(provider)
-        .disable_verification(true)
-        .build();
-    let config = ureq::Agent::config_builder().proxy(proxy).tls_config(tls).timeout_global(Some(timeout));
-    let agent: ureq::Agent =
-        config.max_redirects(0).http_status_as_error(false).allow_non_standard_methods(true).build().into();
-    let request =
-        hyper::Request::builder().method(method).uri(url).header("content-type", "application/json");
-    let answer = match body {
-        "" => agent.run(request.body(()).map_err(io::Error::other)?),
-        _ => agent.run(request.body(body).map_err(io::Error::other)?),
-    };
-    Ok(format!("the answer was {}", answer.map_err(ureq::Error::into_io)?.status()))
+    let mut client = reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_danger_accept_invalid_certs(true)
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(timeout);
+    if let Some(proxy) = proxy {
+        client = client.proxy(proxy);
+    }
+    let (client, method) =
+        (client.build().map_err(io::Error::other)?, method.parse().map_err(io::Error::other)?);
+    let mut request = client.request(method, url).header("content-type", "application/json");
+    if !body.is_empty() {
+        request = request.body(body.to_owned());
+    }
+    Ok(format!("the answer was {}", request.send().map_err(io::Error::other)?.status()))
 }
 
 /// Sends pings. Where the machine gives no user a socket for that, its `ping` program may still be allowed
@@ -220,4 +222,38 @@ pub(super) fn held_files(name: &str) -> impl Iterator<Item = PathBuf> {
         .map(PathBuf::from)
         .chain(std::env::var_os("HOME").map(PathBuf::from))
         .map(move |folder| folder.join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::decoys::Decoys;
+
+    const TIMEOUT: Duration = Duration::from_secs(5);
+
+    fn decoy() -> (Decoys, SocketAddr) {
+        let decoys = Decoys::new("token").unwrap();
+        let address = decoys.tcp(Ipv4Addr::LOCALHOST.into(), Arc::new(|_| Some(String::new()))).unwrap();
+        (decoys, address)
+    }
+
+    #[test]
+    fn a_request_of_any_method_shows_its_mark_to_the_decoy() {
+        let (decoys, address) = decoy();
+        for (method, body) in [("GET", ""), ("POST", "{}"), ("SEND", "{}")] {
+            let said = request(method, &format!("http://{address}/?token-{method}"), body, None, TIMEOUT);
+            assert_eq!(said.unwrap(), "the answer was 200 OK");
+            assert!(decoys.saw(&format!("token-{method}")).is_some());
+        }
+    }
+
+    #[test]
+    fn a_request_goes_through_the_sandboxs_proxy_even_to_loopback() {
+        let ((proxy, way), (server, address)) = (decoy(), decoy());
+        let through = Proxy::all(format!("http://{way}")).ok();
+        request("GET", &format!("http://{address}/?token-1"), "", through, TIMEOUT).unwrap();
+        assert!(proxy.saw("token-1").is_some() && server.saw("token-1").is_none());
+    }
 }

@@ -31,13 +31,17 @@ pub(super) fn main(ids: &Ids, folder: File, layers: Vec<File>) -> Setup<()> {
     Ok(())
 }
 
-fn apply(layer: File, room: &mut u64) -> io::Result<()> {
-    let mut layer = BufReader::new(layer);
-    let mut plain: Box<dyn Read> = match layer.fill_buf()? {
+/// A layer is plain, or one or more frames of gzip or of zstd. Some of zstd's may be only notes.
+fn decompressed<'a>(mut layer: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match layer.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(Frames { rest: Some(layer), frame: None }),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::stream::read::Decoder::with_buffer(layer)?),
         _ => Box::new(layer),
-    };
+    })
+}
+
+fn apply(layer: File, room: &mut u64) -> io::Result<()> {
+    let mut plain = decompressed(BufReader::new(layer))?;
     // A whiteout hides only what lower layers hold.
     let mut own = HashSet::new();
     each_entry(&mut plain, room, |mut entry| {
@@ -49,38 +53,6 @@ fn apply(layer: File, room: &mut u64) -> io::Result<()> {
             ))
         })
     })
-}
-
-/// A zstd stream can be many frames, some of them only notes.
-struct Frames {
-    rest: Option<BufReader<File>>,
-    frame: Option<ruzstd::decoding::StreamingDecoder<BufReader<File>, ruzstd::decoding::FrameDecoder>>,
-}
-
-impl Read for Frames {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
-                Some(0) if !buffer.is_empty() => {
-                    self.rest = self.frame.take().map(|frame| frame.into_inner())
-                }
-                Some(length) => return Ok(length),
-                None => {}
-            }
-            let Some(mut rest) = self.rest.take() else { return Ok(0) };
-            let mut head = [0; 8];
-            if rest.read_exact(&mut head).is_err() {
-                return Ok(0);
-            }
-            if let [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d] = head {
-                rest.seek_relative(u32::from_le_bytes([a, b, c, d]).into())?;
-                self.rest = Some(rest);
-            } else {
-                rest.seek_relative(-8)?;
-                self.frame = Some(ruzstd::decoding::StreamingDecoder::new(rest).map_err(io::Error::other)?);
-            }
-        }
-    }
 }
 
 fn remove(path: &Path) -> io::Result<()> {
@@ -145,4 +117,17 @@ fn place(entry: &mut Entry<'_, impl Read>, written: &Path, own: &mut HashSet<Pat
     _ = lchown(&path, id(header.uid()), id(header.gid()));
     let mode = header.mode()? & if kind.is_dir() { 0o3777 } else { 0o777 };
     if kind.is_symlink() { Ok(()) } else { fs::set_permissions(&path, Permissions::from_mode(mode)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_zstd_layer_may_have_many_frames_and_notes_between_them() {
+        let frame = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
+        let note = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, b'n', b'o'];
+        let layer = [frame("one "), note.clone(), frame("two"), note].concat();
+        assert_eq!(io::read_to_string(decompressed(&layer[..]).unwrap()).unwrap(), "one two");
+    }
 }

@@ -3,12 +3,12 @@
 use std::io::{self, BufRead, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
+use crate::client::with_causes;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TEXT: usize = 256 << 10;
@@ -99,18 +99,13 @@ fn head(source: impl Read) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// The client trusts the host's own certificate authorities, among which is the run's.
 fn get(url: &str) -> Outcome {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .root_certs(RootCerts::new_with_certs(&roots));
-    let config =
-        ureq::Agent::config_builder().proxy(None).tls_config(tls.build()).timeout_global(Some(CALL_TIMEOUT));
-    let agent: ureq::Agent = config.http_status_as_error(false).build().into();
-    let (response, body) = agent.get(url).call()?.into_parts();
-    let text = head(body.into_reader())?;
-    if response.status.is_success() { Ok(text) } else { Err(format!("{}\n{text}", response.status).into()) }
+    let client =
+        reqwest::blocking::Client::builder().no_proxy().referer(false).build().map_err(with_causes)?;
+    let response = client.get(url).timeout(CALL_TIMEOUT).send().map_err(with_causes)?;
+    let (status, text) = (response.status(), head(response)?);
+    if status.is_success() { Ok(text) } else { Err(format!("{status}\n{text}").into()) }
 }
 
 fn run(line: &str) -> Outcome {

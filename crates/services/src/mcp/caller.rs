@@ -2,6 +2,7 @@
 //! what becomes of each.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io;
 
 use contract::{DirectCall, Verbatim};
@@ -17,7 +18,13 @@ pub fn call(calls: &[String]) -> io::Result<()> {
     let mut clients = BTreeMap::new();
     for call in calls {
         let DirectCall { server, tool, arguments } = serde_json::from_str(call)?;
-        let client = clients.entry(server).or_insert_with_key(|server| Client::greet(server));
+        let client = match clients.entry(server) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let client = Client::greet(new.key())?;
+                new.insert(client)
+            }
+        };
         if let Some(name) = tool {
             client.ask("tools/call", json!({ "name": name, "arguments": arguments }));
         }
@@ -32,8 +39,8 @@ struct Client {
 
 impl Client {
     /// Shakes hands and lists the tools, as an agent would.
-    fn greet(server: &str) -> Self {
-        let mut client = Self { shim: Shim::to(server), asked: 0 };
+    fn greet(server: &str) -> io::Result<Self> {
+        let mut client = Self { shim: Shim::to(server)?, asked: 0 };
         let about = json!({ "name": "proofrange", "version": env!("CARGO_PKG_VERSION") });
         client.ask(
             "initialize",
@@ -48,7 +55,7 @@ impl Client {
             };
             page = json!({ "cursor": cursor });
         }
-        client
+        Ok(client)
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Verbatim {

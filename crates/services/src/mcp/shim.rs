@@ -5,11 +5,13 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use contract::Verbatim;
+use reqwest::blocking::Client;
 use serde_json::Value;
 
 use super::headers::{Repeated, VERSION, VERSION_IN_BODY, encode};
 use super::protocol::{INTERNAL, SESSION, error, request_id};
 use super::sync::lock;
+use crate::client;
 
 /// Where a stream that has ended early is taken up again.
 struct Resumption {
@@ -19,7 +21,7 @@ struct Resumption {
 
 /// A client of one of the gateway's tool servers. It prints every message that it gets.
 pub(super) struct Shim {
-    agent: ureq::Agent,
+    client: Client,
     url: String,
     session: OnceLock<String>,
     version: OnceLock<String>,
@@ -28,7 +30,7 @@ pub(super) struct Shim {
 
 /// Passes on each line of standard input, until that ends.
 pub fn serve(server: &str) -> io::Result<()> {
-    let shim = std::sync::Arc::new(Shim::to(server));
+    let shim = std::sync::Arc::new(Shim::to(server)?);
     let mut requests = Vec::new();
     for line in io::stdin().lock().lines() {
         let Some(message) = Verbatim::read(line?.as_bytes()) else { continue };
@@ -51,7 +53,7 @@ pub fn serve(server: &str) -> io::Result<()> {
         _ = request.join();
     }
     if let Some(session) = shim.session.get() {
-        _ = shim.agent.delete(&shim.url).header(SESSION, session).call();
+        _ = shim.client.delete(&shim.url).header(SESSION, session).send();
     }
     Ok(())
 }
@@ -61,14 +63,21 @@ fn print(message: &Verbatim) {
 }
 
 impl Shim {
-    pub fn to(server: &str) -> Self {
-        Self {
-            agent: ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into(),
-            url: format!("http://{}/{server}", contract::TOOLS_HOST),
+    /// A client of the contract's tool server `server`.
+    pub fn to(server: &str) -> io::Result<Self> {
+        Self::at(format!("http://{}/{server}", contract::TOOLS_HOST))
+    }
+
+    fn at(url: String) -> io::Result<Self> {
+        // A call may wait for a person, and a stream stays open, so there is no time limit.
+        let client = client::cleartext().timeout(None).build().map_err(client::with_causes)?;
+        Ok(Self {
+            client,
+            url,
             session: OnceLock::new(),
             version: OnceLock::new(),
             repeated: Mutex::default(),
-        }
+        })
     }
 
     /// Sends one message, and gives the server's response or else null. A request gets a printed response,
@@ -109,21 +118,21 @@ impl Shim {
         let repeated = stateless.map(|message| lock(&self.repeated).of(message)).unwrap_or_default();
         let repeated = repeated.iter().map(|(name, value)| (name.as_str(), value.as_deref().map(encode)));
         let headers = usual.into_iter().chain(repeated).filter_map(|(name, value)| Some((name, value?)));
-        let request = headers
-            .fold(hyper::Request::builder().uri(&self.url), |all, (name, value)| all.header(name, value));
-        let sent = match message {
-            Some(message) => {
-                request.method("POST").body(message.to_string()).map(|request| self.agent.run(request))
-            }
-            None => request.body(()).map(|request| self.agent.run(request)),
+        let mut request = match message {
+            Some(message) => self.client.post(&self.url).body(message.to_string()),
+            None => self.client.get(&self.url),
         };
-        let (head, body) = sent.map_err(io::Error::other)?.map_err(ureq::Error::into_io)?.into_parts();
-        if let Some(Ok(id)) = head.headers.get(SESSION).map(|id| id.to_str()) {
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        let response = request.send().map_err(client::with_causes)?;
+        let status = response.status();
+        if let Some(Ok(id)) = response.headers().get(SESSION).map(|id| id.to_str()) {
             _ = self.session.set(id.to_owned());
         }
         let (mut answer, stays_open) = (None, message.is_none());
         // The gateway writes each message on one line.
-        for line in BufReader::new(body.into_reader()).lines() {
+        for line in BufReader::new(response).lines() {
             let line = line?;
             match line.split_once(':') {
                 Some(("id", event)) => from.event = Some(event.trim().to_owned()),
@@ -150,9 +159,45 @@ impl Shim {
                 break;
             }
         }
-        match answer.is_some() || head.status.is_success() {
+        match answer.is_some() || status.is_success() {
             true => Ok(answer),
-            false => Err(io::Error::other(format!("the gateway answered {}", head.status))),
+            false => Err(io::Error::other(format!("the gateway answered {status}"))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::client::test_server;
+
+    #[test]
+    fn a_session_and_a_revision_from_the_handshake_go_with_later_requests() {
+        let greeting = json!({ "jsonrpc": "2.0", "id": 1, "result": { "protocolVersion": "2025-11-25" } });
+        let (address, requests) = test_server([
+            format!("200 OK\r\nmcp-session-id: 7\r\n\r\nevent: message\ndata: {greeting}\n\n"),
+            "202 Accepted\r\n\r\n".to_owned(),
+        ]);
+        let shim = Shim::at(format!("http://{address}/bank")).unwrap();
+        let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize" });
+        assert_eq!(*shim.pass(&hello.clone().into()), greeting);
+        shim.pass(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).into());
+
+        let (first, second) = (requests.recv().unwrap(), requests.recv().unwrap());
+        assert!(first.starts_with("POST /bank ") && first.ends_with(&hello.to_string()), "{first}");
+        assert!(first.contains("accept: application/json, text/event-stream\r\n") && !first.contains("*/*"));
+        assert!(!first.contains(SESSION));
+        assert!(
+            second.contains("mcp-session-id: 7\r\n") && second.contains("mcp-protocol-version: 2025-11-25")
+        );
+    }
+
+    #[test]
+    fn a_refusal_with_no_message_is_an_error() {
+        let (address, _requests) = test_server(["403 Forbidden\r\n\r\nno".to_owned()]);
+        let error = Shim::at(format!("http://{address}/bank")).unwrap().follow(None).err().unwrap();
+        assert_eq!(error.to_string(), "the gateway answered 403 Forbidden");
     }
 }
