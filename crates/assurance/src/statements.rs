@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use control::Home;
 use evidence::{Keyring, PublicKey, Statement};
@@ -13,6 +13,14 @@ pub struct Statements {
     folder: PathBuf,
     keyring: Keyring,
     pub trusted: Vec<PublicKey>,
+}
+
+/// Only a folder that is not there is empty. One that cannot be read may hold a review or a finding.
+fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect(),
+    }
 }
 
 impl Statements {
@@ -48,8 +56,9 @@ impl Statements {
     /// Every statement, oldest first, and how many files do not verify.
     pub fn all(&self) -> (Vec<Statement>, usize) {
         let (mut all, mut flawed) = (Vec::new(), 0);
-        for seal in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let (good, bad) = self.about(&seal.file_name().to_string_lossy());
+        let Ok(seals) = list(&self.folder) else { return (all, 1) };
+        for seal in seals.iter().filter_map(|folder| folder.file_name()) {
+            let (good, bad) = self.about(&seal.to_string_lossy());
             all.extend(good.into_iter().map(|(statement, _)| statement));
             flawed += bad;
         }
@@ -60,17 +69,35 @@ impl Statements {
     /// The statements that are filed under this seal, oldest first and each with its file, and how many files
     /// there do not verify.
     pub fn about(&self, seal: &str) -> (Vec<(Statement, PathBuf)>, usize) {
-        let files =
-            fs::read_dir(self.folder.join(seal)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let Ok(files) = list(&self.folder.join(seal)) else { return (Vec::new(), 1) };
         let open = |file: PathBuf| {
             let statement = Statement::open(&fs::read(&file).ok()?, &self.trusted).ok()?;
             statement.seals.values().any(|named| named == seal).then_some((statement, file))
         };
-        let opened: Vec<_> =
-            files.filter(|file| file.extension().is_some_and(|end| end == "json")).map(open).collect();
+        let opened: Vec<_> = files
+            .into_iter()
+            .filter(|file| file.extension().is_some_and(|end| end == "json"))
+            .map(open)
+            .collect();
         let flawed = opened.iter().filter(|one| one.is_none()).count();
         let mut good: Vec<_> = opened.into_iter().flatten().collect();
         good.sort_by_key(|(statement, _)| statement.time);
         (good, flawed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn statements_that_cannot_be_listed_are_flawed_and_not_absent() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut home = Home::at(folder.path()).unwrap();
+        home.create().unwrap();
+        let (statements, seal) = (Statements::of(&home).unwrap(), "ab".repeat(32));
+        assert_eq!(statements.about(&seal).1, 0);
+        fs::write(home.statements().join(&seal), "").unwrap();
+        assert_eq!((statements.about(&seal).1, statements.all().1), (1, 1));
     }
 }
