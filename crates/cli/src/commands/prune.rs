@@ -1,8 +1,9 @@
 //! `prune`: removes old runs from the state folder.
 
 use std::collections::HashSet;
-use std::fs;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use assurance::Statements;
 use clap::{ArgGroup, Args};
@@ -34,7 +35,7 @@ pub struct Arguments {
 
 pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Arguments, json: bool) -> Done {
     let began = SystemTime::now();
-    let entries: Vec<fs::DirEntry> = fs::read_dir(home.runs()).into_iter().flatten().flatten().collect();
+    let entries = list(&home.runs())?;
     // This is asked after the listing, so that a run which starts meanwhile is in neither or in both.
     let live: HashSet<String> = Live::list(home).into_iter().map(|run| run.description.run_id).collect();
     let dated = |entry: &fs::DirEntry| {
@@ -65,7 +66,7 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     // What was written after this is too new to go, by the same rules.
     let oldest_kept = runs.iter().take(keep.unwrap_or(0)).next_back().map(|(time, _)| *time);
     let cut = [older_than.and_then(|age| began.checked_sub(age)), oldest_kept].into_iter().flatten().min();
-    let there_before = identities(home);
+    let there_before = identities(home)?;
     let (kept, removed): (Vec<String>, Vec<String>) =
         runs.into_iter().skip(keep.unwrap_or(0)).filter(is_old).map(|(_, id)| id).partition(is_signed);
     for id in &removed {
@@ -98,28 +99,58 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     Ok(Status::Yes)
 }
 
-/// The identity of each run that the state folder has, or links to.
-fn identities(home: &Home) -> HashSet<String> {
-    let mut all = HashSet::new();
-    for entry in fs::read_dir(home.runs()).into_iter().flatten().flatten() {
-        let batch = batches::named(home, &entry.file_name().to_string_lossy()).map(|(folder, _)| folder);
-        let inner = batch.iter().flat_map(fs::read_dir).flatten().flatten().map(|inner| inner.path());
-        all.extend(inner.chain([entry.path()]).filter_map(|folder| Bundle::at(folder).identity().ok()));
+/// Only a folder that is not there is empty. Were any other taken for empty, its runs' work would be removed.
+fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
+    match fs::read_dir(folder).and_then(Iterator::collect) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => {
+            entries.map_err(|error| io::Error::other(format!("cannot list {}: {error}", folder.display())))
+        }
     }
-    all
+}
+
+/// The identity of each run that the state folder has, or links to.
+fn identities(home: &Home) -> io::Result<HashSet<String>> {
+    let mut folders = Vec::new();
+    for entry in list(&home.runs())? {
+        if let Some((batch, _)) = batches::named(home, &entry.file_name().to_string_lossy()) {
+            folders.extend(list(&batch)?.iter().map(fs::DirEntry::path));
+        }
+        folders.push(entry.path());
+    }
+    Ok(folders.into_iter().filter_map(|folder| Bundle::at(folder).identity().ok()).collect())
 }
 
 /// Removes the kept changes, and the means to undo an `apply`, of each run that has just been pruned. A
 /// bundle that was gone before may only have been moved, so its own go once they are older than `cut`.
-fn remove_work(home: &Home, there_before: &HashSet<String>, cut: SystemTime) -> std::io::Result<()> {
-    let remaining = identities(home);
+fn remove_work(home: &Home, there_before: &HashSet<String>, cut: SystemTime) -> io::Result<()> {
+    let remaining = identities(home)?;
     let may_go = |run: &str, written: SystemTime| {
         !remaining.contains(run) && (there_before.contains(run) || written < cut)
     };
-    for entry in fs::read_dir(home.work()).into_iter().flatten().flatten() {
+    for entry in list(&home.work())? {
         if may_go(&entry.file_name().to_string_lossy(), entry.metadata()?.modified()?) {
             sandbox::remove_tree(&entry.path())?;
         }
     }
     Journal::prune(&home.applied(), may_go)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kept_work_stays_if_the_runs_cannot_be_listed() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut home = Home::at(folder.path()).unwrap();
+        home.create().unwrap();
+        let work = home.work().join("a-run");
+        fs::create_dir(&work).unwrap();
+        fs::File::open(&work).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        fs::remove_dir(home.runs()).and_then(|()| fs::write(home.runs(), "")).unwrap();
+        let arguments = Arguments { older_than: None, keep: Some(5), signed: false, dry_run: false };
+        let result = run(&home, &arguments, false);
+        assert!(work.exists() && result.is_err());
+    }
 }
