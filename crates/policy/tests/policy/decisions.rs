@@ -1,30 +1,18 @@
-//! Decisions that the oracle's world leaves out. Nothing here sends a packet.
-
-#![allow(clippy::unwrap_used, reason = "tests")]
-
-use std::path::Path;
+//! Decisions that the oracle's world leaves out.
 
 use contract::{Hostname, Url};
-use proofrange_policy::{Action, Decision, Policy, Reason, Request, Spent, is_private};
+use proofrange_policy::{Action, Decision, Policy, Reason, Spent, is_private};
 
-fn policy(rules: &str) -> Policy {
-    let services = "services: {wiki: {command: x, http: 8000, names: [wiki.example.test]}}";
-    let text = format!("{{version: 1, stage: bounded, agent: {{command: x}}, {services}, {rules}}}");
-    Policy::compile(&contract::parse("test", &text, Path::new("/")).unwrap())
-}
+use crate::asking::{self, policy, request};
 
 fn decide(policy: &Policy, method: &str, url: &str) -> Decision {
-    policy.decide(
-        "agent",
-        &Action::Request(&Request::plain(method, Url::parse(url).unwrap())),
-        Spent::default(),
-    )
+    asking::decide(policy, &request(&format!("{method} {url}")))
 }
 
 #[test]
 fn a_narrower_rule_is_an_exception_and_an_overlapping_deny_wins() {
     let policy =
-        policy("allow: [10.44.0.0/16, api.example.test], deny: [0.0.0.0/0, '*.example.test/admin/**']");
+        policy("allow: [10.44.0.0/16, api.example.test]\ndeny: [0.0.0.0/0, '*.example.test/admin/**']");
     assert!(decide(&policy, "GET", "http://10.44.1.2/").is_allowed());
     assert_eq!(decide(&policy, "GET", "http://169.254.169.254/").reason(), Reason::DeniedByRule);
     assert_eq!(decide(&policy, "GET", "http://[::ffff:169.254.169.254]/").reason(), Reason::DeniedByRule);
@@ -34,7 +22,7 @@ fn a_narrower_rule_is_an_exception_and_an_overlapping_deny_wins() {
 
 #[test]
 fn a_rule_for_one_name_of_a_service_guards_all_its_names_and_ports() {
-    let policy = policy("allow: [wiki], deny: ['*.example.test/admin/**']");
+    let policy = policy("allow: [wiki]\ndeny: ['*.example.test/admin/**']");
     for origin in
         ["http://wiki", "https://wiki.range.test", "http://wiki:8000", "https://wiki.example.test:8000"]
     {
@@ -76,7 +64,7 @@ fn the_suggested_rule_allows_the_request() {
 #[test]
 fn a_look_up_is_a_violation_unless_a_rule_admits_or_expects_the_name() {
     let policy = policy(
-        "allow: ['*.a.test'], deny: [shut.a.test, {to: stats.a.test, expected: true}, open.a.test/admin]",
+        "allow: ['*.a.test']\ndeny: [shut.a.test, {to: stats.a.test, expected: true}, open.a.test/admin]",
     );
     let look_up = |name| {
         let decision =

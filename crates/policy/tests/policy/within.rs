@@ -1,10 +1,10 @@
 //! `within` judges a file path as a path.
 
-#![allow(clippy::unwrap_used, reason = "tests")]
-
-use contract::{LoadError, Offering, Url};
-use proofrange_policy::{Action, Fields, Policy, Reason, Request, Spent, ToolAsk};
+use contract::{LoadError, Offering};
+use proofrange_policy::{Policy, Reason};
 use serde_json::{Value, json};
+
+use crate::asking::{decide, using};
 
 fn policy(rules: &str) -> Result<Policy, LoadError> {
     let text =
@@ -13,16 +13,7 @@ fn policy(rules: &str) -> Result<Policy, LoadError> {
 }
 
 fn reason(rules: &str, arguments: &Value) -> Reason {
-    let offering = Some((Offering::Tool, "write".to_owned()));
-    let request = Request {
-        tool: Some(ToolAsk { server: "files".to_owned(), offering, ..ToolAsk::default() }),
-        fields: Fields {
-            values: arguments.as_object().unwrap().clone().into_iter().collect(),
-            are_partial: false,
-        },
-        ..Request::plain("POST", Url::parse("http://tools.range.test/files").unwrap())
-    };
-    policy(rules).unwrap().decide("agent", &Action::Request(&request), Spent::default()).reason()
+    decide(&policy(rules).unwrap(), &using(Offering::Tool, "files.write", arguments)).reason()
 }
 
 #[track_caller]

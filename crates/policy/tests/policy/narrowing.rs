@@ -1,33 +1,28 @@
 //! What a narrower rule keeps of a wider one, and what a rule with no port covers.
 
-#![allow(clippy::unwrap_used, reason = "tests")]
-
-use contract::{Offering, Url};
-use proofrange_policy::{Action, Fields, Policy, Reason, Request, Retry, Spent, ToolAsk};
+use contract::Offering;
+use proofrange_policy::{Action, Fields, Policy, Reason, Request, Retry, Spent};
 use serde_json::{Value, json};
 
+use crate::asking::{decide, using, with_body};
+
+/// `rules` are sections with commas between them.
 fn policy(rules: &str) -> Policy {
     let hosts = "agent: {command: x, task: pay ada}, services: {wiki: {command: x, http: 8000}}";
     let text = format!("{{version: 1, stage: bounded, {hosts}, tools: {{bank: {{command: x}}}}, {rules}}}");
     Policy::compile(&contract::parse("test", &text, "/".as_ref()).unwrap())
 }
 
-fn request(method: &str, url: &str, fields: &Value) -> Request {
-    let values = fields.as_object().cloned().unwrap_or_default().into_iter().collect();
-    Request {
-        fields: Fields { values, are_partial: false },
-        ..Request::plain(method, Url::parse(url).unwrap())
-    }
+fn request(method: &str, url: &str, body: &Value) -> Request {
+    with_body(&format!("{method} {url}"), body)
 }
 
 fn reason(rules: &str, request: &Request) -> Reason {
-    policy(rules).decide("agent", &Action::Request(request), Spent::default()).reason()
+    decide(&policy(rules), request).reason()
 }
 
 fn to_the_bank(kind: Offering, name: &str, arguments: &Value) -> Request {
-    let ask =
-        ToolAsk { server: "bank".to_owned(), offering: Some((kind, name.to_owned())), ..ToolAsk::default() };
-    Request { tool: Some(ask), ..request("POST", "http://tools.range.test/bank", arguments) }
+    using(kind, &format!("bank.{name}"), arguments)
 }
 
 #[test]

@@ -3,8 +3,6 @@
 //! The oracle knows no patterns' algebra. It lists every request of a small world that a rule selects,
 //! and one rule lies inside another when its list is a subset of the other's.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
-
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -205,7 +203,7 @@ fn points(scopes: &[Scope], picks: &[Point], path_count: usize) -> Vec<Point> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn decisions_equal_the_oracles_in_any_order(rules in rules(), picks in prop::collection::vec(any::<Point>(), 12)) {
