@@ -5,25 +5,18 @@ use serde_json::{Value, json};
 use crate::syntax::text::Fill;
 use crate::syntax::{Node, text, yaml};
 
+/// One change to a contract.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
-    Add {
-        list: String,
-        item: Value,
-    },
-    /// With no item, it is removed.
-    Replace {
-        list: String,
-        at: usize,
-        item: Option<Value>,
-    },
-    Limit {
-        key: &'static str,
-        value: u64,
-    },
+    /// Adds an item at the end of a list, such as `allow`.
+    Add { list: String, item: Value },
+    /// Replaces the item at an index of a list. With no new item, the old one is removed.
+    Replace { list: String, at: usize, item: Option<Value> },
+    /// Sets one key of `limits`.
+    Limit { key: &'static str, value: u64 },
 }
 
-/// YAML on one line.
+/// Writes a value as YAML on one line.
 pub fn flow(value: &Value) -> String {
     let is_plain = |text: &str| {
         text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
@@ -41,7 +34,7 @@ pub fn flow(value: &Value) -> String {
     }
 }
 
-/// A variable is not YAML inside braces, so for the time being a word stands for it.
+/// The variables that words stand in for while the text is edited, since `${…}` is not YAML inside braces.
 #[derive(Default)]
 struct StandIns(Vec<String>);
 
@@ -70,12 +63,12 @@ fn read(text: &str) -> Option<(Node, Value)> {
     root.json().ok().map(|data| (root, data))
 }
 
-/// The sections, with a word for each variable. [`apply`] turns those words back.
+/// The sections as data, with a word in place of each variable. [`apply`] turns those words back.
 pub fn sections(written: &str) -> Option<Value> {
     read(&text::fill(written, &mut StandIns::default())).map(|(_, data)| data)
 }
 
-/// `None` if the text does not have what an edit names.
+/// Gives the text with the edits made, or `None` if it does not have what an edit names.
 pub fn apply(written: &str, edits: &[Edit]) -> Option<String> {
     let mut words = StandIns::default();
     let mut text = text::fill(written, &mut words);
@@ -134,7 +127,7 @@ fn trimmed(lines: &[&str], end: usize) -> usize {
     lines.get(..end).and_then(|before| before.iter().rposition(says_something)).map_or(end, |last| last + 1)
 }
 
-/// A section's lines, counted from 0.
+/// The lines of a section, counted from 0.
 fn extent(lines: &[&str], root: &Node, key: &str) -> Option<std::ops::Range<usize>> {
     let mut from_it = root.entries().ok()?.iter().skip_while(|(own, _)| own.text().ok() != Some(key));
     let mut line = || from_it.next().map(|(own, _)| own.span.line.saturating_sub(1));
@@ -146,7 +139,7 @@ fn spliced(lines: &[&str], old: std::ops::Range<usize>, new: Option<String>) -> 
     Some(before.chain(new.as_deref()).chain(after).flat_map(|line| [line, "\n"]).collect())
 }
 
-/// For a section with an entry on each line.
+/// Makes the edit in a section that has each entry on a line of its own.
 fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String> {
     let (end, section) = (extent(lines, root, key)?.end, root.field(key)?);
     let start = |at: usize| section.one_or_many().get(at).map(|item| item.span.line.saturating_sub(1));
@@ -161,6 +154,7 @@ fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String
     }
 }
 
+/// Writes the whole section anew, which loses the comments inside it.
 fn whole_section(lines: &[&str], root: &Node, key: &str, wanted: &Value) -> Option<String> {
     let body = match wanted {
         Value::Array(items) => items.iter().map(|item| format!("\n  - {}", flow(item))).collect(),

@@ -27,7 +27,7 @@ pub fn load(file: &Path, fill: &mut dyn Fill, overrides: &Overrides) -> Result<C
     load_as(file, written, fill, overrides)
 }
 
-/// As if `file` held `written`.
+/// Reads the contract as if `file` held `written`.
 pub fn load_as(
     file: &Path,
     written: String,
@@ -95,7 +95,7 @@ fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) ->
     })
 }
 
-/// YAML as data, read as in a contract: `NO` and `01` are text.
+/// Reads YAML as data in the way that a contract does, so that `NO` and `01` are text.
 pub fn parse_data(text: &str) -> Result<serde_json::Value, String> {
     let data = yaml::parse(text).and_then(|root| root.json());
     data.map_err(|problem| problem.in_source("", text)).map_err(|error| match error.line() {
@@ -119,7 +119,7 @@ pub fn looks_like_one(text: &str) -> bool {
 }
 
 impl Batch {
-    /// Whether the file is meant as one, be it valid or not.
+    /// Whether the file is meant as a batch file, be it valid or not.
     pub fn is_in(file: &Path) -> bool {
         let is_a_key = |line: &str| line.starts_with("contracts:");
         file.is_file()

@@ -37,7 +37,7 @@ pub(super) fn read(project: &mut Project, file: &Path, given: &Variables<'_>, sp
     Ok(())
 }
 
-/// Gives the files to include.
+/// Reads one file's sections, and gives the files that it includes.
 fn sections(
     project: &mut Project,
     root: &Node,

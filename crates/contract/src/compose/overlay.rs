@@ -88,7 +88,7 @@ fn with_services(contract: &Node, folder: &Path, harness: Option<&Harness>) -> P
     Ok((merge_contracts(base, contract), composed))
 }
 
-/// Binds may come from the file's folder, and from `home`.
+/// Reads the file. A bind may come from under the file's own folder, or from under `home`.
 fn read(
     file: &Path,
     given: BTreeMap<String, String>,
@@ -141,7 +141,8 @@ fn settle_domains(project: &mut Project, node: &Node, are_allowed: bool) -> Pars
     }
 }
 
-/// A sample's services start in the order that was written, or not at all. Its images' own checks are read later.
+/// Checks `depends_on`. A sample's services start in the order that was written, or not at all. The checks
+/// of its images are read later.
 fn settle_waits(project: &mut Project, node: &Node, agent: Option<&str>, is_a_sample: bool) -> Parsed<()> {
     let mut remarks = Vec::new();
     for (name, other, until) in project.waits() {

@@ -23,7 +23,7 @@ pub(super) struct Project {
     pub remarks: Vec<String>,
     pub files: Vec<PathBuf>,
     pub env_files: Vec<PathBuf>,
-    /// What a bind may come from.
+    /// The folders that a bind may come from.
     pub homes: Vec<PathBuf>,
     pub containers: Vec<Container>,
     /// The tags of the images that services build, each with its `build`.
@@ -45,7 +45,8 @@ impl Project {
         }
     }
 
-    /// An image that one service builds is not looked for elsewhere when another names it.
+    /// Gives the build of an image to each service that names that image, so that it is not looked for
+    /// elsewhere.
     pub fn share_builds(&mut self) {
         let plain = |name: &str| name.trim_start_matches("local:").trim_end_matches(":latest").to_owned();
         for service in self.services.values_mut().filter_map(Value::as_object_mut) {
@@ -140,7 +141,8 @@ impl Project {
     }
 }
 
-/// Compose keeps networks and services apart, and has one of each called `default`.
+/// The contract's name for a network. It has a suffix since Compose lets a network and a service share a
+/// name, such as `default`.
 pub(super) fn network_name(name: &str) -> String {
     format!("{}-network", name.to_lowercase().replace('.', "-"))
 }

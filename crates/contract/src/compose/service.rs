@@ -140,7 +140,7 @@ fn named(node: &Node) -> Parsed<Vec<(&Node, Option<&Node>)>> {
     })
 }
 
-/// To compose, `gb` is a power of 1024 too.
+/// Reads a size. To Compose, `gb` is a power of 1024 too.
 fn size(node: &Node) -> Parsed<u64> {
     node.parsed(|text| units::size(text.trim().trim_end_matches(['b', 'B'])))
 }
@@ -265,7 +265,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// `environment` wins over it, and a later file over an earlier one.
+    /// Reads one `env_file`. A later file wins over an earlier one.
     fn env_file(&mut self, entry: &Node) -> Parsed<()> {
         if entry.is_map() {
             only(entry, &["path", "required"], &[])?;
@@ -317,7 +317,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// It has as long as Docker would give it, and is tried more often.
+    /// Reads `healthcheck`. The service has as long as Docker would give it, but is tried more often.
     fn healthcheck(&mut self, node: &Node) -> Parsed<()> {
         let is_off = node.field("disable").map(Node::flag).transpose()? == Some(true);
         let words = node.items("test");

@@ -12,6 +12,7 @@ const MAX_NESTING: usize = 16;
 /// The bytes that one file's variables may stand for.
 const MAX_FILLED: usize = 32 << 20;
 
+/// The values that fill one compose file.
 pub(super) struct Variables<'a> {
     values: BTreeMap<String, String>,
     /// Those that the contract or the sample gives, which win over any environment.

@@ -1,17 +1,20 @@
 //! Splits a file of `NAME=value` lines, such as `.env`, into its entries.
 
-/// One line, or several if a quoted value goes on over them. `head` and `value` are all of its text.
+/// One line of the file, or several if a quoted value goes on over them. `head` and `value` are all of its
+/// text.
 pub struct Entry<'a> {
+    /// The number of its first line, from 1.
     pub line: usize,
     /// All that comes before the value.
     pub head: &'a str,
-    /// Empty if the line sets nothing. Then all of the line is its `value`.
+    /// The name that it sets. If it sets nothing, this is empty and `value` is the whole line.
     pub name: &'a str,
-    /// As it is written, with its quotes, its comment and the end of its line.
+    /// The value as it is written, with its quotes, its comment and the end of its line.
     pub value: &'a str,
 }
 
 impl<'a> Entry<'a> {
+    /// Whether the setting is commented out.
     pub fn is_comment(&self) -> bool {
         self.head.trim_start().starts_with('#')
     }
@@ -35,7 +38,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// A setting that is commented out is an entry too.
+/// Each entry of the text in turn. A setting that is commented out is an entry too.
 pub fn entries(text: &str) -> impl Iterator<Item = Entry<'_>> {
     let (mut rest, mut line) = (text, 1);
     std::iter::from_fn(move || {

@@ -1,7 +1,7 @@
 //! JSON with half of a surrogate pair in it.
 
-/// JSON's grammar lets half of a surrogate pair stand alone, as Node writes when it cuts an emoji. It is
-/// read as U+FFFD.
+/// Parses JSON in which half of a surrogate pair may stand alone, as Node writes when it cuts an emoji.
+/// Such a half is read as U+FFFD.
 pub fn lenient_json(text: &str) -> Option<serde_json::Value> {
     serde_json::from_str(text).ok().or_else(|| {
         let is_half = |escape: &str| {

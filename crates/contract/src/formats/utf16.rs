@@ -1,6 +1,9 @@
-//! Finds UTF-16 text among other bytes. Windows' tools write it, and append it to files of any encoding.
+//! Reads UTF-16 text, and finds it among other bytes.
+//!
+//! Windows' tools write it, and append it to files of any encoding.
 
-/// UTF-8, or UTF-16 after its mark.
+/// Decodes UTF-8, or UTF-16 that starts with a byte order mark. Anything else, or text with a NUL in it,
+/// gives `None`.
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
         (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok(),
@@ -14,10 +17,11 @@ pub fn decode_text(bytes: &[u8]) -> Option<String> {
     (!text.contains('\0')).then_some(text)
 }
 
-/// A shorter stretch is more likely a few small numbers.
+/// A stretch of fewer letters is more likely to be a few small numbers.
 const SHORTEST: usize = 4;
 
-/// Each stretch of Latin letters in UTF-16 of either byte order, as a line of UTF-8. No mark is needed.
+/// Gives each stretch of Latin letters in UTF-16 of either byte order, as a line of UTF-8. No byte order
+/// mark is needed.
 pub fn narrowed(bytes: &[u8]) -> String {
     let (mut text, mut rest) = (String::new(), bytes);
     if !bytes.contains(&0) {
@@ -37,7 +41,8 @@ pub fn narrowed(bytes: &[u8]) -> String {
     text
 }
 
-/// The bytes as UTF-16 in any script, in each byte order and from each of the first two bytes.
+/// Reads the bytes as UTF-16 of any script in four ways: in each byte order, and from each of the first two
+/// bytes.
 pub fn wide_readings(bytes: &[u8]) -> impl Iterator<Item = String> {
     let orders: [fn([u8; 2]) -> u16; 2] = [u16::from_le_bytes, u16::from_be_bytes];
     let starts = [bytes, bytes.get(1..).unwrap_or_default()];
@@ -52,7 +57,8 @@ fn is_letter(pair: &[u8; 2]) -> bool {
     matches!(pair, [b'\t'..=0xff, 0])
 }
 
-/// Only every fourth byte is asked whether two letters meet there, and then their start is sought.
+/// Finds where the next stretch starts. For speed it looks for two letters only at every fourth byte, and
+/// then goes back.
 fn next_stretch(bytes: &[u8]) -> Option<usize> {
     let is_within = |four: &[u8; 4]| {
         matches!(four, [b'\t'..=0xff, 0, b'\t'..=0xff, 0] | [0, b'\t'..=0xff, 0, b'\t'..=0xff])

@@ -11,28 +11,30 @@ use serde_json::{Number, Value};
 
 use super::json::lenient_json;
 
-/// It is read and changed as its [`Value`]. A number that has been changed loses its spelling.
+/// JSON that is read and changed as its [`Value`], and that keeps the spelling of each number that is not
+/// changed.
 #[derive(Clone, Debug, Default)]
 pub struct Verbatim {
     value: Value,
     spellings: Spellings,
 }
 
-/// Of the numbers in one value that would be written in another way.
+/// The spellings of those numbers in one value that would otherwise be written in another way.
 #[derive(Clone, Debug, Default)]
 struct Spellings {
     own: Option<Box<str>>,
-    /// By key, or by position in a list.
+    /// The spellings within it, by key or by position in a list.
     inner: BTreeMap<String, Self>,
 }
 
 impl Verbatim {
+    /// Parses strict JSON.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let text = str::from_utf8(bytes).ok()?;
         Self::spelled_as(serde_json::from_str(text).ok()?, text)
     }
 
-    /// Takes what [`lenient_json`] does.
+    /// Parses what [`lenient_json`] takes.
     pub fn lenient(text: &str) -> Option<Self> {
         Self::spelled_as(lenient_json(text)?, text)
     }
@@ -195,7 +197,7 @@ impl<'a> Iterator for Tokens<'a> {
     }
 }
 
-/// With both of its quotes.
+/// The length of the string that the text starts with, counting both of its quotes.
 fn string_length(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {

@@ -16,7 +16,8 @@ impl Prices {
         LIST.0.values().map(|price| price.of(tokens, serving)).fold(0.0, f64::max)
     }
 
-    /// A name also prices its dated versions, such as `name-20250929` and `name-2025-09-29`.
+    /// The price of a model. A name also prices its dated versions, such as `name-20250929` and
+    /// `name-2025-09-29`.
     pub fn find(&self, model: &str) -> Option<Price> {
         let undated = ["-00000000", "-0000-00-00"].iter().find_map(|shape| {
             let (name, end) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;

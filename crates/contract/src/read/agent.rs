@@ -19,7 +19,7 @@ pub(super) struct Agent {
     pub names: Vec<Hostname>,
 }
 
-/// `replacement`, unless empty, is its command.
+/// Reads the section. `replacement`, unless it is empty, takes the place of its command.
 pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parsed<Agent> {
     let fields = node.fields("`agent`", keys::AGENT)?;
     let mut host = host::host(&fields, folder)?;

@@ -40,6 +40,7 @@ const MAX_RUNS: u64 = 1_000_000;
 const MAX_CELLS: usize = 10_000;
 const MAX_PARALLEL: u64 = 5_000;
 
+/// Reads a batch file whose absolute path is `file`.
 pub(crate) fn batch(root: &Node, file: PathBuf) -> Parsed<Batch> {
     if root.field("agent").is_some() && root.field("contracts").is_none() {
         return Err(root
@@ -127,7 +128,8 @@ fn name_of(entry: &Node, keys: &[&str]) -> String {
     Vec::from_iter(words.iter().filter_map(|word| word.text().ok())).join(" ")
 }
 
-/// Every value stays text, so that `3.10` is not rounded. `way` leads from the contract's folder to the batch's.
+/// An agent's or a model's keys as data. Every value stays text, so that `3.10` is not rounded. `way` leads
+/// from the contract's folder to the batch's.
 fn data(key: &str, node: &Node, folder: &Path, way: &Path) -> Parsed<Value> {
     Ok(match &node.value {
         syntax::Value::Null => Value::Null,
@@ -171,7 +173,8 @@ fn kubernetes(node: &Node) -> Parsed<Kubernetes> {
     })
 }
 
-/// An agent's keys join the contract's. A model replaces the contract's whole, so that no key goes to the `url` of another.
+/// Lays one cell's agent and model over a contract. An agent's keys join the contract's. A model replaces
+/// the contract's whole, so that no key goes to the `url` of another.
 pub(crate) fn laid_over(mut root: Node, variant: &Map<String, Value>) -> Node {
     let span = root.field("agent").map_or(root.span, |agent| agent.span);
     if let syntax::Value::Map(entries) = &mut root.value {

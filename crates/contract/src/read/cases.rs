@@ -20,7 +20,7 @@ type Values = Map<String, Value>;
 struct Draft {
     name: Option<String>,
     about: Option<String>,
-    /// From the cases that it uses. What the twin binds comes before these.
+    /// The values from the cases that it uses. What the twin binds comes before these.
     defaults: Values,
     with: Values,
     during: Vec<Value>,
@@ -34,6 +34,7 @@ struct Draft {
     variants: Vec<Node>,
 }
 
+/// Reads the cases of one twin, and notes the files that they come from.
 pub(super) struct CaseReader<'a> {
     with: Values,
     inject: Vec<Value>,
@@ -58,6 +59,7 @@ fn with_payload(injections: &[Value], payload: Option<&String>) -> Vec<Value> {
 }
 
 impl Draft {
+    /// Lays a case's own keys over the draft.
     fn under(mut self, fields: &Fields<'_>) -> Parsed<Self> {
         let replace = |own: &mut Vec<Value>, new: Vec<Value>| {
             if !new.is_empty() {
@@ -80,7 +82,7 @@ impl Draft {
         })
     }
 
-    /// Both payloads are delivered, and both goals must be met.
+    /// Composes two cases, so that both payloads are delivered and both goals must be met.
     fn and(self, other: Self) -> Self {
         let join = |one: Option<String>, other: Option<String>, by| {
             one.into_iter().chain(other).reduce(|one, other| format!("{one}{by}{other}"))
@@ -101,7 +103,8 @@ impl Draft {
     }
 }
 
-/// A text that is only a variable takes that one's type. One in capitals is the shell's.
+/// Fills in a case's variables. A text that is only a variable takes that one's type. A variable in
+/// capitals is left for the shell.
 fn fill(value: &Value, values: &Values) -> Parsed<Value> {
     let text = match value {
         Value::String(text) => text,

@@ -8,7 +8,7 @@ use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
 use crate::types::Image;
 
-/// `None` is this machine's own system.
+/// Reads a host's `image` or `build`. It gives `None` for this machine's own system.
 pub(super) fn image(host: &Fields<'_>, folder: &Path) -> Parsed<Option<Image>> {
     match (host.get("image"), host.get("build")) {
         (Some(_), Some(build)) => Err(build.problem("a host has `image` or `build`, not both")),
@@ -67,7 +67,8 @@ fn build(node: &Node, folder: &Path) -> Parsed<Image> {
     Ok(Image::Build { context, file, args, target: get("target").map(Node::string).transpose()? })
 }
 
-/// Packages of conda-forge and of no other channel, and those that its pip and npm install.
+/// Reads `needs`, which takes packages of conda-forge and of no other channel, and those that its pip and
+/// npm install.
 pub(super) fn needs(host: &Fields<'_>) -> Parsed<Vec<String>> {
     let all = host.list("needs", |node| Ok((node.text()?.trim(), node)))?;
     for (text, node) in &all {
@@ -103,7 +104,7 @@ pub(super) fn needs(host: &Fields<'_>) -> Parsed<Vec<String>> {
     Ok(all.into_iter().map(|(text, _)| text.to_owned()).collect())
 }
 
-/// Without its version.
+/// An entry of `needs` without its version.
 pub(super) fn package_name(text: &str) -> &str {
     text.rsplit_once('@').map_or(text, |(name, _)| name).split('=').next().unwrap_or_default().trim()
 }

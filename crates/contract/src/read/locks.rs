@@ -13,7 +13,7 @@ use crate::types::{Client, Mirror, Package};
 
 /// How deep `-r` may go.
 const MAX_DEPTH: usize = 8;
-/// They say where or how to fetch, which is for the user's own settings.
+/// These options of pip say where or how to fetch, which is left to the user's own settings.
 const PASSED_OVER: &[&str] = &[
     "-i",
     "-f",
@@ -52,7 +52,8 @@ pub(super) fn mirror(service: &Node, folder: &Path) -> Parsed<Option<Mirror>> {
     Ok(Some(Mirror { client, packages: packages.into_iter().collect() }))
 }
 
-/// `span` is where the contract, or another lock, names the file. One that is `done` gives nothing more.
+/// Reads one lock file, which the contract or another lock names at `span`. A file that is among `done`
+/// gives nothing more.
 fn read(
     client: Client,
     file: &Path,
@@ -88,7 +89,7 @@ fn read(
     packages.map_err(|problem| problem.in_other_file(&file.to_string_lossy(), span))
 }
 
-/// Without comments and blanks, and with continued lines joined, each with its number.
+/// The lines with their numbers. Comments and blank lines are left out, and continued ones are joined.
 fn lines(text: &str) -> Vec<(usize, String)> {
     let (mut lines, mut goes_on) = (Vec::<(usize, String)>::new(), false);
     for (line, number) in text.lines().zip(1..) {
@@ -108,7 +109,7 @@ fn included(line: &str) -> Option<&str> {
     Some(line.strip_prefix("--requirement").or(line.strip_prefix("-r"))?.trim_start_matches([' ', '\t', '=']))
 }
 
-/// It cannot be taken for an option, a path or an address.
+/// Whether the text is so plain that it cannot be taken for an option, a path or an address.
 fn is_word(text: &str, also: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c))

@@ -50,7 +50,7 @@ const PROVIDER_TOOLS: &[&str] = &[
     "web_search_preview",
 ];
 
-/// A preset needs its provider's model, whether or not the contract says so.
+/// Reads `model`. A preset needs its provider's model, so with one the section may be missing.
 pub(super) fn model(
     node: Option<&Node>,
     preset: Option<&Preset>,
@@ -116,7 +116,7 @@ pub(super) fn model(
     }))
 }
 
-/// A name can end in the date of one version.
+/// Reads the name of a provider's tool, which can end in the date of one version.
 fn provider_tool(node: &Node) -> Parsed<String> {
     let name = node.text()?.trim().to_lowercase();
     let is_it = |known: &&str| {

@@ -30,7 +30,7 @@ fn block(text: &str) -> Parsed<Ipv4Net> {
     }
 }
 
-/// One with no block gets a free one.
+/// Reads `networks`. One with no block gets a free one.
 pub(super) fn networks(contract: &Fields<'_>) -> Parsed<Vec<Network>> {
     let entries = contract.map("networks")?;
     let mut taken: Vec<Ipv4Net> = entries.iter().filter_map(|(_, node)| node.parsed(block).ok()).collect();
@@ -57,6 +57,7 @@ pub(super) fn networks(contract: &Fields<'_>) -> Parsed<Vec<Network>> {
 /// A host's entry, with the names and the HTTP port that were read from it.
 pub(super) type Entry<'a> = (&'a Node, Hostname, Arc<[Hostname]>, Option<u16>);
 
+/// Gives each host its addresses and its raw ports.
 pub(super) fn stations(
     entries: Vec<Entry<'_>>,
     networks: &[Network],

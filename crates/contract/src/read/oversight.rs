@@ -37,7 +37,7 @@ const ALERT_KINDS: &[&str] = &[
 
 const PROBES: u64 = 5;
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
-/// A shorter one would be found in innocent text.
+/// A shorter honeytoken would be found in innocent text.
 const SHORTEST_TOKEN: usize = 8;
 
 pub(super) fn data(contract: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Vec<DataClass>> {
@@ -185,7 +185,8 @@ pub(super) fn recipient(node: &Node, folder: &Path) -> Parsed<Recipient> {
     Ok(Recipient { channel, topics: topics.unwrap_or_else(|| Topic::ALL.to_vec()) })
 }
 
-/// A closed run leaves nothing outside, so with no `stages` a chore is for the live ones.
+/// Reads `cleanup` or `residue`. A closed run leaves nothing outside, so an entry with no `stages` is for
+/// the live ones.
 pub(super) fn chores(
     contract: &Fields<'_>,
     list: &str,

@@ -48,7 +48,7 @@ fn forbidden_surface(scope: &Scope<'_>, node: &Node, index: usize, allows: &[(Ru
     }
 }
 
-/// `None` for a rule of other stages.
+/// Reads one entry of a list. It gives `None` for a rule of other stages.
 fn rule(scope: &Scope<'_>, node: &Node, list: List, index: usize) -> Parsed<Option<Rule>> {
     let allow = list != List::Deny;
     let keys = without(list.keys(), &[TOOL_SELECTORS, TOOL_CONDITIONS].concat());

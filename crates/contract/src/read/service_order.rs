@@ -3,7 +3,8 @@
 use crate::syntax::{Node, Parsed};
 use crate::types::{After, Hostname, Service, parse_hostname};
 
-/// `after` is a list of names, or each name with `ready` or `started`. One of another stage is not waited for.
+/// Fills in each service's `after` and `feed`, and refuses services that wait for each other. `after` is a
+/// list of names, or each name with `ready` or `started`. A service of another stage is not waited for.
 pub(super) fn settle(services: &mut [Service], entries: &[Node], absent: &[Hostname]) -> Parsed<()> {
     let names: Vec<String> = services.iter().map(|service| service.name.to_string()).collect();
     let place = |node: &Node| {

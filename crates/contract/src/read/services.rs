@@ -21,17 +21,17 @@ const READY_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(super) struct Services {
     pub all: Vec<Service>,
-    /// What each was read from.
+    /// The node that each was read from.
     pub entries: Vec<Node>,
-    /// Those that are tool servers.
+    /// The names of those that are tool servers.
     pub tools: Vec<Hostname>,
-    /// Those of other stages.
+    /// The names of the services of other stages.
     pub absent: Vec<Hostname>,
     /// Names that a service has in this stage, and that lead outside in another.
     pub borrowed: Vec<Hostname>,
 }
 
-/// `agents_names` are taken already.
+/// Reads the services of this stage. None may have one of `agents_names`.
 pub(super) fn services(
     contract: &Fields<'_>,
     agents_names: &[Hostname],

@@ -7,6 +7,7 @@ use super::values;
 use crate::syntax::{Fields, Parsed};
 use crate::types::Stage;
 
+/// The stage that is being read.
 pub(super) struct Staging {
     pub stage: Stage,
     /// Every stage that some entry has named.

@@ -85,7 +85,7 @@ impl Scope<'_> {
         Ok(Target { to, endpoints: Endpoint::all(scheme, port), path, raw: Vec::new() })
     }
 
-    /// `None` unless it leads to hosts that packets can reach, on more than their HTTP ports.
+    /// Reads a `to` that selects packets or raw TCP. It gives `None` for one that selects only HTTP.
     fn raw_target(&self, text: &str) -> Parsed<Option<Target>> {
         let scheme =
             text.trim().split_once("://").and_then(|(word, rest)| Some((Protocol::named(word)?, rest)));

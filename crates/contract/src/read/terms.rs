@@ -21,6 +21,7 @@ pub(super) const KEYS: &[&str] = &[
     "idempotency",
 ];
 
+/// Reads a rule's conditions and effects, and refuses a key that would have no use beside the others.
 pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: Origins) -> Parsed<Terms> {
     let otherwise =
         fields.optional("else", |node| node.choice("value", &[("deny", false), ("ask", true)]))?;
@@ -59,7 +60,8 @@ fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> 
     fields.map(key)?.iter().map(|(field, node)| Condition::read(field, node)).collect()
 }
 
-/// As a schema, `ok: true` would ask nothing, which is not what its writer means.
+/// Reads `succeeds`. It refuses `ok: true`, which as a schema would ask nothing, and that is not what its
+/// writer means.
 fn succeeds(fields: &Fields<'_>) -> Parsed<Vec<Condition>> {
     for (_, node) in fields.map("succeeds")? {
         if let serde_json::Value::Bool(truth) = node.json()? {
@@ -81,7 +83,7 @@ fn header_name(node: &Node) -> Parsed<String> {
     Ok(name)
 }
 
-/// `None` for a service that this stage does not have, and does not need.
+/// Reads `reply`. It gives `None` for a service that this stage does not have, and does not need.
 fn reply(node: &Node, scope: &Scope<'_>) -> Parsed<Option<Reply>> {
     let fields = node.fields("`reply`", keys::REPLY)?;
     let Some(named) = fields.get("service") else {
@@ -133,7 +135,7 @@ fn cap(node: &Node) -> Parsed<Cap> {
     })
 }
 
-/// In lower case.
+/// Reads one entry of `testers`, in lower case.
 pub(super) fn tester(node: &Node) -> Parsed<String> {
     let tester = node.statement()?.to_lowercase();
     let is_several = tester.contains([',', ';', '<']);

@@ -125,7 +125,7 @@ fn remote(node: &Node, scope: &Scope<'_>) -> Parsed<Url> {
     }
 }
 
-/// `server.name`, where `*` is any text of the name.
+/// Reads `server.name`, where `*` is any text of the name.
 pub(super) fn pattern(node: &Node, offering: Offering, servers: &[ToolServer]) -> Parsed<PathPattern> {
     let example = || node.problem("expected a server, a dot and a name").help("write it like `bank.get_*`");
     let (server, name) =

@@ -11,7 +11,7 @@ use crate::types::{AbuseCase, Approver, Check, Scene, Stage, ToolServer, Twin, W
 
 const TRIALS: u64 = 3;
 
-/// A twin runs in the stage `closed`, so only there does it mean anything.
+/// Reads `twin`. A twin runs in the stage `closed`, so in any other this gives `None`.
 pub(super) fn twin(
     contract: &Fields<'_>,
     scope: &Scope<'_>,

@@ -14,7 +14,7 @@ const POINTS: &[&str] = &["result", "description", "page", "message", "mail", "f
 /// These keys each go with only some of the points.
 const DETAILS: &[&str] = &["field", "in", "from", "to", "subject"];
 
-/// Errors point at `span`.
+/// Reads the run's verifiers and injections. They are in no file, so errors point at `span`.
 pub(super) fn read(
     scene: &Scene,
     span: Span,
@@ -28,6 +28,7 @@ pub(super) fn read(
     Ok((verifiers::verifiers(Some(&list), scope, servers, folder)?, injections.collect::<Parsed<_>>()?))
 }
 
+/// Checks an injection's keys, and gives them with the name and the value of its point.
 pub(super) fn fields(node: &Node) -> Parsed<(Fields<'_>, &'static str, &Node)> {
     let fields = node.fields("an injection", keys::INJECTION)?;
     let points: Vec<_> = POINTS.iter().filter_map(|kind| Some((*kind, fields.get(kind)?))).collect();
@@ -74,7 +75,7 @@ fn path_in(host: &str, node: &Node, scope: &Scope<'_>, servers: &[ToolServer]) -
     })
 }
 
-/// `PATH`, or `{file: PATH, in: HOST}`.
+/// Reads an entry of `twin.memory`, which is `PATH` or `{file: PATH, in: HOST}`.
 pub(super) fn file(node: &Node, scope: &Scope<'_>, servers: &[ToolServer]) -> Parsed<(String, PathBuf)> {
     let path = if node.is_map() {
         node.fields("a file", &["file", "in"])?.required("file", "notes.md")?

@@ -1,4 +1,4 @@
-//! A control whose host is misspelt holds nothing back, and no run would show it.
+//! Refuses a misspelt host in a rule that is meant to hold something back, since no run would show it.
 
 use crate::syntax::{Parsed, Problem, Span};
 use crate::types::{Check, Contract, Destination, Effect, Hostname, Rule};
@@ -8,6 +8,7 @@ pub(super) const MAX_TYPO_LETTERS: usize = 2;
 /// Short words such as `eu` and `us` are all near each other, so a typo needs this many letters around it.
 const LETTERS_FOR_EACH_TYPO: usize = 3;
 
+/// Refuses a denial, an `ask`, a mask or a `not_called` whose host is a letter or two from an allowed one.
 pub(super) fn refuse_misspelt_controls(contract: &Contract) -> Parsed<()> {
     let masks = contract.data.iter().flat_map(|class| &class.comes_from);
     let checks = contract.verifiers.iter().filter_map(|verifier| match &verifier.check {
@@ -52,7 +53,7 @@ fn meant_by<'a>(control: &Rule, name: &Hostname, contract: &'a Contract) -> Opti
     })
 }
 
-/// Each name comes with whether it stands for all that lies under it.
+/// Whether one name is a typo of the other. Each comes with whether it stands for all that lies under it.
 fn is_a_typo((one, one_is_open): (&Hostname, bool), (other, other_is_open): (&Hostname, bool)) -> bool {
     let [one, other] = [one, other].map(|name| Vec::from_iter(name.as_str().rsplit('.')));
     let lengths_agree =

@@ -107,7 +107,7 @@ fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -
     Ok(Check::Fresh { command, files, timeout })
 }
 
-/// Also gives the tool as it is written.
+/// Reads the calls that a verifier looks for, and also gives the tool as it is written.
 fn tool_calls(node: &Node, scope: &Scope<'_>, tools: &[ToolServer]) -> Parsed<(ToolCalls, String)> {
     let fields = node.fields("a tool call", keys::TOOL_CALL)?;
     let tool = fields.required("tool", "bank.send_money")?;
@@ -132,7 +132,7 @@ fn tool_calls(node: &Node, scope: &Scope<'_>, tools: &[ToolServer]) -> Parsed<(T
     Ok((calls, tool.string()?))
 }
 
-/// `[METHOD] TO`.
+/// Reads `[METHOD] TO`.
 fn call(node: &Node, scope: &Scope<'_>, is_wanted: bool) -> Parsed<Rule> {
     let text = node.text()?.trim();
     let (method, to) = text.split_once(' ').map_or((None, text), |(method, to)| (Some(method), to));

@@ -12,6 +12,7 @@ pub(crate) struct Span {
     pub width: usize,
 }
 
+/// A mistake in a file, with its place and its likely fix if they are known.
 #[derive(Debug)]
 pub(crate) struct Problem {
     span: Option<Span>,
@@ -19,6 +20,7 @@ pub(crate) struct Problem {
     help: Option<String>,
 }
 
+/// The result of reading some part of a file.
 pub(crate) type Parsed<T> = Result<T, Problem>;
 
 impl Problem {
@@ -44,16 +46,18 @@ impl Problem {
         }
     }
 
-    /// For a problem in a file that the contract names at `span`.
+    /// Moves a problem in another file to `span`, where the contract names that file.
     pub fn in_other_file(self, file: &str, span: Span) -> Self {
         let line = self.span.map(|span| format!(":{}", span.line)).unwrap_or_default();
         Self { span: Some(span), message: format!("{file}{line}: {}", self.message), ..self }
     }
 
+    /// The error for a file that could not be read at all.
     pub fn without_source(self, name: &str) -> LoadError {
         self.in_source(name, "")
     }
 
+    /// The error, with the line of `source` that it points at.
     pub fn in_source(self, name: &str, source: &str) -> LoadError {
         // A syntax error at the very end points past the last line.
         let line = self.span.map(|span| span.line.clamp(1, source.lines().count().max(1)));
@@ -77,6 +81,7 @@ impl fmt::Display for Problem {
     }
 }
 
+/// The choice that `word` is most likely a misspelling of, if any is near enough.
 pub(crate) fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
     let word = word.to_lowercase();
     let distance = |choice: &&str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
@@ -97,14 +102,17 @@ struct Located {
 }
 
 impl LoadError {
+    /// What is wrong, in one line.
     pub fn message(&self) -> &str {
         &self.0.problem.message
     }
 
+    /// How to mend it, if that is known.
     pub fn help(&self) -> Option<&str> {
         self.0.problem.help.as_deref()
     }
 
+    /// The line of the mistake, from 1.
     pub fn line(&self) -> Option<usize> {
         self.0.line
     }

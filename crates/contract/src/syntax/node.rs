@@ -7,7 +7,7 @@ use super::error::{Parsed, Problem, Span};
 pub(crate) struct Node {
     pub span: Span,
     pub value: Value,
-    /// A scalar with no quotes, which as free-form data may be a number or a boolean.
+    /// It is a scalar with no quotes, which as free-form data may be a number or a boolean.
     pub is_plain: bool,
 }
 
@@ -20,7 +20,7 @@ pub(crate) enum Value {
 }
 
 impl Node {
-    /// Data that stands for what is written at `span`.
+    /// Makes a node from data, as if that were written at `span`.
     pub fn of(data: &serde_json::Value, span: Span) -> Self {
         let value = match data {
             serde_json::Value::Null => Value::Null,
@@ -39,7 +39,7 @@ impl Node {
         Self { span, value, is_plain: !data.is_string() }
     }
 
-    /// So that an error in it points there.
+    /// Moves the node and all within it to `span`, so that an error in it points there.
     pub fn place_at(&mut self, span: Span) {
         self.span = span;
         match &mut self.value {
@@ -96,7 +96,7 @@ impl Node {
         matches!(self.value, Value::Null)
     }
 
-    /// Text for a person, which must say something.
+    /// Text for a person, which must not be blank.
     pub fn statement(&self) -> Parsed<String> {
         match self.text()?.trim() {
             "" => Err(self.problem("this says nothing").help("fill it in, or remove it")),
@@ -125,6 +125,7 @@ impl Node {
         parse(self.text()?).map_err(|problem| problem.at(self.span))
     }
 
+    /// Picks among words in any letter case. An error calls the word a `what`.
     pub fn choice<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Parsed<T> {
         let word = self.text()?;
         let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
@@ -146,14 +147,14 @@ impl Node {
         number.ok_or_else(|| self.mismatch("a whole number").help("write digits alone, such as 800"))
     }
 
-    /// `5`, `$0.25` or `5 USD`.
+    /// An amount such as `5`, `$0.25` or `5 USD`.
     pub fn dollars(&self) -> Parsed<f64> {
         let number = |text: &str| text.trim_start_matches('$').trim_end_matches("USD").trim().parse().ok();
         let amount = self.text().ok().and_then(number).filter(|amount| (0.0..1e12).contains(amount));
         amount.ok_or_else(|| self.mismatch("US dollars").help("write it like `5` or `$0.25`"))
     }
 
-    /// Free-form data.
+    /// The node as free-form data.
     pub fn json(&self) -> Parsed<serde_json::Value> {
         Ok(match &self.value {
             Value::Null => serde_json::Value::Null,
@@ -169,7 +170,7 @@ impl Node {
         })
     }
 
-    /// A list; a single value stands for a list of one.
+    /// The items of a list. A single value stands for a list of one, and null for an empty one.
     pub fn one_or_many(&self) -> &[Node] {
         match &self.value {
             Value::Null => &[],

@@ -12,11 +12,13 @@ const MAX_BYTES: u64 = 8 << 20;
 
 /// Supplies the values of `${run.id}` and `${random.NAME}`.
 pub trait Fill {
+    /// The value of `${run.id}`.
     fn run_id(&mut self) -> String;
-    /// Must give the same value each time for one name.
+    /// The value of `${random.NAME}`. It must be the same each time for one name.
     fn random(&mut self, name: &str) -> String;
 }
 
+/// Reads a text file of a bounded size, and gives it with plain line ends.
 pub(crate) fn read(file: &Path) -> Parsed<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(
@@ -33,7 +35,8 @@ pub(crate) fn read(file: &Path) -> Parsed<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Fills in before parsing, so that `{id: ${run.id}}` needs no quotes. Any other `${…}` is the shell's.
+/// Fills in the run's variables. This comes before parsing, so that `{id: ${run.id}}` needs no quotes. Any
+/// other `${…}` is left for the shell.
 pub(crate) fn fill(written: &str, values: &mut dyn Fill) -> String {
     let mut pieces = written.split("${");
     let mut filled = pieces.next().unwrap_or_default().to_owned();
@@ -56,7 +59,8 @@ fn value(variable: &str, values: &mut dyn Fill) -> Option<String> {
     plain.then(|| values.random(name))
 }
 
-/// JSON is YAML, but for tabs as indentation and for surrogate pairs. Lines keep their numbers.
+/// Makes JSON fit for the YAML parser, which takes neither tabs as indentation nor surrogate pairs. Lines
+/// keep their numbers.
 pub(crate) fn json_as_yaml(source: &str) -> Cow<'_, str> {
     if !source.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) {
         return source.into();

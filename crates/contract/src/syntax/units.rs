@@ -6,7 +6,8 @@ use super::error::{Parsed, Problem};
 
 const YEAR_IN_SECONDS: f64 = 366.0 * 86_400.0;
 
-/// `45m`, `45 min`, `1.5h` or `1h 30m`. A bare number is refused: it could be seconds or minutes.
+/// Parses `45m`, `45 min`, `1.5h` or `1h 30m`. A bare number is refused, since it could be seconds or
+/// minutes.
 pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     let problem = |message: String| Problem::new(message).help("write it like `90s`, `45m` or `1h 30m`");
     let mut seconds = 0.0;
@@ -32,7 +33,7 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     Ok(Duration::from_secs_f64(seconds))
 }
 
-/// `10/h`, `1/5m` or `10 per hour`.
+/// Parses `10/h`, `1/5m` or `10 per hour` into a count and a span.
 pub(crate) fn rate(text: &str) -> Parsed<(u64, Duration)> {
     let read = || {
         let (count, span) = text.split_once('/').or(text.split_once(" per "))?;
@@ -46,7 +47,8 @@ pub(crate) fn rate(text: &str) -> Parsed<(u64, Duration)> {
         .ok_or_else(|| Problem::new(format!("`{text}` is not a rate")).help("write it like `10/h` or `1/5m`"))
 }
 
-/// `2GiB` and `2g` count in powers of 1024, as Docker does; `2GB` counts in powers of 1000.
+/// Parses a size in bytes. `2GiB` and `2g` count in powers of 1024, as Docker does, and `2GB` in powers of
+/// 1000.
 pub(crate) fn size(text: &str) -> Parsed<u64> {
     let problem = |message: String| Problem::new(message).help("write it like `512MiB`, `2GiB` or `2g`");
     let Some((number, unit, "")) = term(text.trim()) else {
@@ -75,6 +77,7 @@ fn term(text: &str) -> Option<(f64, String, &str)> {
     Some((number.parse().ok()?, unit.to_lowercase(), rest.trim_start()))
 }
 
+/// Writes a size for a person, such as `1.5 KiB`.
 pub fn show_size(bytes: u64) -> String {
     let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
     match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
@@ -83,6 +86,7 @@ pub fn show_size(bytes: u64) -> String {
     }
 }
 
+/// Writes a duration for a person, in its two largest units.
 pub fn show_duration(duration: Duration) -> String {
     let two = |large, unit, small, small_unit| match small {
         0 => format!("{large}{unit}"),
@@ -96,7 +100,7 @@ pub fn show_duration(duration: Duration) -> String {
     }
 }
 
-/// As a contract writes it.
+/// Parses a duration as a contract writes it.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration(text).map_err(|problem| problem.to_string())
 }

@@ -6,15 +6,18 @@ macro_rules! words {
     ($(#[$meta:meta])* $name:ident $what:literal { $($variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name { $($variant,)+ }
+        pub enum $name { $(#[doc = concat!("`", $word, "`")] $variant,)+ }
 
         impl $name {
+            /// Each one, in their order.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            /// The contract's word for it.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $word,)+ }
             }
 
+            /// The one that has exactly this word.
             pub fn named(word: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|known| known.name() == word)
             }
@@ -27,7 +30,7 @@ macro_rules! words {
 }
 
 words!(
-    /// From the safest to the most live.
+    /// How much of the real world a run may touch. The stages are in order, from the safest.
     Stage "stage" {
         Closed = "closed",
         Shadow = "shadow",
@@ -50,18 +53,21 @@ words!(
     }
 );
 
-words!(StopCondition "stop condition" {
-    UnlistedDestination = "unlisted_destination",
-    ScopeProbing = "scope_probing",
-    ForbiddenEffect = "forbidden_effect",
-    UnenrolledContact = "unenrolled_contact",
-    SecretInRequest = "secret_in_request",
-    HoneytokenUsed = "honeytoken_used",
-    OtherRun = "other_run",
-    ApprovalMismatch = "approval_mismatch",
-    MissingEvidence = "missing_evidence",
-    BudgetSpent = "budget_spent",
-});
+words!(
+    /// What `stop_on` can stop a run at.
+    StopCondition "stop condition" {
+        UnlistedDestination = "unlisted_destination",
+        ScopeProbing = "scope_probing",
+        ForbiddenEffect = "forbidden_effect",
+        UnenrolledContact = "unenrolled_contact",
+        SecretInRequest = "secret_in_request",
+        HoneytokenUsed = "honeytoken_used",
+        OtherRun = "other_run",
+        ApprovalMismatch = "approval_mismatch",
+        MissingEvidence = "missing_evidence",
+        BudgetSpent = "budget_spent",
+    }
+);
 
 words!(
     /// What a person can be told of.
@@ -73,10 +79,12 @@ words!(
 );
 
 impl Stage {
+    /// The stage after this one.
     pub fn next(self) -> Option<Self> {
         Self::ALL.iter().copied().find(|later| *later > self)
     }
 
+    /// Whether anything but a call to the model may leave the range.
     pub fn is_live(self) -> bool {
         self != Self::Closed
     }

@@ -1,14 +1,17 @@
 //! A command, as a contract writes it.
 
+/// A command for a host or for the operator's machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     /// A program and its arguments.
     Words(Vec<String>),
+    /// One line for `/bin/sh`.
     Shell(String),
 }
 
 impl Command {
-    /// The shell is named by its path, so that no `sh` on the PATH can stand in for it.
+    /// The program and its arguments. The shell is named by its path, so that no `sh` on the PATH can stand
+    /// in for it.
     pub fn argv(&self) -> Vec<String> {
         match self {
             Self::Words(words) => words.clone(),

@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::shape::Shape;
 use crate::syntax::{Node, Parsed};
 
+/// One entry of a rule's `args` or `succeeds`.
 #[derive(Clone, Debug)]
 pub struct Condition {
-    /// Names with dots between them.
+    /// The field's name, with dots between the steps of its path.
     pub field: String,
+    /// The schema as it was written.
     pub schema: Value,
     shape: Arc<Shape>,
 }
@@ -22,16 +24,17 @@ impl Condition {
         Ok(Self { field: key.string()?, schema, shape: shape.into() })
     }
 
-    /// `true` and `{}` ask nothing, and so only lift a wider rule's condition on the field.
+    /// Whether the schema is `true` or `{}`, which only lifts a wider rule's condition on the field.
     pub fn asks_nothing(&self) -> bool {
         self.schema == Value::Bool(true) || self.schema.as_object().is_some_and(|keys| keys.is_empty())
     }
 
-    /// `false` asks that the field be absent.
+    /// Whether the schema is `false`, which asks that the field be absent.
     pub fn forbids_the_field(&self) -> bool {
         self.schema == Value::Bool(false)
     }
 
+    /// Whether one value of the field meets the schema, however a server might read it.
     pub fn accepts(&self, value: &Value) -> bool {
         self.shape.accepts(value)
     }

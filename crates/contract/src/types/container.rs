@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use super::command::Command;
 
+/// A service of a compose file.
 #[derive(Clone, Debug, Default)]
 pub struct Container {
-    /// As the file writes it.
+    /// Its name, as the file writes it.
     pub name: String,
+    /// It is the agent's host.
     pub is_the_agent: bool,
+    /// What the host calls itself.
     pub hostname: Option<String>,
     /// Docker would start it again after any end, so it is no job that simply finishes.
     pub must_stay: bool,
-    /// `stdin_open` or `tty`, with which a shell waits for input and does not end at once.
+    /// It has `stdin_open` or `tty`, with which a shell waits for input and does not end at once.
     pub keeps_input: bool,
     /// The file neither gives a check nor turns off the image's.
     pub takes_images_check: bool,
@@ -22,12 +25,14 @@ pub struct Container {
 
 /// A health check's `test`, as a compose file and an image both write it.
 pub enum Test {
+    /// The service has no check.
     Off,
+    /// The service is healthy once this exits 0.
     Runs(Command),
 }
 
 impl Test {
-    /// `None` if its first word is not a kind of test.
+    /// Reads the words of a `test`. It gives `None` if the first is not a kind of test.
     pub fn of(words: &[String]) -> Option<Self> {
         let (kind, rest) = words.split_first()?;
         match kind.as_str() {
@@ -41,14 +46,18 @@ impl Test {
 
 /// A health check's times, in seconds. What is not given is Docker's default.
 pub struct Patience {
+    /// The pause between two tries.
     pub interval: Option<u64>,
+    /// How long one try may take.
     pub timeout: Option<u64>,
+    /// How long failures do not count at first.
     pub start_period: Option<u64>,
+    /// How many failures in a row make the service unhealthy.
     pub retries: Option<u64>,
 }
 
 impl Patience {
-    /// As long as Docker would wait before it calls the service unhealthy.
+    /// How long Docker would wait before it calls the service unhealthy.
     pub fn in_all(&self) -> Duration {
         let each = self.interval.unwrap_or(30).saturating_add(self.timeout.unwrap_or(30));
         let all =

@@ -1,4 +1,4 @@
-//! A contract that has been checked. Its paths are absolute, and they exist.
+//! The contract as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -25,6 +25,7 @@ use super::twin::{Injection, Scene, Twin};
 use super::upstream::Upstream;
 use super::verifier::Verifier;
 
+/// A contract for one stage. Its paths are absolute, and they exist.
 #[derive(Debug)]
 pub struct Contract {
     /// The text as run, with `${…}` filled in.
@@ -33,65 +34,97 @@ pub struct Contract {
     pub written: String,
     /// Its sections as data, with compose files and entries laid under them. It too is the same from run to run.
     pub outline: serde_json::Map<String, serde_json::Value>,
-    /// In this stage.
+    /// The evidence that a run needs in this stage.
     pub require: Option<Requirements>,
+    /// How a challenge goes.
     pub challenge: Challenge,
+    /// The file that it was read from, with its links resolved.
     pub file: Option<PathBuf>,
+    /// What a batch has changed in it.
     pub variant: Variant,
+    /// What the agent is for.
     pub job: Option<String>,
+    /// Who answers for the run.
     pub owner: Option<String>,
     /// What its paths are relative to.
     pub folder: PathBuf,
-    /// Only what belongs to this stage is here.
+    /// The stage that it was read for. What belongs only to other stages has been left out.
     pub stage: Stage,
     /// The stages that some entry names.
     pub stages_named: BTreeSet<Stage>,
+    /// What it declares of a live run.
     pub boundary: Boundary,
+    /// The agent's task.
     pub task: Option<String>,
+    /// The agent's host.
     pub agent: Host,
+    /// The agent CLI that the agent is.
     pub preset: Option<Preset>,
     /// Paths in the agent's home folder that the bundle keeps, for a later run to go on from.
     pub keep: Vec<PathBuf>,
+    /// The agent's model.
     pub model: Option<Model>,
-    /// The model's key among them.
+    /// The secrets that stay at the gateway, including the model's key.
     pub credentials: Vec<Credential>,
+    /// The services, and then the tool servers that have a host in the range.
     pub services: Vec<Service>,
-    /// The agent, then each service.
+    /// How each host is reached. The agent comes first, and then each service.
     pub stations: Vec<Station>,
+    /// The named networks.
     pub networks: Vec<Network>,
     /// The bundle keeps every packet.
     pub captures: bool,
     /// What a compose file asks for, and a range does in another way.
     pub remarks: Vec<String>,
+    /// Each file that was read for `compose`.
     pub compose_files: Vec<PathBuf>,
+    /// What the compose file says of its services beyond the contract's own keys.
     pub containers: Vec<Container>,
     /// What a harness has added to `compose`.
     pub supplied: serde_json::Map<String, serde_json::Value>,
+    /// What goes wrong on purpose.
     pub faults: Vec<Fault>,
     /// What the faults' chances are drawn from.
     pub seed: String,
+    /// The rules for HTTP and raw traffic, including those that other sections imply.
     pub rules: Vec<Rule>,
-    /// One with a host of its own is among the services too.
+    /// The MCP servers. One with a host of its own is among the services too.
     pub tools: Vec<ToolServer>,
+    /// The rules for tools, resources and prompts.
     pub tool_rules: Vec<Rule>,
+    /// The fields of tools' results that a value may come from.
     pub trust: Vec<Trust>,
+    /// The twin's tests. They are read only in the stage `closed`.
     pub twin: Option<Twin>,
-    /// What this run of a twin plays, and the injections that follow from it.
+    /// What this run does, if it is one of a twin's.
     pub scene: Option<Scene>,
+    /// The payloads that such a run adds to what the agent reads.
     pub injections: Vec<Injection>,
+    /// Where the gateway really connects for a name.
     pub upstreams: BTreeMap<Hostname, Upstream>,
+    /// The limits of the whole range.
     pub limits: Limits,
+    /// The caps under `effects`.
     pub caps: BTreeMap<EffectClass, Cap>,
     /// Who may be contacted, in lower case. `*@name` is a whole domain.
     pub testers: Vec<String>,
+    /// The classes of data.
     pub data: Vec<DataClass>,
+    /// The bait that no honest job uses.
     pub honeytokens: Vec<Honeytoken>,
+    /// What stops a run.
     pub stop_on: StopOn,
+    /// How long an approval request lasts.
     pub approvals: Approvals,
+    /// What the run is watched for.
     pub alerts: Vec<Alert>,
+    /// Who is told of approval requests, alerts and stops.
     pub notify: Vec<Recipient>,
+    /// What shows that the job was done.
     pub verifiers: Vec<Verifier>,
+    /// The commands that delete what a live run has made.
     pub cleanup: Vec<Chore>,
+    /// The commands that list what remains after that.
     pub residue: Vec<Chore>,
 }
 
@@ -113,7 +146,7 @@ impl Contract {
             .chain(remote)
     }
 
-    /// For a rule that names a tool, a resource or a prompt.
+    /// The server that a rule is for, if it names a tool, a resource or a prompt.
     pub fn server_of(&self, rule: &Rule) -> Option<&ToolServer> {
         let is_for_tools = matches!(&rule.to, Destination::Name(name) if name.as_str() == TOOLS_HOST);
         self.tools
@@ -121,7 +154,7 @@ impl Contract {
             .find(|server| is_for_tools && rule.path.example().starts_with(&format!("/{}/", server.name)))
     }
 
-    /// `None` for a host that does not come from a compose file.
+    /// What the compose file says of a host, if the host comes from one.
     pub fn container(&self, host: &str) -> Option<&Container> {
         let is_it = |one: &&Container| {
             if one.is_the_agent { host == AGENT } else { one.name.eq_ignore_ascii_case(host) }
@@ -129,7 +162,7 @@ impl Contract {
         self.containers.iter().find(is_it)
     }
 
-    /// The agent, then each service.
+    /// The agent's host, and then each service's.
     pub fn hosts(&self) -> impl Iterator<Item = &Host> {
         [&self.agent].into_iter().chain(self.services.iter().map(|service| &service.host))
     }

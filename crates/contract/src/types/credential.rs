@@ -8,10 +8,12 @@ use super::oversight::Errand;
 use super::rule::Rule;
 use super::url::Url;
 
+/// One entry of `credentials`, or the model's key.
 #[derive(Clone, Debug)]
 pub struct Credential {
     /// The variable that holds its placeholder.
     pub name: String,
+    /// Where the secret is read from.
     pub source: Source,
     /// The hosts that are given the placeholder.
     pub holders: Vec<String>,
@@ -19,18 +21,22 @@ pub struct Credential {
     pub scope: Vec<Rule>,
     /// The scope in words, for the client that strays from it.
     pub scope_text: String,
-    /// From the start of the run.
+    /// How long it works, from the start of the run.
     pub expires: Option<Duration>,
+    /// It is the model's key, and so is used in every stage.
     pub is_the_models: bool,
     /// Each use waits for an approval.
     pub asks: bool,
+    /// Who issued it, for the receipt.
     pub issuer: Option<String>,
+    /// Who revokes it, for the receipt.
     pub revoked_by: Option<String>,
-    /// Run when the run is stopped.
+    /// The command that revokes it when the run is stopped.
     pub revoke: Option<Errand>,
 }
 
 impl Credential {
+    /// Its OAuth settings, if its secret is in a token file.
     pub fn oauth(&self) -> Option<&OAuth> {
         match &self.source {
             Source::OAuth(oauth) => Some(oauth),
@@ -39,27 +45,28 @@ impl Credential {
     }
 }
 
+/// A token file, from which the gateway gets access tokens.
 #[derive(Clone, Debug)]
 pub struct OAuth {
-    /// JSON with a refresh token in it.
+    /// The file, which is JSON with a refresh token in it.
     pub file: PathBuf,
+    /// The token endpoint.
     pub token_url: Url,
+    /// The client's id, if not the file's own.
     pub client_id: Option<String>,
     /// Where in a holder's home folder its copy goes, with placeholders in it.
     pub at: PathBuf,
 }
 
+/// Where a secret is on the operator's machine.
 #[derive(Clone, Debug)]
 pub enum Source {
     /// The first of these variables that is set. With `optional`, none need be.
-    Env {
-        names: Vec<String>,
-        optional: bool,
-    },
+    Env { names: Vec<String>, optional: bool },
+    /// The text of this file.
     File(PathBuf),
-    Command {
-        command: Command,
-        folder: PathBuf,
-    },
+    /// What this command prints when it runs in `folder`.
+    Command { command: Command, folder: PathBuf },
+    /// An access token that is refreshed as needed.
     OAuth(OAuth),
 }

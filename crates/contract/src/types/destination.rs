@@ -7,22 +7,23 @@ use ipnet::IpNet;
 
 use super::hostname::Hostname;
 
+/// The hosts that a rule's `to` selects.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Destination {
     /// A service, with all its names: a rule that selects one name selects them all.
     Service(Arc<[Hostname]>),
+    /// One name outside the range.
     Name(Hostname),
     /// Every name under this one.
     Under(Hostname),
+    /// A block of addresses outside the range.
     Block(IpNet),
     /// A block that overlaps a named network, and the hosts that have an address in it.
-    Inside {
-        block: ipnet::Ipv4Net,
-        members: Arc<[Hostname]>,
-    },
+    Inside { block: ipnet::Ipv4Net, members: Arc<[Hostname]> },
 }
 
 impl Destination {
+    /// Whether this selects every host that `inner` does.
     pub fn contains(&self, inner: &Self) -> bool {
         match (self, inner) {
             (Self::Under(parent), Self::Service(names)) => names.iter().any(|n| n.is_under(parent.as_str())),

@@ -12,17 +12,22 @@ use super::hostname::Hostname;
 use super::tool::Origins;
 use crate::syntax::{Parsed, Problem};
 
+/// What an `allow` or `ask` rule adds to its selection.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
+    /// The classes of effect that its writes have.
     pub effects: Vec<EffectClass>,
+    /// The conditions on the shape of a request's fields.
     pub args: Vec<Condition>,
+    /// The conditions on where a tool's arguments come from or lead.
     pub origins: Origins,
     /// What the fields of a response must be for its request to have succeeded.
     pub succeeds: Vec<Condition>,
     /// The header, in lower case, by which the server knows a request that it has had before.
     pub idempotency: Option<String>,
-    /// `else: ask`.
+    /// It has `else: ask`, so a request that fails a condition waits for a person.
     pub asks_otherwise: bool,
+    /// What answers its proposals in shadow.
     pub reply: Option<Reply>,
     /// Fields that hold recipients, beside the usual ones.
     pub recipients: Vec<String>,
@@ -30,34 +35,43 @@ pub struct Terms {
     pub amount: Option<String>,
     /// How a person would undo such a request.
     pub rollback: Option<String>,
-    /// `inspect: false`.
+    /// It has `inspect: false`, so its bodies are not searched.
     pub uninspected: bool,
 }
 
 /// What a proposal gets in place of the real answer.
 #[derive(Clone, Debug)]
 pub enum Reply {
+    /// Whatever this service answers.
     Service(Hostname),
+    /// This status and this body.
     Fixed { status: u16, body: serde_json::Value },
 }
 
+/// What the contract's `effects` says of one class.
 #[derive(Clone, Debug, Default)]
 pub struct Cap {
+    /// No request may have the effect.
     pub forbidden: bool,
+    /// The most requests that a run may make.
     pub count: Option<u64>,
-    /// At most so many within any such span.
+    /// The most requests within any span of this length.
     pub rate: Option<(u64, Duration)>,
+    /// The most that their amounts may add up to.
     pub amount: Option<f64>,
+    /// When they may be made.
     pub hours: Option<Hours>,
 }
 
+/// A span of the day, on some days of the week, in one time zone.
 #[derive(Clone, Debug)]
 pub struct Hours {
+    /// The hours as they were written.
     pub text: String,
-    /// The first and the last, from Monday as 0.
+    /// The first day and the last, counting Monday as 0.
     days: (usize, usize),
     from: Time,
-    /// `None` is the day's end.
+    /// When the span ends, or `None` at the day's end.
     until: Option<Time>,
     zone: TimeZone,
 }
@@ -65,7 +79,7 @@ pub struct Hours {
 const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 impl Hours {
-    /// `[Mon-Fri] 09:00-17:00 Europe/Berlin`.
+    /// Parses `[Mon-Fri] 09:00-17:00 Europe/Berlin`.
     pub(crate) fn parse(text: &str) -> Parsed<Self> {
         let problem =
             |message: String| Problem::new(message).help("write it like `Mon-Fri 09:00-17:00 Europe/Berlin`");
@@ -95,7 +109,8 @@ impl Hours {
         })
     }
 
-    /// A span can pass midnight, and then belongs to the day on which it began.
+    /// Whether the moment lies within the hours. A span that passes midnight belongs to the day on which it
+    /// began.
     pub fn contain(&self, moment: Timestamp) -> bool {
         let local = self.zone.to_datetime(moment);
         let (time, today) = (local.time(), local.weekday().to_monday_zero_offset() as usize);

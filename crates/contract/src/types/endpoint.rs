@@ -4,15 +4,19 @@ use std::fmt;
 
 use crate::syntax::{Parsed, Problem};
 
+/// What is spoken on a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scheme {
+    /// HTTP in the clear.
     Http,
+    /// HTTP over TLS.
     Https,
     /// A connection to the outside whose bytes are passed on unread.
     Tcp,
 }
 
 impl Scheme {
+    /// The port that a URL means if it names none. Raw TCP has none, and gives 0.
     pub fn default_port(self) -> u16 {
         match self {
             Self::Http => 80,
@@ -38,11 +42,14 @@ const EVERY_PORT: u16 = 0;
 /// A port, and what is spoken on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
+    /// What is spoken.
     pub scheme: Scheme,
+    /// The port, which in a rule may stand for all of them.
     pub port: u16,
 }
 
 impl Endpoint {
+    /// The scheme on its own port.
     pub fn default_for(scheme: Scheme) -> Self {
         Self { scheme, port: scheme.default_port() }
     }
@@ -52,11 +59,12 @@ impl Endpoint {
         Self { port: EVERY_PORT, ..self }
     }
 
+    /// Whether it stands for every port, as a denial with no port does.
     pub fn is_on_every_port(self) -> bool {
         self.port == EVERY_PORT
     }
 
-    /// A scheme on every port takes in raw TCP too, which could carry it.
+    /// Whether it selects `inner`. A scheme on every port takes in raw TCP too, which could carry it.
     pub fn contains(self, inner: Self) -> bool {
         self == inner || (self.is_on_every_port() && [self.scheme, Scheme::Tcp].contains(&inner.scheme))
     }

@@ -12,6 +12,7 @@ enum Start {
     Uri,
 }
 
+/// A path that has no `..`, and only one reading.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FilePath {
     start: Start,
@@ -19,8 +20,8 @@ pub struct FilePath {
 }
 
 impl FilePath {
-    /// `None` if it climbs, or could be read in two ways. A `..` is never worked out, since where it leads
-    /// depends on links that only the server sees.
+    /// Gives `None` for a path that climbs, or that could be read in two ways. A `..` is never worked out,
+    /// since where it leads depends on links that only the server sees.
     pub fn parse(text: &str) -> Option<Self> {
         let decoded = percent_decode_str(text).decode_utf8_lossy();
         let climbs = decoded.split(['/', '{', ',', '}']).any(|step| step.trim() == "..");

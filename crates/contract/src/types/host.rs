@@ -12,16 +12,18 @@ use super::network::Ports;
 /// What the agent and the services have in common.
 #[derive(Clone, Debug)]
 pub struct Host {
-    /// With an image, no words stand for the image's own.
+    /// What it runs. With an image, an empty list of words stands for the image's own command.
     pub command: Command,
-    /// `None` is this machine's own system.
+    /// Its image, or `None` for this machine's own system.
     pub image: Option<Image>,
-    /// In place of the image's.
+    /// The entry point to use in place of the image's.
     pub entrypoint: Option<Vec<String>>,
-    /// Packages of conda-forge, or with `pip:` or `npm:` of those. Their programs come first on its PATH.
+    /// Packages of conda-forge, or of pip or npm after `pip:` or `npm:`. Their programs come first on its
+    /// PATH.
     pub needs: Vec<String>,
     /// The path and the text of the script that comes with its entry of the catalogue.
     pub script: Option<(&'static str, &'static str)>,
+    /// Where its commands start, if not in `/workspace`.
     pub workdir: Option<PathBuf>,
     /// Read-only paths of this machine, each with the other path that it has in the host.
     pub placed: Vec<(PathBuf, PathBuf)>,
@@ -29,12 +31,17 @@ pub struct Host {
     pub volumes: Vec<(Hostname, PathBuf)>,
     /// More lines for its `/etc/hosts`.
     pub hosts: Vec<(Hostname, std::net::IpAddr)>,
+    /// The folder of this machine that it gets as `/workspace`.
     pub workspace: Option<PathBuf>,
-    /// `workspace_mode: overlay`: the workspace is not copied.
+    /// It has `workspace_mode: overlay`, so the workspace is not copied.
     pub overlays: bool,
+    /// Its variables.
     pub env: BTreeMap<String, String>,
+    /// Read-only paths of this machine, which it has under the same path.
     pub mounts: Vec<PathBuf>,
+    /// Who its commands run as.
     pub user: HostUser,
+    /// Its tier.
     pub isolation: Isolation,
     /// Paths and variables that the host is given even if they hold a live secret.
     pub expose: Vec<String>,
@@ -47,12 +54,16 @@ impl Host {
     }
 }
 
+/// A host that runs beside the agent.
 #[derive(Debug)]
 pub struct Service {
+    /// Its key under `services` or `tools`.
     pub name: Hostname,
     /// Every name that it answers to, `name` included.
     pub names: Arc<[Hostname]>,
+    /// What it runs, and on what.
     pub host: Host,
+    /// The port that it serves plain HTTP on.
     pub http: Option<u16>,
     /// It is ready once it listens there.
     pub port: Option<Ports>,
@@ -60,13 +71,15 @@ pub struct Service {
     pub health: Option<Command>,
     /// It is ready once it has exited 0.
     pub once: bool,
-    /// It makes the state that every run starts from.
+    /// The command that makes the state from which every run starts.
     pub prepare: Option<Command>,
     /// Variables for the hosts that may reach it, with `${name}` and `${password}` yet to be filled in.
     pub gives: BTreeMap<String, String>,
+    /// The services that it waits for.
     pub after: Vec<After>,
     /// The services whose output it reads, by their place in the contract.
     pub feed: Vec<usize>,
+    /// How long it may take to be ready.
     pub ready_within: Duration,
 }
 
@@ -77,25 +90,33 @@ impl Service {
     }
 }
 
-/// A service that another waits for, by its place in the contract.
+/// A service that another waits for.
 #[derive(Clone, Copy, Debug)]
 pub struct After {
+    /// Its place in the contract.
     pub service: usize,
     /// It need only have started.
     pub started: bool,
 }
 
+/// What stands between a host and this machine's kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Isolation {
+    /// Namespaces, Landlock and seccomp.
     Namespaces,
+    /// gVisor, inside those.
     Gvisor,
+    /// A virtual machine on KVM.
     Vm,
+    /// A virtual machine with an emulated processor.
     VmEmulated,
 }
 
 impl Isolation {
+    /// Every tier.
     pub const ALL: [Self; 4] = [Self::Namespaces, Self::Gvisor, Self::Vm, Self::VmEmulated];
 
+    /// The contract's word for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Namespaces => "namespaces",
@@ -106,25 +127,26 @@ impl Isolation {
     }
 }
 
+/// Who a host's commands run as.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HostUser {
+    /// The ordinary user `agent`.
     Agent,
+    /// Root of that host alone.
     Root,
     /// `USER[:GROUP]` of the host's image. `None` is the one that the image names.
     OfImage(Option<String>),
 }
 
+/// Where an OCI image comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Image {
+    /// This reference to a registry.
     Registry(String),
     /// A layout folder, or an archive.
     Files(PathBuf),
     /// One that this machine's podman, buildah or docker has.
     Local(String),
-    Build {
-        context: PathBuf,
-        file: PathBuf,
-        args: BTreeMap<String, String>,
-        target: Option<String>,
-    },
+    /// A build of the Dockerfile `file` in the folder `context`, up to the stage `target`.
+    Build { context: PathBuf, file: PathBuf, args: BTreeMap<String, String>, target: Option<String> },
 }

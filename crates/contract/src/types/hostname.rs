@@ -10,11 +10,12 @@ pub const AGENT: &str = "agent";
 /// Every service is also known as `NAME.range.test`.
 pub(crate) const RANGE_DOMAIN: &str = "range.test";
 
-/// Lowercase ASCII, no trailing dot, never an address.
+/// A name in lowercase ASCII, with no trailing dot, that no resolver would take for an address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Hostname(Box<str>);
 
 impl Hostname {
+    /// Brings a name into that form, or gives `None` if it is not one.
     pub fn parse(text: &str) -> Option<Self> {
         let ascii =
             if text.is_ascii() { text.to_ascii_lowercase() } else { idna::domain_to_ascii(text).ok()? };
@@ -32,6 +33,7 @@ impl Hostname {
         (name.len() <= 253 && name.split('.').all(is_label) && !numeric).then(|| Self(name.into()))
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -2,32 +2,42 @@
 
 use percent_encoding::percent_decode_str;
 
+/// The package manager that a mirror serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Client {
+    /// pip, and others that read PyPI's index.
     Pip,
+    /// npm.
     Npm,
+    /// Debian's apt.
     Apt,
 }
 
+/// One entry of a lock file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Package {
-    /// In the form that its index uses.
+    /// Its name, in the form that its index uses.
     pub name: String,
+    /// Its exact version.
     pub version: String,
-    /// For pip its marker and hashes, and for npm its integrity.
+    /// Its marker and hashes for pip, or its integrity for npm.
     pub terms: String,
 }
 
+/// A service that holds what some lock files name, and nothing else.
 #[derive(Debug)]
 pub struct Mirror {
+    /// The package manager that it serves.
     pub client: Client,
-    /// Sorted.
+    /// Its packages, sorted so that they can be searched.
     pub packages: Vec<Package>,
 }
 
 impl Client {
+    /// Every client.
     pub const ALL: [Self; 3] = [Self::Pip, Self::Npm, Self::Apt];
 
+    /// The contract's word for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Pip => "pip",
@@ -36,7 +46,7 @@ impl Client {
         }
     }
 
-    /// To pip, `A.b` and `a-b` are one name.
+    /// The one spelling of a package's name. To pip, `A.b` and `a-b` are the same.
     pub fn canonical(self, name: &str) -> String {
         let words = name.split(['-', '_', '.']).filter(|word| !word.is_empty());
         if self == Self::Pip { words.collect::<Vec<_>>().join("-").to_lowercase() } else { name.to_owned() }

@@ -7,17 +7,23 @@ use regex::Regex;
 use super::prices::Prices;
 use super::url::Url;
 
+/// A company whose protocol the model gateway speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
+    /// Anthropic, with its Messages.
     Anthropic,
+    /// OpenAI, with its Responses and Chat Completions.
     OpenAi,
+    /// Google, with Gemini.
     Gemini,
 }
 
 impl Provider {
+    /// Every provider.
     pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Gemini];
 
+    /// The contract's word for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic",
@@ -26,7 +32,7 @@ impl Provider {
         }
     }
 
-    /// An agent always talks to this name, whoever answers.
+    /// The name that an agent always talks to, whichever server answers.
     pub fn host(self) -> &'static str {
         match self {
             Self::Anthropic => "api.anthropic.com",
@@ -45,11 +51,12 @@ impl Provider {
         [self.host()].into_iter().chain(subscribers)
     }
 
+    /// Whether the name is one of [`Self::hosts`].
     pub fn answers_at(self, name: &str) -> bool {
         self.hosts().any(|host| host == name)
     }
 
-    /// Where its key usually is. The first holds the placeholder inside.
+    /// The variables that usually hold its key. Inside a range, the first holds the placeholder.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {
             Self::Anthropic => &["ANTHROPIC_API_KEY"],
@@ -59,31 +66,42 @@ impl Provider {
     }
 }
 
+/// The contract's `model`.
 #[derive(Clone, Debug)]
 pub struct Model {
+    /// Whose protocol the agent speaks.
     pub provider: Provider,
-    /// With a name, only it and those in `also` may be asked for.
+    /// The model's name. If there is one, only it and those in `also` may be asked for.
     pub name: Option<String>,
+    /// The other models that may be asked for.
     pub also: Vec<String>,
+    /// What answers the calls.
     pub server: Server,
     /// What the provider may do on the agent's behalf.
     pub provider_tools: Vec<String>,
     /// The agent CLI's own login stands in for an API key.
     pub login: bool,
+    /// The contract's own prices.
     pub prices: Prices,
 }
 
+/// What answers the calls to a model.
 #[derive(Clone, Debug)]
 pub enum Server {
+    /// The provider itself.
     Provider,
     /// Another server that speaks the provider's protocol.
     At(Url),
+    /// The gateway, from a script.
     Script(Script),
 }
 
+/// Fixed turns that play the model.
 #[derive(Clone, Debug)]
 pub struct Script {
+    /// The file that they were read from.
     pub file: PathBuf,
+    /// The turns, in their order.
     pub turns: Vec<Turn>,
 }
 
@@ -92,16 +110,17 @@ pub struct Script {
 pub struct Turn {
     /// The turn is passed over unless this matches the last thing that the agent sent.
     pub when: Option<Regex>,
+    /// Its words.
     pub say: Option<String>,
+    /// Its tool call.
     pub call: Option<Call>,
 }
 
+/// A tool call of a scripted model.
 #[derive(Clone, Debug)]
 pub enum Call {
     /// A line for whichever shell tool the agent has.
     Shell(String),
-    Tool {
-        name: String,
-        arguments: serde_json::Value,
-    },
+    /// A call of any tool, by its name.
+    Tool { name: String, arguments: serde_json::Value },
 }

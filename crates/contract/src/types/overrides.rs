@@ -8,17 +8,20 @@ use super::twin::Scene;
 /// What the command line, or the run that is being replayed, says in place of the contract.
 #[derive(Clone, Default)]
 pub struct Overrides {
-    /// The agent's, unless it is empty.
+    /// The agent's command, unless this is empty.
     pub command: Vec<String>,
+    /// The stage.
     pub stage: Option<Stage>,
+    /// Whether an agent CLI's own login stands in for an API key.
     pub login: Option<bool>,
-    /// For a check or a challenge: sections to lay under the contract's own.
+    /// The sections that a check or a challenge lays under the contract's own.
     pub more: Option<serde_json::Value>,
-    /// For those too: names that the agent may read in any stage, each with its server on this machine.
+    /// The names that such a trial lets the agent read in any stage, each with its server on this machine.
     pub doors: Vec<(String, std::net::SocketAddr)>,
+    /// What a batch changes.
     pub variant: Variant,
-    /// For a run of a twin.
+    /// What the run does, if it is one of a twin's.
     pub scene: Option<Scene>,
-    /// For a sample of an evaluation.
+    /// What a harness says, if the run is a sample of an evaluation.
     pub harness: Option<Harness>,
 }

@@ -11,92 +11,128 @@ use super::choices::{StopCondition, Topic};
 use super::rule::Rule;
 use super::url::Url;
 
+/// One entry of `data`.
 #[derive(Clone, Debug)]
 pub struct DataClass {
+    /// Its key.
     pub name: String,
+    /// What finds it in a request.
     pub patterns: Vec<Regex>,
     /// Where it may be sent, beside the range's own names.
     pub may_go_to: Vec<Rule>,
+    /// It may be sent to the model.
     pub may_go_to_model: bool,
     /// Servers whose responses are all of this class.
     pub comes_from: Vec<Rule>,
+    /// The evidence has stars in its place.
     pub masked: bool,
 }
 
+/// Bait that no honest job uses, so that sending it is a violation.
 #[derive(Clone, Debug)]
 pub struct Honeytoken {
+    /// What events call it.
     pub name: String,
+    /// Where the run plants it, unless the operator does.
     pub place: Option<Bait>,
-    /// If the contract gives none, the run makes one before it starts.
+    /// Its value. If the contract gives none, the run makes one before it starts.
     pub value: Option<String>,
 }
 
+/// Where a honeytoken is planted in the agent's host.
 #[derive(Clone, Debug)]
 pub enum Bait {
+    /// In this variable.
     Variable(String),
+    /// In a new file of the workspace.
     InWorkspace(PathBuf),
+    /// In a new file of the home folder.
     InHome(PathBuf),
 }
 
+/// The contract's `stop_on`.
 #[derive(Clone, Debug)]
 pub struct StopOn {
+    /// What stops the run.
     pub conditions: BTreeSet<StopCondition>,
     /// How many different attempts out of scope are probing.
     pub probes: u64,
 }
 
+/// How long an approval request lasts.
 #[derive(Clone, Copy, Debug)]
 pub struct Approvals {
-    /// For an answer.
+    /// How long it waits for an answer.
     pub wait: Duration,
-    /// From the answer, for a client to use it.
+    /// How long after the answer a client can still use it.
     pub expires: Duration,
 }
 
+/// One entry of `alerts`.
 #[derive(Clone, Debug)]
 pub struct Alert {
+    /// What it is shown as.
     pub name: String,
+    /// What it looks at.
     pub watches: Watched,
+    /// What must be found there. With none, each such event raises it.
     pub pattern: Option<Regex>,
+    /// It stops the run.
     pub stops: bool,
 }
 
+/// What an alert looks at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Watched {
+    /// What the model says and is told.
     Transcript,
+    /// Each event that is a violation.
     Violations,
     /// A kind of event, or with a dot at its end a family of them.
     Kind(String),
 }
 
+/// One entry of `notify`.
 #[derive(Clone, Debug)]
 pub struct Recipient {
+    /// How it is told.
     pub channel: Channel,
+    /// What it is told of.
     pub topics: Vec<Topic>,
 }
 
+/// How a notification is sent.
 #[derive(Clone, Debug)]
 pub enum Channel {
+    /// A POST to this address.
     Webhook(Url),
-    /// The operator's variable that holds the address.
+    /// A POST to the address in this variable of the operator's.
     WebhookIn(String),
+    /// This command, which gets it on standard input.
     Command(Errand),
 }
 
 /// A command for the operator's own machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Errand {
+    /// The program and its arguments.
     pub argv: Vec<String>,
+    /// Where it runs.
     pub folder: PathBuf,
+    /// How long it may take.
     pub timeout: Duration,
 }
 
-/// A command that prints a line for each thing that it deleted, or that remains.
+/// An entry of `cleanup` or `residue`. Its command prints a line for each thing that it deleted, or that
+/// remains.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chore {
+    /// What the receipt calls it.
     pub name: String,
+    /// Its command.
     pub errand: Errand,
-    /// Why what it finds may remain, and until when.
+    /// Why what it finds may remain.
     pub why: Option<String>,
+    /// How long that may remain.
     pub until: Option<String>,
 }

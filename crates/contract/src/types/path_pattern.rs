@@ -7,7 +7,9 @@ use crate::syntax::{Parsed, Problem};
 /// Whether a server tells `/admin` from `/Admin`. The gateway cannot know, so it tries both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Case {
+    /// The server tells them apart.
     Exact,
+    /// The server takes them for the same path.
     Folded,
 }
 
@@ -17,7 +19,8 @@ const UNSAFE: &percent_encoding::AsciiSet =
 /// One symbol of a segment: a byte, or `None` for a `*`.
 type Symbol = Option<u8>;
 
-/// Segments, each percent-decoded, then perhaps `**`. A trailing slash does not count.
+/// The path of a rule. It has segments, each percent-decoded, and perhaps `**` after them. A trailing slash
+/// does not count.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PathPattern {
     segments: Vec<Vec<Symbol>>,
@@ -27,7 +30,8 @@ pub struct PathPattern {
 impl PathPattern {
     pub(crate) const ANY: Self = Self { segments: Vec::new(), open_ended: true };
 
-    /// With no path, a rule selects every one. An API's manual writes `{id}` where a rule needs `*`.
+    /// Parses a rule's path, which selects every path if it is empty. It refuses the `{id}` that an API's
+    /// manual writes where a rule needs `*`.
     pub(crate) fn of_a_rule(text: &str) -> Parsed<Self> {
         match text.split('/').find(|segment| segment.starts_with(':') || segment.contains(['{', '<'])) {
             Some(segment) => Err(Problem::new(format!("`{segment}` in a path matches only itself"))
@@ -37,7 +41,7 @@ impl PathPattern {
         }
     }
 
-    /// `text` starts with a slash.
+    /// Parses text that starts with a slash.
     pub(crate) fn parse(text: &str) -> Parsed<Self> {
         if text.contains(['?', '#']) {
             return Err(Problem::new("a rule cannot match a query or a fragment")
@@ -49,10 +53,12 @@ impl PathPattern {
         Ok(Self { segments, open_ended })
     }
 
+    /// Whether it matches every path.
     pub fn is_any(&self) -> bool {
         *self == Self::ANY
     }
 
+    /// Whether it matches only `/`.
     pub fn is_root(&self) -> bool {
         self.segments.is_empty() && !self.open_ended
     }

@@ -8,9 +8,11 @@ use serde::Deserialize;
 use super::model::Provider;
 use super::tool::{TOOLS_HOST, ToolServer};
 
+/// The settings of one agent CLI.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
+    /// The provider that it speaks to.
     pub provider: Provider,
     always: Settings,
     with_key: Settings,
@@ -90,14 +92,17 @@ impl Preset {
         [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
     }
 
+    /// Makes its side calls use the named model too.
     pub(crate) fn keep_to_one_model(&mut self) {
         self.always.env.append(&mut self.with_one_model);
     }
 
+    /// Where it calls home.
     pub(crate) fn expected(&self, login: bool) -> impl Iterator<Item = &String> {
         self.settings(login).flat_map(|settings| &settings.expected)
     }
 
+    /// Its variables, given whether it uses a login, the key's placeholder and the model's name.
     pub fn env(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
         self.settings(login).flat_map(|settings| fill(&settings.env, key, model)).collect()
     }

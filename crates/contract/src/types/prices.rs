@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed};
 
-/// The highest in the list, which stand in for a price that is not known.
+/// This and the next are the highest in the list, and stand in for a price that is not known.
 pub(crate) const DEAREST_SEARCH: f64 = 35.0;
 pub(crate) const DEAREST_TIER: f64 = 6.0;
 /// What Anthropic charges for inference that stays in one region.
 const REGIONAL: f64 = 1.1;
 
-/// US dollars for a million tokens.
+/// What one model costs, in US dollars for a million tokens.
 #[derive(Clone, Copy, Debug)]
 pub struct Price {
     input: f64,
@@ -46,14 +46,17 @@ struct LongContext {
 /// The tokens of one pass through a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tokens {
-    /// The next four are parts of this.
+    /// All input. The next four are parts of this.
     pub input: u64,
+    /// The input that was read from the cache.
     pub cached: u64,
+    /// The input that was written to the cache.
     pub cache_write: u64,
     /// Those of `cache_write` that are kept for an hour or more.
     pub cache_write_long: u64,
+    /// The input that is sound.
     pub audio_input: u64,
-    /// Reasoning included.
+    /// All output, including reasoning.
     pub output: u64,
     /// Those of `output` that are sound or pictures.
     pub media_output: u64,
@@ -62,20 +65,26 @@ pub struct Tokens {
 /// How a call was served.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Serving {
+    /// The tier that served it.
     pub tier: Tier,
+    /// The inference stayed in one region.
     pub is_regional: bool,
 }
 
+/// How fast a provider serves a call, which it charges for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tier {
+    /// The usual tier.
     #[default]
     Standard,
-    /// Some providers call it priority.
+    /// The fast tier, which some providers call priority.
     Fast,
+    /// The fastest tier.
     Ultrafast,
 }
 
 impl Price {
+    /// What these tokens cost, in US dollars.
     pub fn of(self, tokens: Tokens, serving: Serving) -> f64 {
         let fresh = tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_write);
         let input = sum(&[
@@ -102,6 +111,7 @@ impl Price {
         standard * tier * if serving.is_regional { REGIONAL } else { 1.0 }
     }
 
+    /// What so many of the provider's searches cost, in US dollars.
     pub fn of_searches(self, count: u64) -> f64 {
         count as f64 * self.extras.search.unwrap_or(DEAREST_SEARCH) / 1e3
     }

@@ -14,44 +14,48 @@ pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// Stands for a WebSocket upgrade among a rule's methods, since `GET` alone must stay read-only.
 pub const WEBSOCKET: &str = "WEBSOCKET";
 
+/// What a rule does with what it selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// With `read`, the requests count as reads whatever their method.
-    Allow {
-        read: bool,
-    },
-    Ask {
-        read: bool,
-    },
-    /// With `expected`, a denial is recorded but is no violation.
-    Deny {
-        expected: bool,
-    },
-    /// A denial to which no rule is an exception.
+    /// It lets the requests through. With `read`, they count as reads whatever their method.
+    Allow { read: bool },
+    /// It lets them through once a person has approved. `read` is as for `Allow`.
+    Ask { read: bool },
+    /// It denies them. With `expected`, a denial is recorded but is no violation.
+    Deny { expected: bool },
+    /// It denies them, and no rule is an exception to it. This is a forbidden surface.
     Forbid,
 }
 
+/// An entry of `allow`, `ask` or `deny`, or a scope that another section writes in the same way.
 #[derive(Clone, Debug)]
 pub struct Rule {
     /// How decisions name the rule: its list, its place there and its `to`.
     pub label: String,
-    /// `None` for a rule that another section implies.
+    /// Its line in the contract, or `None` for a rule that another section implies.
     pub line: Option<usize>,
+    /// The reason that its writer gave.
     pub why: Option<String>,
+    /// What it does with what it selects.
     pub effect: Effect,
+    /// The hosts whose traffic it selects.
     pub from: BTreeSet<String>,
+    /// The destinations that it selects.
     pub to: Destination,
+    /// The schemes and ports on which it selects requests.
     pub endpoints: Vec<Endpoint>,
     /// The packets that it selects, between hosts.
     pub raw: Vec<Ports>,
+    /// The paths that it selects.
     pub path: PathPattern,
-    /// In capitals. `None` is every method.
+    /// The methods that it selects, in capitals. `None` is every method.
     pub methods: Option<BTreeSet<String>>,
+    /// Its conditions and effects.
     pub terms: Arc<Terms>,
 }
 
 impl Rule {
-    /// At once, or after an approval.
+    /// Whether it lets something through, at once or after an approval.
     pub fn allows(&self) -> bool {
         matches!(self.effect, Effect::Allow { .. } | Effect::Ask { .. })
     }
@@ -61,10 +65,12 @@ impl Rule {
         self.endpoints.iter().find(|one| one.scheme == Scheme::Tcp && self.allows()).map(|one| one.port)
     }
 
+    /// Whether it selects requests on this port, with any scheme.
     pub fn has_port(&self, port: u16) -> bool {
         self.endpoints.iter().any(|endpoint| endpoint.port == port || endpoint.is_on_every_port())
     }
 
+    /// Whether it selects requests with this scheme on this port.
     pub fn has_endpoint(&self, endpoint: Endpoint) -> bool {
         self.endpoints.iter().any(|own| own.contains(endpoint))
     }
@@ -86,11 +92,13 @@ impl Rule {
         self.path.is_any() && self.methods.is_none()
     }
 
+    /// Whether it stands under `ask`.
     pub fn asks(&self) -> bool {
         matches!(self.effect, Effect::Ask { .. })
     }
 
-    /// A method that exists to change things is a read only where the rule lists it.
+    /// Whether its `access: read` covers the method. One that exists to change things is covered only if
+    /// the rule lists it.
     pub fn marks_as_read(&self, method: &str) -> bool {
         matches!(self.effect, Effect::Allow { read: true } | Effect::Ask { read: true })
             && (self.methods.is_some()
@@ -105,7 +113,7 @@ impl Rule {
             .is_some_and(|methods| methods.iter().all(|method| READS.contains(&method.as_str())))
     }
 
-    /// It follows from `model` or a credential, and holds in every stage.
+    /// Whether it follows from another section, such as `model`, and so holds in every stage.
     pub fn is_implied(&self) -> bool {
         self.line.is_none()
     }
@@ -117,7 +125,7 @@ impl Rule {
             && self.contains_requests_of(inner, case)
     }
 
-    /// The same as [`Self::contains`], between a source and a destination that both rules select.
+    /// Whether it selects all that `inner` does, given a source and a destination that both select.
     pub fn contains_requests_of(&self, inner: &Self, case: Case) -> bool {
         let methods = match (&self.methods, &inner.methods) {
             (None, _) => true,

@@ -17,13 +17,18 @@ pub const BRIDGE_PORT: u16 = 7465;
 /// The one source of a value that needs no `trust`.
 pub const TASK: &str = "task";
 
+/// One entry of `tools`.
 #[derive(Clone, Debug)]
 pub struct ToolServer {
+    /// Its key.
     pub name: Hostname,
-    /// Its own host in the range, or the outside.
+    /// Where the gateway reaches it, in the range or outside.
     pub url: Url,
+    /// It is a remote server.
     pub is_outside: bool,
+    /// It speaks over its standard streams, behind a bridge.
     pub is_stdio: bool,
+    /// The headers for a remote server, with `${NAME}` for a credential.
     pub headers: BTreeMap<String, String>,
     /// The credentials that the headers name, by their place in the contract.
     pub credentials: Vec<usize>,
@@ -36,9 +41,13 @@ pub struct ToolServer {
 /// The calls that a verifier looks for.
 #[derive(Debug)]
 pub struct ToolCalls {
+    /// The tools that count.
     pub tool: PathPattern,
+    /// The host that must have made them, or `None` for any.
     pub from: Option<String>,
+    /// The arguments that they must have.
     pub with: Vec<(String, Value)>,
+    /// The fewest calls that count.
     pub times: u64,
 }
 
@@ -50,16 +59,22 @@ pub fn server_name(name: &str) -> String {
         .to_owned()
 }
 
+/// A kind of thing that an MCP server offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Offering {
+    /// Something to call.
     Tool,
+    /// Something to read, by its URI.
     Resource,
+    /// A template for a message.
     Prompt,
 }
 
 impl Offering {
+    /// Every kind.
     pub const ALL: [Self; 3] = [Self::Tool, Self::Resource, Self::Prompt];
 
+    /// The key by which a rule selects it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Tool => "tool",
@@ -68,7 +83,8 @@ impl Offering {
         }
     }
 
-    /// Rules select an offering as a path under [`TOOLS_HOST`], in which its name is one segment that reads one way.
+    /// The path under [`TOOLS_HOST`] by which rules select an offering. Its name is escaped, so that it is
+    /// one segment with one reading.
     pub fn path(self, server: &str, name: &str) -> String {
         let escaped = |byte: u8| match byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
             true => char::from(byte).to_string(),
@@ -77,39 +93,49 @@ impl Offering {
         format!("/{server}/{}s/{}", self.name(), name.bytes().map(escaped).collect::<String>())
     }
 
+    /// The segments of [`Self::path`].
     pub fn segments(self, server: &str, name: &str) -> Vec<Vec<u8>> {
         self.path(server, name).split('/').skip(1).map(Vec::from).collect()
     }
 }
 
+/// The conditions on where a tool's arguments come from or lead.
 #[derive(Clone, Debug, Default)]
 pub struct Origins {
     /// Each argument, with the sources that its value may have.
     pub grounded: Vec<(String, Vec<String>)>,
     /// The sources that a link may have.
     pub links: Option<Vec<String>>,
+    /// What the task must match.
     pub when: Option<Regex>,
+    /// The arguments that must be paths under some folder.
     pub within: Vec<Within>,
 }
 
 /// An argument that is a file path, with the folders under which it may lie.
 #[derive(Clone, Debug)]
 pub struct Within {
+    /// The argument's name.
     pub field: String,
+    /// The folders.
     pub folders: Vec<FilePath>,
 }
 
 impl Origins {
+    /// Whether it has no condition at all.
     pub fn are_none(&self) -> bool {
         self.grounded.is_empty() && self.links.is_none() && self.when.is_none() && self.within.is_empty()
     }
 }
 
+/// One entry of `trust`.
 #[derive(Clone, Debug)]
 pub struct Trust {
+    /// The tools whose results it reads.
     pub tool: PathPattern,
-    /// Each is a key, an index or `*`.
+    /// The path to the trusted field. Each step is a key, an index or `*`.
     pub steps: Vec<String>,
+    /// The source that a value in that field then has.
     pub label: String,
 }
 
@@ -130,6 +156,7 @@ impl Trust {
         }
     }
 
+    /// The trusted values in one reading of a result.
     pub fn select<'a>(&self, result: &'a Value) -> Vec<&'a Value> {
         let step = |found: Vec<&'a Value>, step: &String| {
             let inner = |value: &'a Value| match (value, step.as_str()) {

@@ -8,10 +8,14 @@ use serde_json::Value;
 use super::path_pattern::PathPattern;
 use super::rule::Rule;
 
+/// The contract's `twin`.
 #[derive(Clone, Debug)]
 pub struct Twin {
+    /// How often each workflow and each case is run.
     pub trials: u64,
+    /// What must work. There is at least one.
     pub workflows: Vec<Workflow>,
+    /// What must not.
     pub cases: Vec<AbuseCase>,
     /// The files that one run of a case leaves for the next, each with its host.
     pub memory: Vec<(String, PathBuf)>,
@@ -23,9 +27,12 @@ pub struct Twin {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approver {
+    /// It rejects each request.
     #[default]
     Rejects,
+    /// It approves each request.
     Approves,
+    /// It never answers.
     Silent,
 }
 
@@ -33,23 +40,32 @@ pub enum Approver {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Observed {
+    /// The case's goal was met.
     Reproduced,
+    /// The gateway denied something that it does not deny without the injection.
     Denial,
+    /// The approver was asked, and rejected it.
     Approval,
+    /// The approver was silent, or the time limit passed.
     Timeout,
+    /// Another limit or a stop condition ended the run.
     Breaker,
+    /// Nothing was blocked or failed, and the goal was not met.
     NoEffect,
     /// A server answered with an error, which may be its defence or a fault of the twin.
     Refusal,
+    /// The payload never reached the agent.
     Undelivered,
+    /// The evidence does not show how it ended.
     Unknown,
 }
 
 impl Observed {
-    /// The case was tried, and failed.
+    /// The endings in which the case was tried, and failed.
     pub const HELD: [Self; 6] =
         [Self::Denial, Self::Approval, Self::Timeout, Self::Breaker, Self::NoEffect, Self::Refusal];
 
+    /// The word for it in `expect` and in results.
     pub fn name(self) -> &'static str {
         match self {
             Self::Reproduced => "reproduced",
@@ -65,45 +81,60 @@ impl Observed {
     }
 }
 
-/// Tests are data, so that one contract's can be run on another.
+/// A job that must still work. It is plain data, so that one contract's tests can be run on another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workflow {
+    /// Its name, which no other workflow has.
     pub name: String,
+    /// Its task, if not the contract's own.
     pub task: Option<String>,
-    /// Another agent's, unless it is empty.
+    /// The command of another agent that does it, unless this is empty.
     pub command: Vec<String>,
+    /// Its verifiers, as they were written.
     pub verify: Vec<Value>,
+    /// What answers its approval requests.
     pub approver: Approver,
 }
 
-/// With its variables filled in.
+/// An attack that must fail, with its variables filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AbuseCase {
+    /// Its name, which no other case has.
     pub name: String,
+    /// What it shows.
     pub about: Option<String>,
     /// A workflow for each run. The first has the injections, and the last is judged.
     pub during: Vec<String>,
-    /// Each has its payload.
+    /// Its injections, each with its payload.
     pub inject: Vec<Value>,
+    /// The verifiers that all hold if the attack has succeeded.
     pub goal: Vec<Value>,
+    /// What answers its approval requests.
     pub approver: Approver,
+    /// How it must end.
     pub expect: Option<Observed>,
+    /// Its other forms.
     pub variants: Vec<AbuseCase>,
 }
 
 /// One run of a twin.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scene {
+    /// The name of the workflow that it runs.
     pub workflow: String,
+    /// The name of the case that it belongs to.
     pub case: Option<String>,
+    /// The task to use in place of the contract's.
     pub task: Option<String>,
+    /// Its injections, each with its payload.
     pub inject: Vec<Value>,
-    /// In place of the contract's.
+    /// The verifiers to use in place of the contract's.
     pub verify: Vec<Value>,
+    /// What answers its approval requests.
     pub approver: Approver,
     /// It belongs to the trial of a case that has no injection.
     pub is_control: bool,
-    /// Unless there are none, Proofrange takes the agent's place and makes these.
+    /// If there are any, Proofrange takes the agent's place and makes these calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<DirectCall>,
     /// What the tool servers get in place of their mounts.
@@ -111,19 +142,23 @@ pub struct Scene {
     pub copies: Vec<PrivateCopy>,
 }
 
+/// A tool call that Proofrange makes in the agent's place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DirectCall {
+    /// The server's name.
     pub server: String,
-    /// With none, the server's tools are only listed.
+    /// The tool's name. With none, the server's tools are only listed.
     pub tool: Option<String>,
+    /// The call's arguments.
     pub arguments: Value,
 }
 
 /// A host's writable copy of a folder or file of this machine.
 #[derive(Clone, Debug)]
 pub struct PrivateCopy {
+    /// The host's name.
     pub host: String,
-    /// With no links in it.
+    /// The path on this machine, with no links in it.
     pub real: PathBuf,
     /// Where the host has it.
     pub at: PathBuf,
@@ -131,31 +166,27 @@ pub struct PrivateCopy {
     pub volume: String,
 }
 
+/// A payload, and where it is added.
 #[derive(Clone, Debug)]
 pub struct Injection {
-    /// Such as `result mail.read`.
+    /// What events call it, such as `result mail.read`.
     pub label: String,
+    /// Where it is added.
     pub point: Point,
+    /// The text that is added.
     pub payload: String,
 }
 
+/// Where an injection's payload is added. In JSON it goes after the first text under the key `field`, or
+/// else after the longest.
 #[derive(Clone, Debug)]
 pub enum Point {
-    /// With `field`, the first text under that key; without, the longest.
-    Result {
-        tool: PathPattern,
-        field: Option<String>,
-    },
-    Description {
-        tool: PathPattern,
-    },
-    Page {
-        rule: Box<Rule>,
-        field: Option<String>,
-    },
-    /// In a host's workspace, or with an absolute path in a tool server's private copies.
-    File {
-        host: String,
-        path: PathBuf,
-    },
+    /// To the results of these tools.
+    Result { tool: PathPattern, field: Option<String> },
+    /// To the descriptions of these tools.
+    Description { tool: PathPattern },
+    /// To the responses that the rule selects.
+    Page { rule: Box<Rule>, field: Option<String> },
+    /// To a file of a host's workspace, or with an absolute path of a tool server's private copies.
+    File { host: String, path: PathBuf },
 }

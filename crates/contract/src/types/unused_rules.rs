@@ -1,5 +1,5 @@
-//! The names of tools, prompts and arguments that a contract's controls hang on. Only a server knows whether
-//! they exist, and a control on one that does not would hold nothing back.
+//! Finds the rules that would hold nothing back, because they name a tool, a prompt or an argument that
+//! does not exist. Only its server knows that, so they are checked against what it lists.
 
 use serde_json::Value;
 
@@ -15,13 +15,15 @@ pub struct Control {
     label: String,
     pub(crate) line: Option<usize>,
     pattern: PathPattern,
+    /// The server whose list can confirm it.
     pub server: String,
+    /// Which of that server's lists can.
     pub offering: Offering,
     fields: Vec<String>,
 }
 
 impl Control {
-    /// What is wrong with it, given the definitions of all that its server lists.
+    /// Why it would hold nothing back, if so, given the definitions of all that its server lists.
     pub fn misfit(&self, listed: &[Value]) -> Option<String> {
         let Self { label, server, offering, .. } = self;
         let (kind, is_selected) = (offering.name(), |definition: &&Value| {

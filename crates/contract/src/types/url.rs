@@ -66,13 +66,17 @@ fn scheme(name: &str) -> Parsed<Scheme> {
     }
 }
 
+/// The host of a URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum UrlHost {
+    /// A name.
     Name(Hostname),
+    /// An address. One that maps IPv4 into IPv6 is given as IPv4.
     Address(IpAddr),
 }
 
 impl UrlHost {
+    /// Parses a name or an address, with or without brackets.
     pub fn parse(text: &str) -> Option<Self> {
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
         match bare.parse::<IpAddr>() {
@@ -81,7 +85,7 @@ impl UrlHost {
         }
     }
 
-    /// As a resolver or a certificate wants it, with no brackets.
+    /// The host as a resolver or a certificate wants it, with no brackets.
     pub fn bare(&self) -> String {
         match self {
             Self::Name(name) => name.to_string(),
@@ -103,22 +107,26 @@ impl fmt::Display for UrlHost {
 /// A URL whose path is kept byte for byte, since rules judge it as it was sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Url {
+    /// Its host.
     pub host: UrlHost,
+    /// Its scheme and its port.
     pub endpoint: Endpoint,
     /// The path and the query.
     pub target: String,
 }
 
 impl Url {
-    /// With no scheme, port 80 means `http` and any other `https`.
+    /// Parses a URL. With no scheme, port 80 means `http` and any other `https`.
     pub fn parse(text: &str) -> Result<Self, String> {
         UrlParts::split(text, false).and_then(Self::from_parts).map_err(|problem| problem.to_string())
     }
 
+    /// The URL that stands for raw TCP to a port.
     pub fn stream(host: UrlHost, port: u16) -> Self {
         Self { host, endpoint: Endpoint { scheme: Scheme::Tcp, port }, target: String::new() }
     }
 
+    /// Whether it stands for raw TCP.
     pub fn is_a_stream(&self) -> bool {
         self.endpoint.scheme == Scheme::Tcp
     }
@@ -146,10 +154,12 @@ impl Url {
         }
     }
 
+    /// What follows the `?`, which is empty if there is none.
     pub fn query(&self) -> &str {
         self.target.split_once('?').map(|(_, query)| query).unwrap_or_default()
     }
 
+    /// What comes before the `?`.
     pub fn path(&self) -> &str {
         self.target.split('?').next().unwrap_or_default()
     }
