@@ -123,6 +123,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         contract.task = scene.task.clone().or(contract.task);
     }
     rules::refuse_unsearched_streams(&contract)?;
+    tool_servers::refuse_forbidden_servers(&contract)?;
     tool_servers::refuse_unpinned_names(&contract)?;
     model::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);

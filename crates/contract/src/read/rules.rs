@@ -5,7 +5,7 @@ use super::scope::Scope;
 use super::targets::{Target, cover_every_port, names_a_port, stream_port};
 use super::{boundary, terms, values};
 use crate::schema::without;
-use crate::syntax::{Fields, Node, Parsed, Problem, Span};
+use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{Case, Contract, Destination, Effect, Endpoint, Rule, Scheme, Stage};
 
 /// The conditions that mean something only for a tool's arguments.
@@ -135,7 +135,7 @@ pub(super) fn refuse_unsearched_streams(contract: &Contract) -> Parsed<()> {
     match contract.rules.iter().find(is_unsearched).filter(|_| contract.declares_data()) {
         None => Ok(()),
         Some(rule) => Err(Problem::new("raw TCP cannot be searched for the contract's data and honeytokens")
-            .at(Span { line: rule.line.unwrap_or_default(), ..Span::default() })
+            .on_line(rule.line)
             .help("add `inspect: false` to this rule, or remove it")),
     }
 }

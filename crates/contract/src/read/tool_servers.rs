@@ -5,9 +5,9 @@ use serde_json::json;
 use super::scope::Scope;
 use super::services::hosted_tool_keys;
 use super::values;
-use crate::syntax::{Fields, Node, Parsed, Problem, Span};
+use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{
-    Case, Contract, Credential, Destination, Hostname, Offering, PathPattern, Provider, Rule, Stage,
+    Case, Contract, Credential, Destination, Effect, Hostname, Offering, PathPattern, Provider, Rule, Stage,
     ToolServer, Url, UrlHost, parse_hostname,
 };
 
@@ -92,6 +92,29 @@ fn pin((name, node): &(Node, Node)) -> Parsed<(String, String)> {
     }
 }
 
+/// A message to a tool server is judged by the rules for tools alone. So a remote server on a forbidden
+/// surface is refused here, or those rules would be an exception to it.
+pub(super) fn refuse_forbidden_servers(contract: &Contract) -> Parsed<()> {
+    for server in contract.tools.iter().filter(|server| server.is_outside) {
+        let url = &server.url;
+        let forbids = |rule: &&Rule| {
+            rule.effect == Effect::Forbid
+                && rule.to.contains(&Destination::from(&url.host))
+                && rule.has_endpoint(url.endpoint)
+                // A path that no rule could write, such as one with `..`, could lead anywhere.
+                && PathPattern::parse(url.path()).map_or(true, |path| rule.path.contains(&path, Case::Folded))
+        };
+        if let Some(rule) = contract.rules.iter().find(forbids) {
+            let message =
+                format!("the tool server `{}` is at {url}, and this forbids that surface", server.name);
+            return Err(Problem::new(message)
+                .on_line(rule.line)
+                .help("remove one of them; no rule is an exception to a forbidden surface"));
+        }
+    }
+    Ok(())
+}
+
 /// Pins name every tool that a server may list, so a control can be checked against them before any run.
 pub(super) fn refuse_unpinned_names(contract: &Contract) -> Parsed<()> {
     for control in contract.controls().iter().filter(|control| control.offering == Offering::Tool) {
@@ -99,11 +122,9 @@ pub(super) fn refuse_unpinned_names(contract: &Contract) -> Parsed<()> {
         let Some(pins) = server.and_then(|server| server.pins.as_ref()) else { continue };
         let pinned: Vec<_> = pins.keys().map(|name| json!({ "name": name })).collect();
         if let Some(misfit) = control.misfit(&pinned) {
-            let problem = Problem::new(misfit).help("spell it as the server's `pins` do");
-            return Err(match control.line {
-                Some(line) => problem.at(Span { line, ..Span::default() }),
-                None => problem,
-            });
+            return Err(Problem::new(misfit)
+                .on_line(control.line)
+                .help("spell it as the server's `pins` do"));
         }
     }
     Ok(())

@@ -33,6 +33,11 @@ impl Problem {
         self
     }
 
+    /// Points at the start of a line, if one is known.
+    pub fn on_line(self, line: Option<usize>) -> Self {
+        Self { span: line.map(|line| Span { line, ..Span::default() }), ..self }
+    }
+
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
