@@ -58,7 +58,8 @@ fn rule(scope: &Scope<'_>, node: &Node, list: List, index: usize) -> Parsed<Opti
     }
     let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
     let to_node = fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
-    let Target { to, mut endpoints, path, mut raw } = to_node.parsed(|text| scope.target(text))?;
+    let Target { to, has_a_final_dot, mut endpoints, path, mut raw } =
+        to_node.parsed(|text| scope.target(text))?;
     settle_stream(node, allow, &mut endpoints)?;
     if !allow {
         cover_every_port(to_node.text()?, &mut endpoints);
@@ -86,6 +87,7 @@ fn rule(scope: &Scope<'_>, node: &Node, list: List, index: usize) -> Parsed<Opti
         why: get("why").map(Node::string).transpose()?,
         from: scope.sources_or_agent(get("from"))?,
         to,
+        has_a_final_dot,
         endpoints,
         raw,
         path,

@@ -17,6 +17,7 @@ const OWN_LOOPBACK: &str = "each host has its own loopback; to reach this machin
 /// All that a `to` selects.
 pub(super) struct Target {
     pub to: Destination,
+    pub has_a_final_dot: bool,
     pub endpoints: Vec<Endpoint>,
     pub path: PathPattern,
     pub raw: Vec<Ports>,
@@ -26,7 +27,7 @@ impl Scope<'_> {
     /// A rule that lets the agent reach `to`, for a section other than `allow` and `deny`.
     pub fn implied(&self, to: &str, section: &str) -> Parsed<Rule> {
         let label = format!("{section} {to}");
-        let Target { to, endpoints, path, .. } = self.target(to)?;
+        let Target { to, has_a_final_dot, endpoints, path, .. } = self.target(to)?;
         if stream_port(&endpoints).is_some() {
             return Err(Problem::new("only `allow`, `ask` and `deny` take raw TCP to the outside")
                 .help("remove `tcp://`"));
@@ -39,6 +40,7 @@ impl Scope<'_> {
             effect,
             from,
             to,
+            has_a_final_dot,
             endpoints,
             raw: Vec::new(),
             path,
@@ -82,7 +84,13 @@ impl Scope<'_> {
             }
         };
         let path = PathPattern::of_a_rule(path)?;
-        Ok(Target { to, endpoints: Endpoint::all(scheme, port), path, raw: Vec::new() })
+        Ok(Target {
+            to,
+            has_a_final_dot: host.ends_with('.'),
+            endpoints: Endpoint::all(scheme, port),
+            path,
+            raw: Vec::new(),
+        })
     }
 
     /// Reads a `to` that selects packets or raw TCP. It gives `None` for one that selects only HTTP.
@@ -146,17 +154,17 @@ impl Scope<'_> {
         let serves_http = !must_be_raw && (station.is_none() || port.is_none());
         let endpoints = if serves_http { Endpoint::all(scheme, port) } else { Vec::new() };
         let path = PathPattern::of_a_rule(path)?;
-        Ok(Some(Target { to, endpoints, path, raw }))
+        Ok(Some(Target { to, has_a_final_dot: host.ends_with('.'), endpoints, path, raw }))
     }
 
     fn stream(&self, host: &str, port: u16) -> Parsed<Target> {
-        let Target { to, path, raw, .. } = self.target(host)?;
-        if matches!(&to, Destination::Name(name) if self.upstreams.get(name).is_some_and(|one| !one.url.is_a_stream()))
+        let target = self.target(host)?;
+        if matches!(&target.to, Destination::Name(name) if self.upstreams.get(name).is_some_and(|one| !one.url.is_a_stream()))
         {
             return Err(Problem::new(format!("the upstream of `{host}` is for HTTP"))
                 .help("write it like `tcp://127.0.0.1:5432`"));
         }
-        Ok(Target { to, endpoints: vec![Endpoint { scheme: Scheme::Tcp, port }], path, raw })
+        Ok(Target { endpoints: vec![Endpoint { scheme: Scheme::Tcp, port }], ..target })
     }
 
     fn wildcard(&self, parent: Hostname) -> Parsed<Destination> {

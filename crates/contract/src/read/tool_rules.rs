@@ -52,6 +52,7 @@ fn rule(
         why: fields.optional("why", Node::string)?,
         from: scope.sources_or_agent(fields.get("from"))?,
         to: Destination::Name(parse_hostname(TOOLS_HOST)?),
+        has_a_final_dot: false,
         endpoints: Endpoint::all(None, None),
         raw: Vec::new(),
         path: tool_servers::pattern(selector, *offering, servers)?,

@@ -38,7 +38,7 @@ fn meant_by<'a>(control: &Rule, name: &Hostname, contract: &'a Contract) -> Opti
     let mut known = allowed().chain(contract.credentials.iter().flat_map(|credential| &credential.scope));
     if known.any(|rule| rule.to.contains(&control.to) || control.to.contains(&rule.to))
         || contract.upstreams.contains_key(name)
-        || control.label.to_lowercase().contains(&format!("{name}."))
+        || control.has_a_final_dot
     {
         return None;
     }

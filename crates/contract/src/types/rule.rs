@@ -42,6 +42,8 @@ pub struct Rule {
     pub from: BTreeSet<String>,
     /// The destinations that it selects.
     pub to: Destination,
+    /// Its name was written with a final dot, by which its writer says that it is no typo.
+    pub has_a_final_dot: bool,
     /// The schemes and ports on which it selects requests.
     pub endpoints: Vec<Endpoint>,
     /// The packets that it selects, between hosts.
