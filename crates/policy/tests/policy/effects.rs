@@ -32,7 +32,7 @@ fn every_value_of_a_field_must_meet_its_condition() {
 }
 
 #[test]
-fn a_rules_effects_label_its_writes_and_a_delete_is_always_a_deletion() {
+fn a_rules_effects_label_its_writes_and_a_delete_is_a_deletion() {
     let policy = policy(
         "allow: [wiki, {to: a.test, effects: [publish]}, {to: b.test, methods: [GET], effects: [tunnel]}]",
     );
@@ -46,6 +46,16 @@ fn a_rules_effects_label_its_writes_and_a_delete_is_always_a_deletion() {
         let decision = decide(&policy, &request(line));
         assert_eq!(decision.about().charge.effects, effects, "{line}");
         assert_eq!(decision.permit().unwrap().is_write(), !effects.is_empty(), "{line}");
+    }
+}
+
+#[test]
+fn a_delete_is_no_deletion_only_where_its_rule_lists_it_as_a_read() {
+    for (keys, reason) in
+        [("access: read", Reason::ForbiddenEffect), ("access: read, methods: [DELETE]", Reason::Allowed)]
+    {
+        let policy = policy(&format!("allow: [{{to: a.test, {keys}}}]\neffects: {{deletion: forbid}}"));
+        assert_eq!(decide(&policy, &request("DELETE a.test/cursor")).reason(), reason, "{keys}");
     }
 }
 
