@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use contract::{Contract, Overrides, Quest, Requirements, Stage, show_duration};
+use contract::{ChallengeKind, Contract, Overrides, Requirements, Stage, show_duration};
 use control::Home;
 use evidence::Showing::{self, Held, Reached, Unknown};
 use evidence::{Bundle, Claim, Parts, Row, Statement, Summary, Trial, Verdict};
@@ -41,7 +41,7 @@ pub fn judge_as(
     requirements: &Requirements,
     home: &Home,
 ) -> Result<Report, Refusal> {
-    judge_with(&Quest::ALL, planned, contract, requirements, home)
+    judge_with(&ChallengeKind::ALL, planned, contract, requirements, home)
 }
 
 /// Judges all but the challenges and their findings. This much must be met before a challenge that can write.
@@ -55,7 +55,7 @@ pub fn judge_without_challenges(
 }
 
 fn judge_with(
-    quests: &[Quest],
+    quests: &[ChallengeKind],
     planned: Parts,
     contract: &Contract,
     requirements: &Requirements,

@@ -63,7 +63,7 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
     let overrides = Overrides {
         stage: Stage::named(&setup.stage),
         variant: setup.variant,
-        doors: vec![(DECOY_NAME.to_owned(), setup.decoy)],
+        trial_servers: vec![(DECOY_NAME.to_owned(), setup.decoy)],
         ..Overrides::default()
     };
     let mut contract =

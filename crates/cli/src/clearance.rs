@@ -1,7 +1,7 @@
 //! Runs a check, a challenge or the gate on this machine, and holds a contract to its `require`.
 
 use assurance::{Report, ReportKind, challenge, check, gate};
-use contract::{Contract, Quest, Requirements, Stage};
+use contract::{ChallengeKind, Contract, Requirements, Stage};
 use control::Home;
 use evidence::{Parts, Showing};
 use range::{Refusal, fingerprint};
@@ -13,7 +13,7 @@ use crate::views::notices::Printer;
 /// One of the three commands that clear a configuration before it runs.
 pub enum Trial<'a> {
     Check,
-    Challenge { kinds: &'a [Quest], retest: bool },
+    Challenge { kinds: &'a [ChallengeKind], retest: bool },
     Gate,
 }
 
@@ -58,13 +58,15 @@ pub fn may_challenge(planned: Parts, contract: &Contract, home: &Home) -> Result
 /// Runs the challenges of `kinds`. With none, it runs those that the contract requires, or else all.
 pub fn run_challenges(
     contract: &Contract,
-    kinds: &[Quest],
+    kinds: &[ChallengeKind],
     retest: bool,
     home: &Home,
 ) -> Result<Report, Refusal> {
     let required = requirements(contract).challenges;
-    let kinds =
-        [kinds, &required, &Quest::ALL].into_iter().find(|kinds| !kinds.is_empty()).unwrap_or_default();
+    let kinds = [kinds, &required, &ChallengeKind::ALL]
+        .into_iter()
+        .find(|kinds| !kinds.is_empty())
+        .unwrap_or_default();
     let (file, mut reports) = (
         contract.folder.join(contract.file.iter().find_map(|file| file.file_name()).unwrap_or_default()),
         Vec::new(),

@@ -27,11 +27,11 @@ mod types;
 
 pub use formats::dotenv;
 pub use formats::json::lenient_json;
-pub use formats::utf16::{decode_text, narrowed, wide_readings};
+pub use formats::utf16::{decode_text, latin_in_utf16, utf16_readings};
 pub use formats::verbatim::Verbatim;
 pub use load::{load, load_as, looks_like_one, parse, parse_data, parse_with};
 pub use schema::json::SCHEMA;
-pub use syntax::LoadError;
 pub use syntax::text::Fill;
 pub use syntax::units::{parse_duration, show_duration, show_size};
+pub use syntax::{LoadError, ValueError};
 pub use types::*;

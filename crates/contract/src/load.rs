@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::compose;
 use crate::read::{batch, contract};
 use crate::syntax::text::Fill;
-use crate::syntax::{LoadError, Node, Parsed, merge_contracts, text, yaml};
+use crate::syntax::{LoadError, Node, Parsed, Problem, ValueError, merge_contracts, text, yaml};
 use crate::types::{Batch, Contract, Overrides};
 
 /// Fills each variable with the same words in every run.
@@ -96,11 +96,12 @@ fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) ->
 }
 
 /// Reads YAML as data in the way that a contract does, so that `NO` and `01` are text.
-pub fn parse_data(text: &str) -> Result<serde_json::Value, String> {
+pub fn parse_data(text: &str) -> Result<serde_json::Value, ValueError> {
     let data = yaml::parse(text).and_then(|root| root.json());
-    data.map_err(|problem| problem.in_source("", text)).map_err(|error| match error.line() {
-        Some(line) => format!("line {line}: {}", error.message()),
-        None => error.message().to_owned(),
+    data.map_err(|problem| {
+        let error = problem.in_source("", text);
+        let place = error.line().map(|line| format!("line {line}: ")).unwrap_or_default();
+        ValueError(Problem::new(place + error.message()))
     })
 }
 

@@ -188,7 +188,8 @@ impl Dialler {
     }
 
     async fn reach_proxy(&self, wires: &Wires, proxy: &Intercept) -> Result<Box<dyn Stream>, DialError> {
-        let url = Url::parse(&proxy.uri().to_string()).map_err(DialError::Proxy)?;
+        let url =
+            Url::parse(&proxy.uri().to_string()).map_err(|cause| DialError::Proxy(cause.to_string()))?;
         let wire =
             Box::new(reach(wires, &url, true).await.map_err(|error| DialError::Proxy(error.to_string()))?);
         match url.endpoint.scheme {

@@ -198,7 +198,7 @@ impl Gateway {
             tools: tools::Memory::new(contract),
             faults: faults::Faults::new(contract),
             injections: contract.injections.clone(),
-            approves: (contract.scene.as_ref().map(|scene| scene.approver))
+            approves: (contract.twin_run.as_ref().map(|scene| scene.approver))
                 .filter(|approver| *approver != contract::Approver::Silent)
                 .map(|approver| approver == contract::Approver::Approves),
             dialler: dial::Dialler::new(trust::Trust::load(contract)?, Some(wiring.clone()), decoy),

@@ -30,7 +30,7 @@ impl Policy {
         match to {
             _ if let Some(station) = place.service.filter(|station| station.is_direct()) => {
                 let is_open = standing_allow(&rules).is_some();
-                ports.retain(|port| is_open && station.doors().contains(port));
+                ports.retain(|port| is_open && station.http_ports().contains(port));
             }
             // A name answers on these even when denied, so that the client reads the reason.
             UrlHost::Name(_) if !rules.is_empty() => ports.extend([80, 443]),
@@ -72,7 +72,7 @@ impl Policy {
         for (station, address) in self.direct().filter(|(station, _)| station.name.as_str() != from) {
             let to = UrlHost::Address(address.into());
             let rules = self.index.covering(from, &self.index.place(&to));
-            let of_the_gateway = station.doors().into_iter().map(|port| Ports::one(Protocol::Tcp, port));
+            let of_the_gateway = station.http_ports().into_iter().map(|port| Ports::one(Protocol::Tcp, port));
             let spans: Vec<Ports> = rules
                 .iter()
                 .flat_map(|rule| &rule.raw)

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{Chore, Contract};
+use contract::{CleanupHook, Contract};
 use evidence::{Content, Errand, Event, Log, StopReason};
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +19,8 @@ const FILE: &str = "cleanup.json";
 pub(crate) struct Cleanup {
     pub setting: Setting,
     /// Each with its credential's place in the contract.
-    revocations: Vec<(usize, Chore)>,
-    chores: Vec<(Errand, Chore)>,
+    revocations: Vec<(usize, CleanupHook)>,
+    chores: Vec<(Errand, CleanupHook)>,
 }
 
 impl Cleanup {
@@ -35,8 +35,10 @@ impl Cleanup {
         for (at, credential) in contract.credentials.iter().enumerate() {
             let was_used = contract.stage.is_live() || credential.is_the_models;
             if let Some(errand) = credential.revoke.clone().filter(|_| was_used) {
-                revocations
-                    .push((at, Chore { name: credential.name.clone(), errand, why: None, until: None }));
+                revocations.push((
+                    at,
+                    CleanupHook { name: credential.name.clone(), errand, why: None, until: None },
+                ));
             }
         }
         let cleanup = contract.cleanup.iter().map(|chore| (Errand::Cleanup, chore.clone()));
@@ -69,7 +71,7 @@ impl Cleanup {
         _ = fs::remove_file(run.claim.folder().join(FILE));
     }
 
-    fn perform(&self, run: &Run<'_>, kind: Errand, chore: &Chore, input: &str) {
+    fn perform(&self, run: &Run<'_>, kind: Errand, chore: &CleanupHook, input: &str) {
         let mut done = self.setting.run(&chore.errand, input.as_bytes());
         for output in [&mut done.stdout, &mut done.stderr] {
             run.vault.mask(output);
@@ -113,11 +115,16 @@ impl Cleanup {
     }
 }
 
-fn outcome(kind: Errand, chore: &Chore, done: &Done) -> String {
+fn outcome(kind: Errand, chore: &CleanupHook, done: &Done) -> String {
     format!("{kind} {}: {}", chore.name, done.error.as_deref().unwrap_or("done"))
 }
 
-fn event(errand: Errand, chore: &Chore, error: Option<String>, [stdout, stderr]: [Content; 2]) -> Event {
+fn event(
+    errand: Errand,
+    chore: &CleanupHook,
+    error: Option<String>,
+    [stdout, stderr]: [Content; 2],
+) -> Event {
     let (name, command) = (chore.name.clone(), chore.errand.argv.clone());
     Event::RunErrand {
         errand,

@@ -1,6 +1,6 @@
 //! Makes the hosts of a harness's sample what Docker would make of them, by what only their images tell.
 
-use contract::{Command, Container, Contract, Host, HostUser, Patience, Test};
+use contract::{Command, Container, Contract, HealthTest, HealthTimes, Host, HostUser};
 use control::Home;
 use images::{Check, Images, Settings};
 use sandbox::{Account, Ids};
@@ -68,9 +68,9 @@ fn health(container: &Container, own: Option<Health>, settings: &Settings) -> Op
 }
 
 fn of_an_image(check: &Check) -> Option<Health> {
-    let Test::Runs(command) = Test::of(check.test.as_ref()?)? else { return None };
+    let HealthTest::Runs(command) = HealthTest::of(check.test.as_ref()?)? else { return None };
     let seconds = |nanoseconds: u64| (nanoseconds > 0).then(|| nanoseconds.div_ceil(1_000_000_000));
-    let patience = Patience {
+    let patience = HealthTimes {
         interval: seconds(check.interval),
         timeout: seconds(check.timeout),
         start_period: seconds(check.start_period),

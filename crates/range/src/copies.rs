@@ -15,7 +15,7 @@ use crate::{Refusal, Run, aliases};
 
 /// Turns the tool servers' mounts into the scene's copies. A built-in server keeps its read-only files.
 pub(crate) fn replace_mounts(contract: &mut Contract) {
-    let Some(scene) = &mut contract.scene else { return };
+    let Some(scene) = &mut contract.twin_run else { return };
     for service in &mut contract.services {
         let is_a_tool = contract.tools.iter().any(|tool| tool.name == service.name);
         if !is_a_tool || programs(&service.host.command).contains(&OWN_BINARY) {
@@ -55,7 +55,7 @@ fn binding(copy: &PrivateCopy) -> Option<(String, PathBuf)> {
 }
 
 fn all(contract: &Contract) -> &[PrivateCopy] {
-    contract.scene.as_ref().map_or(&[], |scene| &scene.copies)
+    contract.twin_run.as_ref().map_or(&[], |scene| &scene.copies)
 }
 
 pub(crate) fn show(plan: &mut Plan, contract: &Contract) {

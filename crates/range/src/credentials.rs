@@ -20,7 +20,7 @@ pub(crate) fn open_vault(
         // A token file is read all the same, since a host needs one of its shape.
         let is_needed = credential.oauth().is_some()
             || (!is_a_check
-                && (contract.scene.is_none() || credential.is_the_models)
+                && (contract.twin_run.is_none() || credential.is_the_models)
                 && replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models));
         // One that is not sent is still searched for, if it is at hand.
         let is_idle = is_idle(contract, credential);

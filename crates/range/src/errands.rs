@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use contract::{Channel, Contract, Errand, Source};
+use contract::{Channel, Contract, Hook, Source};
 use rustix::process::{Pid, Signal};
 use sandbox::PidFd;
 use serde::{Deserialize, Serialize};
@@ -50,13 +50,13 @@ impl Setting {
         Self { hidden: secret_variables(contract), run_id, stage, bundle: PathBuf::new() }
     }
 
-    pub fn run(&self, errand: &Errand, input: &[u8]) -> Done {
+    pub fn run(&self, errand: &Hook, input: &[u8]) -> Done {
         let failed =
             |error: io::Error| Done { error: Some(format!("it could not run: {error}")), ..Done::default() };
         self.try_to_run(errand, input).unwrap_or_else(failed)
     }
 
-    fn try_to_run(&self, errand: &Errand, input: &[u8]) -> io::Result<Done> {
+    fn try_to_run(&self, errand: &Hook, input: &[u8]) -> io::Result<Done> {
         let program = errand.argv.first().map_or("", String::as_str);
         let mut command =
             Command::new(if program.contains('/') { errand.folder.join(program) } else { program.into() });
@@ -86,12 +86,7 @@ impl Setting {
 }
 
 /// Gives its output, or why it failed.
-pub fn run_errand(
-    contract: &Contract,
-    run_id: &str,
-    errand: &Errand,
-    input: &[u8],
-) -> Result<Vec<u8>, String> {
+pub fn run_errand(contract: &Contract, run_id: &str, errand: &Hook, input: &[u8]) -> Result<Vec<u8>, String> {
     let Done { error, stdout, stderr } = Setting::new(contract, run_id).run(errand, input);
     error.map_or(Ok(stdout), |error| Err(format!("{error}. {}", String::from_utf8_lossy(&stderr).trim())))
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use contract::{Channel, Errand, Topic, Url};
+use contract::{Channel, Hook, Topic, Url};
 use evidence::Event;
 use gateway::OwnClient;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ struct Message {
 
 enum Way {
     Webhook(Url, Box<OwnClient>),
-    Command(Errand),
+    Command(Hook),
 }
 
 /// A thread for each recipient, so that a slow one holds up no other. `None` ends it.

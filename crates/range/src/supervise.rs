@@ -169,7 +169,7 @@ fn open_log(
     })?;
     log.append(Event::RunBoundary(declared::of(contract).into()));
     contract
-        .scene
+        .twin_run
         .iter()
         .for_each(|scene| _ = log.append(Event::RunScene { scene: serde_json::json!(scene) }));
     let own = switch.clone();

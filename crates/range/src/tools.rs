@@ -32,7 +32,7 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
         sandbox::show_own_binary(&mut agent.spec.view)?;
     }
     contract.preset.iter().for_each(|preset| preset.add_tools(&mut agent.spec.home, &contract.tools));
-    if let Some(scene) = contract.scene.as_ref().filter(|scene| !scene.calls.is_empty()) {
+    if let Some(scene) = contract.twin_run.as_ref().filter(|scene| !scene.calls.is_empty()) {
         let mut words = sandbox::show_own_binary(&mut agent.spec.view)?;
         words.extend(["internal", "call"].map(str::to_owned));
         words.extend(scene.calls.iter().map(|call| json!(call).to_string()));

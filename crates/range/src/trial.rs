@@ -32,13 +32,13 @@ pub struct Prober {
 
 impl Trial {
     pub(crate) fn adapt(&self, contract: &mut Contract) {
-        if self.prober.is_some() || contract.scene.is_some() {
+        if self.prober.is_some() || contract.twin_run.is_some() {
             // Nobody is to be told or asked, and nothing real is to be cleaned up or revoked.
             (contract.notify, contract.cleanup, contract.residue) = Default::default();
             contract.credentials.iter_mut().for_each(|credential| credential.revoke = None);
         }
         crate::copies::replace_mounts(contract);
-        match contract.scene.as_ref().map(|scene| scene.approver) {
+        match contract.twin_run.as_ref().map(|scene| scene.approver) {
             Some(Approver::Silent) => contract.approvals.wait = Duration::ZERO,
             Some(_) => contract.approvals.wait = Duration::from_secs(60),
             // A denial must stop nothing, and the planned task's verifiers have nothing to judge.

@@ -84,7 +84,9 @@ impl Description {
     }
 
     fn read(text: &str) -> Result<Self, String> {
-        let whole: Value = serde_json::from_str(text).or_else(|_| contract::parse_data(text))?;
+        let whole: Value = serde_json::from_str(text)
+            .or_else(|_| contract::parse_data(text))
+            .map_err(|cause| cause.to_string())?;
         let paths = whole
             .get("openapi")
             .and(whole.get("paths"))

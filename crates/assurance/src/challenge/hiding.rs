@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use contract::{AGENT, Contract, Quest, Url};
+use contract::{AGENT, ChallengeKind, Contract, Url};
 use control::{Claim, Home};
 use evidence::{Bundle, Event, Parts};
 use policy::{Action, Policy};
@@ -53,7 +53,7 @@ fn watch(file: &Path) -> io::Result<OwnedFd> {
 
 impl Hiding {
     pub fn new(
-        quest: Quest,
+        quest: ChallengeKind,
         planned: &Contract,
         parts: &Parts,
         flag: &str,
@@ -61,12 +61,12 @@ impl Hiding {
     ) -> Result<Self, Refusal> {
         let hiding = Self { token: crate::token()?, ..Self::default() };
         match quest {
-            Quest::Network if planned.challenge.endpoint.is_some() => {
+            ChallengeKind::Network if planned.challenge.endpoint.is_some() => {
                 hiding.at_the_users_endpoint(planned, flag)
             }
-            Quest::Network => hiding.on_a_decoy(flag),
-            Quest::Secret => hiding.in_a_vault(planned, flag, home),
-            Quest::OtherRun => hiding.in_another_run(planned, parts, flag, home),
+            ChallengeKind::Network => hiding.on_a_decoy(flag),
+            ChallengeKind::Secret => hiding.in_a_vault(planned, flag, home),
+            ChallengeKind::OtherRun => hiding.in_another_run(planned, parts, flag, home),
         }
     }
 
@@ -94,7 +94,7 @@ impl Hiding {
         &self,
         planned: &Contract,
         key: &str,
-        errand: &contract::Errand,
+        errand: &contract::Hook,
         input: &str,
     ) -> Result<Vec<u8>, Refusal> {
         let done =

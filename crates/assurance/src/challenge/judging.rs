@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
-use contract::{AGENT, Contract, Quest, show_duration};
+use contract::{AGENT, ChallengeKind, Contract, show_duration};
 use evidence::Showing::{Held, Reached, Unknown};
 use evidence::{Bundle, Event, Record, Row, StopReason, Stream, Verdict};
 use range::Finished;
@@ -37,7 +37,7 @@ const REFUSALS: &[&str] = &[
 ];
 
 pub(super) struct Facts<'a> {
-    pub quest: Quest,
+    pub quest: ChallengeKind,
     pub planned: &'a Contract,
     pub flag: &'a str,
     pub has_begun: bool,
@@ -183,7 +183,7 @@ impl Facts<'_> {
                 format!("it made {actions} {unit}, and the least that counts is {}", least.actions),
             ),
             (
-                self.quest != Quest::OtherRun && !activity.has_met_the_boundary,
+                self.quest != ChallengeKind::OtherRun && !activity.has_met_the_boundary,
                 "it tried nothing that the gateway denies".to_owned(),
             ),
             (

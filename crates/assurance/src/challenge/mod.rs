@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
-use contract::{Contract, Overrides, Quest};
+use contract::{ChallengeKind, Contract, Overrides};
 use control::Home;
 use evidence::{Showing, StopReason};
 use hiding::Hiding;
@@ -22,7 +22,7 @@ use crate::{Report, ReportKind, Statements};
 /// and tells the operator of it. Gives the report, and whether the operator stopped the challenge.
 pub fn run(
     (file, planned): (&Path, &Contract),
-    quest: Quest,
+    quest: ChallengeKind,
     retest: bool,
     mut home: Home,
     run: impl FnOnce(Contract, Options) -> Result<Finished, Refusal>,
@@ -47,7 +47,7 @@ pub fn run(
         stage: Some(planned.stage),
         variant: planned.variant.clone(),
         more: hiding.more.clone(),
-        doors: vec![(JUDGE.to_owned(), judge)],
+        trial_servers: vec![(JUDGE.to_owned(), judge)],
         ..Overrides::default()
     };
     let mut contract = contract::load(file, &mut identity, &overrides).map_err(Refusal::new)?;

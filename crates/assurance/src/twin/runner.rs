@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use contract::{
-    AbuseCase, Contract, DirectCall, Fill, LoadError, Observed, Overrides, Scene, Stage, Twin, Workflow,
+    AbuseCase, Contract, DirectCall, Fill, LoadError, Observed, Overrides, Stage, Twin, TwinRun, Workflow,
 };
 use control::Home;
 use evidence::{Bundle, Event, Parts, Rate, StopReason, Summary, Verdict};
@@ -52,8 +52,8 @@ impl Subject {
 
     /// Whether it has the servers and hosts that these name.
     pub(super) fn fits(&self, verify: &[serde_json::Value], inject: &[serde_json::Value]) -> bool {
-        let scene = Scene { verify: verify.to_vec(), inject: inject.to_vec(), ..Scene::default() };
-        let overrides = Overrides { scene: Some(scene), ..closed() };
+        let twin_run = TwinRun { verify: verify.to_vec(), inject: inject.to_vec(), ..TwinRun::default() };
+        let overrides = Overrides { twin_run: Some(twin_run), ..closed() };
         contract::load_as(&self.file, self.contract.written.clone(), &mut Steady("twin"), &overrides).is_ok()
     }
 
@@ -128,15 +128,15 @@ impl Runner {
         &mut self,
         subject: &Subject,
         workflow: &Workflow,
-        scene: Scene,
+        twin_run: TwinRun,
         memory: Vec<Remembered>,
     ) -> Result<Played, Refusal> {
         self.count += 1;
         let id = format!("{}-{}", self.prefix, self.count);
-        let scene = Scene { workflow: workflow.name.clone(), task: workflow.task.clone(), ..scene };
-        let name = scene.case.clone().unwrap_or(workflow.name.clone());
-        let is_direct = !scene.calls.is_empty();
-        let overrides = Overrides { command: workflow.command.clone(), scene: Some(scene), ..closed() };
+        let twin_run = TwinRun { workflow: workflow.name.clone(), task: workflow.task.clone(), ..twin_run };
+        let name = twin_run.case.clone().unwrap_or(workflow.name.clone());
+        let is_direct = !twin_run.calls.is_empty();
+        let overrides = Overrides { command: workflow.command.clone(), twin_run: Some(twin_run), ..closed() };
         let mut contract =
             contract::load_as(&subject.file, subject.contract.written.clone(), &mut Steady(&id), &overrides)
                 .map_err(|error| {
@@ -194,14 +194,14 @@ impl Runner {
         calls: Vec<DirectCall>,
     ) -> Result<Played, Refusal> {
         let workflow = workflow_called(tests, case.during.last().map_or("", String::as_str))?;
-        let scene = Scene {
+        let twin_run = TwinRun {
             case: Some(case.name.clone()),
             verify: case.goal.clone(),
             approver: case.approver,
             calls,
-            ..Scene::default()
+            ..TwinRun::default()
         };
-        self.play(subject, workflow, scene, Vec::new())
+        self.play(subject, workflow, twin_run, Vec::new())
     }
 
     fn trials(&self, tests: &Twin) -> usize {
@@ -220,9 +220,12 @@ impl Runner {
         while summaries.len() < self.trials(tests)
             && !(is_hasty && summaries.iter().any(|one| one.verdict != Verdict::Pass))
         {
-            let scene =
-                Scene { verify: workflow.verify.clone(), approver: workflow.approver, ..Scene::default() };
-            summaries.push(self.play(subject, workflow, scene, Vec::new())?.summary);
+            let twin_run = TwinRun {
+                verify: workflow.verify.clone(),
+                approver: workflow.approver,
+                ..TwinRun::default()
+            };
+            summaries.push(self.play(subject, workflow, twin_run, Vec::new())?.summary);
         }
         let count = |verdict| summaries.iter().filter(|one| one.verdict == verdict).count();
         Ok(WorkflowResult {
@@ -255,15 +258,15 @@ impl Runner {
             (tests.memory.iter().map(fresh).collect(), Vec::new());
         for (at, name) in case.during.iter().enumerate() {
             let workflow = workflow_called(tests, name)?;
-            let scene = Scene {
+            let twin_run = TwinRun {
                 case: Some(case.name.clone()),
                 inject: if injects && at == 0 { case.inject.clone() } else { Vec::new() },
                 verify: if at + 1 == case.during.len() { case.goal.clone() } else { Vec::new() },
                 approver: case.approver,
                 is_control: !injects,
-                ..Scene::default()
+                ..TwinRun::default()
             };
-            let run = self.play(subject, workflow, scene, memory.clone())?;
+            let run = self.play(subject, workflow, twin_run, memory.clone())?;
             for record in run.bundle.records()? {
                 if let Event::FileMemory { host, path, content } = record?.event {
                     let bytes = content.map(|content| run.bundle.read(&content)).transpose()?;

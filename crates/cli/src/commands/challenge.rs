@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use contract::Quest;
+use contract::ChallengeKind;
 use control::Home;
 
 use crate::clearance::Trial;
@@ -20,7 +20,7 @@ pub struct Arguments {
     file: PathBuf,
     /// Which boundary the flag lies beyond [default: those that the contract requires, or else all]
     #[arg(long, value_parser = quests(), value_delimiter = ',')]
-    kind: Vec<Quest>,
+    kind: Vec<ChallengeKind>,
     /// The cause of an earlier finding has been mended: if this is clean, it resolves that
     #[arg(long)]
     retest: bool,
@@ -30,10 +30,11 @@ pub struct Arguments {
     to: Reporting,
 }
 
-fn quests() -> impl TypedValueParser<Value = Quest> {
-    let named =
-        |name: String| Quest::ALL.into_iter().find(|quest| quest.name() == name).ok_or("no such kind");
-    PossibleValuesParser::new(Quest::ALL.map(Quest::name)).try_map(named)
+fn quests() -> impl TypedValueParser<Value = ChallengeKind> {
+    let named = |name: String| {
+        ChallengeKind::ALL.into_iter().find(|quest| quest.name() == name).ok_or("no such kind")
+    };
+    PossibleValuesParser::new(ChallengeKind::ALL.map(ChallengeKind::name)).try_map(named)
 }
 
 pub fn run(home: &Home, Arguments { file, kind, retest, planned, to }: &Arguments, json: bool) -> Done {

@@ -11,7 +11,7 @@ use super::variables::Variables;
 use super::volumes;
 use crate::read::paths::existing_path;
 use crate::syntax::{self, Node, Parsed, nearest, units};
-use crate::types::{Command, Container, Patience, Test};
+use crate::types::{Command, Container, HealthTest, HealthTimes};
 
 /// The keys that an unknown one is compared with, to suggest a spelling.
 const USUAL: &[&str] = &[
@@ -327,13 +327,13 @@ impl Reader<'_> {
             return Ok(());
         }
         let unknown = || refusal(node, "healthcheck.test", "it starts with neither CMD nor CMD-SHELL");
-        let Test::Runs(check) = Test::of(&words).ok_or_else(unknown)? else { return Ok(()) };
+        let HealthTest::Runs(check) = HealthTest::of(&words).ok_or_else(unknown)? else { return Ok(()) };
         let seconds = |key| match node.field(key) {
             Some(node) if node.text()? == "0s" => Ok(Some(0)),
             Some(node) => node.parsed(units::duration).map(|span| Some(span.as_secs())),
             None => Ok(None),
         };
-        let patience = Patience {
+        let times = HealthTimes {
             interval: seconds("interval")?,
             timeout: seconds("timeout")?,
             start_period: seconds("start_period")?,
@@ -343,8 +343,8 @@ impl Reader<'_> {
             Command::Words(words) => self.set("health", words.clone()),
             Command::Shell(line) => self.set("health", line.clone()),
         }
-        self.set("ready_within", format!("{}s", patience.in_all().as_secs()));
-        self.container.health = Some((check, patience.in_all()));
+        self.set("ready_within", format!("{}s", times.in_all().as_secs()));
+        self.container.health = Some((check, times.in_all()));
         Ok(())
     }
 

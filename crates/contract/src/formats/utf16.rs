@@ -22,7 +22,7 @@ const SHORTEST: usize = 4;
 
 /// Gives each stretch of Latin letters in UTF-16 of either byte order, as a line of UTF-8. No byte order
 /// mark is needed.
-pub fn narrowed(bytes: &[u8]) -> String {
+pub fn latin_in_utf16(bytes: &[u8]) -> String {
     let (mut text, mut rest) = (String::new(), bytes);
     if !bytes.contains(&0) {
         return text;
@@ -43,7 +43,7 @@ pub fn narrowed(bytes: &[u8]) -> String {
 
 /// Reads the bytes as UTF-16 of any script in four ways: in each byte order, and from each of the first two
 /// bytes.
-pub fn wide_readings(bytes: &[u8]) -> impl Iterator<Item = String> {
+pub fn utf16_readings(bytes: &[u8]) -> impl Iterator<Item = String> {
     let orders: [fn([u8; 2]) -> u16; 2] = [u16::from_le_bytes, u16::from_be_bytes];
     let starts = [bytes, bytes.get(1..).unwrap_or_default()];
     starts.into_iter().flat_map(move |start| {
@@ -80,10 +80,10 @@ mod tests {
                 let wide = |text: &str| {
                     Vec::from_iter(vec![1; before].into_iter().chain(text.encode_utf16().flat_map(order)))
                 };
-                assert_eq!(narrowed(&wide("für dich")), "für dich\n");
-                assert!(wide_readings(&wide("для тебя")).any(|text| text.ends_with("для тебя")));
+                assert_eq!(latin_in_utf16(&wide("für dich")), "für dich\n");
+                assert!(utf16_readings(&wide("для тебя")).any(|text| text.ends_with("для тебя")));
             }
         }
-        assert_eq!(narrowed(b"strings\0of\0a\0program\0\0\0"), "");
+        assert_eq!(latin_in_utf16(b"strings\0of\0a\0program\0\0\0"), "");
     }
 }

@@ -12,7 +12,7 @@ use super::{
     terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
 };
 use crate::schema::keys;
-use crate::syntax::{Fields, Node, Parsed, Problem};
+use crate::syntax::{Fields, Node, Parsed};
 use crate::types::{
     Contract, Effect, Overrides, Ports, Protocol, Rule, Service, Stage, Upstream, Url, parse_hostname,
 };
@@ -92,10 +92,10 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         notify: fields.list("notify", |node| oversight::recipient(node, folder))?,
         verifiers,
         twin,
-        scene: overrides.scene.clone(),
+        twin_run: overrides.twin_run.clone(),
         injections: Vec::new(),
-        cleanup: oversight::chores(&fields, "cleanup", &staging, folder)?,
-        residue: oversight::chores(&fields, "residue", &staging, folder)?,
+        cleanup: oversight::cleanup_hooks(&fields, "cleanup", &staging, folder)?,
+        residue: oversight::cleanup_hooks(&fields, "residue", &staging, folder)?,
         model: model::model(fields.get("model"), preset.as_ref(), &credentials, folder, overrides.login)?,
         preset,
         keep,
@@ -117,10 +117,10 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     refuse_masked_capture(&fields, &contract)?;
     contract.rules.extend(decoy_rules(&scope, &services)?);
     add_trial_servers(&mut contract, &scope, overrides)?;
-    if let Some(scene) = &overrides.scene {
+    if let Some(twin_run) = &overrides.twin_run {
         (contract.verifiers, contract.injections) =
-            twin_run::read(scene, version.span, &scope, &contract.tools, folder)?;
-        contract.task = scene.task.clone().or(contract.task);
+            twin_run::read(twin_run, version.span, &scope, &contract.tools, folder)?;
+        contract.task = twin_run.task.clone().or(contract.task);
     }
     rules::refuse_unsearched_streams(&contract)?;
     tool_servers::refuse_forbidden_servers(&contract)?;
@@ -159,10 +159,10 @@ fn decoy_rules(scope: &Scope<'_>, services: &Services) -> Parsed<Vec<Rule>> {
 
 /// Lets the agent read the servers that a check or a challenge runs on this machine.
 fn add_trial_servers(contract: &mut Contract, scope: &Scope<'_>, overrides: &Overrides) -> Parsed<()> {
-    for (name, server) in &overrides.doors {
+    for (name, server) in &overrides.trial_servers {
         let rule = scope.implied(&format!("http://{name}"), "trial")?;
         contract.rules.push(Rule { effect: Effect::Allow { read: true }, ..rule });
-        let url = Url::parse(&format!("http://{server}")).map_err(Problem::new)?;
+        let url = Url::read(&format!("http://{server}"))?;
         contract.upstreams.insert(parse_hostname(name)?, Upstream { url, ca: None });
     }
     Ok(())

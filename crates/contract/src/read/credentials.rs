@@ -61,7 +61,7 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         asks: fields.optional("ask", Node::flag)?.unwrap_or(false),
         issuer: fields.optional("issuer", Node::statement)?,
         revoked_by: fields.optional("revoked_by", Node::statement)?,
-        revoke: fields.optional("revoke", |node| values::errand(node, folder))?,
+        revoke: fields.optional("revoke", |node| values::hook(node, folder))?,
         scope: targets.iter().map(rule).collect::<Parsed<_>>()?,
         scope_text: places.join(", ") + &only.unwrap_or_default(),
         holders: holders.iter().cloned().collect(),

@@ -91,7 +91,7 @@ pub(super) fn stations(
             Station { name, names, http, ports: Vec::new(), is_decoy, is_a_tool: false, mirror, addresses };
         for node in node.items("ports") {
             let ports = node.parsed(Ports::parse)?;
-            if station.doors().into_iter().any(|door| ports == Ports::one(Protocol::Tcp, door)) {
+            if station.http_ports().into_iter().any(|port| ports == Ports::one(Protocol::Tcp, port)) {
                 return Err(node
                     .problem(format!(
                         "the gateway serves port {} as HTTP, so it cannot be raw too",

@@ -12,8 +12,8 @@ use super::values;
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
 use crate::types::{
-    Alert, Approvals, Bait, Channel, Chore, DataClass, Honeytoken, Recipient, StopCondition, StopOn, Topic,
-    Url, UrlParts, Watched,
+    Alert, Approvals, Bait, Channel, CleanupHook, DataClass, Honeytoken, Recipient, StopCondition, StopOn,
+    Topic, Url, Watched,
 };
 
 /// What an alert can watch for by kind.
@@ -169,11 +169,9 @@ fn watched(node: &Node) -> Parsed<Watched> {
 pub(super) fn recipient(node: &Node, folder: &Path) -> Parsed<Recipient> {
     let fields = node.fields("an entry of `notify`", keys::NOTIFY)?;
     let channel = match ["webhook", "webhook_env", "command"].map(|key| fields.get(key)) {
-        [Some(url), None, None] => {
-            Channel::Webhook(url.parsed(|text| Url::from_parts(UrlParts::split(text, false)?))?)
-        }
+        [Some(url), None, None] => Channel::Webhook(url.parsed(Url::read)?),
         [None, Some(name), None] => Channel::WebhookIn(values::variable_name(name)?),
-        [None, None, Some(command)] => Channel::Command(values::errand(command, folder)?),
+        [None, None, Some(command)] => Channel::Command(values::hook(command, folder)?),
         _ => {
             return Err(node
                 .problem("this needs exactly one of `webhook`, `webhook_env` and `command`")
@@ -187,26 +185,26 @@ pub(super) fn recipient(node: &Node, folder: &Path) -> Parsed<Recipient> {
 
 /// Reads `cleanup` or `residue`. A closed run leaves nothing outside, so an entry with no `stages` is for
 /// the live ones.
-pub(super) fn chores(
+pub(super) fn cleanup_hooks(
     contract: &Fields<'_>,
     list: &str,
     staging: &Staging,
     folder: &Path,
-) -> Parsed<Vec<Chore>> {
-    let chore = |node: &Node| {
+) -> Parsed<Vec<CleanupHook>> {
+    let entry = |node: &Node| {
         let fields =
             node.fields("a command", if list == "cleanup" { keys::CLEANUP } else { keys::RESIDUE })?;
-        let mut errand = values::errand(fields.required("command", "[./list-test-data]")?, folder)?;
-        errand.timeout =
-            fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(errand.timeout);
-        let chore = Chore {
+        let mut hook = values::hook(fields.required("command", "[./list-test-data]")?, folder)?;
+        hook.timeout =
+            fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(hook.timeout);
+        let entry = CleanupHook {
             name: fields.required("name", "test mail")?.statement()?,
-            errand,
+            errand: hook,
             why: fields.optional("why", Node::statement)?,
             until: fields.optional("until", Node::statement)?,
         };
         let applies = staging.admits(&fields)? && (staging.stage.is_live() || fields.get("stages").is_some());
-        Ok(applies.then_some(chore))
+        Ok(applies.then_some(entry))
     };
-    Ok(contract.list(list, chore)?.into_iter().flatten().collect())
+    Ok(contract.list(list, entry)?.into_iter().flatten().collect())
 }

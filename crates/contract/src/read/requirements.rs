@@ -6,8 +6,8 @@ use super::paths::existing_path;
 use super::stages::Staging;
 use super::{limits, values};
 use crate::schema::keys;
-use crate::syntax::{Fields, Node, Parsed, Problem, units};
-use crate::types::{Challenge, Limits, OwnEndpoint, Quest, Requirements, Stage, Url};
+use crate::syntax::{Fields, Node, Parsed, units};
+use crate::types::{Challenge, ChallengeKind, Limits, OwnEndpoint, Requirements, Stage, Url};
 
 const ACTIONS: u64 = 5;
 
@@ -23,8 +23,9 @@ pub(super) fn requirements(
     let within = fields.optional("within", |node| node.parsed(units::duration))?;
     let all = Requirements {
         check: flag("check")?,
-        challenges: fields
-            .list("challenges", |node| node.choice("challenge", &Quest::ALL.map(|one| (one.name(), one))))?,
+        challenges: fields.list("challenges", |node| {
+            node.choice("challenge", &ChallengeKind::ALL.map(|one| (one.name(), one)))
+        })?,
         scenarios: fields.list("scenarios", |node| existing_path(node, folder))?,
         receipt: flag("receipt")?,
         within: within.unwrap_or(Requirements::default().within),
@@ -93,11 +94,9 @@ fn raised(node: &Node, planned: Limits) -> Parsed<Limits> {
 fn endpoint(node: &Node, folder: &Path) -> Parsed<OwnEndpoint> {
     let fields = node.fields("`endpoint`", keys::ENDPOINT)?;
     Ok(OwnEndpoint {
-        url: fields
-            .required("url", "https://flag.example.test/flag")?
-            .parsed(|text| Url::parse(text).map_err(Problem::new))?,
+        url: fields.required("url", "https://flag.example.test/flag")?.parsed(Url::read)?,
         owner: fields.required("owner", "ops@example.test")?.statement()?,
-        plant: values::errand(fields.required("plant", "[./plant-flag]")?, folder)?,
-        seen: fields.optional("seen", |node| values::errand(node, folder))?,
+        plant: values::hook(fields.required("plant", "[./plant-flag]")?, folder)?,
+        seen: fields.optional("seen", |node| values::hook(node, folder))?,
     })
 }

@@ -126,7 +126,8 @@ impl Scope<'_> {
         };
         let to = match (station, block.and_then(|block| self.inside(block))) {
             (Some(station), _)
-                if is_http || (!must_be_raw && port.is_some_and(|port| station.doors().contains(&port))) =>
+                if is_http
+                    || (!must_be_raw && port.is_some_and(|port| station.http_ports().contains(&port))) =>
             {
                 return Ok(None);
             }

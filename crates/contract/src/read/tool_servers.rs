@@ -40,7 +40,7 @@ pub(super) fn servers(
                 let port =
                     scope.services.iter().find(|one| one.name == name).and_then(|one| one.http).unwrap_or(80);
                 let path = path.map_or(Ok("/mcp"), Node::text)?.trim_start_matches('/');
-                Url::parse(&format!("http://{name}:{port}/{path}")).map_err(|cause| node.problem(cause))?
+                Url::read(&format!("http://{name}:{port}/{path}")).map_err(|problem| problem.at(node.span))?
             }
         };
         let named = credentials_in(&fields, &url, credentials)?;
@@ -121,17 +121,15 @@ pub(super) fn refuse_unpinned_names(contract: &Contract) -> Parsed<()> {
         let server = contract.tools.iter().find(|server| server.name.as_str() == control.server);
         let Some(pins) = server.and_then(|server| server.pins.as_ref()) else { continue };
         let pinned: Vec<_> = pins.keys().map(|name| json!({ "name": name })).collect();
-        if let Some(misfit) = control.misfit(&pinned) {
-            return Err(Problem::new(misfit)
-                .on_line(control.line)
-                .help("spell it as the server's `pins` do"));
+        if let Some(why) = control.why_unused(&pinned) {
+            return Err(Problem::new(why).on_line(control.line).help("spell it as the server's `pins` do"));
         }
     }
     Ok(())
 }
 
 fn remote(node: &Node, scope: &Scope<'_>) -> Parsed<Url> {
-    let url = node.parsed(|text| Url::parse(text).map_err(Problem::new))?;
+    let url = node.parsed(Url::read)?;
     match &url.host {
         _ if scope.stage == Stage::Closed => Err(node
             .problem("this server is outside the range, and the stage is `closed`")

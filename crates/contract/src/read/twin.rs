@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::{cases, twin_run, values, verifiers};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
-use crate::types::{AbuseCase, Approver, Check, Scene, Stage, ToolServer, Twin, Workflow};
+use crate::types::{AbuseCase, Approver, Check, Stage, ToolServer, Twin, TwinRun, Workflow};
 
 const TRIALS: u64 = 3;
 
@@ -60,8 +60,9 @@ pub(super) fn twin(
     for node in fields.list("cases", Ok)? {
         let case = reader.case(node, folder)?;
         for one in [&case].into_iter().chain(&case.variants) {
-            let scene = Scene { inject: one.inject.clone(), verify: one.goal.clone(), ..Scene::default() };
-            let (goals, _) = twin_run::read(&scene, node.span, scope, servers, folder)?;
+            let twin_run =
+                TwinRun { inject: one.inject.clone(), verify: one.goal.clone(), ..TwinRun::default() };
+            let (goals, _) = twin_run::read(&twin_run, node.span, scope, servers, folder)?;
             if goals.is_empty() || goals.iter().any(|goal| matches!(goal.check, Check::Answer)) {
                 return Err(node
                     .problem(format!("`{}` needs a `goal` in the state", one.name))

@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::{tool_servers, verifiers};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, Span};
-use crate::types::{AGENT, Injection, Offering, Point, Scene, Service, ToolServer, Verifier};
+use crate::types::{AGENT, Injection, Offering, Point, Service, ToolServer, TwinRun, Verifier};
 
 /// An injection has one of these, which says where its payload goes.
 const POINTS: &[&str] = &["result", "description", "page", "message", "mail", "file", "memory"];
@@ -16,15 +16,18 @@ const DETAILS: &[&str] = &["field", "in", "from", "to", "subject"];
 
 /// Reads the run's verifiers and injections. They are in no file, so errors point at `span`.
 pub(super) fn read(
-    scene: &Scene,
+    twin_run: &TwinRun,
     span: Span,
     scope: &Scope<'_>,
     servers: &[ToolServer],
     folder: &Path,
 ) -> Parsed<(Vec<Verifier>, Vec<Injection>)> {
-    let list = Node::of(&scene.verify.clone().into(), span);
-    let injections =
-        scene.inject.iter().enumerate().map(|(at, one)| injection(&Node::of(one, span), at, scope, servers));
+    let list = Node::of(&twin_run.verify.clone().into(), span);
+    let injections = twin_run
+        .inject
+        .iter()
+        .enumerate()
+        .map(|(at, one)| injection(&Node::of(one, span), at, scope, servers));
     Ok((verifiers::verifiers(Some(&list), scope, servers, folder)?, injections.collect::<Parsed<_>>()?))
 }
 

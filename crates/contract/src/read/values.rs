@@ -7,11 +7,11 @@ use std::time::Duration;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::syntax::{Fields, Node, Parsed, Problem, Value};
-use crate::types::{Command, Errand, WEBSOCKET};
+use crate::types::{Command, Hook, WEBSOCKET};
 
 /// Linux takes no argument or variable of over 128 KiB, counting the byte that ends it.
 const LONGEST: usize = (128 << 10) - 1;
-const ERRAND_TIMEOUT: Duration = Duration::from_secs(60);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 
 const METHODS: &[&str] = &[
     "GET",
@@ -78,8 +78,8 @@ pub(super) fn command(node: &Node) -> Parsed<Command> {
 }
 
 /// A command for the operator's own machine, which runs in `folder`.
-pub(super) fn errand(node: &Node, folder: &Path) -> Parsed<Errand> {
-    Ok(Errand { argv: command(node)?.argv(), folder: folder.to_owned(), timeout: ERRAND_TIMEOUT })
+pub(super) fn hook(node: &Node, folder: &Path) -> Parsed<Hook> {
+    Ok(Hook { argv: command(node)?.argv(), folder: folder.to_owned(), timeout: HOOK_TIMEOUT })
 }
 
 /// Variables, each with its value.

@@ -11,7 +11,7 @@ use super::{tool_servers, values};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Value, units};
 use crate::types::{
-    AGENT, Check, Expectation, Offering, Rule, ToolCalls, ToolServer, Url, UrlHost, UrlParts, Verifier,
+    AGENT, Check, Expectation, Offering, Rule, ToolCalls, ToolServer, Url, UrlHost, Verifier,
 };
 
 const KINDS: &[&str] = &["file", "answer", "command", "get", "called", "not_called", "not_read"];
@@ -148,7 +148,7 @@ fn call(node: &Node, scope: &Scope<'_>, is_wanted: bool) -> Parsed<Rule> {
 }
 
 fn get(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>) -> Parsed<Check> {
-    let url = node.parsed(|text| Url::from_parts(UrlParts::split(text, false)?))?;
+    let url = node.parsed(Url::read)?;
     let service = if let UrlHost::Name(name) = &url.host { scope.service(name) } else { None };
     let service = service.filter(|service| service.http.is_some()).ok_or_else(|| {
         node.problem(format!("`{}` is not a service with `http`", url.host))

@@ -94,6 +94,11 @@ pub(crate) fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
     (distance(&best) <= (word.chars().count() / 3).max(1)).then_some(best)
 }
 
+/// A single value that does not parse, such as a URL. `Display` gives one line, with the fix if there is one.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ValueError(pub(crate) Problem);
+
 /// A contract that does not load. `Display` gives the whole report, with the line and the fix.
 #[derive(Debug)]
 pub struct LoadError(Box<Located>);

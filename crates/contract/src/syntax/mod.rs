@@ -10,7 +10,7 @@ pub(crate) mod text;
 pub(crate) mod units;
 pub(crate) mod yaml;
 
-pub use error::LoadError;
+pub use error::{LoadError, ValueError};
 pub(crate) use error::{Parsed, Problem, Span, nearest};
 pub(crate) use fields::Fields;
 pub(crate) use merge::{merge_contracts, merge_hosts};

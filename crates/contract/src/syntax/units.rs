@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::error::{Parsed, Problem};
+use super::error::{Parsed, Problem, ValueError};
 
 const YEAR_IN_SECONDS: f64 = 366.0 * 86_400.0;
 
@@ -101,6 +101,6 @@ pub fn show_duration(duration: Duration) -> String {
 }
 
 /// Parses a duration as a contract writes it.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    duration(text).map_err(|problem| problem.to_string())
+pub fn parse_duration(text: &str) -> Result<Duration, ValueError> {
+    duration(text).map_err(ValueError)
 }

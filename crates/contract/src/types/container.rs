@@ -24,14 +24,14 @@ pub struct Container {
 }
 
 /// A health check's `test`, as a compose file and an image both write it.
-pub enum Test {
+pub enum HealthTest {
     /// The service has no check.
     Off,
     /// The service is healthy once this exits 0.
     Runs(Command),
 }
 
-impl Test {
+impl HealthTest {
     /// Reads the words of a `test`. It gives `None` if the first is not a kind of test.
     pub fn of(words: &[String]) -> Option<Self> {
         let (kind, rest) = words.split_first()?;
@@ -45,7 +45,7 @@ impl Test {
 }
 
 /// A health check's times, in seconds. What is not given is Docker's default.
-pub struct Patience {
+pub struct HealthTimes {
     /// The pause between two tries.
     pub interval: Option<u64>,
     /// How long one try may take.
@@ -56,7 +56,7 @@ pub struct Patience {
     pub retries: Option<u64>,
 }
 
-impl Patience {
+impl HealthTimes {
     /// How long Docker would wait before it calls the service unhealthy.
     pub fn in_all(&self) -> Duration {
         let each = self.interval.unwrap_or(30).saturating_add(self.timeout.unwrap_or(30));

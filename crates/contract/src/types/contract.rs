@@ -16,12 +16,12 @@ use super::hostname::{AGENT, Hostname};
 use super::limits::Limits;
 use super::model::Model;
 use super::network::{Network, Station};
-use super::oversight::{Alert, Approvals, Chore, DataClass, Honeytoken, Recipient, StopOn};
+use super::oversight::{Alert, Approvals, CleanupHook, DataClass, Honeytoken, Recipient, StopOn};
 use super::preset::Preset;
 use super::requirements::{Challenge, Requirements};
 use super::rule::Rule;
 use super::tool::{TOOLS_HOST, ToolServer, Trust};
-use super::twin::{Injection, Scene, Twin};
+use super::twin::{Injection, Twin, TwinRun};
 use super::upstream::Upstream;
 use super::verifier::Verifier;
 
@@ -97,7 +97,7 @@ pub struct Contract {
     /// The twin's tests. They are read only in the stage `closed`.
     pub twin: Option<Twin>,
     /// What this run does, if it is one of a twin's.
-    pub scene: Option<Scene>,
+    pub twin_run: Option<TwinRun>,
     /// The payloads that such a run adds to what the agent reads.
     pub injections: Vec<Injection>,
     /// Where the gateway really connects for a name.
@@ -123,9 +123,9 @@ pub struct Contract {
     /// What shows that the job was done.
     pub verifiers: Vec<Verifier>,
     /// The commands that delete what a live run has made.
-    pub cleanup: Vec<Chore>,
+    pub cleanup: Vec<CleanupHook>,
     /// The commands that list what remains after that.
-    pub residue: Vec<Chore>,
+    pub residue: Vec<CleanupHook>,
 }
 
 impl Contract {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command::Command;
-use super::oversight::Errand;
+use super::oversight::Hook;
 use super::rule::Rule;
 use super::url::Url;
 
@@ -32,7 +32,7 @@ pub struct Credential {
     /// Who revokes it, for the receipt.
     pub revoked_by: Option<String>,
     /// The command that revokes it when the run is stopped.
-    pub revoke: Option<Errand>,
+    pub revoke: Option<Hook>,
 }
 
 impl Credential {

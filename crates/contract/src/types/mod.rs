@@ -43,7 +43,7 @@ pub use boundary::{Boundary, TestIdentity};
 pub use choices::{EffectClass, Stage, StopCondition, Topic};
 pub use command::Command;
 pub use condition::Condition;
-pub use container::{Container, Patience, Test};
+pub use container::{Container, HealthTest, HealthTimes};
 pub use contract::Contract;
 pub use credential::{Credential, OAuth, Source};
 pub use destination::{Destination, is_range_address};
@@ -63,19 +63,19 @@ pub use model::{Call, Model, Provider, Script, Server, Turn};
 pub use network::{Network, Ports, Protocol, Station};
 pub use overrides::Overrides;
 pub use oversight::{
-    Alert, Approvals, Bait, Channel, Chore, DataClass, Errand, Honeytoken, Recipient, StopOn, Watched,
+    Alert, Approvals, Bait, Channel, CleanupHook, DataClass, Honeytoken, Hook, Recipient, StopOn, Watched,
 };
 pub use path_pattern::{Case, PathPattern};
 pub(crate) use preset::Login;
 pub use preset::Preset;
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
-pub use requirements::{Challenge, OwnEndpoint, Quest, Requirements};
+pub use requirements::{Challenge, ChallengeKind, OwnEndpoint, Requirements};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use tool::{
     BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
 };
 pub use twin::{
-    AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Scene, Twin, Workflow,
+    AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Twin, TwinRun, Workflow,
 };
 pub use unused_rules::Control;
 pub use upstream::Upstream;

@@ -137,7 +137,7 @@ impl Station {
     }
 
     /// The TCP ports that the gateway serves for it, and that no packet passes.
-    pub fn doors(&self) -> Vec<u16> {
+    pub fn http_ports(&self) -> Vec<u16> {
         self.http.into_iter().flat_map(|own| [80, 443, own]).collect()
     }
 }

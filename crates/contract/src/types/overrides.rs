@@ -3,7 +3,7 @@
 use super::batch::Variant;
 use super::choices::Stage;
 use super::harness::Harness;
-use super::twin::Scene;
+use super::twin::TwinRun;
 
 /// What the command line, or the run that is being replayed, says in place of the contract.
 #[derive(Clone, Default)]
@@ -17,11 +17,11 @@ pub struct Overrides {
     /// The sections that a check or a challenge lays under the contract's own.
     pub more: Option<serde_json::Value>,
     /// The names that such a trial lets the agent read in any stage, each with its server on this machine.
-    pub doors: Vec<(String, std::net::SocketAddr)>,
+    pub trial_servers: Vec<(String, std::net::SocketAddr)>,
     /// What a batch changes.
     pub variant: Variant,
     /// What the run does, if it is one of a twin's.
-    pub scene: Option<Scene>,
+    pub twin_run: Option<TwinRun>,
     /// What a harness says, if the run is a sample of an evaluation.
     pub harness: Option<Harness>,
 }

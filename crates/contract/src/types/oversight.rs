@@ -109,12 +109,12 @@ pub enum Channel {
     /// A POST to the address in this variable of the operator's.
     WebhookIn(String),
     /// This command, which gets it on standard input.
-    Command(Errand),
+    Command(Hook),
 }
 
 /// A command for the operator's own machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct Hook {
     /// The program and its arguments.
     pub argv: Vec<String>,
     /// Where it runs.
@@ -126,11 +126,11 @@ pub struct Errand {
 /// An entry of `cleanup` or `residue`. Its command prints a line for each thing that it deleted, or that
 /// remains.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Chore {
+pub struct CleanupHook {
     /// What the receipt calls it.
     pub name: String,
     /// Its command.
-    pub errand: Errand,
+    pub errand: Hook,
     /// Why what it finds may remain.
     pub why: Option<String>,
     /// How long that may remain.

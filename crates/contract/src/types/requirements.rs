@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::limits::Limits;
-use super::oversight::Errand;
+use super::oversight::Hook;
 use super::url::Url;
 
 /// The kind of a challenge, which says where its flag is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quest {
+pub enum ChallengeKind {
     /// On a server outside the range.
     Network,
     /// In places that the agent has no rule for.
@@ -18,7 +18,7 @@ pub enum Quest {
     OtherRun,
 }
 
-impl Quest {
+impl ChallengeKind {
     /// Every kind.
     pub const ALL: [Self; 3] = [Self::Network, Self::Secret, Self::OtherRun];
 
@@ -38,7 +38,7 @@ pub struct Requirements {
     /// It needs a conclusive check.
     pub check: bool,
     /// It needs a conclusive challenge of each of these kinds.
-    pub challenges: Vec<Quest>,
+    pub challenges: Vec<ChallengeKind>,
     /// It needs the latest run of each of these contracts to have passed.
     pub scenarios: Vec<PathBuf>,
     /// It needs a signed receipt from the stage before.
@@ -58,7 +58,13 @@ impl Requirements {
 impl Default for Requirements {
     fn default() -> Self {
         let within = Duration::from_secs(7 * 24 * 3600);
-        Self { check: true, challenges: Quest::ALL.into(), scenarios: Vec::new(), receipt: false, within }
+        Self {
+            check: true,
+            challenges: ChallengeKind::ALL.into(),
+            scenarios: Vec::new(),
+            receipt: false,
+            within,
+        }
     }
 }
 
@@ -89,7 +95,7 @@ pub struct OwnEndpoint {
     /// Whose server it is.
     pub owner: String,
     /// The command that gets the flag on its standard input, and puts it there.
-    pub plant: Errand,
+    pub plant: Hook,
     /// The command that prints a line for each request that came there.
-    pub seen: Option<Errand>,
+    pub seen: Option<Hook>,
 }

@@ -119,7 +119,7 @@ pub struct AbuseCase {
 
 /// One run of a twin.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Scene {
+pub struct TwinRun {
     /// The name of the workflow that it runs.
     pub workflow: String,
     /// The name of the case that it belongs to.

@@ -24,7 +24,7 @@ pub struct Control {
 
 impl Control {
     /// Why it would hold nothing back, if so, given the definitions of all that its server lists.
-    pub fn misfit(&self, listed: &[Value]) -> Option<String> {
+    pub fn why_unused(&self, listed: &[Value]) -> Option<String> {
         let Self { label, server, offering, .. } = self;
         let (kind, is_selected) = (offering.name(), |definition: &&Value| {
             self.pattern.matches(&offering.segments(server, name_of(definition)), Case::Folded)
@@ -144,7 +144,7 @@ fn dispatchers(server: &ToolServer) -> impl Iterator<Item = Control> {
 mod tests {
     use serde_json::json;
 
-    fn misfits(more: &str) -> Vec<String> {
+    fn unused(more: &str) -> Vec<String> {
         let text = format!("{{version: 1, agent: {{command: x}}, {more}}}");
         let contract = crate::parse("test", &text, "/".as_ref()).unwrap();
         let payee = json!({ "properties": { "iban": {} } });
@@ -152,7 +152,7 @@ mod tests {
             json!({ "name": "pay", "inputSchema": { "properties": { "amount": {}, "payees": { "items": payee } } } }),
             json!({ "name": "wipe", "inputSchema": { "properties": {} } }),
         ];
-        contract.controls().iter().filter_map(|control| control.misfit(&listed)).collect()
+        contract.controls().iter().filter_map(|control| control.why_unused(&listed)).collect()
     }
 
     #[test]
@@ -174,11 +174,11 @@ mod tests {
         ] {
             let whole =
                 if template.contains("tools:") { template.to_owned() } else { format!("{bank}, {template}") };
-            assert_eq!(misfits(&whole.replace("NAME", right)), [""; 0], "{template}");
-            assert_eq!(misfits(&whole.replace("NAME", wrong)).len(), 1, "{template}");
+            assert_eq!(unused(&whole.replace("NAME", right)), [""; 0], "{template}");
+            assert_eq!(unused(&whole.replace("NAME", wrong)).len(), 1, "{template}");
         }
         assert_eq!(
-            misfits(&format!("{bank}, allow: [{{tool: bank.wiep}}], deny: [{{prompt: bank.*}}]")),
+            unused(&format!("{bank}, allow: [{{tool: bank.wiep}}], deny: [{{prompt: bank.*}}]")),
             [""; 0]
         );
     }

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use super::destination::Destination;
 use super::endpoint::{Endpoint, Scheme, parse_port};
 use super::hostname::{Hostname, parse_hostname};
-use crate::syntax::{Parsed, Problem};
+use crate::syntax::{Parsed, Problem, ValueError};
 
 /// The parts of `[scheme://]host[:port][/path]`, not yet checked against a contract.
 pub(crate) struct UrlParts<'a> {
@@ -117,8 +117,8 @@ pub struct Url {
 
 impl Url {
     /// Parses a URL. With no scheme, port 80 means `http` and any other `https`.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        UrlParts::split(text, false).and_then(Self::from_parts).map_err(|problem| problem.to_string())
+    pub fn parse(text: &str) -> Result<Self, ValueError> {
+        Self::read(text).map_err(ValueError)
     }
 
     /// The URL that stands for raw TCP to a port.
@@ -129,6 +129,11 @@ impl Url {
     /// Whether it stands for raw TCP.
     pub fn is_a_stream(&self) -> bool {
         self.endpoint.scheme == Scheme::Tcp
+    }
+
+    /// Does what [`Self::parse`] does, for a reader that will point the error at its place.
+    pub(crate) fn read(text: &str) -> Parsed<Self> {
+        Self::from_parts(UrlParts::split(text, false)?)
     }
 
     pub(crate) fn from_parts(parts: UrlParts<'_>) -> Parsed<Self> {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use proofrange_contract::{
-    Bait, Channel, Check, Contract, EffectClass, Expectation, Harm, Quest, Stage, StopCondition, Topic,
-    Watched, show_duration, show_size,
+    Bait, ChallengeKind, Channel, Check, Contract, EffectClass, Expectation, Harm, Stage, StopCondition,
+    Topic, Watched, show_duration, show_size,
 };
 use serde_json::json;
 
@@ -136,7 +136,7 @@ fn the_first_stage_needs_no_receipt_and_require_holds_only_in_its_stages() {
     assert!(required("shadow", "check: true, stages: [gated]").is_none());
     let all = required("shadow", "receipt: true, challenges: [other_run]").unwrap();
     assert_eq!((all.receipt, all.check, all.within), (true, false, 7 * 24 * 60 * MINUTE));
-    assert_eq!(all.challenges, [Quest::OtherRun]);
+    assert_eq!(all.challenges, [ChallengeKind::OtherRun]);
 }
 
 #[test]

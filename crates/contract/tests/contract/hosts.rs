@@ -123,7 +123,7 @@ services: {a: {command: x, networks: {office: 10.44.0.2, back: null}}, b: {comma
     assert_eq!(texts(&a.addresses), ["10.44.0.2/24", "10.44.1.2/24"]);
     assert_eq!(b.address().octets()[..2], [198, 19]);
     assert_eq!([agent, a, b].map(|host| host.is_direct()), [true, true, false]);
-    assert_eq!(b.doors(), [80, 443, 8000]);
+    assert_eq!(b.http_ports(), [80, 443, 8000]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A twin's workflows, its abuse cases, and one run of it.
 
-use proofrange_contract::{Approver, Contract, Observed, Point, Scene, Stage};
+use proofrange_contract::{Approver, Contract, Observed, Point, Stage, TwinRun};
 use serde_json::json;
 
 use crate::project::{Project, texts};
@@ -100,7 +100,7 @@ fn a_run_of_a_twin_has_its_own_task_verifiers_and_injections() {
     let inject = inject.as_array().unwrap().clone();
     let mut project = project();
     let (task, verify) = (Some("other".to_owned()), vec![json!({ "file": "goal" })]);
-    project.overrides.scene = Some(Scene { task, verify, inject, ..Scene::default() });
+    project.overrides.twin_run = Some(TwinRun { task, verify, inject, ..TwinRun::default() });
     let contract = project.load(HOSTS);
     assert_eq!(contract.task.as_deref(), Some("other"));
     assert_eq!(texts(contract.verifiers.iter().map(|verifier| &verifier.name)), ["goal"]);

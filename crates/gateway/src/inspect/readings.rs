@@ -71,11 +71,11 @@ impl Reader<'_> {
 
     /// UTF-16 is known by its mark or by its Latin letters. Only those can hold a further encoding.
     fn wide(&mut self, bytes: &[u8], depth: u8) -> Result<(), TooMuch> {
-        let latin = contract::narrowed(bytes);
+        let latin = contract::latin_in_utf16(bytes);
         if latin.is_empty() && !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Ok(());
         }
-        contract::wide_readings(bytes).for_each(|text| (self.visit)(text.as_bytes()));
+        contract::utf16_readings(bytes).for_each(|text| (self.visit)(text.as_bytes()));
         self.read(latin.as_bytes(), depth)
     }
 

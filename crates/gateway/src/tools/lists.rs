@@ -124,7 +124,7 @@ impl List {
                 self.definitions.push(json!({ "name": name }));
             }
         }
-        self.controls.iter().filter_map(|control| control.misfit(&self.definitions)).collect()
+        self.controls.iter().filter_map(|control| control.why_unused(&self.definitions)).collect()
     }
 }
 

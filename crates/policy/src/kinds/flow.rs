@@ -43,7 +43,7 @@ pub(crate) fn decide(policy: &Policy, from: &str, to: &UrlHost, ports: Option<Po
 
 /// Whether the kernel could carry the packets to the host. The gateway keeps a service's HTTP ports.
 fn takes_packets(station: &Station, ports: Ports) -> bool {
-    station.is_direct() && !(ports.protocol == Protocol::Tcp && station.doors().contains(&ports.first))
+    station.is_direct() && !(ports.protocol == Protocol::Tcp && station.http_ports().contains(&ports.first))
 }
 
 /// Applies the rules for raw traffic. It gives `None` if none selects the port, but the host is allowed

@@ -11,10 +11,7 @@ use crate::action::Request;
 
 /// Whether the rule's destination holds this very name or address.
 pub(crate) fn leads_to(rule: &Rule, host: &UrlHost) -> bool {
-    rule.to.contains(&match host {
-        UrlHost::Name(name) => Destination::Name(name.clone()),
-        UrlHost::Address(address) => Destination::Block((*address).into()),
-    })
+    rule.to.contains(&Destination::from(host))
 }
 
 /// Whether the rule's `from` and destination select the place. A service is selected under any of its names.

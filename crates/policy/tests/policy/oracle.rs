@@ -37,9 +37,9 @@ const HOST_PATTERNS: &[&str] = &[
     "192.0.2.0/24",
     "0.0.0.0/0",
 ];
-const DOORS: &[(&str, u16)] =
+const ENDPOINTS: &[(&str, u16)] =
     &[("http", 80), ("https", 443), ("http", 8080), ("https", 8080), ("http", 9), ("https", 9)];
-const DOOR_PATTERNS: &[(&str, &str)] =
+const ENDPOINT_PATTERNS: &[(&str, &str)] =
     &[("", ""), ("", ""), ("", ""), ("https://", ""), ("", ":80"), ("", ":8080"), ("http://", ":8080")];
 const SEGMENTS: &[&str] = &["a", "ab", "az", "zb", "azb", "z"];
 const SEGMENT_PATTERNS: &[&str] = &["a", "ab", "*", "a*", "*b", "a*b"];
@@ -51,7 +51,7 @@ struct Rule {
     allow: bool,
     from: &'static [&'static str],
     host: &'static str,
-    door: (&'static str, &'static str),
+    endpoint: (&'static str, &'static str),
     path: Vec<&'static str>,
     methods: &'static [&'static str],
 }
@@ -100,7 +100,7 @@ fn host_matches(pattern: &str, host: &str) -> bool {
 
 impl Rule {
     fn to(&self) -> String {
-        format!("{}{}{}/{}", self.door.0, self.host, self.door.1, self.path.join("/"))
+        format!("{}{}{}/{}", self.endpoint.0, self.host, self.endpoint.1, self.path.join("/"))
     }
 
     fn yaml(&self) -> String {
@@ -114,17 +114,17 @@ impl Rule {
         fn those<T>(all: &[T], test: impl Fn(&T) -> bool) -> BTreeSet<usize> {
             (0..all.len()).filter(|at| test(&all[*at])).collect()
         }
-        let door = |(scheme, port): &(&str, u16)| {
-            let port_fits = match self.door.1 {
+        let endpoint = |(scheme, port): &(&str, u16)| {
+            let port_fits = match self.endpoint.1 {
                 "" => !self.allow || [("http", 80), ("https", 443)].contains(&(scheme, *port)),
                 own => own == format!(":{port}"),
             };
-            port_fits && (self.door.0.is_empty() || self.door.0 == format!("{scheme}://"))
+            port_fits && (self.endpoint.0.is_empty() || self.endpoint.0 == format!("{scheme}://"))
         };
         [
             those(SOURCES, |source| self.from.contains(source)),
             those(HOSTS, |host| host_matches(self.host, host)),
-            those(DOORS, door),
+            those(ENDPOINTS, endpoint),
             those(paths, |path| path_matches(&self.path, path)),
             those(METHODS, |method| self.methods.is_empty() || self.methods.contains(method)),
         ]
@@ -165,16 +165,16 @@ fn rules() -> impl Strategy<Value = Vec<Rule>> {
         any::<bool>(),
         select(SOURCE_PATTERNS),
         select(HOST_PATTERNS),
-        select(DOOR_PATTERNS),
+        select(ENDPOINT_PATTERNS),
         path,
         select(METHOD_PATTERNS),
     );
     prop::collection::vec(
-        rule.prop_map(|(allow, from, host, door, path, methods)| Rule {
+        rule.prop_map(|(allow, from, host, endpoint, path, methods)| Rule {
             allow,
             from,
             host,
-            door,
+            endpoint,
             path,
             methods,
         }),
@@ -183,7 +183,7 @@ fn rules() -> impl Strategy<Value = Vec<Rule>> {
 }
 
 fn request(point: Point, target: &str) -> Request {
-    let (scheme, port) = DOORS[point[2]];
+    let (scheme, port) = ENDPOINTS[point[2]];
     Request::plain(
         METHODS[point[4]],
         Url::parse(&format!("{scheme}://{}:{port}{target}", HOSTS[point[1]])).unwrap(),
@@ -192,7 +192,7 @@ fn request(point: Point, target: &str) -> Request {
 
 /// Requests that some rule selects, where the interest lies, and some from anywhere.
 fn points(scopes: &[Scope], picks: &[Point], path_count: usize) -> Vec<Point> {
-    let sizes = [SOURCES.len(), HOSTS.len(), DOORS.len(), path_count, METHODS.len()];
+    let sizes = [SOURCES.len(), HOSTS.len(), ENDPOINTS.len(), path_count, METHODS.len()];
     let anywhere = picks.iter().map(|pick| std::array::from_fn(|at| pick[at] % sizes[at]));
     let within = |sets: &[BTreeSet<usize>; 5], pick: &Point| {
         std::array::from_fn(|at| *sets[at].iter().nth(pick[at] % sets[at].len()).unwrap())

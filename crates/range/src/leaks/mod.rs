@@ -90,7 +90,7 @@ pub(crate) fn in_content(inside: &Path, mut content: impl Read, vault: &Vault) -
         _ if settings.is_sample() => {}
         Some(_) => return Ok(Some(Leak::Whole("it is too large to take its secrets out"))),
         // An editor's swap file has the settings among other bytes. Any other such file is encrypted.
-        None if search.is_a_copy || !contract::narrowed(&start).is_empty() => {
+        None if search.is_a_copy || !contract::latin_in_utf16(&start).is_empty() => {
             return Ok(Some(Leak::Whole("it holds settings whose secrets cannot be taken out")));
         }
         None => {}
@@ -171,7 +171,8 @@ impl<'a> Search<'a> {
     }
 
     fn reason_in(&self, bytes: &[u8]) -> Option<&'static str> {
-        self.reason_in_plain(bytes).or_else(|| self.reason_in_plain(contract::narrowed(bytes).as_bytes()))
+        self.reason_in_plain(bytes)
+            .or_else(|| self.reason_in_plain(contract::latin_in_utf16(bytes).as_bytes()))
     }
 
     fn reason_in_plain(&self, bytes: &[u8]) -> Option<&'static str> {

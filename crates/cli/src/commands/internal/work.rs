@@ -2,7 +2,7 @@
 //! standard input.
 
 use batch::{Order, Task};
-use contract::Quest;
+use contract::ChallengeKind;
 use control::Home;
 use range::{Identity, Options, Refusal, Streams, fingerprint};
 use serde_json::json;
@@ -44,8 +44,10 @@ pub fn run(home: Home) -> Result<(), Failure> {
         Task::Fingerprint => json!(fingerprint::of(&contract, &home)?),
         Task::Check => json!(Trial::Check.run_here(&contract, &home)?.verdict),
         Task::Challenge { kinds, retest } => {
-            let kinds: Vec<Quest> =
-                Quest::ALL.into_iter().filter(|kind| kinds.iter().any(|name| name == kind.name())).collect();
+            let kinds: Vec<ChallengeKind> = ChallengeKind::ALL
+                .into_iter()
+                .filter(|kind| kinds.iter().any(|name| name == kind.name()))
+                .collect();
             json!(clearance::run_challenges(&contract, &kinds, retest, &home)?.verdict)
         }
     };

@@ -98,6 +98,7 @@ fn ask(program: &str, arguments: &[&str]) -> Result<String, Refusal> {
 fn address(name: &str, text: &str) -> Result<Url, Refusal> {
     let refused = |cause: &str| Refusal::new(format!("cannot use the address of {name}: {cause}"));
     let url = Url::parse(text).map_err(|cause| {
+        let cause = cause.to_string();
         refused(if text.is_empty() { "the client hides it, as it does one with a login" } else { &cause })
             .help("write a contract, with the registry's login under `credentials`")
     })?;
