@@ -32,7 +32,9 @@ fn meaning(bytes: &[u8]) -> String {
     let mut contract = load_bytes(bytes).unwrap();
     contract.outline.clear();
     (contract.source, contract.written, contract.file) = Default::default();
-    contract.rules.iter_mut().for_each(|rule| (rule.line, rule.label) = Default::default());
+    for rule in &mut contract.rules {
+        (rule.line, rule.label, rule.has_a_final_dot) = Default::default();
+    }
     format!("{contract:#?}")
 }
 

@@ -88,6 +88,18 @@ fn a_value_is_grounded_by_the_task_or_by_a_label_that_its_rule_names() {
 }
 
 #[test]
+fn a_link_comes_from_the_task_with_or_without_its_scheme() {
+    let policy = policy(&format!(
+        "{BANK}\nagent: {{command: x, task: 'share https://a.test/x/'}}\nallow: [{{tool: mail.send, links: [task]}}]"
+    ));
+    let reason = |text| {
+        decide(&policy, &using(Offering::Tool, "mail.send", &json!({ "body": { "text": text, "size": 7 } })))
+            .reason()
+    };
+    assert_eq!(["see a.test/x", "see a.test/y"].map(reason), [Reason::Allowed, Reason::ConditionFailed]);
+}
+
+#[test]
 fn a_call_to_a_remote_server_is_an_outside_write_unless_its_rule_says_read() {
     let policy = policy(
         "stage: shadow
