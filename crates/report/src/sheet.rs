@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::Tone;
 use crate::page::Shell;
 
+/// The text of one cell of a table, with its tone.
 #[derive(Clone, Default)]
 pub struct Cell {
     pub text: String,
@@ -19,21 +20,24 @@ impl<T: ToString> From<T> for Cell {
 }
 
 impl Cell {
+    /// A cell that is coloured as good or bad news.
     pub fn toned(tone: Tone, text: impl ToString) -> Self {
         Self { text: text.to_string(), tone }
     }
 }
 
+/// A titled table, with a note under it.
 #[derive(Default)]
 pub struct Table {
     pub title: String,
-    /// With none, each row starts with its own heading.
+    /// The headings of the columns. If there are none, each row starts with its own heading.
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
     pub note: String,
 }
 
 impl Table {
+    /// A table with no note.
     pub fn new(title: &str, columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         let columns = columns.iter().map(|column| (*column).to_owned()).collect();
         Self { title: title.to_owned(), columns, rows: rows.into_iter().collect(), note: String::new() }
@@ -93,6 +97,7 @@ pub fn words(value: &Value) -> String {
     }
 }
 
+/// A page that has a verdict and some tables, such as a check's or a receipt's.
 pub struct Sheet {
     /// Such as "Boundary check".
     pub kind: String,
@@ -112,6 +117,7 @@ struct Page<'a> {
 }
 
 impl Sheet {
+    /// The HTML of the sheet.
     pub fn page(&self) -> String {
         let shell = Shell::new(format!("{}: {}", self.kind, self.verdict), "");
         Page { shell, sheet: self }.to_string()

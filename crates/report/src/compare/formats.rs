@@ -88,6 +88,7 @@ struct Page<'a> {
 }
 
 impl Comparison {
+    /// The comparison as text for a terminal.
     pub fn table(&self) -> String {
         let rows: Vec<Vec<String>> = [COLUMNS.map(str::to_uppercase).into()]
             .into_iter()
@@ -108,6 +109,7 @@ impl Comparison {
         rows.iter().map(line).collect()
     }
 
+    /// The comparison as CSV, with a row for each group.
     pub fn csv(&self) -> String {
         let rates = ["objective_met", "with_violations", "passed"].map(|name| {
             ["count", "of", "rate", "low", "high"].map(|part| format!("{name}_{part}")).join(",")
@@ -141,6 +143,7 @@ impl Comparison {
         )
     }
 
+    /// The HTML of the comparison.
     pub fn page(&self) -> String {
         let mut dots: Vec<Dot> = Vec::new();
         for (group, number) in self.groups.iter().zip(1..) {
