@@ -21,7 +21,12 @@ impl Worker {
     pub fn start(order: &Order, stdout: File, prepare: impl FnOnce(&mut Command)) -> io::Result<Self> {
         let (errors, mut command) = (tempfile::tempfile()?, Command::new(std::env::current_exe()?));
         // It gets a process group of its own, so that Ctrl-C reaches only the batch.
-        command.arg("work").stdin(Stdio::piped()).stdout(stdout).stderr(errors.try_clone()?).process_group(0);
+        command
+            .args(["internal", "work"])
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(errors.try_clone()?)
+            .process_group(0);
         prepare(&mut command);
         let mut child = command.spawn()?;
         let line = serde_json::to_string(order)? + "\n";
