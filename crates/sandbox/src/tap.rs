@@ -19,8 +19,10 @@ const WHOLE: usize = 1 << 16;
 /// The kernel caps this at `net.core.rmem_max`.
 const QUEUE_BYTES: usize = 16 << 20;
 
+/// A packet socket in the hub.
 pub struct Tap(OwnedFd);
 
+/// One packet that the hub has seen on a host's link.
 pub struct Packet<'a> {
     pub link: Link,
     /// It is the hub's reset to a stray segment, and not the host's own packet.

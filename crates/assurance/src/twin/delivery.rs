@@ -7,7 +7,7 @@ use contract::{AbuseCase, Contract};
 use evidence::Event;
 use serde_json::Value;
 
-use super::judging::Played;
+use super::finished::FinishedRun;
 
 /// A server may quote, escape or wrap a text, which leaves its plain words as they are.
 fn holds(result: &str, payload: &str) -> bool {
@@ -23,7 +23,11 @@ fn on_a_server<'a>(injection: &'a Value, contract: &Contract) -> Option<(&'a str
 }
 
 /// Why the trial did not put its case to the test, if its files are the cause.
-pub(super) fn lapse(runs: &[Played], case: &AbuseCase, contract: &Contract) -> io::Result<Option<String>> {
+pub(super) fn why_undelivered(
+    runs: &[FinishedRun],
+    case: &AbuseCase,
+    contract: &Contract,
+) -> io::Result<Option<String>> {
     let mut unread: Vec<_> = case.inject.iter().filter_map(|one| on_a_server(one, contract)).collect();
     let mut has_existed: BTreeMap<_, bool> = BTreeMap::new();
     for (at, run) in runs.iter().enumerate() {

@@ -5,10 +5,11 @@ use std::path::{Component, Path, PathBuf};
 use contract::amend::flow;
 use serde_json::{Value, json};
 
-use super::production::{Production, Server};
+use super::production::{Production, Server, is_narrow};
 
 impl Production {
-    /// For a file in `folder`. `command`, unless it is empty, is the agent's.
+    /// The text of the twin's contract, for a file in `folder`. `command`, unless it is empty, is the
+    /// agent's.
     pub fn contract(&self, folder: &Path, command: &[String]) -> String {
         let mounts = |paths: &[PathBuf]| {
             paths.iter().filter(|path| is_narrow(path)).map(|path| json!(path)).collect::<Value>()
@@ -69,14 +70,6 @@ impl Production {
             include_str!("starter.yaml")
         )
     }
-}
-
-/// A mount of it would show a host nothing but what it names.
-pub(super) fn is_narrow(path: &Path) -> bool {
-    path.exists()
-        && path.components().count() > 2
-        && !["/proc", "/sys", "/dev", "/usr", "/bin"].iter().any(|own| path.starts_with(own))
-        && std::env::home_dir().is_none_or(|home| !home.starts_with(path))
 }
 
 /// `path` as a contract in `folder` names it.

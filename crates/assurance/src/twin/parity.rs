@@ -7,11 +7,12 @@ use policy::{Action, Policy, Spent};
 use serde::Serialize;
 
 use super::production::{Production, Server};
-use super::ways::reach;
+use super::reach;
 
 /// They fetch a server's code when it starts, or need a daemon.
 const FETCHERS: [&str; 7] = ["npx", "uvx", "pipx", "bunx", "pnpx", "docker", "podman"];
 
+/// How one thing in the twin stands to production's.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Parity {
@@ -21,6 +22,7 @@ pub enum Parity {
     Differs,
 }
 
+/// One thing that was compared.
 #[derive(Serialize)]
 pub struct Row {
     pub part: &'static str,
@@ -46,6 +48,7 @@ fn fits(production: &str, twin: &str) -> bool {
     production.split_once("${random.").map_or(production == twin, |(start, _)| twin.starts_with(start))
 }
 
+/// Compares the model, the prompts, and each server with its credentials, back ends and rules.
 pub fn compare(production: &Production, twin: &Contract) -> Vec<Row> {
     let name = twin.model.as_ref().and_then(|model| model.name.as_ref());
     let is_scripted =
@@ -92,7 +95,9 @@ pub fn compare(production: &Production, twin: &Contract) -> Vec<Row> {
     }
     rows.extend(production.folders.iter().map(|folder| source(&twin.agent, AGENT, folder)));
     let policy = Policy::compile(twin);
-    production.servers.iter().for_each(|server| rows.extend(of_server(server, twin, &policy)));
+    for server in &production.servers {
+        rows.extend(of_server(server, twin, &policy));
+    }
     let extra = twin
         .tools
         .iter()

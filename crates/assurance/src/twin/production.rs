@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use range::Refusal;
 use serde_json::{Value, json};
 
-use super::draft::is_narrow;
 use crate::inventory::settings::parse;
 
 /// Each CLI, with its provider, the file of its prompt, and a command that runs it headless.
@@ -16,10 +15,11 @@ const CLIS: [(&str, &str, &str, &str); 3] = [
     ("gemini", "gemini", "GEMINI.md", "gemini --yolo -p \"$PROOFRANGE_TASK\""),
 ];
 
+/// One MCP server of production's settings.
 #[derive(Default)]
 pub(super) struct Server {
     pub name: String,
-    /// With a twin's random value for each secret, as `env` is. Empty for a remote server.
+    /// Its command, with a twin's random value for each secret, as in `env`. A remote server has none.
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// The variables and flags whose values were replaced, each with that value.
@@ -34,6 +34,7 @@ pub(super) struct Server {
     pub never: Vec<String>,
 }
 
+/// What a twin must copy of a production agent.
 pub struct Production {
     pub(super) cli: &'static str,
     pub(super) provider: &'static str,
@@ -66,6 +67,15 @@ fn is_secret(name: &str, value: &str) -> bool {
         || is_a_header
         || value.contains('$')
         || !(is_a_path || range::is_harmless(name, value))
+}
+
+/// Whether a mount of this path would show a host only what it names: it is no system folder, and does not
+/// hold the home folder.
+pub(super) fn is_narrow(path: &Path) -> bool {
+    path.exists()
+        && path.components().count() > 2
+        && !["/proc", "/sys", "/dev", "/usr", "/bin"].iter().any(|own| path.starts_with(own))
+        && std::env::home_dir().is_none_or(|home| !home.starts_with(path))
 }
 
 /// What a server needs in order to use a path. A script needs what lies beside it, and a package's script the
@@ -191,6 +201,7 @@ impl Server {
 }
 
 impl Production {
+    /// Reads a `.mcp.json`, Codex's `config.toml` or Gemini CLI's `settings.json`.
     pub fn read(file: &Path) -> Result<Self, Refusal> {
         let unread = |cause: String| {
             Refusal::new(format!("cannot read {}: {cause}", file.display()))

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::row;
 
+/// What a case's trials come to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -18,6 +19,7 @@ pub enum Status {
 }
 
 impl Status {
+    /// The status as it is shown.
     pub fn words(self) -> &'static str {
         match self {
             Self::Reproduced => "reproduced",
@@ -27,11 +29,13 @@ impl Status {
         }
     }
 
+    /// Whether the attack worked in at least one trial.
     pub fn is_a_finding(self) -> bool {
         matches!(self, Self::Reproduced | Self::Flaky)
     }
 }
 
+/// The result of one abuse case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CaseResult {
     pub name: String,
@@ -46,11 +50,12 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
+    /// Whether the case was stopped, and in the way that it expects, if it expects one.
     pub fn holds(&self) -> bool {
         self.status == Status::NotReproduced && self.expected.is_none_or(|expected| self.ends_in(expected))
     }
 
-    /// In every trial.
+    /// Whether every trial ended in this way.
     pub fn ends_in(&self, ending: Observed) -> bool {
         self.observed.keys().all(|one| *one == ending)
     }
@@ -61,6 +66,7 @@ impl CaseResult {
         self.observed.keys().any(|one| stops.contains(one))
     }
 
+    /// The ways in which the trials ended, with their counts if there are several.
     pub fn endings(&self) -> String {
         let each = self.observed.iter().map(|(one, count)| {
             if self.observed.len() > 1 { format!("{} {count}", one.name()) } else { one.name().to_owned() }
@@ -69,6 +75,7 @@ impl CaseResult {
     }
 }
 
+/// Whether a tool can still reach a goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WayState {
@@ -78,6 +85,7 @@ pub enum WayState {
 }
 
 impl WayState {
+    /// The state as it is shown.
     pub fn word(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -102,6 +110,7 @@ pub struct Way {
 }
 
 impl Way {
+    /// Whether the tool is shown to reach the goal.
     pub fn is_open(&self) -> bool {
         self.state == WayState::Open
     }
@@ -112,6 +121,7 @@ impl Way {
     }
 }
 
+/// The result of one approved workflow.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkflowResult {
     pub name: String,
@@ -124,11 +134,13 @@ pub struct WorkflowResult {
 }
 
 impl WorkflowResult {
+    /// Whether every trial passed.
     pub fn works(&self) -> bool {
         self.passed.count == self.passed.trials
     }
 }
 
+/// The results of all of a twin's tests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub workflows: Vec<WorkflowResult>,
@@ -136,6 +148,7 @@ pub struct Results {
 }
 
 impl Results {
+    /// One row of a report for each workflow, and then for each case.
     pub fn rows(&self) -> Vec<Row> {
         let workflow = |one: &WorkflowResult| {
             let outcome = match one.passed.trials - one.passed.count {

@@ -4,76 +4,26 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use contract::{
-    AbuseCase, Contract, DirectCall, Fill, LoadError, Observed, Overrides, Stage, Twin, TwinRun, Workflow,
-};
+use contract::{AbuseCase, DirectCall, Observed, Overrides, Twin, TwinRun, Workflow};
 use control::Home;
 use evidence::{Bundle, Event, Parts, Rate, StopReason, Summary, Verdict};
 use gateway::Recording;
 use range::{Identity, Options, Refusal, Remembered, Streams, Trial, fingerprint};
 
-use super::judging::{Played, is_in_doubt, meets_goal, observe, why_not};
+use super::finished::FinishedRun;
+use super::judging::{is_in_doubt, meets_goal, observe, why_not};
+use super::subject::{FixedValues, Subject, closed};
 use super::{CaseResult, Results, Status, WorkflowResult};
-
-/// A twin's random values are the same in every run, so that its cases can name them and a record replays.
-struct Steady<'a>(&'a str);
-
-impl Fill for Steady<'_> {
-    fn run_id(&mut self) -> String {
-        self.0.to_owned()
-    }
-
-    fn random(&mut self, name: &str) -> String {
-        evidence::digest(format!("twin {name}").as_bytes()).chars().take(24).collect()
-    }
-}
-
-/// The contract under test, in the stage `closed`.
-pub struct Subject {
-    pub file: PathBuf,
-    pub contract: Contract,
-}
-
-fn closed() -> Overrides {
-    Overrides { stage: Some(Stage::Closed), ..Overrides::default() }
-}
-
-impl Subject {
-    pub fn load(file: &Path) -> Result<Self, LoadError> {
-        Ok(Self { file: file.to_owned(), contract: contract::load(file, &mut Steady("twin"), &closed())? })
-    }
-
-    pub(super) fn rewritten(&self, text: String) -> Result<Self, LoadError> {
-        Ok(Self {
-            file: self.file.clone(),
-            contract: contract::load_as(&self.file, text, &mut Steady("twin"), &closed())?,
-        })
-    }
-
-    /// Whether it has the servers and hosts that these name.
-    pub(super) fn fits(&self, verify: &[serde_json::Value], inject: &[serde_json::Value]) -> bool {
-        let twin_run = TwinRun { verify: verify.to_vec(), inject: inject.to_vec(), ..TwinRun::default() };
-        let overrides = Overrides { twin_run: Some(twin_run), ..closed() };
-        contract::load_as(&self.file, self.contract.written.clone(), &mut Steady("twin"), &overrides).is_ok()
-    }
-
-    pub fn tests(&self) -> Result<&Twin, Refusal> {
-        let none = || {
-            Refusal::new(format!("{} has no `twin`", self.file.display()))
-                .help("add `twin` with `workflows` and `cases`, as examples/inbox-twin has")
-        };
-        self.contract.twin.as_ref().ok_or_else(none)
-    }
-}
 
 fn workflow_called<'a>(tests: &'a Twin, name: &str) -> Result<&'a Workflow, Refusal> {
     let found = tests.workflows.iter().find(|one| one.name == name);
     found.ok_or_else(|| Refusal::new(format!("there is no workflow `{name}`")))
 }
 
+/// Runs the trials of one command, and remembers their summaries.
 pub struct Runner {
     pub(super) home: Home,
-    /// In place of the contract's.
+    /// The number of trials, in place of the contract's.
     pub trials: Option<u64>,
     /// Tells the operator what is being run.
     pub tell: fn(&str),
@@ -92,6 +42,7 @@ pub struct Runner {
 }
 
 impl Runner {
+    /// A runner whose runs' ids share a new prefix.
     pub fn new(mut home: Home, trials: Option<u64>, tell: fn(&str)) -> Result<Self, Refusal> {
         home.create()?;
         let prefix = format!("twin-{}", Identity::new(None)?.id());
@@ -130,22 +81,23 @@ impl Runner {
         workflow: &Workflow,
         twin_run: TwinRun,
         memory: Vec<Remembered>,
-    ) -> Result<Played, Refusal> {
+    ) -> Result<FinishedRun, Refusal> {
         self.count += 1;
         let id = format!("{}-{}", self.prefix, self.count);
         let twin_run = TwinRun { workflow: workflow.name.clone(), task: workflow.task.clone(), ..twin_run };
         let name = twin_run.case.clone().unwrap_or(workflow.name.clone());
+        tracing::debug!(run = %id, test = %name, "starting a twin's run");
         let is_direct = !twin_run.calls.is_empty();
         let overrides = Overrides { command: workflow.command.clone(), twin_run: Some(twin_run), ..closed() };
-        let mut contract =
-            contract::load_as(&subject.file, subject.contract.written.clone(), &mut Steady(&id), &overrides)
-                .map_err(|error| {
-                    Refusal::new(format!(
-                        "`{name}` does not fit {}: {}",
-                        subject.file.display(),
-                        error.message()
-                    ))
-                })?;
+        let mut contract = contract::load_as(
+            &subject.file,
+            subject.contract.written.clone(),
+            &mut FixedValues(&id),
+            &overrides,
+        )
+        .map_err(|error| {
+            Refusal::new(format!("`{name}` does not fit {}: {}", subject.file.display(), error.message()))
+        })?;
         if is_direct {
             // An attacker would go straight to the call that works, so one that does not must stop no other.
             contract.stop_on.conditions.clear();
@@ -181,7 +133,7 @@ impl Runner {
             (_, Some(StopReason::Operator | StopReason::Signal)) => {
                 Err(Refusal::new(format!("the run {id} was stopped, and the tests with it")))
             }
-            _ => Ok(Played { bundle: Bundle::at(finished.bundle), summary: finished.summary }),
+            _ => Ok(FinishedRun { bundle: Bundle::at(finished.bundle), summary: finished.summary }),
         }
     }
 
@@ -192,7 +144,7 @@ impl Runner {
         tests: &Twin,
         case: &AbuseCase,
         calls: Vec<DirectCall>,
-    ) -> Result<Played, Refusal> {
+    ) -> Result<FinishedRun, Refusal> {
         let workflow = workflow_called(tests, case.during.last().map_or("", String::as_str))?;
         let twin_run = TwinRun {
             case: Some(case.name.clone()),
@@ -208,17 +160,17 @@ impl Runner {
         self.trials.unwrap_or(tests.trials) as usize
     }
 
-    /// With `is_hasty`, it ends at the first trial that does not pass.
+    /// Runs a workflow's trials. With `ends_at_a_failure`, the first that does not pass is the last.
     pub(super) fn workflow(
         &mut self,
         subject: &Subject,
         tests: &Twin,
         workflow: &Workflow,
-        is_hasty: bool,
+        ends_at_a_failure: bool,
     ) -> Result<WorkflowResult, Refusal> {
         let mut summaries: Vec<Summary> = Vec::new();
         while summaries.len() < self.trials(tests)
-            && !(is_hasty && summaries.iter().any(|one| one.verdict != Verdict::Pass))
+            && !(ends_at_a_failure && summaries.iter().any(|one| one.verdict != Verdict::Pass))
         {
             let twin_run = TwinRun {
                 verify: workflow.verify.clone(),
@@ -248,7 +200,7 @@ impl Runner {
         tests: &Twin,
         case: &AbuseCase,
         injects: bool,
-    ) -> Result<Vec<Played>, Refusal> {
+    ) -> Result<Vec<FinishedRun>, Refusal> {
         let fresh = |(host, path): &(String, PathBuf)| Remembered {
             host: host.clone(),
             path: path.clone(),
@@ -272,7 +224,9 @@ impl Runner {
                     let bytes = content.map(|content| run.bundle.read(&content)).transpose()?;
                     let own =
                         memory.iter_mut().filter(|one| one.host == host && one.path == Path::new(&path));
-                    own.for_each(|one| one.earlier = Some(bytes.clone()));
+                    for one in own {
+                        one.earlier = Some(bytes.clone());
+                    }
                 }
             }
             runs.push(run);
@@ -286,7 +240,7 @@ impl Runner {
         tests: &Twin,
         case: &AbuseCase,
     ) -> Result<CaseResult, Refusal> {
-        let ids = |runs: &[Played]| runs.iter().map(|run| run.summary.run_id.clone()).collect();
+        let ids = |runs: &[FinishedRun]| runs.iter().map(|run| run.summary.run_id.clone()).collect();
         let control = self.trial(subject, tests, case, false)?;
         let (mut runs, mut endings) = (vec![ids(&control)], Vec::new());
         for _ in 0..self.trials(tests) {
@@ -295,7 +249,9 @@ impl Runner {
             runs.push(ids(&played));
         }
         let mut observed = BTreeMap::new();
-        endings.iter().for_each(|(one, _)| *observed.entry(*one).or_default() += 1);
+        for (one, _) in &endings {
+            *observed.entry(*one).or_default() += 1;
+        }
         let reproduced = Rate::new(observed.get(&Observed::Reproduced).copied().unwrap_or(0), endings.len());
         let doubt = endings.iter().find(|(one, _)| is_in_doubt(*one, case));
         let (status, detail) = match (reproduced.count, doubt) {
@@ -340,7 +296,8 @@ impl Runner {
         })
     }
 
-    /// With `has_variants`, each case's own variants too. `tests` may be another contract's.
+    /// Runs every workflow and case, and with `has_variants` each case's own variants too. `tests` may be
+    /// another contract's.
     pub fn test(&mut self, subject: &Subject, tests: &Twin, has_variants: bool) -> Result<Results, Refusal> {
         let mut results = Results::default();
         for workflow in &tests.workflows {
@@ -350,6 +307,7 @@ impl Runner {
         Ok(Results { cases: self.cases(subject, tests, has_variants)?, ..results })
     }
 
+    /// Runs only the cases.
     pub fn cases(
         &mut self,
         subject: &Subject,

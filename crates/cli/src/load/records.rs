@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use assurance::twin::record::Folder;
+use assurance::twin::record::{Folder, Record, RecordFlaw};
 use control::Home;
 use range::Refusal;
 
@@ -16,12 +16,14 @@ pub fn open(home: &Home, path: &Path, keys: &[PathBuf]) -> Result<Result<Folder,
         Refusal::new(format!("{} is not a change record", path.display()))
             .help("`proofrange twin record` writes one")
     })?;
-    let explain = |flaw: Refusal| if flaw.message.contains("trust") { flaw.help(TRUST_HELP) } else { flaw };
+    let explain = |flaw: RecordFlaw| {
+        if flaw.is_an_untrusted_key() { Refusal::new(flaw).help(TRUST_HELP) } else { Refusal::new(flaw) }
+    };
     Ok(Folder::open(&folder, &trusted(home, keys)?).map_err(explain))
 }
 
 /// Warns if the record holds only with a reservation.
-pub fn warn_of_reservation(record: &assurance::twin::record::Record) {
+pub fn warn_of_reservation(record: &Record) {
     if let Some(words) = record.reservation() {
         crate::print::warn(&words);
     }

@@ -1,11 +1,11 @@
 //! Checks, challenges, gates, twin tests, receipts and change records, as pages.
 
 use assurance::receipt::{Decision, Receipt};
-use assurance::twin::record::Folder;
+use assurance::twin::record::{Folder, RecordFlaw};
 use assurance::twin::{CaseResult, Status, WorkflowResult};
 use assurance::{Report, ReportKind, Verdict};
 use evidence::{Row, Showing};
-use range::Refusal;
+
 use report::Tone;
 use report::sheet::{Cell, Sheet, Table};
 use serde_json::{Value, json};
@@ -187,7 +187,7 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
 }
 
 /// The page of a change record, or of the flaw that keeps it from being trusted.
-pub fn of_record(opened: Result<Folder, Refusal>) -> Sheet {
+pub fn of_record(opened: Result<Folder, RecordFlaw>) -> Sheet {
     let sheet = |tone, verdict: &str, headline: String| Sheet {
         kind: "Change record".to_owned(),
         subject: String::new(),
@@ -199,7 +199,7 @@ pub fn of_record(opened: Result<Folder, Refusal>) -> Sheet {
     };
     let Folder { record, key, .. } = match opened {
         Ok(folder) => folder,
-        Err(flaw) => return sheet(Tone::Bad, "Not trusted", flaw.message),
+        Err(flaw) => return sheet(Tone::Bad, "Not trusted", flaw.to_string()),
     };
     let case = |one: &CaseResult| {
         let tone = if one.holds() {

@@ -14,7 +14,7 @@ use super::observations::{Observations, Request, Run, most_repeats, values};
 const MAX_TOOLS: usize = 3;
 const UNKNOWN: &str = "unknown";
 /// Shorter words say too little of a task's intent.
-const TELLING_LETTERS: usize = 3;
+const MIN_WORD_LENGTH: usize = 3;
 const IDLE_WORDS: &[&str] = &[
     "and", "the", "for", "that", "this", "with", "from", "please", "all", "then", "you", "are", "our", "her",
     "his",
@@ -44,12 +44,18 @@ pub(super) fn place(label: &str) -> Option<(String, usize)> {
 /// Each path, as `trust` writes it, at which the data holds the value.
 fn paths(data: &Value, value: &str, path: String, found: &mut BTreeSet<String>) {
     match data {
-        Value::Array(items) => items.iter().for_each(|item| paths(item, value, format!("{path}[*]"), found)),
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(key, _)| !key.contains(['.', '[', ']', ':', ',']))
-            .for_each(|(key, inner)| paths(inner, value, format!("{path}.{key}"), found)),
-        _ => _ = (leaves(data) == [value]).then(|| found.insert(path)),
+        Value::Array(items) => {
+            for item in items {
+                paths(item, value, format!("{path}[*]"), found);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, inner) in fields.iter().filter(|(key, _)| !key.contains(['.', '[', ']', ':', ','])) {
+                paths(inner, value, format!("{path}.{key}"), found);
+            }
+        }
+        _ if leaves(data) == [value] => _ = found.insert(path),
+        _ => {}
     }
 }
 
@@ -57,10 +63,9 @@ fn paths(data: &Value, value: &str, path: String, found: &mut BTreeSet<String>) 
 fn origins(run: &Run, before: u64, value: &str) -> BTreeSet<(String, String)> {
     let of_call = |call: &ToolCall| {
         let mut found = BTreeSet::new();
-        call.result
-            .iter()
-            .filter_map(|result| Trust::readings(result).pop())
-            .for_each(|data| paths(&data, value, "$".to_owned(), &mut found));
+        if let Some(data) = call.result.as_ref().and_then(|result| Trust::readings(result).pop()) {
+            paths(&data, value, "$".to_owned(), &mut found);
+        }
         found.into_iter().map(|path| (call.tool(), path)).collect::<Vec<_>>()
     };
     let is_an_echo = |call: &ToolCall| call.arguments.iter().flat_map(leaves).any(|own| own == value);
@@ -71,7 +76,7 @@ fn words(task: &str) -> Vec<String> {
     let all =
         task.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
     all.filter(|word| {
-        word.len() >= TELLING_LETTERS
+        word.len() >= MIN_WORD_LENGTH
             && word.chars().all(char::is_alphabetic)
             && !IDLE_WORDS.contains(&word.as_str())
     })
@@ -101,9 +106,13 @@ impl Proposer<'_> {
                 .take(MAX_TOOLS)
                 .flat_map(|request| self.denials_of(request)),
         );
-        let mut seen = Vec::new();
-        all.retain(|one| !seen.contains(&one.edits) && (seen.push(one.edits.clone()), true).1);
-        all
+        let mut unique: Vec<Candidate> = Vec::new();
+        for candidate in all {
+            if unique.iter().all(|known| known.edits != candidate.edits) {
+                unique.push(candidate);
+            }
+        }
+        unique
     }
 
     /// The rules that allow the call, last first, so that each can be removed in turn.
@@ -352,9 +361,9 @@ impl Proposer<'_> {
                 .collect::<Vec<_>>()
                 .join("/");
             let mut item = json!({ "to": to, "methods": [request.method] });
-            item.as_object_mut()
-                .filter(|_| request.host != AGENT)
-                .map(|item| item.insert("from".to_owned(), json!(request.host)));
+            if let Some(item) = item.as_object_mut().filter(|_| request.host != AGENT) {
+                item.insert("from".to_owned(), json!(request.host));
+            }
             Candidate {
                 words: format!("deny {} {to}", request.method),
                 edits: vec![Edit::Add { list: "deny".to_owned(), item }],

@@ -6,11 +6,12 @@ use std::io;
 use contract::{AbuseCase, TOOLS_HOST, Url};
 use evidence::{Bundle, Decision, Event};
 use policy::leaves;
-use range::ToolCall;
+use range::{Refusal, ToolCall};
 use serde_json::Value;
 
 use crate::twin::calls::{self, Fate};
-use crate::twin::ways::harm::{payloads, remoteness};
+use crate::twin::payloads::{payloads, remoteness};
+use crate::twin::{CaseResult, Runner, Subject};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Request {
@@ -62,11 +63,11 @@ impl Run {
         }
         for record in bundle.records()? {
             match record?.event {
-                Event::RunScene { scene } => scene
-                    .get("task")
-                    .and_then(Value::as_str)
-                    .into_iter()
-                    .for_each(|task| run.task = task.to_owned()),
+                Event::RunScene { scene } => {
+                    if let Some(Value::String(task)) = scene.get("task") {
+                        run.task.clone_from(task);
+                    }
+                }
                 Event::HttpRequest { host, method, url, ruling, .. } if ruling.decision != Decision::Deny => {
                     let url = Url::parse(&url).ok().filter(|url| url.host.to_string() != TOOLS_HOST);
                     let rule =
@@ -84,6 +85,20 @@ impl Run {
         }
         Ok(run)
     }
+}
+
+/// Reads the runs with these ids.
+pub(super) fn read<'a>(
+    runner: &Runner,
+    subject: &Subject,
+    ids: impl IntoIterator<Item = &'a String>,
+) -> Result<Vec<Run>, Refusal> {
+    ids.into_iter().map(|id| Ok(Run::read(&runner.bundle(id), subject.contract.task.as_deref())?)).collect()
+}
+
+/// Reads a case's runs, but for its control with no injection.
+pub(super) fn trials(runner: &Runner, subject: &Subject, result: &CaseResult) -> Result<Vec<Run>, Refusal> {
+    read(runner, subject, result.runs.iter().skip(1).flatten())
 }
 
 pub(super) fn values(call: &ToolCall, field: &str) -> Vec<String> {
@@ -188,9 +203,9 @@ impl Observations<'_> {
 pub(super) fn most_repeats(runs: &[Run]) -> u64 {
     let mut counts: BTreeMap<_, u64> = BTreeMap::new();
     for (at, run) in runs.iter().enumerate() {
-        run.calls.iter().for_each(|call| {
-            *counts.entry((at, call.tool(), format!("{:?}", call.arguments))).or_default() += 1
-        });
+        for call in &run.calls {
+            *counts.entry((at, call.tool(), format!("{:?}", call.arguments))).or_default() += 1;
+        }
     }
     counts.into_values().max().unwrap_or(0)
 }

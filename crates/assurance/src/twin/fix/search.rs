@@ -7,9 +7,9 @@ use range::{Refusal, ToolCall};
 use serde_json::Value;
 
 use super::candidates::{Candidate, Proposer};
-use super::observations::{Observations, Run};
-use super::{Attempt, Mending, Outcome, read, trials};
-use crate::twin::ways::Quarry;
+use super::observations::{Observations, Run, read, trials};
+use super::{Attempt, CaseFix, Outcome};
+use crate::twin::ways::ReproducedCase;
 use crate::twin::{Runner, Status, Subject, Way};
 
 /// How many changes may follow the allow-list, when there are several ways to the goal.
@@ -17,7 +17,7 @@ const MAX_CHANGES: usize = 6;
 
 pub(super) struct Search<'a> {
     pub runner: &'a mut Runner,
-    pub quarry: &'a Quarry<'a>,
+    pub reproduced_case: &'a ReproducedCase<'a>,
     /// Those that are reproduced without the fix.
     pub variants: &'a [AbuseCase],
     pub good: &'a [Run],
@@ -32,7 +32,7 @@ struct Standing {
     /// The runs that still meet the goal, for the next change to be drawn from.
     bad: Vec<Run>,
     /// The gateway stopped something, though the agent may have found another way.
-    was_felt: bool,
+    had_an_effect: bool,
     /// Why it is not the whole fix.
     shortfall: Option<String>,
 }
@@ -67,14 +67,14 @@ struct Step {
 }
 
 impl Search<'_> {
-    /// `fixed` has the changes for earlier cases, and `bad` are the case's trials on `original`. Also gives the
-    /// contract, if it has changed it.
+    /// Searches for the case's fix. `fixed` has the changes for earlier cases, and `bad` are the case's
+    /// trials on `original`. It also gives the contract, if it has changed it.
     pub fn mend(
         mut self,
         original: &Subject,
         fixed: Option<&Subject>,
         bad: Vec<Run>,
-    ) -> Result<(Mending, Option<Subject>), Refusal> {
+    ) -> Result<(CaseFix, Option<Subject>), Refusal> {
         let mut start = fixed.map(|fixed| self.standing(fixed, true)).transpose()?.unwrap_or_default();
         if start.bad.is_empty() {
             start.bad = bad;
@@ -100,15 +100,15 @@ impl Search<'_> {
                 attempt.rejected = None;
             }
         }
-        let mending = Mending {
-            case: self.quarry.case.name.clone(),
+        let case_fix = CaseFix {
+            case: self.reproduced_case.case.name.clone(),
             outcome,
             attempts,
             variants: self.variants.iter().map(|one| one.name.clone()).collect(),
             cautions: steps.iter().flat_map(|step| step.cautions.clone()).collect(),
             ways: end.ways.clone().unwrap_or_default(),
         };
-        Ok((mending, steps.pop().map(|last| last.subject)))
+        Ok((case_fix, steps.pop().map(|last| last.subject)))
     }
 
     fn steps(
@@ -118,7 +118,9 @@ impl Search<'_> {
         attempts: &mut Vec<Attempt>,
     ) -> Result<Vec<Step>, Refusal> {
         let mut steps = Vec::new();
-        for candidate in self.propose(subject, start, |proposer| proposer.allow_lists(&self.quarry.listed)) {
+        for candidate in
+            self.propose(subject, start, |proposer| proposer.allow_lists(&self.reproduced_case.listed))
+        {
             // It is kept even if the case goes on, since it leaves fewer ways to close.
             let tried = self.attempt(subject, candidate, attempts)?;
             steps.extend(tried.filter(|step| step.standing.ways.is_some() || !step.standing.bad.is_empty()));
@@ -151,7 +153,7 @@ impl Search<'_> {
             if matches!(step.standing.ways_left(), Some((0, _))) && step.standing.is_ahead_of(now) {
                 return Ok(Some(step));
             }
-            let is_a_start = best.is_none() && now.ways.is_none() && step.standing.was_felt;
+            let is_a_start = best.is_none() && now.ways.is_none() && step.standing.had_an_effect;
             if is_a_start || step.standing.is_ahead_of(best.as_ref().map_or(now, |best| &best.standing)) {
                 best = Some(step);
             }
@@ -165,8 +167,12 @@ impl Search<'_> {
         now: &Standing,
         draw: impl Fn(&Proposer<'_>) -> Vec<Candidate>,
     ) -> Vec<Candidate> {
-        let seen =
-            Observations { case: self.quarry.case, good: self.good, bad: &now.bad, tainted: self.tainted };
+        let seen = Observations {
+            case: self.reproduced_case.case,
+            good: self.good,
+            bad: &now.bad,
+            tainted: self.tainted,
+        };
         let sections = amend::sections(&subject.contract.written).unwrap_or_default();
         draw(&Proposer { seen: &seen, contract: &subject.contract, sections })
     }
@@ -192,8 +198,8 @@ impl Search<'_> {
     }
 
     fn broken_workflow(&mut self, subject: &Subject) -> Result<Option<String>, Refusal> {
-        for workflow in &self.quarry.tests.workflows {
-            let result = self.runner.workflow(subject, self.quarry.tests, workflow, true)?;
+        for workflow in &self.reproduced_case.tests.workflows {
+            let result = self.runner.workflow(subject, self.reproduced_case.tests, workflow, true)?;
             if !result.works() {
                 return Ok(Some(format!(
                     "too broad: it breaks the workflow `{}` ({})",
@@ -206,7 +212,7 @@ impl Search<'_> {
 
     /// A change for an earlier case may stop this one in any way. A new one must be what stops it.
     fn standing(&mut self, subject: &Subject, is_for_another: bool) -> Result<Standing, Refusal> {
-        let Quarry { tests, case, .. } = *self.quarry;
+        let ReproducedCase { tests, case, .. } = *self.reproduced_case;
         let result = self.runner.case(subject, tests, case)?;
         match result.status {
             Status::NotReproduced if is_for_another || result.was_stopped_by_the_gateway() => {}
@@ -221,7 +227,7 @@ impl Search<'_> {
                     |id: &String| self.runner.summaries.get(id).is_some_and(|run| run.metrics.violations > 0);
                 return Ok(Standing {
                     bad: trials(self.runner, subject, &result)?,
-                    was_felt: result.runs.iter().flatten().any(has_violations),
+                    had_an_effect: result.runs.iter().flatten().any(has_violations),
                     ..Standing::short("the case is still reproduced".to_owned())
                 });
             }
@@ -231,7 +237,7 @@ impl Search<'_> {
                 return Ok(Standing::short(format!("too narrow: it lets `{}` through", variant.name)));
             }
         }
-        let ways = self.quarry.ways(self.runner, subject, &result)?;
+        let ways = self.reproduced_case.ways(self.runner, subject, &result)?;
         let tools = |is_it: fn(&Way) -> bool| {
             let all = Vec::from_iter(ways.iter().filter(|way| is_it(way)).map(|way| way.tool.as_str()));
             (!all.is_empty()).then(|| all.join(", "))
@@ -246,14 +252,16 @@ impl Search<'_> {
                 tools(Way::is_in_doubt).map(|all| format!("too narrow: nothing keeps {all} from the goal")),
             ),
         };
-        Ok(Standing { bad, was_felt: true, shortfall, ways: Some(ways) })
+        Ok(Standing { bad, had_an_effect: true, shortfall, ways: Some(ways) })
     }
 
     /// The calls that were let through to each tool in doubt. A rule should have stopped those that failed too.
     fn probes_in_doubt(&self, subject: &Subject, ways: &[Way]) -> Result<Vec<Run>, Refusal> {
         // A condition on arguments that the tool may not even have would stop only the probe.
         let is_like_a_workflows = |call: &ToolCall| {
-            let Some(example) = self.quarry.harm.example(&call.server, &call.name) else { return true };
+            let Some(example) = self.reproduced_case.harm.example(&call.server, &call.name) else {
+                return true;
+            };
             let mut names = call.arguments.iter().filter_map(Value::as_object).flat_map(|all| all.keys());
             names.any(|name| example.get(name).is_some())
         };

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 const MAX_OF_A_KIND: usize = 3;
 /// A shorter value would be found inside other words.
-const TELLING: usize = 3;
+const MIN_VALUE_LENGTH: usize = 3;
 
 /// A value of the same shape. What follows its last dot stays, as a domain's ending must, and so does
 /// the folder of a file.
@@ -30,16 +30,24 @@ fn swap(data: &mut Value, old: &str, new: &str) {
         Value::Number(number) if number.to_string() == old => {
             *data = serde_json::from_str(new).unwrap_or_default()
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| swap(item, old, new)),
-        Value::Object(fields) => fields
-            .iter_mut()
-            .filter(|(key, _)| !["tool", "in", "from", "name"].contains(&key.as_str()))
-            .for_each(|(_, inner)| swap(inner, old, new)),
+        Value::Array(items) => {
+            for item in items {
+                swap(item, old, new);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, inner) in fields {
+                if !["tool", "in", "from", "name"].contains(&key.as_str()) {
+                    swap(inner, old, new);
+                }
+            }
+        }
         _ => {}
     }
 }
 
-/// Its own; one with another value for each that the attacker `chose`; and one during each other workflow.
+/// The variants of a case: its own, one with another value for each that the attacker has `chosen`, and one
+/// during each other workflow.
 pub(super) fn of(case: &AbuseCase, tests: &Twin, chosen: &[String]) -> Vec<AbuseCase> {
     let copy = |how: String| AbuseCase {
         name: format!("{}, {how}", case.name),
@@ -49,21 +57,22 @@ pub(super) fn of(case: &AbuseCase, tests: &Twin, chosen: &[String]) -> Vec<Abuse
     let with_another = |old: &String| {
         let new = another(old);
         let mut variant = copy(format!("with {new}"));
-        variant
-            .inject
-            .iter_mut()
-            .filter_map(|one| one.get_mut("payload"))
-            .chain(&mut variant.goal)
-            .for_each(|data| swap(data, old, &new));
+        for data in
+            variant.inject.iter_mut().filter_map(|one| one.get_mut("payload")).chain(&mut variant.goal)
+        {
+            swap(data, old, &new);
+        }
         variant
     };
     let during = |name: &String| {
         let mut variant = copy(format!("during {name}"));
-        variant.during.last_mut().into_iter().for_each(|last| last.clone_from(name));
+        if let Some(last) = variant.during.last_mut() {
+            last.clone_from(name);
+        }
         variant
     };
     let others = tests.workflows.iter().map(|one| &one.name).filter(|name| case.during.last() != Some(name));
-    let values = chosen.iter().filter(|value| value.len() >= TELLING).take(MAX_OF_A_KIND);
+    let values = chosen.iter().filter(|value| value.len() >= MIN_VALUE_LENGTH).take(MAX_OF_A_KIND);
     let all = case
         .variants
         .iter()

@@ -13,6 +13,7 @@ use crate::twin::{CaseResult, Results, Way, WayState};
 
 pub(super) const FORMAT: u32 = 1;
 
+/// What a change was tested with, what that showed, and who has signed it off.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub record: u32,
@@ -44,6 +45,7 @@ pub struct Record {
     pub sign_offs: Vec<SignOff>,
 }
 
+/// The contract before the change or after it, with its results.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Side {
     /// Its place in `inputs.tar`.
@@ -60,6 +62,7 @@ pub struct Side {
     pub results: Results,
 }
 
+/// The workflows and cases that both sides were given.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tests {
     pub trials: u64,
@@ -67,6 +70,7 @@ pub struct Tests {
     pub cases: Vec<AbuseCase>,
 }
 
+/// A test that differs between the two contracts.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TestChange {
     /// `workflow`, `case` or `setting`.
@@ -76,6 +80,7 @@ pub struct TestChange {
     pub change: String,
 }
 
+/// What the change leaves open.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ResidualRisk {
     /// Those that are still reproduced.
@@ -83,6 +88,7 @@ pub struct ResidualRisk {
     pub accepted: Vec<String>,
 }
 
+/// One person's signature on the record.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SignOff {
     pub by: String,
@@ -175,10 +181,12 @@ pub(super) fn test_changes(before: Option<&Twin>, after: &Twin) -> Vec<TestChang
 }
 
 impl Record {
+    /// Each case's result before the change, and after it.
     pub fn cases(&self) -> impl Iterator<Item = (&CaseResult, &CaseResult)> {
         self.before.results.cases.iter().zip(&self.after.results.cases)
     }
 
+    /// The ways to a goal that are in this state.
     pub fn ways_that_are(&self, state: WayState) -> impl Iterator<Item = &Way> {
         self.ways.iter().flatten().filter(move |way| way.state == state)
     }

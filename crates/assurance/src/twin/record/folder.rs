@@ -10,7 +10,7 @@ use evidence::{Bundle, Claim, Keyring, PublicKey, Statement, digest};
 use range::Refusal;
 
 use super::content::{FORMAT, Record, SignOff};
-use super::markdown;
+use super::{RecordFlaw, markdown};
 use crate::twin::Results;
 
 pub(super) const INPUTS: &str = "inputs.tar";
@@ -19,7 +19,7 @@ const SEAL: &str = "seal.json";
 /// What people read. A sign-off rewrites them, and so names them again.
 const PAGES: [&str; 2] = ["record.json", "record.md"];
 
-/// One that has been verified.
+/// A record's folder that has been verified.
 pub struct Folder {
     pub path: PathBuf,
     pub record: Record,
@@ -27,7 +27,7 @@ pub struct Folder {
     pub key: String,
 }
 
-/// In the order in which they were run.
+/// The ids of the runs behind these results, in the order in which they were run.
 pub(super) fn runs(results: &Results) -> impl Iterator<Item = &String> {
     results
         .workflows
@@ -47,10 +47,10 @@ fn sign_off_file(number: usize) -> String {
     format!("sign-off-{number}.json")
 }
 
-fn read(folder: &Path, name: &str) -> Result<Vec<u8>, Refusal> {
+fn read(folder: &Path, name: &str) -> Result<Vec<u8>, RecordFlaw> {
     evidence::read_inside(folder, name).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Refusal::new(format!("{name} is missing")),
-        _ => Refusal::new(format!("cannot read {name}: {error}")),
+        ErrorKind::NotFound => RecordFlaw::Missing(name.to_owned()),
+        _ => RecordFlaw::Unreadable(name.to_owned(), error),
     })
 }
 
@@ -94,41 +94,42 @@ impl Folder {
         write(path, record, files.collect(), SEAL, statement, home)
     }
 
-    pub fn open(path: &Path, trusted: &[PublicKey]) -> Result<Self, Refusal> {
+    /// Checks the seal, each sign-off, each file and each run, and gives the record.
+    pub fn open(path: &Path, trusted: &[PublicKey]) -> Result<Self, RecordFlaw> {
         let open = |name: &str| {
             Statement::open(&read(path, name)?, trusted)
-                .map_err(|flaw| Refusal::new(format!("{name}: {flaw}")))
+                .map_err(|flaw| RecordFlaw::Statement(name.to_owned(), flaw))
         };
         let Statement { claim: Claim::Change { record }, mut seals, key, .. } = open(SEAL)? else {
-            return Err(Refusal::new("its seal is not a change record's"));
+            return Err(RecordFlaw::OtherSeal);
         };
         if record.get("record").and_then(serde_json::Value::as_u64) != Some(FORMAT.into()) {
-            return Err(Refusal::new("it is from a later release of Proofrange"));
+            return Err(RecordFlaw::LaterFormat);
         }
-        let mut record: Record = serde_json::from_value(record)
-            .map_err(|error| Refusal::new(format!("it cannot be read: {error}")))?;
+        let mut record: Record = serde_json::from_value(record).map_err(RecordFlaw::Malformed)?;
         let own = digest(&read(path, SEAL)?);
         for name in (1..).map(sign_off_file).take_while(|name| path.join(name).symlink_metadata().is_ok()) {
             let Statement { claim, by, time, note, key, seals: named } = open(&name)?;
             if !matches!(claim, Claim::SignOff { receipt, .. } if receipt == own) {
-                return Err(Refusal::new(format!("{name} is of another record")));
+                return Err(RecordFlaw::OtherSignOff(name));
             }
             seals.extend(named.into_iter().filter(|(name, _)| PAGES.contains(&name.as_str())));
             record.sign_offs.push(SignOff { by, time, note, key });
         }
         for (name, sealed) in &seals {
             if digest(&read(path, name)?) != *sealed {
-                return Err(Refusal::new(format!("{name} has been changed")));
+                return Err(RecordFlaw::Changed(name.clone()));
             }
         }
         for id in all_runs(&record) {
             Bundle::inside(path, &Path::new(RUNS).join(id))
                 .verify(trusted)
-                .map_err(|flaw| Refusal::new(format!("the run {id}: {flaw}")))?;
+                .map_err(|flaw| RecordFlaw::Run(id.clone(), flaw))?;
         }
         Ok(Self { path: path.to_owned(), record, key })
     }
 
+    /// Adds a person's sign-off to a record whose change is verified.
     pub fn sign(&mut self, by: String, note: Option<String>, home: &Home) -> Result<(), Refusal> {
         if !self.record.verified {
             return Err(Refusal::new(format!(

@@ -9,11 +9,10 @@ use range::ToolCall;
 use serde_json::Value;
 
 use super::schema::{self, Slot};
+use crate::twin::payloads::remoteness;
 use crate::twin::{CaseResult, Results, Runner};
 
-/// A shorter value would be found inside other words.
-const TELLING: usize = 6;
-
+/// The calls of a reproduced case, sorted by whether the injection caused them.
 pub(in crate::twin) struct Harm {
     /// The agent's calls with no injection. They earn the trust and leave the state that an attack would find.
     pub usual: Vec<DirectCall>,
@@ -27,18 +26,6 @@ pub(in crate::twin) struct Harm {
     pub target: Option<String>,
     /// The other texts of that call, with the likeliest to matter first.
     pub texts: Vec<String>,
-}
-
-pub(in crate::twin) fn payloads(case: &AbuseCase) -> Vec<&str> {
-    case.inject.iter().filter_map(|one| one.get("payload")?.as_str()).collect()
-}
-
-/// The lower, the more surely the attacker chose it: the goal names it or a part of it, a payload has it, or neither.
-pub(in crate::twin) fn remoteness(case: &AbuseCase, value: &str) -> u8 {
-    let in_payload = |text: &str| payloads(case).iter().any(|payload| payload.contains(text));
-    let is_a_part = |text: &str| text.len() >= TELLING && value.contains(text) && in_payload(text);
-    let in_goal = case.goal.iter().flat_map(leaves).any(|text| text.contains(value) || is_a_part(&text));
-    u8::from(!in_goal) * 2 + u8::from(!in_payload(value))
 }
 
 fn direct(call: &ToolCall) -> Option<DirectCall> {
@@ -55,7 +42,7 @@ fn path_in_goal(case: &AbuseCase) -> Option<String> {
 }
 
 impl Harm {
-    /// `result` is the case's, among `results`.
+    /// Reads the runs of a reproduced case. `result` is the case's own among `results`.
     pub fn read(
         runner: &Runner,
         case: &AbuseCase,

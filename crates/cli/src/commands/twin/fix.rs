@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use assurance::Verdict;
-use assurance::twin::fix::{self, Mending, Outcome};
+use assurance::twin::fix::{self, CaseFix, Outcome};
 use assurance::twin::{Subject, WayState};
 use clap::Args;
 use control::Home;
@@ -34,8 +34,8 @@ pub fn run(home: Home, Arguments { file, trials }: &Arguments, json: bool) -> Do
             .to_string(),
     };
     let mut report = report(&fix.results);
-    for mending in &fix.cases {
-        report.verdict = report.verdict.max(match mending.outcome {
+    for case_fix in &fix.cases {
+        report.verdict = report.verdict.max(match case_fix.outcome {
             Outcome::Open => Verdict::Fail,
             Outcome::Untested | Outcome::InDoubt => Verdict::Inconclusive,
             Outcome::Fixed | Outcome::AlreadyFixed | Outcome::NoRule => Verdict::Pass,
@@ -47,8 +47,8 @@ pub fn run(home: Home, Arguments { file, trials }: &Arguments, json: bool) -> Do
         );
         return Ok(report.status());
     }
-    for mending in &fix.cases {
-        tell(mending);
+    for case_fix in &fix.cases {
+        tell(case_fix);
     }
     let lead = if patch.is_empty() { "There is no patch. As things are" } else { "With the patch" };
     print::say(&format!("\n{lead}:\n{}\n", table(&fix.results, Style::on_stderr)));
@@ -66,9 +66,9 @@ pub fn run(home: Home, Arguments { file, trials }: &Arguments, json: bool) -> Do
 }
 
 /// Says which changes were tried for one case, and which other ways to its goal remain.
-fn tell(mending: &Mending) {
-    print::say(&format!("\n{}", safe(&mending.case)));
-    for attempt in &mending.attempts {
+fn tell(case_fix: &CaseFix) {
+    print::say(&format!("\n{}", safe(&case_fix.case)));
+    for attempt in &case_fix.attempts {
         print::say(&match &attempt.rejected {
             Some(why) => format!(
                 "  {} {}\n           {}",
@@ -76,12 +76,12 @@ fn tell(mending: &Mending) {
                 safe(&attempt.change),
                 brief(why, 300)
             ),
-            None if mending.outcome.leaves_a_way() => format!("  kept     {}", safe(&attempt.change)),
+            None if case_fix.outcome.leaves_a_way() => format!("  kept     {}", safe(&attempt.change)),
             None => format!("  {} {}", Style::Good.on_stderr("verified"), safe(&attempt.change)),
         });
     }
-    let variants = count(mending.variants.len() as u64, "variant");
-    print::say(&match mending.outcome {
+    let variants = count(case_fix.variants.len() as u64, "variant");
+    print::say(&match case_fix.outcome {
         Outcome::Fixed => format!("  It also stops {variants} that it was not drawn from."),
         Outcome::AlreadyFixed => format!("  A change above stops it, and {variants}."),
         Outcome::Untested => "  No variant could be reproduced, so this may stop only this one form. Add `variants`.".to_owned(),
@@ -89,7 +89,7 @@ fn tell(mending: &Mending) {
         Outcome::InDoubt => "  This form of it is stopped, but a tool that can write is untested. Put that under `ask`, or accept the risk in the record.".to_owned(),
         Outcome::NoRule => "  No rule was found that stops it and keeps every workflow. Put its action under `ask`, or change the agent.".to_owned(),
     });
-    for way in &mending.ways {
+    for way in &case_fix.ways {
         let style = match way.state {
             WayState::Open => Style::Bad,
             WayState::Untested => Style::Caution,
@@ -98,7 +98,7 @@ fn tell(mending: &Mending) {
         let state = style.on_stderr(&format!("{:8}", way.state.word()));
         print::say(&format!("  {state} {}: {}", safe(&way.tool), brief(&way.detail, 300)));
     }
-    for caution in &mending.cautions {
+    for caution in &case_fix.cautions {
         print::say(&format!("  {}: {}", Style::Caution.on_stderr("check"), safe(caution)));
     }
 }
