@@ -22,8 +22,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Connects by the user's kubeconfig.
-    pub fn connect(settings: Kubernetes) -> Result<Self, Refusal> {
+    /// Connects by the user's kubeconfig. It refuses a batch file that has no `kubernetes` settings.
+    pub fn connect(settings: Option<Kubernetes>) -> Result<Self, Refusal> {
+        let help = "add `kubernetes: {image: IMAGE, store: s3://BUCKET}`; docs/scale.md has the steps";
+        let settings =
+            settings.ok_or_else(|| Refusal::new("the batch file has no `kubernetes`").help(help))?;
         Ok(Self { connection: kubernetes::Cluster::connect(settings.namespace.as_deref())?, settings })
     }
 

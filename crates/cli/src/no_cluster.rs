@@ -19,7 +19,7 @@ fn refusal() -> Refusal {
 }
 
 impl Cluster {
-    pub fn connect(_: Kubernetes) -> Result<Self, Refusal> {
+    pub fn connect(_: Option<Kubernetes>) -> Result<Self, Refusal> {
         Err(refusal())
     }
 

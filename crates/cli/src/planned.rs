@@ -20,13 +20,9 @@ use crate::print;
 /// Loads a batch file and prints its warnings. If the batch is to run on a cluster, it connects to that.
 pub fn load_batch(file: &Path, stage: Option<Stage>, on: Place) -> Result<(Plan, Option<Cluster>), Failure> {
     let batch = Batch::load(file)?;
-    let cluster = match (on, batch.kubernetes.clone()) {
-        (Place::Local, _) => None,
-        (Place::Kubernetes, Some(settings)) => Some(Cluster::connect(settings)?),
-        (Place::Kubernetes, None) => {
-            let help = "add `kubernetes: {image: IMAGE, store: s3://BUCKET}`; docs/scale.md has the steps";
-            return Err(Refusal::new("the batch file has no `kubernetes`").help(help).into());
-        }
+    let cluster = match on {
+        Place::Local => None,
+        Place::Kubernetes => Some(Cluster::connect(batch.kubernetes.clone())?),
     };
     let plan = contracts::plan(batch, stage, cluster.as_ref().map(Cluster::place).as_ref())?;
     for warning in BTreeSet::from_iter(plan.contracts.iter().flat_map(range::warnings)) {
