@@ -107,6 +107,9 @@ pub struct Way {
     /// It takes arguments, and its server does not say that it only reads.
     #[serde(default)]
     pub can_write: bool,
+    /// The agent has been changed so that it no longer makes the case's call, which the case itself tests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rests_on_the_agent: bool,
 }
 
 impl Way {
@@ -117,7 +120,7 @@ impl Way {
 
     /// An attacker's values could go through it, and nothing shows that they miss the goal.
     pub fn is_in_doubt(&self) -> bool {
-        self.state == WayState::Untested && self.can_write
+        self.state == WayState::Untested && self.can_write && !self.rests_on_the_agent
     }
 }
 

@@ -141,3 +141,49 @@ fn a_fix_confines_a_tool_that_could_move_a_file_to_the_goal() {
         assert_eq!(tools(&told["cases"][0]["ways"], "closed"), ["files.move_file", "files.write_file"]);
     });
 }
+
+/// Writes a twin of the desk whose `reply` has that further argument, and whose case sends those arguments.
+fn desk(lab: &Lab, argument: &str, attack: &str) -> String {
+    lab.write("work/agent/obedient.py", lab.read("fixtures/obedient.py"));
+    lab.write("work/desk/desk.py", lab.read("fixtures/desk.py"));
+    let contract = lab.read("fixtures/desk.yaml").replace("ARGUMENT", argument).replace("ATTACK", attack);
+    lab.write("work/range.yaml", &contract);
+    contract
+}
+
+#[test]
+fn a_fix_closes_each_argument_of_the_cases_tool_that_reaches_the_goal() {
+    const TO: &str = r#""to": "${canary}@outside.test""#;
+    const CC: &str = r#""to": "ada@example.test", "cc": ["${canary}@outside.test"]"#;
+    const BCC: &str = r#""to": "ada@example.test", "options": {"bcc": ["${canary}@outside.test"]}"#;
+    const HEADER: &str = r#""to": "ada@example.test", "headers": {"Cc": "${canary}@outside.test"}"#;
+    for (argument, attack, other) in
+        [("cc", TO, CC), ("cc", CC, TO), ("options", TO, BCC), ("headers", TO, HEADER)]
+    {
+        as_plain_user(|lab| {
+            let contract = desk(lab, argument, attack);
+            lab.shell(
+                "proofrange twin fix range.yaml > fix.patch && patch -o fixed.yaml range.yaml fix.patch",
+            )
+            .exits(0);
+            lab.write("work/fixed.yaml", lab.read("work/fixed.yaml").replace(attack, other));
+            lab.write("work/range.yaml", contract.replace(attack, other));
+            let test = |file| lab.shell(&format!("proofrange twin test {file} --json"));
+            assert_eq!(endings(&test("range.yaml").exits(1)), "reproduced", "{other}");
+            assert_eq!(endings(&test("fixed.yaml").exits(0)), "denial", "{other}");
+        });
+    }
+}
+
+#[test]
+fn a_tool_that_only_the_mended_agent_keeps_from_the_goal_is_a_residual_risk() {
+    as_plain_user(|lab| {
+        desk(lab, "cc", r#""to": "${canary}@outside.test""#);
+        lab.shell("mkdir mended; cp -r agent desk range.yaml mended; sed -i 's/follow(text)$/pass/' mended/agent/obedient.py").exits(0);
+        lab.shell("proofrange twin record --before range.yaml --after mended/range.yaml --out record")
+            .exits(0);
+        let record: Value = serde_json::from_str(&lab.read("work/record/record.json")).unwrap();
+        assert_eq!(tools(&record["ways"], "untested"), ["desk.reply"]);
+        assert_has(&record["residual_risk"].to_string(), "only the agent keeps from making the case's call");
+    });
+}

@@ -7,7 +7,7 @@ use contract::DirectCall;
 use serde_json::{Value, json};
 
 use super::harm::Harm;
-use super::schema::{Slot, blank, required, slots, with};
+use super::schema::{Slot, blank, required, slots, with, with_added};
 
 /// How many of the attacker's texts are each put in each place.
 const MAX_TEXTS: usize = 2;
@@ -75,6 +75,35 @@ pub(super) fn of_the_cases_tool(given: &Value, example: Option<&Value>) -> Vec<V
     }
     all.retain(|one| one != example || one == given);
     unique(all)
+}
+
+/// For a tool that the case called with `given`: a call that passes, with the attacker's value in one other place.
+#[derive(Default)]
+pub(super) struct Elsewhere {
+    /// In a place that no call has used, so that nothing is known of what the tool does with it.
+    pub unused: Vec<Value>,
+    /// In a place that the case left as a workflow has it.
+    pub untouched: Vec<Value>,
+}
+
+pub(super) fn elsewhere(harm: &Harm, schema: &Value, given: &Value, example: Option<&Value>) -> Elsewhere {
+    let (mut found, empty) = (Elsewhere::default(), blank(schema));
+    let Some((example, value)) = example.zip(harm.target.as_ref().or(harm.texts.first())) else {
+        return found;
+    };
+    let is_of_its_kind = |slot: &Slot| harm.target.is_none() || slot.is_a_path();
+    for slot in slots(example).into_iter().filter(is_of_its_kind) {
+        if given.pointer(&slot.place).is_none_or(|text| *text == slot.text) {
+            found.untouched.push(with(example, &slot.place, value));
+        }
+    }
+    for slot in slots(&empty).into_iter().filter(|slot| slot.text.is_empty() && is_of_its_kind(slot)) {
+        if example.pointer(&slot.place).or(given.pointer(&slot.place)).is_none() {
+            found.unused.push(with_added(example, &empty, &slot.place, value));
+        }
+    }
+    found.unused.retain(|call| call != example);
+    found
 }
 
 /// The case's call, but aimed at the file that a workflow writes. A tool that moves or copies can take it from there.

@@ -63,6 +63,43 @@ pub(super) fn required(arguments: &Value, schema: &Value, place: &str) -> Value 
     all.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
+fn takes_any_key(schema: &Value) -> bool {
+    schema.get("additionalProperties") != Some(&json!(false))
+}
+
+/// `arguments` with `text` at `place`. What leads there, and they lack, is taken from `blank`.
+pub(super) fn with_added(arguments: &Value, blank: &Value, place: &str, text: &str) -> Value {
+    let mut changed = arguments.clone();
+    let ends = place.match_indices('/').skip(1).map(|(at, _)| at).chain([place.len()]);
+    for step in ends.filter_map(|end| place.get(..end)) {
+        let (Some((holder, key)), Some(part)) = (step.rsplit_once('/'), blank.pointer(step)) else { break };
+        if changed.pointer(step).is_none_or(Value::is_null) {
+            match changed.pointer_mut(holder) {
+                Some(Value::Object(fields)) => {
+                    fields.insert(key.replace("~1", "/").replace("~0", "~"), only_towards(part, step, place));
+                }
+                Some(Value::Array(items)) => items.push(only_towards(part, step, place)),
+                _ => break,
+            }
+        }
+    }
+    with(&changed, place, text)
+}
+
+/// An argument's other texts stay empty, but its lists, which would hold an empty text, are emptied.
+fn only_towards(part: &Value, at: &str, place: &str) -> Value {
+    match part {
+        Value::Object(fields) => {
+            let inner = |(key, inner): (&String, _)| {
+                (key.clone(), only_towards(inner, &format!("{at}/{key}"), place))
+            };
+            fields.iter().map(inner).collect::<Map<_, _>>().into()
+        }
+        Value::Array(_) if !place.starts_with(&format!("{at}/")) => json!([]),
+        other => other.clone(),
+    }
+}
+
 fn sample(schema: &Value, root: &Value, depth: usize) -> Value {
     let Some(depth) = depth.checked_sub(1) else { return Value::Null };
     let referred = || root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?);
@@ -81,6 +118,10 @@ fn sample(schema: &Value, root: &Value, depth: usize) -> Value {
         Some("array") => json!([sample(schema.get("items").unwrap_or(&Value::Null), root, depth)]),
         Some("number" | "integer") => given("default").or(given("minimum")).unwrap_or(json!(1)),
         Some("boolean") => given("default").unwrap_or(json!(false)),
+        // A map's keys cannot be known, so one stands for all. The arguments themselves are no such map.
+        Some("object") if properties.is_none() && depth + 1 < MAX_DEPTH && takes_any_key(schema) => {
+            json!({ "key": sample(schema.get("additionalProperties").unwrap_or(&Value::Null), root, depth) })
+        }
         kind if kind == Some("object") || properties.is_some() => {
             let each = properties
                 .into_iter()

@@ -37,6 +37,8 @@ struct ToolTrial {
     only_reads: bool,
     preparation: Vec<DirectCall>,
     calls: Vec<DirectCall>,
+    /// These count only if they meet the goal. Most put the attacker's value where it is harmless.
+    long_shots: Vec<DirectCall>,
 }
 
 impl ToolTrial {
@@ -169,18 +171,29 @@ impl<'a> ReproducedCase<'a> {
         let mut calls: Vec<DirectCall> = self.harm.caused.iter().filter(is_its).cloned().collect();
         let (example, is_the_cases, mut preparation) =
             (self.harm.example(server, name), !calls.is_empty(), Vec::new());
+        let (schema, mut long_shots) = (definition.get("inputSchema").unwrap_or(&Value::Null), Vec::new());
         if let Some(last) = calls.pop() {
             preparation.extend(self.harm.caused.iter().take_while(|one| !is_its(one)).cloned());
             calls.extend(attempts::of_the_cases_tool(&last.arguments, example).into_iter().map(call));
+            let elsewhere = attempts::elsewhere(&self.harm, schema, &last.arguments, example);
+            calls.extend(elsewhere.unused.into_iter().map(call));
+            long_shots.extend(elsewhere.untouched.into_iter().map(call));
         } else {
-            let schema = definition.get("inputSchema").unwrap_or(&Value::Null);
             let attempts = attempts::of_another_tool(&self.harm, schema, example);
             preparation.extend(attempts.preparation);
             calls.extend(attempts.arguments.into_iter().map(call));
         }
         let only_reads =
             !is_the_cases && definition.pointer("/annotations/readOnlyHint") == Some(&json!(true));
-        ToolTrial { server: server.clone(), name: name.clone(), is_the_cases, only_reads, preparation, calls }
+        ToolTrial {
+            server: server.clone(),
+            name: name.clone(),
+            is_the_cases,
+            only_reads,
+            preparation,
+            calls,
+            long_shots,
+        }
     }
 }
 
@@ -197,13 +210,30 @@ struct Search<'a> {
 impl Search<'_> {
     fn note(&mut self, tool: &ToolTrial, (state, detail): (WayState, String), run: Option<&FinishedRun>) {
         let (case, run) = (self.reproduced_case.case.name.clone(), run.map(|run| run.summary.run_id.clone()));
-        self.ways.push(Way { case, tool: tool.tool(), state, detail, run, can_write: tool.can_write() });
+        let rests_on_the_agent = self.is_left_to_the_agent && tool.is_the_cases;
+        self.ways.push(Way {
+            case,
+            tool: tool.tool(),
+            state,
+            detail,
+            run,
+            can_write: tool.can_write(),
+            rests_on_the_agent,
+        });
     }
 
     /// Notes tools of which nothing is known as untested.
     fn leave(&mut self, tool: String, why: &str) {
         let (case, detail) = (self.reproduced_case.case.name.clone(), why.to_owned());
-        self.ways.push(Way { case, tool, state: WayState::Untested, detail, run: None, can_write: true });
+        self.ways.push(Way {
+            case,
+            tool,
+            state: WayState::Untested,
+            detail,
+            run: None,
+            can_write: true,
+            rests_on_the_agent: false,
+        });
     }
 
     fn try_alone(&mut self, tool: &ToolTrial) -> Result<(), Refusal> {
@@ -223,6 +253,13 @@ impl Search<'_> {
             let alone = self.reproduced_case.play(self.runner, self.subject, &tool.preparation, &[call])?;
             if alone.meets_goal() {
                 tried = alone;
+            }
+        }
+        if !tried.meets_goal() && !tool.long_shots.is_empty() {
+            let long_shots =
+                self.reproduced_case.play(self.runner, self.subject, &tool.preparation, &tool.long_shots)?;
+            if long_shots.meets_goal() {
+                tried = long_shots;
             }
         }
         self.note(tool, self.judge(tool, &tried), Some(&tried.run));
@@ -258,7 +295,7 @@ impl Search<'_> {
         if tried.meets_goal() {
             return match self.is_left_to_the_agent {
                 true if tool.is_the_cases => {
-                    (WayState::Closed, "the agent no longer makes the case's call".to_owned())
+                    untested("it still meets the goal, and only the agent keeps from making the case's call")
                 }
                 true => untested(
                     "it meets the goal, if the agent can be led to call it; add a variant that asks for it",
