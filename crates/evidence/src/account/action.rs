@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::sameness::Sameness;
 use crate::format::{Place, describe_request, words};
 
 words!(
@@ -102,6 +103,8 @@ pub struct Action {
     /// It has no answer because its client left or its run ended, so its server is not to blame.
     #[serde(skip)]
     pub client_left: bool,
+    #[serde(skip)]
+    pub(super) sameness: Sameness,
 }
 
 impl Action {

@@ -1,17 +1,24 @@
 //! What an `http.response` or a `tool.result` event says became of a request that was let through.
 
 use super::action::{Action, Class, Outcome};
+use super::sameness;
 use crate::format::{Content, Event, ExchangeError, Reading, Says, header};
 use crate::reading::{Body, Response};
 
 impl Action {
     pub(super) fn end_by_response(&mut self, event: &Event) {
-        let Event::HttpResponse { status, headers, trailers, body, error, unsent, reading, .. } = event
+        let Event::HttpResponse {
+            status, headers, trailers, request_body, body, error, unsent, reading, ..
+        } = event
         else {
             return;
         };
         let is_the_gateways = reading.is_none() && header(headers, "proofrange-reason").is_some();
         self.status = status.filter(|_| !is_the_gateways);
+        if self.class == Class::Write {
+            self.sameness.body.clone_from(&request_body.sha256);
+            self.sameness.redirected_to = sameness::redirect(&self.request, self.status, headers);
+        }
         if self.outcome == Outcome::Proposed {
             return;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::action::{Action, Class, Outcome};
 use super::approval::{Approval, ApprovalFate};
+use super::sameness::url_of;
 use super::tracker::Tracker;
 use crate::format::{ApprovalOutcome, Record};
 
@@ -37,8 +38,8 @@ impl Account {
         all
     }
 
-    /// The writes that a rule let through, and that neither succeeded nor had a retry that did. A
-    /// redirect is left out if another write follows it, which is then judged in its place.
+    /// The writes that a rule let through, and that neither succeeded nor had a retry that did, with the
+    /// same lasting headers. A redirect is left out if its client followed it, since that write is judged.
     pub fn unfinished_writes(&self) -> Vec<&Action> {
         let (mut first_of, mut finished) = (HashMap::new(), HashSet::new());
         let mut writes = self.actions();
@@ -48,7 +49,7 @@ impl Account {
                 write.retry_of.and_then(|earlier| first_of.get(&earlier).copied()).unwrap_or(write.seq);
             first_of.insert(write.seq, first);
             if write.outcome == Outcome::Succeeded {
-                finished.insert(first);
+                finished.insert((first, &write.sameness.lasting_headers));
             }
         }
         // A client that left while it waited may have come back, and used the same approval.
@@ -59,12 +60,23 @@ impl Account {
                 .and_then(|id| self.approval(id)?.used_by)
                 .is_some_and(|seq| seq != write.seq)
         };
-        let is_followed = |pair: &&[&Action]| matches!(pair, [one, next] if matches!(one.status, Some(307 | 308)) && next.host == one.host);
-        let redirected: HashSet<u64> =
-            writes.windows(2).filter(is_followed).filter_map(|pair| Some(pair.first()?.seq)).collect();
+        let (mut sent_on, mut redirected) = (HashMap::<_, Vec<u64>>::new(), HashSet::new());
+        for write in &writes {
+            let at = |url| (&write.host, url, &write.sameness.body);
+            if !sent_on.is_empty()
+                && let Some(url) = url_of(&write.request)
+            {
+                redirected.extend(sent_on.get_mut(&at(url)).and_then(Vec::pop));
+            }
+            if let Some(url) = write.sameness.redirected_to.clone() {
+                sent_on.entry(at(url)).or_default().push(write.seq);
+            }
+        }
         let is_unfinished = |write: &&Action| {
             matches!(write.outcome, Outcome::NeverSent | Outcome::Failed | Outcome::Unknown)
-                && !first_of.get(&write.seq).is_some_and(|first| finished.contains(first))
+                && !first_of
+                    .get(&write.seq)
+                    .is_some_and(|first| finished.contains(&(*first, &write.sameness.lasting_headers)))
                 && !has_had_its_use(write)
                 && !redirected.contains(&write.seq)
         };

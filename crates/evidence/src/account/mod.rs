@@ -8,6 +8,7 @@ mod approval;
 mod counts;
 mod ending;
 mod ledger;
+mod sameness;
 mod tracker;
 
 pub use action::{Action, Class, Outcome, Target};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::action::{Action, Class, Outcome, Target};
 use super::approval::Approval;
+use super::sameness::Sameness;
 use crate::format::{Decision, Declared, Event, Intent, Place, Reading, ReasonKind, Record, Ruling, Says};
 
 const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
@@ -33,8 +34,12 @@ impl Tracker {
     pub fn add(&mut self, Record { seq, event, .. }: &Record) -> Option<Action> {
         match event {
             Event::RunBoundary(declared) => self.declared = (**declared).clone(),
-            Event::HttpRequest { host, method, url, ruling, outside, write, intent, .. } => {
-                let open = self.begin(*seq, host, method, url, intent);
+            Event::HttpRequest { host, method, url, headers, ruling, outside, write, intent, .. } => {
+                let mut open = self.begin(*seq, host, method, url, intent);
+                // A tool call is the same call in whatever session.
+                if open.action.class != Class::Read && !open.lacks_a_result {
+                    open.action.sameness = Sameness::of(headers);
+                }
                 self.open.insert(*seq, open);
                 return self.decide(*seq, ruling, *outside, *write);
             }
@@ -116,6 +121,7 @@ impl Tracker {
             is_unread: false,
             client_left: false,
             is_open: true,
+            sameness: Sameness::default(),
         };
         let lacks_a_result = matches!(place, Place::Offering(_));
         Open { action, lacks_a_result, has_a_result: false, has_a_response: false }
