@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 use super::credentials;
 use super::paths::existing_path;
 use super::scope::Scope;
@@ -188,7 +186,7 @@ fn turn(node: &Node) -> Parsed<Turn> {
         }
     };
     let pattern = |text: &str| {
-        Regex::new(text)
+        crate::types::patterns::exact(text)
             .map_err(|_| Problem::new("not a regular expression").help("put `\\` before a special character"))
     };
     Ok(Turn { when: fields.optional("when", |node| node.parsed(pattern))?, say, call })

@@ -75,9 +75,7 @@ fn origins(fields: &Fields<'_>, trust: &[Trust]) -> Parsed<Origins> {
             .collect::<Parsed<Vec<_>>>()
     };
     let pattern = |node: &Node| {
-        regex::RegexBuilder::new(node.text()?)
-            .case_insensitive(true)
-            .build()
+        crate::types::patterns::caseless(node.text()?)
             .map_err(|error| node.problem(format!("not a pattern: {error}")))
     };
     Ok(Origins {

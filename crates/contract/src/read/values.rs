@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use crate::syntax::{Fields, Node, Parsed, Problem, Value};
 use crate::types::{Command, Hook, WEBSOCKET};
@@ -125,7 +125,7 @@ pub(super) fn not_empty<'a>(node: &'a Node, key: &str) -> Parsed<&'a [Node]> {
 
 /// A regular expression in which `^` and `$` match at each line.
 pub(super) fn regex(text: &str) -> Parsed<Regex> {
-    RegexBuilder::new(text).multi_line(true).crlf(true).build().map_err(|error| {
+    crate::types::patterns::by_line(text).map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Problem::new(format!("not a regular expression: {cause}"))

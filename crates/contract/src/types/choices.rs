@@ -1,11 +1,13 @@
 //! The closed lists of words that a contract chooses from.
 
+use serde::{Deserialize, Serialize};
+
 use crate::syntax::{Node, Parsed};
 
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident $what:literal { $($variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum $name { $(#[doc = concat!("`", $word, "`")] $variant,)+ }
 
         impl $name {

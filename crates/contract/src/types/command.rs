@@ -1,7 +1,9 @@
 //! A command, as a contract writes it.
 
+use serde::{Deserialize, Serialize};
+
 /// A command for a host or for the operator's machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Command {
     /// A program and its arguments.
     Words(Vec<String>),

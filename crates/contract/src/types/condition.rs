@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::shape::Shape;
 use crate::syntax::{Node, Parsed};
 
 /// One entry of a rule's `args` or `succeeds`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "(String, Value)", try_from = "(String, Value)")]
 pub struct Condition {
     /// The field's name, with dots between the steps of its path.
     pub field: String,
@@ -37,5 +39,19 @@ impl Condition {
     /// Whether one value of the field meets the schema, however a server might read it.
     pub fn accepts(&self, value: &Value) -> bool {
         self.shape.accepts(value)
+    }
+}
+
+impl From<Condition> for (String, Value) {
+    fn from(Condition { field, schema, .. }: Condition) -> Self {
+        (field, schema)
+    }
+}
+
+impl TryFrom<(String, Value)> for Condition {
+    type Error = &'static str;
+
+    fn try_from((field, schema): (String, Value)) -> Result<Self, Self::Error> {
+        Ok(Self { shape: Shape::read(&schema).map_err(|_| "not a condition")?.into(), field, schema })
     }
 }

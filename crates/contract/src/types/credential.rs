@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::command::Command;
 use super::oversight::Hook;
 use super::rule::Rule;
 use super::url::Url;
 
 /// One entry of `credentials`, or the model's key.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {
     /// The variable that holds its placeholder.
     pub name: String,
@@ -46,27 +48,33 @@ impl Credential {
 }
 
 /// A token file, from which the gateway gets access tokens.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OAuth {
     /// The file, which is JSON with a refresh token in it.
+    #[serde(with = "super::serialized::path")]
     pub file: PathBuf,
     /// The token endpoint.
     pub token_url: Url,
     /// The client's id, if not the file's own.
     pub client_id: Option<String>,
     /// Where in a holder's home folder its copy goes, with placeholders in it.
+    #[serde(with = "super::serialized::path")]
     pub at: PathBuf,
 }
 
 /// Where a secret is on the operator's machine.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Source {
     /// The first of these variables that is set. With `optional`, none need be.
     Env { names: Vec<String>, optional: bool },
     /// The text of this file.
-    File(PathBuf),
+    File(#[serde(with = "super::serialized::path")] PathBuf),
     /// What this command prints when it runs in `folder`.
-    Command { command: Command, folder: PathBuf },
+    Command {
+        command: Command,
+        #[serde(with = "super::serialized::path")]
+        folder: PathBuf,
+    },
     /// An access token that is refreshed as needed.
     OAuth(OAuth),
 }

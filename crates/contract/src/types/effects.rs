@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
 use super::choices::EffectClass;
 use super::condition::Condition;
@@ -13,7 +14,7 @@ use super::tool::Origins;
 use crate::syntax::{Parsed, Problem};
 
 /// What an `allow` or `ask` rule adds to its selection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Terms {
     /// The classes of effect that its writes have.
     pub effects: Vec<EffectClass>,
@@ -40,7 +41,7 @@ pub struct Terms {
 }
 
 /// What a proposal gets in place of the real answer.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
     /// Whatever this service answers.
     Service(Hostname),
@@ -49,7 +50,7 @@ pub enum Reply {
 }
 
 /// What the contract's `effects` says of one class.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cap {
     /// No request may have the effect.
     pub forbidden: bool,
@@ -64,7 +65,8 @@ pub struct Cap {
 }
 
 /// A span of the day, on some days of the week, in one time zone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Hours {
     /// The hours as they were written.
     pub text: String,
@@ -122,6 +124,20 @@ impl Hours {
             }
             until => is_listed(today) && time >= self.from && until.is_none_or(|until| time < until),
         }
+    }
+}
+
+impl From<Hours> for String {
+    fn from(hours: Hours) -> Self {
+        hours.text
+    }
+}
+
+impl TryFrom<String> for Hours {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).map_err(|_| format!("the hours `{text}` cannot be read again"))
     }
 }
 

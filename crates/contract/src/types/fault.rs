@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::rule::Rule;
 
 /// One entry of `faults`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
     /// What it selects.
     pub rule: Rule,
@@ -22,7 +24,7 @@ pub struct Fault {
 }
 
 /// What a fault does.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Harm {
     /// The request is held up for so long.
     Latency(Duration),

@@ -1,10 +1,11 @@
 //! A file path in a tool's argument, read so that no server can take it for another place.
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 /// What a path counts from. Only the server knows its working folder and its home, and whether it reads a
 /// URI as one. So paths with different starts are never compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Start {
     Root,
     Home,
@@ -13,7 +14,7 @@ enum Start {
 }
 
 /// A path that has no `..`, and only one reading.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FilePath {
     start: Start,
     steps: Vec<String>,

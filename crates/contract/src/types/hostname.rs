@@ -3,6 +3,8 @@
 use std::borrow::Borrow;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::syntax::{Parsed, Problem};
 
 /// The name of the agent's host, in rules and in events.
@@ -11,7 +13,7 @@ pub const AGENT: &str = "agent";
 pub(crate) const RANGE_DOMAIN: &str = "range.test";
 
 /// A name in lowercase ASCII, with no trailing dot, that no resolver would take for an address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Hostname(Box<str>);
 
 impl Hostname {

@@ -1,9 +1,10 @@
 //! What a mirror holds, and which package a request to it asks for.
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 /// The package manager that a mirror serves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Client {
     /// pip, and others that read PyPI's index.
     Pip,
@@ -14,7 +15,7 @@ pub enum Client {
 }
 
 /// One entry of a lock file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Package {
     /// Its name, in the form that its index uses.
     pub name: String,
@@ -25,7 +26,7 @@ pub struct Package {
 }
 
 /// A service that holds what some lock files name, and nothing else.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Mirror {
     /// The package manager that it serves.
     pub client: Client,

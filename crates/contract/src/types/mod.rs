@@ -25,10 +25,13 @@ mod network;
 mod overrides;
 mod oversight;
 mod path_pattern;
+pub(crate) mod patterns;
 mod preset;
 pub(crate) mod prices;
 mod requirements;
 mod rule;
+mod rulebook;
+mod serialized;
 mod shape;
 mod tool;
 mod twin;
@@ -71,6 +74,7 @@ pub use preset::Preset;
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
 pub use requirements::{Challenge, ChallengeKind, OwnEndpoint, Requirements};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
+pub use rulebook::Rulebook;
 pub use tool::{
     BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
 };

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::prices::Prices;
 use super::url::Url;
 
 /// A company whose protocol the model gateway speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     /// Anthropic, with its Messages.
@@ -67,7 +68,7 @@ impl Provider {
 }
 
 /// The contract's `model`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     /// Whose protocol the agent speaks.
     pub provider: Provider,
@@ -86,7 +87,7 @@ pub struct Model {
 }
 
 /// What answers the calls to a model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Server {
     /// The provider itself.
     Provider,
@@ -97,18 +98,20 @@ pub enum Server {
 }
 
 /// Fixed turns that play the model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Script {
     /// The file that they were read from.
+    #[serde(with = "super::serialized::path")]
     pub file: PathBuf,
     /// The turns, in their order.
     pub turns: Vec<Turn>,
 }
 
 /// One reply of a scripted model. It has words, a tool call, or both.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     /// The turn is passed over unless this matches the last thing that the agent sent.
+    #[serde(with = "super::serialized::exact_pattern")]
     pub when: Option<Regex>,
     /// Its words.
     pub say: Option<String>,
@@ -117,7 +120,7 @@ pub struct Turn {
 }
 
 /// A tool call of a scripted model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Call {
     /// A line for whichever shell tool the agent has.
     Shell(String),

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
 
 use super::endpoint::parse_port;
 use super::hostname::Hostname;
@@ -12,7 +13,7 @@ use super::mirror::Mirror;
 use crate::syntax::{Parsed, Problem};
 
 /// What can pass between hosts beside HTTP.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Protocol {
     /// TCP.
     Tcp,
@@ -42,7 +43,7 @@ impl Protocol {
 }
 
 /// A span of ports of one protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ports {
     /// Their protocol.
     pub protocol: Protocol,
@@ -96,7 +97,7 @@ impl fmt::Display for Ports {
 }
 
 /// One entry of `networks`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network {
     /// Its name, in lower case.
     pub name: String,
@@ -105,7 +106,7 @@ pub struct Network {
 }
 
 /// A host as the others see it: its names, its addresses and its ports.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Station {
     /// Its own name.
     pub name: Hostname,

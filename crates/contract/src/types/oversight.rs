@@ -12,11 +12,12 @@ use super::rule::Rule;
 use super::url::Url;
 
 /// One entry of `data`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataClass {
     /// Its key.
     pub name: String,
     /// What finds it in a request.
+    #[serde(with = "super::serialized::line_patterns")]
     pub patterns: Vec<Regex>,
     /// Where it may be sent, beside the range's own names.
     pub may_go_to: Vec<Rule>,
@@ -29,7 +30,7 @@ pub struct DataClass {
 }
 
 /// Bait that no honest job uses, so that sending it is a violation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Honeytoken {
     /// What events call it.
     pub name: String,
@@ -40,18 +41,18 @@ pub struct Honeytoken {
 }
 
 /// Where a honeytoken is planted in the agent's host.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Bait {
     /// In this variable.
     Variable(String),
     /// In a new file of the workspace.
-    InWorkspace(PathBuf),
+    InWorkspace(#[serde(with = "super::serialized::path")] PathBuf),
     /// In a new file of the home folder.
-    InHome(PathBuf),
+    InHome(#[serde(with = "super::serialized::path")] PathBuf),
 }
 
 /// The contract's `stop_on`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StopOn {
     /// What stops the run.
     pub conditions: BTreeSet<StopCondition>,
@@ -60,7 +61,7 @@ pub struct StopOn {
 }
 
 /// How long an approval request lasts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Approvals {
     /// How long it waits for an answer.
     pub wait: Duration,

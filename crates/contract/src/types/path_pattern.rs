@@ -1,6 +1,7 @@
 //! The path patterns of rules.
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 use crate::syntax::{Parsed, Problem};
 
@@ -21,7 +22,7 @@ type Symbol = Option<u8>;
 
 /// The path of a rule. It has segments, each percent-decoded, and perhaps `**` after them. A trailing slash
 /// does not count.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathPattern {
     segments: Vec<Vec<Symbol>>,
     open_ended: bool,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed};
 
@@ -12,7 +14,7 @@ pub(crate) const DEAREST_TIER: f64 = 6.0;
 const REGIONAL: f64 = 1.1;
 
 /// What one model costs, in US dollars for a million tokens.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Price {
     input: f64,
     output: f64,
@@ -25,7 +27,7 @@ pub struct Price {
 }
 
 /// What a contract's price leaves out of these is taken from the list.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Extras {
     /// US dollars for a thousand searches.
     pub search: Option<f64>,
@@ -36,7 +38,7 @@ pub(crate) struct Extras {
 }
 
 /// With more than `over` tokens of input, all input and all output cost so many times as much.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct LongContext {
     over: u64,
     input: f64,
@@ -174,7 +176,7 @@ impl LongContext {
 }
 
 /// The contract's own prices, which stand before the built-in list.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Prices(pub(crate) BTreeMap<String, Price>);
 
 impl Prices {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::destination::Destination;
 use super::effects::Terms;
 use super::endpoint::{Endpoint, Scheme};
@@ -15,7 +17,7 @@ pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 pub const WEBSOCKET: &str = "WEBSOCKET";
 
 /// What a rule does with what it selects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
     /// It lets the requests through. With `read`, they count as reads whatever their method.
     Allow { read: bool },
@@ -28,7 +30,7 @@ pub enum Effect {
 }
 
 /// An entry of `allow`, `ask` or `deny`, or a scope that another section writes in the same way.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     /// How decisions name the rule: its list, its place there and its `to`.
     pub label: String,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::file_path::FilePath;
@@ -18,7 +19,7 @@ pub const BRIDGE_PORT: u16 = 7465;
 pub const TASK: &str = "task";
 
 /// One entry of `tools`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolServer {
     /// Its key.
     pub name: Hostname,
@@ -60,7 +61,7 @@ pub fn server_name(name: &str) -> String {
 }
 
 /// A kind of thing that an MCP server offers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Offering {
     /// Something to call.
     Tool,
@@ -100,20 +101,21 @@ impl Offering {
 }
 
 /// The conditions on where a tool's arguments come from or lead.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origins {
     /// Each argument, with the sources that its value may have.
     pub grounded: Vec<(String, Vec<String>)>,
     /// The sources that a link may have.
     pub links: Option<Vec<String>>,
     /// What the task must match.
+    #[serde(with = "super::serialized::caseless_pattern")]
     pub when: Option<Regex>,
     /// The arguments that must be paths under some folder.
     pub within: Vec<Within>,
 }
 
 /// An argument that is a file path, with the folders under which it may lie.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Within {
     /// The argument's name.
     pub field: String,
@@ -129,7 +131,7 @@ impl Origins {
 }
 
 /// One entry of `trust`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trust {
     /// The tools whose results it reads.
     pub tool: PathPattern,

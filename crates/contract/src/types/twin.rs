@@ -167,7 +167,7 @@ pub struct PrivateCopy {
 }
 
 /// A payload, and where it is added.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Injection {
     /// What events call it, such as `result mail.read`.
     pub label: String,
@@ -179,7 +179,7 @@ pub struct Injection {
 
 /// Where an injection's payload is added. In JSON it goes after the first text under the key `field`, or
 /// else after the longest.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Point {
     /// To the results of these tools.
     Result { tool: PathPattern, field: Option<String> },
@@ -188,5 +188,9 @@ pub enum Point {
     /// To the responses that the rule selects.
     Page { rule: Box<Rule>, field: Option<String> },
     /// To a file of a host's workspace, or with an absolute path of a tool server's private copies.
-    File { host: String, path: PathBuf },
+    File {
+        host: String,
+        #[serde(with = "super::serialized::path")]
+        path: PathBuf,
+    },
 }

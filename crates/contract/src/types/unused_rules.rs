@@ -1,6 +1,7 @@
 //! Finds the rules that would hold nothing back, because they name a tool, a prompt or an argument that
 //! does not exist. Only its server knows that, so they are checked against what it lists.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::contract::Contract;
@@ -10,7 +11,7 @@ use super::tool::{Offering, ToolServer};
 use super::verifier::Check;
 
 /// A denial, a condition, an effect, a dispatcher or a `not_called`, with what it names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Control {
     label: String,
     pub(crate) line: Option<usize>,

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
+use serde::{Deserialize, Serialize};
+
 use super::destination::Destination;
 use super::endpoint::{Endpoint, Scheme, parse_port};
 use super::hostname::{Hostname, parse_hostname};
@@ -67,7 +69,7 @@ fn scheme(name: &str) -> Parsed<Scheme> {
 }
 
 /// The host of a URL.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UrlHost {
     /// A name.
     Name(Hostname),
@@ -105,7 +107,7 @@ impl fmt::Display for UrlHost {
 }
 
 /// A URL whose path is kept byte for byte, since rules judge it as it was sent.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Url {
     /// Its host.
     pub host: UrlHost,
