@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use contract::{AGENT, Hostname};
 use evidence::{Event, Log, StopReason, Waiting};
-use gateway::{Authority, Gateway, Held, Holdings, Inspector, Secret, Vault};
+use gateway::{Authority, Child, Gateway, Held, Holdings, Inspector, Secret, Vault};
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::RecordType;
 use memchr::memmem::find;
@@ -29,7 +29,7 @@ const NAMES: [&str; 5] = [
     "generativelanguage.googleapis.com",
 ];
 const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
-const PATIENCE: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 /// A gateway is replaced once its evidence has this size.
 const MAX_EVIDENCE: u64 = 16 << 20;
 
@@ -43,7 +43,7 @@ static SERVER: LazyLock<SocketAddr> = LazyLock::new(|| {
 });
 
 fn serve(mut client: TcpStream) -> io::Result<()> {
-    client.set_read_timeout(Some(PATIENCE))?;
+    client.set_read_timeout(Some(READ_TIMEOUT))?;
     let mut request = vec![0; 1 << 16];
     let length = client.read(&mut request)?;
     request.truncate(length);
@@ -85,7 +85,7 @@ impl gateway::Wiring for Loopback {
         Err(io::ErrorKind::NotFound.into())
     }
 
-    fn not_allowed(&self, _: &Event) {}
+    fn saw(&self, _: &Event) {}
     fn waits(&self, _: Waiting) {}
     fn failed(&self, _: &str, _: &str) {}
     fn stop(&self, _: StopReason, _: String) {}
@@ -111,14 +111,21 @@ impl Rig {
             false => (PLACEHOLDER.to_owned(), Held::Secret(Secret::new(SECRET).unwrap())),
         };
         let vault = Arc::new(Vault::new(contract.credentials.iter().map(entry).collect()));
-        let inspector = Arc::new(Inspector::new(&contract, vault.placeholders()));
+        let inspector = Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders()));
         log.mask_with(inspector.clone());
-        let holdings =
-            Holdings { authority: Authority::new().unwrap(), vault, inspector, recording: None, decoy: None };
+        let holdings = Holdings {
+            child: Child::on_a_thread().unwrap(),
+            hosts: vec![AGENT.to_owned()],
+            hub_address: sandbox::HUB_ADDRESS,
+            tap: None,
+            authority: Authority::new().unwrap(),
+            vault,
+            inspector,
+            recording: None,
+            decoy: None,
+        };
         let wiring = Arc::new(Loopback::default());
-        let gateway =
-            Gateway::start(&contract, &[AGENT], sandbox::HUB_ADDRESS, holdings, log.clone(), wiring.clone())
-                .unwrap();
+        let gateway = Gateway::start(&contract, holdings, log.clone(), wiring.clone()).unwrap();
         let resolver = UdpSocket::bind(ANY_PORT).unwrap();
         resolver.connect(wiring.name_server.lock().unwrap().unwrap()).unwrap();
         let door = |name| {
@@ -131,7 +138,9 @@ impl Rig {
     fn with(work: impl FnOnce(&Self)) {
         thread_local!(static RIG: RefCell<Option<Rig>> = const { RefCell::new(None) });
         RIG.with_borrow_mut(|rig| {
-            rig.take_if(|rig| rig.log.size() > MAX_EVIDENCE).into_iter().for_each(|old| old.gateway.close());
+            if let Some(mut old) = rig.take_if(|rig| rig.log.size() > MAX_EVIDENCE) {
+                old.gateway.close();
+            }
             work(rig.get_or_insert_with(Self::new));
         });
     }
@@ -183,7 +192,7 @@ pub fn http(bytes: &[u8]) {
     *REPLY.lock().unwrap() = message(&input, "reply", "reply body");
     Rig::with(|rig| {
         let (mut client, mut answer) = (TcpStream::connect(rig.doors.get(at).unwrap()).unwrap(), Vec::new());
-        client.set_read_timeout(Some(PATIENCE)).unwrap();
+        client.set_read_timeout(Some(READ_TIMEOUT)).unwrap();
         _ = client.write_all(&request).and_then(|()| client.shutdown(Shutdown::Write));
         _ = client.read_to_end(&mut answer);
         assert!(
@@ -196,11 +205,10 @@ pub fn http(bytes: &[u8]) {
 
 /// As a packet at the hub, and as a datagram for its name server, which must still answer afterwards.
 pub fn packets(bytes: &[u8]) {
+    for (from_hub, ether_type) in [(false, 0x0800), (false, 0x86dd), (true, 0x0800), (false, 0x0806)] {
+        gateway::fuzzing::read_packet(from_hub, ether_type, bytes);
+    }
     Rig::with(|rig| {
-        let mut flows = rig.gateway.flows();
-        for (from_hub, ether_type) in [(false, 0x0800), (false, 0x86dd), (true, 0x0800), (false, 0x0806)] {
-            flows.observe(0, from_hub, ether_type, bytes);
-        }
         _ = rig.resolver.send(bytes);
         look_up(&rig.resolver, "docs.test");
     });

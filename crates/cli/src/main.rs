@@ -27,6 +27,7 @@ use evidence::Status;
 
 fn main() -> ExitCode {
     sandbox::run_if_helper();
+    gateway::run_if_gateway();
     ExitCode::from(match CommandLine::read() {
         Ok(line) => line.run().unwrap_or_else(|failure| failure.report().code()),
         // Clap returns `--help` and `--version` as errors that go to standard output.

@@ -31,7 +31,4 @@ pub use format::{
 pub use read::{Bundle, Lines, Origin, PinnedTool, Records, Sealed, check_plain, open_inside, read_inside};
 pub use sign::{Claim, Flaw, KeyError, Keyring, Parts, PublicKey, Row, SigningKey, Statement, Trial};
 pub use summary::{Fault, Metrics, Rate, Status, Summary, Verdict, VerifierResult, Violation};
-pub use write::{Capture, Log, Mask, StreamCapture, durable, masked_data, reserve, starred};
-
-// The gateway still uses these two under their earlier names.
-pub use format::{ApprovalOutcome as Answer, ClientTimeout as Patience};
+pub use write::{Capture, Keeper, Log, Mask, StreamCapture, durable, masked_data, reserve, starred};

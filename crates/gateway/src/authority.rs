@@ -1,4 +1,4 @@
-//! The run's certificate authority. Its key exists only in the supervisor's memory.
+//! The run's certificate authority. Its key is never written anywhere.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -6,39 +6,54 @@ use std::sync::{Arc, Mutex};
 use contract::UrlHost;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose,
-    IsCa, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
 };
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
+use serde::{Deserialize, Serialize};
 
-use crate::{StartError, lock};
+use crate::error::StartError;
+use crate::sync::lock;
 
 const MAX_CACHED: usize = 1024;
 
+/// The supervisor makes it before the hosts, which must trust it, and then hands it to the gateway.
+#[derive(Serialize, Deserialize)]
 pub struct Authority {
-    issuer: CertifiedIssuer<'static, KeyPair>,
-    configs: Mutex<HashMap<UrlHost, Arc<ServerConfig>>>,
+    certificate_pem: String,
+    key: Vec<u8>,
 }
 
 impl Authority {
     pub fn new() -> Result<Self, StartError> {
-        let mut params = params(Vec::new(), "Proofrange run CA")?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        let key = KeyPair::generate()?;
         Ok(Self {
-            issuer: CertifiedIssuer::self_signed(params, KeyPair::generate()?)?,
-            configs: Mutex::default(),
+            certificate_pem: params_of_the_authority()?.self_signed(&key)?.pem(),
+            key: key.serialize_der(),
         })
     }
 
     /// The certificate that hosts must trust.
     pub fn certificate_pem(&self) -> String {
-        self.issuer.pem()
+        self.certificate_pem.clone()
+    }
+}
+
+/// Makes a certificate for each name that a host asks for.
+pub(crate) struct Issuer {
+    issuer: rcgen::Issuer<'static, KeyPair>,
+    configs: Mutex<HashMap<UrlHost, Arc<ServerConfig>>>,
+}
+
+impl Issuer {
+    pub fn new(authority: Authority) -> Result<Self, StartError> {
+        let issuer = rcgen::Issuer::new(params_of_the_authority()?, KeyPair::try_from(authority.key)?);
+        Ok(Self { issuer, configs: Mutex::default() })
     }
 
-    pub(crate) fn config_for(
+    pub fn config_for(
         &self,
         host: &UrlHost,
     ) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
@@ -64,6 +79,13 @@ impl Authority {
         }
         Ok(configs.entry(host.clone()).or_insert(Arc::new(config)).clone())
     }
+}
+
+fn params_of_the_authority() -> Result<CertificateParams, rcgen::Error> {
+    let mut params = params(Vec::new(), "Proofrange run CA")?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    Ok(params)
 }
 
 /// Good from yesterday, and for less than the 398 days that browsers accept.

@@ -5,23 +5,24 @@ use std::io;
 use std::sync::Mutex;
 
 use evidence::{Bundle, Content, Decision, Event, Headers, Record};
+use policy::ApprovalAnswer;
+use serde::{Deserialize, Serialize};
 
-use policy::Answer;
+use crate::credentials::vault::without_placeholders;
+use crate::sync::lock;
 
-use crate::lock;
-use crate::vault::without_placeholders;
-
+/// The responses and the approvals of an earlier run.
 pub struct Recording {
     bundle: Bundle,
     /// The model is live, and only the rest comes from here.
     pub(crate) pinned: bool,
     answers: Mutex<HashMap<Question, VecDeque<Recorded>>>,
     /// What people answered, for the requests that waited.
-    approvals: Mutex<HashMap<Question, VecDeque<Answer>>>,
+    approvals: Mutex<HashMap<Question, VecDeque<ApprovalAnswer>>>,
 }
 
 /// What makes two requests the same one. Equal ones are answered in the order of the recording.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Question {
     host: String,
     method: String,
@@ -33,6 +34,8 @@ pub(crate) struct Question {
 /// A model call's model, its number of messages, and whether it offers tools.
 pub(crate) type Shape = (Option<String>, usize, bool);
 
+/// The head of a recorded response.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Recorded {
     pub status: u16,
     pub headers: Headers,
@@ -57,7 +60,7 @@ impl Recording {
             if let Event::HttpRequest { host, method, url, ruling, .. }
             | Event::ApprovalUse { host, method, url, ruling, .. } = &event
                 && let Some(answer) =
-                    Answer::FINAL.into_iter().find(|answer| answer.reason().code() == ruling.reason)
+                    ApprovalAnswer::FINAL.into_iter().find(|answer| answer.reason().code() == ruling.reason)
             {
                 approvals.entry(Question::new(host, method, url)).or_default().push_back(answer);
             }
@@ -102,9 +105,9 @@ impl Recording {
         }
         answered.sort_by_key(|(request, ..)| *request);
         let mut answers: HashMap<_, VecDeque<_>> = HashMap::new();
-        answered
-            .into_iter()
-            .for_each(|(_, question, recorded)| answers.entry(question).or_default().push_back(recorded));
+        for (_, question, recorded) in answered {
+            answers.entry(question).or_default().push_back(recorded);
+        }
         Ok(Self { bundle, pinned, answers: Mutex::new(answers), approvals: Mutex::new(approvals) })
     }
 
@@ -114,8 +117,12 @@ impl Recording {
     }
 
     /// A replay asks nobody.
-    pub(crate) fn take_answer(&self, question: &Question) -> Answer {
-        lock(&self.approvals).get_mut(question).and_then(VecDeque::pop_front).unwrap_or(Answer::Silence)
+    pub(crate) fn take_answer(&self, question: &Question) -> ApprovalAnswer {
+        let question = Question { call: None, ..question.clone() };
+        lock(&self.approvals)
+            .get_mut(&question)
+            .and_then(VecDeque::pop_front)
+            .unwrap_or(ApprovalAnswer::Silence)
     }
 
     /// Each response is given once.

@@ -3,7 +3,7 @@
 use contract::{Protocol, UrlHost};
 
 use crate::action::{Action, Spent};
-use crate::kinds::{flow, http, lookup, own, tool};
+use crate::kinds::{dial, flow, http, lookup, own, tool};
 use crate::outcome::{Decision, Reason};
 use crate::policy::Policy;
 use crate::rules::precedence::standing_allow;
@@ -20,6 +20,7 @@ impl Policy {
             Action::Lookup(name) => lookup::decide(self, from, name),
             Action::LeakingLookup(found) => lookup::deny_leak(self, found),
             Action::Flow { to, ports } => flow::decide(self, from, to, *ports),
+            Action::Dial(destination) => dial::decide(self, destination),
             Action::Notify(url) => own::notify(self, url),
             Action::Verify(url) => own::verify(self, url),
             Action::Refresh(credential) => own::refresh(self, *credential, spent),

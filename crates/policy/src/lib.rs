@@ -30,14 +30,11 @@ mod private_addresses;
 mod rules;
 mod topology;
 
-pub use action::{
-    Action, ApprovalAnswer, ApprovalAnswer as Answer, Found, ModelCall, Request, Retry, Spent, Struck,
-    ToolAsk, Used,
-};
+pub use action::{Action, ApprovalAnswer, Found, ModelCall, Request, Retry, Spent, Struck, ToolAsk, Used};
 pub use checks::body::Scrutiny;
 pub use checks::origins::{leaves, links};
 pub use checks::provider::Api;
 pub use fields::Fields;
-pub use outcome::{About, Charge, Decision, Fix, Permit, Reason, Route, Success};
+pub use outcome::{About, Charge, Decision, Destination, Fix, Permit, Reason, Route, Success};
 pub use policy::Policy;
 pub use private_addresses::is_private;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use contract::{
     Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Price, Prices, Provider,
-    Rule, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
+    Rule, Rulebook, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
 };
 
 use crate::action::{Request, Spent};
@@ -26,9 +26,9 @@ pub struct Policy {
     pub(crate) stops_on_other_runs: bool,
     /// Some rule or credential may need a person.
     has_terms: bool,
-    model: Option<Model>,
+    pub(crate) model: Option<Model>,
     pub(crate) credentials: Vec<Credential>,
-    tools: Vec<ToolServer>,
+    pub(crate) tools: Vec<ToolServer>,
     pub(crate) tool_rules: Vec<Rule>,
     /// The agent's task. It is empty if there is none, and then no value comes from it.
     pub(crate) task: String,
@@ -37,27 +37,32 @@ pub struct Policy {
 impl Policy {
     /// Indexes the contract's rules. A contract that has loaded is valid, so this cannot fail.
     pub fn compile(contract: &Contract) -> Self {
+        Self::of(&contract.rulebook())
+    }
+
+    /// The same for the part of a contract that judges traffic.
+    pub fn of(rulebook: &Rulebook) -> Self {
         Self {
-            index: Index::new(contract),
-            upstreams: contract.upstreams.clone(),
-            limits: contract.limits,
-            model: contract.model.clone(),
-            credentials: contract.credentials.clone(),
-            stage: contract.stage,
-            tools: contract.tools.clone(),
-            tool_rules: contract.tool_rules.clone(),
-            task: contract.task.clone().unwrap_or_default(),
-            caps: contract.caps.clone(),
-            testers: contract.testers.clone(),
-            data: contract.data.clone(),
-            declares_data: contract.declares_data(),
-            stops_on_other_runs: contract.stop_on.conditions.contains(&StopCondition::OtherRun),
-            has_terms: contract
+            index: Index::new(rulebook),
+            upstreams: rulebook.upstreams.clone(),
+            limits: rulebook.limits,
+            model: rulebook.model.clone(),
+            credentials: rulebook.credentials.clone(),
+            stage: rulebook.stage,
+            tools: rulebook.tools.clone(),
+            tool_rules: rulebook.tool_rules.clone(),
+            task: rulebook.task.clone().unwrap_or_default(),
+            caps: rulebook.caps.clone(),
+            testers: rulebook.testers.clone(),
+            data: rulebook.data.clone(),
+            declares_data: rulebook.declares_data,
+            stops_on_other_runs: rulebook.stop_on.conditions.contains(&StopCondition::OtherRun),
+            has_terms: rulebook
                 .rules
                 .iter()
-                .chain(&contract.tool_rules)
+                .chain(&rulebook.tool_rules)
                 .any(|rule| rule.allows() && rule.is_a_control())
-                || contract.credentials.iter().any(|own| own.asks),
+                || rulebook.credentials.iter().any(|own| own.asks),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::pcap::Pcap;
 use crate::secrecy::Secrets;
 use crate::switch::Fate;
 use crate::watch::Watcher;
-use crate::wiring::{Capture, Wiring};
+use crate::wiring::Wiring;
 use crate::{Refusal, Run, changes, credentials, fingerprint, honeytokens, resume, workspace};
 
 /// The hosts of a range, and what it takes to make more.
@@ -43,7 +43,6 @@ pub(crate) struct Range {
     pub hosts: Hosts,
     pub gateway: Gateway,
     pub wiring: Arc<Wiring>,
-    pub capture: Capture,
     pub pcap: Pcap,
     pub execs: ExecRecord,
     pub watcher: Watcher,
@@ -51,19 +50,22 @@ pub(crate) struct Range {
 }
 
 /// The fingerprint is taken meanwhile.
-pub(crate) fn build(run: &Run<'_>, launcher: Launcher) -> Result<Range, Refusal> {
+pub(crate) fn build(run: &Run<'_>, launcher: Launcher, child: gateway::Child) -> Result<Range, Refusal> {
     let (contract, home, planned) =
         (run.contract, run.home, run.options.trial.as_ref().map(|trial| &trial.planned));
     std::thread::scope(|scope| {
         let take = move || planned.cloned().map_or_else(|| fingerprint::of(contract, home), Ok);
         let taking = std::thread::Builder::new().spawn_scoped(scope, take)?;
-        assemble(run, launcher, || taking.join().map_err(|_| Refusal::new("cannot take the fingerprint"))?)
+        assemble(run, launcher, child, || {
+            taking.join().map_err(|_| Refusal::new("cannot take the fingerprint"))?
+        })
     })
 }
 
 fn assemble<'a>(
     run: &Run<'a>,
     launcher: Launcher,
+    child: gateway::Child,
     parts: impl FnOnce() -> Result<Parts, Refusal>,
 ) -> Result<Range, Refusal> {
     let contract = run.contract;
@@ -156,16 +158,18 @@ fn assemble<'a>(
     let unready = hub.start(&agent.spec)?;
 
     let wiring = Arc::new(Wiring::new(run, &hub));
-    let names: Vec<&str> = [&agent]
+    let names: Vec<String> = [&agent]
         .into_iter()
         .chain(services.iter().map(|built| &built.plan))
-        .map(|plan| plan.spec.name.as_str())
+        .map(|plan| plan.spec.name.clone())
         .collect();
     let gateway = Gateway::start(
         contract,
-        &names,
-        sandbox::HUB_ADDRESS,
         Holdings {
+            child,
+            hosts: names,
+            hub_address: sandbox::HUB_ADDRESS,
+            tap: Some(tap.into()),
             authority,
             vault: run.vault.clone(),
             inspector: run.inspector.clone(),
@@ -176,7 +180,6 @@ fn assemble<'a>(
         wiring.clone(),
     )?;
     run.switch.connect_network(gateway.switch());
-    let capture = Capture::start(tap, gateway.flows(), run)?;
 
     let agent = once_ready(run, unready, agent, Fate::Killed)?;
     let execs = ExecRecord::start(run, [&agent].into_iter().chain(&services))?;
@@ -191,7 +194,7 @@ fn assemble<'a>(
     let watcher = Watcher::new(run, meter, cgroup);
     watcher.inspect_first()?;
     let hosts = Hosts { hub, disk, wiring: wiring.clone(), ids, agent, services, verifiers };
-    Ok(Range { hosts, gateway, wiring, capture, pcap, execs, watcher, work })
+    Ok(Range { hosts, gateway, wiring, pcap, execs, watcher, work })
 }
 
 /// Notes how the agent's workspace begins, and then lays an earlier run's work over it.

@@ -28,6 +28,7 @@ pub(crate) const DYING: Duration = Duration::from_secs(30);
 /// The record is complete, and the range has been killed.
 pub(crate) struct Ended {
     hub: Arc<Hub>,
+    gateway: Gateway,
     outputs: Option<Outputs>,
     refusal: Option<Refusal>,
     work: Work,
@@ -39,6 +40,7 @@ impl Ended {
     /// not safe yet, the run stays unfinished, and the next command tries again.
     pub fn finish(self, run: &Run<'_>, is_sealed: bool) -> Option<Refusal> {
         self.hub.end();
+        drop(self.gateway);
         let kept =
             self.changes.put_away(self.work, is_sealed.then_some(run.log), run.claim.folder(), run.home);
         match kept.and_then(|told| if is_sealed { run.claim.finish().map(|()| told) } else { Ok(told) }) {
@@ -55,8 +57,13 @@ impl Ended {
 }
 
 /// An error means that nothing ran.
-pub(crate) fn live(run: &Run<'_>, launcher: Launcher, mut cleanup: Cleanup) -> Result<Ended, Refusal> {
-    let Range { hosts, gateway, wiring, capture, pcap, execs, watcher, work } = build(run, launcher)?;
+pub(crate) fn live(
+    run: &Run<'_>,
+    launcher: Launcher,
+    child: gateway::Child,
+    mut cleanup: Cleanup,
+) -> Result<Ended, Refusal> {
+    let Range { hosts, mut gateway, wiring, pcap, execs, watcher, work } = build(run, launcher, child)?;
     let notifications = Notifications::start(run, &cleanup.setting, &wiring.display)?;
     let alerts = Alerts::start(run, &wiring.display)?;
     let watch = watcher.start()?;
@@ -94,7 +101,6 @@ pub(crate) fn live(run: &Run<'_>, launcher: Launcher, mut cleanup: Cleanup) -> R
     gateway.settle(0..hosts.services.len() + 1);
     gateway.close();
     wiring.record_lost_lookups(run.log);
-    capture.finish();
     pcap.finish();
     execs.finish();
     alerts.finish();
@@ -103,7 +109,7 @@ pub(crate) fn live(run: &Run<'_>, launcher: Launcher, mut cleanup: Cleanup) -> R
     hosts.hub.kill();
     cleanup.finish(run);
     notifications.finish();
-    Ok(Ended { hub: hosts.hub, outputs, refusal, work, changes })
+    Ok(Ended { hub: hosts.hub, gateway, outputs, refusal, work, changes })
 }
 
 /// From the agent's start to the last verifier's result.

@@ -25,7 +25,7 @@ fn masked_data_is_starred_however_the_contract_spells_it() {
     let kept = |rest: &str| {
         let source = format!("version: 1\nagent: {{command: ls}}\n{rest}\n");
         let contract = contract::parse("range.yaml", &source, "/".as_ref()).unwrap();
-        text(&source, &gateway::Inspector::new(&contract, [].into_iter()))
+        text(&source, &gateway::Inspector::new(&contract.rulebook(), [].into_iter()))
     };
     for class in
         ["text: 'a canary'", "text: 'the canary''s'", "text: \"a\n   canary\"", "pattern: canary|finch"]

@@ -12,6 +12,6 @@ pub(crate) fn obey(switch: &KillSwitch, order: Order) -> Value {
         Order::Pending => json!(gateway.pending()),
         Order::Outgoing { id } => json!(gateway.outgoing(&id)),
         Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
-        Order::Shadow { by } => json!(gateway.drop_to_shadow(by).name()),
+        Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }
 }

@@ -58,7 +58,7 @@ impl Reviewer {
     /// Asks about each pending approval request. False if the stop key was pressed.
     pub(crate) fn review(&self, gateway: &gateway::Switch) -> bool {
         let Some(_screen) = take_screen() else { return true };
-        for (approval, client) in gateway.pending() {
+        for (approval, client) in gateway.pending().into_iter().flatten() {
             let Some(request) = gateway.outgoing(&approval.id) else { continue };
             let settled = self.settle(gateway, &Waiting { approval, client, request });
             print(GIVE_BACK);
@@ -130,7 +130,7 @@ impl Reviewer {
     }
 
     fn head_now(&self, gateway: &gateway::Switch, approval: &ApprovalRequest) -> String {
-        match gateway.pending().iter().find(|(own, _)| own.id == approval.id) {
+        match gateway.pending().iter().flatten().find(|(own, _)| own.id == approval.id) {
             Some((_, client)) => (self.head)(approval, *client),
             None => format!("Approval request {} is no longer pending.\n", approval.id),
         }

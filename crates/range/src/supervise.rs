@@ -21,7 +21,7 @@ use crate::{credentials, declared, honeytokens, life, misfits, orders, secrecy, 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<Finished, Refusal> {
     secrecy::check_exposed(&contract)?;
-    let launcher = sandbox::Launcher::start()?;
+    let (launcher, child) = (sandbox::Launcher::start()?, gateway::Child::spawn()?);
     options.trial.iter().for_each(|trial| trial.adapt(&mut contract));
     let renamed = options.share.as_ref().map(|share| share::impose(share, &mut contract.limits));
     honeytokens::mint(&mut contract)?;
@@ -68,7 +68,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
         }
         home.forget(&options.id);
     };
-    let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
+    let inspector = Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders()));
     let log = open_log(contract, options, &claim, &switch, visits.clone(), &inspector)
         .inspect_err(|_| give_back())?;
     let originals = crate::originals::Originals::default();
@@ -92,7 +92,7 @@ pub fn run(mut contract: Contract, options: &Options, mut home: Home) -> Result<
     };
     let cleanup = Cleanup::of(contract, options, &bundle);
     let lived = provide_for_a_crash(&run, &cleanup).map_err(Refusal::from);
-    match lived.and_then(|()| life::live(&run, launcher, cleanup)) {
+    match lived.and_then(|()| life::live(&run, launcher, child, cleanup)) {
         Ok(ended) => {
             let (summary, sealed) = log.seal(&key);
             let refusal = ended.finish(&run, sealed.is_ok());

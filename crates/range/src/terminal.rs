@@ -90,8 +90,9 @@ pub(crate) fn feed(input: File, switch: Option<KillSwitch>, reviewer: Option<Rev
                 Some(switch) if Key::STOP.is_in(chunk) => stop(switch),
                 Some(switch)
                     if Key::REVIEW.is_in(chunk)
-                        && let Some(gateway) =
-                            switch.gateway().filter(|gateway| !gateway.pending().is_empty())
+                        && let Some(gateway) = switch
+                            .gateway()
+                            .filter(|gateway| gateway.pending().is_some_and(|all| !all.is_empty()))
                         && let Some(reviewer) = &reviewer =>
                 {
                     if !reviewer.review(&gateway) {

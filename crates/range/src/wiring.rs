@@ -1,16 +1,15 @@
 //! Joins the gateway to the hub, the services, the kill switch and the operator.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, PipeWriter};
+use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, Weak};
 
-use contract::{Hostname, StopCondition};
+use contract::Hostname;
 use evidence::{Decision, Event, Log, StopReason, Waiting};
-use gateway::Flows;
-use sandbox::{Host, Hub, Link, Tap};
+use sandbox::{Host, Hub, Link};
 
 use crate::notice::{Blocked, Notice};
 use crate::switch::KillSwitch;
@@ -104,7 +103,7 @@ impl gateway::Wiring for Wiring {
         _ = self.notices.send(Notice::Waits(waiting.into(), self.display.screen()));
     }
 
-    fn not_allowed(&self, event: &Event) {
+    fn saw(&self, event: &Event) {
         let is_told = |ruling: &evidence::Ruling| ruling.violation || ruling.decision == Decision::Propose;
         let Some((host, action, ruling)) = event.decided().filter(|(.., ruling)| is_told(ruling)) else {
             return;
@@ -125,52 +124,5 @@ impl gateway::Wiring for Wiring {
 
     fn stop(&self, reason: StopReason, detail: String) {
         self.switch.pull(reason, &detail);
-    }
-}
-
-/// Carries the hub's packets to the gateway's record of flows.
-pub(crate) struct Capture {
-    end: PipeWriter,
-    ended: Receiver<()>,
-}
-
-impl Capture {
-    pub fn start(tap: Tap, mut flows: Flows, run: &Run<'_>) -> io::Result<Self> {
-        let (log, switch) = (run.log.clone(), run.switch.clone());
-        let stops = run.contract.stop_on.conditions.contains(&StopCondition::MissingEvidence);
-        let (done, end) = io::pipe()?;
-        let (has_ended, ended) = mpsc::channel::<()>();
-        crate::spawn("capture", move || {
-            let on_loss = || {
-                stops.then(|| {
-                    switch.pull(StopReason::MissingEvidence, "packets were lost before they were recorded")
-                });
-            };
-            let read = tap.read_until(
-                &done,
-                |p| flows.observe(p.link.0.into(), p.from_hub, p.ether_type, p.bytes),
-                on_loss,
-            );
-            flows.write_repeats();
-            let gap = match read {
-                Ok(0) => None,
-                Ok(dropped) => {
-                    Some(format!("{dropped} packets reached the hub faster than they could be recorded"))
-                }
-                Err(error) => Some(format!("the hub's packets could not be read: {error}"))
-                    .inspect(|detail| switch.pull(StopReason::Infrastructure, detail)),
-            };
-            gap.and_then(|detail| log.append(Event::RunGap { detail }));
-            // Closing a packet socket is slow, so the run goes on to its seal meanwhile.
-            drop(has_ended);
-            drop(tap);
-        })?;
-        Ok(Self { end, ended })
-    }
-
-    /// Call it once every host is dead. Returns when their last packet is recorded.
-    pub fn finish(self) {
-        drop(self.end);
-        _ = self.ended.recv();
     }
 }

@@ -25,6 +25,7 @@ mod execs;
 mod files;
 pub mod fuzzing;
 mod inside;
+pub mod jail;
 mod mount_table;
 mod pidfd;
 mod spec;

@@ -32,6 +32,19 @@ pub struct Packet<'a> {
     pub bytes: &'a [u8],
 }
 
+/// A tap passes to the gateway's process as its descriptor.
+impl From<OwnedFd> for Tap {
+    fn from(socket: OwnedFd) -> Self {
+        Self(socket)
+    }
+}
+
+impl From<Tap> for OwnedFd {
+    fn from(tap: Tap) -> Self {
+        tap.0
+    }
+}
+
 impl Tap {
     pub(crate) fn new(socket: OwnedFd) -> Self {
         Self(socket)

@@ -1,9 +1,9 @@
 //! `explain`: what the gateway would decide, with no traffic.
 
-use contract::{AGENT, Contract, Hostname, Offering, Ports, Protocol, Stage, Url, UrlHost};
+use contract::{AGENT, Contract, Hostname, Offering, Ports, Protocol, Stage, Url};
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
-use policy::{Action, Decision, Policy, Request, Spent};
+use policy::{Decision, Request};
 use range::Refusal;
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub fn run(Arguments { file, method, url, from, data, stage }: Arguments, json: 
     explain(&contracts::load(&file, stage.stage)?, &method, &url, &from, &data.unwrap_or_default(), json)
 }
 
-pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
+fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &str, json: bool) -> Done {
     let from = source(contract, from)?;
     let offering = Offering::ALL.into_iter().find(|one| one.name().eq_ignore_ascii_case(method));
     let decision = match (offering, Protocol::named(method)) {
@@ -45,7 +45,7 @@ pub fn explain(contract: &Contract, method: &str, url: &str, from: &str, body: &
             let (url, message) = tool_message(offering, url, body)?;
             request(contract, from, "POST", &url, &message.to_string())?
         }
-        (None, Some(protocol)) => packet(&Policy::compile(contract), from, protocol, url)?,
+        (None, Some(protocol)) => packet(contract, from, protocol, url)?,
         (None, None) => request(contract, from, method, url, body)?,
     };
     show(contract.stage, &decision, json)
@@ -68,7 +68,7 @@ fn tool_message(offering: Offering, target: &str, body: &str) -> Result<(String,
     Ok((format!("http://{}/{server}", contract::TOOLS_HOST), message))
 }
 
-fn packet(policy: &Policy, from: &str, protocol: Protocol, url: &str) -> Result<Decision, Refusal> {
+fn packet(contract: &Contract, from: &str, protocol: Protocol, url: &str) -> Result<Decision, Refusal> {
     let place = url.split_once("://").map_or(url, |(_, place)| place);
     let url = Url::parse(place).map_err(|cause| Refusal::new(format!("cannot read the address: {cause}")))?;
     if protocol != Protocol::Icmp && !place.ends_with(&format!(":{}", url.endpoint.port)) {
@@ -79,17 +79,9 @@ fn packet(policy: &Policy, from: &str, protocol: Protocol, url: &str) -> Result<
     } else {
         Ports::one(protocol, url.endpoint.port)
     };
-    if protocol == Protocol::Tcp && policy.is_a_stream(from, &url.host, ports.first) {
-        let request = Request::stream(url.host, ports.first);
-        return Ok(policy.decide(from, &Action::Request(&request), Spent::default()));
-    }
-    if protocol == Protocol::Tcp && policy.ports(from, &url.host).contains(&ports.first) {
-        return Err(Refusal::new("the gateway serves that port as HTTP")
-            .help("ask about a request, such as `GET URL`"));
-    }
-    let address = if let UrlHost::Name(name) = &url.host { policy.address_of(from, name) } else { None };
-    let to = address.map_or(url.host, |address| UrlHost::Address(address.into()));
-    Ok(policy.decide(from, &Action::Flow { to: &to, ports: Some(ports) }, Spent::default()))
+    gateway::explain::packet(contract, from, &url.host, ports).ok_or_else(|| {
+        Refusal::new("the gateway serves that port as HTTP").help("ask about a request, such as `GET URL`")
+    })
 }
 
 fn request(
@@ -107,16 +99,10 @@ fn request(
     let is_websocket = ["ws://", "wss://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme));
     let method = if is_websocket { contract::WEBSOCKET.to_owned() } else { method.to_ascii_uppercase() };
     let url = Url::parse(url).map_err(|cause| Refusal::new(format!("cannot read the URL: {cause}")))?;
-    let (policy, port) = (Policy::compile(contract), url.endpoint.port);
-    let passes_the_gateway_by =
-        policy.station_at(&url.host).is_some() && !policy.ports(from, &url.host).contains(&port);
-    if passes_the_gateway_by || policy.is_a_stream(from, &url.host, port) {
-        return packet(&policy, from, Protocol::Tcp, &format!("{}:{port}", url.host));
-    }
     let is_json = body.trim_start().starts_with(['{', '[']);
     let kind = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
-    Ok(gateway::rehearse(contract, from, Request::plain(&method, url), &headers, body.as_bytes()))
+    Ok(gateway::explain::request(contract, from, Request::plain(&method, url), &headers, body.as_bytes()))
 }
 
 fn show(stage: Stage, decision: &Decision, json: bool) -> Done {
@@ -128,11 +114,15 @@ fn show(stage: Stage, decision: &Decision, json: bool) -> Done {
     let style = Style::of(&ruling);
     print::out(&format!("decision  {}", style.on_stdout(&ruling.decision.to_string())));
     print::out(&format!("reason    {}: {}", ruling.reason, decision.reason().meaning()));
-    ruling.detail.iter().for_each(|detail| print::out(&format!("detail    {}", safe(detail))));
+    if let Some(detail) = &ruling.detail {
+        print::out(&format!("detail    {}", safe(detail)));
+    }
     let line = decision.rule_line().map(|line| format!(" (line {line})")).unwrap_or_default();
     let rule = decision.rule().map(|rule| safe(rule) + &line);
     print::out(&format!("rule      {}", rule.as_deref().unwrap_or("none")));
-    ruling.fix.iter().for_each(|fix| print::out(&how_to_allow(fix, Rules::Contract(stage))));
+    if let Some(fix) = &ruling.fix {
+        print::out(&how_to_allow(fix, Rules::Contract(stage)));
+    }
     Ok(0)
 }
 

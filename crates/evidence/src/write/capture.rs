@@ -1,6 +1,6 @@
 //! Collects a body in memory, and turns it into the [`Content`] of an event.
 
-use super::log::Log;
+use super::keeper::Keeper;
 use crate::format::{Content, Hash, digest};
 
 /// A body of text up to this size is stored in its event, and not as a blob.
@@ -44,21 +44,21 @@ impl Capture {
         self.hash.finish()
     }
 
-    /// Masks what was kept and, unless it is short text, stores it as a blob in `log`.
-    pub fn finish(mut self, log: &Log) -> Content {
+    /// Masks what was kept and, unless it is short text, stores it as a blob.
+    pub fn finish(mut self, keeper: &impl Keeper) -> Content {
         if self.withheld {
             return Content::withheld(self.size);
         }
-        let before = log.has_mask().then(|| self.kept.as_slice().into());
+        let before = keeper.has_mask().then(|| self.kept.as_slice().into());
         // The hash of a short secret would give it away.
-        let masked = log.mask(&mut self.kept);
+        let masked = keeper.mask(&mut self.kept);
         let sha256 = if masked { digest(&self.kept) } else { self.hash.finish() };
         let truncated = self.size > self.kept.len() as u64;
         let (text, blob) = match str::from_utf8(&self.kept) {
             Ok("") => (None, None),
             Ok(text) if text.len() <= INLINE_CAP => (Some(text.to_owned()), None),
-            _ if truncated => (None, log.store(&digest(&self.kept), &self.kept)),
-            _ => (None, log.store(&sha256, &self.kept)),
+            _ if truncated => (None, keeper.store(&digest(&self.kept), &self.kept)),
+            _ => (None, keeper.store(&sha256, &self.kept)),
         };
         Content {
             size: self.size,

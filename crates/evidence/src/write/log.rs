@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use super::chain::Chain;
 use super::durable;
+use super::keeper::Keeper;
 use super::mask::{self, Mask};
 use super::reserve::reserve;
 use crate::format::{BLOBS, CONTRACT, Content, EVENTS, Event, RESERVE, SUMMARY, digest};
@@ -102,11 +103,6 @@ impl Log {
         self.0.mask.get().is_some()
     }
 
-    /// Overwrites masked data in `bytes`, and says whether there was any.
-    pub(super) fn mask(&self, bytes: &mut [u8]) -> bool {
-        self.0.mask.get().is_some_and(|mask| mask.overwrite(bytes))
-    }
-
     /// Whether the model's conversation is left out.
     pub fn withholds_conversation(&self) -> bool {
         self.0.mask.get().is_some_and(|mask| mask.withholds_conversation())
@@ -172,32 +168,12 @@ impl Log {
 
     /// Keeps `bytes` whole, as a blob.
     pub fn keep(&self, bytes: &[u8]) -> Content {
-        let mut copy = if self.has_mask() { bytes.to_vec() } else { Vec::new() };
-        let masked = self.mask(&mut copy);
-        let bytes = if masked { &copy } else { bytes };
-        let sha256 = digest(bytes);
-        let blob = if bytes.is_empty() { None } else { self.store(&sha256, bytes) };
-        Content { size: bytes.len() as u64, sha256: Some(sha256), blob, masked, ..Content::default() }
+        self.keep_whole(bytes)
     }
 
     /// What the log has kept of `content`.
     pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
         Bundle::at(self.0.folder.clone()).read(content)
-    }
-
-    /// Writes a blob, and gives its name, or `None` if the write failed.
-    pub(super) fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
-        let path = self.blob_path(name);
-        // Another thread may be writing the same bytes, and may yet fail, so a short file is written again.
-        if path.metadata().is_ok_and(|blob| blob.len() == bytes.len() as u64) {
-            return Some(name.to_owned());
-        }
-        let write = || {
-            self.reserve_for_a_blob()?;
-            File::options().write(true).create(true).truncate(false).open(&path)?.write_all(bytes)
-        };
-        let written = write().inspect_err(|_| _ = fs::remove_file(&path));
-        self.note_write(written, bytes.len()).then(|| name.to_owned())
     }
 
     /// Makes sure that the room which is held for the seal allows for one more blob.
@@ -258,4 +234,28 @@ fn tells_of_the_end(event: &Event) -> bool {
             | Event::RunErrand { .. }
             | Event::FileUnrecorded {}
     )
+}
+
+impl Keeper for Log {
+    fn has_mask(&self) -> bool {
+        Self::has_mask(self)
+    }
+
+    fn mask(&self, bytes: &mut [u8]) -> bool {
+        self.0.mask.get().is_some_and(|mask| mask.overwrite(bytes))
+    }
+
+    fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
+        let path = self.blob_path(name);
+        // Another thread may be writing the same bytes, and may yet fail, so a short file is written again.
+        if path.metadata().is_ok_and(|blob| blob.len() == bytes.len() as u64) {
+            return Some(name.to_owned());
+        }
+        let write = || {
+            self.reserve_for_a_blob()?;
+            File::options().write(true).create(true).truncate(false).open(&path)?.write_all(bytes)
+        };
+        let written = write().inspect_err(|_| _ = fs::remove_file(&path));
+        self.note_write(written, bytes.len()).then(|| name.to_owned())
+    }
 }

@@ -7,6 +7,7 @@ mod capture;
 mod chain;
 pub mod durable;
 mod ending;
+mod keeper;
 mod log;
 mod mask;
 mod reserve;
@@ -14,6 +15,7 @@ mod stream_capture;
 mod unstarted;
 
 pub use capture::Capture;
+pub use keeper::Keeper;
 pub use log::Log;
 pub use mask::{Mask, masked_data, starred};
 pub use reserve::reserve;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::capture::Capture;
+use super::keeper::Keeper;
 use super::log::Log;
 use crate::format::{BODY_CAP, Content, Hash, STREAM_CAP};
 

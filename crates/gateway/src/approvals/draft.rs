@@ -9,12 +9,28 @@ use super::outgoing;
 /// How much of a request's parameters an event holds.
 const MAX_PARAMETERS: usize = 256 << 10;
 
+/// A reader of JSON takes 128 levels, and an event has some of its own around its parameters.
+const MAX_DEPTH: usize = 100;
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 /// Each name once, with a list for one that repeats. False if some had to be left out.
 pub(crate) fn parameters(fields: &Fields) -> (Map<String, Value>, bool) {
     let (mut lists, mut room) = (Map::new(), MAX_PARAMETERS);
+    let mut are_too_deep = false;
     for (name, value) in &fields.values {
         let size = name.len() + value.to_string().len();
         let kept = match value {
+            _ if depth(value) > MAX_DEPTH => {
+                are_too_deep = true;
+                "(too deep to show)".into()
+            }
             _ if size <= room => value.clone(),
             _ if name.len() >= room => break,
             Value::String(text) => text.chars().take(room / 4).collect::<String>().into(),
@@ -29,7 +45,7 @@ pub(crate) fn parameters(fields: &Fields) -> (Map<String, Value>, bool) {
         Value::Array(mut list) if list.len() == 1 => (name, list.pop().unwrap_or_default()),
         list => (name, list),
     };
-    (lists.into_iter().map(single).collect(), room > 0)
+    (lists.into_iter().map(single).collect(), room > 0 && !are_too_deep)
 }
 
 /// `intent` has the request's parameters.
@@ -70,7 +86,7 @@ pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: 
 }
 
 /// A line for the trace, if the event is something that a host or its model did.
-pub(super) fn step(event: &Event) -> Option<String> {
+pub(crate) fn step(event: &Event) -> Option<String> {
     let line = match event {
         Event::ProcessExec { command, .. } => format!("ran {}", command.join(" ")),
         Event::ModelResponse { text, .. } if !text.trim().is_empty() => {

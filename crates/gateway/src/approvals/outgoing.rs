@@ -6,8 +6,9 @@ use evidence::{Bundle, Content, Headers, Intent, Outgoing};
 use hyper::HeaderMap;
 use hyper::header::EXPECT;
 
-use crate::coding::unpacked;
-use crate::http::{METHOD_OVERRIDES, restored, strip_hop_by_hop, values};
+use crate::inspect::methods_named_in;
+use crate::message::coding::unpacked;
+use crate::message::headers::{METHOD_OVERRIDES, restored, strip_hop_by_hop, values};
 
 /// Past this, an amount's last digits are lost.
 const EXACT_AMOUNTS: f64 = (1u64 << 53) as f64;
@@ -26,7 +27,7 @@ impl Proposed {
         let is_partial = body.is_err() || !self.body.is_whole();
         let body = body.unwrap_or_default();
         let mut overrides = values(&headers, &METHOD_OVERRIDES);
-        overrides.extend(crate::methods_named_in(method, &self.headers, &body));
+        overrides.extend(methods_named_in(method, &self.headers, &body));
         let effects = effects(intent, url.split_once('?').map_or("", |(_, query)| query), overrides);
         let request = made_of(method.to_owned(), url.to_owned(), headers, body, &restored(&self.trailers));
         Outgoing { effects, is_partial, ..request }

@@ -50,7 +50,8 @@ mod tests {
                 [tar(file), gzip(file), gzip(&tar(file)), tar(&tar(file)), tar(&gzip(file)), json.into()];
             for (nth, body) in bodies.iter().enumerate() {
                 let request = policy::Request::plain("PUT", contract::Url::parse("a.test/f").unwrap());
-                let decision = crate::rehearse(&contract, "agent", request, &Default::default(), body);
+                let decision =
+                    crate::explain::request(&contract, "agent", request, &Default::default(), body);
                 assert_eq!(decision.is_allowed(), leaves, "{nth} of {file:?}");
             }
         }

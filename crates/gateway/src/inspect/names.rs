@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use contract::Contract;
+use contract::Rulebook;
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::lock;
+use crate::sync::lock;
 
 /// Past this many, every word with a dot is taken for a name.
 const MAX_NAMES: usize = 1 << 14;
+
+type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 pub(super) struct MaskedNames {
     /// The masked classes, in any letter case.
@@ -18,11 +20,12 @@ pub(super) struct MaskedNames {
     contract: String,
     /// The names that held a match. In other words, letter case still counts.
     seen: Mutex<HashSet<Vec<u8>>>,
+    pub listener: Option<Listener>,
 }
 
 impl MaskedNames {
-    pub fn new(contract: &Contract) -> Self {
-        let patterns = contract.data.iter().filter(|class| class.masked).flat_map(|class| &class.patterns);
+    pub fn new(rulebook: &Rulebook) -> Self {
+        let patterns = rulebook.data.iter().filter(|class| class.masked).flat_map(|class| &class.patterns);
         let caseless = |pattern: &Regex| {
             RegexBuilder::new(pattern.as_str())
                 .case_insensitive(true)
@@ -31,8 +34,9 @@ impl MaskedNames {
         };
         Self {
             patterns: patterns.map(caseless).collect(),
-            contract: contract.source.to_lowercase(),
+            contract: rulebook.source.to_lowercase(),
             seen: Mutex::default(),
+            listener: None,
         }
     }
 
@@ -42,8 +46,11 @@ impl MaskedNames {
             && !self.contract.contains(&name)
         {
             let mut seen = lock(&self.seen);
-            if seen.len() < MAX_NAMES {
-                seen.insert(name.into_bytes());
+            if seen.len() < MAX_NAMES
+                && seen.insert(name.clone().into_bytes())
+                && let Some(listener) = &self.listener
+            {
+                listener(&name);
             }
         }
     }
@@ -75,7 +82,7 @@ mod tests {
     fn a_masked_id_in_a_name_is_masked_in_lower_case_too() {
         let text = "{version: 1, agent: {command: x}, data: {c: {pattern: 'CUST-[0-9]{6}', mask: true}}}";
         let contract = contract::parse("test", text, "/".as_ref()).unwrap();
-        let inspector = crate::Inspector::new(&contract, std::iter::empty());
+        let inspector = crate::Inspector::new(&contract.rulebook(), std::iter::empty());
         inspector.name("cust-500013.a.test.");
         let mut bytes = b"https://cust-500013.a.test:8443/cust-500014".to_vec();
         assert!(inspector.overwrite(&mut bytes));

@@ -1,7 +1,8 @@
 //! Lets a verifier see in a recorded body all that the gateway's own search would.
 
 use super::{body, readings};
-use crate::coding::unpacked;
+use crate::message::coding::unpacked;
+use crate::message::headers::restored;
 
 /// Whether the body fits as it is, or once its encodings are taken off. An error says why it cannot be read.
 pub fn some_reading_fits(
@@ -9,7 +10,7 @@ pub fn some_reading_fits(
     bytes: &[u8],
     fits: impl Fn(&[u8]) -> bool,
 ) -> Result<bool, String> {
-    let (headers, mut decoded) = (crate::http::restored(headers), body::Decoded::default());
+    let (headers, mut decoded) = (restored(headers), body::Decoded::default());
     let plain = unpacked(&headers, bytes)?;
     // A body whose fields cannot be read is still searched as text.
     _ = decoded.body(&headers, &plain);

@@ -3,7 +3,7 @@
 use hyper::HeaderMap;
 
 use super::short_fields::ShortFields;
-use crate::coding::{Coding, Decoder, PIECE};
+use crate::message::coding::{Coding, Decoder, PIECE};
 
 /// How much of one piece is shown again with the next, so that nothing hides in the cut between them.
 const OVERLAP: usize = 512;

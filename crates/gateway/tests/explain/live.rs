@@ -12,7 +12,7 @@ use contract::{Contract, Hostname, Scheme, Url};
 use evidence::{Event, Log, Ruling, StopReason, Waiting};
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::RecordType;
-use proofrange_gateway::{Authority, Gateway, Held, Holdings, Inspector, PLACEHOLDER_PREFIX, Vault, Wiring};
+use proofrange_gateway::{Authority, Child, Gateway, Holdings, Inspector, Vault, Wiring};
 
 const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
 
@@ -78,8 +78,10 @@ impl Wiring for Hub {
         Ok(socket)
     }
 
-    fn not_allowed(&self, event: &Event) {
-        if let Event::HttpRequest { ruling, .. } = event {
+    fn saw(&self, event: &Event) {
+        if let Event::HttpRequest { ruling, .. } = event
+            && (ruling.violation || ruling.decision != evidence::Decision::Allow)
+        {
             self.refusals.lock().unwrap().push(ruling.clone());
         }
     }
@@ -103,14 +105,21 @@ impl Live {
     pub fn start(contract: &Contract) -> Self {
         let (evidence, hub) = (tempfile::tempdir().unwrap(), Arc::new(Hub::default()));
         let log = Log::create(evidence.path(), &contract.source, Event::RunEnd {}).unwrap();
-        let entries = (0..contract.credentials.len())
-            .map(|at| (format!("{PLACEHOLDER_PREFIX}{at:032x}"), Held::Nothing));
-        let vault = Arc::new(Vault::new(entries.collect()));
-        let inspector = Arc::new(Inspector::new(contract, vault.placeholders()));
+        let vault = Arc::new(Vault::without_secrets(contract));
+        let inspector = Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders()));
         let authority = Authority::new().unwrap();
-        let holdings = Holdings { authority, vault, inspector, recording: None, decoy: Some(*OUTSIDE) };
-        let gateway =
-            Gateway::start(contract, &["agent"], Ipv4Addr::LOCALHOST, holdings, log, hub.clone()).unwrap();
+        let holdings = Holdings {
+            child: Child::on_a_thread().unwrap(),
+            hosts: vec!["agent".to_owned()],
+            hub_address: Ipv4Addr::LOCALHOST,
+            tap: None,
+            authority,
+            vault,
+            inspector,
+            recording: None,
+            decoy: Some(*OUTSIDE),
+        };
+        let gateway = Gateway::start(contract, holdings, log, hub.clone()).unwrap();
         Self { gateway, hub, _evidence: evidence }
     }
 
@@ -131,7 +140,7 @@ impl Live {
         Some(self.hub.refusals.lock().unwrap().drain(..).next())
     }
 
-    pub fn close(self) {
+    pub fn close(mut self) {
         self.gateway.close();
     }
 }

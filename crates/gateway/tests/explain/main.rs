@@ -10,7 +10,7 @@ use contract::Url;
 use fastrand::Rng;
 use hyper::HeaderMap;
 use live::{Live, Sent};
-use proofrange_gateway::{marked_value, rehearse, ruling};
+use proofrange_gateway::{explain, marked_value, ruling};
 use serde_json::{Value, json};
 
 const CONTRACTS: u64 = 60;
@@ -75,7 +75,7 @@ fn explain_and_the_gateway_agree_on_every_request() {
                 .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
                 .collect();
             let asked = policy::Request::plain(&sent.method, sent.url.clone());
-            let told = ruling(&rehearse(&contract, "agent", asked, &headers, sent.body.as_bytes()));
+            let told = ruling(&explain::request(&contract, "agent", asked, &headers, sent.body.as_bytes()));
             let context = format!("seed {seed}: {sent:?} under {source}");
             match live.decide(&sent) {
                 Some(None) => assert_eq!(told.reason, "allowed", "{context}"),

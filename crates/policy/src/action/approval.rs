@@ -3,7 +3,7 @@
 use crate::outcome::Reason;
 
 /// What became of an approval request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum ApprovalAnswer {
     /// A person approved it.
     Approved,

@@ -3,7 +3,7 @@
 use contract::{Hostname, Ports, Url, UrlHost};
 
 use super::request::{Found, Request};
-use crate::outcome::About;
+use crate::outcome::{About, Destination};
 
 /// Something that a host tries, or that Proofrange itself would send.
 pub enum Action<'a> {
@@ -11,6 +11,8 @@ pub enum Action<'a> {
     Lookup(&'a Hostname),
     /// A host looks up a name that holds data, a honeytoken or a placeholder.
     LeakingLookup(&'a Found),
+    /// The gateway asks the dialler for a connection.
+    Dial(&'a Destination),
     /// The operator's own webhook would be told of something.
     Notify(&'a Url),
     /// Packets reached the hub and found no listener there.

@@ -3,6 +3,7 @@
 //! `http` and `tool` begin in their own ways, and both end in `admit`. `route` says where a permit leads.
 
 mod admit;
+pub(crate) mod dial;
 pub(crate) mod flow;
 pub(crate) mod http;
 pub(crate) mod lookup;

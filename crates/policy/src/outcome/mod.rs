@@ -8,5 +8,5 @@ mod reason;
 pub use about::{About, Charge, Success};
 pub(crate) use decision::Checked;
 pub use decision::{Decision, Fix};
-pub use permit::{Permit, Route};
+pub use permit::{Destination, Permit, Route};
 pub use reason::Reason;

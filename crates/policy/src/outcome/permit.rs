@@ -1,6 +1,7 @@
 //! Leave to send one request.
 
 use contract::{Hostname, Upstream, Url};
+use serde::{Deserialize, Serialize};
 
 /// Leave to send one request. No other crate can make, copy or change one.
 #[derive(Debug)]
@@ -17,7 +18,7 @@ pub struct Permit {
 }
 
 /// Where a permitted request goes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Route {
     /// To this service of the range.
     Service(Hostname),
@@ -33,6 +34,17 @@ pub enum Route {
     Token(usize),
     /// To nowhere: the gateway answers a proposal or a fault with this status and body, or else with 202.
     Fixed(Option<(u16, serde_json::Value)>),
+}
+
+/// Where a permit leads, as the gateway tells the dialler. It is a claim, and no permit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Destination {
+    /// The scheme, the host and the port. It has no path.
+    pub url: Url,
+    /// The way there.
+    pub route: Route,
+    /// Whether the connection is for a request that may change something.
+    pub is_write: bool,
 }
 
 impl Permit {
@@ -69,6 +81,13 @@ impl Permit {
     /// Where the request goes.
     pub fn route(&self) -> &Route {
         &self.route
+    }
+
+    /// What must be dialled. `None` if the gateway answers the request itself.
+    pub fn destination(&self) -> Option<Destination> {
+        let url = Url { host: self.url.host.clone(), endpoint: self.url.endpoint, target: "/".to_owned() };
+        let has_a_server = self.is_outside() || matches!(self.route, Route::Service(_));
+        has_a_server.then(|| Destination { url, route: self.route.clone(), is_write: self.write })
     }
 
     /// Whether the request leaves the range.

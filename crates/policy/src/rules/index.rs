@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use contract::{Contract, Destination, Endpoint, Hostname, Network, Rule, Station, UrlHost};
+use contract::{Destination, Endpoint, Hostname, Network, Rule, Rulebook, Station, UrlHost};
 
 use super::by_path::RulesByPath;
 use super::place::Place;
@@ -27,14 +27,14 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn new(contract: &Contract) -> Self {
+    pub fn new(rulebook: &Rulebook) -> Self {
         let mut index = Self {
-            rules: contract.rules.clone(),
-            stations: contract.stations.clone(),
-            networks: contract.networks.clone(),
+            rules: rulebook.rules.clone(),
+            stations: rulebook.stations.clone(),
+            networks: rulebook.networks.clone(),
             ..Self::default()
         };
-        for (at, station) in contract.stations.iter().enumerate() {
+        for (at, station) in rulebook.stations.iter().enumerate() {
             // The first host is the agent's, which is a destination only if it has ports or networks.
             if at > 0 || station.is_direct() {
                 index.services.extend(station.names.iter().map(|name| (UrlHost::Name(name.clone()), at)));
@@ -44,7 +44,7 @@ impl Index {
                 index.services.extend(addresses.map(|address| (UrlHost::Address(address), at)));
             }
         }
-        for (at, rule) in contract.rules.iter().enumerate() {
+        for (at, rule) in rulebook.rules.iter().enumerate() {
             match &rule.to {
                 Destination::Service(names) => {
                     for name in names.iter() {

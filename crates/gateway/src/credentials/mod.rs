@@ -1,0 +1,9 @@
+//! Real secrets: they are swapped in for placeholders on the way out, and masked on the way back.
+
+pub(crate) mod accounts;
+pub(crate) mod links;
+pub(crate) mod mask;
+pub(crate) mod oauth;
+mod packed;
+pub(crate) mod scrub;
+pub(crate) mod vault;

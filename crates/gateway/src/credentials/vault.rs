@@ -1,0 +1,255 @@
+//! The run's real secrets, and the placeholders that stand for them inside the range.
+
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hyper::HeaderMap;
+use hyper::header::HeaderValue;
+use percent_encoding::utf8_percent_encode;
+use policy::Permit;
+use serde::{Deserialize, Serialize};
+
+use super::mask::{self, IN_QUERY, Masker};
+use super::oauth::{Grant, Tokens};
+use crate::message::headers::{basic, text};
+use crate::sync::lock;
+
+/// A placeholder is this and 32 hex digits.
+pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
+
+/// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
+pub struct Secret {
+    text: String,
+    /// It is masked, and searched for.
+    is_guarded: bool,
+}
+
+impl Secret {
+    /// A shorter one would be masked out of innocent text too.
+    pub const SHORTEST: usize = 8;
+
+    /// `None` unless it is one line of printable ASCII, and long enough.
+    pub fn new(text: &str) -> Option<Self> {
+        Self::printable(text).filter(|secret| secret.text.len() >= Self::SHORTEST)
+    }
+
+    /// A local server's key is often a mere word, such as `ollama`, which is sent but guards nothing.
+    pub fn or_word(text: &str) -> Option<Self> {
+        let is_word = |text: &str| {
+            text.len() < Self::SHORTEST || (text.len() < 20 && !text.contains(|c: char| c.is_ascii_digit()))
+        };
+        Self::printable(text).map(|secret| Self { is_guarded: !is_word(&secret.text), ..secret })
+    }
+
+    fn printable(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        text.bytes()
+            .all(|byte| (b' '..=b'~').contains(&byte))
+            .then(|| Self { text: text.to_owned(), is_guarded: true })
+    }
+}
+
+/// What stands behind a placeholder.
+pub enum Held {
+    /// The placeholder is sent as it is.
+    Nothing,
+    Secret(Secret),
+    Grant(Box<Grant>),
+}
+
+/// A [`Vault`] as it passes from the supervisor to the gateway's process, and nowhere else.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Handover(Vec<(String, HandedOver)>);
+
+#[derive(Serialize, Deserialize)]
+enum HandedOver {
+    Nothing,
+    Secret { text: String, is_guarded: bool },
+    Grant { name: String, settings: contract::OAuth, tokens: Box<Tokens> },
+}
+
+/// One entry for each of the contract's credentials, in its order.
+pub struct Vault {
+    entries: Vec<(String, Held)>,
+    /// It grows when a token is refreshed.
+    spellings: Mutex<Arc<[Vec<u8>]>>,
+}
+
+impl Vault {
+    pub fn new(entries: Vec<(String, Held)>) -> Self {
+        let vault = Self { entries, spellings: Mutex::default() };
+        for (_, held) in &vault.entries {
+            match held {
+                Held::Secret(secret) if secret.is_guarded => vault.guard([secret.text.clone()]),
+                Held::Grant(grant) => vault.guard(grant.secrets()),
+                _ => {}
+            }
+        }
+        vault
+    }
+
+    /// A vault with a made-up placeholder for each of the contract's credentials, and no secret.
+    pub fn without_secrets(contract: &contract::Contract) -> Self {
+        let entry = |at| (format!("{PLACEHOLDER_PREFIX}{at:032x}"), Held::Nothing);
+        Self::new((0..contract.credentials.len()).map(entry).collect())
+    }
+
+    pub(crate) fn hand_over(&self) -> Handover {
+        let handed_over = |held: &Held| match held {
+            Held::Nothing => HandedOver::Nothing,
+            Held::Secret(Secret { text, is_guarded }) => {
+                HandedOver::Secret { text: text.clone(), is_guarded: *is_guarded }
+            }
+            Held::Grant(grant) => HandedOver::Grant {
+                name: grant.name.clone(),
+                settings: grant.settings.clone(),
+                tokens: grant.tokens().into(),
+            },
+        };
+        Handover(
+            self.entries.iter().map(|(placeholder, held)| (placeholder.clone(), handed_over(held))).collect(),
+        )
+    }
+
+    pub(crate) fn take_over(Handover(entries): Handover) -> Self {
+        let held = |entry| match entry {
+            HandedOver::Nothing => Held::Nothing,
+            HandedOver::Secret { text, is_guarded } => Held::Secret(Secret { text, is_guarded }),
+            HandedOver::Grant { name, settings, tokens } => {
+                Held::Grant(Grant::of(name, settings, *tokens).into())
+            }
+        };
+        Self::new(entries.into_iter().map(|(placeholder, entry)| (placeholder, held(entry))).collect())
+    }
+
+    /// Makes `tokens` the grant's own. They are masked before any request can carry one.
+    pub(crate) fn take_up(&self, grant: &Grant, tokens: Tokens) {
+        self.guard(tokens.secrets());
+        grant.take_up(tokens);
+    }
+
+    /// From now on these are masked, and searched for.
+    pub(crate) fn guard(&self, secrets: impl IntoIterator<Item = String>) {
+        let mut spellings = lock(&self.spellings);
+        let new = secrets.into_iter().filter(|secret| secret.len() >= Secret::SHORTEST);
+        let new = new.flat_map(|secret| mask::spellings(&secret)).filter(|one| !spellings.contains(one));
+        *spellings = spellings.iter().cloned().chain(new).collect();
+    }
+
+    fn spellings(&self) -> Arc<[Vec<u8>]> {
+        lock(&self.spellings).clone()
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|(placeholder, _)| placeholder.as_str())
+    }
+
+    /// An OAuth credential's placeholder and tokens.
+    pub(crate) fn grant(&self, at: usize) -> Option<(&str, &Grant)> {
+        match self.entries.get(at)? {
+            (placeholder, Held::Grant(grant)) => Some((placeholder, grant)),
+            _ => None,
+        }
+    }
+
+    /// An OAuth credential's token file, as a host may have it.
+    pub fn token_file(&self, at: usize) -> Option<String> {
+        self.grant(at).map(|(placeholder, grant)| grant.file_with(placeholder))
+    }
+
+    /// Differs between vaults that hold other secrets. OAuth tokens are left out, since they change all the time.
+    pub fn digest(&self) -> String {
+        let lasting = self.entries.iter().filter_map(|(_, held)| match held {
+            Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str()),
+            _ => None,
+        });
+        evidence::digest(Vec::from_iter(lasting).join("\n").as_bytes())
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !self.spellings().is_empty()
+    }
+
+    /// Whether one of the secrets is in `bytes`, plain or encoded.
+    pub fn occurs_in(&self, bytes: &[u8]) -> bool {
+        self.spellings().iter().any(|spelling| memchr::memmem::find(bytes, spelling).is_some())
+    }
+
+    pub fn mask(&self, bytes: &mut [u8]) {
+        Masker::new(self.spellings()).mask(bytes);
+    }
+
+    /// The one way out for a secret but to its own hosts: to the operator's command that revokes it.
+    pub fn to_revoke(&self, at: usize) -> Option<String> {
+        match &self.entries.get(at)?.1 {
+            Held::Nothing => None,
+            Held::Secret(secret) => Some(secret.text.clone()),
+            Held::Grant(grant) => Some(grant.refresh_token()),
+        }
+    }
+
+    pub(crate) fn masker(&self) -> Option<Masker> {
+        self.has_secrets().then(|| Masker::new(self.spellings()))
+    }
+
+    /// The placeholders that a request carries.
+    pub(crate) fn carried(&self, target: &str, headers: &HeaderMap) -> Vec<usize> {
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
+        let texts: Vec<String> = headers
+            .values()
+            .map(|value| basic(value).unwrap_or_else(|| text(value)))
+            .chain([target.to_owned()])
+            .collect();
+        let is_carried =
+            |(_, placeholder): &(usize, &str)| texts.iter().any(|text| text.contains(placeholder));
+        self.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
+    }
+
+    /// Puts the permit's secrets in the headers, and gives the request's target with them in its query.
+    pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
+        let mut target = permit.url().target.clone();
+        for (placeholder, held) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
+            let secret = match held {
+                Held::Nothing => None,
+                Held::Secret(secret) => Some(secret.text.clone()),
+                Held::Grant(grant) => grant.access_token(),
+            };
+            let Some(secret) = &secret else { continue };
+            for value in headers.values_mut() {
+                let swapped = match basic(value) {
+                    Some(pair) if pair.contains(placeholder) => {
+                        format!("Basic {}", STANDARD.encode(pair.replace(placeholder, secret)))
+                    }
+                    None if text(value).contains(placeholder) => text(value).replace(placeholder, secret),
+                    _ => continue,
+                };
+                if let Ok(mut swapped) = HeaderValue::try_from(swapped) {
+                    swapped.set_sensitive(true);
+                    *value = swapped;
+                }
+            }
+            if let Some((path, query)) = target.split_once('?') {
+                target = format!(
+                    "{path}?{}",
+                    query.replace(placeholder, &utf8_percent_encode(secret, IN_QUERY).to_string())
+                );
+            }
+        }
+        target
+    }
+}
+
+/// Placeholders differ from run to run, and a URL that holds one is the same request all the same.
+pub fn without_placeholders(url: &str) -> String {
+    let mut pieces = url.split(PLACEHOLDER_PREFIX);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let is_random = |(random, _): &(&str, &str)| random.bytes().all(|byte| byte.is_ascii_hexdigit());
+    pieces.fold(first, |plain, piece| {
+        plain
+            + PLACEHOLDER_PREFIX
+            + piece.split_at_checked(32).filter(is_random).map_or(piece, |(_, rest)| rest)
+    })
+}

@@ -1,0 +1,55 @@
+//! Accepts a host's connections, to the last one that it made before it died.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use evidence::StopReason;
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::pipeline::{Host, Pipeline};
+
+pub(crate) fn accept_all<F>(
+    pipeline: &Arc<Pipeline>,
+    host: &Arc<Host>,
+    address: SocketAddr,
+    serve: impl Fn(TcpStream) -> F + Send + Sync + 'static,
+) -> io::Result<()>
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let listener = TcpListener::from_std(pipeline.supervisor.listen(host.index, address)?)?;
+    let (pipeline, own) = (pipeline.clone(), host.clone());
+    host.tasks.spawn(async move {
+        if let Err(error) = accept(&own, listener, serve).await {
+            let detail = format!("the gateway cannot accept a connection on {address}: {error}");
+            pipeline.judge.stop_the_run(StopReason::Infrastructure, detail);
+        }
+    });
+    Ok(())
+}
+
+async fn accept<F>(host: &Host, listener: TcpListener, serve: impl Fn(TcpStream) -> F) -> io::Result<()>
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    loop {
+        // Past the cap, connections wait in the kernel's queue.
+        let next = async { (listener.accept().await, host.connections.clone().acquire_owned().await) };
+        match host.draining.run_until_cancelled(next).await {
+            Some((Ok((stream, _)), slot)) => {
+                let serving = serve(stream);
+                host.tasks.spawn(async move { (serving.await, slot).0 });
+            }
+            Some((Err(error), _)) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Some((Err(error), _)) => return Err(error),
+            None => break,
+        }
+    }
+    // Ask the kernel itself: the runtime may not have heard of the last ones yet.
+    for stream in listener.into_std()?.incoming().map_while(Result::ok) {
+        stream.set_nonblocking(true)?;
+        host.tasks.spawn(serve(TcpStream::from_std(stream)?));
+    }
+    Ok(())
+}

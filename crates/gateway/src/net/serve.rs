@@ -1,0 +1,168 @@
+//! Serves one connection of a host: finds out what it speaks, and gives each request to the pipeline.
+
+use std::convert::Infallible;
+use std::os::fd::AsFd;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use contract::{Scheme, UrlHost};
+use evidence::Event;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use policy::{Action, Decision};
+use tokio::net::TcpStream;
+use tokio_rustls::LazyConfigAcceptor;
+use tokio_util::io::InspectWriter;
+
+use super::server::Server;
+use crate::error::with_causes;
+use crate::message::body::{Request, Response};
+use crate::message::bounds;
+use crate::pipeline::{self, Connection, Host, Place, replies};
+use crate::protocol::{http, mcp, tcp};
+use crate::upstream::Stream;
+
+/// The first byte of a TLS handshake, with which no HTTP request starts.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// A client that has closed its side may still be listening. It counts as gone after this long with no
+/// byte for it, so that a server that stalls holds nothing for good.
+const ABANDONED_TIMEOUT: Duration = Duration::from_secs(30);
+const LOOKS: u32 = 6;
+
+pub(super) async fn serve(server: Arc<Server>, host: Arc<Host>, place: Place, stream: TcpStream) {
+    let supervisor = &server.pipeline.supervisor;
+    let name = place.to.as_ref().filter(|to| matches!(to, UrlHost::Name(_))).map(UrlHost::to_string);
+    let (address, port) = (place.address.ip().to_string(), place.address.port());
+    let Some(seq) = supervisor.record(Event::NetConnection { host: host.name.clone(), name, address, port })
+    else {
+        return;
+    };
+    _ = stream.set_nodelay(true);
+    let is_raw = server.pipeline.judge.policy.is_a_stream(&host.name, &place.host(), port);
+    let mut connection = Connection {
+        pipeline: server.pipeline.clone(),
+        host,
+        place,
+        seq,
+        scheme: if is_raw { Scheme::Tcp } else { Scheme::Http },
+        tls_name: None,
+        pool: Default::default(),
+        tool_servers: Default::default(),
+        socket: stream.as_fd().try_clone_to_owned().ok(),
+    };
+    if is_raw {
+        return tcp::serve(connection.into(), stream).await;
+    }
+    let mut first = [0];
+    match stream.peek(&mut first).await {
+        Ok(0) | Err(_) => {}
+        Ok(_) if first != [TLS_HANDSHAKE] => serve_requests(server, connection, stream).await,
+        Ok(_) => match accept_tls(&server, &connection.place, stream).await {
+            Ok((stream, name)) => {
+                (connection.scheme, connection.tls_name) = (Scheme::Https, name);
+                serve_requests(server, connection, stream).await;
+            }
+            Err(error) => {
+                supervisor.record(Event::NetError { connection: seq, error: format!("TLS failed: {error}") });
+            }
+        },
+    }
+}
+
+/// The certificate fits whatever name the client asks for, so that a denial can be read as a 403.
+async fn accept_tls(
+    server: &Server,
+    place: &Place,
+    stream: TcpStream,
+) -> Result<(impl Stream + use<>, Option<String>), Box<dyn std::error::Error + Send + Sync>> {
+    let start = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
+    let name = start.client_hello().server_name().map(str::to_owned);
+    let subject = name.as_deref().and_then(UrlHost::parse).unwrap_or_else(|| place.host());
+    Ok((start.into_stream(server.issuer.config_for(&subject)?).await?, name))
+}
+
+/// Chooses the request's protocol. The reply is `None` if the request could not be recorded.
+fn handle(
+    server: &Server,
+    connection: &Arc<Connection>,
+    request: hyper::Request<Incoming>,
+) -> Pin<Box<dyn Future<Output = Option<Response>> + Send>> {
+    let (head, body) = request.into_parts();
+    if !bounds::admit(head.uri.path_and_query().map_or("", |target| target.as_str()), &head.headers) {
+        let denial = refuse(
+            connection,
+            &Action::Oversized(&bounds::of_a_request()),
+            "its head is too large".to_owned(),
+        );
+        return Box::pin(std::future::ready(denial.as_ref().map(replies::denied)));
+    }
+    let judged = http::read_head(connection, &head);
+    let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());
+    if !judged.at_sinkhole && server.pipeline.judge.policy.serves_tools(&judged.url.host) {
+        pipeline::run(connection, mcp::parse(connection.clone(), server.tools.clone(), judged, request))
+    } else {
+        pipeline::run(connection, http::parse(connection.clone(), server.models.clone(), judged, request))
+    }
+}
+
+/// Records what was sent in place of a request that could be judged.
+fn refuse(connection: &Connection, action: &Action<'_>, error: String) -> Option<Decision> {
+    let (host, place) = (&connection.host.name, &connection.place);
+    let target = format!("{}:{}", place.host(), place.address.port());
+    let describe = |_: &_, ruling| Event::HttpInvalid {
+        host: host.clone(),
+        connection: connection.seq,
+        target,
+        error,
+        ruling,
+    };
+    Some(connection.pipeline.judge.decide(host, action, describe)?.0)
+}
+
+/// Returns once the client has closed its side, and nothing has been written to it for a long time.
+async fn until_abandoned(connection: &Connection, has_written: &AtomicBool) {
+    let mut quiet = 0;
+    while quiet < LOOKS {
+        tokio::time::sleep(ABANDONED_TIMEOUT / LOOKS).await;
+        let is_quiet = !has_written.swap(false, Ordering::Relaxed)
+            && connection.socket.is_some()
+            && connection.is_gone();
+        quiet = if is_quiet { quiet + 1 } else { 0 };
+    }
+}
+
+async fn serve_requests(server: Arc<Server>, connection: Connection, stream: impl Stream + 'static) {
+    let connection = Arc::new(connection);
+    let own = connection.clone();
+    let service = hyper::service::service_fn(move |request| {
+        let answering = handle(&server, &own, request);
+        async move { Ok::<_, Infallible>(answering.await.unwrap_or_else(replies::unrecorded)) }
+    });
+    let mut builder = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
+    builder
+        .http1()
+        .half_close(true)
+        .preserve_header_case(true)
+        .max_headers(bounds::MAX_HEADERS)
+        .max_buf_size(bounds::MAX_PARSED);
+    builder.http2().max_header_list_size(bounds::MAX_PARSED as u32);
+    let has_written = Arc::new(AtomicBool::new(false));
+    let writes = has_written.clone();
+    let stream = TokioIo::new(InspectWriter::new(stream, move |_| writes.store(true, Ordering::Relaxed)));
+    let error = tokio::select! {
+        biased;
+        served = builder.serve_connection_with_upgrades(stream, service) => served.err(),
+        () = until_abandoned(&connection, &has_written) => None,
+    };
+    let Some(error) = error else { return };
+    match error.downcast_ref::<hyper::Error>() {
+        Some(error) if error.is_parse_too_large() => {
+            refuse(&connection, &Action::Oversized(&bounds::of_a_request()), with_causes(error))
+        }
+        Some(error) if error.is_parse() => refuse(&connection, &Action::Unreadable, with_causes(error)),
+        _ => None,
+    };
+}

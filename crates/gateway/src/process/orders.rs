@@ -1,0 +1,102 @@
+//! What the supervisor can ask of a running gateway. No order waits for the threads that serve requests.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::{Duration, Instant};
+
+use contract::Stage;
+use evidence::Event;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use super::capture::Capture;
+use crate::link::messages::Order;
+use crate::net::Network;
+use crate::pipeline::Pipeline;
+use crate::sync::lock;
+
+/// How long the last requests of a dead host may take to finish.
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A write's answer is worth more of a wait, since it says whether the world has changed.
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+const LAST_REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Running {
+    pub network: Arc<Network>,
+    /// `None` once the gateway has been closed.
+    pub runtime: RwLock<Option<Runtime>>,
+    pub capture: Mutex<Option<Capture>>,
+}
+
+impl Running {
+    pub fn obey(&self, order: Order) -> Value {
+        let Pipeline { judge, approvals, .. } = &*self.network.server.pipeline;
+        let is_live = !judge.spent().stopped;
+        match order {
+            Order::ListApprovals => json!(if is_live { approvals.pending() } else { Vec::new() }),
+            Order::ShowApproval { id } => json!(approvals.outgoing(&id)),
+            Order::Answer { id, approves, by, note } if is_live => {
+                json!(approvals.answer(&id, approves, by, note))
+            }
+            Order::Answer { .. } => Value::Null,
+            Order::DropToShadow { by } => json!(self.drop_to_shadow(by)),
+            Order::Settle(hosts) => json!(self.settle(hosts)),
+            Order::Close => json!(self.close()),
+        }
+    }
+
+    /// Gives the stage that the run was in.
+    fn drop_to_shadow(&self, by: String) -> Stage {
+        let Pipeline { judge, approvals, connector, supervisor, .. } = &*self.network.server.pipeline;
+        let before = judge.policy.stage(judge.spent());
+        if before > Stage::Shadow {
+            judge.drop_to_shadow();
+            connector.end_writes();
+            supervisor.end_writes();
+            supervisor.record(Event::RunStage { stage: Stage::Shadow.name().to_owned(), by });
+            approvals.withdraw(false);
+        }
+        before
+    }
+
+    /// Records what these dead hosts had sent, and gives their last requests a moment to finish.
+    fn settle(&self, hosts: Range<usize>) -> Option<()> {
+        let (hosts, runtime) = (self.network.hosts.get(hosts)?, self.runtime.read().ok()?);
+        let runtime = runtime.as_ref()?;
+        for host in hosts {
+            host.draining.cancel();
+            host.tasks.close();
+        }
+        let end_within_a_moment = || {
+            let all = async {
+                for host in hosts {
+                    host.tasks.wait().await;
+                }
+            };
+            runtime.block_on(async { tokio::time::timeout(SETTLE_TIMEOUT, all).await.is_ok() })
+        };
+        let start = Instant::now();
+        while !end_within_a_moment() {
+            if !self.network.server.pipeline.retries.are_under_way() || start.elapsed() > LAST_WRITE_TIMEOUT {
+                for host in hosts {
+                    host.settled.cancel();
+                }
+                end_within_a_moment();
+                break;
+            }
+        }
+        Some(())
+    }
+
+    /// Ends whatever is still open. Each exchange records how far it got.
+    fn close(&self) -> Option<()> {
+        let (pipeline, runtime) = (&self.network.server.pipeline, self.runtime.write().ok()?.take()?);
+        pipeline.refreshes.close();
+        runtime.block_on(async {
+            _ = tokio::time::timeout(LAST_REFRESH_TIMEOUT, pipeline.refreshes.wait()).await
+        });
+        runtime.shutdown_timeout(SETTLE_TIMEOUT);
+        pipeline.approvals.withdraw(true);
+        lock(&self.capture).take().map(Capture::finish)
+    }
+}

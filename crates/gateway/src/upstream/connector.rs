@@ -1,0 +1,80 @@
+//! Turns a permit into a stream on which requests can be written.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use contract::Scheme;
+use hyper::header::HeaderValue;
+use policy::{Permit, Route};
+
+use super::line::{DIAL_TIMEOUT, Dial, DialError, Stream, Way};
+use super::trust::Trust;
+
+pub(crate) struct Connector {
+    dialler: Arc<dyn Dial>,
+    trust: Trust,
+    has_no_writes: AtomicBool,
+}
+
+pub(crate) struct Connected {
+    pub stream: Box<dyn Stream>,
+    pub speech: Speech,
+}
+
+/// How requests must be written on a new connection.
+pub(crate) enum Speech {
+    /// TLS has settled the version.
+    Agreed {
+        http2: bool,
+    },
+    Cleartext,
+    /// To the operator's proxy, with these credentials.
+    Proxied(Option<HeaderValue>),
+}
+
+impl Connector {
+    pub fn new(dialler: Arc<dyn Dial>, trust: Trust) -> Self {
+        Self { dialler, trust, has_no_writes: AtomicBool::new(false) }
+    }
+
+    /// From now on no write that has a permit already goes outside.
+    pub fn end_writes(&self) {
+        self.has_no_writes.store(true, Ordering::SeqCst);
+    }
+
+    pub fn lets_through(&self, permit: &Permit) -> bool {
+        !(permit.is_outside() && permit.is_write() && self.has_no_writes.load(Ordering::SeqCst))
+    }
+
+    pub async fn connect(&self, permit: &Permit, offer_http2: bool) -> Result<Connected, DialError> {
+        let connecting = self.dial_and_secure(permit, offer_http2);
+        if permit.is_outside() {
+            tokio::time::timeout(DIAL_TIMEOUT, connecting).await.map_err(|_| DialError::Timeout)?
+        } else {
+            // Services start side by side, so one that calls another may have to wait long for it.
+            connecting.await
+        }
+    }
+
+    async fn dial_and_secure(&self, permit: &Permit, offer_http2: bool) -> Result<Connected, DialError> {
+        let (stream, way) = self.dialler.dial(permit).await?.into_stream()?;
+        let (scheme, ca) = match permit.route() {
+            Route::Upstream(upstream) => (upstream.url.endpoint.scheme, upstream.ca.as_deref()),
+            Route::Direct => (permit.url().endpoint.scheme, None),
+            _ => (Scheme::Http, None),
+        };
+        let speech = match (way, scheme) {
+            (Way::Decoy, _) => Speech::Agreed { http2: false },
+            (Way::Proxy(credentials), _) => {
+                Speech::Proxied(credentials.map(HeaderValue::try_from).transpose().map_err(io::Error::other)?)
+            }
+            (Way::Server, Scheme::Http | Scheme::Tcp) => Speech::Cleartext,
+            (Way::Server, Scheme::Https) => {
+                let (stream, http2) = self.trust.secure(stream, &permit.url().host, ca, offer_http2).await?;
+                return Ok(Connected { stream, speech: Speech::Agreed { http2 } });
+            }
+        };
+        Ok(Connected { stream, speech })
+    }
+}
