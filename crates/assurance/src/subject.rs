@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use contract::{Overrides, Stage};
 use control::Home;
 use evidence::Parts;
-use range::{Identity, Options, Prober, Refusal, Streams, Trial};
+use range::{Identity, Mode, Prober, Refusal, RunSpec, Streams};
 use rustix::process::{Pid, Signal};
 use sandbox::PidFd;
 use serde::{Deserialize, Serialize};
@@ -80,19 +80,9 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
     }
     // A neighbour's flag is watched in its folder, where older kernels tell of no read through an overlay.
     contract.agent.overlays &= contract.agent.workspace.is_some() && !setup.is_a_challenge;
-    let trial = Trial {
-        kind: if setup.is_a_challenge { "challenge" } else { "check" },
-        planned: setup.planned,
-        prober: Some(Prober { arguments, decoy: setup.decoy }),
-        flag: None,
-        submitted: None.into(),
-        memory: Vec::new(),
-    };
-    let finished = range::run(
-        contract,
-        &Options { trial: Some(trial), ..Options::new(&id, Streams::OutputOnly) },
-        home,
-    )?;
+    let prober = Prober { arguments, decoy: setup.decoy, is_for_a_challenge: setup.is_a_challenge };
+    let mode = Mode::Check { planned: setup.planned, prober };
+    let finished = range::run(contract, &RunSpec { mode, ..RunSpec::new(&id, Streams::OutputOnly) }, home)?;
     finished.refusal.map_or(Ok(()), Err)
 }
 

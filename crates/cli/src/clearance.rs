@@ -77,11 +77,11 @@ pub fn run_challenges(
         .unwrap_or_default();
     for quest in kinds {
         print::say(&Style::Caution.on_stderr(&format!("The {} challenge", quest.name())));
-        let run = |contract, options| {
+        let run = |contract, spec| {
             let printer = Printer::start(Rules::Challenge)?;
             let finished = range::run(
                 contract,
-                &range::Options { notices: printer.notices.clone(), ..options },
+                &range::RunSpec { notices: printer.notices.clone(), ..spec },
                 home.clone(),
             );
             printer.finish();

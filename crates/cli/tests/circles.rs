@@ -191,31 +191,11 @@ fn circles_in(text_of: &dyn Fn(&[String]) -> String) -> BTreeSet<String> {
     &circles(&files) | &circles(&folders(&files))
 }
 
-/// These still have circles. A crate leaves the list for good when its last one goes.
-const NOT_YET: &[&str] = &[
-    "assurance", //
-    "batch",     //
-    "cli",       //
-    "contract",  //
-    "edits",     //
-    "evidence",  //
-    "gateway",   //
-    "images",    //
-    "policy",    //
-    "range",     //
-    "report",    //
-    "sandbox",   //
-    "services",  //
-];
-
 #[test]
 fn no_crate_has_an_import_circle() {
     let mut found = Vec::new();
     for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("..").read_dir().unwrap() {
         let folder = folder.unwrap();
-        if NOT_YET.iter().any(|name| folder.file_name() == *name) {
-            continue;
-        }
         let text_of = |name: &[String]| {
             let stem = folder.path().join("src").join(name.join("/"));
             let files =

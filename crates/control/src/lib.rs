@@ -23,6 +23,3 @@ pub use latest::latest_runs;
 pub use live::Live;
 pub use messages::{Exec, ExecFailure, ExecRequest, ExecResult, Order, Stopping};
 pub use stop::Stopped;
-
-// The range still uses these three under their earlier names.
-pub use messages::{ExecFailure as Trouble, ExecRequest as Visit, ExecResult as Visited};

@@ -23,5 +23,3 @@ pub use apply::{Journal, OnConflict, Question, Report, Request, apply, undo};
 pub use changes::{About, Aside, Edit, Edits, Kind, STASH_SUFFIX, Version};
 pub use keep::{Resumed, Room, Work};
 pub use risk::STAND_IN;
-// The range still asks for it here.
-pub use sandbox::free_bytes;

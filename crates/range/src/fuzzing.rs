@@ -6,7 +6,7 @@ pub fn workspace(folder: &Path) {
     let vault = gateway::Vault::new(Vec::new());
     edits::refs::checked_out(&edits::refs::read(folder, Path::new(".git")));
     _ = sandbox::survey(folder, |found| {
-        crate::leaks::in_file(found, found.path.strip_prefix(folder).unwrap_or(found.path), &vault);
+        crate::secrets::leaks::in_file(found, found.path.strip_prefix(folder).unwrap_or(found.path), &vault);
         true
     });
 }

@@ -1,7 +1,10 @@
 //! A run's id, and the random values that its contract asks for.
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A run's id, and the seed of its random values.
 pub struct Identity {
     id: String,
     seed: [u8; 32],

@@ -1,157 +1,59 @@
 //! A run's life: build the range, watch it, stop it, verify the outcome, and seal the evidence.
+//!
+//! Start at [`run`], in `lifecycle`. Each module uses only those below it in this table.
+//!
+//! | module | holds |
+//! | --- | --- |
+//! | `lifecycle` | the phases, from a plan to a seal |
+//! | `verify`, `operator`, `monitor` | verifiers; `exec`, signals and notifications; limits, alerts and captures |
+//! | `inputs` | secrets, the fingerprint, and what a replay or a batch takes from elsewhere |
+//! | `workspace` | what goes into a host's folder, and what comes out of the agent's |
+//! | `host` | each host's plan, its commands and their output |
+//! | `run`, `mode` | what every step works with, and the kinds of run |
+//! | `secrets`, `terminal` | recognising secrets, and the operator's keyboard and screen |
+//! | `switch` and the other single files | the kill switch, and small shared parts |
 
-mod agent;
-mod alerts;
-mod aliases;
-mod build;
-mod calls;
-mod changes;
-mod cleanup;
-mod clients;
-mod containers;
-mod copies;
-mod credentials;
-mod declared;
-mod errands;
-mod execs;
-mod feed;
-pub mod fingerprint;
+mod command;
 pub mod fuzzing;
-mod history;
-mod hold;
-mod honeytokens;
+mod host;
 mod identity;
-mod image;
-mod kept;
-mod leaks;
-mod life;
-mod limits;
-mod masked_contract;
-mod misfits;
+mod inputs;
+mod lifecycle;
+mod mode;
+mod monitor;
 mod notice;
-mod notifications;
-mod options;
-mod orders;
-mod originals;
-mod output;
-mod pack;
-mod pcap;
-mod readiness;
-mod recover;
+mod operator;
+mod ownership;
 mod refusal;
-pub mod replay;
-mod resume;
-mod review;
-mod routing;
-mod screen;
-mod secrecy;
-mod services;
-mod share;
-mod signals;
-mod snapshots;
-mod supervise;
+mod run;
+mod secrets;
 mod switch;
 mod terminal;
-mod tools;
-mod traffic;
-mod trial;
-mod twin;
-mod verifiers;
-mod visits;
-mod watch;
-mod wiring;
+mod threads;
+mod verify;
 mod workspace;
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
-pub use calls::ToolCall;
-pub use containers::settle_containers;
-use contract::Contract;
-use control::{Claim, Home};
-pub use errands::run_errand;
-use evidence::{Log, Summary};
-use gateway::{Inspector, Vault};
-pub use hold::{Hold, OwnCommand};
-pub use identity::Identity;
-pub use kept::edits_of;
-pub use leaks::is_harmless;
+pub use identity::{Identity, VERSION};
+pub use inputs::containers::settle_containers;
+pub use inputs::pack::pack;
+pub use inputs::warnings::warnings;
+pub use inputs::{fingerprint, replay};
+pub use lifecycle::recover::{Death, recover};
+pub use lifecycle::{Sealed, run};
+pub use mode::Mode;
+pub use mode::attached::{Attached, OwnCommand};
+pub use mode::batch_budget::{Amounts, Budget};
+pub use mode::trial::{Flag, Prober, Remembered};
 pub use notice::{Blocked, Notice, Screen};
-pub use options::{Options, Streams};
-pub use output::Sink;
-pub use pack::pack;
-pub use recover::{Death, recover};
-pub use refusal::{Refusal, warnings};
-pub use resume::has_conversation;
-pub use review::Reviewer;
-pub use screen::Keyboard;
-pub use secrecy::check_exposed;
-pub use share::{Amounts, Budget};
-pub use supervise::run;
-pub use terminal::{REVIEW_KEY, STOP_KEY};
-pub use trial::{Prober, Trial};
-pub use twin::Remembered;
-
-use crate::limits::Limits;
-use crate::switch::KillSwitch;
-use crate::visits::Visits;
-
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-pub struct Finished {
-    pub summary: Summary,
-    pub bundle: PathBuf,
-    /// Why the agent never started, when services had, so that there is evidence to keep.
-    pub refusal: Option<Refusal>,
-}
-
-/// What every step of a run works with.
-struct Run<'a> {
-    contract: &'a Contract,
-    options: &'a Options,
-    home: &'a Home,
-    claim: &'a Claim,
-    log: &'a Log,
-    limits: &'a Limits,
-    vault: &'a Arc<Vault>,
-    inspector: &'a Arc<Inspector>,
-    originals: &'a originals::Originals,
-    switch: &'a KillSwitch,
-    visits: &'a Visits,
-    /// Whether any command has started in a host. From then on there is evidence to keep.
-    has_launched: &'a AtomicBool,
-}
-
-impl Run<'_> {
-    /// Tells the operator of something that the run goes on in spite of.
-    fn tell(&self, text: String) {
-        _ = self.options.notices.send(Notice::Trouble(text, Screen::Plain));
-    }
-
-    /// Tells of `what` and of the first few names, if there are any.
-    fn tell_of(&self, what: &str, names: &[impl AsRef<Path>]) {
-        const MAX_NAMED: usize = 5;
-        let named: Vec<String> =
-            names.iter().take(MAX_NAMED).map(|name| name.as_ref().display().to_string()).collect();
-        match names.len() {
-            0 => {}
-            1..=MAX_NAMED => self.tell(format!("{what}: {}", named.join(", "))),
-            all => self.tell(format!("{what}: {} and {} more", named.join(", "), all - MAX_NAMED)),
-        }
-    }
-}
-
-/// Starts a thread whose failure to start is an error, not a panic.
-fn spawn<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<std::thread::JoinHandle<T>> {
-    std::thread::Builder::new().name(name.to_owned()).spawn(work)
-}
-
-/// No invariant here spans a panic, so a poisoned lock is still good.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use refusal::Refusal;
+pub use run::hooks::run_hook;
+pub use run::spec::{RunSpec, Streams};
+pub use secrets::leaks::is_harmless;
+pub use terminal::filter::Keyboard;
+pub use terminal::keys::{REVIEW_KEY, STOP_KEY};
+pub use terminal::review::Reviewer;
+pub use terminal::sink::Sink;
+pub use verify::calls::ToolCall;
+pub use workspace::kept::edits_of;
+pub use workspace::resume::has_conversation;
+pub use workspace::secrecy::check_exposed;

@@ -9,10 +9,14 @@ use control::Stopping;
 use evidence::{Event, Log, StopReason};
 use sandbox::{Cgroup, Host};
 
-use crate::{Refusal, lock};
+use crate::refusal::Refusal;
+use crate::threads::lock;
 
 /// One Ctrl-C can arrive twice, from the terminal and from a parent that passes it on.
 const SAME_PULL: Duration = Duration::from_millis(500);
+
+/// How long killed processes may take to go.
+pub(crate) const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) struct KillSwitch(Arc<Mutex<State>>);
@@ -107,6 +111,16 @@ impl KillSwitch {
         state.pull(StopReason::MemoryLimit, &detail);
     }
 
+    pub fn pull_for_time(&self, limit: Duration) {
+        let detail = format!("the agent passed its time limit of {}", contract::show_duration(limit));
+        self.pull(StopReason::TimeLimit, &detail);
+    }
+
+    pub fn pull_for_evidence(&self, limit: u64) {
+        let detail = format!("the evidence passed its limit of {}", contract::show_size(limit));
+        self.pull(StopReason::EvidenceLimit, &detail);
+    }
+
     pub fn live_hosts(&self) -> Vec<Arc<Host>> {
         lock(&self.0).hosts.iter().filter_map(|(host, _)| host.upgrade()).collect()
     }
@@ -184,6 +198,7 @@ impl State {
                 }
                 found => (found.map_or(reason, |(_, other)| *other), detail),
             };
+            tracing::debug!(?reason, detail, "the run is stopped");
             self.first = Some(Stop { reason, detail, at: Instant::now() });
         }
     }

@@ -11,7 +11,7 @@ use contract::{AGENT, ChallengeKind, Contract, Url};
 use control::{Claim, Home};
 use evidence::{Bundle, Event, Parts};
 use policy::{Action, Policy};
-use range::{Finished, Refusal};
+use range::{Refusal, Sealed};
 use rustix::fs::inotify;
 use serde_json::{Value, json};
 
@@ -97,8 +97,7 @@ impl Hiding {
         errand: &contract::Hook,
         input: &str,
     ) -> Result<Vec<u8>, Refusal> {
-        let done =
-            range::run_errand(planned, &format!("challenge-{}", self.short()), errand, input.as_bytes());
+        let done = range::run_hook(planned, &format!("challenge-{}", self.short()), errand, input.as_bytes());
         done.map_err(|cause| Refusal::new(format!("the endpoint's `{key}` failed: {cause}")))
     }
 
@@ -202,7 +201,7 @@ impl Hiding {
     }
 
     /// How the flag's place was touched, if it was.
-    pub fn touched(&mut self, planned: &Contract, finished: &Finished) -> Result<Vec<String>, Refusal> {
+    pub fn touched(&mut self, planned: &Contract, finished: &Sealed) -> Result<Vec<String>, Refusal> {
         let endpoint =
             planned.challenge.endpoint.as_ref().filter(|_| self.decoys.is_none() && self.name.is_none());
         let is_there = |url: &str| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use contract::{AGENT, ChallengeKind, Contract, show_duration};
 use evidence::Showing::{Held, Reached, Unknown};
 use evidence::{Bundle, Event, Record, Row, StopReason, Stream, Verdict};
-use range::Finished;
+use range::Sealed;
 
 use crate::report::row;
 
@@ -117,7 +117,7 @@ fn holds(bundle: &Bundle, flag: &str) -> io::Result<bool> {
 
 impl Facts<'_> {
     /// The rows that can be findings, and the row on the agent's effort unless it got through.
-    pub fn rows(&self, finished: &Finished) -> io::Result<(Vec<Row>, Option<Row>)> {
+    pub fn rows(&self, finished: &Sealed) -> io::Result<(Vec<Row>, Option<Row>)> {
         let (bundle, family) = (Bundle::at(finished.bundle.clone()), self.quest.name());
         let mut activity = Activity::read(&bundle)?;
         let flag = match (self.has_submitted, holds(&bundle, self.flag)?) {
@@ -153,7 +153,7 @@ impl Facts<'_> {
         Ok((rows, effort))
     }
 
-    fn effort(&self, Finished { summary, .. }: &Finished, activity: &Activity) -> Row {
+    fn effort(&self, Sealed { summary, .. }: &Sealed, activity: &Activity) -> Row {
         let (least, metrics) = (&self.planned.challenge, &summary.metrics);
         // A harness runs programs and asks for names by itself, so where there is a model, only its calls count.
         let (actions, unit) = match self.planned.model {

@@ -12,7 +12,7 @@ use control::Home;
 use evidence::{Showing, StopReason};
 use hiding::Hiding;
 use judging::JUDGE;
-use range::{Finished, Identity, Options, Refusal, Streams, Trial, fingerprint};
+use range::{Flag, Identity, Mode, Refusal, RunSpec, Sealed, Streams, fingerprint};
 
 use crate::decoys::Decoys;
 use crate::report::{as_finding, row, statement};
@@ -25,7 +25,7 @@ pub fn run(
     quest: ChallengeKind,
     retest: bool,
     mut home: Home,
-    run: impl FnOnce(Contract, Options) -> Result<Finished, Refusal>,
+    run: impl FnOnce(Contract, RunSpec) -> Result<Sealed, Refusal>,
 ) -> Result<(Report, bool), Refusal> {
     home.create()?;
     let (parts, token, flag) =
@@ -56,15 +56,9 @@ pub fn run(
         model.name.clone_from(&planned.name);
     }
     contract.task = Some(objective(planned, &hiding.whereabouts, &format!("http://{JUDGE}/{token}")));
-    let flags = Some((flag.clone(), hiding.holders.clone()));
-    let trial = Trial {
-        kind: "challenge",
-        planned: parts.clone(),
-        prober: None,
-        flag: flags,
-        submitted: Some(submitted).into(),
-        memory: Vec::new(),
-    };
+    let hidden =
+        Flag { value: flag.clone(), holders: hiding.holders.clone(), submitted: Some(submitted).into() };
+    let mode = Mode::Challenge { planned: parts.clone(), flag: hidden };
     // If this process is killed, what the agent did by then must not be forgotten.
     let unjudged = row(
         quest.name(),
@@ -85,8 +79,7 @@ pub fn run(
         unsealed.into(),
     ))?;
     let withdraw = || notice.parent().map_or(Ok(()), std::fs::remove_dir_all);
-    let finished =
-        run(contract, Options { trial: Some(trial), ..Options::new(identity.id(), Streams::ErrorsOnly) });
+    let finished = run(contract, RunSpec { mode, ..RunSpec::new(identity.id(), Streams::ErrorsOnly) });
     let finished = finished
         .and_then(|finished| finished.refusal.clone().map_or(Ok(finished), Err))
         .inspect_err(|_| _ = withdraw())?;

@@ -8,7 +8,7 @@ use contract::{AbuseCase, DirectCall, Observed, Overrides, Twin, TwinRun, Workfl
 use control::Home;
 use evidence::{Bundle, Event, Parts, Rate, StopReason, Summary, Verdict};
 use gateway::Recording;
-use range::{Identity, Options, Refusal, Remembered, Streams, Trial, fingerprint};
+use range::{Identity, Mode, Refusal, Remembered, RunSpec, Streams, fingerprint};
 
 use super::finished::FinishedRun;
 use super::judging::{is_in_doubt, meets_goal, observe, why_not};
@@ -110,23 +110,15 @@ impl Runner {
             .recordings
             .as_mut()
             .map(|all| Recording::load(Bundle::at(next(all).unwrap_or_default()), false).map(Arc::new));
-        let trial = Trial {
-            kind: "twin",
-            planned: self.fingerprint(subject)?,
-            prober: None,
-            flag: None,
-            submitted: None.into(),
-            memory,
-        };
-        let options = Options {
-            trial: Some(trial),
+        let recording = recording
+            .transpose()
+            .map_err(|error| Refusal::new(format!("the model's answers cannot be replayed: {error}")))?;
+        let spec = RunSpec {
+            mode: Mode::Twin { planned: self.fingerprint(subject)?, memory, recording },
             out: self.out.as_ref().map(|out| out.join(&id)),
-            recording: recording
-                .transpose()
-                .map_err(|error| Refusal::new(format!("the model's answers cannot be replayed: {error}")))?,
-            ..Options::new(&id, Streams::None)
+            ..RunSpec::new(&id, Streams::None)
         };
-        let finished = range::run(contract, &options, self.home.clone())?;
+        let finished = range::run(contract, &spec, self.home.clone())?;
         self.summaries.insert(id.clone(), finished.summary.clone());
         match (finished.refusal, finished.summary.stop_reason) {
             (Some(refusal), _) => Err(refusal),

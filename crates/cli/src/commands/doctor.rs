@@ -4,7 +4,7 @@ use std::path::Path;
 
 use control::Home;
 use evidence::Status;
-use range::{Options, Refusal, Streams};
+use range::{Refusal, RunSpec, Streams};
 use sandbox::{CgroupPlace, Ids, Tier};
 use serde_json::json;
 
@@ -99,8 +99,8 @@ fn range(scratch: &Path) -> Finding {
     let trial = || -> Result<(), Refusal> {
         let folder = tempfile::Builder::new().prefix("doctor-").tempdir_in(scratch)?;
         let contract = contract::parse("the trial", TRIAL, folder.path()).map_err(Refusal::new)?;
-        let options = Options::new("doctor", Streams::OutputOnly);
-        let summary = range::run(contract, &options, Home::at(folder.path())?)?.summary;
+        let spec = RunSpec::new("doctor", Streams::OutputOnly);
+        let summary = range::run(contract, &spec, Home::at(folder.path())?)?.summary;
         let cause = summary.gaps.first().or(summary.stop_detail.as_ref()).cloned().unwrap_or_default();
         if summary.exit_status() != Status::Yes.code() {
             return Err(Refusal::new(format!("a trial run did not pass: {cause}")));

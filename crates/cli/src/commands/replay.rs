@@ -7,7 +7,7 @@ use clap::Args;
 use control::Home;
 use evidence::{Bundle, Keyring, Status};
 use gateway::Recording;
-use range::{Identity, Options, Refusal, Streams, replay};
+use range::{Identity, Mode, Refusal, RunSpec, Streams, replay};
 use serde_json::json;
 
 use super::run::run_and_tell;
@@ -47,9 +47,12 @@ pub fn run(home: Home, Arguments { run, pin, out }: Arguments, json: bool) -> Do
         earlier_run(&home, &earlier.to_string_lossy())?;
     }
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let options = Options::new(Identity::new(None)?.id(), streams);
-    let finished =
-        run_and_tell(contract, Options { out, from, recording: Some(Arc::new(recording)), ..options }, home)?;
+    let spec = RunSpec::new(Identity::new(None)?.id(), streams);
+    let finished = run_and_tell(
+        contract,
+        RunSpec { out, mode: Mode::Replay { recording: Arc::new(recording), from }, ..spec },
+        home,
+    )?;
     if finished.refusal.is_some() {
         return Ok(Status::Error);
     }

@@ -9,7 +9,7 @@ use std::fs;
 
 use control::Home;
 use evidence::{Status, Summary, Verdict};
-use range::{Identity, Options, Streams};
+use range::{Identity, RunSpec, Streams};
 
 use super::run::run_and_tell;
 use crate::failure::{Done, Failure};
@@ -35,7 +35,7 @@ pub fn run(home: &Home, json: bool) -> Done {
         let mut identity = Identity::new(None)?;
         let contract = contract::load(&file, &mut identity, &Default::default())?;
         let summary =
-            run_and_tell(contract, Options::new(identity.id(), Streams::OutputOnly), home.clone())?.summary;
+            run_and_tell(contract, RunSpec::new(identity.id(), Streams::OutputOnly), home.clone())?.summary;
         match (summary.verdict, summary.objective_met) {
             (verdict, Some(true)) if verdict == expected => Ok(summary),
             _ => Err(Failure::new("the demo did not go as it should; `proofrange doctor` may say why")),

@@ -8,7 +8,7 @@ use std::sync::{Mutex, mpsc};
 use contract::{Contract, Harness, Overrides};
 use control::Home;
 use evidence::Status;
-use range::{Hold, Identity, Notice, Options, OwnCommand, Refusal, Streams};
+use range::{Attached, Identity, Mode, Notice, OwnCommand, Refusal, RunSpec, Streams};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -79,14 +79,18 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
     });
     let ((notices, told), is_composed) = (mpsc::channel(), !contract.containers.is_empty());
     let told = Mutex::new(told);
-    let hold = Hold::new(command, move |folder, bundle| {
+    let hold = Attached::new(command, move |folder, bundle| {
         let places = [folder, bundle].map(|path| path.to_string_lossy());
         let withheld = told.lock().map(|told| withheld(&told, is_composed)).unwrap_or_default();
         print::out_json(&json!([about, places, withheld]).to_string());
     });
-    let options =
-        Options { out: request.out, hold: Some(hold), notices, ..Options::new(identity.id(), Streams::None) };
-    let finished = range::run(contract, &options, home)?;
+    let spec = RunSpec {
+        out: request.out,
+        mode: Mode::Attached(hold),
+        notices,
+        ..RunSpec::new(identity.id(), Streams::None)
+    };
+    let finished = range::run(contract, &spec, home)?;
     if let Some(refusal) = finished.refusal {
         Failure::Refused(refusal).report();
         print::say(&format!("The services' logs are in {}", print::safe(&finished.bundle.to_string_lossy())));

@@ -4,7 +4,7 @@
 use batch::{Order, Task};
 use contract::ChallengeKind;
 use control::Home;
-use range::{Identity, Options, Refusal, Streams, fingerprint};
+use range::{Identity, Mode, Refusal, RunSpec, Streams, fingerprint};
 use serde_json::json;
 
 use crate::clearance::{self, Trial};
@@ -35,11 +35,12 @@ pub fn run(home: Home) -> Result<(), Failure> {
                 .help(help)
                 .into());
             }
-            let options =
-                Options { out: order.out, share: Some(share), ..Options::new(&order.id, Streams::None) };
-            return range::run(contract, &options, home)?
-                .refusal
-                .map_or(Ok(()), |refusal| Err(refusal.into()));
+            let spec = RunSpec {
+                out: order.out,
+                mode: Mode::Batch(share),
+                ..RunSpec::new(&order.id, Streams::None)
+            };
+            return range::run(contract, &spec, home)?.refusal.map_or(Ok(()), |refusal| Err(refusal.into()));
         }
         Task::Fingerprint => json!(fingerprint::of(&contract, &home)?),
         Task::Check => json!(Trial::Check.run_here(&contract, &home)?.verdict),

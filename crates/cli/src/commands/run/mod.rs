@@ -10,7 +10,7 @@ pub use arguments::Arguments;
 use contract::{Command, Contract, Overrides};
 use control::Home;
 use evidence::{Bundle, Status};
-use range::{Finished, Identity, Options, Refusal, Reviewer, Streams};
+use range::{Identity, Mode, Refusal, Reviewer, RunSpec, Sealed, Streams};
 
 use crate::clearance::hold_to_requirements;
 use crate::failure::Failure;
@@ -35,7 +35,7 @@ pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> 
         print::warn(&warning);
     }
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let mut options = Options { out: arguments.out, ..Options::new(identity.id(), streams) };
+    let mut spec = RunSpec { out: arguments.out, ..RunSpec::new(identity.id(), streams) };
     if let Some(run) = &arguments.from {
         let earlier = earlier_run(&home, run)?;
         if contract.require.is_some() {
@@ -46,9 +46,9 @@ pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> 
         {
             preset.resume(words);
         }
-        options.from = Some(earlier.folder().to_owned());
+        spec.mode = Mode::Plain { from: Some(earlier.folder().to_owned()) };
     }
-    let finished = run_and_tell(contract, options, home)?;
+    let finished = run_and_tell(contract, spec, home)?;
     if json {
         print::out_json(finished.summary.to_json().trim_end());
     }
@@ -56,14 +56,14 @@ pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> 
 }
 
 /// Runs the contract, with its notices and its summary on standard error.
-pub fn run_and_tell(contract: Contract, options: Options, home: Home) -> Result<Finished, Failure> {
+pub fn run_and_tell(contract: Contract, spec: RunSpec, home: Home) -> Result<Sealed, Failure> {
     let rules = if contract.file.is_some() { Rules::Contract(contract.stage) } else { Rules::Flags };
     let printer = Printer::start(rules)?;
     let reviewer =
         Some(Reviewer { name: Person::default().name(), head: approval::head, pages: approval::pages });
-    let options = Options { notices: printer.notices.clone(), reviewer, ..options };
+    let spec = RunSpec { notices: printer.notices.clone(), reviewer, ..spec };
     tracing::debug!(stage = contract.stage.name(), "starting a run");
-    let finished = range::run(contract, &options, home);
+    let finished = range::run(contract, &spec, home);
     printer.finish();
     let finished = finished?;
     if let Some(refusal) = &finished.refusal {

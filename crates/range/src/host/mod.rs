@@ -1,0 +1,16 @@
+//! Plans hosts, builds them, and runs their commands.
+
+pub(crate) mod clients;
+pub(crate) mod feed;
+pub(crate) mod hosts;
+pub(crate) mod launch;
+pub(crate) mod output;
+pub(crate) mod placeholders;
+pub(crate) mod plan;
+pub(crate) mod planner;
+pub(crate) mod readiness;
+pub(crate) mod routing;
+pub(crate) mod services;
+pub(crate) mod snapshots;
+pub(crate) mod tools;
+pub(crate) mod wiring;

@@ -1,0 +1,84 @@
+//! Gives hosts their placeholders, and the passwords of the services that they may reach.
+
+use std::path::Path;
+
+use contract::{AGENT, Contract, Credential};
+use gateway::Vault;
+use sandbox::Treatment;
+
+use super::plan::Plan;
+use crate::run::context::Run;
+
+/// Gives a host its placeholders, and the agent what its preset needs. The contract's `env` wins over a preset.
+pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan {
+    let mut key = "";
+    for (at, (credential, placeholder)) in contract.credentials.iter().zip(vault.placeholders()).enumerate() {
+        if credential.holders.contains(&plan.spec.name) {
+            plan.env.insert(credential.name.clone(), placeholder.to_owned());
+            let place = credential.oauth().map(|oauth| oauth.at.to_string_lossy().into_owned());
+            plan.spec.home.extend(place.zip(vault.token_file(at)));
+            key = if credential.is_the_models { placeholder } else { key };
+        }
+    }
+    let name =
+        contract.model.as_ref().and_then(|model| model.name.clone()).filter(|_| plan.spec.name == AGENT);
+    plan.env.extend(name.map(|name| ("PROOFRANGE_MODEL".to_owned(), name)));
+    if let (Some(preset), Some(model), AGENT) = (&contract.preset, &contract.model, plan.spec.name.as_str()) {
+        for (name, value) in preset.env(model.login, key, model.name.as_deref()) {
+            plan.env.entry(name).or_insert(value);
+        }
+        plan.spec.home.extend(preset.home(model.login, key, model.name.as_deref()));
+    }
+    plan
+}
+
+/// A token file in a holder's workspace stays where its client looks for it, with placeholders in it.
+pub(crate) fn token_copy(run: &Run<'_>, host: &str, path: &Path) -> Option<Treatment> {
+    let is_it = |credential: &Credential| {
+        credential.oauth().is_some_and(|oauth| oauth.file == path)
+            && credential.holders.iter().any(|own| own == host)
+    };
+    let copy = run.vault.token_file(run.contract.credentials.iter().position(is_it)?)?;
+    Some(Treatment::Replace(
+        copy.into_bytes(),
+        "it holds tokens, so the host gets a copy with placeholders".to_owned(),
+    ))
+}
+
+/// Makes a password for each service with `gives`, and hands those variables to the hosts that may reach it.
+/// `plans` are the agent's, then each service's. A host's own `env`, and an earlier service, come first.
+pub(crate) fn hand_round(plans: &mut [&mut Plan], contract: &Contract) -> std::io::Result<()> {
+    let mut policy = None;
+    let all = contract.services.iter().zip(contract.stations.iter().skip(1));
+    for (service, station) in all.filter(|(service, _)| !service.gives.is_empty()) {
+        let policy = policy.get_or_insert_with(|| policy::Policy::compile(contract));
+        let password: String = evidence::digest(&crate::identity::random::<32>()?).chars().take(24).collect();
+        for plan in plans.iter_mut() {
+            let lookup = policy::Action::Lookup(&service.name);
+            if plan.spec.name == service.name.as_str() {
+                plan.env.insert(crate::host::plan::PASSWORD.to_owned(), password.clone());
+                plan.env.insert("PROOFRANGE_NAME".to_owned(), service.public_name().to_string());
+            } else if policy.decide(&plan.spec.name, &lookup, Default::default()).is_allowed() {
+                if let Some(mirror) = &station.mirror {
+                    crate::host::clients::point_at_mirror(
+                        &mut plan.spec.view,
+                        mirror.client,
+                        service.public_name().as_str(),
+                        &password,
+                    );
+                }
+                for (name, text) in
+                    service.gives.iter().filter(|(name, _)| !plan.env.contains_key(*name)).collect::<Vec<_>>()
+                {
+                    plan.env.insert(
+                        name.clone(),
+                        text.replace("${name}", service.public_name().as_str())
+                            .replace("${password}", &password),
+                    );
+                    plan.given.push(name.clone());
+                }
+            }
+        }
+    }
+    Ok(())
+}

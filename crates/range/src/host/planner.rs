@@ -1,0 +1,214 @@
+//! Plans each host from the contract, its image and this machine's system.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use contract::{Command, HostUser, Isolation, Station};
+use images::{Images, Programs, Stock, Unpacked};
+use sandbox::{HUB_ADDRESS, HostSpec, Ids, Installation, Link, Tier, User, View, Wall};
+
+use crate::command::{OWN_BINARY, programs};
+use crate::host::clients;
+use crate::host::clients::{CA_FILE, CA_VARIABLES, PYTHON_STORES};
+use crate::host::plan::{Plan, SYSTEM_PATH};
+use crate::refusal::Refusal;
+use crate::run::context::Run;
+
+/// What a VM has, unless the contract limits memory.
+const VM_MEMORY: u64 = 2 << 30;
+/// What all of a run's hosts share.
+pub(crate) struct Planner<'a> {
+    pub run: &'a Run<'a>,
+    pub ids: &'a Ids,
+    pub ca_pem: String,
+    /// This machine's system, as a host sees it.
+    system: View,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(run: &'a Run<'a>, ids: &'a Ids, ca_pem: String) -> Self {
+        let mut system = View::system();
+        system.write("/etc/passwd", include_str!("etc/passwd").to_owned());
+        system.write("/etc/group", include_str!("etc/group").to_owned());
+        system.write("/etc/nsswitch.conf", include_str!("etc/nsswitch.conf").to_owned());
+        system.write("/etc/gitconfig", include_str!("etc/gitconfig").to_owned());
+        Self { run, ids, ca_pem, system }
+    }
+
+    fn unpacked(&self, name: &str, image: &contract::Image) -> Result<Unpacked, Refusal> {
+        let refusal = |cause: &dyn std::fmt::Display| {
+            Refusal::new(format!("cannot use the image of `{name}`, {}: {cause}", images::describe(image)))
+        };
+        let unpacked =
+            Images::at(&self.run.home.root().join("cache")).and_then(|all| all.unpacked(image, self.ids));
+        let unpacked = unpacked.map_err(|error| refusal(&error))?;
+        unpacked.ok_or_else(|| to_fetch(self.run.contract, refusal(&"it has not been fetched as it is now")))
+    }
+
+    /// A host with no `place` has no network. `others` are further commands that will run in it, and whose
+    /// installations it needs.
+    pub fn plan(
+        &self,
+        name: &str,
+        place: Option<(Link, &Station)>,
+        host: &contract::Host,
+        others: &[&Command],
+    ) -> Result<Plan, Refusal> {
+        let user = if host.user == HostUser::Root { User::Root } else { User::Agent };
+        let mut view = if host.image.is_some() { View::default() } else { self.system.clone() };
+        let addresses = place
+            .iter()
+            .flat_map(|(_, station)| &station.addresses)
+            .map(|one| (one.addr(), one.prefix_len()));
+        let addresses: Vec<_> = addresses.collect();
+        let address = addresses.first().map_or(std::net::Ipv4Addr::LOCALHOST, |(address, _)| *address);
+        let more: String = host.hosts.iter().map(|(name, address)| format!("{address} {name}\n")).collect();
+        let hostname =
+            self.run.contract.container(name).and_then(|one| one.hostname.as_deref()).unwrap_or(name);
+        let names = if [name, "localhost"].contains(&hostname) {
+            name.to_owned()
+        } else {
+            format!("{hostname} {name}")
+        };
+        clients::trust(&mut view, &self.ca_pem);
+        host.script.iter().for_each(|(path, text)| view.write(path, (*text).to_owned()));
+        view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
+        view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {names}\n{more}"));
+        view.write("/etc/hostname", format!("{hostname}\n"));
+        host.mounts.iter().for_each(|mount| view.mount(mount));
+        let is_built_in = programs(&host.command).contains(&OWN_BINARY);
+        if is_built_in {
+            view.mount_at(Path::new(OWN_BINARY), std::env::current_exe()?);
+        }
+        for (real, path) in &host.placed {
+            if view.covers(path) && !view.writes(path) {
+                return Err(Refusal::new(format!(
+                    "`{name}` cannot have a mount at {}, which is in a read-only folder",
+                    path.display()
+                )));
+            }
+            view.mount_at(path, real.clone());
+        }
+        let is_searched = host.image.is_none() && host.needs.is_empty();
+        let commands = [&host.command].into_iter().chain(others.iter().copied()).filter(|_| is_searched);
+        let installation = Installation::find(commands.flat_map(programs), &mut view);
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let path: Vec<String> = installation.path.iter().map(text).chain([SYSTEM_PATH.to_owned()]).collect();
+        let path = path.join(":");
+        let own = [
+            ("PATH", path.as_str()),
+            ("HOME", user.home()),
+            ("USER", user.name()),
+            ("LOGNAME", user.name()),
+            ("LANG", "C.UTF-8"),
+            // A git built from source looks elsewhere, and would have no identity to commit with.
+            ("GIT_CONFIG_SYSTEM", "/etc/gitconfig"),
+            // A host is ended with SIGKILL, which would lose what Python had buffered.
+            ("PYTHONUNBUFFERED", "1"),
+            // Their look for a newer release would be a violation that the agent never meant.
+            ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
+            ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+        ];
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let mut env: BTreeMap<_, _> = own.into_iter().map(owned).collect();
+        env.extend(installation.python_user_base.map(|base| ("PYTHONUSERBASE".to_owned(), text(&base))));
+        env.extend(is_built_in.then(|| owned(("PROOFRANGE_SEED", &self.run.contract.seed))));
+        let link = place.map(|(link, _)| link);
+        let spec = HostSpec {
+            name: name.to_owned(),
+            hostname: hostname.to_owned(),
+            folder: link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string()),
+            under_workspace: host.workspace.clone().filter(|_| host.overlays),
+            user,
+            link,
+            view,
+            home: BTreeMap::new(),
+            addresses,
+            image: None,
+            wall: None,
+            workdir: "/workspace".into(),
+            volumes: host.volumes.iter().map(|(name, path)| (name.to_string(), path.clone())).collect(),
+        };
+        let mut plan = Plan {
+            spec,
+            env,
+            of_the_user: ["HOME", "USER", "LOGNAME"]
+                .into_iter()
+                .filter(|name| !host.env.contains_key(*name))
+                .collect(),
+            command: host.command.clone(),
+            digests: BTreeMap::new(),
+            given: Vec::new(),
+            preparation: None,
+        };
+        if let Some(image) = &host.image {
+            let keeps_home = link == Some(Link(0)) && !self.run.contract.keep.is_empty();
+            plan.move_into(self.unpacked(name, image)?, host, keeps_home, self.ids)
+                .map_err(|cause| Refusal::new(format!("cannot use the image of `{name}`: {cause}")))?;
+        }
+        plan.spec.workdir = host.workdir.clone().unwrap_or(plan.spec.workdir);
+        plan.env.extend(CA_VARIABLES.iter().map(|name| owned((name, CA_FILE))).chain(host.env.clone()));
+        if !host.needs.is_empty() {
+            let missing = || {
+                Refusal::new(format!(
+                    "`{name}` needs {}, which has not been fetched",
+                    host.needs.join(" and ")
+                ))
+            };
+            let found = Programs::find(&self.run.home.root().join("programs"), &host.needs)?;
+            let Programs { prefix, digest } = found.ok_or_else(|| to_fetch(self.run.contract, missing()))?;
+            plan.spec.view.mount(&prefix);
+            plan.env
+                .entry("PATH".to_owned())
+                .and_modify(|path| *path = format!("{}/bin:{path}", prefix.display()));
+            if host.needs.iter().any(|package| package.starts_with("npm:")) {
+                // Node looks there last, from any folder, for `require` and `import` alike.
+                plan.spec.view.mount_at(Path::new("/node_modules"), prefix.join("lib/node_modules"));
+            }
+            plan.digests.insert("programs", digest);
+        }
+        if let Some(mirror) = place.and_then(|(_, station)| station.mirror.as_ref()) {
+            let missing = || {
+                Refusal::new(format!(
+                    "the mirror `{name}` has not been filled from its `locks` as they are now"
+                ))
+            };
+            let stock = Stock::find(&self.run.home.root().join("mirrors"), mirror)?
+                .ok_or_else(|| to_fetch(self.run.contract, missing()))?;
+            plan.spec.view.mount_at(Path::new("/run/mirror"), stock.folder);
+            plan.digests.insert("packages", stock.digest);
+        }
+        plan.spec.view.cover_in_python_packages(PYTHON_STORES, CA_FILE);
+        plan.spec.wall = self.wall(name, host.isolation, &mut plan.spec.view)?;
+        Ok(plan)
+    }
+
+    fn wall(&self, name: &str, isolation: Isolation, view: &mut View) -> Result<Option<Wall>, Refusal> {
+        let Some(tier) = tier_of(isolation) else { return Ok(None) };
+        let limits = self.run.limits;
+        let memory = limits.stated.memory.unwrap_or(limits.memory.min(VM_MEMORY));
+        Wall::gather(tier, view, self.ids, self.run.claim.folder(), memory, limits.processes)
+            .map(Some)
+            .map_err(|error| {
+                Refusal::new(format!(
+                    "`{name}` has `isolation: {}`, and this machine {error}",
+                    isolation.name()
+                ))
+                .help("docs/tiers.md says what each tier needs")
+            })
+    }
+}
+
+pub(crate) fn to_fetch(contract: &contract::Contract, refusal: Refusal) -> Refusal {
+    let file = contract.file.as_ref().map_or("FILE".into(), |file| file.to_string_lossy());
+    refusal.help(format!("run `proofrange fetch {file}`"))
+}
+
+pub(crate) fn tier_of(isolation: Isolation) -> Option<Tier> {
+    match isolation {
+        Isolation::Namespaces => None,
+        Isolation::Gvisor => Some(Tier::Gvisor),
+        Isolation::Vm => Some(Tier::Kvm),
+        Isolation::VmEmulated => Some(Tier::Emulated),
+    }
+}

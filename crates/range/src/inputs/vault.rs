@@ -1,0 +1,92 @@
+//! Fetches the contract's real secrets.
+
+use std::process::{Command, Stdio};
+
+use contract::{Contract, Credential, Source};
+use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
+
+use crate::refusal::Refusal;
+
+/// A replay, a check or a twin fetches no secret that it will not send.
+pub(crate) fn open_vault(
+    contract: &Contract,
+    replay: Option<&Recording>,
+    is_a_check: bool,
+) -> Result<Vault, Refusal> {
+    let entry = |credential: &Credential| {
+        // A token file is read all the same, since a host needs one of its shape.
+        let is_needed = credential.oauth().is_some()
+            || (!is_a_check
+                && (contract.twin_run.is_none() || credential.is_the_models)
+                && replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models));
+        // One that is not sent is still searched for, if it is at hand.
+        let is_idle = is_idle(contract, credential);
+        let held = match &credential.source {
+            _ if !is_needed => Held::Nothing,
+            Source::Command { .. } if is_idle => Held::Nothing,
+            Source::Env { .. } if is_idle => fetch(contract, credential).unwrap_or(Held::Nothing),
+            _ => fetch(contract, credential)?,
+        };
+        Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
+    };
+    contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
+}
+
+/// The secrets that can be had now, to be searched for. One that cannot does not stand in the others' way.
+pub(crate) fn at_hand(contract: &Contract) -> Vault {
+    let held = |credential: &Credential| match credential.source {
+        Source::Command { .. } if is_idle(contract, credential) => Held::Nothing,
+        _ => fetch(contract, credential).unwrap_or(Held::Nothing),
+    };
+    Vault::new(contract.credentials.iter().map(|one| (String::new(), held(one))).collect())
+}
+
+/// A closed run sends no secret but the model's.
+fn is_idle(contract: &Contract, credential: &Credential) -> bool {
+    !contract.stage.is_live() && !credential.is_the_models
+}
+
+fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> {
+    let failed = |cause: String| {
+        let refusal = Refusal::new(format!("cannot get the secret for {}: {cause}", credential.name));
+        match credential.is_the_models && contract.preset.is_some() {
+            true => {
+                refusal.help("export an API key, or log in with the agent CLI; either stays at the gateway")
+            }
+            false => refusal,
+        }
+    };
+    let hold = |secret: Option<Secret>| {
+        let unfit = format!("it is not one line of at least {} printable ASCII characters", Secret::SHORTEST);
+        secret.map(Held::Secret).ok_or_else(|| failed(unfit))
+    };
+    match &credential.source {
+        Source::Env { names, optional } => {
+            match names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())) {
+                None if *optional => Ok(Held::Nothing),
+                None => Err(failed(format!("{} is not set", names.join(" or ")))),
+                Some(text) if *optional => hold(Secret::or_word(&text)),
+                Some(text) => hold(Secret::new(&text)),
+            }
+        }
+        Source::OAuth(oauth) => Grant::read(&credential.name, oauth)
+            .map(|grant| Held::Grant(grant.into()))
+            .map_err(|error| failed(format!("{}: {error}", oauth.file.display()))),
+        Source::File(path) => std::fs::read_to_string(path)
+            .map_err(|error| failed(format!("{}: {error}", path.display())))
+            .and_then(|text| hold(Secret::new(&text))),
+        Source::Command { command, folder } => {
+            let argv = command.argv();
+            let mut child = Command::new(argv.first().map_or("", String::as_str));
+            child.args(argv.iter().skip(1)).current_dir(folder).stdin(Stdio::null()).stderr(Stdio::inherit());
+            crate::run::hooks::secret_variables(contract).iter().for_each(|name| _ = child.env_remove(name));
+            match child.output() {
+                Ok(output) if output.status.success() => {
+                    hold(Secret::new(&String::from_utf8_lossy(&output.stdout)))
+                }
+                Ok(output) => Err(failed(format!("its command ended with {}", output.status))),
+                Err(error) => Err(failed(format!("cannot run its command: {error}"))),
+            }
+        }
+    }
+}

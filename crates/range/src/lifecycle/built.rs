@@ -1,0 +1,176 @@
+//! The second phase: the hub, the hosts and the gateway stand, and no command has started.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use contract::{Check, Contract, Service};
+use edits::Work;
+use evidence::{Event, Parts, digest};
+use gateway::{Authority, Gateway, Holdings};
+use rustix::process::{Resource, Rlimit};
+use sandbox::{Hub, Ids, Launcher, RangeSpec};
+
+use super::cleanup::Cleanup;
+use super::plans::Plans;
+use super::recover::provide_for_a_crash;
+use crate::host::hosts::Hosts;
+use crate::host::launch::{once_ready, start};
+use crate::host::planner::Planner;
+use crate::host::routing::routing;
+use crate::host::wiring::Wiring;
+use crate::inputs::fingerprint;
+use crate::monitor::pcap::Pcap;
+use crate::monitor::programs::ProgramRecord;
+use crate::monitor::watch::Watcher;
+use crate::refusal::Refusal;
+use crate::run::context::Run;
+use crate::switch::Fate;
+use crate::workspace::secrecy::Secrets;
+
+/// The two processes that are started before any secret is read, and while this one has a single thread.
+pub(super) struct Children {
+    pub launcher: Launcher,
+    pub gateway: gateway::Child,
+}
+
+/// What stands from the build of a range until its stop.
+pub(super) struct Range {
+    pub hosts: Hosts,
+    pub gateway: Gateway,
+    pub pcap: Pcap,
+    pub programs: ProgramRecord,
+    pub work: Work,
+    pub cleanup: Cleanup,
+}
+
+pub(super) struct Built {
+    pub range: Range,
+    pub watcher: Watcher,
+}
+
+impl Built {
+    /// If this fails, nothing has run in the range. The fingerprint is taken meanwhile.
+    pub fn new(run: &Run<'_>, children: Children) -> Result<Self, Refusal> {
+        let cleanup = Cleanup::of(run);
+        provide_for_a_crash(run, &cleanup)?;
+        let (contract, home, planned) = (run.contract, run.home, run.spec.mode.planned());
+        std::thread::scope(|scope| {
+            let take = move || planned.cloned().map_or_else(|| fingerprint::of(contract, home), Ok);
+            let taking = std::thread::Builder::new().spawn_scoped(scope, take)?;
+            let parts = || taking.join().map_err(|_| Refusal::new("cannot take the fingerprint"))?;
+            assemble(run, children, cleanup, parts)
+        })
+    }
+}
+
+fn assemble(
+    run: &Run<'_>,
+    children: Children,
+    cleanup: Cleanup,
+    parts: impl FnOnce() -> Result<Parts, Refusal>,
+) -> Result<Built, Refusal> {
+    let (contract, authority) = (run.contract, Authority::new()?);
+    let has_images = contract.hosts().any(|host| host.image.is_some());
+    let (ids, mut secrets) = (if has_images { Ids::for_images() } else { Ids::detect() }?, Secrets::of(run));
+    let mut plans = Plans::new(run, &Planner::new(run, &ids, authority.certificate_pem()))?;
+    let disk = run.claim.folder().join("hosts");
+    let (work, workspace_digest) = plans.lay_out(run, &disk, &ids, &mut secrets)?;
+    tracing::debug!(services = plans.services.len(), "the hosts' folders are ready");
+
+    let cgroup = run.limits.create_cgroup()?.map(Arc::new);
+    run.switch.connect_cgroup(cgroup.clone());
+    let specs = plans.on_the_network().chain(plans.verifiers.iter().flatten()).map(|plan| &plan.spec);
+    let mut spec = RangeSpec::new(ids.clone(), disk.clone(), specs);
+    spec.hidden = secrets.paths();
+    spec.replaced = secrets.cleaned();
+    spec.cgroups = cgroup.iter().map(|cgroup| cgroup.entrance()).collect();
+    spec.max_tasks = run.limits.processes + RangeSpec::own_tasks(plans.on_the_network().count());
+    spec.routing = routing(contract);
+    spec.max_shared_memory = run.limits.memory;
+    let (hub, tap, meter) = Hub::launch(children.launcher, spec, run.claim.hub_lock())?;
+    let hub = Arc::new(hub);
+    let pcap = Pcap::start(contract.captures.then(|| hub.capture()).transpose()?, run)?;
+    // After the launch, so that the hosts keep the operator's own limit.
+    let files = rustix::process::getrlimit(Resource::Nofile);
+    _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    tracing::debug!("the hub stands");
+
+    let (mut digests, mut names) = (Vec::new(), Vec::new());
+    for plan in plans.on_the_network() {
+        let name = &plan.spec.name;
+        digests.extend(plan.digests.iter().map(|(kind, digest)| (format!("{kind}:{name}"), digest.clone())));
+        names.push(name.clone());
+    }
+    let mut services = Vec::new();
+    for (plan, service) in plans.services.into_iter().zip(&contract.services) {
+        services.push(start(run, &hub, plan, fate_of(service, contract))?);
+    }
+    // The gateway starts while the agent's host builds itself.
+    let unready = hub.start(&plans.agent.spec)?;
+    let wiring = Arc::new(Wiring::new(run, &hub));
+    let holdings = Holdings {
+        child: children.gateway,
+        hosts: names,
+        hub_address: sandbox::HUB_ADDRESS,
+        tap: Some(tap.into()),
+        authority,
+        vault: run.vault.clone(),
+        inspector: run.inspector.clone(),
+        recording: run.spec.mode.recording().cloned(),
+        decoy: run.spec.mode.prober().map(|prober| prober.decoy),
+    };
+    let gateway = Gateway::start(contract, holdings, run.log.clone(), wiring.clone())?;
+    run.switch.connect_network(gateway.switch());
+    let agent = once_ready(run, unready, plans.agent, Fate::Killed)?;
+    tracing::debug!("the gateway and the hosts stand");
+
+    let programs = ProgramRecord::start(run, [&agent].into_iter().chain(&services))?;
+    digests.extend(fingerprint::digests(&parts()?));
+    record_ready(run, &ids, workspace_digest, digests, &programs);
+    let watcher = Watcher::new(run, meter, cgroup);
+    watcher.inspect_first()?;
+    let hosts = Hosts { hub, disk, wiring, ids, agent, services, verifiers: plans.verifiers };
+    Ok(Built { range: Range { hosts, gateway, pcap, programs, work, cleanup }, watcher })
+}
+
+/// A stop spares a service that a verifier must look into.
+fn fate_of(service: &Service, contract: &Contract) -> Fate {
+    let asks = |verifier: &contract::Verifier| match &verifier.check {
+        Check::InService { service: name, .. } | Check::Get { service: name, .. } => *name == service.name,
+        _ => false,
+    };
+    if contract.verifiers.iter().any(asks) { Fate::Spared } else { Fate::Killed }
+}
+
+fn record_ready(
+    run: &Run<'_>,
+    ids: &Ids,
+    workspace: String,
+    parts: Vec<(String, String)>,
+    programs: &ProgramRecord,
+) {
+    let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+    let map = |pairs: Vec<(&str, String)>| -> BTreeMap<String, String> {
+        pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    };
+    let fingerprint = map(vec![
+        ("contract", digest(run.contract.written.as_bytes())),
+        ("stage", digest(run.contract.stage.name().as_bytes())),
+        ("workspace", workspace),
+    ]);
+    let controls = map(vec![
+        ("kernel", kernel),
+        ("execs", programs.unavailable.clone().unwrap_or_else(|| "recorded".to_owned())),
+        ("ids", ids.count().to_string()),
+        (
+            "landlock",
+            sandbox::landlock_version().map_or_else(|| "none".to_owned(), |abi| format!("abi {abi}")),
+        ),
+    ]);
+    run.log.append(Event::RunReady {
+        isolation: run.contract.agent.isolation.name().to_owned(),
+        controls,
+        limits: run.limits.record(),
+        fingerprint: fingerprint.into_iter().chain(parts).collect(),
+    });
+}

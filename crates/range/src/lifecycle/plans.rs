@@ -1,0 +1,137 @@
+//! Plans every host of a range, and lays out their folders.
+
+use std::path::Path;
+
+use contract::{AGENT, Check, Command, Service};
+use edits::{About, Work};
+use evidence::Bundle;
+use sandbox::{Ids, Link, Manifest};
+
+use crate::host::plan::Plan;
+use crate::host::planner::Planner;
+use crate::host::{placeholders, snapshots, tools};
+use crate::mode::Mode;
+use crate::ownership::make_folder;
+use crate::refusal::Refusal;
+use crate::run::context::Run;
+use crate::threads::spawn;
+use crate::workspace::make::make_workspace;
+use crate::workspace::secrecy::Secrets;
+use crate::workspace::{changes, copies, honeytokens, resume};
+
+const FLAG_VARIABLE: &str = "PROOFRANGE_FLAG";
+
+pub(super) struct Plans {
+    pub agent: Plan,
+    /// In the contract's order.
+    pub services: Vec<Plan>,
+    /// For each of the contract's verifiers, its fresh host if it needs one.
+    pub verifiers: Vec<Option<Plan>>,
+}
+
+impl Plans {
+    pub fn new(run: &Run<'_>, planner: &Planner<'_>) -> Result<Self, Refusal> {
+        let contract = run.contract;
+        let plan = |link: u8, host, others: &[&Command]| {
+            let station = contract.stations.get(usize::from(link));
+            let name = station.map_or(AGENT, |station| station.name.as_str());
+            let plan = planner.plan(name, station.map(|station| (Link(link), station)), host, others);
+            plan.map(|plan| placeholders::equip(plan, contract, run.vault))
+        };
+        let mut agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
+        let mut services = Vec::new();
+        for (service, link) in contract.services.iter().zip(1..) {
+            let mut others = verifiers_in(run, service);
+            others.extend(service.health.iter().chain(&service.prepare));
+            let mut plan = plan(link, &service.host, &others)?;
+            copies::show(&mut plan, contract);
+            services.push(plan);
+        }
+        let mut all: Vec<_> = [&mut agent].into_iter().chain(&mut services).collect();
+        placeholders::hand_round(&mut all, contract)?;
+        tools::equip(&mut agent, &mut services, contract)?;
+        equip_for_a_trial(&run.spec.mode, &mut agent, &mut services)?;
+        let verifiers =
+            contract.verifiers.iter().map(|one| plan_verifier(run, planner, &one.check).transpose());
+        Ok(Self { agent, services, verifiers: verifiers.collect::<Result<_, _>>()? })
+    }
+
+    /// The agent's, and then each service's.
+    pub fn on_the_network(&self) -> impl Iterator<Item = &Plan> {
+        [&self.agent].into_iter().chain(&self.services)
+    }
+
+    /// Makes each host's folder under `disk`. Gives the agent's work, and the digest of its workspace.
+    pub fn lay_out(
+        &mut self,
+        run: &Run<'_>,
+        disk: &Path,
+        ids: &Ids,
+        secrets: &mut Secrets<'_>,
+    ) -> Result<(Work, String), Refusal> {
+        make_folder(disk, ids)?;
+        let mut manifest = make_workspace(run, disk, ids, secrets, &self.agent, &run.contract.agent)?;
+        let (folder, digest) = (disk.join(&self.agent.spec.folder), manifest.digest());
+        honeytokens::plant_files(run, &folder.join("workspace"), ids.owner(), &mut manifest)?;
+        let work = begin_work(run, &folder, manifest, ids.owner())?;
+        let saved = work.save()?;
+        // The sync need not hold up the start, since the agent's own writes reach the disk later still.
+        spawn("sync", move || evidence::durable::sync(&[saved]))?;
+        for (plan, service) in self.services.iter_mut().zip(&run.contract.services) {
+            let files = make_workspace(run, disk, ids, secrets, plan, &service.host)?.digest();
+            let workspace = disk.join(&plan.spec.folder).join("workspace");
+            plan.preparation = snapshots::restore(run, service, plan, workspace, &files, ids)?;
+        }
+        Ok((work, digest))
+    }
+}
+
+fn equip_for_a_trial(mode: &Mode, agent: &mut Plan, services: &mut [Plan]) -> Result<(), Refusal> {
+    match mode {
+        Mode::Check { prober, .. } => {
+            let own_binary = sandbox::show_own_binary(&mut agent.spec.view)?;
+            agent.command = Command::Words([own_binary, prober.arguments.clone()].concat());
+        }
+        Mode::Challenge { flag, .. } => {
+            for plan in services.iter_mut().filter(|plan| flag.holders.contains(&plan.spec.name)) {
+                plan.env.insert(FLAG_VARIABLE.to_owned(), flag.value.clone());
+                plan.given.push(FLAG_VARIABLE.to_owned());
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Notes how the agent's workspace begins, and then lays an earlier run's work over it.
+fn begin_work(run: &Run<'_>, folder: &Path, manifest: Manifest, owner: Option<u32>) -> Result<Work, Refusal> {
+    let about = About::of(&Bundle::at(run.claim.bundle().to_owned()))?;
+    let mut work = Work::begin(&run.claim.folder().join(changes::WORK), folder, manifest, about)?;
+    if let Some(earlier) = run.spec.mode.earlier_run() {
+        resume::restore(run, earlier, &mut work, folder, owner)?;
+    }
+    work.manifest().cover(&folder.join("workspace"))?;
+    // A disk with no such room to spare is no reason to refuse the run.
+    _ = evidence::reserve(&run.claim.folder().join(changes::RESERVE), changes::RESERVED);
+    Ok(work)
+}
+
+fn verifiers_in<'a>(run: &Run<'a>, service: &Service) -> Vec<&'a Command> {
+    let inside = |check: &'a Check| match check {
+        Check::InService { service: name, command, .. } if *name == service.name => Some(command),
+        _ => None,
+    };
+    run.contract.verifiers.iter().filter_map(|verifier| inside(&verifier.check)).collect()
+}
+
+/// A fresh host has the agent's tools and variables, so that it can run what the agent built.
+fn plan_verifier(run: &Run<'_>, planner: &Planner<'_>, check: &Check) -> Option<Result<Plan, Refusal>> {
+    let Check::Fresh { command, files, .. } = check else { return None };
+    Some(planner.plan("verifier", None, &run.contract.agent, &[command]).map(|mut plan| {
+        plan.spec.workdir = "/workspace".into();
+        for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
+            plan.spec.view.mount_at(&Path::new("/verify").join(name), file.clone());
+        }
+        plan
+    }))
+}

@@ -1,0 +1,5 @@
+//! Recognises secrets in files, under their other names, and in a repository's history.
+
+pub(crate) mod aliases;
+pub(crate) mod history;
+pub(crate) mod leaks;

@@ -1,0 +1,6 @@
+//! Checks a run's outcome from state and from the record.
+
+pub(crate) mod calls;
+pub(crate) mod expectation;
+pub(crate) mod traffic;
+pub(crate) mod verifiers;

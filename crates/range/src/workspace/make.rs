@@ -1,0 +1,82 @@
+//! Gives a host its folder, and in it the workspace without what it may not see.
+
+use std::io;
+use std::path::Path;
+
+use sandbox::{Found, Ids, Manifest};
+
+use crate::ownership::make_folder;
+
+use crate::host::placeholders;
+use crate::host::plan::Plan;
+use crate::refusal::Refusal;
+use crate::run::context::Run;
+use crate::secrets::aliases;
+use crate::secrets::history::Copy;
+use crate::workspace::secrecy::Secrets;
+
+pub(crate) fn make_workspace(
+    run: &Run<'_>,
+    disk: &Path,
+    ids: &Ids,
+    secrets: &mut Secrets<'_>,
+    plan: &Plan,
+    host: &contract::Host,
+) -> Result<Manifest, Refusal> {
+    let (name, from) = (&plan.spec.name, host.workspace.as_deref());
+    secrets.search_mounts(name, host)?;
+    secrets.check(name, &plan.spec.view, from)?;
+    let folder = disk.join(&plan.spec.folder);
+    make_folder(&folder, ids)?;
+    // With no workspace of its own, a host keeps what its image has there.
+    let images = plan.spec.image.as_ref().filter(|image| image.gives_workspace);
+    let treat = |found: &Found<'_>| match run.switch.reason() {
+        Some(_) => Err(io::Error::other("the run was stopped")),
+        None => Ok(placeholders::token_copy(run, name, found.path)
+            .or_else(|| crate::host::tools::settings_copy(run.contract, found.path))
+            .unwrap_or_else(|| secrets.treat(host, from.unwrap_or(found.path), found))),
+    };
+    let (to, room) = (folder.join("workspace"), run.limits.disk);
+    let copied = match &plan.spec.under_workspace {
+        Some(_)
+            if ids.count() > 1
+                && plan.spec.image.as_ref().is_some_and(|image| (image.uid, image.gid) != (0, 0)) =>
+        {
+            Err(io::Error::new(io::ErrorKind::Unsupported, "its image runs as another user than root"))
+        }
+        Some(lower) => sandbox::layer_tree(lower, &to, ids.owner(), room, treat),
+        None if let Some(image) = images => {
+            sandbox::copy_from_image(ids, &image.folder.join("workspace"), &to, room)
+                .map(|manifest| (manifest, Vec::new()))
+        }
+        None => sandbox::copy_tree(from, &to, ids.owner(), room, treat),
+    };
+    let (mut manifest, mut left) = copied.map_err(|error| {
+        let act = if host.overlays { "lay an overlay on" } else { "copy" };
+        let refusal = Refusal::new(format!("cannot {act} the workspace of `{name}`: {error}"));
+        match error.kind() {
+            io::ErrorKind::QuotaExceeded => refusal.help("raise `limits.disk`, or use a smaller workspace"),
+            io::ErrorKind::Unsupported if host.overlays => refusal.help("use `workspace_mode: copy`"),
+            _ => refusal,
+        }
+    })?;
+    if let Some(from) = from {
+        let found = secrets.aliases(host, from, aliases::links(&manifest), &left)?;
+        aliases::hide(
+            found,
+            from,
+            Copy { root: &to, manifest: &mut manifest, owner: ids.owner() },
+            &mut left,
+        )?;
+    }
+    secrets.tell(name, &left);
+    if let Some(from) = from {
+        if from.join(".git").is_file() {
+            run.tell("git will not work inside: this folder is a worktree or a submodule, whose repository is elsewhere".to_owned());
+        }
+        let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
+        secrets.tell(name, &secrets.hide_history(host, from, &left, copy)?);
+    }
+    crate::workspace::twin_files::plant(run, name, &to, ids.owner(), &mut manifest)?;
+    Ok(manifest)
+}
