@@ -36,6 +36,14 @@ impl Harness {
                      is laid over each sample's own file",
             ));
         }
+        let names_a_system = own.is_some()
+            || contract.field("agent").is_some_and(|agent| has(agent, "image") || has(agent, "build"));
+        if !names_a_system {
+            return Err(Problem::new(format!(
+                "the sample is written for {name}, and under this contract it would run on this machine's system"
+            ))
+            .help("give the agent an `image`, or write `agent: {image: host}` if that is what you mean"));
+        }
         Ok(None)
     }
 
@@ -110,6 +118,21 @@ mod tests {
             let given = if let Some(Image::Build { args, .. }) = agent.image { args } else { agent.env };
             assert_eq!(given["WORD"], "set", "{service}");
         }
+    }
+
+    #[test]
+    fn a_contract_takes_the_place_of_a_tasks_file_only_if_it_names_the_agents_system() {
+        let replace = |hosts: &str| {
+            let world = Some(World { name: "it".to_owned(), compose: None, is_binding: false });
+            let harness = Some(Harness { world, variables: BTreeMap::new(), environment: BTreeMap::new() });
+            let overrides = Overrides { harness, ..Overrides::default() };
+            crate::parse_with("test", &format!("{{version: 1, {hosts}}}"), Path::new("/"), &overrides)
+        };
+        for hosts in ["services: {db: {command: x}}", "agent: {needs: [git]}", "agent: {workspace: /usr}"] {
+            assert!(replace(hosts).unwrap_err().message().contains("on this machine's system"), "{hosts}");
+        }
+        assert!(replace("agent: {image: host}, services: {db: {command: x}}").unwrap().agent.image.is_none());
+        assert!(replace("agent: {image: debian}").unwrap().agent.image.is_some());
     }
 
     #[test]
