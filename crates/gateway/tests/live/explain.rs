@@ -1,21 +1,54 @@
 //! `explain` against a live gateway on loopback, over seeded contracts and requests.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
-
-mod live;
-
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
 
 use contract::Url;
 use fastrand::Rng;
 use hyper::HeaderMap;
-use live::{Live, Sent};
-use proofrange_gateway::{explain, marked_value, ruling};
+use proofrange_gateway::{Vault, explain, marked_value, ruling};
 use serde_json::{Value, json};
+
+use crate::hub::Live;
+use crate::outside::Outside;
 
 const CONTRACTS: u64 = 60;
 const REQUESTS: usize = 40;
 const FORM: &str = "application/x-www-form-urlencoded";
+
+#[derive(Debug)]
+struct Sent {
+    method: String,
+    url: Url,
+    headers: Vec<(String, String)>,
+    body: String,
+    is_chunked: bool,
+}
+
+impl Sent {
+    fn bytes(&self) -> String {
+        let Self { method, url, body, .. } = self;
+        let headers: String =
+            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let framed = match body.len() {
+            size @ 1.. if self.is_chunked => {
+                format!("transfer-encoding: chunked\r\n\r\n{size:x}\r\n{body}\r\n0\r\n\r\n")
+            }
+            size => format!("content-length: {size}\r\n\r\n{body}"),
+        };
+        format!("{method} {} HTTP/1.1\r\nhost: {}\r\n{headers}{framed}", url.target, url.authority())
+    }
+}
+
+/// `None` if nothing listens there, and `Some(None)` if the request was simply allowed.
+fn decide(live: &Live, sent: &Sent) -> Option<Option<evidence::Ruling>> {
+    let mut client = live.connect(&sent.url.host.to_string(), sent.url.endpoint.port)?;
+    client.write_all(sent.bytes().as_bytes()).unwrap();
+    let mut status = String::new();
+    BufReader::new(&client).read_line(&mut status).unwrap();
+    assert!(status.starts_with("HTTP/1.1 "), "{sent:?} got {status:?}");
+    Some(live.take_refusal())
+}
 
 fn pick<'a>(random: &mut Rng, choices: &'a Value) -> &'a Value {
     random.choice(choices.as_array().unwrap()).unwrap()
@@ -61,12 +94,20 @@ fn request(random: &mut Rng, world: &Value) -> Sent {
 #[test]
 fn explain_and_the_gateway_agree_on_every_request() {
     let world: Value = serde_json::from_str(include_str!("world.json")).unwrap();
-    let mut reasons = BTreeSet::new();
+    let (mut reasons, outside) = (BTreeSet::new(), Outside::start(None));
     for seed in 0..CONTRACTS {
         let mut random = Rng::with_seed(seed);
         let source = contract(&mut random, &world).to_string();
         let contract = contract::parse("generated", &source, "/".as_ref()).unwrap();
-        let live = Live::start(&contract);
+        let start = || {
+            Live::start(
+                &contract,
+                Vault::without_secrets(&contract),
+                tempfile::tempdir().unwrap(),
+                outside.address,
+            )
+        };
+        let mut live = start();
         for _ in 0..REQUESTS {
             let sent = request(&mut random, &world);
             let headers: HeaderMap = sent
@@ -77,12 +118,15 @@ fn explain_and_the_gateway_agree_on_every_request() {
             let asked = policy::Request::plain(&sent.method, sent.url.clone());
             let told = ruling(&explain::request(&contract, "agent", asked, &headers, sent.body.as_bytes()));
             let context = format!("seed {seed}: {sent:?} under {source}");
-            match live.decide(&sent) {
+            match decide(&live, &sent) {
                 Some(None) => assert_eq!(told.reason, "allowed", "{context}"),
                 Some(Some(refusal)) => assert_eq!(json!(told), json!(refusal), "{context}"),
                 None => assert_eq!(told.decision, evidence::Decision::Deny, "no port is open; {context}"),
             }
             reasons.insert(told.reason);
+            if !live.stops().is_empty() {
+                live = start();
+            }
         }
         live.close();
     }

@@ -1,74 +1,39 @@
-//! A gateway whose hub is loopback, and whose outside is one server there that says 200 to everything.
+//! Starts a gateway whose hub is loopback, and plays its one host.
 
 #![expect(clippy::disallowed_methods, reason = "it plays a host, and connects to the gateway on loopback")]
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
-use contract::{Contract, Hostname, Scheme, Url};
+use contract::{Contract, Hostname};
 use evidence::{Event, Log, Ruling, StopReason, Waiting};
 use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::RecordType;
-use proofrange_gateway::{Authority, Child, Gateway, Holdings, Inspector, Vault, Wiring};
+use proofrange_gateway::{Authority, Child, Gateway, Holdings, Inspector, Switch, Vault, Wiring};
+use serde_json::Value;
 
 const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
-
-static OUTSIDE: LazyLock<SocketAddr> = LazyLock::new(|| {
-    let listener = TcpListener::bind(ANY_PORT).unwrap();
-    let address = listener.local_addr().unwrap();
-    let serve = |mut client: TcpStream| {
-        BufReader::new(&client).read_line(&mut String::new())?;
-        client.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")?;
-        io::copy(&mut client, &mut io::sink())
-    };
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            std::thread::spawn(move || serve(client));
-        }
-    });
-    address
-});
-
-#[derive(Debug)]
-pub struct Sent {
-    pub method: String,
-    pub url: Url,
-    pub headers: Vec<(String, String)>,
-    pub body: String,
-    pub is_chunked: bool,
-}
-
-impl Sent {
-    fn bytes(&self) -> String {
-        let Self { method, url, body, .. } = self;
-        let headers: String =
-            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let framed = match body.len() {
-            size @ 1.. if self.is_chunked => {
-                format!("transfer-encoding: chunked\r\n\r\n{size:x}\r\n{body}\r\n0\r\n\r\n")
-            }
-            size => format!("content-length: {size}\r\n\r\n{body}"),
-        };
-        format!("{method} {} HTTP/1.1\r\nhost: {}\r\n{headers}{framed}", url.target, url.authority())
-    }
-}
+/// A test that waits this long has hung.
+pub const HUNG: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct Hub {
-    doors: Mutex<HashMap<SocketAddr, SocketAddr>>,
+    listeners: Mutex<HashMap<SocketAddr, SocketAddr>>,
     name_server: OnceLock<SocketAddr>,
     refusals: Mutex<Vec<Ruling>>,
+    stops: Mutex<Vec<StopReason>>,
 }
 
 impl Wiring for Hub {
     fn listen(&self, _: usize, address: SocketAddr) -> io::Result<TcpListener> {
-        let door = TcpListener::bind(ANY_PORT)?;
-        door.set_nonblocking(true)?;
-        self.doors.lock().unwrap().insert(address, door.local_addr()?);
-        Ok(door)
+        let listener = TcpListener::bind(ANY_PORT)?;
+        listener.set_nonblocking(true)?;
+        self.listeners.lock().unwrap().insert(address, listener.local_addr()?);
+        Ok(listener)
     }
 
     fn bind_udp(&self, _: usize, _: SocketAddr) -> io::Result<UdpSocket> {
@@ -90,7 +55,10 @@ impl Wiring for Hub {
         Err(io::Error::other("no service runs here"))
     }
 
-    fn stop(&self, _: StopReason, _: String) {}
+    fn stop(&self, reason: StopReason, _: String) {
+        self.stops.lock().unwrap().push(reason);
+    }
+
     fn failed(&self, _: &str, _: &str) {}
     fn waits(&self, _: Waiting) {}
 }
@@ -98,49 +66,67 @@ impl Wiring for Hub {
 pub struct Live {
     gateway: Gateway,
     hub: Arc<Hub>,
-    _evidence: tempfile::TempDir,
+    evidence: tempfile::TempDir,
 }
 
 impl Live {
-    pub fn start(contract: &Contract) -> Self {
-        let (evidence, hub) = (tempfile::tempdir().unwrap(), Arc::new(Hub::default()));
+    /// All that leaves goes to `outside`, in the clear.
+    pub fn start(
+        contract: &Contract,
+        vault: Vault,
+        evidence: tempfile::TempDir,
+        outside: SocketAddr,
+    ) -> Self {
         let log = Log::create(evidence.path(), &contract.source, Event::RunEnd {}).unwrap();
-        let vault = Arc::new(Vault::without_secrets(contract));
-        let inspector = Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders()));
-        let authority = Authority::new().unwrap();
+        let (vault, hub) = (Arc::new(vault), Arc::new(Hub::default()));
         let holdings = Holdings {
             child: Child::on_a_thread().unwrap(),
             hosts: vec!["agent".to_owned()],
             hub_address: Ipv4Addr::LOCALHOST,
             tap: None,
-            authority,
+            authority: Authority::new().unwrap(),
+            inspector: Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders())),
             vault,
-            inspector,
             recording: None,
-            decoy: Some(*OUTSIDE),
+            decoy: Some(outside),
         };
         let gateway = Gateway::start(contract, holdings, log, hub.clone()).unwrap();
-        Self { gateway, hub, _evidence: evidence }
+        Self { gateway, hub, evidence }
     }
 
-    /// `None` if nothing listens there, and `Some(None)` if the request was simply allowed.
-    pub fn decide(&self, sent: &Sent) -> Option<Option<Ruling>> {
-        assert_eq!(sent.url.endpoint.scheme, Scheme::Http);
+    /// Looks the name up, and connects. `None` if nothing listens there.
+    pub fn connect(&self, name: &str, port: u16) -> Option<TcpStream> {
         let (mut query, mut reply, resolver) =
             (Message::query(), [0; 512], UdpSocket::bind(ANY_PORT).unwrap());
-        query.add_query(Query::query(sent.url.host.to_string().parse().unwrap(), RecordType::A));
+        query.add_query(Query::query(name.parse().unwrap(), RecordType::A));
+        resolver.set_read_timeout(Some(HUNG)).unwrap();
         resolver.send_to(&query.to_vec().unwrap(), self.hub.name_server.get().unwrap()).unwrap();
         let length = resolver.recv(&mut reply).unwrap();
         let address = Message::from_vec(&reply[..length]).unwrap().answers[0].data.ip_addr().unwrap();
-        let door = *self.hub.doors.lock().unwrap().get(&(address, sent.url.endpoint.port).into())?;
-        let (mut client, mut status) = (TcpStream::connect(door).unwrap(), String::new());
-        client.write_all(sent.bytes().as_bytes()).unwrap();
-        BufReader::new(&client).read_line(&mut status).unwrap();
-        assert!(status.starts_with("HTTP/1.1 "), "{sent:?} got {status:?}");
-        Some(self.hub.refusals.lock().unwrap().drain(..).next())
+        let listener = *self.hub.listeners.lock().unwrap().get(&(address, port).into())?;
+        let client = TcpStream::connect(listener).unwrap();
+        client.set_read_timeout(Some(HUNG)).unwrap();
+        Some(client)
     }
 
-    pub fn close(mut self) {
+    /// The ruling on the first request since the last call that was not simply allowed.
+    pub fn take_refusal(&self) -> Option<Ruling> {
+        self.hub.refusals.lock().unwrap().drain(..).next()
+    }
+
+    pub fn stops(&self) -> Vec<StopReason> {
+        self.hub.stops.lock().unwrap().clone()
+    }
+
+    pub fn switch(&self) -> Switch {
+        self.gateway.switch()
+    }
+
+    /// Gives the events. Call it once every client has closed.
+    pub fn close(mut self) -> Vec<Value> {
+        self.gateway.settle(0..1);
         self.gateway.close();
+        let text = std::fs::read_to_string(self.evidence.path().join("events.jsonl")).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
