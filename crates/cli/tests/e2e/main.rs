@@ -38,6 +38,7 @@ mod hosts;
 mod http;
 mod images;
 mod isolation;
+mod jail;
 mod jobs;
 mod lab;
 mod leaks;
