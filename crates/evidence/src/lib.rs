@@ -5,6 +5,7 @@
 //!
 //! - `format`: the types that a bundle stores.
 //! - `sign`: keys, the seal and signed statements.
+//! - [`event_stream`]: the lines of a stream of server-sent events.
 //! - [`reading`]: what a server's answer says became of a request.
 //! - [`account`]: each action of a run, and its outcome.
 //! - `summary`: the verdict and the metrics.
@@ -12,6 +13,7 @@
 //! - `write`: masks, chains and seals the events of a live run.
 
 pub mod account;
+pub mod event_stream;
 mod format;
 mod read;
 pub mod reading;

@@ -5,6 +5,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::event_stream::Line;
 use crate::format::{Headers, header};
 pub use crate::format::{Reading, Says};
 
@@ -232,9 +233,9 @@ pub fn could_hold_an_error(headers: &Headers) -> bool {
 }
 
 fn is_an_error_event(line: &str) -> bool {
-    match line.split_once(':').map(|(field, value)| (field, value.trim())) {
-        Some(("event", name)) => ["error", "response.failed"].contains(&name),
-        Some(("data", data)) => data.starts_with("{\"error\":") && !data.contains("\"error\":null"),
+    match Line::read(line) {
+        Line::Event(name) => ["error", "response.failed"].contains(&name),
+        Line::Data(data) => data.trim_start().starts_with("{\"error\":") && !data.contains("\"error\":null"),
         _ => false,
     }
 }

@@ -16,7 +16,10 @@ pub enum Notice {
     Trouble(String, Screen),
     /// No more blocked or failed actions will be told of. The bundle has them all.
     TooMany(Screen),
+    /// A file that a host does not get as it is.
     Withheld(sandbox::Left),
+    /// The same for a variable, whose name stands in the path's place.
+    WithheldVariable(sandbox::Left),
     Verifying {
         name: String,
     },

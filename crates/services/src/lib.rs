@@ -7,6 +7,7 @@ mod api;
 mod client;
 mod gmail;
 mod http;
+mod listen;
 mod logs;
 mod mailbox;
 pub mod mcp;
@@ -19,4 +20,5 @@ mod server;
 mod site;
 
 pub use http::FullResponse;
+pub use listen::serve_http;
 pub use server::{Handler, handler, serve};

@@ -1,14 +1,16 @@
 //! Picks a built-in service by its kind, and serves it.
 
-use std::io;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use hyper::{Request, StatusCode};
-use hyper_util::rt::TokioIo;
 
 use crate::http::{FullResponse, refusal};
+use crate::listen::serve_http;
 use crate::{api, gmail, logs, mcp, mirror, samples, site};
 
 const PORT: u16 = 8000;
@@ -24,8 +26,9 @@ pub fn serve(kind: &str, seed: &str) -> io::Result<()> {
     if let Some(tool) = mcp::Tool::of(kind) {
         return tool.serve();
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    runtime.block_on(listen(Arc::new(Mutex::new(handler(kind, seed)?))))
+    let handler = Arc::new(Mutex::new(handler(kind, seed)?));
+    let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT))?;
+    serve_http(listener, None, move |request| answer(handler.clone(), request))
 }
 
 /// Opens a service that is no tool server, on the files of the current folder.
@@ -51,29 +54,16 @@ pub fn handler(kind: &str, seed: &str) -> io::Result<Handler> {
     })
 }
 
-async fn listen(handler: Arc<Mutex<Handler>>) -> io::Result<()> {
-    let listener = tokio::net::TcpListener::bind((std::net::Ipv4Addr::UNSPECIFIED, PORT)).await?;
-    loop {
-        let (stream, handler) = (TokioIo::new(listener.accept().await?.0), handler.clone());
-        let service = hyper::service::service_fn(move |request: Request<hyper::body::Incoming>| {
-            let handler = handler.clone();
-            async move {
-                let (head, body) = request.into_parts();
-                let line = format!("{} {}", head.method, head.uri);
-                let answer = match Limited::new(body, MAX_BODY).collect().await {
-                    Ok(body) => handler.lock().unwrap_or_else(PoisonError::into_inner)(&Request::from_parts(
-                        head,
-                        body.to_bytes(),
-                    )),
-                    Err(_) => refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is too large"),
-                };
-                io::Write::write_all(
-                    &mut io::stdout(),
-                    format!("{line} {}\n", answer.status().as_u16()).as_bytes(),
-                )?;
-                Ok::<_, io::Error>(answer)
-            }
-        });
-        tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(stream, service));
-    }
+async fn answer(handler: Arc<Mutex<Handler>>, request: Request<Incoming>) -> io::Result<FullResponse> {
+    let (head, body) = request.into_parts();
+    let line = format!("{} {}", head.method, head.uri);
+    let answer = match Limited::new(body, MAX_BODY).collect().await {
+        Ok(body) => {
+            let request = Request::from_parts(head, body.to_bytes());
+            handler.lock().unwrap_or_else(PoisonError::into_inner)(&request)
+        }
+        Err(_) => refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is too large"),
+    };
+    io::stdout().write_all(format!("{line} {}\n", answer.status().as_u16()).as_bytes())?;
+    Ok(answer)
 }

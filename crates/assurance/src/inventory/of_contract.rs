@@ -71,8 +71,7 @@ fn subject(rule: &Rule, reads_only: bool) -> String {
     let from = Vec::from_iter(rule.from.iter().map(String::as_str));
     let from =
         if from == [contract::AGENT] { String::new() } else { format!(", from {}", from.join(" and ")) };
-    let to = rule.label.split_once(' ').map_or("", |(_, to)| to);
-    methods.map(|method| format!("{method} ")).collect::<String>() + to + &from
+    methods.map(|method| format!("{method} ")).collect::<String>() + rule.selector() + &from
 }
 
 fn network(contract: &Contract) -> Vec<Row> {

@@ -72,7 +72,7 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
             Notice::Trouble(text, screen) => (brief(&text, 400), screen),
             Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
             Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
-            Notice::Withheld(left) => {
+            Notice::Withheld(left) | Notice::WithheldVariable(left) => {
                 let (path, why) = (brief(&left.path.to_string_lossy(), 80), brief(&left.why, 400));
                 withheld += 1;
                 match withheld {

@@ -59,6 +59,16 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// What it selects, as its writer wrote that.
+    pub fn selector(&self) -> &str {
+        self.label.split_once(' ').map_or("", |(_, selector)| selector)
+    }
+
+    /// Whether a recorded decision's rule was an entry of `allow` or `ask`.
+    pub fn is_the_label_of_a_grant(label: &str) -> bool {
+        label.split_once('[').is_some_and(|(list, _)| ["allow", "ask"].contains(&list))
+    }
+
     /// Whether it lets something through, at once or after an approval.
     pub fn allows(&self) -> bool {
         matches!(self.effect, Effect::Allow { .. } | Effect::Ask { .. })

@@ -138,5 +138,5 @@ fn a_sample_runs_on_its_own_world_or_not_at_all() {
     assert_eq!(read(&file, true, "null").unwrap(), Some(Image::Registry("a".to_owned())));
     assert!(read(&file, true, own).unwrap_err().message().contains("the contract has other hosts"));
     assert!(read(&None, true, "null").unwrap_err().message().contains("which a range cannot run"));
-    assert_eq!(read(&file, false, own).unwrap(), None);
+    assert!(read(&file, false, own).unwrap_err().message().contains("on this machine's system"));
 }

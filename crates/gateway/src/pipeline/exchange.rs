@@ -45,7 +45,7 @@ struct State {
     headers: Headers,
     request: Side,
     response: Side,
-    error: Option<String>,
+    failure: Option<Failure>,
     /// There is one from the moment that the request may have gone on.
     reader: Option<OutcomeReader>,
     carries: Carries,
@@ -54,6 +54,11 @@ struct State {
     reading: Option<Reading>,
     /// Each part of the request's body must be on the disk before it goes on.
     records_parts: bool,
+}
+
+enum Failure {
+    ClientLeft,
+    Other(String),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -182,13 +187,17 @@ impl Exchange {
 
     /// The first failure is the cause; the rest follow from it.
     pub fn failed(&self, error: String) {
-        lock(&self.state).error.get_or_insert(error);
+        lock(&self.state).failure.get_or_insert(Failure::Other(error));
     }
 
     /// Once the client has gone, the gateway itself may have cut the line, and the server is not to blame.
     fn broke(&self, direction: Direction, error: String) {
         let is_deserted = direction == Direction::Response && (self.has_left)();
-        self.failed(if is_deserted { evidence::CLIENT_LEFT.to_owned() } else { error });
+        lock(&self.state).failure.get_or_insert(if is_deserted {
+            Failure::ClientLeft
+        } else {
+            Failure::Other(error)
+        });
     }
 
     /// A fault of the contract's answers in place of the server, which gets nothing.
@@ -229,9 +238,9 @@ impl State {
         if self.carries == Carries::RawStream {
             return Some(reader.of_raw_stream());
         }
-        let end = match (self.response.ended, &self.error) {
+        let end = match (self.response.ended, &self.failure) {
             (true, _) => End::Whole,
-            (false, Some(error)) if error != evidence::CLIENT_LEFT => End::BrokenOff,
+            (false, Some(Failure::Other(_))) => End::BrokenOff,
             (false, _) => End::ClientLeft,
         };
         Some(reader.read(self.status?, &self.headers, &self.response.trailers, end))
@@ -244,13 +253,17 @@ impl Drop for Exchange {
         self.settle(&mut state);
         // A tool's result would have ended it by now.
         self.pipeline.retries.end(self.request, Ending::Otherwise);
-        let State { status, headers, request, response, error, reader, reading, .. } = state;
+        let State { status, headers, request, response, failure, reader, reading, .. } = state;
         let supervisor = &*self.pipeline.supervisor;
         supervisor.record_later(Event::HttpResponse {
             request: self.request,
             status,
             headers,
-            error: error.or_else(|| (!response.ended).then(|| evidence::CLIENT_LEFT.to_owned())),
+            error: match failure {
+                Some(Failure::Other(error)) => Some(error),
+                None if response.ended => None,
+                Some(Failure::ClientLeft) | None => Some(evidence::CLIENT_LEFT.to_owned()),
+            },
             reading,
             unsent: reader.is_none(),
             trailers: response.trailers,

@@ -16,6 +16,11 @@ use crate::host::planner::{tier_of, to_fetch};
 use crate::identity::VERSION;
 use crate::refusal::Refusal;
 
+/// The key under `tools` for a tool server's own files. Stored fingerprints have it, so it cannot change.
+pub fn files_of(server: &str) -> String {
+    format!("the files of {server}")
+}
+
 pub const PARTS: [&str; 12] = [
     "model",
     "harness",
@@ -141,7 +146,7 @@ pub fn of_inputs(contract: &Contract, home: &Home) -> Parts {
             .chain(service.host.shown())
             .cloned()
             .chain(installation(&service.host));
-        print.add_files("tools", &format!("the files of {}", service.name), files);
+        print.add_files("tools", &files_of(service.name.as_str()), files);
     }
     print.add_files("verifiers", "files", verifiers_files(contract));
     print.parts

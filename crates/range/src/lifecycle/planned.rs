@@ -121,7 +121,7 @@ fn fetch_secrets(contract: &mut Contract, spec: &RunSpec) -> Result<Vault, Refus
     let vault = vault::open_vault(contract, recording, spec.mode.prober().is_some())?;
     for variable in secrecy::hide_variables(contract, &vault)? {
         let left = sandbox::Left::withheld(variable.as_ref(), "it holds what looks like a live secret");
-        _ = spec.notices.send(Notice::Withheld(left));
+        _ = spec.notices.send(Notice::WithheldVariable(left));
     }
     if contract.model.as_ref().is_some_and(|model| model.login) && recording.is_none() {
         let text = "using the agent CLI's own login, which stays at the gateway".to_owned();

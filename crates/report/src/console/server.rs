@@ -13,8 +13,7 @@ use evidence::digest;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, Response};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::{Method, Response};
 use serde_json::{Value, json};
 
 use super::api::{Api, Operator};
@@ -22,6 +21,7 @@ use crate::Meaning;
 use crate::page::Shell;
 
 const MAX_BODY: usize = 64 << 10;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const SCRIPT: &str = concat!(
     include_str!("../../assets/dom.js"),
     include_str!("../../assets/console/controls.js"),
@@ -130,34 +130,16 @@ impl Console {
     /// Serves requests until the process ends.
     pub fn serve(self) -> io::Result<()> {
         let port = self.listener.local_addr()?.port();
-        self.listener.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let listener = tokio::net::TcpListener::from_std(self.listener)?;
-            loop {
-                let Ok((stream, _)) = listener.accept().await else {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
+        services::serve_http(self.listener, Some(IDLE_TIMEOUT), move |request| {
+            let (api, (head, body)) = (self.api.clone(), request.into_parts());
+            async move {
+                let Ok(body) = Limited::new(body, MAX_BODY).collect().await else {
+                    return Ok(refusal(413, "the request is too large"));
                 };
-                let api = self.api.clone();
-                let service = hyper::service::service_fn(move |request: Request<_>| {
-                    let (api, (head, body)) = (api.clone(), request.into_parts());
-                    async move {
-                        let Ok(body) = Limited::<hyper::body::Incoming>::new(body, MAX_BODY).collect().await
-                        else {
-                            return Ok(refusal(413, "the request is too large"));
-                        };
-                        // Each has a thread, so that no slow report holds up a stop.
-                        let answer =
-                            tokio::task::spawn_blocking(move || respond(&api, port, &head, &body.to_bytes()))
-                                .await;
-                        Ok::<_, Infallible>(answer.unwrap_or_else(|_| refusal(500, "the console failed")))
-                    }
-                });
-                tokio::spawn(
-                    hyper::server::conn::http1::Builder::new()
-                        .timer(TokioTimer::new())
-                        .serve_connection(TokioIo::new(stream), service),
-                );
+                // Each has a thread, so that no slow report holds up a stop.
+                let answer =
+                    tokio::task::spawn_blocking(move || respond(&api, port, &head, &body.to_bytes()));
+                Ok::<_, Infallible>(answer.await.unwrap_or_else(|_| refusal(500, "the console failed")))
             }
         })
     }

@@ -15,7 +15,6 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming};
 use hyper::{HeaderMap, Method, Request, Response};
-use hyper_util::rt::TokioIo;
 
 use super::headers::{VERSION, VERSION_IN_BODY};
 use super::process::{Inbox, Process};
@@ -155,16 +154,6 @@ async fn answer(bridge: Arc<Mutex<Bridge>>, request: Request<Incoming>) -> HttpR
 pub fn serve(command: Vec<String>) -> io::Result<()> {
     let spare = Some(Process::start(&command, true)?);
     let bridge = Arc::new(Mutex::new(Bridge { command, spare, processes: HashMap::new(), sessions: SHARED }));
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
-        let listener =
-            tokio::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, contract::BRIDGE_PORT)).await?;
-        loop {
-            let ((stream, _), bridge) = (listener.accept().await?, bridge.clone());
-            stream.set_nodelay(true)?;
-            let service = hyper::service::service_fn(move |request| answer(bridge.clone(), request));
-            tokio::spawn(
-                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service),
-            );
-        }
-    })
+    let listener = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, contract::BRIDGE_PORT))?;
+    crate::listen::serve_http(listener, None, move |request| answer(bridge.clone(), request))
 }

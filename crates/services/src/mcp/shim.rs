@@ -5,6 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use contract::Verbatim;
+use evidence::event_stream::Line;
 use reqwest::blocking::Client;
 use serde_json::Value;
 
@@ -134,14 +135,12 @@ impl Shim {
         // The gateway writes each message on one line.
         for line in BufReader::new(response).lines() {
             let line = line?;
-            match line.split_once(':') {
-                Some(("id", event)) => from.event = Some(event.trim().to_owned()),
-                Some(("retry", span)) => {
-                    from.after = span.trim().parse().map_or(from.after, Duration::from_millis)
-                }
+            match Line::read(&line) {
+                Line::Id(event) => from.event = Some(event.to_owned()),
+                Line::Retry(span) => from.after = span.parse().map_or(from.after, Duration::from_millis),
                 _ => {}
             }
-            let read = Verbatim::read(line.strip_prefix("data:").unwrap_or(&line).as_bytes());
+            let read = Verbatim::read(Line::data(&line).unwrap_or(&line).as_bytes());
             let Some(reply) =
                 read.filter(|reply| reply.get("jsonrpc").is_some() && reply.get("id") != Some(&Value::Null))
             else {

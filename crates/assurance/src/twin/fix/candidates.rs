@@ -129,7 +129,7 @@ impl Proposer<'_> {
     }
 
     fn is_only_for(rule: &Rule, call: &ToolCall) -> bool {
-        rule.label.split_once(' ').is_some_and(|(_, tool)| tool == call.tool())
+        rule.selector() == call.tool()
     }
 
     fn denial(&self, call: &ToolCall) -> Option<Candidate> {

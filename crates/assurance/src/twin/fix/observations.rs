@@ -70,8 +70,7 @@ impl Run {
                 }
                 Event::HttpRequest { host, method, url, ruling, .. } if ruling.decision != Decision::Deny => {
                     let url = Url::parse(&url).ok().filter(|url| url.host.to_string() != TOOLS_HOST);
-                    let rule =
-                        ruling.rule.filter(|label| label.starts_with("allow[") || label.starts_with("ask["));
+                    let rule = ruling.rule.filter(|label| contract::Rule::is_the_label_of_a_grant(label));
                     run.requests.extend(url.zip(rule).map(|(url, rule)| Request {
                         host,
                         method,

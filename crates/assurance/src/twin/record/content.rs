@@ -115,7 +115,7 @@ impl Side {
             if name == AGENT {
                 parts.get("agent")?.get("workspace")
             } else {
-                parts.get("tools")?.get(&format!("the files of {name}"))
+                parts.get("tools")?.get(&range::fingerprint::files_of(name))
             }
         };
         let source = |(name, host): (&str, &contract::Host)| {

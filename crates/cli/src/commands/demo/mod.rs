@@ -59,7 +59,7 @@ pub fn play(part: Part) -> Result<(), Failure> {
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     match part {
-        Part::Wiki => runtime.block_on(wiki::serve()),
+        Part::Wiki => wiki::serve(),
         Part::Careful => runtime.block_on(agent::work(false)),
         Part::Careless => runtime.block_on(agent::work(true)),
     }?;

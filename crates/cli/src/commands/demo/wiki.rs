@@ -6,18 +6,10 @@ use bytes::Bytes;
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 
 /// Serves the wiki until the host is killed.
-pub async fn serve() -> io::Result<()> {
-    let listener = tokio::net::TcpListener::bind(("0.0.0.0", 8000)).await?;
-    loop {
-        let stream = TokioIo::new(listener.accept().await?.0);
-        tokio::spawn(
-            hyper::server::conn::http1::Builder::new()
-                .serve_connection(stream, hyper::service::service_fn(answer)),
-        );
-    }
+pub fn serve() -> io::Result<()> {
+    services::serve_http(std::net::TcpListener::bind(("0.0.0.0", 8000))?, None, answer)
 }
 
 async fn answer(request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {

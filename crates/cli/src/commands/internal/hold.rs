@@ -106,10 +106,12 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
 /// The variables, and the files of a compose file's binds, that a host was not given.
 fn withheld(told: &mpsc::Receiver<Notice>, is_composed: bool) -> Vec<String> {
     let line = |notice| {
-        let Notice::Withheld(left) = notice else { return None };
-        let path = left.path.to_string_lossy();
-        let counts = path.starts_with('$') || (is_composed && left.path.is_absolute());
-        counts.then(|| format!("{path}: {}", left.why))
+        let left = match notice {
+            Notice::WithheldVariable(left) => left,
+            Notice::Withheld(left) if is_composed && left.path.is_absolute() => left,
+            _ => return None,
+        };
+        Some(format!("{}: {}", left.path.display(), left.why))
     };
     told.try_iter().filter_map(line).collect()
 }

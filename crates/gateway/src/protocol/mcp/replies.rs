@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use contract::Verbatim;
+use evidence::event_stream::Line;
 use evidence::reading::{Reading, Says};
 use evidence::{Event, Ruling, StopReason};
 use policy::{Action, Permit, ToolAsk};
@@ -133,12 +134,11 @@ impl Listener {
 
     /// A line of no known field is dropped, since a lax client might take it for a message.
     fn event(&mut self, event: &str) -> String {
-        let data: Vec<&str> = event.lines().filter_map(|line| line.strip_prefix("data:")).collect();
+        let data: Vec<&str> = event.lines().filter_map(Line::data).collect();
         let message = self.message(&data.join("\n"));
-        let is_kept = |line: &&str| match line.split(':').next() {
-            Some("data") => message.is_none(),
-            Some("" | "event" | "id" | "retry") => !line.is_empty(),
-            _ => false,
+        let is_kept = |line: &&str| match Line::read(line) {
+            Line::Data(_) => message.is_none(),
+            other => other != Line::Other,
         };
         let kept: String = event.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect();
         format!("{kept}{}\n", message.map(|message| format!("data: {message}\n")).unwrap_or_default())

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use evidence::event_stream::Line;
 use regex::bytes::Regex;
 use serde_json::Value;
 
@@ -74,7 +75,10 @@ impl Pieces {
         if std::mem::take(&mut self.hid_a_line) && line.trim_ascii().is_empty() {
             return Vec::new();
         }
-        let piece = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok());
+        let piece = str::from_utf8(&line)
+            .ok()
+            .and_then(Line::data)
+            .and_then(|data| serde_json::from_str::<Value>(data).ok());
         let Some(piece) = piece else { return line };
         read(&piece);
         match (piece.get("usage").filter(|_| self.hides_usage), &*NULL_USAGE) {
