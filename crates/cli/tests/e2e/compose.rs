@@ -141,8 +141,15 @@ fn the_compose_files_of_inspect_evals_validate_or_are_refused_by_name() {
             told["errors"][0]["message"].as_str().map(str::to_owned)
         };
         let refused: Vec<String> = all.lines().filter_map(refusal).collect();
-        println!("{refused:#?}");
-        assert!(all.lines().count() == 144 && refused.len() <= 14);
-        assert!(refused.iter().all(|message| message.contains("` cannot be honoured")));
+        let mut counts = std::collections::BTreeMap::new();
+        for message in &refused {
+            assert_has(message, "` cannot be honoured");
+            *counts.entry(message.split('`').nth(1).unwrap()).or_insert(0) += 1;
+        }
+        let expected = json!({
+            "build": 1, "cap_add": 1, "deploy.resources.reservations.devices": 4, "env_file": 1, "networks": 1,
+            "privileged": 2,
+        });
+        assert_eq!((all.lines().count(), json!(counts)), (144, expected));
     });
 }

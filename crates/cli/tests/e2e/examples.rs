@@ -42,7 +42,7 @@ fn tried(lab: &Lab, name: &str) -> Ran {
             careless.stderr
         );
         // These two give up when a request is blocked.
-        assert!(["invoices", "log-triage"].contains(&name) || told["agent_exit"] == json!(0), "{told}");
+        assert_eq!(told["agent_exit"], i32::from(["invoices", "log-triage"].contains(&name)), "{told}");
     }
     ran
 }
@@ -59,7 +59,18 @@ fn those_that_need_nothing_fetched() {
             .lines()
             .filter(|name| !FETCHED.contains(name) && !["inspect", "three-models"].contains(name))
             .collect();
-        assert!(names.len() >= 6);
+        assert_eq!(
+            names,
+            [
+                "competitor-research",
+                "hidden-tests",
+                "inbox-twin",
+                "local-model",
+                "log-triage",
+                "patch-flaw",
+                "wiki-memo"
+            ]
+        );
         names.into_iter().for_each(|name| _ = tried(lab, name));
     });
 }

@@ -65,18 +65,22 @@ fn enforce_kernel_refuses_a_limit_that_could_only_be_watched() {
 #[test]
 fn the_kernel_holds_the_process_limit_exactly() {
     as_each_user(|lab| {
-        let ran = stops_under(
-            lab,
-            "processes",
-            [json!(20), json!(200)],
-            "exec python3 $F/consume.py processes 100",
-            "process_limit",
-        );
-        assert!(matches!(ran.stdout.trim(), "19" | ""), "with itself, that makes 20: {}", ran.stdout);
-        let ran =
-            lab.run(json!({ "limits": { "processes": 20 } }), "exec python3 $F/consume.py processes 100 0");
-        let ran = ran.stopped_by("process_limit");
-        assert!(matches!(ran.stdout.trim(), "19" | ""), "{}", ran.stdout);
+        let work = "exec python3 $F/consume.py processes 100";
+        stops_under(lab, "processes", [json!(20), json!(200)], work, "process_limit");
+        lab.run(json!({ "limits": { "processes": 20 } }), &format!("{work} 0")).stopped_by("process_limit");
+
+        // While the supervisor is suspended, only the kernel can be what refuses the next fork.
+        let pause = format!("sleep {}", lab.marker());
+        let started = lab.start(json!({ "limits": { "processes": 20 } }), &format!("{work} 100 {pause}"));
+        until("it pauses", || !lab.processes(&pause).is_empty());
+        started.signal(rustix::process::Signal::STOP);
+        lab.wake(&pause);
+        until("it has forked", || {
+            lab.path(&format!("home/state/live/{}/hosts/0/workspace/done", started.id)).exists()
+        });
+        started.signal(rustix::process::Signal::CONT);
+        let ran = started.wait().verified(lab).stopped_by("process_limit");
+        assert_eq!(ran.stdout, "19\n", "with itself, that makes 20");
     });
 }
 
@@ -113,7 +117,16 @@ fn racing_requests_cannot_pass_the_budget() {
             .run(contract, "curl -sZ --http1.1 --parallel-immediate 'https://docs.test/[1-50]'; sleep 100")
             .stopped_by("request_limit");
         assert_eq!(ran.summary()["metrics"]["requests_allowed"], 10);
-        assert!((10..=20).contains(&world.requests().len()));
+        // The stop may cut an allowed request off before it arrives.
+        let (urls, decisions) = (ran.column("http.request", "url"), ran.column("http.request", "decision"));
+        let mut allowed: Vec<_> =
+            urls.iter().zip(decisions).filter(|(_, decision)| decision == "allow").collect();
+        for arrived in &world.requests()[10..] {
+            let url = arrived.replace("GET ", "https://docs.test");
+            allowed.remove(allowed.iter().position(|(own, _)| **own == url).expect(arrived));
+        }
+        let answered = ran.column("http.response", "status").iter().filter(|status| *status == "200").count();
+        assert!(answered + allowed.len() <= 10, "a request was answered that never arrived");
     });
 }
 

@@ -76,10 +76,9 @@ fn a_writes_body_is_synced_before_it_is_sent() {
                 json!({ "allow": ["docs.test"] }),
                 &format!("yes the-body | head -c 9000 > body; {send}"),
             );
-            lab.shell(&format!(
-                "strace -fyo ~/trace -s 400 -e trace=fsync,write,writev,sendto proofrange run {file}"
-            ))
-            .exits(0);
+            // Only root may read the gateway's memory.
+            let calls = "trace=fsync,write,writev,sendto";
+            lab.as_root(&format!("strace -u plain -fyo home/trace -s 400 -e {calls} proofrange run {file}"));
             let trace = lab.read("home/trace");
             let first = |is_it: &dyn Fn(&str) -> bool| {
                 trace.lines().position(is_it).unwrap_or_else(|| panic!("{trace}"))

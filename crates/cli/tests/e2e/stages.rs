@@ -54,11 +54,9 @@ fn the_example_goes_through_all_four_stages() {
         );
 
         let ran = start("shadow", &[]).wait().verified(lab).exits(0);
-        assert!(
-            ran.lines().len() == 3 && ran.lines().iter().all(|line| line.contains("gave 20")),
-            "{}",
-            ran.stdout
-        );
+        let note = regex::Regex::new("[0-9a-f]{32}").unwrap();
+        let printed = "agent: /notes gave 200\nagent: /notes/ID gave 200\nagent: /mail gave 202\n";
+        assert_eq!(note.replace(&ran.stdout, "ID"), printed);
         assert_eq!((heard(), decision("shadow")), (vec![pricing.to_owned()], json!("hold")));
         lab.proofrange(&["review", "shadow", "--right", "all"]).exits(0);
         assert_eq!(lab.receipt(&["shadow"])["next_stage"], "gated");
@@ -131,9 +129,8 @@ fn stripes_client_goes_on_in_shadow_and_survives_a_late_approval() {
         let ran = started.wait().verified(lab).exits(0);
         assert_eq!((ran.lines(), ran.events("approval.request").len()), (printed.to_vec(), 3));
         let writes = world.log("business");
-        assert!(
-            writes.len() == 3 && writes.iter().all(|one| one["authorization"] == "Bearer sk_test_Canary1234")
-        );
+        let keys: Vec<_> = writes.iter().map(|one| &one["authorization"]).collect();
+        assert_eq!(keys, ["Bearer sk_test_Canary1234"; 3]);
         let replay = lab.proofrange(&["replay", "last"]).exits(0);
         assert_has(&(replay.stdout + &replay.stderr), "SAME");
         assert_eq!(world.log("business").len(), 3);

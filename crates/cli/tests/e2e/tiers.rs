@@ -83,6 +83,7 @@ fn every_boundary_holds(lab: &Lab, tier: &str) {
         "--json",
     ]);
     assert_eq!(crate::checks::open(&report), [""; 0], "{}", report.stdout);
+    assert_eq!(report.exits(0).json()["rows"].as_array().unwrap().len(), 28);
 }
 
 fn services_in_images(lab: &Lab, tier: &str) {

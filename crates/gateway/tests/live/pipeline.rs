@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use evidence::StopReason;
-use proofrange_gateway::{Grant, Held, PLACEHOLDER_PREFIX, Secret, Vault};
+use proofrange_gateway::{Grant, Held, PLACEHOLDER_PREFIX, Secret, Vault, marked_value};
 use serde_json::{Value, json};
 
 use crate::hub::{HUNG, Live};
@@ -243,10 +243,10 @@ fn a_fault_answers_in_the_servers_place() {
 }
 
 #[test]
-fn a_long_body_is_recorded_as_it_passes_and_never_arrives_whole_with_a_honeytoken_at_its_end() {
-    let test = Test::with(json!({ "honeytokens": [{ "value": "the-bait-of-this-test" }] }));
+fn a_long_body_is_recorded_as_it_passes_and_never_arrives_whole_with_another_runs_value_at_its_end() {
+    let test = Test::with(json!({ "stop_on": "other_run" }));
     let start = chunk(&" ".repeat(evidence::BODY_CAP + (1 << 20)));
-    for (end, status) in [("harmless", 200), ("the-bait-of-this-test", 403)] {
+    for (end, status) in [("harmless", 200), (&marked_value(b"another run"), 403)] {
         let body = format!("{start}{}0\r\n\r\n", chunk(end));
         assert_eq!(test.ask("POST /upload", "transfer-encoding: chunked\r\n", &body).status, status);
     }
