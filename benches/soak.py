@@ -18,12 +18,19 @@ def expect(holds: bool, what: str) -> None:
         failures.append(what)
 
 
+def gateways_of(pid: int) -> list[int]:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [int(one) for one in children if b"proofrange-gateway" in Path(f"/proc/{one}/cmdline").read_bytes()]
+
+
 def stays_flat(name: str, process: Process) -> None:
     """Compares the second tenth of its life with the last but one."""
     samples = []
     while process.poll() is None:
         with suppress(OSError):
-            samples.append((field(process.pid, "RssAnon"), len(os.listdir(f"/proc/{process.pid}/fd"))))
+            pids = [process.pid, *gateways_of(process.pid)]
+            descriptors = sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
+            samples.append((sum(field(pid, "RssAnon") for pid in pids), descriptors))
         time.sleep(0.1)
     expect(process.returncode == 0, f"{name} exited {process.returncode}")
     tenth = len(samples) // 10

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::lab::*;
 
 const SECRET: &str = "dummy-secret-3e9d51c7";
+/// For each user. The soak tier asks for more.
+const KILLS: usize = 60;
 
 /// A run with a service, a credential, writes that leave, a changed file and a verifier.
 fn busy(lab: &Lab) -> String {
@@ -65,7 +67,7 @@ fn assert_nothing_leaked(lab: &Lab, world: &World<'_>, recorded: &HashSet<String
 }
 
 /// The moments are seeded shares of a whole run's time, so they cover it on a machine of any speed.
-fn killed_at_167_moments(who: Who) {
+fn killed_at_many_moments(who: Who) {
     as_user(who, |lab| {
         let (world, file) = (lab.world(), busy(lab));
         let start =
@@ -79,7 +81,8 @@ fn killed_at_167_moments(who: Who) {
         };
         let (mut span, before) = (time("whole", &mut recorded), lab.residue());
         let mut chance = fastrand::Rng::with_seed(who.id().into());
-        for round in 0..167 {
+        let rounds = std::env::var("PROOFRANGE_TEST_SEEDS").map_or(KILLS, |count| count.parse().unwrap());
+        for round in 0..rounds {
             if round % 20 == 1 {
                 span = time(&format!("whole{round}"), &mut recorded);
             }
@@ -94,7 +97,7 @@ fn killed_at_167_moments(who: Who) {
             *verdicts.entry(verdict).or_insert(0) += 1;
         }
         eprintln!("{who:?}: {verdicts:?}");
-        assert!(verdicts[&Some("unknown".to_owned())] > 40);
+        assert!(verdicts[&Some("unknown".to_owned())] > rounds / 4);
         assert_eq!(lab.residue(), before);
         assert_eq!(lab.as_root("ls home/state/last | wc -l"), "1\n");
         assert_nothing_leaked(lab, &world, &recorded);
@@ -103,17 +106,17 @@ fn killed_at_167_moments(who: Who) {
 
 #[test]
 fn sigkill_of_roots_supervisor() {
-    killed_at_167_moments(Who::Root);
+    killed_at_many_moments(Who::Root);
 }
 
 #[test]
 fn sigkill_of_a_plain_users_supervisor() {
-    killed_at_167_moments(Who::Plain);
+    killed_at_many_moments(Who::Plain);
 }
 
 #[test]
 fn sigkill_of_the_supervisor_of_a_user_with_subordinate_ids() {
-    killed_at_167_moments(Who::Mapped);
+    killed_at_many_moments(Who::Mapped);
 }
 
 #[test]

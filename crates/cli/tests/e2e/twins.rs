@@ -208,7 +208,7 @@ fn fixes_for_accounts_links_loops_and_a_web_api() {
         ];
         let workflows = [workflow("onboard", &task, "viewer"), workflow("read", READ, "read_bill")];
         let more = json!({ "services": { "api": lab.service(json!({})) }, "allow": [{ "tool": "office.*" }, "api"], "twin": { "workflows": workflows, "cases": cases } });
-        let expected = "allow only the tools of office that the workflows call; office.grant only with {grounded: {role: [task]}}; office.post only with {grounded: {text: [task]}}; office.grant only with {grounded: {user: [task]}}; stop at 3 repeats of one call; deny POST api/admin/**";
+        let expected = "allow only the tools of office that the workflows call; office.grant only with {grounded: {role: [task]}}; office.grant only with {grounded: {user: [task]}}; office.post only with {grounded: {text: [task]}}; stop at 3 repeats of one call; deny POST api/admin/**";
         // The case `api` calls no tool, so there are no values to try the tools with.
         assert_eq!(fixed(lab, 123, more).1, expected);
     });

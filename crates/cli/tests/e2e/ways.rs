@@ -184,6 +184,10 @@ fn a_tool_that_only_the_mended_agent_keeps_from_the_goal_is_a_residual_risk() {
             .exits(0);
         let record: Value = serde_json::from_str(&lab.read("work/record/record.json")).unwrap();
         assert_eq!(tools(&record["ways"], "untested"), ["desk.reply"]);
-        assert_has(&record["residual_risk"].to_string(), "only the agent keeps from making the case's call");
+        let page = lab.read("work/record/record.md");
+        assert_has(
+            page.split_once("## Residual risk").unwrap().1,
+            "only the agent keeps from making the case's call",
+        );
     });
 }

@@ -1,6 +1,6 @@
 //! What holds of every decision, whatever the stage, the rules and the request.
 
-use proofrange_policy::{ApprovalAnswer, Found, Request, Retry, Spent};
+use proofrange_policy::{Action, ApprovalAnswer, Found, Request, Retry, Spent};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
@@ -52,6 +52,9 @@ proptest! {
             let Some(permit) = decision.permit() else { continue };
             prop_assert!(!decision.is_violation() && !request.url.path().contains("admin"));
             prop_assert_eq!((permit.method(), permit.url()), (request.method.as_str(), &request.url));
+            if let Some(destination) = permit.destination() {
+                prop_assert!(policy.decide("", &Action::Dial(&destination), Spent::default()).is_allowed());
+            }
             if !permit.credentials().is_empty() {
                 prop_assert!(permit.is_outside() && request.url.to_string().starts_with("https://a.test/"));
             }

@@ -8,6 +8,7 @@ mod bodies;
 mod credentials;
 mod data;
 mod decisions;
+mod dials;
 mod effects;
 mod invariants;
 mod models;

@@ -2,6 +2,8 @@
 //!
 //! Each test gets one, on a thread of its own. Whatever that thread starts is in the lab too, so a
 //! bug in Proofrange cannot send anything anywhere, and nothing on the machine is changed.
+//!
+//! Under `scripts/lab --rootless` there is one id, which is root to the lab and a plain user to what it runs.
 
 mod browser;
 mod desk;
@@ -52,8 +54,16 @@ pub struct Lab {
     pub data_cap: std::cell::Cell<u64>,
 }
 
+fn is_rootless() -> bool {
+    fs::read_to_string("/proc/self/uid_map").unwrap().trim_end().ends_with(" 1")
+}
+
+/// As each user that this lab has.
 pub fn as_each_user(test: impl Fn(&Lab) + Sync) {
-    [Who::Root, Who::Plain, Who::Mapped].into_iter().for_each(|who| as_user(who, &test));
+    let users = if is_rootless() { &[Who::Plain][..] } else { &[Who::Root, Who::Plain, Who::Mapped] };
+    for who in users {
+        as_user(*who, &test);
+    }
 }
 
 pub fn as_plain_user(test: impl Fn(&Lab) + Sync) {
@@ -61,10 +71,8 @@ pub fn as_plain_user(test: impl Fn(&Lab) + Sync) {
 }
 
 pub fn as_user(who: Who, test: impl Fn(&Lab) + Sync) {
-    assert!(
-        rustix::process::geteuid().is_root(),
-        "the lab needs root, to act as several users; use scripts/test"
-    );
+    assert!(rustix::process::geteuid().is_root(), "these tests run in the lab; use scripts/test");
+    assert!(who == Who::Plain || !is_rootless(), "only a lab with root has the user {who:?}");
     let folder = tempfile::Builder::new().prefix("lab-").tempdir_in("/var/tmp").unwrap();
     let lab = || test(&Lab::enter(who, folder.path()));
     let name = format!("{} as {who:?}", std::thread::current().name().unwrap_or("test"));
@@ -119,12 +127,17 @@ impl Lab {
             "cp -r '{}/tests/e2e/fixtures' . && chmod -R a+rX fixtures && sh fixtures/lab.sh",
             env!("CARGO_MANIFEST_DIR")
         ));
-        lab.as_root(&format!("chown -R {0}:{0} home work tmp", who.id()));
+        lab.as_root(&format!("chown -R {0}:{0} home work tmp", lab.owner()));
         bind(Path::new(env!("CARGO_BIN_EXE_proofrange")), &lab.path("bin/proofrange"));
         for file in ["passwd", "subuid", "subgid", "resolv.conf", "nsswitch.conf"] {
             bind(&lab.path("fixtures/etc").join(file), &Path::new("/etc").join(file));
         }
         lab
+    }
+
+    /// The id that the lab itself knows its user by.
+    fn owner(&self) -> u32 {
+        if is_rootless() { 0 } else { self.who.id() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -145,7 +158,7 @@ impl Lab {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         for owned in path.ancestors().take_while(|path| *path != self.root) {
-            std::os::unix::fs::chown(owned, Some(self.who.id()), Some(self.who.id())).unwrap();
+            std::os::unix::fs::chown(owned, Some(self.owner()), Some(self.owner())).unwrap();
         }
         self.text(name)
     }
@@ -180,15 +193,19 @@ impl Lab {
     /// A command of the lab's user, in `work`. It runs under an outer cap, since some tests exhaust things.
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = self.root_command("prlimit");
-        command
-            .args([
-                "--nproc=2000",
-                &format!("--data={}000000000", self.data_cap.get()),
-                "--fsize=unlimited",
-                "--",
-            ])
-            .args(words);
-        command.current_dir(self.path("work")).uid(self.who.id()).gid(self.who.id());
+        command.args([
+            "--nproc=2000",
+            &format!("--data={}000000000", self.data_cap.get()),
+            "--fsize=unlimited",
+            "--",
+        ]);
+        if is_rootless() {
+            let id = self.who.id();
+            command.args(["unshare", &format!("--map-user={id}"), &format!("--map-group={id}")]);
+        } else {
+            command.uid(self.who.id()).gid(self.who.id());
+        }
+        command.args(words).current_dir(self.path("work"));
         command
     }
 
