@@ -89,6 +89,27 @@ impl Judge {
         action: &Action<'_>,
         describe: impl FnOnce(&Decision, Ruling) -> Event,
     ) -> Option<(Decision, u64)> {
+        let (decision, event) = self.decide_unrecorded(host, action, describe);
+        Some((decision, self.supervisor.record(event)?))
+    }
+
+    /// The same, while this thread serves other requests.
+    pub async fn decide_in_turn(
+        &self,
+        host: &str,
+        action: &Action<'_>,
+        describe: impl FnOnce(&Decision, Ruling) -> Event,
+    ) -> Option<(Decision, u64)> {
+        let (decision, event) = self.decide_unrecorded(host, action, describe);
+        Some((decision, self.supervisor.record_in_turn(event).await?))
+    }
+
+    fn decide_unrecorded(
+        &self,
+        host: &str,
+        action: &Action<'_>,
+        describe: impl FnOnce(&Decision, Ruling) -> Event,
+    ) -> (Decision, Event) {
         let decision = self.decide_and_count(host, action);
         let event = describe(&decision, ruling(&decision));
         // The stop goes first, so that no write slips out behind the request that caused it.
@@ -97,7 +118,7 @@ impl Judge {
         {
             self.stop_the_run(reason, detail);
         }
-        Some((decision, self.supervisor.record(event)?))
+        (decision, event)
     }
 
     fn spent_limit(&self, decision: &Decision) -> Option<(StopReason, String)> {

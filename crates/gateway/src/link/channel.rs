@@ -64,6 +64,11 @@ impl Frame {
         Ok(Self { bytes, descriptors })
     }
 
+    /// All of a frame that has no descriptors.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The caller must be the socket's only writer meanwhile.
     pub fn send(self, socket: &UnixStream) -> io::Result<()> {
         let descriptors: Vec<_> = self.descriptors.iter().map(AsFd::as_fd).collect();
@@ -103,6 +108,11 @@ impl Receiver {
         let message = self.part()?;
         let parts = (1..parts).map(|_| self.part()).collect::<io::Result<_>>()?;
         Ok((serde_json::from_slice(&message)?, Attached { parts, descriptors }))
+    }
+
+    /// Whether the next call of [`Self::receive`] may have to wait.
+    pub fn is_drained(&self) -> bool {
+        self.0.buffer().is_empty()
     }
 
     fn number(&mut self) -> io::Result<usize> {

@@ -14,17 +14,19 @@ use evidence::{Capture, Content, Event, Keeper, Mask, StopReason, Waiting};
 use policy::{ApprovalAnswer, Permit};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
 use super::channel::{Attached, Frame, Receiver};
-use super::messages::{self, FromGateway, Job, Renewal};
+use super::messages::{self, Acknowledge, FromGateway, Job, Renewal};
+use super::outbox::Outbox;
 use crate::credentials::oauth::TokenRequest;
 use crate::recording::{Question, Recorded};
 use crate::sync::lock;
 use crate::upstream::{Certificates, Dial, DialError, Line};
 
 pub(crate) struct Supervisor {
-    socket: Mutex<UnixStream>,
+    outbox: Outbox,
     /// Whoever asks holds this until the answer has come, so that no answer goes to another.
     answers: Mutex<Receiver>,
     jobs: Mutex<HashMap<u64, oneshot::Sender<(Value, Attached)>>>,
@@ -36,7 +38,7 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     pub fn new(socket: UnixStream, answers: Receiver) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
-            socket: socket.into(),
+            outbox: Outbox::new(socket),
             answers: answers.into(),
             jobs: Mutex::default(),
             next_job: AtomicU64::new(0),
@@ -51,8 +53,7 @@ impl Supervisor {
     }
 
     fn send(&self, message: &FromGateway, attached: Attached) -> io::Result<()> {
-        let frame = Frame::new(message, attached)?;
-        frame.send(&lock(&self.socket))
+        self.outbox.send(Frame::new(message, attached)?)
     }
 
     fn ask<T: DeserializeOwned>(
@@ -62,7 +63,7 @@ impl Supervisor {
     ) -> io::Result<(T, Attached)> {
         let frame = Frame::new(message, attached)?;
         let mut answers = lock(&self.answers);
-        frame.send(&lock(&self.socket))?;
+        self.outbox.send(frame)?;
         answers.receive()
     }
 
@@ -90,14 +91,22 @@ impl Supervisor {
 
     /// Gives the event's `seq` once it is in the log, or `None` if it could not be recorded.
     pub fn record(&self, event: Event) -> Option<u64> {
-        self.ask(&FromGateway::Record { is_awaited: true }, attach(event).ok()?).ok()?.0
+        self.ask(&FromGateway::Record(Acknowledge::AtOnce), attach(event).ok()?).ok()?.0
+    }
+
+    /// The same, while this thread serves other requests.
+    pub async fn record_in_turn(&self, event: Event) -> Option<u64> {
+        self.outbox.record(frame_of(event, Acknowledge::InTurn).ok()?).await
+    }
+
+    /// Must run for as long as [`Self::record_in_turn`] is called.
+    pub async fn take_acknowledgements(self: Arc<Self>, from: pipe::Receiver) {
+        self.outbox.take_acknowledgements(from).await;
     }
 
     /// Records an event on which nothing waits. It still comes before every later one.
     pub fn record_later(&self, event: Event) {
-        if let Ok(attached) = attach(event) {
-            _ = self.send(&FromGateway::Record { is_awaited: false }, attached);
-        }
+        _ = frame_of(event, Acknowledge::Never).and_then(|frame| self.outbox.send_soon(&frame));
     }
 
     /// Waits until the event `seq` is on the disk, and so is `body`. False if they cannot be.
@@ -188,6 +197,10 @@ impl Supervisor {
     pub fn stop(&self, reason: StopReason, detail: String) {
         _ = self.ask::<()>(&FromGateway::Stop(reason, detail), Attached::default());
     }
+}
+
+fn frame_of(event: Event, acknowledge: Acknowledge) -> io::Result<Frame> {
+    Frame::new(&FromGateway::Record(acknowledge), attach(event)?)
 }
 
 fn attach(mut event: Event) -> io::Result<Attached> {

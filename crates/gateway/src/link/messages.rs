@@ -16,7 +16,8 @@ use crate::credentials::vault::Handover;
 use crate::recording::Question;
 use crate::upstream::Certificates;
 
-/// The first message. The hub's packet socket, if there is one, and the socket for orders come with it.
+/// The first message. With it come the hub's packet socket if there is one, the pipe of acknowledgements,
+/// and the socket for orders.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub rulebook: Rulebook,
@@ -39,11 +40,8 @@ pub(crate) enum Replay {
 /// What the gateway's process can have its supervisor do. A broken gateway can do no more than this.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum FromGateway {
-    /// The event is attached, and then the unmasked bytes of each of its [`bodies`]. If `is_awaited`, the
-    /// answer is its `seq`.
-    Record {
-        is_awaited: bool,
-    },
+    /// The event is attached, and then the unmasked bytes of each of its [`bodies`].
+    Record(Acknowledge),
     /// The attached bytes are a blob with this digest.
     Store(String),
     /// This host name holds data of a masked class.
@@ -87,6 +85,19 @@ pub(crate) enum FromGateway {
     /// The result of the [`FromSupervisor::Order`] with this id.
     Obeyed(u64, Value),
 }
+
+/// How the gateway learns an event's `seq`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Acknowledge {
+    Never,
+    /// As the answer to its message.
+    AtOnce,
+    /// As the next 64 bits in the pipe of acknowledgements, the low byte first.
+    InTurn,
+}
+
+/// In that pipe, it stands for an event that could not be recorded.
+pub(crate) const NOT_RECORDED: u64 = u64::MAX;
 
 /// Work that may take a while, and that holds up no other message.
 #[derive(Serialize, Deserialize)]

@@ -7,5 +7,6 @@
 pub(crate) mod channel;
 mod client;
 pub(crate) mod messages;
+mod outbox;
 
 pub(crate) use client::Supervisor;

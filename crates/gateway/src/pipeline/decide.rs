@@ -48,7 +48,11 @@ pub(crate) struct Decided {
 }
 
 /// `None` if the decision could not be recorded.
-pub(super) fn decide(connection: Arc<Connection>, parsed: Parsed, headers: &HeaderMap) -> Option<Decided> {
+pub(super) async fn decide(
+    connection: Arc<Connection>,
+    parsed: Parsed,
+    headers: &HeaderMap,
+) -> Option<Decided> {
     let Parsed { mut judged, version, body, shape } = parsed;
     let (pipeline, host) = (&connection.pipeline, &connection.host.name);
     let (judge, body) = (&pipeline.judge, body.as_deref());
@@ -64,7 +68,7 @@ pub(super) fn decide(connection: Arc<Connection>, parsed: Parsed, headers: &Head
     judged.retry = likeness.map(Likeness::retry);
 
     let mut intent = Intent::default();
-    let (decision, seq) = judge.decide(host, &Action::Request(&judged), |decision, ruling| {
+    let describe = |decision: &Decision, ruling| {
         intent = Intent {
             to_a_model: is_to_a_model,
             retry_of: likeness.map(|likeness| likeness.of),
@@ -72,7 +76,8 @@ pub(super) fn decide(connection: Arc<Connection>, parsed: Parsed, headers: &Head
             ..intent_of(pipeline, &judged, decision, body)
         };
         request_event(&connection, (&judged, version, headers), decision, ruling, intent.clone())
-    })?;
+    };
+    let (decision, seq) = judge.decide_in_turn(host, &Action::Request(&judged), describe).await?;
 
     let (request_body, response_body) = captures(pipeline, &judged, &decision);
     let exchange = Exchange::new(&connection, seq, request_body, response_body);

@@ -41,7 +41,7 @@ async fn admit<P: Protocol>(
     has_left: CancellationToken,
 ) -> Option<(Decided, P)> {
     let (parsed, mut request) = parse.await;
-    let mut decided = decide(connection, parsed, request.headers())?;
+    let mut decided = decide(connection, parsed, request.headers()).await?;
     request.record(&mut decided)?;
     if decided.decision.reason() == Reason::NeedsApproval {
         let shown = request.shown();

@@ -56,10 +56,14 @@ pub(crate) fn serve(link: UnixStream, shut_the_jail: fn() -> io::Result<()>) -> 
     let mut answers = Receiver::new(link.try_clone()?);
     // Reading a contract can open a time zone's file.
     let (settings, mut attached) = answers.receive::<Settings>()?;
-    let (orders, tap) = (attached.take_descriptor()?, attached.descriptors.pop().map(Tap::from));
+    let (orders, acknowledged) = (attached.take_descriptor()?, attached.take_descriptor()?);
+    let acknowledged =
+        runtime.block_on(async { tokio::net::unix::pipe::Receiver::from_owned_fd(acknowledged) })?;
+    let tap = attached.descriptors.pop().map(Tap::from);
     shut_the_jail()?;
 
     let supervisor = Supervisor::new(link, answers);
+    runtime.spawn(supervisor.clone().take_acknowledgements(acknowledged));
     let stops_on_loss = settings.rulebook.stop_on.conditions.contains(&StopCondition::MissingEvidence);
     let start = || {
         let network = Arc::new(build(settings, &supervisor)?);

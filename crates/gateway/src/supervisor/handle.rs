@@ -84,7 +84,8 @@ impl Gateway {
             certificates,
             replay,
         };
-        let descriptors = tap.into_iter().chain([far.into()]).collect();
+        let (acknowledged, acknowledgements) = io::pipe()?;
+        let descriptors = tap.into_iter().chain([acknowledged.into(), far.into()]).collect();
         let sent = Frame::new(&settings, Attached { parts: Vec::new(), descriptors })?.send(&child.link);
         sent.map_err(|_| not_started(&child))?;
 
@@ -110,7 +111,18 @@ impl Gateway {
         });
         let switch = Switch { dialler: dialler.clone(), orders: orders.clone(), log: log.clone() };
         let (link, receiver) = (child.link.try_clone()?, Receiver::new(child.link.try_clone()?));
-        let requests = Requests { link, log, wiring, inspector, recording, dialler, orders, jobs, steps };
+        let requests = Requests {
+            link,
+            acknowledgements,
+            log,
+            wiring,
+            inspector,
+            recording,
+            dialler,
+            orders,
+            jobs,
+            steps,
+        };
 
         // Until it has started, a failure is the caller's to tell.
         let (child, is_closed) = (Arc::new(child), Arc::new(AtomicBool::new(true)));

@@ -2,7 +2,7 @@
 //! that it says is trusted.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
@@ -17,15 +17,17 @@ use crate::approvals;
 use crate::dialler::{Dialler, certificates};
 use crate::inspect::Inspector;
 use crate::link::channel::{Attached, Frame, Receiver};
-use crate::link::messages::{self, FromGateway};
+use crate::link::messages::{self, Acknowledge, FromGateway, NOT_RECORDED};
 use crate::recording::Recording;
 use crate::sync::lock;
 
 /// How many of the agent's latest steps an approval request shows.
 const STEPS: usize = 5;
+const MAX_AT_ONCE: usize = 32;
 
 pub(super) struct Requests {
     pub link: UnixStream,
+    pub acknowledgements: PipeWriter,
     pub log: Log,
     pub wiring: Arc<dyn Wiring>,
     pub inspector: Arc<Inspector>,
@@ -51,22 +53,35 @@ impl Requests {
     /// Gives the error that ended it: the gateway has gone, or has said what it must not.
     pub fn serve(&mut self, mut receiver: Receiver) -> io::Error {
         loop {
-            if let Err(error) =
-                receiver.receive().and_then(|(message, attached)| self.take(message, attached))
-            {
+            if let Err(error) = self.take_some(&mut receiver) {
                 return error;
             }
         }
     }
 
-    fn take(&mut self, message: FromGateway, mut attached: Attached) -> io::Result<()> {
+    /// Takes the messages that have come together, and then acknowledges their events together.
+    fn take_some(&mut self, receiver: &mut Receiver) -> io::Result<()> {
+        let mut seqs = Vec::new();
+        for _ in 0..MAX_AT_ONCE {
+            let (message, attached) = receiver.receive()?;
+            self.take(message, attached, &mut seqs)?;
+            if receiver.is_drained() {
+                break;
+            }
+        }
+        self.acknowledgements.write_all(&seqs)
+    }
+
+    fn take(&mut self, message: FromGateway, mut attached: Attached, seqs: &mut Vec<u8>) -> io::Result<()> {
         match message {
-            FromGateway::Record { is_awaited } => {
+            FromGateway::Record(acknowledge) => {
                 let event = event_in(attached)?;
                 self.wiring.saw(&event);
                 let seq = self.log.append(event);
-                if is_awaited {
-                    self.answer(seq, Attached::default())?;
+                match acknowledge {
+                    Acknowledge::Never => {}
+                    Acknowledge::AtOnce => self.answer(seq, Attached::default())?,
+                    Acknowledge::InTurn => seqs.extend(seq.unwrap_or(NOT_RECORDED).to_le_bytes()),
                 }
             }
             FromGateway::Store(name) => {
