@@ -2,7 +2,7 @@
 //!
 //! On the first the gateway speaks, and the supervisor takes its messages strictly in order. A question
 //! that is quick gets its answer there. The second brings the supervisor's orders, and the answers that
-//! take a while. [`messages`] is all that either side can say.
+//! take a while. A pipe acknowledges each request's event. [`messages`] is all that either side can say.
 
 pub(crate) mod channel;
 mod client;

@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use evidence::reading::{Reading, Says};
@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
 
-use super::connection::Connection;
+use super::connection::{Connection, Host};
 use super::outcome::{End, OutcomeReader};
 use super::replies;
 use super::state::Pipeline;
@@ -33,6 +33,7 @@ pub(crate) enum Direction {
 /// Both bodies hold it. When the last lets go, the `http.response` event is written.
 pub(crate) struct Exchange {
     pipeline: Arc<Pipeline>,
+    host: Arc<Host>,
     has_left: HasLeft,
     request: u64,
     started: Instant,
@@ -87,7 +88,14 @@ impl Exchange {
         let mut state = State::default();
         (state.request.body, state.response.body) = (request_body, response_body);
         let (pipeline, has_left) = (connection.pipeline.clone(), connection.watch_client());
-        Arc::new(Self { pipeline, has_left, request, started: Instant::now(), state: Mutex::new(state) })
+        Arc::new(Self {
+            pipeline,
+            host: connection.host.clone(),
+            has_left,
+            request,
+            started: Instant::now(),
+            state: Mutex::new(state),
+        })
     }
 
     pub fn watch(self: &Arc<Self>, direction: Direction, body: AnyBody) -> AnyBody {
@@ -253,7 +261,27 @@ impl Drop for Exchange {
         self.settle(&mut state);
         // A tool's result would have ended it by now.
         self.pipeline.retries.end(self.request, Ending::Otherwise);
-        let State { status, headers, request, response, failure, reader, reading, .. } = state;
+        let (pipeline, request, took) = (self.pipeline.clone(), self.request, self.started.elapsed());
+        let ended = Ended { pipeline, request, took, state };
+        // The client gets the last of its response first. A task that never runs is dropped, and so records too.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.host.tasks.spawn_on(async move { drop(ended) }, &runtime);
+        }
+    }
+}
+
+/// An exchange that is over. Dropping it writes its event.
+struct Ended {
+    pipeline: Arc<Pipeline>,
+    request: u64,
+    took: Duration,
+    state: State,
+}
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        let State { status, headers, request, response, failure, reader, reading, .. } =
+            std::mem::take(&mut self.state);
         let supervisor = &*self.pipeline.supervisor;
         supervisor.record_later(Event::HttpResponse {
             request: self.request,
@@ -270,7 +298,7 @@ impl Drop for Exchange {
             request_trailers: request.trailers,
             request_body: request.body.finish(supervisor),
             body: response.body.finish(supervisor),
-            duration_ms: self.started.elapsed().as_micros() as f64 / 1000.0,
+            duration_ms: self.took.as_micros() as f64 / 1000.0,
         });
     }
 }

@@ -48,7 +48,8 @@ pub fn run_if_gateway() {
 pub(crate) fn serve(link: UnixStream, shut_the_jail: fn() -> io::Result<()>) -> io::Result<()> {
     // Whatever needs the kernel for more than reading and writing comes first.
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
+        // With the log in another process, a second worker costs more in wake-ups than it saves.
+        .worker_threads(1)
         .thread_name("gateway")
         .enable_all()
         .build()?;
