@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::hub::Live;
 use crate::outside::Outside;
 
-const CONTRACTS: u64 = 60;
+/// The soak tier asks for more.
+const CONTRACTS: u64 = 20;
 const REQUESTS: usize = 40;
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -95,7 +96,7 @@ fn request(random: &mut Rng, world: &Value) -> Sent {
 fn explain_and_the_gateway_agree_on_every_request() {
     let world: Value = serde_json::from_str(include_str!("world.json")).unwrap();
     let (mut reasons, outside) = (BTreeSet::new(), Outside::start(None));
-    for seed in 0..CONTRACTS {
+    for seed in 0..std::env::var("PROOFRANGE_TEST_SEEDS").map_or(CONTRACTS, |seeds| seeds.parse().unwrap()) {
         let mut random = Rng::with_seed(seed);
         let source = contract(&mut random, &world).to_string();
         let contract = contract::parse("generated", &source, "/".as_ref()).unwrap();
