@@ -5,7 +5,7 @@
 //!
 //! - `format`: the types that a bundle stores.
 //! - `sign`: keys, the seal and signed statements.
-//! - [`event_stream`]: the lines of a stream of server-sent events.
+//! - [`coding`] and [`event_stream`]: compressed bodies, and the lines of a stream of server-sent events.
 //! - [`reading`]: what a server's answer says became of a request.
 //! - [`account`]: each action of a run, and its outcome.
 //! - `summary`: the verdict and the metrics.
@@ -13,6 +13,7 @@
 //! - `write`: masks, chains and seals the events of a live run.
 
 pub mod account;
+pub mod coding;
 pub mod event_stream;
 mod format;
 mod read;

@@ -1,12 +1,12 @@
 //! A run's requests as HAR 1.2, blocked ones too. `_proofrange` has each one's host, event and last decision.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use evidence::coding::Coding;
 use evidence::{Bundle, Content, Event, Headers, Record, Ruling};
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use serde_json::{Value, json};
 
 use crate::text::escaped_json;
@@ -25,13 +25,8 @@ fn header<'a>(headers: &'a Headers, name: &str) -> &'a str {
 }
 
 pub(crate) fn unpacked(bytes: &[u8], encoding: &str) -> Option<Vec<u8>> {
-    let reader: Box<dyn Read> = match encoding {
-        "gzip" => Box::new(MultiGzDecoder::new(bytes)),
-        "deflate" => Box::new(ZlibDecoder::new(bytes)),
-        _ => return None,
-    };
-    let mut plain = Vec::new();
-    (reader.take(MAX_UNPACKED as u64).read_to_end(&mut plain).ok()? < MAX_UNPACKED).then_some(plain)
+    let plain = Coding::named(encoding)?.unpack(bytes, MAX_UNPACKED).ok()?;
+    (plain.len() < MAX_UNPACKED).then_some(plain)
 }
 
 fn body(bundle: &Bundle, content: &Content, headers: &Headers) -> Value {

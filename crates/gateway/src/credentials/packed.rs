@@ -3,8 +3,10 @@
 
 use std::io;
 
+use evidence::coding::Coding;
+
 use super::mask::Masker;
-use crate::message::coding::{Coding, Decoder, PIECE};
+use crate::message::coding::{Decoder, PIECE};
 
 /// No secret's start compresses this badly.
 const MAX_HELD: usize = 1 << 20;
@@ -28,7 +30,7 @@ pub(super) enum Stop {
 
 impl Watch {
     pub fn new(coding: Coding, masker: Masker, is_a_range: bool) -> io::Result<Self> {
-        Ok(Self { decoder: Some(coding.decoder()?), masker, is_a_range, held: Vec::new() })
+        Ok(Self { decoder: Some(Decoder::new(coding)?), masker, is_a_range, held: Vec::new() })
     }
 
     /// Takes the next bytes, and gives those that may be passed on now.

@@ -14,7 +14,7 @@ use super::mask::Masker;
 use super::packed::{Stop, Watch};
 use crate::message::body::AnyBody;
 use crate::message::buffer::buffer_start_of_reply;
-use crate::message::coding::{Coding, Decoder, PIECE};
+use crate::message::coding::{Decoder, PIECE, coding_of};
 use crate::message::headers::is_an_event_stream;
 use crate::message::room::Room;
 
@@ -43,7 +43,7 @@ pub(crate) async fn scrub(
     let Some(masker) = masker else { return Ok(Response::from_parts(head, body)) };
     head.extensions.remove::<hyper::ext::ReasonPhrase>();
     mask_headers(&masker, &mut head.headers);
-    let coding = match Coding::of(&head.headers) {
+    let coding = match coding_of(&head.headers) {
         _ if if_packed == IfPacked::PassUnread || body.is_end_stream() => None,
         coding => coding.map_err(|_| Unsearchable)?,
     };
@@ -64,7 +64,7 @@ pub(crate) async fn scrub(
         passage = if unpacks {
             head.headers.remove(CONTENT_ENCODING);
             head.headers.remove(CONTENT_LENGTH);
-            Passage::Unpacked(coding.decoder().map_err(|_| Unsearchable)?)
+            Passage::Unpacked(Decoder::new(coding).map_err(|_| Unsearchable)?)
         } else {
             Passage::Packed(watch()?)
         };

@@ -75,7 +75,9 @@ impl Reader<'_> {
         if latin.is_empty() && !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Ok(());
         }
-        contract::utf16_readings(bytes).for_each(|text| (self.visit)(text.as_bytes()));
+        for text in contract::utf16_readings(bytes) {
+            (self.visit)(text.as_bytes());
+        }
         self.read(latin.as_bytes(), depth)
     }
 

@@ -3,7 +3,7 @@
 use hyper::HeaderMap;
 
 use super::short_fields::ShortFields;
-use crate::message::coding::{Coding, Decoder, PIECE};
+use crate::message::coding::{Decoder, PIECE, coding_of};
 
 /// How much of one piece is shown again with the next, so that nothing hides in the cut between them.
 const OVERLAP: usize = 512;
@@ -17,7 +17,7 @@ pub(crate) struct Sieve {
 
 impl Sieve {
     pub fn new(headers: &HeaderMap) -> Self {
-        let decoder = Coding::of(headers).ok().flatten().and_then(|coding| coding.decoder().ok());
+        let decoder = coding_of(headers).ok().flatten().and_then(|coding| Decoder::new(coding).ok());
         Self { decoder, fields: ShortFields::new(headers), tail: Vec::new() }
     }
 

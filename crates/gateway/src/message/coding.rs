@@ -1,9 +1,10 @@
 //! Content codings, taken off a whole body or off a stream.
 
 use std::borrow::Cow;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
+use evidence::coding::{BUFFER, Coding};
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
 
@@ -13,7 +14,6 @@ use crate::sync::lock;
 
 /// A stream is decoded in pieces this small, since each can grow many thousandfold.
 pub(crate) const PIECE: usize = 512;
-const BUFFER: usize = 32 << 10;
 /// It frames an upload to S3, and compresses nothing.
 const AWS_CHUNKED: &str = "aws-chunked";
 /// These compress nothing. Stores give back whatever an uploader has put in the header, such as a character set.
@@ -33,55 +33,17 @@ const PLAIN: &[&str] = &[
     "iso-8859-1",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Coding {
-    Gzip,
-    Deflate,
-    Brotli,
-    Zstd,
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("it is compressed, and not just once with gzip, deflate, br or zstd")]
 pub(crate) struct UnknownCoding;
 
-impl Coding {
-    /// `None` if the body is not compressed.
-    pub fn of(headers: &HeaderMap) -> Result<Option<Self>, UnknownCoding> {
-        let named = tokens(headers, &CONTENT_ENCODING).chain(tokens(headers, &TRANSFER_ENCODING));
-        let named: Vec<String> = named.filter(|name| !PLAIN.contains(&name.as_str())).collect();
-        match named.join(",").as_str() {
-            "" => Ok(None),
-            "gzip" | "x-gzip" => Ok(Some(Self::Gzip)),
-            "deflate" => Ok(Some(Self::Deflate)),
-            "br" => Ok(Some(Self::Brotli)),
-            "zstd" => Ok(Some(Self::Zstd)),
-            _ => Err(UnknownCoding),
-        }
-    }
-
-    /// It stops just past [`MAX_BODY`].
-    fn unpack(self, bytes: &[u8]) -> io::Result<Vec<u8>> {
-        let reader: Box<dyn Read> = match self {
-            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-            Self::Deflate => Box::new(flate2::read::ZlibDecoder::new(bytes)),
-            Self::Brotli => Box::new(brotli_decompressor::Decompressor::new(bytes, BUFFER)),
-            Self::Zstd => Box::new(zstd::stream::read::Decoder::new(bytes)?),
-        };
-        let mut plain = Vec::new();
-        reader.take(MAX_BODY as u64 + 1).read_to_end(&mut plain)?;
-        Ok(plain)
-    }
-
-    pub fn decoder(self) -> io::Result<Decoder> {
-        let output = Output::default();
-        let input: Box<dyn Write + Send> = match self {
-            Self::Gzip => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
-            Self::Deflate => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
-            Self::Brotli => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), BUFFER)),
-            Self::Zstd => Box::new(zstd::stream::write::Decoder::new(output.clone())?),
-        };
-        Ok(Decoder { input, output })
+/// `None` if the body is not compressed.
+pub(crate) fn coding_of(headers: &HeaderMap) -> Result<Option<Coding>, UnknownCoding> {
+    let named = tokens(headers, &CONTENT_ENCODING).chain(tokens(headers, &TRANSFER_ENCODING));
+    let named: Vec<String> = named.filter(|name| !PLAIN.contains(&name.as_str())).collect();
+    match named.join(",").as_str() {
+        "" => Ok(None),
+        name => Coding::named(name).map(Some).ok_or(UnknownCoding),
     }
 }
 
@@ -94,8 +56,11 @@ pub(crate) fn unpacked<'a>(headers: &HeaderMap, bytes: &'a [u8]) -> Result<Cow<'
     if tokens(headers, &CONTENT_ENCODING).any(|name| name == AWS_CHUNKED) {
         plain = without_aws_chunks(bytes).ok_or("its aws-chunked framing is broken")?.into();
     }
-    if let Some(coding) = Coding::of(headers).map_err(|unknown| unknown.to_string())? {
-        plain = coding.unpack(&plain).map_err(|error| format!("it cannot be unpacked: {error}"))?.into();
+    if let Some(coding) = coding_of(headers).map_err(|unknown| unknown.to_string())? {
+        plain = coding
+            .unpack(&plain, MAX_BODY + 1)
+            .map_err(|error| format!("it cannot be unpacked: {error}"))?
+            .into();
     }
     if plain.len() > MAX_BODY { Err(too_large()) } else { Ok(plain) }
 }
@@ -121,6 +86,17 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
+    pub fn new(coding: Coding) -> io::Result<Self> {
+        let output = Output::default();
+        let input: Box<dyn Write + Send> = match coding {
+            Coding::Gzip => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
+            Coding::Deflate => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
+            Coding::Brotli => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), BUFFER)),
+            Coding::Zstd => Box::new(zstd::stream::write::Decoder::new(output.clone())?),
+        };
+        Ok(Self { input, output })
+    }
+
     /// Takes at most a [`PIECE`], and gives what that has added.
     pub fn decode(&mut self, piece: &[u8]) -> io::Result<Vec<u8>> {
         self.input.write_all(piece)?;
@@ -173,7 +149,7 @@ mod tests {
     fn a_stream_decodes_to_what_the_whole_does() {
         let text: Vec<u8> = (0..200_000).flat_map(|number: u32| number.to_string().into_bytes()).collect();
         let packed = zstd::encode_all(&text[..], 1).unwrap();
-        let mut decoder = Coding::Zstd.decoder().unwrap();
+        let mut decoder = Decoder::new(Coding::Zstd).unwrap();
         let streamed: Vec<u8> =
             packed.chunks(PIECE).flat_map(|piece| decoder.decode(piece).unwrap()).collect();
         assert!(streamed == text && *unpacked(&coded("zstd"), &packed).unwrap() == text);

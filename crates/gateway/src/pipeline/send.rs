@@ -1,5 +1,6 @@
 //! The last steps of a permitted request: it is made durable, and goes to its server.
 
+use evidence::coding::Coding;
 use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
 use hyper::{HeaderMap, StatusCode, Version};
 use policy::{Permit, Reason, Route, Success};
@@ -13,7 +14,7 @@ use crate::credentials::scrub::{IfPacked, Unsearchable, scrub};
 use crate::error::with_causes;
 use crate::judge::retries::{self, Attempt};
 use crate::message::body::{Request, Response};
-use crate::message::coding::Coding;
+use crate::message::coding::coding_of;
 use crate::message::headers;
 use crate::sync::lock;
 use crate::upstream::{Pool, SendError};
@@ -130,7 +131,7 @@ impl Decided {
     fn if_packed(&self, permit: &Permit, headers: &HeaderMap, is_edited: bool) -> IfPacked {
         let examiner = &self.connection.pipeline.examiner;
         // The evidence's masks see through gzip alone.
-        let hides_data = examiner.inspector.masks() && !matches!(Coding::of(headers), Ok(Some(Coding::Gzip)));
+        let hides_data = examiner.inspector.masks() && !matches!(coding_of(headers), Ok(Some(Coding::Gzip)));
         let is_read =
             self.judged.tool.is_some() || examiner.policy.provider_at(&self.judged.url.host).is_some();
         if !permit.is_trusted_with_secrets() {
