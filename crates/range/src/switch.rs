@@ -182,7 +182,9 @@ impl State {
             network.cut();
         }
         let doomed = self.hosts.iter().filter(|(_, fate)| self.abandoned || *fate != Fate::Spared);
-        doomed.filter_map(|(host, _)| host.upgrade()).for_each(|host| host.kill());
+        for host in doomed.filter_map(|(host, _)| host.upgrade()) {
+            host.kill();
+        }
         if self.first.is_none() {
             let is_symptom = matches!(
                 reason,

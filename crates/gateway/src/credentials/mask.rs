@@ -56,7 +56,9 @@ impl Masker {
             memchr::memmem::find_iter(bytes, spelling).map(|at| at..at + spelling.len()).collect::<Vec<_>>()
         };
         let found: Vec<_> = self.spellings.iter().flat_map(starts).collect();
-        found.iter().for_each(|range| bytes.get_mut(range.clone()).unwrap_or_default().fill(b'*'));
+        for range in &found {
+            bytes.get_mut(range.clone()).unwrap_or_default().fill(b'*');
+        }
         !found.is_empty()
     }
 

@@ -31,7 +31,9 @@ pub(crate) const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/c
 const BROWSER_POLICIES: [&str; 3] = ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"];
 
 pub(crate) fn trust(view: &mut View, ca_pem: &str) {
-    CA_FILES.into_iter().for_each(|file| view.write(file, ca_pem.to_owned()));
+    for file in CA_FILES {
+        view.write(file, ca_pem.to_owned());
+    }
     let certificate: String = ca_pem.lines().filter(|line| !line.starts_with("-----")).collect();
     let policy =
         include_str!("etc/browser.json").replace("\"THE RUN'S CA\"", &json!(certificate).to_string());

@@ -103,7 +103,9 @@ impl Output {
                 let mut cutter = (!readers.is_empty())
                     .then(|| crate::host::feed::LineCutter::new(label, stream, readers.to_vec()));
                 let pass_on = move |bytes: &[u8]| {
-                    cutter.iter_mut().for_each(|cutter| cutter.push(bytes));
+                    if let Some(cutter) = &mut cutter {
+                        cutter.push(bytes);
+                    }
                     Ok(())
                 };
                 Ok((

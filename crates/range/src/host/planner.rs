@@ -71,11 +71,15 @@ impl<'a> Planner<'a> {
             format!("{hostname} {name}")
         };
         clients::trust(&mut view, &self.ca_pem);
-        host.script.iter().for_each(|(path, text)| view.write(path, (*text).to_owned()));
+        if let Some((path, text)) = &host.script {
+            view.write(path, (*text).to_owned());
+        }
         view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
         view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {names}\n{more}"));
         view.write("/etc/hostname", format!("{hostname}\n"));
-        host.mounts.iter().for_each(|mount| view.mount(mount));
+        for mount in &host.mounts {
+            view.mount(mount);
+        }
         let is_built_in = programs(&host.command).contains(&OWN_BINARY);
         if is_built_in {
             view.mount_at(Path::new(OWN_BINARY), std::env::current_exe()?);

@@ -32,7 +32,9 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
     if contract.agent.image.is_some() {
         sandbox::show_own_binary(&mut agent.spec.view)?;
     }
-    contract.preset.iter().for_each(|preset| preset.add_tools(&mut agent.spec.home, &contract.tools));
+    if let Some(preset) = &contract.preset {
+        preset.add_tools(&mut agent.spec.home, &contract.tools);
+    }
     if let Some(scene) = contract.twin_run.as_ref().filter(|scene| !scene.calls.is_empty()) {
         let mut words = sandbox::show_own_binary(&mut agent.spec.view)?;
         words.extend(["internal", "call"].map(str::to_owned));

@@ -74,7 +74,9 @@ pub fn changes(before: &Parts, now: &Parts) -> Vec<String> {
 pub fn of(contract: &Contract, home: &Home) -> Result<Parts, Refusal> {
     let mut print = Print { contract, home, parts: of_inputs(contract, home) };
     print.add_hosts()?;
-    contract.variant.get("place").into_iter().for_each(|place| print.add("tier", "place", place));
+    if let Some(place) = contract.variant.get("place") {
+        print.add("tier", "place", place);
+    }
     let kernel = rustix::system::uname();
     print.add(
         "kernel",

@@ -71,7 +71,9 @@ pub fn pack(
         )));
     }
     let mut written = Vec::new();
-    contract.outline.iter().for_each(|(key, value)| written_paths(key, value, &mut written));
+    for (key, value) in &contract.outline {
+        written_paths(key, value, &mut written);
+    }
     let found = |text: &&str| contract.folder.join(text).canonicalize().ok();
     let relative = written.iter().filter(|text| !text.starts_with(['/', '~'])).filter_map(found);
     let mut wanted: BTreeSet<PathBuf> = relative

@@ -64,7 +64,9 @@ pub fn contract_of(bundle: &Bundle) -> Result<(Contract, Option<PathBuf>), Refus
         _ => parse(&command)?,
     };
     contract.file = file;
-    contract.model.iter_mut().for_each(|own| own.name.clone_from(&model));
+    if let Some(own) = &mut contract.model {
+        own.name.clone_from(&model);
+    }
     Ok((contract, from.map(PathBuf::from)))
 }
 
@@ -132,7 +134,9 @@ pub fn first_divergence(
     let (before, after) = (all(original)?, all(replay)?);
     let first_lacking = |these: &[String], those: &[String]| {
         let mut left: BTreeMap<&String, usize> = BTreeMap::new();
-        those.iter().for_each(|line| *left.entry(line).or_default() += 1);
+        for line in those {
+            *left.entry(line).or_default() += 1;
+        }
         these
             .iter()
             .find(|line| left.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_none())

@@ -79,7 +79,9 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
             let argv = command.argv();
             let mut child = Command::new(argv.first().map_or("", String::as_str));
             child.args(argv.iter().skip(1)).current_dir(folder).stdin(Stdio::null()).stderr(Stdio::inherit());
-            crate::run::hooks::secret_variables(contract).iter().for_each(|name| _ = child.env_remove(name));
+            for name in crate::run::hooks::secret_variables(contract).iter() {
+                _ = child.env_remove(name);
+            }
             match child.output() {
                 Ok(output) if output.status.success() => {
                     hold(Secret::new(&String::from_utf8_lossy(&output.stdout)))

@@ -57,6 +57,8 @@ impl ProgramRecord {
     /// Call it once every host is dead.
     pub fn finish(self) {
         drop(self.end);
-        self.threads.into_iter().for_each(|thread| _ = thread.join());
+        for thread in self.threads {
+            _ = thread.join();
+        }
     }
 }

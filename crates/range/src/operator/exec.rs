@@ -189,7 +189,9 @@ fn feed(mut from: File, mut to: File, kept: &Mutex<Option<Capture>>) -> io::Resu
     loop {
         let length = from.read(&mut buffer)?;
         let Some(piece) = buffer.get(..length).filter(|piece| !piece.is_empty()) else { return Ok(()) };
-        lock(kept).iter_mut().for_each(|kept| kept.push(piece));
+        if let Some(kept) = &mut *lock(kept) {
+            kept.push(piece);
+        }
         to.write_all(piece)?;
     }
 }

@@ -106,7 +106,9 @@ impl Notifications {
 
     pub fn finish(self) {
         self.ended.get_or_init(Instant::now);
-        self.threads.into_iter().for_each(|(sender, thread)| _ = (sender.send(None), thread.join()));
+        for (sender, thread) in self.threads {
+            _ = (sender.send(None), thread.join());
+        }
     }
 }
 

@@ -63,7 +63,9 @@ impl HookEnvironment {
         let mut command =
             Command::new(if program.contains('/') { hook.folder.join(program) } else { program.into() });
         command.args(hook.argv.iter().skip(1)).current_dir(&hook.folder).process_group(0);
-        self.hidden.iter().for_each(|name| _ = command.env_remove(name));
+        for name in &self.hidden {
+            _ = command.env_remove(name);
+        }
         command.envs([("PROOFRANGE_RUN_ID", &self.run_id), ("PROOFRANGE_STAGE", &self.stage)]);
         command.env("PROOFRANGE_BUNDLE", &self.bundle);
         let mut child =

@@ -48,7 +48,9 @@ pub(crate) fn feed(input: File, switch: Option<KillSwitch>, reviewer: Option<Rev
                     if !reviewer.review(&gateway) {
                         stop(switch);
                     }
-                    master.iter().for_each(ask_to_redraw);
+                    if let Some(master) = &master {
+                        ask_to_redraw(master);
+                    }
                 }
                 Some(_) => _ = queue.try_send(chunk.to_vec()),
                 None if queue.send(chunk.to_vec()).is_err() => break,

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use sandbox::{Found, Ids, Manifest};
 
-use crate::ownership::make_folder;
-
 use crate::host::placeholders;
 use crate::host::plan::Plan;
+use crate::ownership::make_folder;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::secrets::aliases;

@@ -145,7 +145,9 @@ impl Input {
             Value::Object(fields) => {
                 self.may_cache_long |= matches!(text_at(value, "/ttl"), Some("1h" | "12h"));
                 self.file(fields);
-                fields.values().for_each(|field| self.walk(field));
+                for field in fields.values() {
+                    self.walk(field);
+                }
             }
             Value::String(text) if text.starts_with("data:image/") => self.picture(text),
             _ => {}

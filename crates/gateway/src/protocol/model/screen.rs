@@ -223,7 +223,9 @@ impl Screen<'_> {
             (Provider::OpenAi, "tool_search") => text_at(tool, "/execution") == Some("client"),
             _ => false,
         };
-        tool.get_mut("tools").into_iter().for_each(|inner| self.tools(inner));
+        if let Some(inner) = tool.get_mut("tools") {
+            self.tools(inner);
+        }
         self.has_tools_left |= is_the_clients && kind != "namespace";
         is_the_clients || self.keeps_tool(&kind, text_at(tool, "/name"))
     }

@@ -76,7 +76,9 @@ fn tool_names<'a>(holder: &'a Value, names: &mut Vec<&'a str>) {
         names.extend(text_at(tool, "/name").or(text_at(tool, "/function/name")));
         tool_names(tool, names);
     }
-    items(holder.get("input")).iter().for_each(|item| tool_names(item, names));
+    for item in items(holder.get("input")).iter() {
+        tool_names(item, names);
+    }
 }
 
 fn all_text(value: &Value, text: &mut String) {
