@@ -46,7 +46,8 @@ fn receive<T: DeserializeOwned>(stream: &UnixStream, timeout: Option<Duration>) 
 
 impl Claim {
     /// Answers on the control socket from a thread of its own, for as long as this process lives. Each
-    /// command and each order gets another thread, so that none holds up a stop.
+    /// command and each question gets another thread, so that none holds up a stop. The orders that change
+    /// something share one, since the first answer to an approval request must be the one that stands.
     pub fn serve(
         &self,
         stop: impl Fn() -> Stopping + Send + 'static,
@@ -55,6 +56,8 @@ impl Claim {
     ) -> io::Result<()> {
         let listener = in_folder(self.folder(), UnixListener::bind)?;
         let (run_command, obey) = (Arc::new(run_command), Arc::new(obey));
+        let (changes, queued) = std::sync::mpsc::channel::<(UnixStream, Order)>();
+        let mut queued = Some(queued);
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
                 match receive(&stream, Some(MESSAGE_TIMEOUT)) {
@@ -68,6 +71,18 @@ impl Claim {
                                 &run_command(ExecRequest { exec, streams, operator: stream.try_clone()? }),
                             )
                         });
+                    }
+                    Ok(Request::Order(order @ (Order::Answer { .. } | Order::Shadow { .. }))) => {
+                        _ = changes.send((stream, order));
+                        // Most runs get no such order, and so need no thread for them.
+                        if let Some(queued) = queued.take() {
+                            let obey = obey.clone();
+                            _ = std::thread::Builder::new().spawn(move || {
+                                for (stream, order) in queued {
+                                    _ = send(&stream, &obey(order));
+                                }
+                            });
+                        }
                     }
                     Ok(Request::Order(order)) => {
                         let obey = obey.clone();

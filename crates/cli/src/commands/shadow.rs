@@ -24,7 +24,12 @@ pub fn run(home: &Home, Arguments { run, name }: Arguments, json: bool) -> Done 
     let live = Live::with_bundle(home, &home.resolve(&run)?).ok_or_else(|| failed("it has ended"))?;
     let before: String = live
         .order(Order::Shadow { by: Person { name, note: None }.name() })
-        .map_err(|_| failed("its supervisor does not answer; use `stop`"))?
+        .map_err(|error| match error.kind() {
+            std::io::ErrorKind::WouldBlock => Failure::new(format!(
+                "{run} does not respond, and may be suspended. It drops to shadow if it goes on; `stop` does not wait"
+            )),
+            _ => failed("its supervisor does not answer; use `stop`"),
+        })?
         .ok_or_else(|| failed("it is starting or ending; try again, or use `stop`"))?;
     let id = &live.description.run_id;
     let stage =

@@ -20,7 +20,7 @@ use crate::inspect::{Examiner, Inspector};
 use crate::judge::Judge;
 use crate::link::Supervisor;
 use crate::link::channel::Receiver;
-use crate::link::messages::{FromGateway, FromSupervisor, START, Settings};
+use crate::link::messages::{FromGateway, FromSupervisor, Order, START, Settings};
 use crate::net::{Network, Server, serve_names};
 use crate::pipeline::Pipeline;
 use crate::protocol::mcp::{Memory, Tools};
@@ -35,6 +35,8 @@ pub fn run_if_gateway() {
     if std::env::args_os().next().is_none_or(|name| name != PROCESS_NAME) {
         return;
     }
+    // The kernel keeps 15 bytes of a name.
+    _ = rustix::thread::set_name(c"proofrange-gate");
     let served = jail::drop_privileges()
         .and_then(|()| io::stdin().as_fd().try_clone_to_owned())
         .and_then(|link| serve(link.into(), jail::shut));
@@ -127,6 +129,13 @@ fn take_orders(mut orders: Receiver, running: &Arc<Running>, supervisor: &Arc<Su
         match orders.receive() {
             Ok((FromSupervisor::Done(id, result), attached)) => supervisor.job_is_done(id, result, attached),
             Ok((FromSupervisor::Stopped, _)) => running.network.server.pipeline.judge.deny_all(),
+            // The first answer stands, so these are obeyed in the order in which they were given.
+            Ok((
+                FromSupervisor::Order(id, order @ (Order::Answer { .. } | Order::DropToShadow { .. })),
+                _,
+            )) => {
+                supervisor.tell(&FromGateway::Obeyed(id, running.obey(order)));
+            }
             Ok((FromSupervisor::Order(id, order), _)) => {
                 // An order may wait for a job, whose result comes through this loop.
                 let (running, supervisor) = (running.clone(), supervisor.clone());
