@@ -48,6 +48,7 @@ const ALLOWED: &[c_long] = &[
     libc::SYS_epoll_pwait,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_epoll_wait,
+    libc::SYS_getpeername,
     libc::SYS_getsockopt,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_poll,

@@ -1,7 +1,8 @@
 //! Connections by way of the operator's own proxy.
 //!
-//! The dialler opens a tunnel itself, and relays its bytes. Whoever held the socket to the proxy could ask
-//! it for any place.
+//! The dialler opens each tunnel itself, since whoever held the socket before that could ask for any place.
+
+use std::io::Write;
 
 use bytes::Bytes;
 use contract::{Scheme, Url};
@@ -39,31 +40,39 @@ impl Proxies {
             Url::parse(&proxy.uri().to_string()).map_err(|cause| DialError::Proxy(cause.to_string()))?;
         let reached = reach(wires, &url, Private::Allowed).await;
         let (stream, listed) = reached.map_err(|error| DialError::Proxy(error.to_string()))?;
-        let mut stream: Box<dyn Stream> = Box::new(stream);
-        if url.endpoint.scheme == Scheme::Https {
-            (stream, _) = self.trust.secure(stream, &url.host, None, false).await?;
+        if url.endpoint.scheme != Scheme::Https {
+            let (stream, way) = way_through(stream, proxy, to).await?;
+            return Ok(Line { socket: stream.into_std()?.into(), way, lease: Box::new(listed) });
         }
-        let way = if to.endpoint.scheme == Scheme::Http {
-            Way::Proxy(proxy.basic_auth().map(|credentials| credentials.as_bytes().to_vec()))
-        } else {
-            stream = open_tunnel(stream, proxy, to).await?;
-            Way::Server
-        };
-        let (mut near, far) = UnixStream::pair()?;
-        let relay = tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut stream).await });
-        Ok(Line {
-            socket: far.into_std()?.into(),
-            way,
-            lease: Box::new((AbortOnDropHandle::new(relay), listed)),
-        })
+        // TLS with the proxy cannot be handed over, so its bytes are relayed.
+        let (stream, _) = self.trust.secure(Box::new(stream), &url.host, None, false).await?;
+        let (stream, way) = way_through(stream, proxy, to).await?;
+        let (near, far) = UnixStream::pair()?;
+        let far = far.into_std()?;
+        let relay = AbortOnDropHandle::new(tokio::spawn(relay(near, far.try_clone()?, stream)));
+        Ok(Line { socket: far.into(), way, lease: Box::new((relay, listed)) })
     }
 }
 
-async fn open_tunnel(
-    stream: Box<dyn Stream>,
+async fn relay(mut near: UnixStream, mut far: std::os::unix::net::UnixStream, mut proxy: Box<dyn Stream>) {
+    if tokio::io::copy_bidirectional(&mut near, &mut proxy).await.is_err() {
+        // A socket that closes with a byte unread resets its peer, which so cannot take a break for an end.
+        _ = far.write(&[0]);
+    }
+}
+
+/// Opens a tunnel, unless the request is plain HTTP, which the proxy takes as it is.
+async fn way_through<S: Stream + 'static>(
+    stream: S,
     proxy: &Intercept,
     to: &Url,
-) -> Result<Box<dyn Stream>, DialError> {
+) -> Result<(S, Way), DialError> {
+    if to.endpoint.scheme == Scheme::Http {
+        return Ok((
+            stream,
+            Way::Proxy(proxy.basic_auth().map(|credentials| credentials.as_bytes().to_vec())),
+        ));
+    }
     let failed = |error: hyper::Error| DialError::Proxy(with_causes(&error));
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(failed)?;
@@ -78,5 +87,7 @@ async fn open_tunnel(
     if !response.status().is_success() {
         return Err(DialError::Proxy(format!("it answered {}", response.status())));
     }
-    Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(failed)?)))
+    let tunnel = hyper::upgrade::on(response).await.map_err(failed)?.downcast::<TokioIo<S>>();
+    let tunnel = tunnel.map_err(|_| DialError::Proxy("its tunnel cannot be taken over".to_owned()))?;
+    Ok((tunnel.io.into_inner(), Way::Tunnel(tunnel.read_buf.into())))
 }

@@ -82,7 +82,12 @@ async fn copy(
             .saw(direction, unmasked.as_ref().filter(|_| direction == Direction::Request).unwrap_or(bytes))?;
         to.write_all(bytes).await?;
         if has_ended {
-            return to.shutdown().await.or(Ok(()));
+            // A server that resets a raw stream now may not have had all of it.
+            let is_a_loss = |error: &io::Error| {
+                (direction, framing) == (Direction::Request, Framing::None)
+                    && error.kind() != io::ErrorKind::NotConnected
+            };
+            return to.shutdown().await.err().filter(is_a_loss).map_or(Ok(()), Err);
         }
         to.flush().await?;
     }

@@ -69,8 +69,8 @@ impl Connector {
             (Way::Proxy(credentials), _) => {
                 Speech::Proxied(credentials.map(HeaderValue::try_from).transpose().map_err(io::Error::other)?)
             }
-            (Way::Server, Scheme::Http | Scheme::Tcp) => Speech::Cleartext,
-            (Way::Server, Scheme::Https) => {
+            (Way::Server | Way::Tunnel(_), Scheme::Http | Scheme::Tcp) => Speech::Cleartext,
+            (Way::Server | Way::Tunnel(_), Scheme::Https) => {
                 let (stream, http2) = self.trust.secure(stream, &permit.url().host, ca, offer_http2).await?;
                 return Ok(Connected { stream, speech: Speech::Agreed { http2 } });
             }

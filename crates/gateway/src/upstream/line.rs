@@ -3,16 +3,19 @@
 use std::io::{self, IoSlice};
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::Bytes;
 use policy::Permit;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::time::{Sleep, sleep};
 
 /// How long a socket that we have closed waits for its peer to close too.
 const PARTING_TIMEOUT: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// How long a connection to the outside may take.
 pub(super) const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -69,6 +72,9 @@ pub(crate) struct Line {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Way {
     Server,
+    /// The server, by a tunnel through the operator's proxy. These are its first bytes, which came with the
+    /// proxy's answer.
+    Tunnel(Vec<u8>),
     /// A check's decoy, which speaks HTTP/1.1 in the clear whatever the URL says.
     Decoy,
     /// The operator's proxy, which takes requests with whole URLs and this `Proxy-Authorization`.
@@ -78,13 +84,25 @@ pub(crate) enum Way {
 impl Line {
     pub(super) fn into_stream(self) -> io::Result<(Box<dyn Stream>, Way)> {
         let stream = TcpStream::from_std(self.socket.into())?;
-        Ok((Box::new(Leased { parts: Some((stream, self.lease)), is_closed_in_order: false }), self.way))
+        let (early, way) = match self.way {
+            Way::Tunnel(early) => (early.into(), Way::Server),
+            way => (Bytes::new(), way),
+        };
+        let parts = Some((stream, self.lease));
+        Ok((
+            Box::new(Leased { parts, early, is_closed_in_order: false, peer_has_closed: false, pause: None }),
+            way,
+        ))
     }
 }
 
 struct Leased {
     parts: Option<(TcpStream, Box<dyn Send + Sync>)>,
+    /// What is read before the socket's own bytes.
+    early: Bytes,
     is_closed_in_order: bool,
+    peer_has_closed: bool,
+    pause: Option<Pin<Box<Sleep>>>,
 }
 
 impl Leased {
@@ -96,6 +114,22 @@ impl Leased {
             Some((stream, _)) => act(Pin::new(stream)),
             None => Poll::Ready(Err(io::ErrorKind::NotConnected.into())),
         }
+    }
+
+    /// Once both sides have closed, waits until the peer has all that was written. The socket has a linger of
+    /// zero, so letting go of it sooner would drop what is still queued.
+    fn poll_delivered(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some((stream, _)) =
+            self.parts.as_ref().filter(|_| self.is_closed_in_order && self.peer_has_closed)
+        else {
+            return Poll::Ready(Ok(()));
+        };
+        // A socket has no peer once its last byte has been acknowledged, or it has been reset.
+        while stream.peer_addr().is_ok() {
+            ready!(self.pause.get_or_insert_with(|| Box::pin(sleep(LOOK_EVERY))).as_mut().poll(cx));
+            self.pause = None;
+        }
+        Poll::Ready(stream.take_error()?.map_or(Ok(()), Err))
     }
 }
 
@@ -122,7 +156,17 @@ impl AsyncRead for Leased {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.with(|stream| stream.poll_read(cx, buffer))
+        let (room, early) = (buffer.remaining(), self.early.len());
+        if early > 0 {
+            buffer.put_slice(&self.early.split_to(room.min(early)));
+            return Poll::Ready(Ok(()));
+        }
+        ready!(self.with(|stream| stream.poll_read(cx, buffer)))?;
+        if room == 0 || buffer.remaining() < room {
+            return Poll::Ready(Ok(()));
+        }
+        self.peer_has_closed = true;
+        self.poll_delivered(cx)
     }
 }
 
@@ -148,7 +192,9 @@ impl AsyncWrite for Leased {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.is_closed_in_order = true;
-        self.with(|stream| stream.poll_shutdown(cx))
+        if !std::mem::replace(&mut self.is_closed_in_order, true) {
+            ready!(self.with(|stream| stream.poll_shutdown(cx)))?;
+        }
+        self.poll_delivered(cx)
     }
 }

@@ -81,6 +81,15 @@ fn serve(mut client: &TcpStream, ledger: &Mutex<Vec<Arrival>>, events: Option<Pa
         "/hang-up" => return Ok(()),
         "/half" => return client.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\nhalf"),
         "/raw" => return echo(&mut reader, client, "raw\n"),
+        "/slow" => {
+            client.shutdown(std::net::Shutdown::Write)?;
+            let mut body = Vec::new();
+            while let Ok(1..) = reader.by_ref().take(16 << 10).read_to_end(&mut body) {
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+            ledger.lock().unwrap().push(Arrival { head, body, events_by_then: String::new() });
+            return Ok(());
+        }
         "/socket" => {
             let agreed =
                 "HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n";

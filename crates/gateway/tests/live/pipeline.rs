@@ -285,6 +285,16 @@ fn raw_tcp_takes_the_same_steps() {
 }
 
 #[test]
+fn a_slow_server_that_has_closed_its_side_still_gets_the_end_of_a_raw_stream() {
+    let test = Test::with(json!({ "allow": ["tcp://a.test:25"], "limits": { "body": "64KiB" } }));
+    let mut client = test.live.connect("a.test", 25).unwrap();
+    client.write_all(b"HELO /slow \r\n\r\n").unwrap();
+    client.write_all(&vec![b'x'; 2_000_000]).unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(until(|| test.outside.ledger().get(1).cloned()).body.len(), 2_000_000);
+}
+
+#[test]
 fn a_head_that_is_too_large_is_refused_and_on_record() {
     let test = Test::with(json!({}));
     let long = format!("GET /{}", "a".repeat(60_000));
