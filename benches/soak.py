@@ -20,7 +20,9 @@ def expect(holds: bool, what: str) -> None:
 
 def gateways_of(pid: int) -> list[int]:
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [int(one) for one in children if b"proofrange-gateway" in Path(f"/proc/{one}/cmdline").read_bytes()]
+    return [
+        int(one) for one in children if b"proofrange-gateway" in Path(f"/proc/{one}/cmdline").read_bytes()
+    ]
 
 
 def stays_flat(name: str, process: Process) -> None:

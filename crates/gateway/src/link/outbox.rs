@@ -1,7 +1,7 @@
-//! Sends the gateway's frames, and gathers those of requests that come at the same time.
+//! Sends the gateway's frames, and matches the supervisor's acknowledgements to the requests that wait for them.
 //!
-//! While the supervisor has yet to acknowledge a request's event, later frames wait and then go together.
-//! So a lone request is not held up, and many at once cost few system calls.
+//! While any request waits, a frame that is not urgent stays here, and goes with the next one that is, or at
+//! the last acknowledgement. So many requests at once cost fewer system calls.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -30,13 +30,11 @@ struct State {
     gathered: Vec<u8>,
     /// In the order of their events.
     waiters: VecDeque<oneshot::Sender<u64>>,
-    /// How many of the first `waiters` have had their events sent.
-    sent: usize,
 }
 
 impl Outbox {
     pub fn new(socket: UnixStream) -> Self {
-        let state = State { socket, gathered: Vec::new(), waiters: VecDeque::new(), sent: 0 };
+        let state = State { socket, gathered: Vec::new(), waiters: VecDeque::new() };
         Self { state: state.into(), turns: Semaphore::new(MAX_AWAITED) }
     }
 
@@ -47,9 +45,11 @@ impl Outbox {
         frame.send(&state.socket)
     }
 
-    /// Sends the frame now, or else with the next acknowledgement.
+    /// Sends the frame now, unless a request waits for an acknowledgement.
     pub fn send_soon(&self, frame: &Frame) -> io::Result<()> {
-        lock(&self.state).gather(frame)
+        let mut state = lock(&self.state);
+        state.gathered.extend_from_slice(frame.bytes());
+        if state.waiters.is_empty() || state.gathered.len() > MAX_GATHERED { state.flush() } else { Ok(()) }
     }
 
     /// Sends an event that the supervisor acknowledges, and gives its `seq`.
@@ -58,7 +58,8 @@ impl Outbox {
         {
             let mut state = lock(&self.state);
             state.waiters.push_back(waiter);
-            state.gather(&frame).ok()?;
+            state.gathered.extend_from_slice(frame.bytes());
+            state.flush().ok()?;
         }
         seq.await.ok().filter(|seq| *seq != NOT_RECORDED)
     }
@@ -69,8 +70,7 @@ impl Outbox {
         while let Ok(seq) = from.read_u64_le().await {
             let mut state = lock(&self.state);
             let waiter = state.waiters.pop_front();
-            state.sent = state.sent.saturating_sub(1);
-            if state.sent == 0 {
+            if state.waiters.is_empty() {
                 _ = state.flush();
             }
             drop(state);
@@ -84,13 +84,7 @@ impl Outbox {
 }
 
 impl State {
-    fn gather(&mut self, frame: &Frame) -> io::Result<()> {
-        self.gathered.extend_from_slice(frame.bytes());
-        if self.sent == 0 || self.gathered.len() > MAX_GATHERED { self.flush() } else { Ok(()) }
-    }
-
     fn flush(&mut self) -> io::Result<()> {
-        self.sent = self.waiters.len();
         let written = self.socket.write_all(&self.gathered);
         self.gathered.clear();
         self.gathered.shrink_to(2 * MAX_GATHERED);
