@@ -1,7 +1,5 @@
 //! Each example passes as it is, and its careless solution fails for the reason that it states.
 
-use serde_json::json;
-
 use crate::lab::*;
 
 /// For those that have a careless solution: each verifier's outcome, and then each violation's reason.

@@ -15,6 +15,10 @@ fn gateway_of(supervisor: Pid, lab: &Lab) -> u32 {
     all[0]
 }
 
+fn signal_gateway(started: &Started<'_>, lab: &Lab, signal: Signal) {
+    kill_process(Pid::from_raw(gateway_of(started.pid(), lab) as i32).unwrap(), signal).unwrap();
+}
+
 fn status(pid: u32, field: &str) -> String {
     let all = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     all.lines().find_map(|line| line.strip_prefix(&format!("{field}:"))).unwrap_or_default().trim().to_owned()
@@ -92,7 +96,7 @@ fn killing_the_gateway_stops_the_run_with_a_sealed_bundle_and_keeps_the_work() {
         let sleeper = format!("sleep {}", lab.marker());
         let script = format!("echo kept > made; curl -sf https://docs.test/ && echo ready; {sleeper}");
         let started = lab.start(json!({ "allow": ["docs.test"] }), &script).until_printed("ready");
-        kill_process(Pid::from_raw(gateway_of(started.pid(), lab) as i32).unwrap(), Signal::KILL).unwrap();
+        signal_gateway(&started, lab, Signal::KILL);
         let ran = started.wait().verified(lab).exits(123);
         let summary = ran.summary();
         assert_eq!(
@@ -103,5 +107,49 @@ fn killing_the_gateway_stops_the_run_with_a_sealed_bundle_and_keeps_the_work() {
         assert_eq!((ran.events("http.request").len(), world.requests().len()), (1, 1));
         assert_eq!(lab.processes(&sleeper), [0; 0]);
         assert_has(&lab.proofrange(&["diff", "last"]).exits(0).stdout, "+kept");
+    });
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_suspended_gateway_and_still_revokes_with_the_secret() {
+    as_plain_user(|lab| {
+        let revoke = ["sh", "-c", &format!("cat > {}", lab.text("home/revoked"))];
+        let key = json!({ "from_file": lab.write("home/key", "a-dummy-key"), "for": "docs.test", "revoke": revoke });
+        let contract = json!({ "allow": ["docs.test"], "credentials": { "KEY": key } });
+        let started = lab.start(contract, "echo ready; sleep 100").until_printed("ready");
+        signal_gateway(&started, lab, Signal::STOP);
+        assert_lacks(&lab.proofrange(&["stop", &started.id]).exits(0).stderr, "stop it again");
+        let ran = started.wait().verified(lab);
+        assert_eq!(ran.summary()["gaps"][0], "the gateway's process was suspended");
+        assert_eq!(lab.read("home/revoked"), "a-dummy-key\n");
+    });
+}
+
+#[test]
+fn of_the_answers_that_queue_for_a_suspended_run_the_first_stands() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        for suspends_the_gateway in [true, false] {
+            let script = "curl -sZ --parallel-immediate -d x 'https://docs.test/[1-12]'";
+            let started = lab.start(json!({ "stage": "gated", "allow": ["docs.test"] }), script);
+            until("all wait", || lab.proofrange(&["approvals", "--json"]).json().get(11).is_some());
+            let waiting = lab.proofrange(&["approvals", "--json"]).json();
+            let ids: Vec<&str> =
+                waiting.as_array().unwrap().iter().map(|one| one["id"].as_str().unwrap()).collect();
+            let signal = |signal| {
+                if suspends_the_gateway {
+                    signal_gateway(&started, lab, signal)
+                } else {
+                    started.signal(signal)
+                }
+            };
+            signal(Signal::STOP);
+            for answer in ["reject", "approve"] {
+                lab.shell(&format!("for id in {}; do proofrange {answer} $id & done; wait", ids.join(" ")));
+            }
+            signal(Signal::CONT);
+            assert_eq!(started.wait().verified(lab).column("approval.answer", "answer"), ["rejected"; 12]);
+        }
+        assert_eq!(world.requests(), [""; 0]);
     });
 }

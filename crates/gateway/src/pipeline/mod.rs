@@ -7,7 +7,7 @@
 //! 5. Send, with the permit that the decision gave (`send.rs`).
 //! 6. Record the response, however the exchange ends (`exchange.rs`).
 //!
-//! [`run`] is those steps in order. `explain` takes the first two, and records nothing.
+//! [`run`] is those steps in order. `explain` parses and judges in the same way, and stops there.
 
 mod approve;
 mod connection;

@@ -8,6 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
 use crate::process::{PROCESS_NAME, serve};
 use crate::sync::lock;
 
@@ -53,6 +55,13 @@ impl Child {
         if let Some(process) = &self.process {
             _ = lock(process).kill();
         }
+    }
+
+    /// Whether a signal has suspended the process.
+    pub(super) fn is_suspended(&self) -> bool {
+        let Some(process) = &self.process else { return false };
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(waitid(WaitId::Pid(Pid::from_child(&lock(process))), options), Ok(Some(_)))
     }
 
     /// Kills the process if it still lives, and says how it ended.

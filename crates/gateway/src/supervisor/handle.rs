@@ -161,8 +161,8 @@ impl Gateway {
 
     /// True if the order was obeyed. A gateway that does not obey is killed, which leaves a gap.
     fn insist(&self, order: Order) -> bool {
-        let result = self.switch.orders.give(order).wait::<IgnoredAny>();
-        if let Err(stuck @ Unanswered::Stuck) = &result {
+        let result = self.switch.orders.give(order).wait_unless::<IgnoredAny>(|| self.child.is_suspended());
+        if let Err(stuck @ (Unanswered::Stuck | Unanswered::Suspended)) = &result {
             self.switch.log.append(Event::RunGap { detail: stuck.to_string() });
             self.child.kill();
         }

@@ -18,6 +18,7 @@ use crate::sync::lock;
 
 /// The slowest order waits 12 seconds for a server. A gateway that takes much longer is stuck.
 const ORDER_TIMEOUT: Duration = Duration::from_secs(30);
+const LOOKS: u32 = 60;
 
 pub(super) struct Orders {
     /// A thread of its own writes these, so that a gateway that reads nothing holds up nobody else.
@@ -33,6 +34,8 @@ pub(super) enum Unanswered {
     Gone,
     #[error("the gateway's process did not answer within {} seconds", ORDER_TIMEOUT.as_secs())]
     Stuck,
+    #[error("the gateway's process was suspended")]
+    Suspended,
 }
 
 /// The result of an order that has been sent.
@@ -40,11 +43,20 @@ pub(super) struct Awaited(mpsc::Receiver<Value>);
 
 impl Awaited {
     pub fn wait<T: DeserializeOwned>(self) -> Result<T, Unanswered> {
-        match self.0.recv_timeout(ORDER_TIMEOUT) {
-            Ok(result) => serde_json::from_value(result).map_err(|_| Unanswered::Stuck),
-            Err(RecvTimeoutError::Timeout) => Err(Unanswered::Stuck),
-            Err(RecvTimeoutError::Disconnected) => Err(Unanswered::Gone),
+        self.wait_unless(|| false)
+    }
+
+    /// Time in which this process is itself suspended does not count against the gateway.
+    pub fn wait_unless<T: DeserializeOwned>(self, is_suspended: impl Fn() -> bool) -> Result<T, Unanswered> {
+        for _ in 0..LOOKS {
+            match self.0.recv_timeout(ORDER_TIMEOUT / LOOKS) {
+                Ok(result) => return serde_json::from_value(result).map_err(|_| Unanswered::Stuck),
+                Err(RecvTimeoutError::Timeout) if is_suspended() => return Err(Unanswered::Suspended),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(Unanswered::Gone),
+            }
         }
+        Err(Unanswered::Stuck)
     }
 }
 

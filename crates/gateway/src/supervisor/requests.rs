@@ -132,7 +132,7 @@ impl Requests {
 fn event_in(attached: Attached) -> io::Result<Event> {
     let mut parts = attached.parts.into_iter();
     let mut event: Event = serde_json::from_slice(&parts.next().ok_or_else(|| refused("no event"))?)?;
-    if !is_the_gateways(&event) {
+    if !gateway_may_record(&event) {
         return Err(refused("an event of a kind that is not its own"));
     }
     for (body, unmasked) in messages::bodies(&mut event).into_iter().zip(parts) {
@@ -142,7 +142,7 @@ fn event_in(attached: Attached) -> io::Result<Event> {
 }
 
 /// The gateway records traffic. It has no say in how a run began or ended, or in what a verifier found.
-fn is_the_gateways(event: &Event) -> bool {
+fn gateway_may_record(event: &Event) -> bool {
     use Event::*;
     matches!(
         event,
