@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput};
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::error::{Parsed, Problem, Span};
 use super::node::{Node, Value};
@@ -23,13 +23,12 @@ pub(crate) fn read(file: &Path) -> Parsed<Node> {
 
 /// Parses the one document that the text holds.
 pub(crate) fn parse(source: &str) -> Parsed<Node> {
-    let events = Parser::new_from_str_with_options(source, granit_parser::options! { emit_comments: false });
-    let mut builder = Builder { events, anchors: HashMap::new(), copied: 0 };
+    let mut builder = Builder { events: Parser::new_from_str(source), anchors: HashMap::new(), copied: 0 };
     let mut root = None;
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => break,
-            (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
             (event, span) => match builder.node(event, span, 0)? {
                 Node { value: Value::Null, .. } => {}
                 _ if root.is_some() => {
@@ -56,17 +55,14 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Parsed<(Event<'a>, Span)> {
         match self.events.next() {
             None => Ok((Event::StreamEnd, Span::default())),
-            Some(Ok((event, granit_parser::Span { start, end, .. }))) => {
+            Some(Ok((event, saphyr_parser::Span { start, end, .. }))) => {
                 let one_line = start.line() == end.line();
                 let width = if one_line { end.col().saturating_sub(start.col()) } else { usize::MAX };
                 Ok((event, Span { line: start.line(), column: start.col(), width }))
             }
             Some(Err(error)) => {
                 let span = Span { line: error.marker().line(), column: error.marker().col(), width: 1 };
-                let help = if matches!(
-                    error.kind(),
-                    ErrorKind::UnknownAnchor | ErrorKind::MissingAnchorOrAliasName
-                ) {
+                let help = if error.info().contains("anchor") || error.info().contains("alias") {
                     "put a value that starts with `*` in quotes"
                 } else {
                     "indent with spaces, close each bracket and quote, and quote a value that holds `: ` or ` #`"
@@ -89,8 +85,8 @@ impl<'a> Builder<'a> {
                 (Value::Null, anchor, tag)
             }
             Event::Scalar(text, _, anchor, tag) => (Value::Text(text.into_owned()), anchor, tag),
-            Event::SequenceStart(_, anchor, tag) => (self.list(depth)?, anchor, tag),
-            Event::MappingStart(_, anchor, tag) => (self.map(depth)?, anchor, tag),
+            Event::SequenceStart(anchor, tag) => (self.list(depth)?, anchor, tag),
+            Event::MappingStart(anchor, tag) => (self.map(depth)?, anchor, tag),
             _ => return Err(Problem::new("not valid YAML: the text ends too early").at(span)),
         };
         if tag.is_some_and(|tag| !tag.is_yaml_core_schema()) {

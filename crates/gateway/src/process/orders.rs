@@ -75,9 +75,12 @@ impl Running {
             };
             runtime.block_on(async { tokio::time::timeout(SETTLE_TIMEOUT, all).await.is_ok() })
         };
-        let start = Instant::now();
+        let (start, Pipeline { supervisor, retries, .. }) = (Instant::now(), &*self.network.server.pipeline);
+        let mut progress = supervisor.progress();
         while !end_within_a_moment() {
-            if !self.network.server.pipeline.retries.are_under_way() || start.elapsed() > LAST_WRITE_TIMEOUT {
+            // A dead host can have left thousands of requests in the kernel's queues.
+            let is_recording = std::mem::replace(&mut progress, supervisor.progress()) != progress;
+            if !(is_recording || retries.are_under_way()) || start.elapsed() > LAST_WRITE_TIMEOUT {
                 for host in hosts {
                     host.settled.cancel();
                 }
