@@ -68,7 +68,7 @@ fn floods_of_lookups_and_of_connections_are_held_and_recorded() {
                 until_sated(lab, json!({ "allow": ["docs.test"] }), "connections").stopped_by("operator");
             // The rest waited, and are recorded as refused by the stop.
             assert_eq!(ran.summary()["metrics"]["requests_allowed"], 2048);
-            assert!(ran.events("http.request").len() > 2048);
+            assert!(ran.events("http.request").len() > 2049);
         });
     });
 }

@@ -34,17 +34,16 @@ where
     F: Future<Output = ()> + Send + 'static,
 {
     loop {
-        // Past the cap, connections wait in the kernel's queue.
-        let next = async { (listener.accept().await, host.connections.clone().acquire_owned().await) };
-        match host.draining.run_until_cancelled(next).await {
-            Some((Ok((stream, _)), slot)) => {
-                let serving = serve(stream);
-                host.tasks.spawn(async move { (serving.await, slot).0 });
-            }
-            Some((Err(error), _)) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            Some((Err(error), _)) => return Err(error),
+        let stream = match host.draining.run_until_cancelled(listener.accept()).await {
+            Some(Ok((stream, _))) => stream,
+            Some(Err(error)) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
+            Some(Err(error)) => return Err(error),
             None => break,
-        }
+        };
+        // Past the cap, this one waits here and the rest in the kernel's queue, until the host is dead.
+        let slot = host.draining.run_until_cancelled(host.connections.clone().acquire_owned()).await;
+        let serving = serve(stream);
+        host.tasks.spawn(async move { (serving.await, slot).0 });
     }
     // Ask the kernel itself: the runtime may not have heard of the last ones yet.
     for stream in listener.into_std()?.incoming().map_while(Result::ok) {
