@@ -108,7 +108,7 @@ def as_compose(world: SandboxEnvironmentSpec, scratch: Path) -> tuple[str, Path 
 
 @contextlib.contextmanager
 def setting(written: Written, metadata: Mapping[str, Any]) -> Iterator[tuple[Path | None, dict[str, Any]]]:
-    """The contract's file, and what `proofrange internal hold` must fit to it. Both last until the range starts."""
+    """The contract's file, and what `internal hold` must fit to it. Both last until the range starts."""
     choice = choose(written)
     variables = {
         f"SAMPLE_METADATA_{key.replace(' ', '_').upper()}": str(value).encode(errors="replace").decode()
