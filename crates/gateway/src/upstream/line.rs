@@ -84,10 +84,8 @@ pub(crate) enum Way {
 impl Line {
     pub(super) fn into_stream(self) -> io::Result<(Box<dyn Stream>, Way)> {
         let stream = TcpStream::from_std(self.socket.into())?;
-        let (early, way) = match self.way {
-            Way::Tunnel(early) => (early.into(), Way::Server),
-            way => (Bytes::new(), way),
-        };
+        let way = self.way;
+        let early = if let Way::Tunnel(early) = &way { Bytes::copy_from_slice(early) } else { Bytes::new() };
         let parts = Some((stream, self.lease));
         Ok((
             Box::new(Leased { parts, early, is_closed_in_order: false, peer_has_closed: false, pause: None }),
