@@ -31,7 +31,6 @@ pub(crate) struct Supervisor {
     answers: Mutex<Receiver>,
     jobs: Mutex<HashMap<u64, oneshot::Sender<(Value, Attached)>>>,
     next_job: AtomicU64,
-    events: AtomicU64,
     mask: OnceLock<Arc<dyn Mask>>,
     this: Weak<Self>,
 }
@@ -43,7 +42,6 @@ impl Supervisor {
             answers: answers.into(),
             jobs: Mutex::default(),
             next_job: AtomicU64::new(0),
-            events: AtomicU64::new(0),
             mask: OnceLock::new(),
             this: this.clone(),
         })
@@ -93,19 +91,12 @@ impl Supervisor {
 
     /// Gives the event's `seq` once it is in the log, or `None` if it could not be recorded.
     pub fn record(&self, event: Event) -> Option<u64> {
-        self.events.fetch_add(1, Ordering::Relaxed);
         self.ask(&FromGateway::Record(Acknowledge::AtOnce), attach(event).ok()?).ok()?.0
     }
 
     /// The same, while this thread serves other requests.
     pub async fn record_in_turn(&self, event: Event) -> Option<u64> {
-        self.events.fetch_add(1, Ordering::Relaxed);
         self.outbox.record(frame_of(event, Acknowledge::InTurn).ok()?).await
-    }
-
-    /// It grows for as long as events are being recorded.
-    pub fn progress(&self) -> u64 {
-        self.events.load(Ordering::Relaxed)
     }
 
     /// Must run for as long as [`Self::record_in_turn`] is called.
@@ -115,7 +106,6 @@ impl Supervisor {
 
     /// Records an event on which nothing waits. It still comes before every later one.
     pub fn record_later(&self, event: Event) {
-        self.events.fetch_add(1, Ordering::Relaxed);
         _ = frame_of(event, Acknowledge::Never).and_then(|frame| self.outbox.send_soon(&frame));
     }
 

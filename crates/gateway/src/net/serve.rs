@@ -33,6 +33,7 @@ const ABANDONED_TIMEOUT: Duration = Duration::from_secs(30);
 const LOOKS: u32 = 6;
 
 pub(super) async fn serve(server: Arc<Server>, host: Arc<Host>, place: Place, stream: TcpStream) {
+    host.count_one();
     let supervisor = &server.pipeline.supervisor;
     let name = place.to.as_ref().filter(|to| matches!(to, UrlHost::Name(_))).map(UrlHost::to_string);
     let (address, port) = (place.address.ip().to_string(), place.address.port());

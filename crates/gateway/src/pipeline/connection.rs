@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use contract::{Scheme, UrlHost};
@@ -28,6 +29,8 @@ pub(crate) struct Host {
     pub settled: CancellationToken,
     pub tasks: TaskTracker,
     pub connections: Arc<Semaphore>,
+    /// How many of its connections and requests have been read.
+    taken: AtomicU64,
 }
 
 impl Host {
@@ -40,7 +43,17 @@ impl Host {
             settled,
             tasks,
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
+            taken: AtomicU64::new(0),
         }
+    }
+
+    /// Notes that one more of its connections or requests has been read.
+    pub fn count_one(&self) {
+        self.taken.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.taken.load(Ordering::Relaxed)
     }
 }
 

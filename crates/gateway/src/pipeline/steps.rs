@@ -21,6 +21,7 @@ pub(crate) fn run<P: Protocol>(
     connection: &Arc<Connection>,
     parse: impl Future<Output = (Parsed, P)> + Send + 'static,
 ) -> Pin<Box<dyn Future<Output = Option<P::Reply>> + Send>> {
+    connection.host.count_one();
     let has_left = CancellationToken::new();
     let mut admitting = Box::pin(admit(connection.clone(), parse, has_left.clone()));
     match admitting.as_mut().poll(&mut Context::from_waker(Waker::noop())) {

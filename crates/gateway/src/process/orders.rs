@@ -76,17 +76,24 @@ impl Running {
             runtime.block_on(async { tokio::time::timeout(SETTLE_TIMEOUT, all).await.is_ok() })
         };
         let (start, Pipeline { supervisor, retries, .. }) = (Instant::now(), &*self.network.server.pipeline);
-        let mut progress = supervisor.progress();
+        let taken = || hosts.iter().map(|host| host.taken()).sum::<u64>();
+        let mut taken_before = taken();
         while !end_within_a_moment() {
             // A dead host can have left thousands of requests in the kernel's queues.
-            let is_recording = std::mem::replace(&mut progress, supervisor.progress()) != progress;
-            if !(is_recording || retries.are_under_way()) || start.elapsed() > LAST_WRITE_TIMEOUT {
-                for host in hosts {
-                    host.settled.cancel();
+            let has_backlog = std::mem::replace(&mut taken_before, taken()) != taken_before;
+            match Settling::after(start.elapsed(), has_backlog, retries.are_under_way()) {
+                Settling::Wait => continue,
+                Settling::End => {}
+                Settling::EndWithGap => {
+                    let detail = "a host left more requests behind than could be read in time".to_owned();
+                    supervisor.record(Event::RunGap { detail });
                 }
-                end_within_a_moment();
-                break;
             }
+            for host in hosts {
+                host.settled.cancel();
+            }
+            end_within_a_moment();
+            break;
         }
         Some(())
     }
@@ -102,4 +109,35 @@ impl Running {
         pipeline.approvals.withdraw(true);
         lock(&self.capture).take().map(Capture::finish)
     }
+}
+
+/// What to do about a dead host whose connections are still open.
+#[derive(Debug, PartialEq)]
+enum Settling {
+    Wait,
+    /// All that it sent is on record, and only answers are missing.
+    End,
+    EndWithGap,
+}
+
+impl Settling {
+    fn after(waited: Duration, has_backlog: bool, has_open_writes: bool) -> Self {
+        match (waited > LAST_WRITE_TIMEOUT, has_backlog) {
+            (true, true) => Self::EndWithGap,
+            (false, _) if has_backlog || has_open_writes => Self::Wait,
+            _ => Self::End,
+        }
+    }
+}
+
+#[test]
+fn requests_that_are_left_unread_are_a_gap_and_missing_answers_are_not() {
+    let (early, late) = (SETTLE_TIMEOUT, LAST_WRITE_TIMEOUT + SETTLE_TIMEOUT);
+    for has_open_writes in [false, true] {
+        assert_eq!(Settling::after(early, true, has_open_writes), Settling::Wait);
+        assert_eq!(Settling::after(late, true, has_open_writes), Settling::EndWithGap);
+        assert_eq!(Settling::after(late, false, has_open_writes), Settling::End);
+    }
+    assert_eq!(Settling::after(early, false, true), Settling::Wait);
+    assert_eq!(Settling::after(early, false, false), Settling::End);
 }
