@@ -7,14 +7,13 @@ use assurance::receipt::{Decision, Receipt};
 use clap::Args;
 use control::Home;
 use evidence::Status;
-use serde_json::Value;
 
 use crate::failure::{Done, Failure};
 use crate::flags::RUN_HELP;
 use crate::load::bundles;
 use crate::print::{self, Style, brief};
 use crate::views::pages;
-use crate::views::receipt::to_text;
+use crate::views::receipt::{from_text, to_text};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,12 +27,8 @@ pub struct Arguments {
 pub fn run(home: &Home, Arguments { runs, out }: &Arguments, json: bool) -> Done {
     let out = out.as_deref();
     let is_another_file = |file: &&Path| {
-        let read = |text: String| serde_saphyr::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok();
         file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
-            && std::fs::read_to_string(file)
-                .ok()
-                .and_then(read)
-                .is_none_or(|old| old.get("receipt").is_none())
+            && !std::fs::read_to_string(file).is_ok_and(|old| from_text(&old).is_some())
     };
     let is_a_page = |file: &Path| file.extension().is_some_and(|end| end == "html");
     if let Some(file) = out.filter(|file| !is_a_page(file)).filter(is_another_file) {

@@ -16,7 +16,7 @@ use crate::failure::{Done, Failure};
 use crate::flags::Person;
 use crate::load::{bundles, records};
 use crate::print::{self, safe};
-use crate::views::receipt::to_text;
+use crate::views::receipt::{from_text, to_text};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -37,13 +37,8 @@ pub fn run(home: &Home, Arguments { file, person }: &Arguments, json: bool) -> D
 fn sign_receipt(home: &Home, file: &Path, person: &Person, json: bool) -> Done {
     let failed = |cause: &str| Failure::new(format!("cannot sign {}: {cause}", file.display()));
     let text = std::fs::read_to_string(file).map_err(|error| failed(&error.to_string()))?;
-    let text = text.trim_start_matches('\u{feff}');
-    let as_json = serde_json::from_str::<Value>(text).ok();
-    let read = as_json
-        .clone()
-        .or_else(|| serde_saphyr::from_str(text).ok())
-        .filter(|read| read.get("receipt") == Some(&json!(1)));
-    let read =
+    let read = from_text(&text).filter(|(read, _)| read.get("receipt") == Some(&json!(1)));
+    let (read, is_json) =
         read.ok_or_else(|| failed("it is not a receipt; `proofrange receipt RUN --out FILE` writes one"))?;
     let open = |run: &Value| {
         let named = |key| run.get(key).and_then(Value::as_str).unwrap_or_default();
@@ -73,7 +68,7 @@ fn sign_receipt(home: &Home, file: &Path, person: &Person, json: bool) -> Done {
         .sign_off(person.name(), person.note.clone())
         .ok_or_else(|| failed("a run in it has no good seal"))?;
     let stored = statements.add(&statement)?;
-    write(file, &to_text(&receipt.document(&statements), as_json.is_some())?)?;
+    write(file, &to_text(&receipt.document(&statements), is_json)?)?;
     if json {
         print::out_value(
             &json!({ "by": statement.by, "decision": receipt.decision, "receipt": receipt.digest(), "statement": stored.to_string_lossy() }),

@@ -23,7 +23,8 @@ pub(crate) fn read(file: &Path) -> Parsed<Node> {
 
 /// Parses the one document that the text holds.
 pub(crate) fn parse(source: &str) -> Parsed<Node> {
-    let mut builder = Builder { events: Parser::new_from_str(source), anchors: HashMap::new(), copied: 0 };
+    let mut builder =
+        Builder { source, events: Parser::new_from_str(source), anchors: HashMap::new(), copied: 0 };
     let mut root = None;
     loop {
         match builder.next()? {
@@ -46,6 +47,7 @@ pub(crate) fn parse(source: &str) -> Parsed<Node> {
 }
 
 struct Builder<'a> {
+    source: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     copied: usize,
@@ -62,7 +64,8 @@ impl<'a> Builder<'a> {
             }
             Some(Err(error)) => {
                 let span = Span { line: error.marker().line(), column: error.marker().col(), width: 1 };
-                let help = if error.info().contains("anchor") || error.info().contains("alias") {
+                let line = self.source.lines().nth(span.line.saturating_sub(1));
+                let help = if line.and_then(|line| line.chars().nth(span.column)) == Some('*') {
                     "put a value that starts with `*` in quotes"
                 } else {
                     "indent with spaces, close each bracket and quote, and quote a value that holds `: ` or ` #`"
