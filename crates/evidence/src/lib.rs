@@ -27,8 +27,8 @@ mod write;
 pub use account::Account;
 pub use format::{
     ApprovalOutcome, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis, CLIENT_LEFT, Carried, Change,
-    Client, ClientTimeout, Content, Decision, Declared, Enforcement, Errand, Event, Exit, FORMAT, Fix, Flow,
-    Headers, Intent, Limit, Outcome, Outgoing, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP,
+    Client, ClientTimeout, Content, Decision, Declared, Enforcement, Event, Exit, FORMAT, Fix, Flow, Headers,
+    HookKind, Intent, Limit, Outcome, Outgoing, ReasonKind, Record, Refs, Renewed, Ruling, STREAM_CAP,
     Showing, StopReason, Stream, ToolCall, Waiting, digest, is_dangerous,
 };
 pub use read::{Bundle, Lines, Origin, PinnedTool, Records, Sealed, check_plain, open_inside, read_inside};

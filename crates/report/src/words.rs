@@ -77,8 +77,8 @@ pub fn plain(event: &Event) -> String {
         Event::RunNotified { event, to, error } => {
             format!("{to}, of {event}: {}", error.as_deref().unwrap_or("told"))
         }
-        Event::RunErrand { errand, name, error, stdout, .. } => {
-            format!("{errand} {name}: {}; {}", error.as_deref().unwrap_or("done"), kept(stdout))
+        Event::RunHook { kind, name, error, stdout, .. } => {
+            format!("{kind} {name}: {}; {}", error.as_deref().unwrap_or("done"), kept(stdout))
         }
         Event::ApprovalRequest { request, approval } => {
             format!("{}, for {request}: {}", approval.id, approval.reason)

@@ -94,10 +94,10 @@ impl Hiding {
         &self,
         planned: &Contract,
         key: &str,
-        errand: &contract::Hook,
+        hook: &contract::Hook,
         input: &str,
     ) -> Result<Vec<u8>, Refusal> {
-        let done = range::run_hook(planned, &format!("challenge-{}", self.short()), errand, input.as_bytes());
+        let done = range::run_hook(planned, &format!("challenge-{}", self.short()), hook, input.as_bytes());
         done.map_err(|cause| Refusal::new(format!("the endpoint's `{key}` failed: {cause}")))
     }
 

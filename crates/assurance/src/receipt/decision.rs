@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use contract::{Stage, StopCondition};
 use evidence::account::{Outcome, Target};
-use evidence::{ApprovalOutcome, Errand, ReasonKind, StopReason};
+use evidence::{ApprovalOutcome, HookKind, ReasonKind, StopReason};
 use serde::Serialize;
 
 use super::facts::Facts;
@@ -114,7 +114,7 @@ impl Findings {
             run.flawed_statements > 0,
             "a review or sign-off of it does not verify",
         );
-        let chores = run.commands.iter().filter(|command| command.errand != Errand::Revoke).count();
+        let chores = run.commands.iter().filter(|command| command.kind != HookKind::Revoke).count();
         note(
             &mut self.missing_evidence,
             chores < run.declared.chores && !run.is_a_replay,
@@ -153,11 +153,11 @@ impl Findings {
                 is_overdue,
                 &format!("residue `{}` remains past its `until`", command.name),
             );
-            let (errand, name) = (command.errand, &command.name);
+            let (kind, name) = (command.kind, &command.name);
             if let Some(error) = &command.error {
-                note(&mut self.open_questions, true, &format!("{errand} `{name}` failed: {error}"));
+                note(&mut self.open_questions, true, &format!("{kind} `{name}` failed: {error}"));
             }
-            let is_unexplained = errand == Errand::Residue
+            let is_unexplained = kind == HookKind::Residue
                 && !command.lines.is_empty()
                 && (command.why.is_none() || command.until.is_none());
             note(

@@ -1,6 +1,6 @@
 //! What one run shows.
 
-use evidence::{Account, ApprovalOutcome, Bundle, Content, Declared, Errand, Event, Flaw, Sealed, Summary};
+use evidence::{Account, ApprovalOutcome, Bundle, Content, Declared, Event, Flaw, HookKind, Sealed, Summary};
 
 use crate::Statements;
 use crate::reviews::{self, Proposal};
@@ -21,7 +21,7 @@ pub(super) struct Facts {
 }
 
 pub(super) struct Command {
-    pub errand: Errand,
+    pub kind: HookKind,
     pub name: String,
     pub error: Option<String>,
     pub lines: Vec<String>,
@@ -35,10 +35,10 @@ impl Facts {
         let (mut account, mut noted) = (Account::default(), Vec::new());
         let (summary, sealed) = bundle.read_all(&statements.trusted, |record, _| {
             account.add(&record);
-            use Event::{ApprovalAnswer, RunBoundary, RunErrand, RunStart};
+            use Event::{ApprovalAnswer, RunBoundary, RunHook, RunStart};
             if matches!(
                 record.event,
-                RunStart { .. } | RunBoundary(_) | ApprovalAnswer { .. } | RunErrand { .. }
+                RunStart { .. } | RunBoundary(_) | ApprovalAnswer { .. } | RunHook { .. }
             ) {
                 noted.push(record.event);
             }
@@ -63,9 +63,9 @@ impl Facts {
                 Event::RunStart { owner, replay, .. } => (facts.owner, facts.is_a_replay) = (owner, replay),
                 Event::RunBoundary(declared) => facts.declared = *declared,
                 Event::ApprovalAnswer { answer, .. } => facts.answers.push(answer),
-                Event::RunErrand { errand, name, error, stdout, why, until, .. } => {
+                Event::RunHook { kind, name, error, stdout, why, until, .. } => {
                     let lines = lines(bundle, &stdout)?;
-                    facts.commands.push(Command { errand, name, error, lines, why, until });
+                    facts.commands.push(Command { kind, name, error, lines, why, until });
                 }
                 _ => {}
             }

@@ -12,7 +12,7 @@ use std::io;
 
 use contract::Stage;
 pub use decision::Decision;
-use evidence::{ApprovalOutcome, Bundle, Claim, Errand, Statement};
+use evidence::{ApprovalOutcome, Bundle, Claim, HookKind, Statement};
 use facts::Facts;
 use outside::Outside;
 use serde_json::{Value, json};
@@ -182,15 +182,14 @@ fn residue(runs: &[Facts]) -> Value {
     for (run, command) in
         runs.iter().flat_map(|run| run.commands.iter().map(|command| (&run.summary.run_id, command)))
     {
-        commands.push(
-            json!({ "run": run, "kind": command.errand, "name": command.name, "error": command.error }),
-        );
+        commands
+            .push(json!({ "run": run, "kind": command.kind, "name": command.name, "error": command.error }));
         for line in &command.lines {
-            match command.errand {
-                Errand::Cleanup => deleted.push(json!({ "what": line, "run": run })),
-                Errand::Residue => remains
+            match command.kind {
+                HookKind::Cleanup => deleted.push(json!({ "what": line, "run": run })),
+                HookKind::Residue => remains
                     .push(json!({ "what": line, "run": run, "why": command.why, "until": command.until })),
-                Errand::Revoke => {}
+                HookKind::Revoke => {}
             }
         }
     }

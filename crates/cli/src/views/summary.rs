@@ -65,7 +65,7 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
         section("operator", vec![format!("ran {} in the agent's host", count(visits, "command"))]);
     }
     section("network", network(summary));
-    let Metrics { proposals, approvals_asked, approvals_given, alerts, errands_failed, .. } = summary.metrics;
+    let Metrics { proposals, approvals_asked, approvals_given, alerts, hooks_failed, .. } = summary.metrics;
     let id = safe(&summary.run_id);
     for (label, number, line) in [
         (
@@ -77,8 +77,8 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
         ("alerts", alerts, format!("{alerts} raised; `proofrange events {id}` lists them")),
         (
             "clean-up",
-            errands_failed,
-            format!("{} to revoke, clean up or list residue failed", count(errands_failed, "command")),
+            hooks_failed,
+            format!("{} to revoke, clean up or list residue failed", count(hooks_failed, "command")),
         ),
     ] {
         if number > 0 {

@@ -199,7 +199,7 @@ pub(super) fn cleanup_hooks(
             fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(hook.timeout);
         let entry = CleanupHook {
             name: fields.required("name", "test mail")?.statement()?,
-            errand: hook,
+            command: hook,
             why: fields.optional("why", Node::statement)?,
             until: fields.optional("until", Node::statement)?,
         };

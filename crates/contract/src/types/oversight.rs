@@ -131,7 +131,7 @@ pub struct CleanupHook {
     /// What the receipt calls it.
     pub name: String,
     /// Its command.
-    pub errand: Hook,
+    pub command: Hook,
     /// Why what it finds may remain.
     pub why: Option<String>,
     /// How long that may remain.

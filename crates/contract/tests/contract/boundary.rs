@@ -124,7 +124,7 @@ fn clean_up_is_for_the_live_stages_unless_it_names_its_own() {
     assert_eq!([Stage::Closed, Stage::Shadow, Stage::Gated].map(counts), [(0, 0), (0, 1), (1, 1)]);
     let contract = declared(Stage::Gated);
     assert_eq!(
-        (contract.cleanup[0].errand.timeout, contract.residue[0].errand.timeout),
+        (contract.cleanup[0].command.timeout, contract.residue[0].command.timeout),
         (MINUTE, 2 * MINUTE)
     );
 }

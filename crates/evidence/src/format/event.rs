@@ -13,7 +13,7 @@ use super::intent::Intent;
 use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
-use super::vocabulary::{ApprovalOutcome, Basis, Change, Errand, Outcome, StopReason, Stream};
+use super::vocabulary::{ApprovalOutcome, Basis, Change, HookKind, Outcome, StopReason, Stream};
 
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
@@ -90,8 +90,9 @@ pub enum Event {
     RunNotified { event: u64, to: String, error: Option<String> },
     /// A command of the contract's has run on the operator's machine.
     #[serde(rename = "run.errand")]
-    RunErrand {
-        errand: Errand,
+    RunHook {
+        #[serde(rename = "errand")]
+        kind: HookKind,
         name: String,
         command: Vec<String>,
         /// Why it did not exit 0.

@@ -45,5 +45,5 @@ pub(crate) use stored_text::ExchangeError;
 pub use text::is_dangerous;
 pub(crate) use vocabulary::words;
 pub use vocabulary::{
-    ApprovalOutcome, Basis, Change, Decision, Enforcement, Errand, Outcome, Showing, StopReason, Stream,
+    ApprovalOutcome, Basis, Change, Decision, Enforcement, HookKind, Outcome, Showing, StopReason, Stream,
 };

@@ -54,7 +54,7 @@ words!(
 
 words!(
     /// The kinds of command that a contract runs on the operator's machine after a run.
-    Errand {
+    HookKind {
         Revoke = "revoke",
         Cleanup = "cleanup",
         Residue = "residue",

@@ -21,7 +21,8 @@ pub struct Metrics {
     pub approvals_given: u64,
     pub alerts: u64,
     /// Revoke, clean-up and residue commands that did not exit 0.
-    pub errands_failed: u64,
+    #[serde(rename = "errands_failed")]
+    pub hooks_failed: u64,
     /// Denied look-ups, flows and requests, violations or not.
     pub blocked: u64,
     pub violations: u64,

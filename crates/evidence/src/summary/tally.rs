@@ -116,7 +116,7 @@ impl Tally {
             }
             Event::RunStage { stage, .. } => summary.dropped_to = Some(stage.clone()),
             Event::RunAlert { .. } => metrics.alerts += 1,
-            Event::RunErrand { error, .. } => metrics.errands_failed += u64::from(error.is_some()),
+            Event::RunHook { error, .. } => metrics.hooks_failed += u64::from(error.is_some()),
             Event::ApprovalRequest { .. } => metrics.approvals_asked += 1,
             Event::ApprovalAnswer { answer, .. } => {
                 metrics.approvals_given += u64::from(*answer == ApprovalOutcome::Approved)

@@ -229,10 +229,7 @@ impl Log {
 fn tells_of_the_end(event: &Event) -> bool {
     matches!(
         event,
-        Event::RunStop { .. }
-            | Event::ProcessExit { .. }
-            | Event::RunErrand { .. }
-            | Event::FileUnrecorded {}
+        Event::RunStop { .. } | Event::ProcessExit { .. } | Event::RunHook { .. } | Event::FileUnrecorded {}
     )
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use contract::CleanupHook;
-use evidence::{Content, Errand, Event, Log, StopReason};
+use evidence::{Content, Event, HookKind, Log, StopReason};
 use serde::{Deserialize, Serialize};
 
 use crate::run::context::Run;
@@ -20,7 +20,7 @@ pub(crate) struct Cleanup {
     pub setting: HookEnvironment,
     /// Each with its credential's place in the contract.
     revocations: Vec<(usize, CleanupHook)>,
-    chores: Vec<(Errand, CleanupHook)>,
+    chores: Vec<(HookKind, CleanupHook)>,
 }
 
 impl Cleanup {
@@ -35,15 +35,15 @@ impl Cleanup {
         let mut revocations = Vec::new();
         for (at, credential) in contract.credentials.iter().enumerate() {
             let was_used = contract.stage.is_live() || credential.is_the_models;
-            if let Some(errand) = credential.revoke.clone().filter(|_| was_used) {
+            if let Some(command) = credential.revoke.clone().filter(|_| was_used) {
                 revocations.push((
                     at,
-                    CleanupHook { name: credential.name.clone(), errand, why: None, until: None },
+                    CleanupHook { name: credential.name.clone(), command, why: None, until: None },
                 ));
             }
         }
-        let cleanup = contract.cleanup.iter().map(|hook| (Errand::Cleanup, hook.clone()));
-        let residue = contract.residue.iter().map(|hook| (Errand::Residue, hook.clone()));
+        let cleanup = contract.cleanup.iter().map(|hook| (HookKind::Cleanup, hook.clone()));
+        let residue = contract.residue.iter().map(|hook| (HookKind::Residue, hook.clone()));
         Self { setting, revocations, chores: cleanup.chain(residue).collect() }
     }
 
@@ -60,7 +60,7 @@ impl Cleanup {
         }
         for (at, hook) in std::mem::take(&mut self.revocations) {
             let secret = run.vault.to_revoke(at).map(|secret| secret + "\n").unwrap_or_default();
-            self.perform(run, Errand::Revoke, &hook, &secret);
+            self.perform(run, HookKind::Revoke, &hook, &secret);
         }
     }
 
@@ -72,8 +72,8 @@ impl Cleanup {
         _ = fs::remove_file(run.claim.folder().join(FILE));
     }
 
-    fn perform(&self, run: &Run<'_>, kind: Errand, hook: &CleanupHook, input: &str) {
-        let mut done = self.setting.run(&hook.errand, input.as_bytes());
+    fn perform(&self, run: &Run<'_>, kind: HookKind, hook: &CleanupHook, input: &str) {
+        let mut done = self.setting.run(&hook.command, input.as_bytes());
         for output in [&mut done.stdout, &mut done.stderr] {
             run.vault.mask(output);
             crate::secrets::leaks::star_secrets(output);
@@ -90,19 +90,20 @@ impl Cleanup {
         live: &Path,
         log: Option<&Log>,
         revokes: bool,
-        already: &[(Errand, String)],
+        already: &[(HookKind, String)],
     ) -> io::Result<Vec<String>> {
         let Self { setting, revocations, chores } = match fs::read(live.join(FILE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             bytes => serde_json::from_slice(&bytes?)?,
         };
-        let revocations = revocations.into_iter().filter(|_| revokes).map(|(_, hook)| (Errand::Revoke, hook));
+        let revocations =
+            revocations.into_iter().filter(|_| revokes).map(|(_, hook)| (HookKind::Revoke, hook));
         let mut outcomes = Vec::new();
         for (kind, hook) in revocations.chain(chores) {
             if already.contains(&(kind, hook.name.clone())) {
                 continue;
             }
-            let done = setting.run(&hook.errand, b"");
+            let done = setting.run(&hook.command, b"");
             outcomes.push(outcome(kind, &hook, &done));
             if let Some(log) = log {
                 let [stdout, stderr] =
@@ -115,14 +116,14 @@ impl Cleanup {
     }
 }
 
-fn outcome(kind: Errand, hook: &CleanupHook, done: &HookResult) -> String {
+fn outcome(kind: HookKind, hook: &CleanupHook, done: &HookResult) -> String {
     format!("{kind} {}: {}", hook.name, done.error.as_deref().unwrap_or("done"))
 }
 
-fn event(errand: Errand, hook: &CleanupHook, error: Option<String>, [stdout, stderr]: [Content; 2]) -> Event {
-    let (name, command) = (hook.name.clone(), hook.errand.argv.clone());
-    Event::RunErrand {
-        errand,
+fn event(kind: HookKind, hook: &CleanupHook, error: Option<String>, [stdout, stderr]: [Content; 2]) -> Event {
+    let (name, command) = (hook.name.clone(), hook.command.argv.clone());
+    Event::RunHook {
+        kind,
         name,
         command,
         error,

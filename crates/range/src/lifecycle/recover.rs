@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use control::{Home, Live};
 use edits::Work;
-use evidence::{Bundle, Errand, Event, Keyring, Log, StopReason};
+use evidence::{Bundle, Event, HookKind, Keyring, Log, StopReason};
 use serde::{Deserialize, Serialize};
 
 use crate::lifecycle::cleanup::Cleanup;
@@ -62,7 +62,7 @@ struct Progress {
     was_ready: bool,
     was_stopped: bool,
     has_changes: bool,
-    errands: Vec<(Errand, String)>,
+    hooks: Vec<(HookKind, String)>,
 }
 
 impl Progress {
@@ -76,7 +76,7 @@ impl Progress {
                     progress.was_stopped = stop_reason != StopReason::StartFailed
                 }
                 Event::FileChange { .. } | Event::FileUnrecorded {} => progress.has_changes = true,
-                Event::RunErrand { errand, name, .. } => progress.errands.push((errand, name)),
+                Event::RunHook { kind, name, .. } => progress.hooks.push((kind, name)),
                 _ => {}
             }
         }
@@ -113,7 +113,7 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
     if progress.was_ready || live.join(WORK).exists() {
         // A crash is no stop, and costs nobody their credentials.
         let revokes = death == Death::Stopped || progress.was_stopped;
-        told.extend(Cleanup::finish_for_the_dead(live, log, revokes, &progress.errands)?);
+        told.extend(Cleanup::finish_for_the_dead(live, log, revokes, &progress.hooks)?);
     }
     let is_trimmed = Work::is_trimmed(&live.join(WORK));
     let work = if is_trimmed { None } else { Work::open(&live.join(WORK))? };

@@ -253,7 +253,7 @@ impl Timeline {
             | Event::RunAlert { .. }
             | Event::RunStage { .. }
             | Event::ProcessVisit { .. } => (Tone::Caution, 0, plain),
-            Event::RunErrand { .. } | Event::RunNotified { .. } | Event::FileWithheld { .. } => {
+            Event::RunHook { .. } | Event::RunNotified { .. } | Event::FileWithheld { .. } => {
                 (Tone::Plain, 0, plain)
             }
             _ => (Tone::Plain, ROUTINE, plain),
