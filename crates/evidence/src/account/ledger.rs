@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::action::{Action, Class, Outcome};
 use super::approval::{Approval, ApprovalFate};
-use super::sameness::url_of;
+use super::sameness::{Sameness, url_of};
 use super::tracker::Tracker;
 use crate::format::{ApprovalOutcome, Record};
 
@@ -62,14 +62,16 @@ impl Account {
         };
         let (mut sent_on, mut redirected) = (HashMap::<_, Vec<u64>>::new(), HashSet::new());
         for write in &writes {
-            let at = |url| (&write.host, url, &write.sameness.body);
-            if !sent_on.is_empty()
-                && let Some(url) = url_of(&write.request)
-            {
-                redirected.extend(sent_on.get_mut(&at(url)).and_then(Vec::pop));
-            }
-            if let Some(url) = write.sameness.redirected_to.clone() {
-                sent_on.entry(at(url)).or_default().push(write.seq);
+            let Sameness { lasting_headers, travelling_headers, body, redirected_to } = &write.sameness;
+            let own_url = (!sent_on.is_empty() || redirected_to.is_some()).then(|| url_of(&write.request));
+            let Some(own_url) = own_url.flatten() else { continue };
+            let mut followed =
+                |headers| sent_on.get_mut(&(&write.host, own_url.clone(), body, headers)).and_then(Vec::pop);
+            redirected.extend(followed(lasting_headers).or_else(|| followed(travelling_headers)));
+            if let Some(url) = redirected_to {
+                let headers =
+                    if url.origin() == own_url.origin() { lasting_headers } else { travelling_headers };
+                sent_on.entry((&write.host, url.clone(), body, headers)).or_default().push(write.seq);
             }
         }
         let is_unfinished = |write: &&Action| {
