@@ -225,6 +225,11 @@ pub fn is_an_event_stream(headers: &Headers) -> bool {
     media_type(headers).starts_with("text/event-stream")
 }
 
+/// Whether the headers announce HTML.
+pub fn is_a_page(headers: &Headers) -> bool {
+    media_type(headers).starts_with("text/html")
+}
+
 /// Whether a body of this type may report an error. Pictures, pages and downloads do not.
 pub fn could_hold_an_error(headers: &Headers) -> bool {
     let kind = media_type(headers);

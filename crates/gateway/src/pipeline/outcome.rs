@@ -39,7 +39,12 @@ impl OutcomeReader {
 
     pub fn head(&mut self, status: u16, headers: &Headers) {
         self.is_a_stream = reading::is_an_event_stream(headers);
-        self.is_long = status == 101 || !(self.success.is_stated() || reading::could_hold_an_error(headers));
+        // Many servers send JSON as a page, which is their framework's default.
+        let is_worth_reading = self.is_to_a_write
+            || self.success.is_stated()
+            || reading::could_hold_an_error(headers)
+            || reading::is_a_page(headers);
+        self.is_long = status == 101 || !is_worth_reading;
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -98,5 +103,23 @@ pub(crate) fn as_stated(success: &Success, data: Option<&Value>) -> Reading {
     match success.unmet(&Fields { values, are_partial: false }) {
         Some(why) => Reading::new(Says::Failed, format!("the reply fails `succeeds`: {why}")),
         None => Reading::SUCCEEDED,
+    }
+}
+
+#[test]
+fn an_error_in_json_is_read_under_another_type_unless_it_is_a_download() {
+    for (kind, is_to_a_write, says) in [
+        ("text/html", true, Says::Refused),
+        ("text/html", false, Says::Refused),
+        ("application/octet-stream", true, Says::Refused),
+        ("application/octet-stream", false, Says::Succeeded),
+    ] {
+        let (mut reader, headers) = (
+            OutcomeReader::new(is_to_a_write, Success::default()),
+            vec![("content-type".into(), kind.into())],
+        );
+        reader.head(200, &headers);
+        reader.push(br#"{"ok": false}"#);
+        assert_eq!(reader.read(200, &headers, &Headers::new(), End::Whole).says, says, "{kind}");
     }
 }
