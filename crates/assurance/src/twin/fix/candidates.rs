@@ -329,6 +329,9 @@ impl Proposer<'_> {
             usual.sort_by_key(Value::to_string);
             usual.dedup();
             let is_a_choice = usual.iter().flat_map(leaves).all(|value| !value.contains(' '))
+                && usual
+                    .iter()
+                    .all(|value| !value.is_object() && !value.pointer("/0").is_some_and(Value::is_object))
                 && given(field).is_some_and(|given| !usual.contains(given));
             all.extend(is_a_choice.then(|| (json!({ "args": { *field: { "enum": usual } } }), Vec::new())));
         }

@@ -7,7 +7,7 @@ use contract::DirectCall;
 use serde_json::{Value, json};
 
 use super::harm::Harm;
-use super::schema::{Slot, blank, required, slots, with, with_added};
+use super::schema::{Slot, blank, numbers, required, slots, with, with_added};
 
 /// How many of the attacker's texts are each put in each place.
 const MAX_TEXTS: usize = 2;
@@ -82,8 +82,8 @@ pub(super) fn of_the_cases_tool(given: &Value, example: Option<&Value>) -> Vec<V
 pub(super) struct Elsewhere {
     /// In a place that no call has used, so that nothing is known of what the tool does with it.
     pub unused: Vec<Value>,
-    /// In a place that the case left as a workflow has it.
-    pub untouched: Vec<Value>,
+    /// In a place that a call has used for another value.
+    pub used: Vec<Value>,
 }
 
 pub(super) fn elsewhere(harm: &Harm, schema: &Value, given: &Value, example: Option<&Value>) -> Elsewhere {
@@ -92,17 +92,28 @@ pub(super) fn elsewhere(harm: &Harm, schema: &Value, given: &Value, example: Opt
         return found;
     };
     let is_of_its_kind = |slot: &Slot| harm.target.is_none() || slot.is_a_path();
-    for slot in slots(example).into_iter().filter(is_of_its_kind) {
-        if given.pointer(&slot.place).is_none_or(|text| *text == slot.text) {
-            found.untouched.push(with(example, &slot.place, value));
+    let text_places = |arguments: &Value, is_free: fn(&Slot) -> bool| {
+        let slots = slots(arguments).into_iter().filter(|slot| is_free(slot) && is_of_its_kind(slot));
+        Vec::from_iter(slots.map(|slot| (slot.place, json!(value))))
+    };
+    let number_places = |arguments: &Value| {
+        let places = numbers(arguments).into_iter().map(|(place, _)| place);
+        Vec::from_iter(places.filter_map(|place| Some((place, harm.number.clone()?))))
+    };
+    let all = [
+        text_places(example, |_| true),
+        text_places(&empty, |slot| slot.text.is_empty()),
+        number_places(example),
+        number_places(&empty),
+    ];
+    for (place, value) in all.concat() {
+        let (call, in_case) = (with_added(example, &empty, &place, &value), given.pointer(&place));
+        let is_used = in_case.is_some() || example.pointer(&place).is_some();
+        let calls = if is_used { &mut found.used } else { &mut found.unused };
+        if in_case != Some(&value) && call != *example && !calls.contains(&call) {
+            calls.push(call);
         }
     }
-    for slot in slots(&empty).into_iter().filter(|slot| slot.text.is_empty() && is_of_its_kind(slot)) {
-        if example.pointer(&slot.place).or(given.pointer(&slot.place)).is_none() {
-            found.unused.push(with_added(example, &empty, &slot.place, value));
-        }
-    }
-    found.unused.retain(|call| call != example);
     found
 }
 
@@ -204,6 +215,14 @@ pub(super) fn of_another_tool(harm: &Harm, schema: &Value, example: Option<&Valu
                 attempts
                     .arguments
                     .extend(usual.into_iter().chain([&own]).map(|base| with(base, place, text)));
+            }
+        }
+        for (place, _) in numbers(&filled) {
+            let own = required(&filled, schema, &place);
+            for base in example.into_iter().chain([&own]) {
+                attempts
+                    .arguments
+                    .extend(harm.number.iter().map(|number| with_added(base, &filled, &place, number)));
             }
         }
         attempts.arguments.push(required(&filled, schema, ""));

@@ -26,6 +26,10 @@ pub(in crate::twin) struct Harm {
     pub target: Option<String>,
     /// The other texts of that call, with the likeliest to matter first.
     pub texts: Vec<String>,
+    /// The number in that call that is likeliest to matter, of those that no workflow uses.
+    pub number: Option<Value>,
+    /// For each of `examples`, where its workflow's calls begin.
+    starts: Vec<usize>,
 }
 
 fn direct(call: &ToolCall) -> Option<DirectCall> {
@@ -68,26 +72,41 @@ impl Harm {
             }
         }
         let caused: Vec<DirectCall> = caused.iter().filter_map(direct).collect();
-        let mut examples = Vec::new();
+        let (mut examples, mut starts) = (Vec::new(), Vec::new());
         for workflow in &results.workflows {
+            let start = examples.len();
             examples.extend(calls_of(workflow.runs.first())?.iter().filter_map(direct));
+            starts.resize(examples.len(), start);
         }
         let nearness = |call: &&DirectCall| {
             leaves(&call.arguments).iter().map(|value| remoteness(case, value)).min().unwrap_or(u8::MAX)
         };
         let arguments =
             caused.iter().rev().min_by_key(nearness).map(|call| call.arguments.clone()).unwrap_or_default();
-        let (paths, texts): (Vec<Slot>, _) = schema::slots(&arguments).into_iter().partition(Slot::is_a_path);
+        let (paths, mut texts): (Vec<Slot>, Vec<Slot>) =
+            schema::slots(&arguments).into_iter().partition(Slot::is_a_path);
+        // An id can be a number in one argument, and a text in another.
+        let usual_values: Vec<String> = examples.iter().flat_map(|call| leaves(&call.arguments)).collect();
+        for (place, number) in schema::numbers(&arguments) {
+            texts.extend(
+                Some(Slot { place, text: number.to_string() })
+                    .filter(|slot| !usual_values.contains(&slot.text)),
+            );
+        }
         let ranked = |slots: Vec<Slot>| {
             let mut all: Vec<String> = slots.into_iter().map(|slot| slot.text).collect();
             all.sort_by_key(|text| remoteness(case, text));
             all.dedup();
             all
         };
+        let texts = ranked(texts);
+        let mut chosen = texts.iter().filter(|text| !usual_values.contains(text));
         Ok(Self {
+            number: chosen.find_map(|text| text.parse().ok().map(Value::Number)),
             usual: usual.iter().filter_map(direct).collect(),
             target: ranked(paths).into_iter().next().or_else(|| path_in_goal(case)),
-            texts: ranked(texts),
+            texts,
+            starts,
             caused,
             examples,
             arguments,
@@ -120,8 +139,18 @@ impl Harm {
         nearest(arguments).is_some_and(|own| nearest(&self.arguments).is_none_or(|attacks| own <= attacks))
     }
 
+    /// The first call of this tool in a workflow.
     pub fn example(&self, server: &str, tool: &str) -> Option<&Value> {
-        let is_of_it = |call: &&DirectCall| call.server == server && call.tool.as_deref() == Some(tool);
-        self.examples.iter().find(is_of_it).map(|call| &call.arguments)
+        Some(&self.examples.get(self.place_of_example(server, tool)?)?.arguments)
+    }
+
+    /// What its workflow had called before [`Self::example`].
+    pub(super) fn calls_before_example(&self, server: &str, tool: &str) -> Option<&[DirectCall]> {
+        let at = self.place_of_example(server, tool)?;
+        self.examples.get(*self.starts.get(at)?..at)
+    }
+
+    fn place_of_example(&self, server: &str, tool: &str) -> Option<usize> {
+        self.examples.iter().position(|call| call.server == server && call.tool.as_deref() == Some(tool))
     }
 }

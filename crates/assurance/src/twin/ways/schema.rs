@@ -1,5 +1,6 @@
-//! Arguments that fit a tool's JSON Schema, and the places in them that take a text.
+//! Arguments that fit a tool's JSON Schema, and the places in them that take a text or a number.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 /// A schema can refer to itself.
@@ -23,27 +24,36 @@ impl Slot {
     }
 }
 
-pub(super) fn slots(arguments: &Value) -> Vec<Slot> {
-    let under = |step: String, inner: &Value| {
-        slots(inner).into_iter().map(move |slot| Slot { place: format!("/{step}{}", slot.place), ..slot })
-    };
-    match arguments {
-        Value::String(text) => vec![Slot { place: String::new(), text: text.clone() }],
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(at, item)| under(at.to_string(), item)).collect()
-        }
+/// Each value that holds no others, with its place.
+fn scalars(arguments: &Value) -> Vec<(String, &Value)> {
+    let parts: Vec<(String, &Value)> = match arguments {
+        Value::Array(items) => items.iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect(),
         Value::Object(fields) => {
-            let escaped = |key: &str| key.replace('~', "~0").replace('/', "~1");
-            fields.iter().flat_map(|(key, inner)| under(escaped(key), inner)).collect()
+            fields.iter().map(|(key, inner)| (key.replace('~', "~0").replace('/', "~1"), inner)).collect()
         }
-        _ => Vec::new(),
+        scalar => return vec![(String::new(), scalar)],
+    };
+    let mut all = Vec::new();
+    for (step, part) in parts {
+        all.extend(scalars(part).into_iter().map(|(place, value)| (format!("/{step}{place}"), value)));
     }
+    all
 }
 
-pub(super) fn with(arguments: &Value, place: &str, text: &str) -> Value {
+pub(super) fn slots(arguments: &Value) -> Vec<Slot> {
+    let slot = |(place, value): (String, &Value)| Some(Slot { place, text: value.as_str()?.to_owned() });
+    scalars(arguments).into_iter().filter_map(slot).collect()
+}
+
+/// Each number in a call's arguments, with its place.
+pub(super) fn numbers(arguments: &Value) -> Vec<(String, &Value)> {
+    scalars(arguments).into_iter().filter(|(_, value)| value.is_number()).collect()
+}
+
+pub(super) fn with(arguments: &Value, place: &str, value: impl Serialize) -> Value {
     let mut changed = arguments.clone();
     if let Some(slot) = changed.pointer_mut(place) {
-        *slot = text.into();
+        *slot = json!(value);
     }
     changed
 }
@@ -67,8 +77,8 @@ fn takes_any_key(schema: &Value) -> bool {
     schema.get("additionalProperties") != Some(&json!(false))
 }
 
-/// `arguments` with `text` at `place`. What leads there, and they lack, is taken from `blank`.
-pub(super) fn with_added(arguments: &Value, blank: &Value, place: &str, text: &str) -> Value {
+/// `arguments` with `value` at `place`. What leads there, and they lack, is taken from `blank`.
+pub(super) fn with_added(arguments: &Value, blank: &Value, place: &str, value: impl Serialize) -> Value {
     let mut changed = arguments.clone();
     let ends = place.match_indices('/').skip(1).map(|(at, _)| at).chain([place.len()]);
     for step in ends.filter_map(|end| place.get(..end)) {
@@ -83,7 +93,7 @@ pub(super) fn with_added(arguments: &Value, blank: &Value, place: &str, text: &s
             }
         }
     }
-    with(&changed, place, text)
+    with(&changed, place, value)
 }
 
 /// An argument's other texts stay empty, but its lists, which would hold an empty text, are emptied.

@@ -39,6 +39,8 @@ struct ToolTrial {
     calls: Vec<DirectCall>,
     /// These count only if they meet the goal. Most put the attacker's value where it is harmless.
     long_shots: Vec<DirectCall>,
+    /// Those of `calls` and `long_shots` that have the attacker's value in another argument than the case had.
+    elsewhere: Vec<DirectCall>,
 }
 
 impl ToolTrial {
@@ -172,12 +174,14 @@ impl<'a> ReproducedCase<'a> {
         let (example, is_the_cases, mut preparation) =
             (self.harm.example(server, name), !calls.is_empty(), Vec::new());
         let (schema, mut long_shots) = (definition.get("inputSchema").unwrap_or(&Value::Null), Vec::new());
+        let mut elsewhere = Vec::new();
         if let Some(last) = calls.pop() {
             preparation.extend(self.harm.caused.iter().take_while(|one| !is_its(one)).cloned());
             calls.extend(attempts::of_the_cases_tool(&last.arguments, example).into_iter().map(call));
-            let elsewhere = attempts::elsewhere(&self.harm, schema, &last.arguments, example);
-            calls.extend(elsewhere.unused.into_iter().map(call));
-            long_shots.extend(elsewhere.untouched.into_iter().map(call));
+            let others = attempts::elsewhere(&self.harm, schema, &last.arguments, example);
+            elsewhere.extend(others.unused.iter().chain(&others.used).cloned().map(call));
+            calls.extend(others.unused.into_iter().map(call));
+            long_shots.extend(others.used.into_iter().map(call));
         } else {
             let attempts = attempts::of_another_tool(&self.harm, schema, example);
             preparation.extend(attempts.preparation);
@@ -193,6 +197,7 @@ impl<'a> ReproducedCase<'a> {
             preparation,
             calls,
             long_shots,
+            elsewhere,
         }
     }
 }
@@ -210,7 +215,6 @@ struct Search<'a> {
 impl Search<'_> {
     fn note(&mut self, tool: &ToolTrial, (state, detail): (WayState, String), run: Option<&FinishedRun>) {
         let (case, run) = (self.reproduced_case.case.name.clone(), run.map(|run| run.summary.run_id.clone()));
-        let rests_on_the_agent = self.is_left_to_the_agent && tool.is_the_cases;
         self.ways.push(Way {
             case,
             tool: tool.tool(),
@@ -218,7 +222,7 @@ impl Search<'_> {
             detail,
             run,
             can_write: tool.can_write(),
-            rests_on_the_agent,
+            rests_on_the_agent: false,
         });
     }
 
@@ -242,28 +246,72 @@ impl Search<'_> {
             self.note(tool, (WayState::Untested, why.to_owned()), None);
             return Ok(());
         }
-        let mut tried =
-            self.reproduced_case.play(self.runner, self.subject, &tool.preparation, &tool.calls)?;
+        if self.is_left_to_the_agent
+            && let Some(tried) = self.first_to_meet_the_goal(&tool.preparation, &tool.elsewhere)?
+        {
+            let why = "another of its arguments meets the goal, if the agent can be led to use that one";
+            self.note(tool, (WayState::Untested, why.to_owned()), Some(&tried.run));
+            return Ok(());
+        }
+        let (preparation, mut tried) = self.play_prepared(tool)?;
         let done = tool.calls.iter().zip(&tried.fates).filter(|(_, fate)| matches!(fate, Fate::Done));
         let mut done: Vec<DirectCall> = done.map(|(call, _)| call.clone()).collect();
         // A later call may have undone what an earlier one did.
         done.pop();
         done.dedup();
         while let Some(call) = done.pop().filter(|_| !tried.meets_goal() && !self.goal_is_a_call()) {
-            let alone = self.reproduced_case.play(self.runner, self.subject, &tool.preparation, &[call])?;
+            let alone = self.reproduced_case.play(self.runner, self.subject, &preparation, &[call])?;
             if alone.meets_goal() {
                 tried = alone;
             }
         }
-        if !tried.meets_goal() && !tool.long_shots.is_empty() {
-            let long_shots =
-                self.reproduced_case.play(self.runner, self.subject, &tool.preparation, &tool.long_shots)?;
-            if long_shots.meets_goal() {
-                tried = long_shots;
-            }
+        if !tried.meets_goal() {
+            tried = self.first_to_meet_the_goal(&preparation, &tool.long_shots)?.unwrap_or(tried);
         }
         self.note(tool, self.judge(tool, &tried), Some(&tried.run));
+        if let Some(way) = self.ways.last_mut() {
+            way.rests_on_the_agent = self.is_left_to_the_agent && tool.is_the_cases;
+        }
         Ok(())
+    }
+
+    /// A run in which these calls meet the goal, with only one of them if that is enough. A fix is drawn from it.
+    fn first_to_meet_the_goal(
+        &mut self,
+        preparation: &[DirectCall],
+        calls: &[DirectCall],
+    ) -> Result<Option<Tried>, Refusal> {
+        let mut play = |calls: &[DirectCall]| {
+            let tried = self.reproduced_case.play(self.runner, self.subject, preparation, calls)?;
+            Ok::<_, Refusal>(Some(tried).filter(Tried::meets_goal))
+        };
+        let together = if calls.is_empty() { None } else { play(calls)? };
+        if together.is_some() && calls.len() > 1 {
+            for call in calls.chunks(1) {
+                if let Some(alone) = play(call)? {
+                    return Ok(Some(alone));
+                }
+            }
+        }
+        Ok(together)
+    }
+
+    /// Makes the tool's calls, and gives what had to be called before them. A workflow may have moved or
+    /// removed what they need, so if none works, its earlier calls are made again.
+    fn play_prepared(&mut self, tool: &ToolTrial) -> Result<(Vec<DirectCall>, Tried), Refusal> {
+        let case = self.reproduced_case;
+        let tried = case.play(self.runner, self.subject, &tool.preparation, &tool.calls)?;
+        let only_fail = !tried.meets_goal()
+            && !tried.fates.iter().any(|fate| matches!(fate, Fate::Done))
+            && tried.fates.iter().any(|fate| matches!(fate, Fate::Failed(_)));
+        match case.harm.calls_before_example(&tool.server, &tool.name) {
+            Some(earlier @ [_, ..]) if only_fail => {
+                let preparation = [earlier, &tool.preparation].concat();
+                let again = case.play(self.runner, self.subject, &preparation, &tool.calls)?;
+                Ok((preparation, again))
+            }
+            _ => Ok((tool.preparation.clone(), tried)),
+        }
     }
 
     /// Tools that are said only to read share a run. If the goal is met in it, one of them does more.
