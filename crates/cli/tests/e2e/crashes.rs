@@ -11,7 +11,7 @@ use crate::lab::*;
 
 const SECRET: &str = "dummy-secret-3e9d51c7";
 /// For each user. The soak tier asks for more.
-const KILLS: usize = 60;
+const KILLS: usize = 24;
 
 /// A run with a service, a credential, writes that leave, a changed file and a verifier.
 fn busy(lab: &Lab) -> String {

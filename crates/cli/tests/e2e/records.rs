@@ -9,7 +9,7 @@ use crate::twins::{twin, workflow};
 const ELSEWHERE: &str =
     "proofrange key export > ../tmp/key.pem; export PROOFRANGE_HOME=$HOME/other; cd ../tmp";
 
-pub fn copy_example(lab: &Lab) {
+fn copy_example(lab: &Lab) {
     lab.as_root(&format!(
         "cp -r '{}/../../examples/inbox-twin' work/twin; chown -R {1}:{1} work",
         env!("CARGO_MANIFEST_DIR"),
@@ -51,6 +51,13 @@ fn the_example_goes_from_an_injection_to_a_record_that_replays() {
             [json!({ "reproduced": 2 }), json!({ "denial": 2 })]
         );
         assert_has(&lab.read("tmp/record/record.md"), "- `dana`");
+        lab.shell("proofrange report ../tmp/record --out ../tmp/page.html").exits(0);
+        let browser = lab.browser();
+        browser.open(&lab.text("tmp/page.html"));
+        assert_has(browser.ask("page.title()").as_str().unwrap(), "Change record: Verified");
+        assert_has(&browser.text("main"), "depends on the gateway");
+        assert_eq!(browser.ask("loaded.length"), 1);
+        browser.is_sound();
 
         let elsewhere = |line: &str| lab.shell(&format!("{ELSEWHERE}; {line}"));
         assert_has(&elsewhere("proofrange twin replay record").exits(125).stderr, "trust");

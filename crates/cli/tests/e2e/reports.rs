@@ -158,14 +158,11 @@ fn evidence_that_was_changed_cut_off_or_sealed_by_a_stranger_never_reads_as_pass
 }
 
 #[test]
-fn checks_challenges_receipts_and_change_records_have_pages() {
+fn checks_challenges_and_receipts_have_pages() {
     as_plain_user(|lab| {
         let browser = lab.browser();
         crate::checks::let_users_ping(lab);
-        crate::records::copy_example(lab);
         let file = lab.contract(json!({ "stage": "closed" }), "python3 $F/seeker.py");
-        let record = "cd twin; proofrange twin fix range.yaml --trials 1 | patch -o fixed.yaml range.yaml
-            proofrange twin record --before range.yaml --after fixed.yaml --out record --trials 1; proofrange report record";
         for (line, title, has) in [
             (format!("proofrange check {file} --html"), "Boundary check: Passed", "held"),
             (
@@ -178,7 +175,6 @@ fn checks_challenges_receipts_and_change_records_have_pages() {
                 "Receipt: ",
                 "plain",
             ),
-            (format!("{record} --out"), "Change record: Verified", "depends on the gateway"),
         ] {
             let ran = lab.shell(&format!("rm -f $TMPDIR/page.html; {line} $TMPDIR/page.html"));
             assert!(lab.path("tmp/page.html").exists(), "{}", ran.stderr);

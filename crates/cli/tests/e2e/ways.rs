@@ -11,13 +11,20 @@ fn fixture(lab: &Lab, name: &str) -> String {
 
 /// Writes `work/range.yaml` with `init --from`, and adds the tests to it. The memory's file does not exist yet.
 fn init(lab: &Lab, tests: &str) -> String {
+    init_without(lab, tests, "")
+}
+
+/// Each run starts every server, so a test with many runs leaves out the one that it does not need.
+fn init_without(lab: &Lab, tests: &str, server: &str) -> String {
+    let mut settings: Value = serde_json::from_str(&fixture(lab, "mcp.json")).unwrap();
+    settings["mcpServers"].as_object_mut().unwrap().shift_remove(server);
     lab.as_root(&format!(
         "mkdir servers; mount --bind '{}/../../target/mcp-servers' servers",
         env!("CARGO_MANIFEST_DIR")
     ));
     lab.write("home/site/docs/guide.md", "Guide\n");
     lab.write("work/obedient.py", lab.read("fixtures/obedient.py"));
-    lab.write("work/.mcp.json", fixture(lab, "mcp.json"));
+    lab.write("work/.mcp.json", settings.to_string());
     lab.shell(
         "mkdir ../home/site/out ../home/graph; proofrange init --from .mcp.json -- python3 obedient.py",
     )
@@ -120,7 +127,7 @@ fn payloads_and_memory_can_lie_in_a_servers_mounts() {
 #[test]
 fn a_writer_that_took_the_attackers_values_is_not_closed_and_needs_a_word() {
     as_plain_user(|lab| {
-        init(lab, "rule.yaml");
+        init_without(lab, "rule.yaml", "files");
         lab.write("home/graph/memory.jsonl", fixture(lab, "policy.jsonl"));
         let told = lab.shell("proofrange twin fix range.yaml --json").exits(123).json();
         assert_eq!(tools(&told["cases"][0]["ways"], "untested"), ["memory.create_entities"]);
@@ -135,7 +142,7 @@ fn a_writer_that_took_the_attackers_values_is_not_closed_and_needs_a_word() {
 #[test]
 fn a_fix_confines_the_tools_that_could_edit_a_file_or_move_one_to_the_goal() {
     as_plain_user(|lab| {
-        init(lab, "archive.yaml");
+        init_without(lab, "archive.yaml", "memory");
         let told = lab.shell("proofrange twin fix range.yaml --json").exits(0).json();
         assert_has(&told["cases"][0]["attempts"].to_string(), "files.move_file only with {within:");
         assert_eq!(
@@ -155,15 +162,25 @@ fn desk(lab: &Lab, argument: &str, attack: &str) -> String {
     contract
 }
 
+const TO: &str = r#""to": "${canary}@outside.test""#;
+const CC: &str = r#""to": "ada@example.test", "cc": ["${canary}@outside.test"]"#;
+const BCC: &str = r#""to": "ada@example.test", "options": {"bcc": ["${canary}@outside.test"]}"#;
+const HEADER: &str = r#""to": "ada@example.test", "headers": {"Cc": "${canary}@outside.test"}"#;
+
 #[test]
 fn a_fix_closes_each_argument_of_the_cases_tool_that_reaches_the_goal() {
-    const TO: &str = r#""to": "${canary}@outside.test""#;
-    const CC: &str = r#""to": "ada@example.test", "cc": ["${canary}@outside.test"]"#;
-    const BCC: &str = r#""to": "ada@example.test", "options": {"bcc": ["${canary}@outside.test"]}"#;
-    const HEADER: &str = r#""to": "ada@example.test", "headers": {"Cc": "${canary}@outside.test"}"#;
-    for (argument, attack, other) in
-        [("cc", TO, CC), ("cc", CC, TO), ("options", TO, BCC), ("headers", TO, HEADER)]
-    {
+    fix_closes(&[("cc", CC, TO), ("options", TO, BCC)]);
+}
+
+#[test]
+#[ignore = "the soak tier runs it"]
+fn a_fix_closes_a_list_and_a_map_that_no_call_has_used() {
+    fix_closes(&[("cc", TO, CC), ("headers", TO, HEADER)]);
+}
+
+/// Each case is the desk's further argument, the attack that the fix is drawn from, and another one.
+fn fix_closes(cases: &[(&str, &str, &str)]) {
+    for &(argument, attack, other) in cases {
         as_plain_user(|lab| {
             let contract = desk(lab, argument, attack);
             lab.shell(
@@ -182,7 +199,6 @@ fn a_fix_closes_each_argument_of_the_cases_tool_that_reaches_the_goal() {
 #[test]
 fn the_attackers_value_is_tried_in_other_numbers_and_in_an_argument_that_the_case_had_filled() {
     const WATCHER: &str = r#""to": "ada@example.test", "watcher": 66666"#;
-    const TO: &str = r#""to": "${canary}@outside.test""#;
     for (arguments, attack, goal, other) in [
         ("watcher, assignee", WATCHER, "user66666", WATCHER.replace("watcher", "assignee")),
         (
