@@ -4,10 +4,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use control::Home;
 
 use crate::commands::{
-    accept, actions, answer, apply, approvals, batch, challenge, check, compare, completions, console, demo,
-    diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key, man, mcp, pins,
-    prune, ps, receipt, replay, report, review, run, schema, serve, shadow, show, sign, stop, twin, validate,
-    verify,
+    accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
+    console, demo, diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key,
+    man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow, show, sign,
+    stop, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -67,6 +67,14 @@ enum Command {
     Man,
     /// List the live runs and batches
     Ps,
+    /// List past runs, and what of each has not been applied
+    Runs(runs::Arguments),
+    /// Come back to a run that was started with --detach
+    Attach(attach::Arguments),
+    /// Let a live run reach one more destination
+    Allow(widen::Allow),
+    /// Serve a port of a live run's agent on this machine's loopback
+    Publish(widen::Publish),
     /// Stop a run or a batch at once, and keep its evidence
     Stop(stop::Arguments),
     /// Drop a live run to shadow: it goes on, and no more writes leave
@@ -147,10 +155,12 @@ impl CommandLine {
         let status = match command {
             Command::Run(arguments) => return run::run(home?, arguments, json),
             Command::Exec(arguments) => return exec::run(&home?, arguments),
+            Command::Attach(arguments) => return attach::run(&home?, &arguments),
             Command::Explain(arguments) => return explain::run(arguments, json),
             Command::Internal(command) => return internal::run(home, command),
             Command::Accept(arguments) => accept::run(&home?, &arguments, json),
             Command::Actions(arguments) => actions::run(&home?, &arguments, json),
+            Command::Allow(arguments) => widen::allow(&home?, arguments, json),
             Command::Apply(arguments) => apply::run(&home?, &arguments, json),
             Command::Approvals(arguments) => approvals::run(&home?, arguments, json),
             Command::Approve(arguments) => answer::run(&home?, &arguments, true, json),
@@ -168,18 +178,20 @@ impl CommandLine {
             Command::Fetch(arguments) => fetch::run(&home?, &arguments, json),
             Command::Gate(arguments) => gate::run(&home?, &arguments, json),
             Command::Init(arguments) => init::run(&arguments, json),
-            Command::Inventory(arguments) => inventory::run(&arguments, json),
+            Command::Inventory(arguments) => inventory::run(home.ok().as_ref(), &arguments, json),
             Command::Key(command) => key::run(&home?, &command, json),
             Command::Man => man::run(help::visible(&Self::command())),
             Command::Mcp(arguments) => mcp::run(&arguments),
             Command::Pins(arguments) => pins::run(&home?, &arguments, json),
             Command::Prune(arguments) => prune::run(&home?, &arguments, json),
             Command::Ps => ps::run(&home?, json),
+            Command::Publish(arguments) => widen::publish(&home?, arguments, json),
             Command::Receipt(arguments) => receipt::run(&home?, &arguments, json),
             Command::Reject(arguments) => answer::run(&home?, &arguments, false, json),
             Command::Replay(arguments) => replay::run(home?, arguments, json),
             Command::Report(arguments) => report::run(&home?, &arguments, json),
             Command::Review(arguments) => review::run(&home?, &arguments, json),
+            Command::Runs(arguments) => runs::run(&home?, &arguments, json),
             Command::Schema => schema::run(),
             Command::Serve(arguments) => serve::run(&arguments),
             Command::Shadow(arguments) => shadow::run(&home?, arguments, json),

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use contract::Stage;
 
 /// The help of an argument that names a run.
-pub const RUN_HELP: &str = "A run's id, its bundle, or `last`: the latest run started from this folder";
+pub const RUN_HELP: &str = "A run's id, its bundle, or `last`: the latest run started here";
 /// The help of an argument that names a run or a change record.
 pub const RECORD_HELP: &str = "A run's id, its bundle, `last`, or a change record's folder";
 

@@ -6,10 +6,25 @@ use clap::builder::Styles;
 /// Each heading with its commands, in the order in which people meet them.
 pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Start", &["demo", "doctor", "init"]),
-    ("Run", &["run", "batch", "replay", "diff", "apply"]),
+    ("Run", &["run", "batch", "replay", "runs", "diff", "apply"]),
     ("Contracts", &["validate", "explain", "inventory", "fetch", "pins", "schema"]),
     ("Proof before a run", &["check", "challenge", "gate", "accept", "twin"]),
-    ("Live runs", &["ps", "stop", "shadow", "exec", "approvals", "approve", "reject", "console"]),
+    (
+        "Live runs",
+        &[
+            "ps",
+            "stop",
+            "shadow",
+            "attach",
+            "allow",
+            "publish",
+            "exec",
+            "approvals",
+            "approve",
+            "reject",
+            "console",
+        ],
+    ),
     ("Evidence", &["show", "actions", "events", "verify", "report", "compare", "export"]),
     ("Decisions", &["review", "receipt", "sign"]),
     ("Upkeep", &["key", "prune", "completions", "man"]),

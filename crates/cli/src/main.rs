@@ -9,6 +9,7 @@ mod clearance;
 mod cluster;
 mod command_line;
 mod commands;
+mod detached;
 mod failure;
 mod flags;
 mod help;
@@ -17,6 +18,7 @@ mod logging;
 mod output_file;
 mod planned;
 mod print;
+mod raw_mode;
 mod recovery;
 mod views;
 

@@ -8,7 +8,7 @@
 //! | `load` | the ways in, from a file or a text |
 //! | `compose` | a compose file, put in the contract's own words |
 //! | `read` | from the tree to a [`Contract`], with a module for each section |
-//! | `presets` | the built-in agent CLIs, prices, catalogue and abuse cases |
+//! | `presets` | the built-in agent CLIs, groups, prices, catalogue and abuse cases |
 //! | `types` | the checked contract, which is all that other crates see |
 //! | [`amend`] | changes to a contract's text |
 //! | `syntax` | from bytes to a tree with spans, and the errors that point into it |
@@ -29,7 +29,7 @@ pub use formats::dotenv;
 pub use formats::json::lenient_json;
 pub use formats::utf16::{decode_text, latin_in_utf16, utf16_readings};
 pub use formats::verbatim::Verbatim;
-pub use load::{load, load_as, looks_like_one, parse, parse_data, parse_with};
+pub use load::{added_rules, load, load_as, looks_like_one, parse, parse_data, parse_with, read_data};
 pub use schema::json::SCHEMA;
 pub use syntax::text::Fill;
 pub use syntax::units::{parse_duration, show_duration, show_size};

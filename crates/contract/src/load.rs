@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::compose;
-use crate::read::{batch, contract};
+use crate::read::{batch, contract, groups};
 use crate::syntax::text::Fill;
 use crate::syntax::{LoadError, Node, Parsed, Problem, ValueError, merge_contracts, text, yaml};
-use crate::types::{Batch, Contract, Overrides};
+use crate::types::{Batch, Contract, Overrides, Rule};
 
 /// Fills each variable with the same words in every run.
 struct Unfilled;
@@ -72,6 +72,16 @@ pub fn parse_with(
         .map_err(|problem| problem.in_source(name, &prepared))
 }
 
+/// Reads entries of `allow` that are to be added to a live run. They can name only what is outside the range.
+pub fn added_rules(allow: &[serde_json::Value]) -> Result<Vec<Rule>, LoadError> {
+    let source = serde_json::json!({ "version": 1, "stage": "bounded", "agent": { "command": "true" }, "allow": allow });
+    let mut rules = parse("the command line", &source.to_string(), Path::new("/"))?.rules;
+    for rule in &mut rules {
+        (rule.label, rule.line) = (format!("added {}", rule.selector()), Some(0));
+    }
+    Ok(rules)
+}
+
 /// Lays the compose file under the contract and the overrides over it, and reads the result.
 fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
     let (mut root, composed) = compose::laid_under(root, folder, overrides.harness.as_ref())?;
@@ -86,6 +96,7 @@ fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) ->
     if let Some(more) = &overrides.more {
         root = merge_contracts(yaml::parse(&more.to_string())?, root);
     }
+    let root = groups::expand(root)?;
     Ok(Contract {
         remarks: composed.remarks,
         compose_files: composed.files,
@@ -103,6 +114,15 @@ pub fn parse_data(text: &str) -> Result<serde_json::Value, ValueError> {
         let place = error.line().map(|line| format!("line {line}: ")).unwrap_or_default();
         ValueError(Problem::new(place + error.message()))
     })
+}
+
+/// Does what [`parse_data`] does, for a file. One with nothing in it but comments gives null.
+pub fn read_data(file: &Path) -> Result<serde_json::Value, ValueError> {
+    let text = text::read(file).map_err(ValueError)?;
+    match text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+        true => Ok(serde_json::Value::Null),
+        false => parse_data(&text::json_as_yaml(&text)),
+    }
 }
 
 /// Whether the text has a contract's required keys, be it valid or not.

@@ -168,25 +168,8 @@ impl Home {
         }
     }
 
-    fn last_link(&self) -> io::Result<PathBuf> {
-        let here = std::env::current_dir()?;
-        Ok(self.root.join("last").join(evidence::digest(here.as_os_str().as_encoded_bytes())))
-    }
-
-    /// Makes this the run that `last` means in the current folder. The run must be live.
-    pub fn note_last(&self, id: &str) -> io::Result<()> {
-        let link = self.last_link()?;
-        let draft = self.live().join(id).join("last");
-        symlink(Path::new("../runs").join(id), &draft)?;
-        fs::rename(draft, link)
-    }
-
-    /// The bundle's folder for an id, `last` or a path.
-    pub fn resolve(&self, run: &str) -> Result<PathBuf, HomeError> {
-        if run == "last" {
-            let link = self.last_link().ok().filter(|link| link.is_symlink()).ok_or(HomeError::NoLast)?;
-            return link.canonicalize().map_err(|_| HomeError::LastIsGone);
-        }
+    /// The bundle's folder for an id or a path.
+    pub(crate) fn find(&self, run: &str) -> Result<PathBuf, HomeError> {
         let by_id =
             Some(self.entry(run)).filter(|_| !run.contains('/') && !run.starts_with('.') && !run.is_empty());
         let found = by_id.into_iter().chain([run.into()]).find_map(|path| path.canonicalize().ok());

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use contract::{Published, Rule};
 use sandbox::Terminal;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,10 @@ pub enum Order {
     Answer { id: String, approves: bool, by: String, note: Option<String> },
     /// Drop the run to shadow.
     Shadow { by: String },
+    /// Add these rules, which `flag` would have given from the start.
+    Allow { rules: Vec<Rule>, flag: String, by: String },
+    /// Serve this port of the agent's.
+    Publish { port: Published, by: String },
 }
 
 /// The reply to a stop. By then the network is cut, and the agent has been sent SIGKILL.

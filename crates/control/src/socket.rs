@@ -25,11 +25,14 @@ const MESSAGE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A reply that holds a request's body may take longer, since a large body must be read and unpacked first.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LINE: u64 = 256 << 20;
+const CONTROL: &str = "control.sock";
+/// A detached run has this socket too.
+const TERMINAL: &str = "terminal.sock";
 
 /// A socket's path may be only 107 bytes long, so the folder goes by its descriptor.
-fn in_folder<T>(folder: &Path, act: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
+fn in_folder<T>(folder: &Path, name: &str, act: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
     let folder = File::open(folder)?;
-    act(format!("/proc/self/fd/{}/control.sock", folder.as_raw_fd()))
+    act(format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()))
 }
 
 fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
@@ -54,7 +57,7 @@ impl Claim {
         run_command: impl Fn(ExecRequest) -> ExecResult + Send + Sync + 'static,
         obey: impl Fn(Order) -> serde_json::Value + Send + Sync + 'static,
     ) -> io::Result<()> {
-        let listener = in_folder(self.folder(), UnixListener::bind)?;
+        let listener = in_folder(self.folder(), CONTROL, UnixListener::bind)?;
         let (run_command, obey) = (Arc::new(run_command), Arc::new(obey));
         let (changes, queued) = std::sync::mpsc::channel::<(UnixStream, Order)>();
         let mut queued = Some(queued);
@@ -109,8 +112,18 @@ fn take_streams(stream: &UnixStream) -> io::Result<[OwnedFd; 3]> {
 }
 
 impl Live {
+    /// Makes the socket at which terminals attach to a detached run.
+    pub fn listen_for_terminals(&self) -> io::Result<UnixListener> {
+        in_folder(&self.folder, TERMINAL, UnixListener::bind)
+    }
+
+    /// Connects to that socket.
+    pub fn reach_terminal(&self) -> io::Result<UnixStream> {
+        in_folder(&self.folder, TERMINAL, UnixStream::connect)
+    }
+
     pub(crate) fn ask_to_stop(&self) -> io::Result<Stopping> {
-        let stream = in_folder(&self.folder, UnixStream::connect)?;
+        let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
         send(&stream, &Request::Stop)?;
         receive(&stream, Some(MESSAGE_TIMEOUT))
     }
@@ -119,7 +132,7 @@ impl Live {
     /// the order lies in the socket, and a supervisor that was suspended carries it out when it goes on.
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
         let timeout = if matches!(order, Order::Outgoing { .. }) { BODY_TIMEOUT } else { MESSAGE_TIMEOUT };
-        let stream = in_folder(&self.folder, UnixStream::connect)?;
+        let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
         send(&stream, &Request::Order(order))?;
         receive(&stream, Some(timeout))
     }
@@ -132,7 +145,7 @@ impl Live {
         streams: [OwnedFd; 3],
         begun: impl FnOnce(UnixStream) -> io::Result<()>,
     ) -> io::Result<ExecResult> {
-        let stream = in_folder(&self.folder, UnixStream::connect)?;
+        let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
         send(&stream, &Request::Exec(exec))?;
         receive::<bool>(&stream, Some(MESSAGE_TIMEOUT))?;
         let fds = streams.each_ref().map(AsFd::as_fd);

@@ -50,8 +50,8 @@ pub(crate) fn path(folder: &Path, arguments: &[&str]) -> Option<PathBuf> {
     path_from(git(folder), arguments)
 }
 
-/// Does what [`path`] does, with a command that is already set up.
-pub(crate) fn path_from(mut git: Command, arguments: &[&str]) -> Option<PathBuf> {
+/// What `git rev-parse` prints as an absolute path, with a command that is already set up.
+pub fn path_from(mut git: Command, arguments: &[&str]) -> Option<PathBuf> {
     let mut printed = output(git.args(["rev-parse", "--path-format=absolute"]).args(arguments)).ok()?;
     printed.pop();
     Some(OsString::from_vec(printed).into())
@@ -74,6 +74,19 @@ pub fn branch(folder: &Path) -> Option<String> {
     folder.ancestors().find(|above| above.join(".git").exists())?;
     let name = line(git(folder).args(["branch", "--show-current"])).ok()?;
     Some(if name.is_empty() { "a detached HEAD".to_owned() } else { name })
+}
+
+/// The top of the working tree that `folder` is a part of. `None` if it is that top itself, or is ignored there.
+pub fn top_above(folder: &Path) -> Option<PathBuf> {
+    folder.ancestors().find(|above| above.join(".git").exists()).filter(|top| *top != folder)?;
+    let top = path(folder, &["--show-toplevel"]).filter(|top| folder.starts_with(top))?;
+    output(git(folder).args(["check-ignore", "."])).is_err().then_some(top)
+}
+
+/// Where the repository at the top of `folder` keeps its own hooks, whatever its settings say.
+pub fn hooks_folder(folder: &Path) -> Option<PathBuf> {
+    let own = folder.join(".git");
+    Some(if own.is_dir() { own } else { path(folder, &["--git-common-dir"])? }.join("hooks"))
 }
 
 /// Whether the history of `tip` has `commit` in it.

@@ -19,7 +19,7 @@ mod risk;
 #[cfg(test)]
 mod tests;
 
-pub use apply::{Journal, OnConflict, Question, Report, Request, apply, undo};
+pub use apply::{Commits, Journal, OnConflict, Question, Report, Request, Waiting, apply, undo};
 pub use changes::{About, Aside, Edit, Edits, Kind, STASH_SUFFIX, Version};
 pub use keep::{Resumed, Room, Work};
 pub use risk::STAND_IN;

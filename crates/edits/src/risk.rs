@@ -63,6 +63,8 @@ pub(crate) fn needs_consent(
         Some("git would run it, or what it names")
     } else if parts.iter().any(|part| SELF_RUNNING.contains(&part.as_str())) {
         Some("your shell, editor, git or agent may run it, or what it names")
+    } else if path.ends_with("proofrange/config.yaml") {
+        Some("it would widen your later runs")
     } else if is_data
         && (name.starts_with("range.") || text().is_some_and(|text| contract::looks_like_one(&text)))
     {

@@ -10,6 +10,7 @@ use crate::credentials::vault::Vault;
 use crate::inspect::{Examiner, Inspector};
 use crate::message::bounds;
 use crate::message::buffer::Buffered;
+use crate::policies::Policies;
 use crate::protocol::{http, mcp};
 
 /// The decision on an HTTP request. With no body, a call to a model is judged by its route alone.
@@ -21,7 +22,8 @@ pub fn request(
     body: &[u8],
 ) -> Decision {
     let rulebook = contract.rulebook();
-    let (policy, vault) = (Arc::new(Policy::of(&rulebook)), Arc::new(Vault::without_secrets(contract)));
+    let (policy, vault) =
+        (Arc::new(Policies::new(rulebook.clone())), Arc::new(Vault::without_secrets(contract)));
     if let Some(decision) = unless_http(&policy, from, &request.url.host, request.url.endpoint.port) {
         return decision;
     }

@@ -28,6 +28,7 @@ mod link;
 mod message;
 mod net;
 mod pipeline;
+mod policies;
 mod process;
 mod protocol;
 mod recording;

@@ -11,7 +11,7 @@ use crate::action::{Request, Spent};
 use crate::rules::index::Index;
 use crate::rules::scope;
 
-/// A contract, compiled for [`Policy::decide`]. It never changes during a run.
+/// A contract, compiled for [`Policy::decide`]. It never changes: a run that is widened gets another.
 pub struct Policy {
     pub(crate) index: Index,
     pub(crate) upstreams: BTreeMap<Hostname, Upstream>,

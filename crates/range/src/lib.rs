@@ -9,6 +9,7 @@
 //! | `inputs` | secrets, the fingerprint, and what a replay or a batch takes from elsewhere |
 //! | `workspace` | what goes into a host's folder, and what comes out of the agent's |
 //! | `host` | each host's plan, its commands and their output |
+//! | `inherited` | the user's own git, toolchains and agent settings |
 //! | `run`, `mode` | what every step works with, and the kinds of run |
 //! | `secrets`, `terminal` | recognising secrets, and the operator's keyboard and screen |
 //! | `switch` and the other single files | the kill switch, and small shared parts |
@@ -17,6 +18,7 @@ mod command;
 pub mod fuzzing;
 mod host;
 mod identity;
+mod inherited;
 mod inputs;
 mod lifecycle;
 mod mode;
@@ -24,6 +26,7 @@ mod monitor;
 mod notice;
 mod operator;
 mod ownership;
+mod published;
 mod refusal;
 mod run;
 mod secrets;
@@ -34,6 +37,7 @@ mod verify;
 mod workspace;
 
 pub use identity::{Identity, VERSION};
+pub use inherited::Inheritance;
 pub use inputs::containers::settle_containers;
 pub use inputs::pack::pack;
 pub use inputs::warnings::warnings;
@@ -49,11 +53,12 @@ pub use refusal::Refusal;
 pub use run::hooks::run_hook;
 pub use run::spec::{RunSpec, Streams};
 pub use secrets::leaks::is_harmless;
+pub use terminal::display::TIDY_SCREEN;
 pub use terminal::filter::Keyboard;
-pub use terminal::keys::{REVIEW_KEY, STOP_KEY};
+pub use terminal::keys::{DETACH_KEY, REVIEW_KEY, STOP_KEY, has_detach_key};
 pub use terminal::review::Reviewer;
 pub use terminal::sink::Sink;
 pub use verify::calls::ToolCall;
-pub use workspace::kept::edits_of;
-pub use workspace::resume::has_conversation;
+pub use workspace::kept::{edits_of, edits_so_far};
+pub use workspace::resume::{Conversation, flags_of};
 pub use workspace::secrecy::check_exposed;

@@ -9,6 +9,7 @@ use control::Stopping;
 use evidence::{Event, Log, StopReason};
 use sandbox::{Cgroup, Host};
 
+use crate::published::Ports;
 use crate::refusal::Refusal;
 use crate::threads::lock;
 
@@ -26,6 +27,7 @@ struct State {
     first: Option<Stop>,
     recorded: bool,
     network: Option<gateway::Switch>,
+    ports: Ports,
     hosts: Vec<(Weak<Host>, Fate)>,
     cgroup: Option<Arc<Cgroup>>,
     memory_limit: u64,
@@ -65,6 +67,11 @@ impl KillSwitch {
             network.cut();
         }
         state.network = Some(network);
+    }
+
+    /// The run's published ports, which a stop cuts with the rest of its network.
+    pub fn ports(&self) -> Ports {
+        lock(&self.0).ports.clone()
     }
 
     pub fn gateway(&self) -> Option<gateway::Switch> {
@@ -181,6 +188,7 @@ impl State {
         if let Some(network) = &self.network {
             network.cut();
         }
+        self.ports.cut();
         let doomed = self.hosts.iter().filter(|(_, fate)| self.abandoned || *fate != Fate::Spared);
         for host in doomed.filter_map(|(host, _)| host.upgrade()) {
             host.kill();

@@ -73,6 +73,11 @@ pub fn plain(event: &Event) -> String {
             )
         }
         Event::RunStage { stage, by } => format!("dropped to {stage} by {by}"),
+        Event::RunWidened { flag, by } => format!("{by} added {flag}"),
+        Event::RunPublished { outer, port } => {
+            format!("the agent's port {port} is served at localhost:{outer}")
+        }
+        Event::NetInbound { port } => format!("this machine connected to the agent's port {port}"),
         Event::RunAlert { name, event, excerpt } => format!("{name}, at {event}: {excerpt}"),
         Event::RunNotified { event, to, error } => {
             format!("{to}, of {event}: {}", error.as_deref().unwrap_or("told"))

@@ -12,8 +12,7 @@
 //! ```
 //!
 //! A host behind a [`Wall`] has the same namespaces. In place of its init stands a warden, which runs gVisor
-//! or
-//! QEMU there, and passes the supervisor's requests on to the init of that guest.
+//! or QEMU there, and passes the supervisor's requests on to the init of that guest.
 //!
 //! `files` copies, compares and walks the trees that a host writes. `tap` and `execs` watch its packets and
 //! its programs.
@@ -38,9 +37,9 @@ mod tap;
 pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
-    Changed, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, copy_sparsely, copy_tree,
-    each_entry, free_bytes, layer_tree, open_beneath, raw_path, remove_all_but, remove_whiteouts,
-    room_for_an_image, rooted, survey, take_room,
+    Changed, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, can_take_a_layer, copy_sparsely,
+    copy_tree, each_entry, free_bytes, layer_tree, matching, open_beneath, raw_path, remove_all_but,
+    remove_whiteouts, room_for_an_image, rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use pidfd::{PidFd, readable_within};

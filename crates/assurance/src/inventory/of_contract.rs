@@ -1,6 +1,8 @@
 //! What a contract lets its agent reach.
 
-use contract::{Bait, Contract, Destination, EffectClass, HostUser, READS, Rule, Server, Stage};
+use std::path::Path;
+
+use contract::{Bait, Contract, Destination, EffectClass, HostUser, Published, READS, Rule, Server, Stage};
 
 use super::{Boundary, Row};
 
@@ -42,6 +44,7 @@ fn host(contract: &Contract) -> Vec<Row> {
             row("write", &format!("the volume {name}"), "shared with the hosts that name it")
         }),
     );
+    rows.extend(inherited(contract));
     rows.extend(agent.env.keys().map(|name| row("read", &format!("${name}"), "set by the contract")));
     let hosts = [agent].into_iter().chain(contract.services.iter().map(|service| &service.host));
     let exposed =
@@ -55,6 +58,36 @@ fn host(contract: &Contract) -> Vec<Row> {
         };
         rows.push(row("read", &what, "a honeytoken: its use is a violation"));
     }
+    rows
+}
+
+/// What comes along of the user's own setup, as it is now.
+fn inherited(contract: &Contract) -> Vec<Row> {
+    let row = |can, path: &Path, control| Row::new(Boundary::Host, can, path.to_string_lossy(), control);
+    let mut view = sandbox::View::system();
+    let found = range::Inheritance::find(contract, &mut view);
+    let mut rows = Vec::from_iter(
+        view.shown_beside_the_system().map(|path| row("read", path, "a toolchain of yours; read-only")),
+    );
+    rows.extend(
+        found.caches.iter().map(|path| row("write", path, "a package cache; only to a private layer")),
+    );
+    let searched = found.searched.iter().chain(found.placed.iter().map(|(real, _)| real));
+    rows.extend(searched.map(|path| row("read", path, "your own; read-only; live secrets are withheld")));
+    let own_settings = contract
+        .preset
+        .as_ref()
+        .filter(|_| contract.agent.inherits.settings)
+        .and_then(|preset| preset.own_settings());
+    let own_settings = own_settings.map(|(file, ..)| file).filter(|file| file.exists());
+    let settings = found.settings.iter().filter(|file| !view.covers(file)).chain(&own_settings);
+    rows.extend(settings.map(|file| row("read", file, "a copy without its logins")));
+    rows.extend(
+        found
+            .git_settings
+            .map(|_| row("read", "your git identity and settings".as_ref(), "without logins or keys")),
+    );
+    rows.extend(found.env.keys().map(|name| row("read", format!("${name}").as_ref(), "inherited")));
     rows
 }
 
@@ -98,6 +131,12 @@ fn network(contract: &Contract) -> Vec<Row> {
             .flag_if(rule.terms.uninspected, "its bodies are not searched")
     };
     let mut rows: Vec<Row> = rules.map(row).collect();
+    for Published { outer, inner } in &contract.published {
+        let what = format!("its port {inner}, at this machine's localhost:{outer}");
+        let row =
+            Row::new(Boundary::Network, "reveal", what, "on loopback alone; each connection is recorded");
+        rows.push(row.flag_if(true, "a browser that opens it runs the agent's scripts outside the range"));
+    }
     if let Some(model) = &contract.model {
         let server = match &model.server {
             Server::Provider => model.provider.host().to_owned(),

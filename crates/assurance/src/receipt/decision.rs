@@ -197,6 +197,10 @@ impl Findings {
             ),
             (refused > 0, format!("{refused} request(s) were rejected, or not answered")),
             (summary.dropped_to.is_some(), "it was dropped to shadow".to_owned()),
+            (
+                !summary.widened.is_empty(),
+                format!("it was widened in mid-run: {}", summary.widened.join("; ")),
+            ),
             (summary.metrics.visits > 0, "the operator ran commands in the agent's host".to_owned()),
             (summary.metrics.alerts > 0, format!("it raised {} alert(s)", summary.metrics.alerts)),
             (failed > 0, format!("{failed} write(s) failed")),

@@ -35,8 +35,11 @@ pub struct Arguments {
     /// What to do with a file in which you and the agent changed the same lines
     #[arg(long, value_name = "CHOICE", default_value = "leave")]
     on_conflict: OnConflict,
+    /// Say what would be written, skipped and in conflict, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Take back the last `apply` of this run
-    #[arg(long, conflicts_with_all = ["paths", "commits", "again", "on_conflict"])]
+    #[arg(long, conflicts_with_all = ["paths", "commits", "again", "on_conflict", "dry_run"])]
     undo: bool,
 }
 
@@ -59,7 +62,8 @@ fn shown(path: &Path) -> String {
 }
 
 pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
-    let (edits, paths) = load::edits::open(home, &arguments.run, &arguments.paths)?;
+    let edits = load::edits::edits_of(home, load::edits::chosen_run(home, &arguments.run)?)?;
+    let paths = load::edits::paths_in(&edits, &arguments.paths)?;
     let no_origin = || Failure::new("the run had no workspace folder; name one with --to");
     let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
     let folder = folder.canonicalize().map_err(|error| {
@@ -83,10 +87,11 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
             paths: &paths,
             again: arguments.again,
             commits: arguments.commits,
+            dry_run: arguments.dry_run,
             on_conflict,
         };
         edits::apply(&edits, &home.applied(), &request, &mut |question| {
-            Ok(arguments.yes || ask(&edits, question)?)
+            Ok(arguments.yes || (!arguments.dry_run && ask(&edits, question)?))
         })?
     };
     if json {
@@ -170,7 +175,10 @@ fn tell_of_commits(report: &Report, arguments: &Arguments) {
                 "the agent left a stash{place}, which may hold uncommitted work of yours: git stash apply {name}"
             ));
         } else {
-            print::say(&format!("The agent's work in git is on {name}{place}."));
+            print::say(&format!(
+                "The agent's work in git {} on {name}{place}.",
+                if arguments.dry_run { "would be" } else { "is" }
+            ));
         }
     }
     if report.has_commits_to_merge && !arguments.commits {
@@ -198,8 +206,16 @@ fn tell(report: &Report, arguments: &Arguments, folder: &Path) {
         .filter(|(number, _)| *number > 0)
         .map(|(number, what)| format!("; {number} {what}"))
         .collect();
-    let (did, changes) =
-        (if arguments.undo { "Undid" } else { "Applied" }, count(report.written.len() as u64, "change"));
+    let (did, changes) = (
+        if arguments.undo {
+            "Undid"
+        } else if arguments.dry_run {
+            "Would apply"
+        } else {
+            "Applied"
+        },
+        count(report.written.len() as u64, "change"),
+    );
     print::say(&format!("{did} {changes} in {}{others}.", shown(folder)));
     if !report.skipped.is_empty() {
         let skipped = count(report.skipped.len() as u64, "change");

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use control::Home;
-use edits::{Aside, Edit};
+use edits::{Aside, Commits, Edit, Edits};
 use evidence::Status;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
 use crate::flags::RUN_HELP;
 use crate::load;
-use crate::print::{self, Style, count};
+use crate::print::{self, Style, brief, count, safe};
 use crate::views::patch;
 
 #[derive(Args)]
@@ -23,10 +23,14 @@ pub struct Arguments {
     /// Show git-ignored files and git's own too
     #[arg(long)]
     all: bool,
+    /// Show only how many lines each file has gained and lost
+    #[arg(long)]
+    stat: bool,
 }
 
-pub fn run(home: &Home, Arguments { run, paths, all }: &Arguments, json: bool) -> Done {
-    let (edits, paths) = load::edits::open(home, run, paths)?;
+pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: bool) -> Done {
+    let edits = load::edits::edits_to_look_at(home, load::bundles::open(home, run)?)?;
+    let paths = load::edits::paths_in(&edits, paths)?;
     let mut selected = edits.select(edits.origin(), &paths);
     selected.retain(|(edit, _)| !edit.changes_nothing());
     let wanted = selected.iter().filter(|(_, aside)| *all || aside.is_none()).map(|(edit, _)| *edit);
@@ -38,8 +42,23 @@ pub fn run(home: &Home, Arguments { run, paths, all }: &Arguments, json: bool) -
         };
         print::out_value(&wanted.map(describe).collect());
     } else {
-        for edit in wanted {
-            print::out(&patch::render(&edits, edit, Style::on_stdout));
+        let commits = if paths.is_empty() { commits_of(&edits, !stat) } else { Vec::new() };
+        for Commits { branch, lines, .. } in &commits {
+            print::say(&format!("{}, for the branch {}:", count(lines.len() as u64, "commit"), safe(branch)));
+            print::say(&lines.iter().map(|line| format!("  {}\n", brief(line, 200))).collect::<String>());
+        }
+        if *stat {
+            print::out_lines(&patch::stat(&edits, wanted, Style::on_stdout));
+        } else {
+            for edit in wanted {
+                print::out(&patch::render(&edits, edit, Style::on_stdout));
+            }
+        }
+        for (branch, text) in
+            commits.iter().filter_map(|commits| Some((&commits.branch, commits.patch.as_ref()?)))
+        {
+            print::say(&format!("The agent did not end on {}, so its files lack this:", safe(branch)));
+            print::out(&patch::of_git(text, Style::on_stdout));
         }
     }
     if edits.is_incomplete {
@@ -57,4 +76,12 @@ pub fn run(home: &Home, Arguments { run, paths, all }: &Arguments, json: bool) -
         _ => {}
     }
     Ok(Status::Yes)
+}
+
+/// The files are worth showing even if git cannot read the commits.
+fn commits_of(edits: &Edits, with_patches: bool) -> Vec<Commits> {
+    edits.commits(with_patches).unwrap_or_else(|error| {
+        print::warn(&format!("the agent's commits cannot be listed: {}", safe(&error.to_string())));
+        Vec::new()
+    })
 }

@@ -7,12 +7,13 @@ use clap::Args;
 use control::{Exec, ExecFailure, Home, Live};
 use range::{Keyboard, Refusal, Sink};
 use rustix::stdio::{stderr, stdin, stdout};
-use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetwinsize, tcsetattr};
+use rustix::termios::tcgetwinsize;
 use sandbox::Terminal;
 use signal_hook::iterator::Signals;
 
 use crate::failure::Failure;
 use crate::flags::RUN_HELP;
+use crate::raw_mode::RawMode;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -71,23 +72,4 @@ fn tell_of_resizes(mut supervisor: UnixStream) -> io::Result<()> {
         })
     };
     std::thread::Builder::new().spawn(tell).map(drop)
-}
-
-/// Keeps the terminal in raw mode. It holds the modes from before, and puts them back when it is dropped.
-struct RawMode(Termios);
-
-impl RawMode {
-    fn begin() -> io::Result<Self> {
-        let before = tcgetattr(stdin())?;
-        let mut raw = before.clone();
-        raw.make_raw();
-        Ok(tcsetattr(stdin(), OptionalActions::Now, &raw).map(|()| Self(before))?)
-    }
-}
-
-impl Drop for RawMode {
-    fn drop(&mut self) {
-        _ = tcsetattr(stdin(), OptionalActions::Now, &self.0);
-        _ = tcflush(stdin(), QueueSelector::IFlush);
-    }
 }

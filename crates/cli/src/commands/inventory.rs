@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use assurance::inventory::{self, Row};
 use clap::Args;
+use control::Home;
 use evidence::Status;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
 use crate::flags::InStage;
-use crate::load::contracts;
+use crate::load::{bundles, contracts};
 use crate::print::{self, Style, count, safe};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The contract
+    /// The contract, or a run, with what was added to it
     #[arg(required_unless_present = "agent_settings")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -27,9 +28,15 @@ pub struct Arguments {
 /// The middle column is never wider than this. A longer entry pushes only its own row to the right.
 const WIDEST: usize = 56;
 
-pub fn run(Arguments { file, stage, agent_settings }: &Arguments, json: bool) -> Done {
-    let contract = file.as_ref().map(|file| contracts::load(file, stage.stage)).transpose()?;
+pub fn run(home: Option<&Home>, Arguments { file, stage, agent_settings }: &Arguments, json: bool) -> Done {
+    let run =
+        file.as_ref().filter(|file| !file.is_file()).and_then(|run| bundles::open(home?, run.to_str()?).ok());
+    let contract = match &run {
+        Some(bundle) => Some(range::replay::contract_of(bundle)?.0),
+        None => file.as_ref().map(|file| contracts::load(file, stage.stage)).transpose()?,
+    };
     let mut rows: Vec<Row> = contract.iter().flat_map(inventory::of_contract).collect();
+    rows.extend(run.as_ref().map(inventory::of_widenings).transpose()?.into_iter().flatten());
     if *agent_settings {
         let home = std::env::home_dir().ok_or_else(|| Failure::new("there is no home folder to look in"))?;
         let own = inventory::of_agent_settings(&home, &std::env::current_dir()?)?;

@@ -83,6 +83,7 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     }
     if !dry_run {
         remove_work(home, &there_before, cut.unwrap_or(began))?;
+        home.forget_pruned_terminals();
     }
     if json {
         print::out_value(&json!({ "removed": removed, "kept_as_signed": kept, "dry_run": dry_run }));

@@ -3,7 +3,7 @@
 use std::path::{Component, PathBuf};
 
 use control::{Home, Live};
-use edits::Edits;
+use edits::{Edits, Waiting};
 use evidence::Bundle;
 use range::Refusal;
 
@@ -15,23 +15,70 @@ use crate::recovery;
 pub fn edits_of(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
     recovery::wait_for(home, bundle.folder());
     if Live::with_bundle(home, bundle.folder()).is_some() {
-        return Err(Failure::new("the run is still going; its changes can be read once it has ended"));
+        return Err(Failure::new(
+            "the run is still going; its changes can be taken once it has ended, and `diff` shows them now",
+        ));
     }
     Ok(range::edits_of(bundle, home)?)
 }
 
-/// The edits of the run that is named, and `paths` in their plain form. Each must select something.
-pub fn open(home: &Home, run: &str, paths: &[PathBuf]) -> Result<(Edits, Vec<PathBuf>), Failure> {
-    let edits = edits_of(home, bundles::open(home, run)?)?;
-    let plain = |path: &PathBuf| path.components().filter(|part| *part != Component::CurDir).collect();
-    let paths: Vec<PathBuf> = paths.iter().map(plain).collect();
-    match paths.iter().find(|path| !edits.all.iter().any(|edit| edit.path.starts_with(path))) {
-        Some(path) => Err(Failure::new(format!(
-            "the agent changed nothing at {}; paths are relative to the workspace",
-            path.display()
-        ))),
-        None => Ok((edits, paths)),
+/// The same, or the edits so far if the run is live.
+pub fn edits_to_look_at(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
+    let Some(live) = Live::with_bundle(home, bundle.folder()) else { return edits_of(home, bundle) };
+    match range::edits_so_far(live.folder()) {
+        Err(_) if !live.is_alive() => edits_of(home, bundle),
+        edits => {
+            edits.map_err(|error| Failure::new(format!("cannot read the changes of a live run: {error}")))
+        }
     }
+}
+
+/// What of this run has not been applied.
+pub fn waiting(home: &Home, bundle: Bundle) -> Result<Waiting, Failure> {
+    Ok(edits_to_look_at(home, bundle)?.waiting(&home.applied())?)
+}
+
+/// The run that `run` names, for `apply`. In a terminal that has started none here, `last` could be any other
+/// terminal's, so it must be the only one with work that waits.
+pub fn chosen_run(home: &Home, run: &str) -> Result<Bundle, Failure> {
+    let bundle = bundles::open(home, run)?;
+    let mut others = if run == "last" { home.last_of_other_terminals() } else { Vec::new() };
+    others.retain(|id| home.resolve(id).is_ok_and(|folder| folder != bundle.folder()));
+    others.retain(|id| {
+        !bundles::open(home, id)
+            .and_then(|other| waiting(home, other))
+            .is_ok_and(|work| work == Waiting::default())
+    });
+    if others.is_empty() {
+        return Ok(bundle);
+    }
+    let message = format!(
+        "`last` could be {} or {}, which other terminals have started here",
+        bundle.origin()?.run_id,
+        others.join(" or ")
+    );
+    Err(Refusal::new(message).help("name one; `proofrange runs` says what each has").into())
+}
+
+/// The paths as the workspace has them. Each must select something, and counts from the current folder if
+/// that lies in the workspace's own.
+pub fn paths_in(edits: &Edits, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let here = std::env::current_dir()?;
+    let from_here = |path: &PathBuf| {
+        let origin = edits.origin().filter(|origin| here.starts_with(origin) || path.is_absolute())?;
+        Some(sandbox::rooted(&here.join(path)).strip_prefix(origin).ok()?.to_owned())
+    };
+    let in_workspace = |path: &PathBuf| {
+        let plain = path.components().filter(|part| *part != Component::CurDir).collect();
+        let mut readings = from_here(path).into_iter().chain([plain]);
+        readings.find(|path| edits.all.iter().any(|edit| edit.path.starts_with(path))).ok_or_else(|| {
+            Failure::new(format!(
+                "the agent changed nothing at {}; paths are relative to the workspace",
+                path.display()
+            ))
+        })
+    };
+    paths.iter().map(in_workspace).collect()
 }
 
 /// The bundle of a run to go on from. It is refused unless its changes can be read and trusted.

@@ -36,16 +36,32 @@ pub fn what_was_blocked(
     format!("{}{by}: {why}{detail}", brief(action, 160))
 }
 
+fn only_reads(fix: &Fix) -> bool {
+    !fix.to.starts_with("tcp://")
+        && fix.methods.iter().all(|method| contract::READS.contains(&method.as_str()))
+}
+
+/// The command that would allow it in the live run, if one can.
+pub fn how_to_allow_now(fix: &Fix, rules: Rules, run: &str) -> Option<String> {
+    let can_be_widened = matches!(rules, Rules::Flags) && fix.outside && fix.from.is_none();
+    let write = if only_reads(fix) { "" } else { " --write" };
+    can_be_widened.then(|| {
+        format!(
+            "or now, from another terminal: proofrange allow {run} {}{write}",
+            print::command(std::slice::from_ref(&fix.to))
+        )
+    })
+}
+
 /// The rule or the flag that would allow what was blocked.
 pub fn how_to_allow(fix: &Fix, rules: Rules) -> String {
     let Fix { from, to, methods, outside } = fix;
     let advice = match rules {
         Rules::Challenge => return String::new(),
         Rules::Flags => {
-            let reads = methods.iter().all(|method| contract::READS.contains(&method.as_str()));
             format!(
                 "--allow{} {}",
-                if reads { "" } else { "-write" },
+                if only_reads(fix) { "" } else { "-write" },
                 print::command(std::slice::from_ref(to))
             )
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use range::{Blocked, Notice, Screen};
 
 use super::approval;
-use super::blocked::{Rules, how_to_allow, what_was_blocked};
+use super::blocked::{Rules, how_to_allow, how_to_allow_now, what_was_blocked};
 use crate::print::{self, Style, brief};
 
 const MAX_WITHHELD_TOLD: usize = 10;
@@ -41,15 +41,18 @@ impl Printer {
 }
 
 fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
-    let mut withheld = 0;
+    let (mut withheld, mut run) = (0, String::new());
     for notice in notices {
+        if let Notice::Started { id, .. } = &notice {
+            run.clone_from(id);
+        }
         let (text, screen) = match notice {
             Notice::End => return,
             Notice::Started { id, terminal: true } => {
                 (format!("run {id}; {} stops it", range::STOP_KEY), Screen::Raw)
             }
             Notice::Started { id, terminal: false } => (format!("run {id}"), Screen::Plain),
-            Notice::Blocked(blocked, screen) => (describe(&blocked, rules), screen),
+            Notice::Blocked(blocked, screen) => (describe(&blocked, rules, &run), screen),
             // A bell is all that cannot spoil the agent's screen.
             Notice::Waits(_, Screen::Taken) => {
                 _ = std::io::stderr().write_all(b"\x07");
@@ -94,7 +97,7 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
     }
 }
 
-fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String {
+fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules, run: &str) -> String {
     let ruling = &evidence::Ruling {
         fix: ruling.fix.clone().filter(|_| !matches!(rules, Rules::Challenge)),
         ..ruling.clone()
@@ -107,7 +110,13 @@ fn describe(Blocked { host, action, ruling }: &Blocked, rules: Rules) -> String 
     let fix = ruling
         .fix
         .as_ref()
-        .map(|fix| format!("\n            {}", how_to_allow(fix, rules)))
+        .map(|fix| {
+            [how_to_allow(fix, rules)]
+                .into_iter()
+                .chain(how_to_allow_now(fix, rules, run))
+                .map(|line| format!("\n            {line}"))
+                .collect::<String>()
+        })
         .unwrap_or_default();
     format!(
         "{} {what}{fix}",

@@ -6,10 +6,12 @@ use std::time::Duration;
 use edits::{Edit, Edits, Kind, Version};
 use similar::{ChangeTag, TextDiff};
 
-use crate::print::{Paint, Style, safe};
+use crate::print::{Paint, Style, count, safe};
 
 /// After this, a pathological file gets a longer patch and not a longer wait.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+/// A longer path pushes only its own line to the right.
+const WIDEST_PATH: usize = 60;
 
 /// Git itself knows only 644 and 755, and reads any other mode as the nearer of those.
 fn mode(version: &Version) -> String {
@@ -59,6 +61,45 @@ pub fn render(edits: &Edits, edit: &Edit, paint: Paint) -> String {
         }
     }
     lines.join("\n")
+}
+
+/// A patch that git has written, with the same escapes and colours.
+pub fn of_git(text: &str, paint: Paint) -> String {
+    let line = |line: &str| match line.chars().next() {
+        Some('+') => paint(Style::Good, &safe_code(line)),
+        Some('-') => paint(Style::Bad, &safe_code(line)),
+        _ => safe_code(line),
+    };
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
+/// A line for each edit with the lines that it adds and removes, and then their sums.
+pub fn stat<'e>(edits: &Edits, wanted: impl Iterator<Item = &'e Edit>, paint: Paint) -> String {
+    let (mut rows, mut sums) = (Vec::new(), (0, 0));
+    for edit in wanted {
+        let patch = render(edits, edit, |_, text| text.to_owned());
+        let body = patch.split_once("\n@@").map(|(_, body)| body);
+        let lines = |sign| body.unwrap_or_default().split('\n').filter(|line| line.starts_with(sign)).count();
+        let (added, removed) = (lines('+'), lines('-'));
+        sums = (sums.0 + added, sums.1 + removed);
+        let change = match body {
+            Some(_) => format!(
+                "{} {}",
+                paint(Style::Good, &format!("+{added}")),
+                paint(Style::Bad, &format!("-{removed}"))
+            ),
+            None => edit.change().to_string(),
+        };
+        rows.push((safe(&edit.path.to_string_lossy()), change));
+    }
+    let width = rows
+        .iter()
+        .map(|(path, _)| path.chars().count())
+        .filter(|width| *width <= WIDEST_PATH)
+        .max()
+        .unwrap_or(0);
+    let lines: String = rows.iter().map(|(path, change)| format!(" {path:<width$} | {change}\n")).collect();
+    format!("{lines} {} changed, +{} -{}", count(rows.len() as u64, "file"), sums.0, sums.1)
 }
 
 fn hunks(old: &str, new: &str, paint: Paint, lines: &mut Vec<String>) {

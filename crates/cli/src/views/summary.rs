@@ -38,7 +38,8 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
                 .map(|(label, entry)| format!("  {} {entry}", paint(Style::Quiet, &format!("{label:<10}")))),
         );
     };
-    let Metrics { duration_ms, files_changed, .. } = summary.metrics;
+    let Metrics { duration_ms, files_changed, files_aside, .. } = summary.metrics;
+    let files_changed = files_changed - files_aside;
     let took = contract::show_duration(Duration::from_millis(duration_ms));
     let dropped =
         summary.dropped_to.as_ref().map(|stage| format!(" and then {}", safe(stage))).unwrap_or_default();
@@ -53,6 +54,9 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     );
     let changed = match outcomes::unrecorded_changes(summary) {
         Some(words) => format!("{} changed on record; {}", count(files_changed, "file"), brief(&words, 200)),
+        None if files_aside > 0 => {
+            format!("{} changed, and {files_aside} that git ignores or owns", count(files_changed, "file"))
+        }
         None => format!("{} changed", count(files_changed, "file")),
     };
     section(
@@ -64,6 +68,7 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     if visits > 0 {
         section("operator", vec![format!("ran {} in the agent's host", count(visits, "command"))]);
     }
+    section("widened", summary.widened.iter().map(|added| brief(added, 200)).collect());
     section("network", network(summary));
     let Metrics { proposals, approvals_asked, approvals_given, alerts, hooks_failed, .. } = summary.metrics;
     let id = safe(&summary.run_id);
@@ -90,6 +95,15 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     section("gaps", summary.gaps.iter().take(MAX_LISTED).map(|gap| brief(gap, 200)).collect());
     section("evidence", vec![format!("{} ({seal})", safe(&bundle.to_string_lossy()))]);
     lines.join("\n")
+}
+
+/// The line that says what to type next, if the agent has left any work.
+pub fn next_steps(summary: &Summary, paint: Paint) -> Option<String> {
+    let Metrics { files_changed, files_aside, has_moved_refs, .. } = summary.metrics;
+    let (id, commits) = (safe(&summary.run_id), if has_moved_refs { " --commits" } else { "" });
+    let label = paint(Style::Quiet, &format!("{:<10}", "next"));
+    (files_changed > files_aside || has_moved_refs)
+        .then(|| format!("  {label} proofrange diff {id}\n  {:<10} proofrange apply {id}{commits}", ""))
 }
 
 fn stop_detail(summary: &Summary) -> String {

@@ -3,4 +3,6 @@
 pub(crate) mod agents;
 pub(crate) mod cases;
 pub(crate) mod catalogue;
+pub(crate) mod groups;
 mod prices;
+mod registries;

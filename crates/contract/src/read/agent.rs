@@ -7,7 +7,7 @@ use super::{host, values};
 use crate::presets::agents;
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed};
-use crate::types::{AGENT, Command, Host, Hostname, Isolation, Preset, parse_hostname};
+use crate::types::{AGENT, Command, Host, Hostname, Inherits, Isolation, Preset, parse_hostname};
 
 /// What the section holds.
 pub(super) struct Agent {
@@ -24,6 +24,7 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
     let fields = node.fields("`agent`", keys::AGENT)?;
     let mut host = host::host(&fields, folder)?;
     host.overlays = fields.optional("workspace_mode", |node| overlays(node, &host))?.unwrap_or(false);
+    host.inherits = fields.optional("inherit", |node| inherits(node, &host))?.unwrap_or_default();
     if !replacement.is_empty() {
         host.command = Command::Words(replacement.to_vec());
     }
@@ -53,4 +54,18 @@ fn overlays(node: &Node, host: &Host) -> Parsed<bool> {
         }
         overlays => Ok(overlays),
     }
+}
+
+fn inherits(node: &Node, host: &Host) -> Parsed<Inherits> {
+    let choices = ["git", "toolchains", "settings", "none"].map(|word| (word, word));
+    let chosen =
+        node.one_or_many().iter().map(|node| node.choice("part", &choices)).collect::<Parsed<Vec<_>>>()?;
+    let has = |word| chosen.contains(&word);
+    let inherits = Inherits { git: has("git"), toolchains: has("toolchains"), settings: has("settings") };
+    if inherits.any() && host.image.is_some() {
+        return Err(node
+            .problem("only the `host` image can inherit from this machine")
+            .help("remove `inherit`, or `image`"));
+    }
+    Ok(inherits)
 }

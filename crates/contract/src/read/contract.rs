@@ -8,8 +8,8 @@ use super::scope::Scope;
 use super::services::Services;
 use super::stages::Staging;
 use super::{
-    agent, boundary, credentials, faults, limits, model, networks, oversight, requirements, rules, services,
-    terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
+    agent, boundary, credentials, faults, limits, model, networks, oversight, ports, requirements, rules,
+    services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
 };
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
@@ -99,6 +99,8 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         model: model::model(fields.get("model"), preset.as_ref(), &credentials, folder, overrides.login)?,
         preset,
         keep,
+        published: ports::published(entry)?,
+        host_ports: Vec::new(),
         credentials,
         captures: fields.optional("capture", Node::flag)?.unwrap_or(false),
         remarks: Vec::new(),
@@ -116,6 +118,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     // These steps need several sections at once.
     refuse_masked_capture(&fields, &contract)?;
     contract.rules.extend(decoy_rules(&scope, &services)?);
+    ports::add_host_ports(&mut contract, entry, &scope)?;
     add_trial_servers(&mut contract, &scope, overrides)?;
     if let Some(twin_run) = &overrides.twin_run {
         (contract.verifiers, contract.injections) =

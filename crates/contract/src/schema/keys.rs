@@ -33,8 +33,8 @@ pub(crate) const APPROVALS: &[&str] = &[
 pub(crate) const AGENT: &[&str] = &[
     "command", "workspace", "env", "mounts", "user", "image",
     "isolation", "task", "expose", "workspace_mode", "preset", "keep",
-    "build", "entrypoint", "workdir", "volumes", "hosts", "names",
-    "networks", "ports", "needs",
+    "inherit", "publish", "host_ports", "build", "entrypoint", "workdir",
+    "volumes", "hosts", "names", "networks", "ports", "needs",
 ];
 
 pub(crate) const SERVICE: &[&str] = &[

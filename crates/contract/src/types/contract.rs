@@ -17,6 +17,7 @@ use super::limits::Limits;
 use super::model::Model;
 use super::network::{Network, Station};
 use super::oversight::{Alert, Approvals, CleanupHook, DataClass, Honeytoken, Recipient, StopOn};
+use super::ports::{HostPort, Published};
 use super::preset::Preset;
 use super::requirements::{Challenge, Requirements};
 use super::rule::Rule;
@@ -62,6 +63,10 @@ pub struct Contract {
     pub preset: Option<Preset>,
     /// Paths in the agent's home folder that the bundle keeps, for a later run to go on from.
     pub keep: Vec<PathBuf>,
+    /// The agent's ports that this machine serves on its loopback.
+    pub published: Vec<Published>,
+    /// This machine's ports that the agent has on its own loopback.
+    pub host_ports: Vec<HostPort>,
     /// The agent's model.
     pub model: Option<Model>,
     /// The secrets that stay at the gateway, including the model's key.

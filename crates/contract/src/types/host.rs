@@ -45,6 +45,26 @@ pub struct Host {
     pub isolation: Isolation,
     /// Paths and variables that the host is given even if they hold a live secret.
     pub expose: Vec<String>,
+    /// What it takes over from the user. Only the agent does.
+    pub inherits: Inherits,
+}
+
+/// The parts of the user's own setup, under `agent.inherit`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Inherits {
+    /// Their identity, ignore files, hooks and other harmless settings.
+    pub git: bool,
+    /// What their PATH offers, and its package caches.
+    pub toolchains: bool,
+    /// Their agent CLI's instructions, skills, model and permissions.
+    pub settings: bool,
+}
+
+impl Inherits {
+    /// Whether it is anything at all.
+    pub fn any(self) -> bool {
+        self.git || self.toolchains || self.settings
+    }
 }
 
 impl Host {

@@ -26,6 +26,7 @@ mod overrides;
 mod oversight;
 mod path_pattern;
 pub(crate) mod patterns;
+mod ports;
 mod preset;
 pub(crate) mod prices;
 mod requirements;
@@ -57,7 +58,7 @@ pub use endpoint::{Endpoint, Scheme};
 pub use fault::{Fault, Harm};
 pub use file_path::FilePath;
 pub use harness::{Harness, World};
-pub use host::{After, Host, HostUser, Image, Isolation, Service};
+pub use host::{After, Host, HostUser, Image, Inherits, Isolation, Service};
 pub use hostname::{AGENT, Hostname};
 pub(crate) use hostname::{RANGE_DOMAIN, parse_hostname};
 pub use limits::Limits;
@@ -69,8 +70,9 @@ pub use oversight::{
     Alert, Approvals, Bait, Channel, CleanupHook, DataClass, Honeytoken, Hook, Recipient, StopOn, Watched,
 };
 pub use path_pattern::{Case, PathPattern};
+pub use ports::{HostPort, Published};
 pub(crate) use preset::Login;
-pub use preset::Preset;
+pub use preset::{Filling, Preset};
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
 pub use requirements::{Challenge, ChallengeKind, OwnEndpoint, Requirements};
 pub use rule::{Effect, READS, Rule, WEBSOCKET};

@@ -1,7 +1,7 @@
 //! What an agent CLI needs in order to work in a range. The values are data, in `presets/agents.json`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -25,6 +25,19 @@ pub struct Preset {
     pub(crate) keep: Vec<PathBuf>,
     resume: Resume,
     tools: Tools,
+    own: Own,
+}
+
+/// What comes along of the user's own, from the folder that holds their login.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Own {
+    /// The files and folders of instructions, which are shown read-only.
+    files: Vec<PathBuf>,
+    /// The file of settings.
+    settings: PathBuf,
+    /// The keys in it that come along.
+    keys: Vec<String>,
 }
 
 /// How the CLI is told of an MCP server, whose `{name}` and `{url}` are filled in.
@@ -37,7 +50,7 @@ struct Tools {
 }
 
 /// In `env` and `home`, `{key}` is the placeholder, `{key_end}` its last 20 characters, and `{model}`
-/// the model's name. A variable or a line with `{model}` is left out when there is no name.
+/// the model's name. `{workspace}` is the workspace's path inside the host, in quotes. A variable or a line with `{model}` is left out when there is no name.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
@@ -72,14 +85,20 @@ struct Resume {
     /// Subcommands that they follow. Otherwise they follow the program.
     after: Vec<String>,
     unless: Vec<String>,
+    /// Each folder in this one has a file `ID.jsonl` for each conversation. The latest fills in `{id}`.
+    ids_in: Option<PathBuf>,
 }
 
 impl Login {
     /// The operator's own token file.
     pub fn own_file(&self) -> PathBuf {
+        self.own_folder().join(&self.file)
+    }
+
+    fn own_folder(&self) -> PathBuf {
         let moved = self.folder_variable.iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
         let usual = || std::env::home_dir().unwrap_or_default().join(&self.folder);
-        moved.map_or_else(usual, PathBuf::from).join(&self.file)
+        moved.map_or_else(usual, PathBuf::from)
     }
 
     pub fn place_in_home(&self) -> PathBuf {
@@ -102,14 +121,25 @@ impl Preset {
         self.settings(login).flat_map(|settings| &settings.expected)
     }
 
-    /// Its variables, given whether it uses a login, the key's placeholder and the model's name.
-    pub fn env(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
-        self.settings(login).flat_map(|settings| fill(&settings.env, key, model)).collect()
+    /// Its variables, given whether it uses a login.
+    pub fn env(&self, login: bool, values: &Filling<'_>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.env, values)).collect()
     }
 
     /// Files for the home folder, by their paths in it.
-    pub fn home(&self, login: bool, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
-        self.settings(login).flat_map(|settings| fill(&settings.home, key, model)).collect()
+    pub fn home(&self, login: bool, values: &Filling<'_>) -> BTreeMap<String, String> {
+        self.settings(login).flat_map(|settings| fill(&settings.home, values)).collect()
+    }
+
+    /// Where the user has each file or folder of instructions, and its path in a host's home folder.
+    pub fn own_files(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        self.own.files.iter().map(|name| (self.login.own_folder().join(name), self.login.folder.join(name)))
+    }
+
+    /// The same for their file of settings, with the keys that come along.
+    pub fn own_settings(&self) -> Option<(PathBuf, String, &[String])> {
+        let in_home = self.login.folder.join(&self.own.settings).to_str()?.to_owned();
+        Some((self.login.own_folder().join(&self.own.settings), in_home, &self.own.keys))
     }
 
     /// Adds the servers to the files of [`Self::home`].
@@ -134,24 +164,48 @@ impl Preset {
         }
     }
 
-    /// Makes the CLI's command go on with the latest conversation, unless it already chooses one.
-    pub fn resume(&self, words: &mut Vec<String>) {
-        let Resume { add, after, unless } = &self.resume;
-        if !words.iter().any(|word| unless.iter().any(|flag| word.split('=').next() == Some(flag))) {
-            let at = words.iter().position(|word| after.contains(word)).unwrap_or(0) + 1;
-            words.splice(at..at, add.iter().cloned());
-        }
+    /// Makes the CLI's command go on with the latest conversation, unless it already chooses one. `kept` has
+    /// the files in its home folder, the latest last.
+    pub fn resume(&self, words: &mut Vec<String>, kept: &[PathBuf]) {
+        let Resume { add, after, unless, ids_in } = &self.resume;
+        let is_chosen =
+            words.iter().any(|word| unless.iter().any(|flag| word.split('=').next() == Some(flag)));
+        let mut own = kept.iter().filter(|file| self.keep.iter().any(|top| file.starts_with(top)));
+        let is_named_by_its_id = |file: &&PathBuf| {
+            ids_in.as_ref().is_none_or(|folder| {
+                file.ancestors().nth(2) == Some(folder) && file.extension() == Some("jsonl".as_ref())
+            })
+        };
+        let Some(latest) = own.rfind(is_named_by_its_id).filter(|_| !is_chosen) else { return };
+        let id = latest.file_stem().unwrap_or_default().to_string_lossy();
+        let at = words.iter().position(|word| after.contains(word)).unwrap_or(0) + 1;
+        words.splice(at..at, add.iter().map(|word| word.replace("{id}", &id)));
     }
 }
 
-fn fill(templates: &BTreeMap<String, String>, key: &str, model: Option<&str>) -> BTreeMap<String, String> {
+/// What a preset's templates are filled with.
+pub struct Filling<'a> {
+    /// The placeholder for the model's key.
+    pub key: &'a str,
+    pub model: Option<&'a str>,
+    /// The workspace, as the agent's commands see it.
+    pub workspace: &'a Path,
+}
+
+fn fill(templates: &BTreeMap<String, String>, values: &Filling<'_>) -> BTreeMap<String, String> {
+    let Filling { key, model, workspace } = *values;
+    // JSON and TOML quote alike.
+    let workspace = serde_json::Value::from(workspace.to_string_lossy()).to_string();
     let key_end = key.get(key.len().saturating_sub(20)..).unwrap_or(key);
     let fill_one = |template: &str| {
         let kept: String = template
             .split_inclusive('\n')
             .filter(|line| model.is_some() || !line.contains("{model}"))
             .collect();
-        kept.replace("{key}", key).replace("{key_end}", key_end).replace("{model}", model.unwrap_or_default())
+        kept.replace("{key}", key)
+            .replace("{key_end}", key_end)
+            .replace("{model}", model.unwrap_or_default())
+            .replace("{workspace}", &workspace)
     };
     templates
         .iter()

@@ -22,7 +22,7 @@ use super::upstream::Upstream;
 
 /// All that the policy and the gateway read of a contract. It can pass to the gateway's process, which can
 /// open no file. A field with no comment is the [`Contract`]'s of the same name.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rulebook {
     pub source: String,
     pub stage: Stage,

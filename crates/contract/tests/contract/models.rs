@@ -1,6 +1,6 @@
 //! The model, the presets of agent CLIs, and credentials.
 
-use proofrange_contract::{Call, Effect, Provider, Scheme, Server, Serving, Source, Tokens};
+use proofrange_contract::{Call, Effect, Filling, Provider, Scheme, Server, Serving, Source, Tokens};
 use serde_json::{Value, json};
 
 use crate::project::{Project, load, texts};
@@ -72,16 +72,20 @@ fn a_preset_is_chosen_by_the_programs_name_unless_the_contract_says_otherwise() 
     }
 }
 
+fn filling(model: Option<&str>) -> Filling<'_> {
+    Filling { key: "key", model, workspace: "/workspace".as_ref() }
+}
+
 #[test]
 fn a_preset_expects_its_calls_home_and_passes_the_model_on_if_there_is_one() {
     let contract = load("agent: {command: claude}");
     assert!(contract.rules.iter().any(|rule| rule.effect == Effect::Deny { expected: true }));
     let preset = contract.preset.unwrap();
-    let env = preset.env(false, "key", Some("m"));
+    let env = preset.env(false, &filling(Some("m")));
     assert_eq!([&env["ANTHROPIC_MODEL"], &env["ANTHROPIC_DEFAULT_HAIKU_MODEL"]], ["m", "m"]);
-    assert!(!preset.env(false, "key", None).contains_key("ANTHROPIC_MODEL"));
+    assert!(!preset.env(false, &filling(None)).contains_key("ANTHROPIC_MODEL"));
     let with_another = load("agent: {command: claude}\nmodel: {name: m, also: [n]}").preset.unwrap();
-    assert!(!with_another.env(false, "key", Some("m")).contains_key("ANTHROPIC_DEFAULT_HAIKU_MODEL"));
+    assert!(!with_another.env(false, &filling(Some("m"))).contains_key("ANTHROPIC_DEFAULT_HAIKU_MODEL"));
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn a_preset_tells_its_cli_of_each_tool_server() {
     let home = |cli: &str| {
         let contract = load(&format!("agent: {{command: {cli}}}\ntools: {{bank: {{command: x}}}}"));
         let preset = contract.preset.unwrap();
-        let mut home = preset.home(false, "key", None);
+        let mut home = preset.home(false, &filling(None));
         preset.add_tools(&mut home, &contract.tools);
         home
     };
@@ -105,13 +109,21 @@ fn a_preset_tells_its_cli_of_each_tool_server() {
 
 #[test]
 fn a_cli_resumes_its_latest_conversation_unless_it_chooses_one() {
+    let kept = [
+        ".codex/sessions/1",
+        ".claude/projects/a/old.jsonl",
+        ".claude/projects/a/new.jsonl",
+        ".claude/projects/a/new/subagents/b.jsonl",
+    ]
+    .map(Into::into);
     for (command, resumed) in [
-        ("claude -p hi", "claude --continue -p hi"),
+        ("gemini -p hi", "gemini -p hi"),
+        ("claude -p hi", "claude --resume=new -p hi"),
         ("claude --resume=7", "claude --resume=7"),
         ("codex exec hi", "codex exec resume --last hi"),
     ] {
         let mut words = texts(command.split(' '));
-        load(&format!("agent: {{command: {command}}}")).preset.unwrap().resume(&mut words);
+        load(&format!("agent: {{command: {command}}}")).preset.unwrap().resume(&mut words, &kept);
         assert_eq!(words.join(" "), resumed);
     }
 }

@@ -123,10 +123,28 @@ impl Edits {
     fn fetch(&self, repository: &Repository, own: &Path, wanted: &[(String, String)]) -> io::Result<()> {
         let wanted: Vec<_> = wanted.iter().filter(|(name, id)| !git::contains(own, name, id)).collect();
         let Some((_, any)) = wanted.first() else { return Ok(()) };
-        let objects = git::path_from(git::in_repository(own), &["--git-path", "objects"]);
-        let scratch = Scratch::over(objects.as_deref(), git::object_format(any))?;
-        let shallow = git::path_from(git::in_repository(own), &["--git-path", "shallow"]);
-        let mut shallow = shallow.and_then(|file| fs::read(file).ok());
+        let scratch = self.scratch_for(repository, Some(own), any)?;
+        let mut fetch = git::in_repository(own);
+        fetch.env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "fetch.fsckObjects=true", "fetch", "--quiet"]);
+        fetch.args(["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]);
+        fetch.args(["--update-shallow", "--no-prune"]).arg(scratch.path());
+        for (index, (name, id)) in wanted.iter().enumerate() {
+            fs::write(scratch.path().join(format!("refs/{index}")), id)?;
+            fetch.arg(format!("refs/{index}:{name}"));
+        }
+        git::output(&mut fetch).map(drop)
+    }
+
+    /// A repository with the agent's new objects, over those of the user's `own`. `any` is one of their ids.
+    pub(super) fn scratch_for(
+        &self,
+        repository: &Repository,
+        own: Option<&Path>,
+        any: &str,
+    ) -> io::Result<Scratch> {
+        let own_path = |name| git::path_from(git::in_repository(own?), &["--git-path", name]);
+        let scratch = Scratch::over(own_path("objects").as_deref(), git::object_format(any))?;
+        let mut shallow = own_path("shallow").and_then(|file| fs::read(file).ok());
         for edit in &self.all {
             let (Ok(inside), Some(after)) = (edit.path.strip_prefix(&repository.path), &edit.after) else {
                 continue;
@@ -145,15 +163,7 @@ impl Edits {
         // The agent's repository had this object from the start, so it is no edit, and a commit may use it.
         fs::write(scratch.path().join("stand-in"), STAND_IN)?;
         git::output(scratch.git().args(["hash-object", "-w", "--no-filters", "stand-in"]))?;
-        let mut fetch = git::in_repository(own);
-        fetch.env("GIT_ALLOW_PROTOCOL", "file").args(["-c", "fetch.fsckObjects=true", "fetch", "--quiet"]);
-        fetch.args(["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]);
-        fetch.args(["--update-shallow", "--no-prune"]).arg(scratch.path());
-        for (index, (name, id)) in wanted.iter().enumerate() {
-            fs::write(scratch.path().join(format!("refs/{index}")), id)?;
-            fetch.arg(format!("refs/{index}:{name}"));
-        }
-        git::output(&mut fetch).map(drop)
+        Ok(scratch)
     }
 }
 
@@ -161,6 +171,13 @@ impl Repository {
     /// The user's own repository in the same place. If the agent began one at the top of a workspace that
     /// lies inside another, its commits go to that one.
     pub(crate) fn in_folder(&self, folder: &Folder) -> Option<PathBuf> {
+        // In a linked worktree the submodules' repositories are elsewhere, with its own.
+        if let Ok(name) = self.path.strip_prefix(".git/modules")
+            && folder.path.join(".git").is_file()
+        {
+            let own = git::path(&folder.path, &["--git-dir"])?.join("modules").join(name);
+            return own.join("HEAD").exists().then_some(own);
+        }
         let own = folder.path.join(&self.path);
         let is_there = risk::in_repository(&self.path)
             && !folder.is_blocked(&self.path).ok()?

@@ -108,7 +108,7 @@ impl<'a> Plan<'a> {
         if self.edits.is_withheld(path) && edit.before.is_none() {
             return Some(HIDDEN);
         } else if risk::is_git_setting(path) && !self.folder.path.join(".git").is_dir() {
-            return Some("this folder is no repository");
+            return Some("this folder keeps no repository of its own, so make that change to git yourself");
         } else if self.folder.path.join(path).as_os_str().len() > MAX_PATH {
             return Some("its path is too long for this folder");
         }
@@ -127,6 +127,19 @@ impl<'a> Plan<'a> {
             }
             _ => None,
         }
+    }
+
+    /// The report of a dry run. Whether the commits would merge is not tried, since that needs them fetched.
+    pub fn foretell(self) -> Report {
+        let Self { edits, request, writes, mut report, .. } = self;
+        report.written.extend(writes.iter().map(|write| (write.edit.path.clone(), write.change())));
+        for repository in edits.repositories.iter().filter(|_| request.paths.is_empty()) {
+            let names = repository.refs_to_make(&edits.branch_stem()).into_iter();
+            report.branches.extend(names.filter_map(|(name, _)| {
+                Some((repository.path.clone(), name.splitn(3, '/').nth(2)?.to_owned()))
+            }));
+        }
+        report.sorted()
     }
 
     /// Makes the writes, merges the commits if that was asked for, and records both in the journal.

@@ -14,6 +14,8 @@ pub struct Request<'a> {
     pub again: bool,
     /// Whether the agent's commits are merged into the branch that is checked out.
     pub commits: bool,
+    /// Nothing is written, and the report says what would be.
+    pub dry_run: bool,
     pub on_conflict: OnConflict,
 }
 

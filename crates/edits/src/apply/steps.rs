@@ -24,13 +24,16 @@ pub fn apply(
     plan.follow_renames()?;
     let (writes, conflicts) = (plan.writes.len(), plan.report.conflicts.len());
     tracing::debug!(folder = ?request.folder, writes, conflicts, "planned the apply");
-    if request.paths.is_empty() {
+    if request.paths.is_empty() && !request.dry_run {
         // The commits are fetched whatever becomes of the files, since a new branch harms nothing and lets
         // the user merge with git.
         edits.fetch_commits(&folder, &mut plan.report);
     }
     plan.ask_about_branches(agrees)?;
     plan.ask_about_files(agrees)?;
+    if request.dry_run {
+        return Ok(plan.foretell());
+    }
     tracing::debug!(writes = plan.writes.len(), "writing what was agreed to");
     plan.carry_out(&journal)
 }

@@ -31,6 +31,7 @@ use crate::{refs, risk};
 
 const START: &str = "start.json";
 const HOST: &str = "host";
+const SO_FAR: &str = "so-far";
 /// At most this much text is kept as originals, the most recently changed files first.
 const MAX_ORIGINALS: u64 = 256 << 20;
 
@@ -195,6 +196,25 @@ impl Work {
         tracing::debug!(edits = all.len(), was_restarted, "compared the workspace with its start");
         let store = Store::new(None, Some(&self.folder));
         Ok((Edits { run: run.clone(), all, repositories, is_incomplete: false, store }, too_long))
+    }
+
+    /// The same while the agent runs. Its files may change as they are read, so these edits are only to look at.
+    pub fn edits_so_far(self) -> io::Result<Edits> {
+        if self.start.manifest.is_overlay() {
+            return Err(io::Error::other("an overlay's changes can be read only once its run has ended"));
+        }
+        // This folder looks as the work's own will, once the agent is dead.
+        let folder = self.folder.join(SO_FAR);
+        for (name, target) in [(HOST, self.start.host.0.clone()), (ORIGINALS, self.folder.join(ORIGINALS))] {
+            match fs::create_dir(&folder)
+                .or(Ok(()))
+                .and_then(|()| std::os::unix::fs::symlink(target, folder.join(name)))
+            {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                linked => linked?,
+            }
+        }
+        Ok(Self { folder, ..self }.edits()?.0)
     }
 
     /// A large file was not hashed at the start. The user's own stands for it, if that has kept its size and time.

@@ -112,6 +112,7 @@ impl Project {
             paths: &[],
             again: false,
             commits: false,
+            dry_run: false,
             on_conflict: OnConflict::Leave,
         }
     }

@@ -56,6 +56,9 @@ pub enum Event {
         /// Another program keeps the range open, and runs commands in it with `exec`.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         held: bool,
+        /// With no contract, the flags that made one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        flags: Vec<String>,
         /// The bundle of the run that this one goes on from.
         from: Option<String>,
         /// The names of the verifiers whose results must follow.
@@ -83,6 +86,12 @@ pub enum Event {
     /// The run was dropped to a safer stage.
     #[serde(rename = "run.stage")]
     RunStage { stage: String, by: String },
+    /// A person has added to the live run what this flag would have given it from the start.
+    #[serde(rename = "run.widened")]
+    RunWidened { flag: String, by: String },
+    /// From now on this machine's loopback serves the agent's `port` at `outer`.
+    #[serde(rename = "run.published")]
+    RunPublished { outer: u16, port: u16 },
     #[serde(rename = "run.alert")]
     RunAlert { name: String, event: u64, excerpt: String },
     /// A webhook or a command was told of the event, or could not be.
@@ -130,6 +139,9 @@ pub enum Event {
     /// The gateway accepted a connection. Each request on it has its own decision.
     #[serde(rename = "net.connection")]
     NetConnection { host: String, name: Option<String>, address: String, port: u16 },
+    /// A program on this machine has connected to a published port of the agent's. Its bytes are not read.
+    #[serde(rename = "net.inbound")]
+    NetInbound { port: u16 },
     /// A connection failed before it carried a request.
     #[serde(rename = "net.error")]
     NetError { connection: u64, error: String },

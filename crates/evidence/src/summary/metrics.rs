@@ -27,6 +27,12 @@ pub struct Metrics {
     pub blocked: u64,
     pub violations: u64,
     pub files_changed: u64,
+    /// Those of them that git ignores, or that are git's own.
+    #[serde(skip)]
+    pub files_aside: u64,
+    /// Whether the agent has committed, or moved a branch in another way.
+    #[serde(skip)]
+    pub has_moved_refs: bool,
     /// Commands that were run in a host from outside.
     pub visits: u64,
     pub model_calls: u64,

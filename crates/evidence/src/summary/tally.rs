@@ -37,6 +37,8 @@ impl Default for Tally {
             job: None,
             stage: String::new(),
             dropped_to: None,
+            widened: Vec::new(),
+            published: Vec::new(),
             trial: None,
             started: None,
             verdict: Verdict::Unknown,
@@ -115,6 +117,8 @@ impl Tally {
                 }
             }
             Event::RunStage { stage, .. } => summary.dropped_to = Some(stage.clone()),
+            Event::RunWidened { flag, by } => summary.widened.push(format!("{flag}, by {by}")),
+            Event::RunPublished { outer, port } => summary.published.push(format!("{outer}:{port}")),
             Event::RunAlert { .. } => metrics.alerts += 1,
             Event::RunHook { error, .. } => metrics.hooks_failed += u64::from(error.is_some()),
             Event::ApprovalRequest { .. } => metrics.approvals_asked += 1,
@@ -135,7 +139,11 @@ impl Tally {
                 metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
                 metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
             }
-            Event::FileChange { .. } => metrics.files_changed += 1,
+            Event::FileChange { path, ignored, .. } => {
+                metrics.files_changed += 1;
+                metrics.files_aside += u64::from(*ignored || path.split('/').any(|part| part == ".git"));
+            }
+            Event::FileRefs { before, after, .. } => metrics.has_moved_refs |= before != after,
             Event::VerifyResult { name, outcome, detail, basis, trusts, stdout, .. } => {
                 let basis = basis.unwrap_or_else(|| Basis::of_old_result(detail, stdout.is_some()));
                 let (name, detail, trusts) = (name.clone(), detail.clone(), trusts.clone());

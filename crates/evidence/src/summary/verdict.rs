@@ -28,6 +28,12 @@ pub struct Summary {
     pub job: Option<String>,
     pub stage: String,
     pub dropped_to: Option<String>,
+    /// What was added to it in mid-run, and by whom.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub widened: Vec<String>,
+    /// Its published ports, each as `OUTER:PORT`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub published: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<String>,
     pub started: Option<Timestamp>,

@@ -1,7 +1,7 @@
 //! The only calls that resolve a name or connect on a range's behalf. Clippy bans them everywhere else.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use contract::{Url, UrlHost};
@@ -36,6 +36,16 @@ pub(super) async fn connect(
     Ok((stream, listed))
 }
 
+/// No name server is asked for `localhost`, so none can lead a host port to another machine.
+#[expect(clippy::disallowed_methods, reason = "this is the dialler")]
+async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
+    let (name, port) = (url.host.bare(), url.endpoint.port);
+    if name == "localhost" {
+        return Ok(vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]);
+    }
+    Ok(tokio::net::lookup_host((name, port)).await?.collect())
+}
+
 /// Resolves the URL's host once, and connects to just those addresses.
 #[expect(clippy::disallowed_methods, reason = "this is the dialler")]
 pub(super) async fn reach(
@@ -43,8 +53,7 @@ pub(super) async fn reach(
     url: &Url,
     private: Private,
 ) -> Result<(TcpStream, Listed), DialError> {
-    let found = tokio::net::lookup_host((url.host.bare(), url.endpoint.port)).await;
-    let addresses: Vec<SocketAddr> = found.map_err(|error| DialError::Resolve(error.to_string()))?.collect();
+    let addresses = resolve(url).await.map_err(|error| DialError::Resolve(error.to_string()))?;
     let by_name = matches!(url.host, UrlHost::Name(_));
     if by_name
         && private == Private::Refused

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, Method};
-use policy::{Policy, Request, Scrutiny};
+use policy::{Request, Scrutiny};
 
 use super::inspector::Inspector;
 use super::sieve::Sieve;
@@ -17,6 +17,7 @@ use crate::message::body::too_large;
 use crate::message::buffer::Buffered;
 use crate::message::coding::unpacked;
 use crate::message::headers::{METHOD_OVERRIDES, PATH_OVERRIDES, restored, tokens, values};
+use crate::policies::Policies;
 
 const METHOD_FIELD: &str = "_method";
 
@@ -39,7 +40,7 @@ pub fn methods_named_in(method: &str, headers: &evidence::Headers, body: &[u8]) 
 }
 
 pub(crate) struct Examiner {
-    pub policy: Arc<Policy>,
+    pub policy: Arc<Policies>,
     pub inspector: Arc<Inspector>,
     pub vault: Arc<Vault>,
     pub accounts: Accounts,
@@ -47,7 +48,7 @@ pub(crate) struct Examiner {
 }
 
 impl Examiner {
-    pub fn new(policy: Arc<Policy>, inspector: Arc<Inspector>, vault: Arc<Vault>) -> Self {
+    pub fn new(policy: Arc<Policies>, inspector: Arc<Inspector>, vault: Arc<Vault>) -> Self {
         Self {
             accounts: Accounts::new(vault.placeholders()),
             links: Links::default(),

@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 
 use contract::{EffectClass, Limits, Rulebook, StopCondition, StopOn};
 use evidence::{Event, Fix, Ruling, StopReason};
-use policy::{Action, Decision, Policy, Reason, Retry, Spent};
+use policy::{Action, Decision, Reason, Retry, Spent};
 
 use crate::link::Supervisor;
+use crate::policies::Policies;
 use crate::sync::lock;
 
 pub(crate) struct Judge {
-    pub policy: Arc<Policy>,
+    pub policy: Arc<Policies>,
     pub limits: Limits,
     stop_on: StopOn,
     counters: Mutex<Counters>,
@@ -35,7 +36,7 @@ struct Counters {
 }
 
 impl Judge {
-    pub fn new(rulebook: &Rulebook, policy: Arc<Policy>, supervisor: Arc<Supervisor>) -> Self {
+    pub fn new(rulebook: &Rulebook, policy: Arc<Policies>, supervisor: Arc<Supervisor>) -> Self {
         let rates =
             rulebook.caps.iter().filter_map(|(class, cap)| Some((*class, cap.rate?.1, VecDeque::new())));
         Self {

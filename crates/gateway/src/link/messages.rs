@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 
-use contract::Rulebook;
+use contract::{HostPort, Rule, Rulebook};
 use evidence::{ApprovalRequest, Client, Content, Event, Outgoing, StopReason};
 use policy::Destination;
 use serde::{Deserialize, Serialize};
@@ -143,6 +143,10 @@ pub(crate) enum Order {
     DropToShadow {
         by: String,
     },
+    /// The policy gains these rules.
+    Widen(Vec<Rule>),
+    /// The agent's host stands, so these can be served on its own loopback.
+    ServeHostPorts(Vec<HostPort>),
     /// These hosts are dead. Their last requests are to be recorded.
     Settle(Range<usize>),
     Close,

@@ -86,8 +86,10 @@ fn answer(server: &NameServer, bytes: &[u8]) -> Option<Vec<u8>> {
     (reply.metadata.authoritative, reply.metadata.recursion_available) = (true, true);
     reply.metadata.response_code = code;
     reply.add_query(query.clone());
+    // The operator may allow the name at any moment, and it then has another address.
+    let seconds = if address == Some(SINKHOLE) { 0 } else { TTL_SECONDS };
     reply.add_answers(
-        address.map(|address| Record::from_rdata(query.name.clone(), TTL_SECONDS, RData::A(address.into()))),
+        address.map(|address| Record::from_rdata(query.name.clone(), seconds, RData::A(address.into()))),
     );
     reply.to_vec().ok()
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
-use contract::{Hostname, Station, UrlHost};
+use contract::{HostPort, Hostname, Station, UrlHost};
 
 use super::listen::accept_all;
 use super::serve::serve;
@@ -104,6 +104,21 @@ impl Network {
             )?;
         }
         Ok(address)
+    }
+
+    /// Listens on the host's own loopback, for the ports of this machine that it may reach.
+    pub fn serve_host_ports(&self, host: &Arc<Host>, ports: &[HostPort]) -> io::Result<()> {
+        let mut names = lock(&self.names);
+        for HostPort { port, name } in ports {
+            let at = |address: IpAddr| Place {
+                address: (address, *port).into(),
+                to: Some(UrlHost::Name(name.clone())),
+            };
+            names.listen(&self.server, host, at(Ipv4Addr::LOCALHOST.into()))?;
+            // A kernel may have no IPv6.
+            _ = names.listen(&self.server, host, at(Ipv6Addr::LOCALHOST.into()));
+        }
+        Ok(())
     }
 
     /// Listens on the sinkhole, and on the addresses that rules allow, which a client reaches with no look-up.

@@ -11,6 +11,7 @@ use contract::{Scheme, UrlHost};
 use evidence::Event;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use policy::{Action, Decision};
 use tokio::net::TcpStream;
@@ -137,10 +138,17 @@ async fn until_abandoned(connection: &Connection, has_written: &AtomicBool) {
 
 async fn serve_requests(server: Arc<Server>, connection: Connection, stream: impl Stream + 'static) {
     let connection = Arc::new(connection);
-    let own = connection.clone();
+    let (own, is_at_the_sinkhole) = (connection.clone(), connection.place.to.is_none());
     let service = hyper::service::service_fn(move |request| {
         let answering = handle(&server, &own, request);
-        async move { Ok::<_, Infallible>(answering.await.unwrap_or_else(replies::unrecorded)) }
+        async move {
+            let mut response = answering.await.unwrap_or_else(replies::unrecorded);
+            // If the name is allowed later, the client must look it up again, and not come back here.
+            if is_at_the_sinkhole {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        }
     });
     let mut builder = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
     builder

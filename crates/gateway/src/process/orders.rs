@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::capture::Capture;
+use crate::error::StartError;
 use crate::link::messages::Order;
 use crate::net::Network;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Host, Pipeline};
 use crate::sync::lock;
 
 /// How long the last requests of a dead host may take to finish.
@@ -40,9 +41,28 @@ impl Running {
             }
             Order::Answer { .. } => Value::Null,
             Order::DropToShadow { by } => json!(self.drop_to_shadow(by)),
+            Order::Widen(rules) => {
+                judge.policy.widen(rules);
+                json!(self.listen(|agent| self.network.serve_fixed_addresses(agent)))
+            }
+            Order::ServeHostPorts(ports) => {
+                json!(self.listen(|agent| Ok(self.network.serve_host_ports(agent, &ports)?)))
+            }
             Order::Settle(hosts) => json!(self.settle(hosts)),
             Order::Close => json!(self.close()),
         }
+    }
+
+    /// Has `serve` open more listeners for the agent's host.
+    fn listen(&self, serve: impl FnOnce(&Arc<Host>) -> Result<(), StartError>) -> Result<(), String> {
+        let runtime = self.runtime.read().ok();
+        let (runtime, agent) = runtime
+            .as_ref()
+            .and_then(|own| own.as_ref())
+            .zip(self.network.hosts.first())
+            .ok_or("it is ending")?;
+        let _inside = runtime.enter();
+        serve(agent).map_err(|error| error.to_string())
     }
 
     /// Gives the stage that the run was in.

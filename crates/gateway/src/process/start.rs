@@ -6,7 +6,6 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use contract::StopCondition;
-use policy::Policy;
 use sandbox::{Tap, jail};
 use serde_json::json;
 
@@ -23,6 +22,7 @@ use crate::link::channel::Receiver;
 use crate::link::messages::{FromGateway, FromSupervisor, Order, START, Settings};
 use crate::net::{Network, Server, serve_names};
 use crate::pipeline::Pipeline;
+use crate::policies::Policies;
 use crate::protocol::mcp::{Memory, Tools};
 use crate::simulate::Simulation;
 use crate::upstream::{Connector, Trust};
@@ -88,7 +88,7 @@ pub(crate) fn serve(link: UnixStream, shut_the_jail: fn() -> io::Result<()>) -> 
 
 fn build(settings: Settings, supervisor: &Arc<Supervisor>) -> Result<Network, StartError> {
     let Settings { rulebook, hosts, hub_address, authority, vault, certificates, replay } = settings;
-    let (policy, vault) = (Arc::new(Policy::of(&rulebook)), Arc::new(Vault::take_over(vault)));
+    let (policy, vault) = (Arc::new(Policies::new(rulebook.clone())), Arc::new(Vault::take_over(vault)));
     // The supervisor masks each event, so it must know of every name that is found here.
     let own = Arc::downgrade(supervisor);
     let inspector =

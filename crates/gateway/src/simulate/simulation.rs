@@ -8,7 +8,7 @@ use evidence::BODY_CAP;
 use http_body_util::BodyExt;
 use hyper::header::{ALT_SVC, CONTENT_LENGTH, LOCATION};
 use hyper::{HeaderMap, StatusCode};
-use policy::{Policy, Request};
+use policy::Request;
 
 use super::faults::Faults;
 use super::injections::Injections;
@@ -20,10 +20,11 @@ use crate::message::body::{MAX_BODY, Response, whole};
 use crate::message::buffer::buffer_reply;
 use crate::message::headers::{restored, strip_hop_by_hop};
 use crate::pipeline::{Passing, Simulator};
+use crate::policies::Policies;
 use crate::recording::{Question, Recorded, Shape};
 
 pub(crate) struct Simulation {
-    policy: Arc<Policy>,
+    policy: Arc<Policies>,
     supervisor: Arc<Supervisor>,
     pub faults: Faults,
     pub injections: Injections,
@@ -35,7 +36,7 @@ pub(crate) struct Simulation {
 impl Simulation {
     pub fn new(
         rulebook: &Rulebook,
-        policy: Arc<Policy>,
+        policy: Arc<Policies>,
         supervisor: Arc<Supervisor>,
         replay: Option<Replay>,
     ) -> Self {

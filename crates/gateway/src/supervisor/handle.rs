@@ -9,9 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
-use contract::Contract;
+use contract::{Contract, HostPort};
 use evidence::{Event, Log, StopReason};
-use policy::Policy;
 use serde::de::IgnoredAny;
 
 use super::child::Child;
@@ -28,6 +27,7 @@ use crate::error::StartError;
 use crate::inspect::Inspector;
 use crate::link::channel::{Attached, Frame, Receiver};
 use crate::link::messages::{Order, Replay, Settings};
+use crate::policies::Policies;
 use crate::recording::Recording;
 use crate::upstream::{Connector, Trust};
 
@@ -90,7 +90,8 @@ impl Gateway {
         sent.map_err(|_| not_started(&child))?;
 
         let (orders, started) = Orders::new(near)?;
-        let (orders, policy, steps) = (Arc::new(orders), Policy::of(&settings.rulebook), Arc::default());
+        let (orders, policy, steps) =
+            (Arc::new(orders), Arc::new(Policies::new(settings.rulebook)), Arc::default());
         if policy.may_ask() {
             watch_steps(&log, Arc::clone(&steps));
         }
@@ -102,14 +103,14 @@ impl Gateway {
             Trust::new(named, certificates::of_the_system),
         );
         let jobs = Jobs::new(Means {
-            policy,
+            policy: policy.clone(),
             replay,
             dialler: dialler.clone(),
             renewer: Renewer { vault, connector },
             log: log.clone(),
             orders: orders.clone(),
         });
-        let switch = Switch { dialler: dialler.clone(), orders: orders.clone(), log: log.clone() };
+        let switch = Switch { dialler: dialler.clone(), orders: orders.clone(), log: log.clone(), policy };
         let (link, receiver) = (child.link.try_clone()?, Receiver::new(child.link.try_clone()?));
         let requests = Requests {
             link,
@@ -143,6 +144,14 @@ impl Gateway {
 
     pub fn switch(&self) -> Switch {
         self.switch.clone()
+    }
+
+    /// Serves these ports of this machine on the loopback of the agent's host, which must stand by now.
+    pub fn serve_host_ports(&self, ports: &[HostPort]) -> Result<(), StartError> {
+        if ports.is_empty() {
+            return Ok(());
+        }
+        self.switch.have_it_listen(Order::ServeHostPorts(ports.to_vec())).map_err(StartError::Told)
     }
 
     /// Records what these dead hosts had sent, and gives their last requests a moment to finish.

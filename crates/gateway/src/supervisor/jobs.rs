@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evidence::Log;
-use policy::{Action, Destination, Policy, Spent};
+use policy::{Action, Destination, Spent};
 use tokio::runtime::Runtime;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
@@ -15,6 +15,7 @@ use super::renewal::Renewer;
 use crate::dialler::Dialler;
 use crate::link::channel::Attached;
 use crate::link::messages::{Job, Replay};
+use crate::policies::Policies;
 use crate::upstream::{Dial, DialError, Line, Way};
 
 /// How long the end of a run waits for a renewal, whose reply may hold the only good refresh token.
@@ -22,8 +23,8 @@ const LAST_RENEWAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the jobs work with.
 pub(super) struct Means {
-    /// The supervisor's own, which no message can change.
-    pub policy: Policy,
+    /// The supervisor's own, which no message of the gateway's can change.
+    pub policy: Arc<Policies>,
     pub replay: Option<Replay>,
     pub dialler: Arc<Dialler>,
     pub renewer: Renewer,

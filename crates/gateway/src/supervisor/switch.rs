@@ -3,20 +3,23 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use contract::Stage;
-use evidence::{ApprovalRequest, Client, Log, Outgoing};
+use contract::{AGENT, Destination, Rule, Stage, UrlHost};
+use evidence::{ApprovalRequest, Client, Event, Log, Outgoing};
+use policy::{Action, Policy, Spent};
 
 use super::orders::Orders;
 use crate::dialler::Dialler;
 use crate::link::channel::Attached;
 use crate::link::messages::{FromSupervisor, Order};
+use crate::policies::Policies;
 
-/// Stops a gateway, drops it to shadow, and answers its approval requests.
+/// Stops a gateway, widens it, drops it to shadow, and answers its approval requests.
 #[derive(Clone)]
 pub struct Switch {
     pub(super) dialler: Arc<Dialler>,
     pub(super) orders: Arc<Orders>,
     pub(super) log: Log,
+    pub(super) policy: Arc<Policies>,
 }
 
 impl Switch {
@@ -35,6 +38,37 @@ impl Switch {
             self.dialler.end_writes();
         }
         before
+    }
+
+    /// Adds rules for the agent, once `event` is on the disk. It refuses those that would change nothing, or
+    /// that are not for the outside.
+    pub fn widen(&self, rules: Vec<Rule>, event: Event) -> Result<(), String> {
+        let wider = self.policy.with(&rules);
+        for rule in rules.iter().filter(|rule| rule.allows()) {
+            if Policy::is_too_wide(rule) {
+                return Err("one rule covers at most 256 addresses".to_owned());
+            }
+            let Destination::Name(name) = &rule.to else { continue };
+            if !wider.is_outside(&UrlHost::Name(name.clone())) {
+                return Err(format!("`{name}` is in the range, and only its contract has rules for that"));
+            }
+            let decision = wider.decide(AGENT, &Action::Lookup(name), Spent::default());
+            if !decision.is_allowed() {
+                return Err(format!(
+                    "its contract denies `{name}`, by {}",
+                    decision.rule().unwrap_or("a rule")
+                ));
+            }
+        }
+        if !self.log.append(event).is_some_and(|seq| self.log.make_durable(seq, None)) {
+            return Err("it cannot be recorded".to_owned());
+        }
+        self.policy.widen(rules.clone());
+        self.have_it_listen(Order::Widen(rules))
+    }
+
+    pub(super) fn have_it_listen(&self, order: Order) -> Result<(), String> {
+        self.orders.give(order).wait().map_err(|error| error.to_string())?
     }
 
     /// The approval requests that have no answer yet, oldest first. `None` if the gateway did not answer.

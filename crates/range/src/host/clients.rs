@@ -1,8 +1,13 @@
 //! What makes a host's clients trust the run's CA, keep quiet, and use its mirrors.
 
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use contract::Client;
 use sandbox::View;
 use serde_json::json;
+
+use super::java;
 
 /// Where Debian, Fedora and Alpine look. Every TLS server in a range is the gateway, so the run's CA
 /// is the only one needed.
@@ -25,7 +30,31 @@ pub(crate) const CA_VARIABLES: &[&str] = &[
 ];
 
 /// Python packages that carry a store of their own, and heed no variable.
-pub(crate) const PYTHON_STORES: &[&str] = &["certifi/cacert.pem", "stripe/data/ca-certificates.crt"];
+const PYTHON_STORES: [&str; 2] = ["certifi/cacert.pem", "stripe/data/ca-certificates.crt"];
+/// Where a folder that is shown may have Python packages.
+const PYTHON_SITES: [&str; 7] = [
+    ".",
+    "site-packages",
+    "python3*/site-packages",
+    "lib/python3*/site-packages",
+    "lib/python3*/dist-packages",
+    "local/lib/python3*/dist-packages",
+    "local/lib/python3*/site-packages",
+];
+/// Where the JDKs of Debian and Fedora look.
+const JAVA_STORES: [&str; 2] = ["/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"];
+/// Where a folder that is shown may have a JDK with a store of its own.
+const JDKS: [&str; 8] = [
+    ".",
+    "lib/jvm",
+    "lib/jvm/*",
+    "java/*",
+    "envs/*/lib/jvm",
+    "openjdk*/*/libexec",
+    "local/openjdk*",
+    "versions/*",
+];
+const STORE_IN_A_JDK: &str = "lib/security/cacerts";
 
 /// Where Chromium, Chrome and Playwright's Chrome look.
 const BROWSER_POLICIES: [&str; 3] = ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"];
@@ -40,11 +69,36 @@ pub(crate) fn trust(view: &mut View, ca_pem: &str) {
     for folder in BROWSER_POLICIES {
         view.write(&format!("{folder}/policies/managed/proofrange.json"), policy.clone());
     }
+    view.write("/etc/firefox/policies/policies.json", include_str!("etc/firefox.json").to_owned());
+    for file in JAVA_STORES {
+        view.write_bytes(
+            file.as_ref(),
+            java::trust_store(&BASE64_STANDARD.decode(&certificate).unwrap_or_default()),
+        );
+    }
     // Debian's launcher needs a file here. A host can make no namespace for the browser's own sandbox.
     view.write(
         "/etc/chromium.d/proofrange",
         "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n".to_owned(),
     );
+}
+
+/// The patterns for the stores in Python packages, from the top of a venv or another installation.
+pub(crate) fn python_stores() -> Vec<String> {
+    PYTHON_SITES.iter().flat_map(|site| PYTHON_STORES.map(|store| format!("{site}/{store}"))).collect()
+}
+
+/// Lays the run's CA over the stores that what is shown brings along. Call it once all is shown.
+pub(crate) fn cover_own_stores(view: &mut View) {
+    view.cover(&python_stores(), CA_FILE);
+    let stores = JDKS.iter().map(|jdk| format!("{jdk}/{STORE_IN_A_JDK}"));
+    // An installation's `lib` may be shown by itself.
+    view.cover(&Vec::from_iter(stores.chain(["security/cacerts".to_owned()])), JAVA_STORES[0]);
+}
+
+/// The same for the JDK of an image.
+pub(crate) fn replace_store_of(view: &mut View, java_home: &str) {
+    view.cover_at(&Path::new(java_home).join(STORE_IN_A_JDK), JAVA_STORES[0]);
 }
 
 /// The files that a mirror's `gives` name. The first mirror of a kind keeps them, as it does the variables.

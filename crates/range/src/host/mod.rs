@@ -3,9 +3,12 @@
 pub(crate) mod clients;
 pub(crate) mod feed;
 pub(crate) mod hosts;
+mod inherit;
+mod java;
 pub(crate) mod launch;
 pub(crate) mod output;
 pub(crate) mod placeholders;
+mod places;
 pub(crate) mod plan;
 pub(crate) mod planner;
 pub(crate) mod readiness;

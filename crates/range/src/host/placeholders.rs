@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use contract::{AGENT, Contract, Credential};
+use contract::{AGENT, Contract, Credential, Filling};
 use gateway::Vault;
 use sandbox::Treatment;
 
@@ -24,10 +24,20 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
         contract.model.as_ref().and_then(|model| model.name.clone()).filter(|_| plan.spec.name == AGENT);
     plan.env.extend(name.map(|name| ("PROOFRANGE_MODEL".to_owned(), name)));
     if let (Some(preset), Some(model), AGENT) = (&contract.preset, &contract.model, plan.spec.name.as_str()) {
-        for (name, value) in preset.env(model.login, key, model.name.as_deref()) {
+        let own_path = plan.spec.own_path.as_deref().filter(|own| plan.spec.workdir.starts_with(own));
+        let values = Filling {
+            key,
+            model: model.name.as_deref(),
+            workspace: own_path.unwrap_or("/workspace".as_ref()),
+        };
+        for (name, value) in preset.env(model.login, &values) {
             plan.env.entry(name).or_insert(value);
         }
-        plan.spec.home.extend(preset.home(model.login, key, model.name.as_deref()));
+        plan.spec.home.extend(preset.home(model.login, &values));
+        // Gemini CLI has git pass over the system's settings, and so over the identity in them.
+        if plan.spec.image.is_none() {
+            plan.spec.home.entry(".gitconfig".to_owned()).or_insert(include_str!("etc/gitconfig").to_owned());
+        }
     }
     plan
 }

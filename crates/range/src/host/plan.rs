@@ -7,6 +7,8 @@ use contract::{Command, HostUser};
 use images::Unpacked;
 use sandbox::{Account, HostSpec, Ids, ImageRoot, Spawn};
 
+use crate::inherited::Inheritance;
+
 pub(super) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// A service with `gives` finds its password of the run here.
@@ -26,6 +28,10 @@ pub(crate) struct Plan {
     /// The variables that it has from services.
     pub given: Vec<String>,
     pub preparation: Option<Preparation>,
+    /// What it has of the user's own, which is yet to be searched for secrets.
+    pub inherited: Inheritance,
+    /// Files under what it is shown, each with the text that it gets in its place.
+    pub cleaned: Vec<(PathBuf, String)>,
 }
 
 /// A snapshot that is yet to be made.
@@ -103,8 +109,15 @@ impl Plan {
                 && folder.starts_with('/')
                 && !shared.into_iter().any(|own| Path::new(folder).starts_with(own))
         };
+        let is_read_only = |folder: &Path| {
+            let mut writable = self.spec.own_path.iter().chain(self.spec.layers.iter().map(|(path, _)| path));
+            match writable.find(|top| folder.starts_with(top)) {
+                Some(top) => self.spec.view.covers_from(top, folder),
+                None => self.spec.view.covers(folder),
+            }
+        };
         let safe = path.split(':').filter(|folder| {
-            (self.spec.view.covers(Path::new(folder)) || is_of_the_image(folder)) && !folder.contains("..")
+            (is_read_only(Path::new(folder)) || is_of_the_image(folder)) && !folder.contains("..")
         });
         spawn.env.insert("PATH".to_owned(), safe.chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":"));
         spawn

@@ -8,9 +8,10 @@ use images::{Images, Programs, Stock, Unpacked};
 use sandbox::{HUB_ADDRESS, HostSpec, Ids, Installation, Link, Tier, User, View, Wall};
 
 use crate::command::{OWN_BINARY, programs};
-use crate::host::clients;
-use crate::host::clients::{CA_FILE, CA_VARIABLES, PYTHON_STORES};
+use crate::host::clients::{CA_FILE, CA_VARIABLES};
+use crate::host::inherit::inherit;
 use crate::host::plan::{Plan, SYSTEM_PATH};
+use crate::host::{clients, places};
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 
@@ -77,31 +78,25 @@ impl<'a> Planner<'a> {
         view.write("/etc/resolv.conf", format!("nameserver {HUB_ADDRESS}\n"));
         view.write("/etc/hosts", format!("127.0.0.1 localhost\n::1 localhost\n{address} {names}\n{more}"));
         view.write("/etc/hostname", format!("{hostname}\n"));
-        for mount in &host.mounts {
-            view.mount(mount);
-        }
         let is_built_in = programs(&host.command).contains(&OWN_BINARY);
         if is_built_in {
             view.mount_at(Path::new(OWN_BINARY), std::env::current_exe()?);
         }
-        for (real, path) in &host.placed {
-            if view.covers(path) && !view.writes(path) {
-                return Err(Refusal::new(format!(
-                    "`{name}` cannot have a mount at {}, which is in a read-only folder",
-                    path.display()
-                )));
-            }
-            view.mount_at(path, real.clone());
+        let home = places::home(host, user);
+        let home_text = home.to_string_lossy().into_owned();
+        if host.inherits.any() {
+            view.write(
+                "/etc/passwd",
+                include_str!("etc/passwd").replace(&format!(":{}:", user.home()), &format!(":{home_text}:")),
+            );
         }
-        let is_searched = host.image.is_none() && host.needs.is_empty();
-        let commands = [&host.command].into_iter().chain(others.iter().copied()).filter(|_| is_searched);
-        let installation = Installation::find(commands.flat_map(programs), &mut view);
-        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let path: Vec<String> = installation.path.iter().map(text).chain([SYSTEM_PATH.to_owned()]).collect();
-        let path = path.join(":");
+        // A service is no project of the user's.
+        let is_the_agents = place.is_none_or(|(link, _)| link == Link(0));
+        let own_path = places::own_path(host, &home)
+            .filter(|path| is_the_agents && (host.isolation == Isolation::Namespaces || !view.covers(path)));
         let own = [
-            ("PATH", path.as_str()),
-            ("HOME", user.home()),
+            ("PATH", SYSTEM_PATH),
+            ("HOME", &home_text),
             ("USER", user.name()),
             ("LOGNAME", user.name()),
             ("LANG", "C.UTF-8"),
@@ -115,7 +110,6 @@ impl<'a> Planner<'a> {
         ];
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
         let mut env: BTreeMap<_, _> = own.into_iter().map(owned).collect();
-        env.extend(installation.python_user_base.map(|base| ("PYTHONUSERBASE".to_owned(), text(&base))));
         env.extend(is_built_in.then(|| owned(("PROOFRANGE_SEED", &self.run.contract.seed))));
         let link = place.map(|(link, _)| link);
         let spec = HostSpec {
@@ -126,6 +120,9 @@ impl<'a> Planner<'a> {
             user,
             link,
             view,
+            home_path: home,
+            own_path,
+            layers: Vec::new(),
             home: BTreeMap::new(),
             addresses,
             image: None,
@@ -144,14 +141,26 @@ impl<'a> Planner<'a> {
             digests: BTreeMap::new(),
             given: Vec::new(),
             preparation: None,
+            inherited: Default::default(),
+            cleaned: Vec::new(),
         };
+        if host.inherits.any() {
+            inherit(&mut plan, self.run, host)?;
+        }
+        add_mounts(&mut plan, host)?;
+        let found = add_installations(&mut plan, host, others);
         if let Some(image) = &host.image {
             let keeps_home = link == Some(Link(0)) && !self.run.contract.keep.is_empty();
             plan.move_into(self.unpacked(name, image)?, host, keeps_home, self.ids)
                 .map_err(|cause| Refusal::new(format!("cannot use the image of `{name}`: {cause}")))?;
         }
-        plan.spec.workdir = host.workdir.clone().unwrap_or(plan.spec.workdir);
+        if let Some(folder) = &host.workdir {
+            plan.spec.workdir = places::in_host(folder, host, plan.spec.own_path.as_deref());
+        }
         plan.env.extend(CA_VARIABLES.iter().map(|name| owned((name, CA_FILE))).chain(host.env.clone()));
+        if let Some(path) = plan.env.get_mut("PATH") {
+            *path = with_folders(path, &found, host.env.contains_key("PATH") || host.inherits.toolchains);
+        }
         if !host.needs.is_empty() {
             let missing = || {
                 Refusal::new(format!(
@@ -182,7 +191,10 @@ impl<'a> Planner<'a> {
             plan.spec.view.mount_at(Path::new("/run/mirror"), stock.folder);
             plan.digests.insert("packages", stock.digest);
         }
-        plan.spec.view.cover_in_python_packages(PYTHON_STORES, CA_FILE);
+        clients::cover_own_stores(&mut plan.spec.view);
+        if let Some(java_home) = plan.env.get("JAVA_HOME").filter(|_| host.image.is_some()) {
+            clients::replace_store_of(&mut plan.spec.view, java_home);
+        }
         plan.spec.wall = self.wall(name, host.isolation, &mut plan.spec.view)?;
         Ok(plan)
     }
@@ -201,6 +213,63 @@ impl<'a> Planner<'a> {
                 .help("docs/tiers.md says what each tier needs")
             })
     }
+}
+
+fn add_mounts(plan: &mut Plan, host: &contract::Host) -> Result<(), Refusal> {
+    let view = &mut plan.spec.view;
+    for mount in &host.mounts {
+        view.mount(mount);
+    }
+    for (real, path) in &host.placed {
+        if view.covers(path) && !view.writes(path) {
+            let (name, path) = (&plan.spec.name, path.display());
+            return Err(Refusal::new(format!(
+                "`{name}` cannot have a mount at {path}, which is in a read-only folder"
+            )));
+        }
+        view.mount_at(path, real.clone());
+    }
+    Ok(())
+}
+
+/// Shows what the host's commands need from outside the system's folders. Gives the folders for its PATH.
+fn add_installations(plan: &mut Plan, host: &contract::Host, others: &[&Command]) -> Vec<PathBuf> {
+    let is_searched = host.image.is_none() && host.needs.is_empty();
+    let commands = [&host.command].into_iter().chain(others.iter().copied()).filter(|_| is_searched);
+    let (relative, others): (Vec<&str>, Vec<&str>) =
+        commands.flat_map(programs).partition(|program| program.contains('/') && !program.starts_with('/'));
+    // The workspace's copy has such a program, but not its interpreter.
+    let workdir = host.workdir.as_deref().unwrap_or(Path::new("/workspace"));
+    let start = workdir.strip_prefix("/workspace").unwrap_or(workdir);
+    let relative = Vec::from_iter(
+        relative
+            .iter()
+            .map(|program| Path::new(".").join(start).join(program).to_string_lossy().into_owned()),
+    );
+    if host.workspace.is_some() {
+        Installation::find_beside(
+            relative.iter().map(String::as_str),
+            &mut plan.spec.view,
+            host.workspace.as_deref(),
+        );
+    }
+    // A verifier gets the user's own installation even from there, since the agent may have changed the copy.
+    let copied =
+        plan.spec.own_path.as_deref().filter(|_| host.inherits.toolchains && plan.spec.link.is_some());
+    let installation = Installation::find_beside(others, &mut plan.spec.view, copied);
+    if let Some(base) = installation.python_user_base {
+        plan.env.insert("PYTHONUSERBASE".to_owned(), base.to_string_lossy().into_owned());
+    }
+    installation.path
+}
+
+/// A PATH with the folders in which the commands were found. They go last in one that the user has chosen.
+fn with_folders(path: &str, found: &[PathBuf], is_chosen: bool) -> String {
+    let own = Vec::from_iter(path.split(':'));
+    let more = Vec::from_iter(
+        found.iter().filter_map(|folder| folder.to_str()).filter(|folder| !own.contains(folder)),
+    );
+    if is_chosen { [own, more] } else { [more, own] }.concat().join(":")
 }
 
 pub(crate) fn to_fetch(contract: &contract::Contract, refusal: Refusal) -> Refusal {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::command::OWN_BINARY;
 use crate::host::plan::Plan;
 use crate::refusal::Refusal;
+use crate::secrets::leaks::has_no_secret;
 
 /// Where an agent's project lists its servers.
 const SETTINGS: [&str; 4] = [".mcp.json", ".cursor/mcp.json", ".gemini/settings.json", ".codex/config.toml"];
@@ -89,13 +90,4 @@ pub(crate) fn settings_copy(contract: &Contract, path: &Path) -> Option<Treatmen
     settings.as_object_mut()?.retain(|own, value| own == key || has_no_secret(own, value));
     let copy = if is_toml { toml::to_string(&settings).ok()? } else { format!("{settings:#}\n") };
     Some(Treatment::Replace(copy.into_bytes(), REWRITTEN.to_owned()))
-}
-
-fn has_no_secret(name: &str, value: &Value) -> bool {
-    match value {
-        Value::String(text) => crate::secrets::leaks::is_harmless(name, text),
-        Value::Array(items) => items.iter().all(|item| has_no_secret(name, item)),
-        Value::Object(fields) => fields.iter().all(|(name, inner)| has_no_secret(name, inner)),
-        _ => true,
-    }
 }

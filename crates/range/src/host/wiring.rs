@@ -5,9 +5,9 @@ use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use contract::Hostname;
+use contract::{HostPort, Hostname};
 use evidence::{Decision, Event, Log, StopReason, Waiting};
 use sandbox::{Host, Hub, Link};
 
@@ -19,6 +19,7 @@ use crate::threads::lock;
 
 /// How many different blocked or failed actions the operator is told of as they happen.
 const MAX_TOLD: usize = 40;
+const BACKLOG: i32 = 4096;
 
 pub(crate) struct Wiring {
     /// Weak, since the range must end when its run does, whatever the gateway still holds.
@@ -26,6 +27,8 @@ pub(crate) struct Wiring {
     switch: KillSwitch,
     /// The services that are ready, and where each listens.
     services: Mutex<HashMap<Hostname, (Weak<Host>, SocketAddr)>>,
+    /// The agent's host once it stands, and the ports that the gateway may serve on its loopback.
+    agent: OnceLock<(Weak<Host>, Vec<u16>)>,
     /// Each host's socket of the name server.
     resolvers: Mutex<Vec<UdpSocket>>,
     notices: Sender<Notice>,
@@ -39,6 +42,7 @@ impl Wiring {
             hub: Arc::downgrade(hub),
             switch: run.switch.clone(),
             services: Mutex::default(),
+            agent: OnceLock::new(),
             resolvers: Mutex::default(),
             notices: run.spec.notices.clone(),
             told: Mutex::default(),
@@ -48,6 +52,19 @@ impl Wiring {
 
     pub fn service_is_ready(&self, name: &Hostname, host: &Arc<Host>, address: SocketAddr) {
         lock(&self.services).insert(name.clone(), (Arc::downgrade(host), address));
+    }
+
+    pub fn agent_is_ready(&self, host: &Arc<Host>, host_ports: &[HostPort]) {
+        self.agent.get_or_init(|| (Arc::downgrade(host), host_ports.iter().map(|own| own.port).collect()));
+    }
+
+    fn listen_in_the_agents_host(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        let agent = self.agent.get().filter(|(_, ports)| ports.contains(&address.port()));
+        let socket =
+            agent.and_then(|(host, _)| host.upgrade()).ok_or_else(gone)?.socket(address.is_ipv6())?;
+        rustix::net::bind(&socket, &address)?;
+        rustix::net::listen(&socket, BACKLOG)?;
+        Ok(socket.into())
     }
 
     /// Call it once every host is dead. A look-up that the kernel dropped got no answer, and is not on record.
@@ -86,6 +103,9 @@ fn gone() -> io::Error {
 
 impl gateway::Wiring for Wiring {
     fn listen(&self, host: usize, address: SocketAddr) -> io::Result<TcpListener> {
+        if host == 0 && address.ip().is_loopback() {
+            return self.listen_in_the_agents_host(address);
+        }
         self.hub_link(host).and_then(|(hub, link)| hub.listen(link, address))
     }
 

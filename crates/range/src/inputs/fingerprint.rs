@@ -101,9 +101,8 @@ pub fn of_inputs(contract: &Contract, home: &Home) -> Parts {
         match section.as_str() {
             "agent" => value.as_object().into_iter().flatten().for_each(|(key, value)| match key.as_str() {
                 "task" => print.add("task", key, value),
-                "networks" | "ports" | "names" | "hosts" | "expose" | "volumes" => {
-                    print.add("rules", &format!("agent.{key}"), value)
-                }
+                "networks" | "ports" | "names" | "hosts" | "expose" | "volumes" | "publish"
+                | "host_ports" => print.add("rules", &format!("agent.{key}"), value),
                 "command" | "workspace" | "workspace_mode" | "isolation" | "image" | "build" | "needs" => {}
                 _ => print.add("harness", key, value),
             }),

@@ -13,7 +13,7 @@ use crate::host::launch::{BuiltHost, launch, shell_status};
 use crate::host::output::Output;
 use crate::mode::Mode;
 use crate::mode::attached::{Attached, OwnCommand};
-use crate::operator::exec::Execs;
+use crate::operator::orders::Operator;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::run::spec::Streams;
@@ -56,11 +56,16 @@ pub(crate) fn terminal_for(run: &Run<'_>) -> Option<sandbox::Terminal> {
 }
 
 impl Agent {
-    pub fn start(run: &Run<'_>, hosts: &Hosts, execs: &Execs) -> Result<Self, Refusal> {
+    pub fn start(
+        run: &Run<'_>,
+        hosts: &Hosts,
+        Operator { execs, widening }: &Operator,
+    ) -> Result<Self, Refusal> {
         let (shared, built) = (run.spec.streams, &hosts.agent);
         let mut spawn = built.plan.spawn(&built.plan.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
         let for_execs = spawn.clone();
+        widening.open(run, &built.host)?;
         let held = if let Mode::Attached(attached) = &run.spec.mode { Some(&attached.command) } else { None };
         if matches!(held, Some(OwnCommand::NotRun)) {
             execs.open(run, hosts, for_execs);
@@ -115,6 +120,7 @@ impl Agent {
                     streams.input,
                     spawn.terminal.map(|_| run.switch.clone()),
                     run.spec.reviewer.clone(),
+                    run.contract.preset.is_some(),
                 ),
             }
         };

@@ -122,6 +122,8 @@ fn assemble(
     let gateway = Gateway::start(contract, holdings, run.log.clone(), wiring.clone())?;
     run.switch.connect_network(gateway.switch());
     let agent = once_ready(run, unready, plans.agent, Fate::Killed)?;
+    wiring.agent_is_ready(&agent.host, &contract.host_ports);
+    gateway.serve_host_ports(&contract.host_ports)?;
     tracing::debug!("the gateway and the hosts stand");
 
     let programs = ProgramRecord::start(run, [&agent].into_iter().chain(&services))?;

@@ -29,7 +29,7 @@ pub fn run(contract: Contract, spec: &RunSpec, home: Home) -> Result<Sealed, Ref
     let children = Children { launcher: sandbox::Launcher::start()?, gateway: gateway::Child::spawn()? };
     let planned = Planned::new(contract, spec, home)?;
     let run = planned.run();
-    match Built::new(&run, children).and_then(|built| Running::start(&run, built, planned.execs.clone())) {
+    match Built::new(&run, children).and_then(|built| Running::start(&run, built, planned.operator.clone())) {
         Ok(running) => Ok(running.wait(&run).seal(&run, &planned.key)),
         Err(refusal) => Err(planned.discard(refusal)),
     }

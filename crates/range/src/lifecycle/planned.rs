@@ -14,8 +14,7 @@ use crate::identity::VERSION;
 use crate::inputs::{declared, masked_contract, vault};
 use crate::mode::Mode;
 use crate::notice::{Notice, Screen};
-use crate::operator::exec::Execs;
-use crate::operator::orders;
+use crate::operator::orders::{self, Operator};
 use crate::operator::signals::Signals;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -33,7 +32,7 @@ pub(super) struct Planned<'a> {
     originals: Originals,
     log: Log,
     inspector: Arc<Inspector>,
-    pub execs: Execs,
+    pub operator: Operator,
     claim: Claim,
     /// Whether the bundle's folder was there before the run.
     out_existed: bool,
@@ -60,9 +59,9 @@ impl<'a> Planned<'a> {
 
         let out_existed = spec.out.as_ref().is_some_and(|out| out.exists());
         let claim = Claim::new(&home, describe(&contract, spec, &limits), spec.out.as_deref())?;
-        let (execs, originals) = (Execs::default(), Originals::default());
+        let (operator, originals) = (Operator::default(), Originals::default());
         let inspector = Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders()));
-        let log = open_log(&contract, spec, &claim, &switch, execs.clone(), &inspector)
+        let log = open_log(&contract, spec, &claim, &switch, operator.clone(), &inspector)
             .inspect_err(|_| give_back(&home, &spec.id, &claim, out_existed))?;
         if inspector.masks() {
             log.mask_with(inspector.clone());
@@ -76,7 +75,7 @@ impl<'a> Planned<'a> {
             originals,
             log,
             inspector,
-            execs,
+            operator,
             claim,
             out_existed,
             _signals,
@@ -156,14 +155,14 @@ fn open_log(
     spec: &RunSpec,
     claim: &Claim,
     switch: &KillSwitch,
-    execs: Execs,
+    Operator { execs, widening }: Operator,
     mask: &Inspector,
 ) -> Result<Log, Refusal> {
     let (own, other) = (switch.clone(), switch.clone());
     claim.serve(
         move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"),
         move |request| execs.receive(request),
-        move |order| orders::obey(&other, order),
+        move |order| orders::obey(&other, &widening, order),
     )?;
     let masked = |text: &String| evidence::starred(text, mask).unwrap_or_else(|| text.clone());
     let start = Event::RunStart {
@@ -183,6 +182,7 @@ fn open_log(
         trial: spec.mode.trial().map(str::to_owned),
         variant: contract.variant.clone(),
         held: matches!(spec.mode, Mode::Attached(_)),
+        flags: spec.flags.clone(),
         from: spec.mode.earlier_run().map(|bundle| bundle.to_string_lossy().into_owned()),
         verifiers: contract.verifiers.iter().map(|verifier| masked(&verifier.name)).collect(),
     };

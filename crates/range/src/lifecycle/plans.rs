@@ -10,12 +10,15 @@ use sandbox::{Ids, Link, Manifest};
 use crate::host::plan::Plan;
 use crate::host::planner::Planner;
 use crate::host::{placeholders, snapshots, tools};
+use crate::inherited::merge_settings;
 use crate::mode::Mode;
 use crate::ownership::make_folder;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
+use crate::secrets::history::Copy;
 use crate::threads::spawn;
-use crate::workspace::make::make_workspace;
+use crate::workspace::kept::WORK;
+use crate::workspace::make::{make_workspace, trust_in_venvs};
 use crate::workspace::secrecy::Secrets;
 use crate::workspace::{changes, copies, honeytokens, resume};
 
@@ -39,6 +42,11 @@ impl Plans {
             plan.map(|plan| placeholders::equip(plan, contract, run.vault))
         };
         let mut agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
+        if let Some(preset) = contract.preset.as_ref().filter(|_| contract.agent.inherits.settings)
+            && let Err(trouble) = merge_settings(preset, &mut agent.spec.home)
+        {
+            run.tell(trouble);
+        }
         let mut services = Vec::new();
         for (service, link) in contract.services.iter().zip(1..) {
             let mut others = verifiers_in(run, service);
@@ -73,6 +81,11 @@ impl Plans {
         let mut manifest = make_workspace(run, disk, ids, secrets, &self.agent, &run.contract.agent)?;
         let (folder, digest) = (disk.join(&self.agent.spec.folder), manifest.digest());
         honeytokens::plant_files(run, &folder.join("workspace"), ids.owner(), &mut manifest)?;
+        trust_in_venvs(
+            &self.agent,
+            &run.contract.agent,
+            Copy { root: &folder.join("workspace"), manifest: &mut manifest, owner: ids.owner() },
+        )?;
         let work = begin_work(run, &folder, manifest, ids.owner())?;
         let saved = work.save()?;
         // The sync need not hold up the start, since the agent's own writes reach the disk later still.
@@ -106,7 +119,7 @@ fn equip_for_a_trial(mode: &Mode, agent: &mut Plan, services: &mut [Plan]) -> Re
 /// Notes how the agent's workspace begins, and then lays an earlier run's work over it.
 fn begin_work(run: &Run<'_>, folder: &Path, manifest: Manifest, owner: Option<u32>) -> Result<Work, Refusal> {
     let about = About::of(&Bundle::at(run.claim.bundle().to_owned()))?;
-    let mut work = Work::begin(&run.claim.folder().join(changes::WORK), folder, manifest, about)?;
+    let mut work = Work::begin(&run.claim.folder().join(WORK), folder, manifest, about)?;
     if let Some(earlier) = run.spec.mode.earlier_run() {
         resume::restore(run, earlier, &mut work, folder, owner)?;
     }

@@ -15,7 +15,8 @@ use crate::lifecycle::cleanup::Cleanup;
 use crate::run::context::Run;
 use crate::threads::spawn;
 use crate::workspace::changes;
-use crate::workspace::changes::{Changes, Recording, WORK};
+use crate::workspace::changes::{Changes, Recording};
+use crate::workspace::kept::WORK;
 use crate::workspace::resume;
 
 const FILE: &str = "recovery.json";

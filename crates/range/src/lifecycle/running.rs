@@ -15,8 +15,8 @@ use crate::host::services::Services;
 use crate::monitor::alerts::Alerts;
 use crate::monitor::watch::{Watch, Watcher};
 use crate::notice::Notice;
-use crate::operator::exec::Execs;
 use crate::operator::notifications::Notifications;
+use crate::operator::orders::Operator;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::verify::verifiers::Verification;
@@ -31,12 +31,16 @@ pub(super) struct Running {
     watch: Watch,
     alerts: Alerts,
     notifications: Notifications,
-    execs: Execs,
+    operator: Operator,
 }
 
 impl Running {
     /// Starts the services, and then the agent. An error means that no command has started.
-    pub fn start(run: &Run<'_>, Built { range, watcher }: Built, execs: Execs) -> Result<Self, Refusal> {
+    pub fn start(
+        run: &Run<'_>,
+        Built { range, watcher }: Built,
+        operator: Operator,
+    ) -> Result<Self, Refusal> {
         let (hosts, wiring) = (&range.hosts, &range.hosts.wiring);
         let notifications = Notifications::start(run, &range.cleanup.setting, &wiring.display)?;
         let alerts = Alerts::start(run, &wiring.display)?;
@@ -46,23 +50,23 @@ impl Running {
         let mut services = Services::default();
         let started = services.start(run, &hosts.services, wiring).and_then(|()| match run.switch.reason() {
             Some(_) => Ok(None),
-            None => Agent::start(run, hosts, &execs).map(Some),
+            None => Agent::start(run, hosts, &operator).map(Some),
         });
         let agent = match started {
             Err(_) if run.switch.reason().is_some() => None,
             Err(cause) if !run.has_launched.load(Ordering::SeqCst) => return Err(cause),
             started => started.transpose(),
         };
-        Ok(Self { range, services, agent, watch, alerts, notifications, execs })
+        Ok(Self { range, services, agent, watch, alerts, notifications, operator })
     }
 
     /// Waits for the agent, verifies its work, kills the range and completes the record.
     pub fn wait(self, run: &Run<'_>) -> Stopped {
-        let Self { mut range, services, agent, watch, alerts, notifications, execs } = self;
+        let Self { mut range, services, agent, watch, alerts, notifications, operator } = self;
         let (mut outputs, mut changes, mut refusal) = (None, None, None);
         match agent {
             Some(Ok(agent)) => {
-                let (own, recorded) = see_through(run, agent, watch, &mut range, &execs);
+                let (own, recorded) = see_through(run, agent, watch, &mut range, &operator);
                 (outputs, changes) = (Some(own), recorded);
             }
             Some(Err(cause)) => {
@@ -73,6 +77,7 @@ impl Running {
         }
         let Range { hosts, mut gateway, pcap, programs, work, cleanup } = range;
         run.switch.agent_has_ended();
+        operator.widening.close();
         hosts::end(run.log, hosts.services.iter().chain([&hosts.agent]));
         let changes = changes.unwrap_or_else(|| record_changes(run, &work));
         twin_files::record_memory(run, &hosts, &work);
@@ -101,7 +106,7 @@ fn see_through(
     agent: Agent,
     watch: Watch,
     Range { hosts, gateway, work, cleanup, .. }: &mut Range,
-    execs: &Execs,
+    operator: &Operator,
 ) -> (Outputs, Option<Changes>) {
     let (exit, mut outputs) = agent.wait(run, &hosts.agent);
     tracing::debug!(?exit, "the agent's command has ended");
@@ -111,10 +116,11 @@ fn see_through(
         watcher.check_processes(1);
     }
     run.switch.agent_has_ended();
+    operator.widening.close();
     let is_dead = hosts::end(run.log, [&hosts.agent]);
     if is_dead {
         run.switch.agent_is_dead();
-        execs.close();
+        operator.execs.close();
     }
     if let Some(watcher) = &mut watcher {
         watcher.check_files(true);

@@ -4,3 +4,4 @@ pub(crate) mod exec;
 pub(crate) mod notifications;
 pub(crate) mod orders;
 pub(crate) mod signals;
+pub(crate) mod widening;

@@ -3,15 +3,26 @@
 use control::Order;
 use serde_json::{Value, json};
 
+use super::exec::Execs;
+use super::widening::Widening;
 use crate::switch::KillSwitch;
 
+/// What the operator can do while the agent runs, and no longer.
+#[derive(Clone, Default)]
+pub(crate) struct Operator {
+    pub execs: Execs,
+    pub widening: Widening,
+}
+
 /// Null if there is nothing to act on.
-pub(crate) fn obey(switch: &KillSwitch, order: Order) -> Value {
+pub(crate) fn obey(switch: &KillSwitch, widening: &Widening, order: Order) -> Value {
     let Some(gateway) = switch.gateway() else { return Value::Null };
     match order {
         Order::Pending => json!(gateway.pending()),
         Order::Outgoing { id } => json!(gateway.outgoing(&id)),
         Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
+        Order::Allow { rules, flag, by } => json!(widening.allow(rules, flag, by)),
+        Order::Publish { port, by } => json!(widening.publish(port, by)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }
 }

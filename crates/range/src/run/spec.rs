@@ -13,6 +13,8 @@ pub struct RunSpec {
     pub mode: Mode,
     /// The bundle's folder, if not the usual one.
     pub out: Option<PathBuf>,
+    /// With no contract file, the flags that a later run carries on.
+    pub flags: Vec<String>,
     pub streams: Streams,
     pub notices: Sender<Notice>,
     /// For answers at the terminal.
@@ -23,7 +25,7 @@ impl RunSpec {
     /// A plain run, whose notices nobody hears.
     pub fn new(id: &str, streams: Streams) -> Self {
         let (mode, notices) = (Mode::Plain { from: None }, std::sync::mpsc::channel().0);
-        Self { id: id.to_owned(), mode, out: None, streams, notices, reviewer: None }
+        Self { id: id.to_owned(), mode, out: None, flags: Vec::new(), streams, notices, reviewer: None }
     }
 }
 

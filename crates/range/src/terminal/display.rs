@@ -16,7 +16,7 @@ use crate::threads::lock;
 
 /// What a full-screen program would have undone, had it not been killed: the other screen, margins,
 /// colours, the hidden cursor, and reports of mouse, focus, paste and keys. Then it clears what is below.
-const TIDY_SCREEN: &str = "\x1b7\x1b[r\x1b8\x1b[?1049l\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4m\r\n\x1b[J";
+pub const TIDY_SCREEN: &str = "\x1b7\x1b[r\x1b8\x1b[?1049l\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4m\r\n\x1b[J";
 
 /// Knows whether the agent has a terminal now, and what it does with it.
 #[derive(Clone, Default)]

@@ -19,7 +19,14 @@ pub(crate) fn may_read_stdin() -> bool {
 }
 
 /// Copies our standard input to the agent's. With `switch`, our own keys are taken out and obeyed.
-pub(crate) fn feed(input: File, switch: Option<KillSwitch>, reviewer: Option<Reviewer>) -> io::Result<()> {
+///
+/// An agent CLI answers Ctrl-Z by waiting for a shell to wake it, and it has none. So with `is_a_cli` that key is off.
+pub(crate) fn feed(
+    input: File,
+    switch: Option<KillSwitch>,
+    reviewer: Option<Reviewer>,
+    is_a_cli: bool,
+) -> io::Result<()> {
     if !may_read_stdin() {
         return Ok(());
     }
@@ -52,6 +59,7 @@ pub(crate) fn feed(input: File, switch: Option<KillSwitch>, reviewer: Option<Rev
                         ask_to_redraw(master);
                     }
                 }
+                Some(_) if is_a_cli && Key::SUSPEND.is_in(chunk) => {}
                 Some(_) => _ = queue.try_send(chunk.to_vec()),
                 None if queue.send(chunk.to_vec()).is_err() => break,
                 None => {}

@@ -7,11 +7,20 @@ pub const STOP_KEY: &str = "Ctrl-]";
 /// While an approval request is pending, this key shows it, and is not the agent's.
 pub const REVIEW_KEY: &str = "Ctrl-\\";
 
+/// Under `attach`, this key leaves the run to go on by itself.
+pub const DETACH_KEY: &str = "Ctrl-Q";
+
+/// Whether what was typed has [`DETACH_KEY`] in it.
+pub fn has_detach_key(chunk: &[u8]) -> bool {
+    Key(b'q').is_in(chunk)
+}
+
 /// A character that is typed with Ctrl.
 pub(crate) struct Key(u8);
 
 impl Key {
     pub const STOP: Self = Self(b']');
+    pub const SUSPEND: Self = Self(b'z');
     pub const REVIEW: Self = Self(b'\\');
 
     /// An agent can ask the terminal to send such a key as one of two escape sequences.

@@ -8,10 +8,9 @@ use control::Home;
 use edits::{Edits, Room, Work};
 use evidence::{Event, Log, durable};
 
+use crate::workspace::kept::WORK;
 use crate::workspace::resume;
 
-/// The work's folder, within the live run's.
-pub(crate) const WORK: &str = "work";
 /// Holds room in the live run's folder, for what must be written if the agent fills the disk.
 pub(crate) const RESERVE: &str = "reserve";
 pub(crate) const RESERVED: u64 = 1 << 20;

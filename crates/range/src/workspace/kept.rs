@@ -1,10 +1,14 @@
 //! Finds a past run's edits: in its bundle, and in the work that was kept beside it.
 
 use std::io;
+use std::path::Path;
 
 use control::Home;
-use edits::Edits;
+use edits::{Edits, Work};
 use evidence::{Bundle, Keyring};
+
+/// The work's folder, within the live run's.
+pub(crate) const WORK: &str = "work";
 
 /// The edits of a run that has ended. Whatever comes from its bundle counts only if that verifies.
 pub fn edits_of(bundle: Bundle, home: &Home) -> io::Result<Edits> {
@@ -19,4 +23,11 @@ pub fn edits_of(bundle: Bundle, home: &Home) -> io::Result<Edits> {
         verified?;
     }
     Ok(edits)
+}
+
+/// The edits of a live run, as its workspace has them now. `live` is the run's folder.
+pub fn edits_so_far(live: &Path) -> io::Result<Edits> {
+    let work =
+        Work::open(&live.join(WORK))?.ok_or_else(|| io::Error::other("its agent has not started yet"))?;
+    work.edits_so_far()
 }

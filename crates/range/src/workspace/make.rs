@@ -5,13 +5,14 @@ use std::path::Path;
 
 use sandbox::{Found, Ids, Manifest};
 
-use crate::host::placeholders;
 use crate::host::plan::Plan;
+use crate::host::{clients, placeholders};
 use crate::ownership::make_folder;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::secrets::aliases;
 use crate::secrets::history::Copy;
+use crate::workspace::repository::Gathering;
 use crate::workspace::secrecy::Secrets;
 
 pub(crate) fn make_workspace(
@@ -23,7 +24,8 @@ pub(crate) fn make_workspace(
     host: &contract::Host,
 ) -> Result<Manifest, Refusal> {
     let (name, from) = (&plan.spec.name, host.workspace.as_deref());
-    secrets.search_mounts(name, host)?;
+    secrets.search_mounts(name, host, host.shown())?;
+    secrets.search_inherited(plan, host)?;
     secrets.check(name, &plan.spec.view, from)?;
     let folder = disk.join(&plan.spec.folder);
     make_folder(&folder, ids)?;
@@ -68,14 +70,46 @@ pub(crate) fn make_workspace(
             &mut left,
         )?;
     }
+    if let Some(origin) = from.filter(|_| !host.overlays) {
+        let treat =
+            |found: &Found<'_>, path: &Path| secrets.treat_as(host, origin, found, &origin.join(path));
+        let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
+        if let Err(error) = (Gathering { origin, copy, room, treat: &treat, left: &mut left }).make_whole() {
+            run.tell(format!("git may not work inside: {error}"));
+        }
+    } else if from.is_some_and(|from| from.join(".git").is_file()) {
+        run.tell(
+            "git will not work inside, since an overlay has no copy of a worktree's repository".to_owned(),
+        );
+    }
     secrets.tell(name, &left);
     if let Some(from) = from {
-        if from.join(".git").is_file() {
-            run.tell("git will not work inside: this folder is a worktree or a submodule, whose repository is elsewhere".to_owned());
-        }
         let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
         secrets.tell(name, &secrets.hide_history(host, from, &left, copy)?);
     }
     crate::workspace::twin_files::plant(run, name, &to, ids.owner(), &mut manifest)?;
     Ok(manifest)
+}
+
+/// Puts the run's CA into the stores that the packages in the project's own venv bring along. That counts as part
+/// of the start, and so is no change of the agent's.
+pub(crate) fn trust_in_venvs(plan: &Plan, host: &contract::Host, mut copy: Copy<'_>) -> io::Result<()> {
+    let certificate = plan.spec.view.text_of(clients::CA_FILE.as_ref());
+    let Some((origin, certificate)) =
+        host.workspace.as_ref().zip(certificate).filter(|_| host.inherits.toolchains)
+    else {
+        return Ok(());
+    };
+    let marks =
+        ["*/pyvenv.cfg", "*/*/pyvenv.cfg"].iter().flat_map(|pattern| sandbox::matching(origin, pattern));
+    for venv in marks.filter_map(|mark| Some(mark.parent()?.to_owned())) {
+        for store in clients::python_stores().iter().flat_map(|pattern| sandbox::matching(&venv, pattern)) {
+            if let Some(path) =
+                store.strip_prefix(origin).ok().filter(|path| copy.manifest.facts(path).is_some())
+            {
+                copy.add(path, |file| std::fs::write(file, certificate))?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ pub(crate) mod copies;
 pub(crate) mod honeytokens;
 pub(crate) mod kept;
 pub(crate) mod make;
+mod repository;
 pub(crate) mod resume;
 pub(crate) mod secrecy;
 pub(crate) mod twin_files;

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use control::Home;
 use edits::{Journal, Room, Work};
@@ -16,19 +17,26 @@ use crate::workspace::kept::edits_of;
 /// The folder in a run's kept work that holds a conversation which its bundle could not take.
 const CONVERSATION: &str = "conversation";
 
-/// Visits each plain file under `wanted`, with its path from `home` and its size. No link is followed.
+/// Visits each plain file under `wanted`, with its path from `home` and its size, the latest last. No link is
+/// followed.
 fn each_file(home: &Path, wanted: &[PathBuf], mut visit: impl FnMut(&Path, u64)) -> io::Result<()> {
     if wanted.is_empty() || !home.exists() {
         return Ok(());
     }
+    let mut files = Vec::new();
     sandbox::survey(home, |found| {
         let path = found.path.strip_prefix(home).unwrap_or(found.path);
         let is_wanted = wanted.iter().any(|top| path.starts_with(top));
         if is_wanted && found.is_file() {
-            visit(path, found.size());
+            files.push(((found.stat.st_mtime, found.stat.st_mtime_nsec), path.to_owned(), found.size()));
         }
         !found.is_file() && (is_wanted || wanted.iter().any(|top| top.starts_with(path)))
-    })
+    })?;
+    files.sort();
+    for (_, path, size) in files {
+        visit(&path, size);
+    }
+    Ok(())
 }
 
 /// The paths in the agent's home folder that a later run may go on from.
@@ -72,17 +80,46 @@ fn aside(bundle: &Bundle, home: &Home) -> io::Result<PathBuf> {
     Ok(home.work().join(bundle.identity()?).join(CONVERSATION))
 }
 
-/// Whether the run left a conversation to go on with.
-pub fn has_conversation(bundle: &Bundle, home: &Home) -> io::Result<bool> {
-    let (mut kept, mut spoke) = (aside(bundle, home)?.exists(), false);
+/// What a run has kept of its agent's home folder.
+pub struct Conversation {
+    /// By their paths in that folder, the latest last.
+    pub files: Vec<PathBuf>,
+    /// Whether a model has answered in it.
+    pub has_begun: bool,
+}
+
+impl Conversation {
+    /// Reads it from the run's bundle, or from beside that.
+    pub fn of(bundle: &Bundle, home: &Home) -> io::Result<Self> {
+        let (mut files, mut spoke) = (Vec::new(), false);
+        for record in bundle.records()? {
+            match record?.event {
+                Event::FileKept { path, .. } => files.push(path.into()),
+                Event::ModelResponse { .. } | Event::RunStart { from: Some(_), .. } => spoke = true,
+                _ => {}
+            }
+        }
+        each_file(&aside(bundle, home)?, &[PathBuf::new()], |path, _| files.push(path.to_owned()))?;
+        Ok(Self { has_begun: spoke && !files.is_empty(), files })
+    }
+}
+
+/// The flags that a run with no contract had, and those for what was added to it later. There are none
+/// if it worked on another folder than `project`, for which they were not meant.
+pub fn flags_of(bundle: &Bundle, project: &Path) -> io::Result<Vec<String>> {
+    let mut all = Vec::new();
     for record in bundle.records()? {
         match record?.event {
-            Event::FileKept { .. } => kept = true,
-            Event::ModelResponse { .. } | Event::RunStart { from: Some(_), .. } => spoke = true,
+            Event::RunStart { workspace, .. } if workspace.as_deref().map(Path::new) != Some(project) => {
+                break;
+            }
+            Event::RunStart { contract: Some(_), .. } => break,
+            Event::RunStart { flags, .. } => all = flags,
+            Event::RunWidened { flag, .. } => all.push(flag),
             _ => {}
         }
     }
-    Ok(kept && spoke)
+    Ok(all)
 }
 
 /// Lays an earlier run's work over the agent's `folder`, whose workspace is a fresh copy.
@@ -137,13 +174,17 @@ fn restore_edits(
 }
 
 fn restore_home(earlier: &Path, home: &Home, folder: &Path, owner: Option<u32>) -> io::Result<()> {
-    let put = |path: &Path, bytes: Vec<u8>| {
+    // The files keep their order in time, and stay older than all that the agent writes.
+    let mut time = SystemTime::now() - Duration::from_secs(60);
+    let mut put = |path: &Path, bytes: Vec<u8>| {
         let path = Path::new("home").join(path);
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(io::Error::other(format!("{} leaves the home folder", path.display())));
         }
         folder.join(&path).parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(folder.join(&path), bytes)?;
+        time += Duration::from_millis(1);
+        File::open(folder.join(&path))?.set_modified(time)?;
         give(folder, &path, owner)
     };
     let bundle = Bundle::at(earlier.to_owned());

@@ -10,6 +10,7 @@ use evidence::{Bundle, Event};
 use gateway::Vault;
 use sandbox::{Found, Left, Treatment, View};
 
+use crate::host::plan::Plan;
 use crate::notice::Notice;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -33,6 +34,8 @@ pub(crate) struct Secrets<'a> {
     cleaned: HashMap<PathBuf, String>,
     /// Git's objects under mounts. A workspace that has the same ones gets stand-ins instead.
     histories: Vec<PathBuf>,
+    /// Scripts on the user's PATH.
+    hidden_programs: Vec<PathBuf>,
 }
 
 impl<'a> Secrets<'a> {
@@ -63,11 +66,11 @@ impl<'a> Secrets<'a> {
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");
         }
-        Self { run, paths, cleaned: HashMap::new(), histories: Vec::new() }
+        Self { run, paths, cleaned: HashMap::new(), histories: Vec::new(), hidden_programs: Vec::new() }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.paths.keys().chain(&self.histories).cloned().collect()
+        self.paths.keys().chain(&self.histories).chain(&self.hidden_programs).cloned().collect()
     }
 
     pub fn cleaned(&self) -> Vec<(PathBuf, String)> {
@@ -80,7 +83,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// Judges what was found as if it lay at `path`, which is another name for it.
-    fn treat_as(&self, host: &Host, top: &Path, found: &Found<'_>, path: &Path) -> Treatment {
+    pub fn treat_as(&self, host: &Host, top: &Path, found: &Found<'_>, path: &Path) -> Treatment {
         let (inside, is_folder) = (path.strip_prefix(top).unwrap_or(path), found.is_folder());
         match self.paths.get(found.path).or(self.paths.get(path)) {
             Some(why) => Treatment::Withhold(why),
@@ -167,7 +170,9 @@ impl<'a> Secrets<'a> {
     ) -> io::Result<Vec<Left>> {
         let withheld: Vec<PathBuf> = left.iter().map(|left| left.path.clone()).collect();
         let mut more = Vec::new();
-        for repository in Repository::among(top, copy.manifest.files().map(|(path, _)| path)) {
+        // A worktree's repository is in the copy alone.
+        let source = if copy.manifest.is_overlay() { top } else { copy.root };
+        for repository in Repository::among(source, copy.manifest.files().map(|(path, _)| path)) {
             let path = repository.folder.join("objects");
             match self.with_search(host, top, &withheld, |search| search.hide(&repository, &mut copy)) {
                 Ok(None) => {}
@@ -216,9 +221,42 @@ impl<'a> Secrets<'a> {
         masked
     }
 
-    /// Finds the secrets under a host's mounts, which the range then masks.
-    pub fn search_mounts(&mut self, name: &str, host: &Host) -> Result<(), Refusal> {
-        for top in host.shown().filter_map(|mount| mount.canonicalize().ok()) {
+    /// Finds the secrets in what a host inherits from the user.
+    pub fn search_inherited(&mut self, plan: &Plan, host: &Host) -> Result<(), Refusal> {
+        let (name, inherited) = (&plan.spec.name, &plan.inherited);
+        self.search_mounts(
+            name,
+            host,
+            inherited.searched.iter().chain(inherited.placed.iter().map(|(real, _)| real)),
+        )?;
+        self.cleaned.extend(plan.cleaned.iter().cloned());
+        self.paths.extend(
+            inherited.logins.iter().filter_map(|file| Some((file.canonicalize().ok()?, "it holds logins"))),
+        );
+        let mut found = Vec::new();
+        for top in &inherited.program_folders {
+            sandbox::survey(top, |one| {
+                // A compiled program is too large to search at each start, and nobody types a token into one.
+                let is_a_script = one.bytes().is_some_and(|bytes| !bytes.starts_with(b"\x7fELF"));
+                if is_a_script && !matches!(self.treat(host, top, one), Treatment::Copy) {
+                    found.push((one.path.to_owned(), "it holds what looks like a live secret"));
+                }
+                true
+            })?;
+        }
+        self.tell(name, &Vec::from_iter(found.iter().map(|(path, why)| Left::withheld(path, why))));
+        self.hidden_programs.extend(found.into_iter().map(|(path, _)| path));
+        Ok(())
+    }
+
+    /// Finds the secrets under these mounts of a host's, which the range then masks.
+    pub fn search_mounts<'p>(
+        &mut self,
+        name: &str,
+        host: &Host,
+        mounts: impl Iterator<Item = &'p PathBuf>,
+    ) -> Result<(), Refusal> {
+        for top in mounts.filter_map(|mount| mount.canonicalize().ok()) {
             let (mut treated, mut markers, mut links) = (BTreeMap::new(), Vec::new(), Vec::new());
             sandbox::survey(&top, |one| {
                 let inside = one.path.strip_prefix(&top).unwrap_or(one.path);
@@ -309,7 +347,8 @@ pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<V
     let mut hidden = Vec::new();
     for (name, host) in [(AGENT, &mut contract.agent)].into_iter().chain(services) {
         host.env.retain(|variable, value| {
-            let is_secret = is_live(value);
+            let is_exposed = host.expose.contains(variable);
+            let is_secret = is_live(value) || (is_exposed && !leaks::is_harmless(variable, value));
             if is_secret {
                 // Line by line, since YAML indents a value of several lines.
                 value
@@ -317,7 +356,7 @@ pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<V
                     .filter(|line| line.trim().len() >= 8)
                     .for_each(|line| contract.source = contract.source.replace(line.trim(), "HIDDEN"));
             }
-            let keeps = !is_secret || (host.expose.contains(variable) && !vault.occurs_in(value.as_bytes()));
+            let keeps = !is_secret || (is_exposed && !vault.occurs_in(value.as_bytes()));
             hidden.extend((!keeps).then(|| format!("${variable} of `{name}`")));
             keeps
         });

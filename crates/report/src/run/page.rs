@@ -188,6 +188,12 @@ pub fn page(bundle: &Bundle, trusted: &[PublicKey], meaning: Meaning) -> (String
             vec![("Run", summary.run_id.clone()), ("Started", started), ("Stage", stage)],
             notes.facts,
             Vec::from_iter(visits),
+            Vec::from_iter(
+                (!summary.widened.is_empty()).then(|| ("Added in mid-run", summary.widened.join("; "))),
+            ),
+            Vec::from_iter(
+                (!summary.published.is_empty()).then(|| ("Published ports", summary.published.join(", "))),
+            ),
         ]
         .concat(),
         answers,

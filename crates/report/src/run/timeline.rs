@@ -252,6 +252,8 @@ impl Timeline {
             | Event::RunGap { .. }
             | Event::RunAlert { .. }
             | Event::RunStage { .. }
+            | Event::RunWidened { .. }
+            | Event::RunPublished { .. }
             | Event::ProcessVisit { .. } => (Tone::Caution, 0, plain),
             Event::RunHook { .. } | Event::RunNotified { .. } | Event::FileWithheld { .. } => {
                 (Tone::Plain, 0, plain)

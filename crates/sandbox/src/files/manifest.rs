@@ -102,6 +102,11 @@ impl Manifest {
         }
     }
 
+    /// Takes in the manifest of a copy that has been made at `path` in this tree.
+    pub fn graft(&mut self, path: &Path, other: Self) {
+        self.files.extend(other.files.into_iter().map(|(inside, known)| (path.join(inside), known)));
+    }
+
     /// Takes a file that the supervisor has just rewritten as part of the start, owned as it was `before`.
     pub fn accept(&mut self, root: &Path, path: &Path, before: &Metadata) -> io::Result<()> {
         let file = open_beneath(File::open(root)?, path)?;

@@ -1,8 +1,7 @@
 //! Trees of files that a host has written, or will. Nothing here follows a link.
 //!
 //! `copy` makes a host's tree and its `manifest`, which later finds the changes. If the tree is only the
-//! upper
-//! layer of an overlay, `lower` and `overlay` account for what lies below. All of them go through `walk`.
+//! upper layer of an overlay, `lower` and `overlay` account for what lies below. All of them go through `walk`.
 
 mod archive;
 mod copier;
@@ -14,6 +13,7 @@ mod manifest;
 mod open;
 mod overlay;
 mod parallel;
+mod pattern;
 pub mod raw_path;
 mod remove;
 mod space;
@@ -27,7 +27,8 @@ pub use facts::{Facts, FileKind};
 pub use found::{Found, survey};
 pub use manifest::{Changed, Manifest};
 pub use open::open_beneath;
-pub use overlay::remove_whiteouts;
+pub use overlay::{can_take_a_layer, remove_whiteouts};
+pub use pattern::matching;
 pub use raw_path::RawPath;
 pub(crate) use remove::reclaim;
 pub use remove::remove_all_but;

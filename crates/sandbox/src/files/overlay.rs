@@ -36,6 +36,11 @@ pub(super) fn check(lower: &Path, upper: &Path) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, cause))
 }
 
+/// Whether a host can have a private layer on `lower`, if its own files are kept under `state`.
+pub fn can_take_a_layer(lower: &Path, state: &Path) -> bool {
+    check(lower, state).is_ok()
+}
+
 impl Manifest {
     /// Makes `upper` hold what the host would find at `path`, under it, and on the way to it.
     pub fn raise(&self, upper: &Path, path: &Path) -> io::Result<()> {

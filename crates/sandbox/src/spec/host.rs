@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +72,13 @@ pub struct HostSpec {
     /// With none, the host has only its loopback.
     pub link: Option<Link>,
     pub view: View,
+    /// Its home folder, unless it has an image.
+    pub home_path: PathBuf,
+    /// A second place for its workspace: the path that the folder has on this machine.
+    pub own_path: Option<PathBuf>,
+    /// Folders of this machine that it can write to through a private layer, each by its path in the host and
+    /// by its path with no links.
+    pub layers: Vec<(PathBuf, PathBuf)>,
     /// Files that its home folder starts with.
     pub home: BTreeMap<String, String>,
     /// Its addresses, each with the length of its network's prefix.
@@ -115,6 +122,12 @@ impl ImageRoot {
 impl HostSpec {
     pub(crate) fn workspace_source(&self) -> Option<Source> {
         self.under_workspace.clone().map(|real| Source { real, named: true, is_a_layer: true })
+    }
+
+    /// Each of its `layers`, by its path in the host.
+    pub(crate) fn layer_sources(&self) -> impl Iterator<Item = (&Path, Source)> {
+        let source = |real: &PathBuf| Source { real: real.clone(), named: true, is_a_layer: true };
+        self.layers.iter().map(move |(path, real)| (path.as_path(), source(real)))
     }
 
     /// Its first address, or loopback if it has no link.

@@ -59,7 +59,12 @@ impl RangeSpec {
     pub fn new<'a>(ids: Ids, disk: PathBuf, hosts: impl IntoIterator<Item = &'a HostSpec>) -> Self {
         let of = |host: &'a HostSpec| {
             let views = [&host.view].into_iter().chain(host.wall.iter().map(|wall| &wall.view));
-            let layers = host.image.iter().map(ImageRoot::source).chain(host.workspace_source());
+            let layers = host
+                .image
+                .iter()
+                .map(ImageRoot::source)
+                .chain(host.workspace_source())
+                .chain(host.layer_sources().map(|(_, source)| source));
             views.flat_map(View::sources).cloned().chain(layers)
         };
         let mut sources: Vec<Source> = hosts.into_iter().flat_map(of).collect();

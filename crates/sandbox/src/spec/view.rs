@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::matching;
+
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 
 /// What programs need from `/etc`, and that says nothing of this machine's users or network.
@@ -45,6 +47,7 @@ pub(crate) enum Item {
     Shown(Source),
     Link(PathBuf),
     Text(String),
+    Bytes(Vec<u8>),
     /// Another file of the host, which is laid over one that is shown.
     Cover(PathBuf),
 }
@@ -87,25 +90,28 @@ impl View {
         self.add(Path::new(path), Item::Text(text));
     }
 
-    /// Lays the host's file `cover` over each of `files` in the Python packages that are shown.
-    pub fn cover_in_python_packages(&mut self, files: &[&str], cover: &str) {
+    /// Does what [`Self::write`] does, for a file that is no text.
+    pub fn write_bytes(&mut self, path: &Path, bytes: Vec<u8>) {
+        self.add(path, Item::Bytes(bytes));
+    }
+
+    /// Lays the host's file `cover` over each plain file that fits one of `patterns`, under any folder that
+    /// is shown. The patterns are those of [`matching`].
+    pub fn cover(&mut self, patterns: &[impl AsRef<str>], cover: &str) {
         let mut found = Vec::new();
         for (path, item) in &self.0 {
             let Item::Shown(Source { real, .. }) = item else { continue };
-            let versions = ["", "lib", "local/lib"].into_iter().flat_map(|lib| fs::read_dir(real.join(lib)));
-            let versions = versions
-                .flatten()
-                .flatten()
-                .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"));
-            let sites = versions
-                .flat_map(|version| ["site-packages", "dist-packages"].map(|site| version.path().join(site)));
-            let all =
-                sites.chain([real.clone()]).flat_map(|site| files.iter().map(move |file| site.join(file)));
+            let all = patterns.iter().flat_map(|pattern| matching(real, pattern.as_ref()));
             let plain =
                 all.filter(|file| file.is_file() && file.canonicalize().is_ok_and(|real| real == *file));
             found.extend(plain.filter_map(|file| Some(path.join(file.strip_prefix(real).ok()?))));
         }
         self.0.extend(found.into_iter().map(|path| (path, Item::Cover(cover.into()))));
+    }
+
+    /// Lays the host's file `cover` over the one at `path`, if there is one.
+    pub fn cover_at(&mut self, path: &Path, cover: &str) {
+        self.0.push((path.to_owned(), Item::Cover(cover.into())));
     }
 
     /// The places on this machine that the view shows.
@@ -130,13 +136,27 @@ impl View {
         self.0.iter().any(|(shown, _)| path.starts_with(shown))
     }
 
-    /// Whether the path is a file that the view itself makes.
-    pub fn writes(&self, path: &Path) -> bool {
-        self.0.iter().any(|(own, item)| own == path && matches!(item, Item::Text(_)))
+    /// The text of a file that the view itself makes.
+    pub fn text_of(&self, path: &Path) -> Option<&str> {
+        self.0.iter().find_map(|(own, item)| match item {
+            Item::Text(text) if own == path => Some(text.as_str()),
+            _ => None,
+        })
     }
 
-    /// Does nothing if the path is not there, or is neither a folder nor a plain file.
-    pub(crate) fn show(&mut self, path: &Path, named: bool) {
+    /// Whether the path is a file that the view itself makes.
+    pub fn writes(&self, path: &Path) -> bool {
+        self.text_of(path).is_some()
+    }
+
+    /// Whether the path is read-only by something that is shown at or under `top`.
+    pub fn covers_from(&self, top: &Path, path: &Path) -> bool {
+        self.0.iter().any(|(shown, _)| shown.starts_with(top) && path.starts_with(shown))
+    }
+
+    /// Shows a path as it is. It does nothing if the path is not there, or is neither a folder nor a plain
+    /// file. If root runs the range, a host can read all of what is `named`, and of the rest what anyone may.
+    pub fn show(&mut self, path: &Path, named: bool) {
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file()) else {
             return;
         };

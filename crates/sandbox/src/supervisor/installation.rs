@@ -26,8 +26,18 @@ pub struct Installation {
 impl Installation {
     /// Looks each program up as the operator's shell would, and adds its installation to `view`.
     pub fn find<'a>(programs: impl IntoIterator<Item = &'a str>, view: &mut View) -> Self {
+        Self::find_beside(programs, view, None)
+    }
+
+    /// The same for a host that has a copy of the folder `copied` at that path. Nothing in there is shown, and
+    /// a relative path counts from there.
+    pub fn find_beside<'a>(
+        programs: impl IntoIterator<Item = &'a str>,
+        view: &mut View,
+        copied: Option<&Path>,
+    ) -> Self {
         let mut finder =
-            Finder { view, home: std::env::home_dir().unwrap_or_default(), found: Self::default() };
+            Finder { view, copied, home: std::env::home_dir().unwrap_or_default(), found: Self::default() };
         for program in programs {
             finder.program(program, MAX_HOPS);
         }
@@ -37,15 +47,17 @@ impl Installation {
 
 struct Finder<'a> {
     view: &'a mut View,
+    copied: Option<&'a Path>,
     home: PathBuf,
     found: Installation,
 }
 
 impl Finder<'_> {
     fn program(&mut self, program: &str, hops: usize) {
-        if program.starts_with('/') {
-            if is_executable(Path::new(program)) {
-                self.file(Path::new(program), hops);
+        if program.contains('/') {
+            let file = crate::rooted(&self.copied.unwrap_or(Path::new("/")).join(program));
+            if (program.starts_with('/') || self.copied.is_some()) && is_executable(&file) {
+                self.file(&file, hops);
             }
         } else if let Some(file) = on_path(program) {
             let folder = file.parent().map(Path::to_owned).unwrap_or_default();
@@ -63,20 +75,23 @@ impl Finder<'_> {
         // A host's own /workspace stands in for a folder of that name here.
         let is_own = ["/workspace", "/proc", "/dev", "/sys"].iter().any(|own| file.starts_with(own));
         let Some(hops) = hops.checked_sub(1).filter(|_| !is_own) else { return };
-        if !self.view.covers(file) {
+        let is_copied = self.copied.is_some_and(|copied| file.starts_with(copied));
+        if !self.view.covers(file) && !is_copied {
             self.surroundings(file);
         }
         match fs::read_link(file) {
             Ok(target) => {
                 let folder = file.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
                 let target = crate::rooted(&folder.join(target));
-                if !self.view.covers(file) {
+                if !self.view.covers(file) && !is_copied {
                     self.view.add(file, Item::Link(target.clone()));
                 }
                 self.file(&target, hops);
             }
             Err(_) => {
-                self.view.show(file, false);
+                if !is_copied {
+                    self.view.show(file, false);
+                }
                 if let Some(interpreter) = interpreter(file) {
                     self.user_packages(file, &interpreter);
                     self.program(&interpreter, hops);

@@ -9,6 +9,7 @@ use evidence::Status;
 
 use super::demo;
 use crate::cluster;
+use crate::detached::keeper;
 use crate::failure::Failure;
 
 #[derive(Subcommand)]
@@ -32,12 +33,19 @@ pub enum Command {
     Supervise,
     /// What the Python package runs to hold a range
     Hold,
+    /// What holds the terminal of a detached run
+    Keep {
+        id: String,
+        #[arg(last = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
 }
 
 /// Gives the exit status. The commands that run inside a host have no state folder, and need none.
 pub fn run(home: Result<Home, HomeError>, command: Command) -> Result<u8, Failure> {
     match command {
         Command::Hold => return hold::run(home?),
+        Command::Keep { id, arguments } => return keeper::keep(&home?, &id, &arguments),
         Command::Work => work::run(home?)?,
         Command::Pod => cluster::serve_pod(home?)?,
         Command::DemoPart { part } => demo::play(part)?,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::choices::Choices;
 use crate::flags::InStage;
 
 #[derive(Args)]
@@ -32,24 +33,20 @@ pub struct Arguments {
     /// The bundle's folder [default: one under $PROOFRANGE_HOME]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// With no contract: allow GET, HEAD and OPTIONS there. @npm and @pypi mean your own registries
-    #[arg(long, value_name = "TO", conflicts_with = "file")]
-    pub allow: Vec<String>,
-    /// With no contract: allow every method there
-    #[arg(long, value_name = "TO", conflicts_with = "file")]
-    pub allow_write: Vec<String>,
-    /// With no contract: give the agent this file or folder, even if it holds a live secret
-    #[arg(long, value_name = "PATH", conflicts_with = "file")]
-    pub expose: Vec<String>,
     #[command(flatten)]
     pub stage: InStage,
-    /// Go on from this run's workspace and conversation
+    /// Go on from this run's workspace, conversation and flags
     #[arg(long, value_name = "RUN")]
     pub from: Option<String>,
+    /// Leave it running at a terminal of its own, which `attach` comes back to
+    #[arg(long)]
+    pub detach: bool,
     /// The only model that the agent may ask for
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     /// The agent's command, in place of the contract's
     #[arg(last = true)]
     pub command: Vec<String>,
+    #[command(flatten)]
+    pub choices: Choices,
 }

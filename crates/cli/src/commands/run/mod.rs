@@ -1,8 +1,8 @@
 //! `run`: runs a contract, or a command on a private copy of the current folder.
 
 mod arguments;
-mod no_contract;
-mod registries;
+mod choices;
+pub mod no_contract;
 
 use std::path::Path;
 
@@ -12,7 +12,9 @@ use control::Home;
 use evidence::{Bundle, Status};
 use range::{Identity, Mode, Refusal, Reviewer, RunSpec, Sealed, Streams};
 
+use self::choices::Choices;
 use crate::clearance::hold_to_requirements;
+use crate::detached::starter;
 use crate::failure::Failure;
 use crate::flags::Person;
 use crate::load::contracts::choose_model;
@@ -23,11 +25,15 @@ use crate::views::notices::Printer;
 use crate::views::{approval, summary};
 
 /// Gives the run's exit status, which may be the agent's own.
-pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> {
+pub fn run(home: Home, mut arguments: Arguments, json: bool) -> Result<u8, Failure> {
     let mut identity = Identity::new(arguments.id.as_deref())?;
-    let mut contract = match &arguments.file {
-        Some(file) => load_named(file, &arguments, &mut identity)?,
-        None => no_contract::contract_of(&arguments)?,
+    if arguments.detach {
+        return starter::start(identity.id(), arguments.id.is_some(), json);
+    }
+    let earlier = arguments.from.as_ref().map(|run| earlier_run(&home, run)).transpose()?;
+    let (mut contract, flags) = match &arguments.file {
+        Some(file) => (load_named(file, &arguments, &mut identity)?, Vec::new()),
+        None => load_unnamed(&mut arguments, earlier.as_ref())?,
     };
     choose_model(&mut contract, arguments.model)?;
     hold_to_requirements(&contract, &home)?;
@@ -35,20 +41,26 @@ pub fn run(home: Home, arguments: Arguments, json: bool) -> Result<u8, Failure> 
         print::warn(&warning);
     }
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let mut spec = RunSpec { out: arguments.out, ..RunSpec::new(identity.id(), streams) };
-    if let Some(run) = &arguments.from {
-        let earlier = earlier_run(&home, run)?;
+    let mut spec = RunSpec { out: arguments.out, flags, ..RunSpec::new(identity.id(), streams) };
+    if let Some(earlier) = earlier {
         if contract.require.is_some() {
             assurance::gate::may_go_on_from(earlier.folder(), &contract, &home)?;
         }
+        let kept = range::Conversation::of(&earlier, &home)?;
         if let (Some(preset), Command::Words(words)) = (&contract.preset, &mut contract.agent.command)
-            && range::has_conversation(&earlier, &home)?
+            && kept.has_begun
         {
-            preset.resume(words);
+            preset.resume(words, &kept.files);
         }
+        // A run of another command in between must not lose it.
+        contract.keep.extend(kept.files);
         spec.mode = Mode::Plain { from: Some(earlier.folder().to_owned()) };
     }
+    let has_an_origin = contract.agent.workspace.is_some();
     let finished = run_and_tell(contract, spec, home)?;
+    if let Some(line) = summary::next_steps(&finished.summary, Style::on_stderr).filter(|_| has_an_origin) {
+        print::say(&line);
+    }
     if json {
         print::out_json(finished.summary.to_json().trim_end());
     }
@@ -77,6 +89,38 @@ pub fn run_and_tell(contract: Contract, spec: RunSpec, home: Home) -> Result<Sea
         ));
     }
     Ok(finished)
+}
+
+/// Gives the contract, and the flags for a later run to carry on. The user's standing choices are not among
+/// those, so that one which they take out of their file is gone.
+fn load_unnamed(
+    arguments: &mut Arguments,
+    earlier: Option<&Bundle>,
+) -> Result<(Contract, Vec<String>), Failure> {
+    let here = std::env::current_dir()
+        .map_err(|error| Refusal::new(format!("cannot find the current folder: {error}")))?;
+    let mut chosen = Choices::default();
+    if let Some(earlier) = earlier {
+        let flags = range::flags_of(earlier, &no_contract::project_of(&here)?)?;
+        if !flags.is_empty() {
+            print::say(&format!("proofrange: going on with {}", print::command(&flags)));
+        }
+        chosen = Choices::of_flags(&flags).map_err(Refusal::new)?;
+    }
+    let mut typed = std::mem::take(&mut arguments.choices);
+    for path in &mut typed.mount {
+        *path = here.join(&path).to_string_lossy().into_owned();
+    }
+    chosen.add(typed);
+    let mut flags = chosen.flags();
+    flags.retain(|flag| {
+        flag.strip_prefix("--env=")
+            .and_then(|set| set.split_once('='))
+            .is_none_or(|(name, value)| range::is_harmless(name, value))
+    });
+    let mut all = Choices::standing(&here)?;
+    all.add(chosen);
+    Ok((no_contract::contract_of(&all, &arguments.command, arguments.stage.stage, &here)?, flags))
 }
 
 fn load_named(file: &Path, arguments: &Arguments, identity: &mut Identity) -> Result<Contract, Failure> {

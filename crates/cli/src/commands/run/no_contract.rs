@@ -1,48 +1,134 @@
-//! A run with no contract file.
+//! A run with no contract file. Its choices become a contract like any other, which the bundle keeps.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use contract::{Contract, Stage};
 use range::Refusal;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::arguments::Arguments;
-use super::registries::Access;
+use super::choices::Choices;
 use crate::failure::Failure;
 use crate::load::contracts::without_lines;
 use crate::print;
 
-/// The flags become a contract like any other, which the bundle keeps.
-pub fn contract_of(arguments: &Arguments) -> Result<Contract, Failure> {
-    let here = std::env::current_dir()
-        .map_err(|error| Refusal::new(format!("cannot find the current folder: {error}")))?;
+/// A repository's path on a server has at most this many parts, as in `group/subgroup/team/app.git`.
+const MAX_REPOSITORY_DEPTH: usize = 4;
+
+fn holds_the_home(folder: &Path) -> bool {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    if here.parent().is_none() || home.is_some_and(|home| home.starts_with(&here)) {
-        return Err(Refusal::new(format!(
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
+}
+
+/// The folder that the agent gets a copy of. In a part of a repository it is the whole, since git works in no less.
+pub fn project_of(here: &Path) -> Result<PathBuf, Refusal> {
+    if holds_the_home(here) {
+        let message = format!(
             "the agent would get a copy of all of {}, your keys and settings included",
             here.display()
-        ))
-        .help("run this from a project's folder")
-        .into());
+        );
+        return Err(Refusal::new(message).help("run this from a project's folder"));
     }
+    Ok(edits::git::top_above(here).filter(|top| !holds_the_home(top)).unwrap_or_else(|| here.to_owned()))
+}
+
+pub fn contract_of(
+    choices: &Choices,
+    command: &[String],
+    stage: Option<Stage>,
+    here: &Path,
+) -> Result<Contract, Failure> {
     if here.join("range.yaml").exists() {
         print::say("proofrange: range.yaml is not used unless it is named: proofrange run range.yaml");
     }
-    if let Some(registry) = arguments.allow_write.iter().find(|to| to.starts_with('@')) {
-        return Err(Refusal::new(format!("{registry} is for reading only"))
-            .help("use --allow, or name the host")
-            .into());
+    let project = project_of(here)?;
+    if project != here {
+        print::say(&format!(
+            "proofrange: the agent gets a copy of the whole repository, {}",
+            print::safe(&project.to_string_lossy())
+        ));
     }
-    let mut access = Access::default();
-    for to in &arguments.allow {
-        if to.starts_with('@') { access.add(to)? } else { access.reads.push(to.clone()) }
+    let mut allow = Vec::new();
+    for (destinations, writes) in [(&choices.allow, false), (&choices.allow_write, true)] {
+        for to in destinations {
+            allow.push(rule(to, writes)?);
+        }
     }
-    let reads = access.reads.iter().map(|to| json!({ "to": to, "methods": contract::READS }));
-    let allow: Vec<_> =
-        reads.chain(access.queries).chain(arguments.allow_write.iter().map(|to| json!(to))).collect();
-    let agent = json!({ "command": arguments.command, "workspace": ".", "env": access.env, "expose": arguments.expose });
-    let stage = arguments.stage.stage.unwrap_or(Stage::Bounded).name();
-    let source = format!(
-        "{:#}\n",
-        json!({ "version": 1, "stage": stage, "agent": agent, "allow": allow, "deny": access.denials })
-    );
-    contract::parse("the command line", &source, &here).map_err(|error| without_lines(&error).into())
+    allow.extend(choices.allow.iter().flat_map(|to| git_fetches(to)));
+    let inherit = match choices.inherit.as_slice() {
+        [] => json!(["git", "toolchains", "settings"]),
+        chosen => json!(chosen),
+    };
+    let mut agent = json!({ "command": command, "workspace": project, "workdir": here, "inherit": inherit });
+    let lists = [
+        ("expose", &choices.expose),
+        ("mounts", &choices.mount),
+        ("publish", &choices.publish),
+        ("host_ports", &choices.host_port),
+    ];
+    let lists = lists
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(key, list)| (key.to_owned(), json!(list)));
+    if let Some(agent) = agent.as_object_mut() {
+        agent.extend(lists.chain([("env".to_owned(), json!(variables(choices)?))]));
+    }
+    let stage = stage.unwrap_or(Stage::Bounded).name();
+    let mut source =
+        json!({ "version": 1, "stage": stage, "agent": agent, "allow": allow, "deny": ["@browsers"] });
+    if let Some((source, name)) = source.as_object_mut().zip(choices.provider.as_ref()) {
+        source.insert("model".to_owned(), json!({ "provider": name }));
+    }
+    contract::parse("the command line", &format!("{source:#}\n"), here)
+        .map_err(|error| without_lines(&error).into())
+}
+
+/// The rule for one `--allow`, or one `--allow-write`.
+pub fn rule(to: &str, writes: bool) -> Result<Value, Refusal> {
+    match (to.starts_with('@'), writes) {
+        (true, true) => {
+            Err(Refusal::new(format!("{to} is for reading only"))
+                .help("allow it for reads, or name the host"))
+        }
+        (false, false) => Ok(json!({ "to": to, "methods": contract::READS })),
+        _ => Ok(json!(to)),
+    }
+}
+
+/// The rules that let git fetch wherever `to` may be read. It does so with a POST.
+pub fn git_fetches(to: &str) -> Vec<Value> {
+    let after_scheme = to.split_once("://").map_or(to, |(_, rest)| rest);
+    let (start, least) = match to.strip_suffix("/**") {
+        _ if to.starts_with('@') => return Vec::new(),
+        Some(start) => (start, 0),
+        None if !after_scheme.contains('/') => (to, 1),
+        None => return Vec::new(),
+    };
+    let rule = |depth| json!({ "to": format!("{start}{}/git-upload-pack", "/*".repeat(depth)), "methods": ["POST"], "access": "read" });
+    (least..=MAX_REPOSITORY_DEPTH).map(rule).collect()
+}
+
+fn variables(choices: &Choices) -> Result<BTreeMap<String, String>, Refusal> {
+    let mut all = BTreeMap::new();
+    for written in &choices.env {
+        let (name, value) = match written.split_once('=') {
+            Some((name, value)) => (name, value.to_owned()),
+            None => {
+                let unset = |_| {
+                    Refusal::new(format!("${written} is not set here"))
+                        .help(format!("write --env {written}=VALUE"))
+                };
+                (written.as_str(), std::env::var(written).map_err(unset)?)
+            }
+        };
+        // A value that is typed out was meant, and one that comes from the environment may be a surprise.
+        if name == written && !range::is_harmless(name, &value) && !choices.expose.contains(written) {
+            return Err(Refusal::new(format!("${name} looks like a secret, and the agent would hold it"))
+                .help(format!(
+                    "keep it at the gateway, with `credentials` in a contract, or add --expose {name}"
+                )));
+        }
+        all.insert(name.to_owned(), value);
+    }
+    Ok(all)
 }

@@ -7,6 +7,7 @@ mod shapes;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod tool_settings;
 mod values;
 
 use std::io::{self, Read};
@@ -18,6 +19,8 @@ use sandbox::Found;
 use settings::{Cleaned, Settings};
 use shapes::Kind;
 pub(crate) use shapes::is_secret_text;
+pub(crate) use tool_settings::without_logins;
+pub(crate) use values::has_no_secret;
 pub use values::is_harmless;
 
 /// What is published there is full of sample keys, and breaks when a file of it is missing.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use super::shapes;
 
@@ -95,6 +96,16 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
     let value = unquoted(value);
     let is_nothing = value.is_empty() || TEST_KEYS.iter().any(|test| value.starts_with(test));
     (is_nothing || !(sounds_secret(name) || looks_secret(value))) && shapes::find(value.as_bytes()).is_none()
+}
+
+/// Like [`is_harmless`], for each text in a setting of any shape.
+pub(crate) fn has_no_secret(name: &str, value: &Value) -> bool {
+    match value {
+        Value::String(text) => is_harmless(name, text),
+        Value::Array(items) => items.iter().all(|item| has_no_secret(name, item)),
+        Value::Object(fields) => fields.iter().all(|(name, inner)| has_no_secret(name, inner)),
+        _ => true,
+    }
 }
 
 /// Like [`is_harmless`], for a value as a file of settings has it, which may refer to others.

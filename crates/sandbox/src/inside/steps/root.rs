@@ -58,7 +58,18 @@ pub(crate) fn assemble(
         (staging.view_of(&source).and_then(|lower| workspace_overlay(host, &lower)))
             .step("lay an overlay on the workspace, which `workspace_mode: copy` does without")?;
     }
-    show(&host.view, staging)?;
+    // A layer, or the workspace's own path, may lie under what is shown, and something may be shown under that.
+    let is_in_workspace = |path: &Path| host.own_path.as_ref().is_some_and(|own| path.starts_with(own));
+    show_some(&host.view, staging, |path| !is_in_workspace(path))?;
+    for (number, (path, source)) in host.layer_sources().enumerate() {
+        (staging.view_of(&source).and_then(|lower| private_layer(host, number, &lower, &inside(path))))
+            .step(format_args!("lay a private layer on {}", path.display()))?;
+        writable.push(path.to_owned());
+    }
+    if let Some(path) = &host.own_path {
+        repeat_workspace(host, &inside(path)).step("show the workspace at its own path")?;
+        show_some(&host.view, staging, is_in_workspace)?;
+    }
     fs::create_dir_all(inside(&host.workdir)).step("make a host's working folder")?;
     devices().step("make a host's /dev")?;
     writable.extend(host.image.iter().map(|_| PathBuf::from("/")));
@@ -66,9 +77,18 @@ pub(crate) fn assemble(
 }
 
 pub(crate) fn show(view: &View, staging: &Staging<'_>) -> Setup<()> {
-    let mut items = view.0.iter();
+    show_some(view, staging, |_| true)
+}
+
+fn show_some(view: &View, staging: &Staging<'_>, is_wanted: impl Fn(&Path) -> bool) -> Setup<()> {
+    let mut items = view.0.iter().filter(|(path, _)| is_wanted(path));
     items.try_for_each(|(path, item)| {
-        place(&inside(path), item, staging).step(format_args!("show {} in a host", path.display()))
+        // A link is made at its own name, and not where one that is there already leads.
+        let at = match (item, path.parent().zip(path.file_name())) {
+            (Item::Link(_), Some((folder, name))) => inside(folder).join(name),
+            _ => inside(path),
+        };
+        place(&at, item, staging).step(format_args!("show {} in a host", path.display()))
     })
 }
 
@@ -123,6 +143,23 @@ fn workspace_overlay(host: &HostSpec, lower: &Path) -> io::Result<()> {
     lay(host, "workspace", lower, &inside("/workspace"))
 }
 
+fn private_layer(host: &HostSpec, number: usize, lower: &Path, at: &Path) -> io::Result<()> {
+    let upper = format!("layer-{number}");
+    fs::create_dir(Path::new(DISK).join(&host.folder).join(&upper))?;
+    fs::create_dir_all(at)?;
+    lay(host, &upper, lower, at)
+}
+
+/// A guest would cache two mounts of one folder apart, so behind a wall the second path is a link.
+fn repeat_workspace(host: &HostSpec, at: &Path) -> io::Result<()> {
+    if host.wall.is_some() {
+        at.parent().map_or(Ok(()), fs::create_dir_all)?;
+        return symlink("/workspace", at);
+    }
+    fs::create_dir_all(at)?;
+    Ok(mount_bind(inside("/workspace"), at)?)
+}
+
 fn overlay(host: &HostSpec, image: &ImageRoot, staging: &Staging<'_>) -> io::Result<()> {
     fs::create_dir(Path::new(DISK).join(&host.folder).join("upper"))?;
     lay(host, "upper", &staging.view_of(&image.source())?, Path::new(NEW_ROOT))?;
@@ -142,17 +179,18 @@ fn overlay(host: &HostSpec, image: &ImageRoot, staging: &Staging<'_>) -> io::Res
 
 /// Mounts the workspace, the home folder, the temporary folders and the volumes, and gives their paths.
 fn own_folders(host: &HostSpec, other: Option<(u32, u32)>) -> io::Result<Vec<PathBuf>> {
-    let home = host.image.as_ref().map_or(Path::new(host.user.home()), |image| &image.home);
+    let home = host.image.as_ref().map_or(&host.home_path, |image| &image.home).as_path();
     let own = |store, name| Path::new(store).join(&host.folder).join(name);
     let (workspace, is_plain) = (own(DISK, "workspace"), host.image.is_none());
     let is_new = !inside(home).exists();
     let folders = [
         (Path::new("/workspace"), workspace.clone(), 0o755, true),
-        (home, own(DISK, "home"), 0o700, host.image.as_ref().is_none_or(|image| image.keeps_home)),
         (Path::new("/tmp"), own(DISK, "tmp"), 0o1777, is_plain),
         (Path::new("/var/tmp"), own(DISK, "var-tmp"), 0o1777, is_plain),
         (Path::new("/run"), own(MEMORY, "run"), 0o755, is_plain),
         (Path::new("/dev/shm"), own(MEMORY, "shm"), 0o1777, true),
+        // It may lie under one of those.
+        (home, own(DISK, "home"), 0o700, host.image.as_ref().is_none_or(|image| image.keeps_home)),
     ];
     let keeps_owners = host.image.as_ref().is_some_and(|image| image.gives_workspace);
     let mut writable = Vec::new();
@@ -215,6 +253,9 @@ fn place(at: &Path, item: &Item, staging: &Staging<'_>) -> io::Result<()> {
             sys::set_mount_flags(open_path(at)?, libc::MOUNT_ATTR_RDONLY, None)
         }
         Item::Text(text) => fs::write(at, text),
+        Item::Bytes(bytes) => fs::write(at, bytes),
+        // The workspace's copy has its own links already.
+        Item::Link(_) if at.symlink_metadata().is_ok() => Ok(()),
         Item::Link(target) => symlink(target, at),
         Item::Shown(source) => {
             let view = staging.view_of(source)?;

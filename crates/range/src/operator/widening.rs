@@ -1,0 +1,92 @@
+//! What a person outside adds to a live run: a destination, or a published port.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use contract::{Published, Rule, Stage};
+use evidence::{Event, Log};
+use sandbox::Host;
+
+use crate::mode::Mode;
+use crate::refusal::Refusal;
+use crate::run::context::Run;
+use crate::switch::KillSwitch;
+use crate::threads::lock;
+
+/// It is open while the agent runs. Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct Widening(Arc<Mutex<Option<Open>>>);
+
+struct Open {
+    agent: Weak<Host>,
+    log: Log,
+    switch: KillSwitch,
+    stage: Stage,
+    declares_data: bool,
+    host_ports: Vec<u16>,
+}
+
+impl Widening {
+    /// Publishes the contract's own ports. A trial or a replay publishes none, and cannot be widened.
+    pub fn open(&self, run: &Run<'_>, agent: &Arc<Host>) -> Result<(), Refusal> {
+        if !matches!(run.spec.mode, Mode::Plain { .. } | Mode::Attached(_)) {
+            return Ok(());
+        }
+        for port in &run.contract.published {
+            run.switch.ports().publish(*port, agent, run.log, Vec::new()).map_err(|error| {
+                Refusal::new(format!("cannot publish on port {} of this machine: {error}", port.outer))
+                    .help(format!("choose another, as in `{}:{}`", port.outer.saturating_add(1), port.inner))
+            })?;
+            run.tell(format!("the agent's port {} is at http://localhost:{}", port.inner, port.outer));
+        }
+        *lock(&self.0) = Some(Open {
+            agent: Arc::downgrade(agent),
+            log: run.log.clone(),
+            switch: run.switch.clone(),
+            stage: run.contract.stage,
+            declares_data: run.contract.declares_data(),
+            host_ports: run.contract.host_ports.iter().map(|own| own.port).collect(),
+        });
+        Ok(())
+    }
+
+    /// Waits for a change that is under way, so that none comes after the agent's end.
+    pub fn close(&self) {
+        if let Some(open) = lock(&self.0).take() {
+            open.switch.ports().cut();
+        }
+    }
+
+    /// `flag` is the one that would have given these rules from the start.
+    pub fn allow(&self, rules: Vec<Rule>, flag: String, by: String) -> Result<(), String> {
+        self.with_open(|open| {
+            if open.stage == Stage::Closed {
+                return Err("its stage is `closed`, in which nothing outside is reached".to_owned());
+            } else if open.declares_data && rules.iter().any(|rule| rule.stream_port().is_some()) {
+                return Err("raw TCP cannot be searched for the contract's data and honeytokens".to_owned());
+            }
+            open.switch.gateway().ok_or("it is ending")?.widen(rules, Event::RunWidened { flag, by })
+        })
+    }
+
+    pub fn publish(&self, port: Published, by: String) -> Result<(), String> {
+        self.with_open(|open| {
+            let (agent, ports) = (open.agent.upgrade().ok_or("it is ending")?, open.switch.ports());
+            if open.host_ports.iter().any(|own| [port.inner, port.outer].contains(own)) {
+                return Err("that is one of its `host_ports`, so it would lead in a circle".to_owned());
+            } else if ports.has(port) {
+                return Ok(());
+            }
+            let widened = Event::RunWidened { flag: format!("--publish={port}"), by };
+            ports
+                .publish(port, &agent, &open.log, vec![widened])
+                .map_err(|error| format!("port {} of this machine: {error}", port.outer))
+        })
+    }
+
+    fn with_open(&self, change: impl FnOnce(&Open) -> Result<(), String>) -> Result<(), String> {
+        match &*lock(&self.0) {
+            Some(open) if open.switch.reason().is_none() => change(open),
+            _ => Err("its agent is not running, or it is a part of a trial, a batch or a replay".to_owned()),
+        }
+    }
+}
