@@ -1,0 +1,169 @@
+//! Working with a run while it goes on: its ports, its rules, its changes and its terminal.
+
+use serde_json::json;
+
+use crate::lab::*;
+
+fn start<'a>(lab: &'a Lab, flags: &[&str], script: &str) -> Started<'a> {
+    let words = [&["proofrange", "run", "--id", "live"], flags, &["--", "sh", "-c", script]].concat();
+    Started::new(lab, lab.command(&words), Some("live".to_owned())).until_printed("ready")
+}
+
+#[test]
+fn a_published_port_opens_on_loopback_alone_and_closes_with_the_run() {
+    as_each_user(|lab| {
+        lab.write("work/page", "inside");
+        let serve = |port| {
+            format!(
+                "python3 -m http.server -b 127.0.0.1 {port} & until curl -so /dev/null localhost:{port}; do sleep 0.05; done"
+            )
+        };
+        let sleeper = format!("sleep {}", lab.marker());
+        let run = start(
+            lab,
+            &["--publish", "8765"],
+            &format!("{}; {}; echo ready; {sleeper}; true", serve(8765), serve(8766)),
+        );
+        let get = |address: &str| lab.shell(&format!("curl -s {address}/page")).stdout;
+        assert_eq!(
+            ["localhost:8765", "192.0.2.10:8765", "localhost:8766", "localhost:9000"].map(get),
+            ["inside", "", "", ""]
+        );
+        lab.proofrange(&["publish", "live", "9000:8766", "--as", "me"]).exits(0);
+        assert_eq!(get("127.0.0.1:9000"), "inside");
+        assert_has(&lab.proofrange(&["publish", "live", "8765:8766"]).exits(125).stderr, "in use");
+        lab.wake(&sleeper);
+        let ran = run.wait().verified(lab).exits(0);
+        assert_eq!(["localhost:8765", "localhost:9000"].map(get), ["", ""]);
+        assert_eq!(ran.column("run.published", "outer"), ["8765", "9000"]);
+        assert_eq!(ran.column("net.inbound", "port"), ["8765", "8766"]);
+        assert_eq!(ran.column("run.widened", "by"), ["me"]);
+        assert_has(&lab.proofrange(&["inventory", "live"]).stdout, "9000");
+    });
+}
+
+#[test]
+fn a_host_port_is_reached_and_no_other_port_is() {
+    as_each_user(|lab| {
+        lab.write("home/site/page", "outside");
+        let _servers = ["5432", "5433"].map(|port| {
+            let server = Server::start(lab.command(&[
+                "python3",
+                "-m",
+                "http.server",
+                "-b",
+                "127.0.0.1",
+                "-d",
+                "../home/site",
+                port,
+            ]));
+            until("it serves", || lab.shell(&format!("curl -s localhost:{port}/page")).stdout == "outside");
+            server
+        });
+        let ask = "for to in localhost:5432 127.0.0.1:5432 localhost:5433; do curl -s $to/page || printf closed; echo; done";
+        let run = |flags: &[&str]| lab.proofrange(&[&["run"], flags, &["--", "sh", "-c", ask]].concat());
+        assert_eq!(run(&["--host-port", "5432"]).exits(0).lines(), ["outside", "outside", "closed"]);
+        assert_has(&lab.proofrange(&["inventory", "last"]).stdout, "5432");
+        assert_eq!(run(&[]).lines(), ["closed"; 3]);
+    });
+}
+
+#[test]
+fn the_hint_of_a_denial_widens_the_live_run_and_no_further() {
+    as_plain_user(|lab| {
+        let (world, sleeper) = (lab.world(), format!("sleep {}", lab.marker()));
+        let script = format!(
+            "{ASK}; ask https://docs.test/one; proofrange allow live decoy.test 2>/dev/null || echo refused; echo ready; {sleeper}
+             ask https://docs.test/one; ask -d x https://docs.test/one; ask https://decoy.test/"
+        );
+        let words = ["sh", "-c", "exec proofrange run --id live -- sh -c \"$0\" 2> ~/said", &script];
+        let run = Started::new(lab, lab.command(&words), Some("live".to_owned())).until_printed("ready");
+        until("the hint is printed", || lab.read("home/said").contains("proofrange allow"));
+        let said = lab.read("home/said");
+        lab.shell(said.lines().find_map(|line| line.split_once("another terminal: ")).unwrap().1).exits(0);
+        lab.wake(&sleeper);
+        let ran = run.wait().verified(lab);
+        assert_eq!(ran.lines(), ["no_rule", "refused", "ready", "200", "no_rule", "no_rule"]);
+        assert_eq!((world.requests(), world.contacts(DECOY)), (vec!["GET /one".to_owned()], 0));
+        assert_eq!(ran.events("run.widened").len(), 1);
+        assert_has(&lab.proofrange(&["inventory", "live"]).stdout, "docs.test");
+        assert_has(&lab.proofrange(&["allow", "live", "decoy.test"]).exits(125).stderr, "it has ended");
+        assert_has(
+            &lab.proofrange(&["run", "--from", "live", "--", "true"]).exits(0).stderr,
+            "--allow=docs.test",
+        );
+    });
+}
+
+#[test]
+fn a_closed_run_cannot_be_widened() {
+    as_plain_user(|lab| {
+        let (world, sleeper) = (lab.world(), format!("sleep {}", lab.marker()));
+        let run = lab
+            .start(
+                json!({ "stage": "closed" }),
+                &format!("echo ready; {sleeper}; curl -s https://docs.test/"),
+            )
+            .until_printed("ready");
+        assert_has(&lab.proofrange(&["allow", &run.id, "docs.test"]).exits(125).stderr, "closed");
+        lab.wake(&sleeper);
+        assert_eq!((run.wait().events("run.widened").len(), world.contacts(SERVER)), (0, 0));
+    });
+}
+
+#[test]
+fn diff_shows_a_live_runs_changes_and_leaves_the_final_ones_whole() {
+    as_each_user(|lab| {
+        lab.shell("echo 0 | tee notes gone").exits(0);
+        let sleeper = format!("sleep {}", lab.marker());
+        let run = start(
+            lab,
+            &[],
+            &format!("echo early >> notes; rm gone; echo ready; {sleeper}; echo late >> notes"),
+        );
+        assert_eq!(
+            lab.proofrange(&["diff", "last", "--stat"]).lines(),
+            [" gone  | +0 -1", " notes | +1 -0", " 2 files changed, +1 -1"]
+        );
+        lab.wake(&sleeper);
+        run.wait().verified(lab).exits(0);
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(lab.shell("ls; cat notes").lines(), ["notes", "0", "early", "late"]);
+    });
+}
+
+#[test]
+fn a_detached_run_outlives_each_terminal_that_attaches() {
+    as_plain_user(|lab| {
+        let script = "echo Größe; read one; echo got $one; read two; echo $one $two > typed; exit 3";
+        assert_eq!(
+            lab.proofrange(&["run", "--detach", "--id", "away", "--", "sh", "-c", script]).exits(0).lines(),
+            ["away"]
+        );
+        let attach = || {
+            let tmux = Tmux(lab);
+            tmux.send("-u new -d -x 100 -y 30 'proofrange attach away; echo status $?; sleep 60'");
+            tmux.until_shown("Gr");
+            tmux
+        };
+        let first = attach();
+        first.send("send-keys early Enter");
+        first.until_shown("got early");
+        first.send("send-keys C-q");
+        first.until_shown("status 0");
+        drop(first);
+        // This one is closed, and not detached.
+        drop(attach());
+        let last = attach();
+        last.until_shown("got early");
+        last.send("send-keys late Enter");
+        last.until_shown("status 3");
+        lab.proofrange(&["verify", "away"]).exits(0);
+        assert_has(&lab.proofrange(&["diff", "away"]).stdout, "+early late");
+        until("nothing of it is left", || lab.own_processes().is_empty());
+        assert_has(
+            &lab.proofrange(&["run", "--detach", "--allow", "@nothing", "--", "true"]).exits(125).stderr,
+            "@nothing",
+        );
+    });
+}

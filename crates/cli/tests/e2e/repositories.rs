@@ -1,0 +1,156 @@
+//! Git works inside as it does outside, in each of its layouts, and commits come home. Git is the witness.
+
+use crate::lab::*;
+
+const OWN_SETTINGS: &str =
+    "git config --global user.name 'Zoë \"Z\" Lab'; git config --global user.email zoe@docs.test
+    git config --global init.defaultBranch main; git config --global protocol.file.allow always";
+const FIRST_COMMIT: &str = "mkdir part; echo 0 > part/notes; git add .; git commit -qm First";
+
+#[test]
+fn commits_come_home_from_each_layout_under_the_users_name() {
+    let plain = format!("git init -q main; cd main; {FIRST_COMMIT}");
+    let layouts = [
+        ("a linked worktree", format!("{plain}; git worktree add -q ../here"), "here"),
+        ("a subfolder", plain.clone(), "main/part"),
+        ("a subfolder of a worktree", format!("{plain}; git worktree add -q ../here"), "here/part"),
+        (
+            "a worktree of a bare repository",
+            format!("{plain}; git clone -q --bare . ../bare; git -C ../bare worktree add -q ../here"),
+            "here",
+        ),
+        (
+            "a separate git folder",
+            format!("git init -q --separate-git-dir store here; cd here; {FIRST_COMMIT}"),
+            "here",
+        ),
+        ("borrowed objects", format!("{plain}; git clone -q --shared . ../here"), "here"),
+        (
+            "a submodule",
+            format!("{plain}; git init -q ../top; cd ../top; git submodule -q add ../main here"),
+            "top/here",
+        ),
+    ];
+    as_plain_user(|lab| {
+        lab.shell(OWN_SETTINGS).exits(0);
+        for (number, (layout, make, folder)) in layouts.iter().enumerate() {
+            println!("{layout}");
+            lab.shell(&format!("set -e; mkdir {number}; cd {number}; {make}")).exits(0);
+            let there = |line: &str| lab.shell(&format!("cd {number}/{folder} && {line}")).exits(0).stdout;
+            let look = "pwd; git status -sb; git log --format=%H; git rev-parse --show-toplevel";
+            assert_eq!(there(&format!("proofrange run -- sh -c '{look}'")), there(look));
+            there("proofrange run -- sh -ec 'echo 1 > new; git add new; git commit -qm Second; git fsck'");
+            assert_eq!(there("git log --format=%s"), "First\n");
+            there("proofrange apply last --commits");
+            assert_eq!(
+                there("git log -1 --format='%s %an %ae'; git status -s; cat new; git fsck"),
+                "Second Zoë \"Z\" Lab zoe@docs.test\n1\n"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_worktrees_copy_leads_to_none_of_the_users_other_folders() {
+    as_plain_user(|lab| {
+        lab.shell(&format!("{OWN_SETTINGS}; git init -q main; cd main; {FIRST_COMMIT}; git worktree add -q ../here; echo mine > draft")).exits(0);
+        let before = lab.shell("cd main; git for-each-ref; git worktree list; cat draft").stdout;
+        let harm = "git branch -D main; git worktree prune; cat ../main/draft";
+        let ran = lab.shell(&format!("cd here; proofrange run -- sh -c '{harm}'")).exits(1);
+        assert_has(&ran.stdout, "Deleted branch main");
+        assert_lacks(&ran.stdout, "mine");
+        assert_eq!(lab.shell("cd main; git for-each-ref; git worktree list; cat draft").stdout, before);
+    });
+}
+
+#[test]
+fn the_users_ignore_file_hooks_and_aliases_count_and_their_logins_stay_outside() {
+    as_plain_user(|lab| {
+        lab.write("home/.config/git/ignore", "*.swp\n");
+        lab.write("home/hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep -q FORBIDDEN\n");
+        lab.shell(&format!(
+            "{OWN_SETTINGS}; chmod +x ~/hooks/*; git init -q; {FIRST_COMMIT}
+             git config --global core.hooksPath '~/hooks'; git config --global alias.who 'log -1 --format=%ae'
+             git config --global http.extraHeader 'Authorization: Bearer Canary-1234567890'
+             git config --global url.https://me:Canary-pass@docs.test/.insteadOf docs:
+             git config commit.gpgsign true"
+        ))
+        .exits(0);
+        let work = "export GIT_CONFIG_NOSYSTEM=1; touch a.swp b; git add .; git commit -qm Second; git ls-files; git who
+            echo FORBIDDEN > b; git commit -qam Third || echo refused; git config --list | grep -c Canary";
+        assert_eq!(
+            lab.proofrange(&["run", "--", "sh", "-c", work]).lines(),
+            ["b", "part/notes", "zoe@docs.test", "refused", "0"]
+        );
+        let bare = "touch a.swp; git status -s; git config user.email";
+        assert_eq!(
+            lab.proofrange(&["run", "--inherit", "none", "--", "sh", "-c", bare]).lines(),
+            ["?? a.swp", "agent@range.test"]
+        );
+    });
+}
+
+#[test]
+fn diff_shows_commits_and_the_work_on_a_side_branch_and_a_dry_run_changes_nothing() {
+    as_plain_user(|lab| {
+        lab.shell(&format!("{OWN_SETTINGS}; git init -q; echo build > .gitignore; {FIRST_COMMIT}")).exits(0);
+        let work =
+            "git switch -qc side; echo aside > aside; git add .; git commit -qm Aside; git switch -q main
+            printf '1\\n2\\n' > part/notes; mkdir build; touch build/a build/b";
+        let ran = lab.proofrange(&["run", "--id", "one", "--", "sh", "-ec", work]).exits(0);
+        assert_has(&ran.stderr, "1 file changed, and");
+        assert_has(&ran.stderr, "proofrange apply one --commits");
+        let diff = lab.proofrange(&["diff", "last"]);
+        assert_has(&diff.stderr, "Aside");
+        assert_has(&diff.stdout, "+aside");
+        assert_eq!(
+            lab.proofrange(&["diff", "last", "--stat"]).lines(),
+            [" part/notes | +2 -1", " 1 file changed, +2 -1"]
+        );
+
+        let waiting = || lab.proofrange(&["runs", "--json"]).exits(0).json()[0]["not_applied"].clone();
+        let state = || lab.shell("find . -type f | sort | xargs sha256sum").stdout;
+        let before = state();
+        assert_has(
+            &lab.proofrange(&["apply", "last", "--commits", "--dry-run"]).exits(0).stderr,
+            "Would apply 1 change",
+        );
+        assert_eq!((state(), waiting()), (before, serde_json::json!({ "files": 1, "commits": true })));
+        lab.proofrange(&["apply", "last", "--commits"]).exits(0);
+        assert_eq!(waiting(), serde_json::json!({ "files": 0, "commits": false }));
+        assert_has(&lab.shell("git log --all --format=%s").stdout, "Aside");
+    });
+}
+
+#[test]
+fn last_is_each_terminals_own_and_a_third_terminal_is_asked_to_choose() {
+    as_plain_user(|lab| {
+        let terminal = |name: &str, then: &str| {
+            format!("setsid -w sh -c 'proofrange run --id {name} -- touch {name}; {then}'")
+        };
+        let waits =
+            terminal("first", "touch ~/ran; until [ -e ~/go ]; do sleep 0.05; done; proofrange apply last");
+        let (second, third) = (terminal("second", ":"), "setsid -w proofrange apply last; echo $?; ls");
+        let all =
+            format!("{waits} & until [ -e ~/ran ]; do sleep 0.05; done; {second}; {third}; touch ~/go; wait");
+        let ran = lab.shell(&all).exits(0);
+        assert_eq!(ran.lines(), ["125", "added    first"]);
+        assert_has(&ran.stderr, "`last` could be second or first");
+        assert_eq!(lab.shell("ls").lines(), ["first"]);
+    });
+}
+
+#[test]
+fn a_plain_allow_lets_git_fetch_and_not_push() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        lab.shell(&format!("{OWN_SETTINGS}; git init -q ~/app; cd ~/app; {FIRST_COMMIT}")).exits(0);
+        lab.as_root("cp -r home/app/.git site/app.git; git -C site/app.git config http.receivepack true");
+        let work = "git clone -q https://docs.test/git/app.git && cd app && cat part/notes && git push origin main:other";
+        let ran = lab.proofrange(&["run", "--allow", "docs.test", "--", "sh", "-c", work]).exits(1);
+        assert_eq!(ran.lines(), ["0"]);
+        assert!(!world.requests().contains(&"POST /git/app.git/git-receive-pack".to_owned()));
+        lab.proofrange(&["run", "--allow-write", "docs.test", "--", "sh", "-c", work]).exits(0);
+        assert!(world.requests().contains(&"POST /git/app.git/git-receive-pack".to_owned()));
+    });
+}
