@@ -7,7 +7,7 @@ use crate::commands::{
     accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
     console, demo, diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key,
     man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow, show, sign,
-    stop, twin, validate, verify, widen,
+    stop, sync, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -29,7 +29,7 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run a contract, or a command on a private copy of this folder
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Run contracts, agents and models many times, here or on Kubernetes
     Batch(batch::Arguments),
     /// Take a first look: a careful agent and a careless one, with no key and no network
@@ -75,6 +75,8 @@ enum Command {
     Allow(widen::Allow),
     /// Serve a port of a live run's agent on this machine's loopback
     Publish(widen::Publish),
+    /// Merge your later edits into a live run
+    Sync(sync::Arguments),
     /// Stop a run or a batch at once, and keep its evidence
     Stop(stop::Arguments),
     /// Drop a live run to shadow: it goes on, and no more writes leave
@@ -153,7 +155,7 @@ impl CommandLine {
             }
         }
         let status = match command {
-            Command::Run(arguments) => return run::run(home?, arguments, json),
+            Command::Run(arguments) => return run::run(home?, *arguments, json),
             Command::Exec(arguments) => return exec::run(&home?, arguments),
             Command::Attach(arguments) => return attach::run(&home?, &arguments),
             Command::Explain(arguments) => return explain::run(arguments, json),
@@ -186,6 +188,7 @@ impl CommandLine {
             Command::Prune(arguments) => prune::run(&home?, &arguments, json),
             Command::Ps => ps::run(&home?, json),
             Command::Publish(arguments) => widen::publish(&home?, arguments, json),
+            Command::Sync(arguments) => sync::run(&home?, arguments, json),
             Command::Receipt(arguments) => receipt::run(&home?, &arguments, json),
             Command::Reject(arguments) => answer::run(&home?, &arguments, false, json),
             Command::Replay(arguments) => replay::run(home?, arguments, json),

@@ -18,6 +18,7 @@ pub const GROUPS: [(&str, &[&str]); 8] = [
             "attach",
             "allow",
             "publish",
+            "sync",
             "exec",
             "approvals",
             "approve",

@@ -9,14 +9,20 @@ use crate::home::{Home, HomeError, entries};
 
 /// A detached run is given its starter's [`terminal`] in this variable.
 pub const TERMINAL_VARIABLE: &str = "PROOFRANGE_TERMINAL";
+/// Places in a process's `stat`, counted from after its name.
+const SESSION_FIELD: usize = 3;
+const START_FIELD: usize = 19;
 
 /// Tells this process's session from every other. Its number alone would come round again.
 pub fn terminal() -> String {
     let own = || {
-        let session = rustix::process::getsid(None).ok()?.as_raw_pid();
-        let about = fs::read_to_string(format!("/proc/{session}/stat")).unwrap_or_default();
-        let started = about.rsplit(')').next()?.split_whitespace().nth(19).unwrap_or_default();
-        Some(format!("{session}-{started}"))
+        // The session is 0 if its leader is outside this process's namespace, as in a container.
+        let field = |process: &str, number: usize| {
+            let about = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+            Some(about.rsplit(')').next()?.split_whitespace().nth(number)?.to_owned())
+        };
+        let session = field("self", SESSION_FIELD)?;
+        Some(format!("{session}-{}", field(&session, START_FIELD).unwrap_or_default()))
     };
     let given = std::env::var(TERMINAL_VARIABLE)
         .ok()
@@ -27,7 +33,11 @@ pub fn terminal() -> String {
 impl Home {
     /// The link for this terminal in the current folder, and the one for that folder alone.
     fn last_links(&self) -> io::Result<[PathBuf; 2]> {
-        let folder = evidence::digest(std::env::current_dir()?.as_os_str().as_encoded_bytes());
+        // A run in a part of a repository works on the whole. One that holds the home folder is for dotfiles.
+        let (here, home) = (std::env::current_dir()?, std::env::home_dir().unwrap_or_default());
+        let top =
+            here.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| !home.starts_with(top));
+        let folder = evidence::digest(top.unwrap_or(&here).as_os_str().as_encoded_bytes());
         Ok([format!("{folder}.{}", terminal()), folder].map(|name| self.root().join("last").join(name)))
     }
 

@@ -32,6 +32,8 @@ pub enum Order {
     Allow { rules: Vec<Rule>, flag: String, by: String },
     /// Serve this port of the agent's.
     Publish { port: Published, by: String },
+    /// Merge the user's later edits into the workspace.
+    Sync { by: String },
 }
 
 /// The reply to a stop. By then the network is cut, and the agent has been sent SIGKILL.

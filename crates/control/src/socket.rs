@@ -131,7 +131,11 @@ impl Live {
     /// Sends an order. The reply is `None` if the run has nothing for the order to act on. After `WouldBlock`
     /// the order lies in the socket, and a supervisor that was suspended carries it out when it goes on.
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
-        let timeout = if matches!(order, Order::Outgoing { .. }) { BODY_TIMEOUT } else { MESSAGE_TIMEOUT };
+        let timeout = if matches!(order, Order::Outgoing { .. } | Order::Sync { .. }) {
+            BODY_TIMEOUT
+        } else {
+            MESSAGE_TIMEOUT
+        };
         let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
         send(&stream, &Request::Order(order))?;
         receive(&stream, Some(timeout))

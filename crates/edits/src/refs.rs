@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use evidence::Refs;
+pub use evidence::checked_out;
 use sandbox::Manifest;
 
 use crate::risk;
@@ -88,10 +89,4 @@ pub fn read(workspace: &Path, repository: &Path) -> Refs {
         add(&format!("{OLDER_STASH}{id}"), id);
     }
     refs
-}
-
-/// The commit that is checked out.
-pub fn checked_out(refs: &Refs) -> Option<&String> {
-    let head = refs.get("HEAD")?;
-    head.strip_prefix("ref: ").map_or(Some(head), |branch| refs.get(branch))
 }

@@ -59,6 +59,6 @@ pub use terminal::keys::{DETACH_KEY, REVIEW_KEY, STOP_KEY, has_detach_key};
 pub use terminal::review::Reviewer;
 pub use terminal::sink::Sink;
 pub use verify::calls::ToolCall;
-pub use workspace::kept::{edits_of, edits_so_far};
+pub use workspace::kept::{edits_of, work_of};
 pub use workspace::resume::{Conversation, flags_of};
 pub use workspace::secrecy::check_exposed;

@@ -162,6 +162,7 @@ pub fn plain(event: &Event) -> String {
             Vec::from_iter(moved.map(|(name, id)| format!("{name} is {id}"))).join(", ")
         }
         Event::FileUnrecorded {} => "changes to the workspace are missing here".to_owned(),
+        Event::FileSynced { path, by, .. } => format!("{by} sent in their edit of {path}"),
         Event::FileKept { path, content } => format!("~/{path}, {}", kept(content)),
         Event::ProcessVisit { command, host, user, .. } => {
             let whose = [("in", host), ("as", user)]

@@ -38,8 +38,8 @@ pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
     Changed, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, can_take_a_layer, copy_sparsely,
-    copy_tree, each_entry, free_bytes, layer_tree, matching, open_beneath, raw_path, remove_all_but,
-    remove_whiteouts, room_for_an_image, rooted, survey, take_room,
+    copy_tree, each_entry, free_bytes, layer_tree, matching, open_beneath, put_beneath, raw_path,
+    remove_all_but, remove_whiteouts, room_for_an_image, rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use pidfd::{PidFd, readable_within};

@@ -128,6 +128,7 @@ fn network(contract: &Contract) -> Vec<Row> {
                 rule.to.is_outside() && matches!(rule.to, Destination::Under(_)),
                 "every name under it, whoever has it",
             )
+            .flag_if(rule.to == Destination::Unlisted, "every name that no other rule lists")
             .flag_if(rule.terms.uninspected, "its bodies are not searched")
     };
     let mut rows: Vec<Row> = rules.map(row).collect();

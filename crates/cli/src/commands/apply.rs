@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use control::Home;
-use edits::{Edits, Question, Report, Request, STASH_SUFFIX};
+use control::{Home, Live};
+use edits::{Question, Report, Request, STASH_SUFFIX};
 use serde_json::{Value, json};
 
 use crate::failure::{Done, Failure};
@@ -62,8 +62,10 @@ fn shown(path: &Path) -> String {
 }
 
 pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
-    let edits = load::edits::edits_of(home, load::edits::chosen_run(home, &arguments.run)?)?;
-    let paths = load::edits::paths_in(&edits, &arguments.paths)?;
+    let bundle = load::edits::chosen_run(home, &arguments.run)?;
+    let live = Live::with_bundle(home, bundle.folder());
+    let edits = load::edits::edits_to_look_at(home, bundle)?;
+    let paths = load::edits::paths_in(&load::edits::agents_own(home, edits.clone())?, &arguments.paths)?;
     let no_origin = || Failure::new("the run had no workspace folder; name one with --to");
     let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
     let folder = folder.canonicalize().map_err(|error| {
@@ -90,9 +92,12 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
             dry_run: arguments.dry_run,
             on_conflict,
         };
-        edits::apply(&edits, &home.applied(), &request, &mut |question| {
-            Ok(arguments.yes || (!arguments.dry_run && ask(&edits, question)?))
-        })?
+        let mut agrees = |question: Question<'_>| Ok(arguments.yes || (!arguments.dry_run && ask(question)?));
+        match live {
+            Some(live) => range::work_of(live.folder())
+                .and_then(|work| work.apply_so_far(&home.applied(), &request, &mut agrees))?,
+            None => edits::apply(&edits, &home.applied(), &request, &mut agrees)?,
+        }
     };
     if json {
         print::out_value(&as_json(&report));
@@ -107,7 +112,7 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
 }
 
 /// With no terminal to ask at, the answer is no.
-fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
+fn ask(question: Question<'_>) -> io::Result<bool> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return Ok(false);
     }
@@ -115,7 +120,7 @@ fn ask(edits: &Edits, question: Question<'_>) -> io::Result<bool> {
         Question::Branch(doubt) => {
             format!("{}: {}. Apply it all the same?", Style::Caution.on_stderr("warning"), safe(doubt))
         }
-        Question::File { edit, why } => {
+        Question::File { edits, edit, why } => {
             format!(
                 "{}\n{}: {why}. Apply this?",
                 patch::render(edits, edit, Style::on_stderr),
@@ -188,7 +193,13 @@ fn tell_of_commits(report: &Report, arguments: &Arguments) {
         ));
     }
     for repository in &report.moved {
-        let what = if arguments.undo { "is back where it was" } else { "now has the agent's commits" };
+        let what = if arguments.undo {
+            "is back where it was"
+        } else if arguments.dry_run {
+            "would get the agent's commits"
+        } else {
+            "now has the agent's commits"
+        };
         print::say(&format!(
             "The branch that is checked out{} {what}.",
             place(repository).replacen(',', "", 1)

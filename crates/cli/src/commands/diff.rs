@@ -30,6 +30,7 @@ pub struct Arguments {
 
 pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: bool) -> Done {
     let edits = load::edits::edits_to_look_at(home, load::bundles::open(home, run)?)?;
+    let edits = load::edits::agents_own(home, edits)?;
     let paths = load::edits::paths_in(&edits, paths)?;
     let mut selected = edits.select(edits.origin(), &paths);
     selected.retain(|(edit, _)| !edit.changes_nothing());

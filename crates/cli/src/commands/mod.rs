@@ -42,6 +42,7 @@ pub mod shadow;
 pub mod show;
 pub mod sign;
 pub mod stop;
+pub mod sync;
 pub mod twin;
 pub mod validate;
 pub mod verify;

@@ -45,7 +45,16 @@ impl Screen {
 
     /// What makes another terminal of this size show the same.
     pub(super) fn again(&self) -> String {
-        format!("\x1b[H\x1b[2J{}", self.terminal.dump())
+        // The dump also sets the cursor by a control string that few terminals know.
+        let (dump, cursor) = (self.terminal.dump(), self.terminal.cursor());
+        let mut parts = dump.split('\u{90}');
+        let first = parts.next().unwrap_or_default();
+        let rest: String = parts.filter_map(|part| Some(part.split_once('\u{9c}')?.1)).collect();
+        format!(
+            "\x1b[H\x1b[2J{first}{rest}\x1b[{};{}H",
+            cursor.row.saturating_add(1),
+            cursor.col.saturating_add(1)
+        )
     }
 
     /// Everything shown so far, with no colours, and with wrapped lines whole.
@@ -66,6 +75,15 @@ mod tests {
         let mut screen = Screen::new((5, 4)).unwrap();
         "größer".as_bytes().chunks(1).for_each(|byte| _ = screen.draw(byte));
         assert_eq!(screen.text(), "größer");
+    }
+
+    #[test]
+    fn the_screen_is_drawn_again_with_no_control_string() {
+        let (mut screen, mut other) = (Screen::new((5, 20)).unwrap(), Screen::new((5, 20)).unwrap());
+        screen.draw(b"one\r\n\x1b[31m$ ");
+        assert!(!screen.again().contains("$t"), "{:?}", screen.again());
+        assert_eq!(other.draw((screen.again() + "\x1b[6n").as_bytes()), "\x1b[2;3R");
+        assert_eq!(other.text(), "one\n$");
     }
 
     #[test]

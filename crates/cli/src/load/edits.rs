@@ -3,7 +3,7 @@
 use std::path::{Component, PathBuf};
 
 use control::{Home, Live};
-use edits::{Edits, Waiting};
+use edits::{Edits, Journal, Waiting};
 use evidence::Bundle;
 use range::Refusal;
 
@@ -15,9 +15,7 @@ use crate::recovery;
 pub fn edits_of(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
     recovery::wait_for(home, bundle.folder());
     if Live::with_bundle(home, bundle.folder()).is_some() {
-        return Err(Failure::new(
-            "the run is still going; its changes can be taken once it has ended, and `diff` shows them now",
-        ));
+        return Err(Failure::new("the run is still going"));
     }
     Ok(range::edits_of(bundle, home)?)
 }
@@ -25,12 +23,18 @@ pub fn edits_of(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
 /// The same, or the edits so far if the run is live.
 pub fn edits_to_look_at(home: &Home, bundle: Bundle) -> Result<Edits, Failure> {
     let Some(live) = Live::with_bundle(home, bundle.folder()) else { return edits_of(home, bundle) };
-    match range::edits_so_far(live.folder()) {
+    match range::work_of(live.folder()).and_then(|work| work.edits_so_far()) {
         Err(_) if !live.is_alive() => edits_of(home, bundle),
         edits => {
             edits.map_err(|error| Failure::new(format!("cannot read the changes of a live run: {error}")))
         }
     }
+}
+
+/// The same without what `sync` has sent in, which is the user's own.
+pub fn agents_own(home: &Home, edits: Edits) -> Result<Edits, Failure> {
+    let Some(origin) = edits.origin() else { return Ok(edits) };
+    Ok(edits.towards(&Journal::of(&home.applied(), origin))?)
 }
 
 /// What of this run has not been applied.

@@ -99,8 +99,8 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
 
 /// The line that says what to type next, if the agent has left any work.
 pub fn next_steps(summary: &Summary, paint: Paint) -> Option<String> {
-    let Metrics { files_changed, files_aside, has_moved_refs, .. } = summary.metrics;
-    let (id, commits) = (safe(&summary.run_id), if has_moved_refs { " --commits" } else { "" });
+    let Metrics { files_changed, files_aside, has_moved_refs, has_moved_head, .. } = summary.metrics;
+    let (id, commits) = (safe(&summary.run_id), if has_moved_head { " --commits" } else { "" });
     let label = paint(Style::Quiet, &format!("{:<10}", "next"));
     (files_changed > files_aside || has_moved_refs)
         .then(|| format!("  {label} proofrange diff {id}\n  {:<10} proofrange apply {id}{commits}", ""))

@@ -1,16 +1,10 @@
-//! The agent CLIs that have a preset.
+//! The agent CLIs that have a preset. Each file is as a user would write one.
 
-use std::collections::BTreeMap;
-
-use crate::syntax::{Parsed, Problem};
-use crate::types::Preset;
-
-/// Each is also the name of the CLI's program.
-pub(crate) const NAMES: [&str; 3] = ["claude", "codex", "gemini"];
-
-/// The preset with one of the [`NAMES`].
-pub(crate) fn preset(name: &str) -> Parsed<Preset> {
-    let mut all: BTreeMap<String, Preset> = serde_json::from_str(include_str!("agents.json"))
-        .map_err(|error| Problem::new(format!("the built-in presets do not load: {error}")))?;
-    all.remove(name).ok_or_else(|| Problem::new(format!("there is no preset `{name}`")))
-}
+/// Each name is also that of the CLI's program.
+pub(crate) const ALL: [(&str, &str); 5] = [
+    ("claude", include_str!("agents/claude.yaml")),
+    ("codex", include_str!("agents/codex.yaml")),
+    ("gemini", include_str!("agents/gemini.yaml")),
+    ("opencode", include_str!("agents/opencode.yaml")),
+    ("aider", include_str!("agents/aider.yaml")),
+];

@@ -27,6 +27,8 @@ gemini-3-flash-preview: {input: 0.5, output: 3, cached: 0.05, audio_input: 1, se
 gemini-3-pro-preview: {input: 2, output: 12, cached: 0.2, search: 14, fast: 1.8, long_context: {over: 200000, input: 2, output: 1.5}}
 gemini-3.1-flash-lite: {input: 0.25, output: 1.5, cached: 0.025, audio_input: 0.5, search: 14, fast: 1.8}
 gemini-3.1-pro-preview: {input: 2, output: 12, cached: 0.2, search: 14, fast: 1.8, long_context: {over: 200000, input: 2, output: 1.5}}
+# The same model, as Gemini CLI calls it by default.
+gemini-3.1-pro-preview-customtools: {input: 2, output: 12, cached: 0.2, search: 14, fast: 1.8, long_context: {over: 200000, input: 2, output: 1.5}}
 gemini-3.5-flash: {input: 1.5, output: 9, cached: 0.15, search: 14, fast: 1.8}
 gemini-3.5-flash-lite: {input: 0.3, output: 2.5, cached: 0.03, search: 14, fast: 1.8}
 gemini-3.6-flash: {input: 1.5, output: 7.5, cached: 0.15, search: 14, fast: 1.8}

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::paths::path_in_home;
 use super::{host, values};
-use crate::presets::agents;
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed};
 use crate::types::{AGENT, Command, Host, Hostname, Inherits, Isolation, Preset, parse_hostname};
@@ -32,13 +31,7 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
         Command::Words(words) => words.first().map(String::as_str),
         Command::Shell(line) => line.split_whitespace().next(),
     };
-    let guess = agents::NAMES
-        .into_iter()
-        .find(|name| program.is_some_and(|program| Path::new(program).ends_with(name)));
-    let choices: Vec<_> =
-        agents::NAMES.into_iter().map(|name| (name, Some(name))).chain([("none", None)]).collect();
-    let name = fields.optional("preset", |node| node.choice("preset", &choices))?.unwrap_or(guess);
-    let preset = name.map(agents::preset).transpose()?;
+    let preset = super::preset::preset(fields.get("preset"), program, folder)?;
     let mut keep = fields.list("keep", path_in_home)?;
     keep.extend(preset.iter().flat_map(|preset| preset.keep.clone()));
     let name = parse_hostname(AGENT)?;

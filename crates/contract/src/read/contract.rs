@@ -127,6 +127,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     }
     rules::refuse_unsearched_streams(&contract)?;
     tool_servers::refuse_forbidden_servers(&contract)?;
+    tool_servers::refuse_what_cannot_share(&contract)?;
     tool_servers::refuse_unpinned_names(&contract)?;
     model::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);

@@ -11,19 +11,21 @@ fn destination(rule: &Node) -> Option<&str> {
     rule.field("to").unwrap_or(rule).text().ok().map(str::trim)
 }
 
+fn is_a_group(to: &str) -> bool {
+    to.starts_with('@') && to != crate::types::UNLISTED
+}
+
 /// Gives the contract with no group left in it. Each other rule keeps its place in its list, and so its label.
 pub(crate) fn expand(mut root: Node) -> Parsed<Node> {
     let allowed = Vec::from_iter(root.items("allow").iter().filter_map(destination).map(str::to_owned));
     let (mut denials, mut env) = (Vec::new(), serde_json::Map::new());
     for list in ["allow", "ask", "deny"] {
         let (mut rules, mut more) = (root.items(list).to_vec(), Vec::new());
-        if !rules.iter().filter_map(destination).any(|to| to.starts_with('@'))
-            && (list != "deny" || denials.is_empty())
-        {
+        if !rules.iter().filter_map(destination).any(is_a_group) && (list != "deny" || denials.is_empty()) {
             continue;
         }
         for rule in &mut rules {
-            let Some(name) = destination(rule).filter(|to| to.starts_with('@')) else { continue };
+            let Some(name) = destination(rule).filter(|to| is_a_group(to)) else { continue };
             let access = group(name).map_err(|problem| problem.at(rule.span))?;
             let mut members: Vec<Data> = Vec::new();
             if list == "deny" {

@@ -68,6 +68,7 @@ pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
         workdir: fields.optional("workdir", workdir)?,
         workspace: fields.optional("workspace", |node| workspace(node, folder))?,
         overlays: false,
+        shares_workspace: false,
         inherits: Default::default(),
         env: values::env(fields.map("env")?)?,
         expose: fields.list("expose", Node::string)?,

@@ -22,6 +22,7 @@ mod networks;
 mod oversight;
 pub(crate) mod paths;
 mod ports;
+mod preset;
 mod requirements;
 mod rules;
 mod scope;

@@ -1,12 +1,12 @@
 //! `model`, its script, and what follows from it: a rule, a credential and a preset's expected denials.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::credentials;
-use super::paths::existing_path;
+use super::paths::in_file;
 use super::scope::Scope;
 use crate::schema::keys;
-use crate::syntax::{Node, Parsed, Problem, yaml};
+use crate::syntax::{Node, Parsed, Problem};
 use crate::types::{
     AGENT, Call, Contract, Credential, Effect, Login, Model, OAuth, Preset, Prices, Provider, Rule, Script,
     Server, Source, Turn, Url, UrlParts,
@@ -57,7 +57,7 @@ pub(super) fn model(
     login: Option<bool>,
 ) -> Parsed<Option<Model>> {
     let plain = |preset: &Preset| Model {
-        provider: preset.provider,
+        provider: provider_of(preset, credentials),
         name: None,
         also: Vec::new(),
         server: Server::Provider,
@@ -68,14 +68,14 @@ pub(super) fn model(
     let Some(node) = node else { return Ok(preset.map(plain)) };
     let fields = node.fields("`model`", keys::MODEL)?;
     let provider = match preset.filter(|_| fields.get("provider").is_none()) {
-        Some(preset) => preset.provider,
+        Some(preset) => provider_of(preset, credentials),
         None => fields
             .required("provider", "anthropic")?
             .choice("provider", &Provider::ALL.map(|p| (p.name(), p)))?,
     };
-    if let Some(preset) = preset.filter(|preset| preset.provider != provider) {
+    if let Some(only) = preset.and_then(|preset| preset.provider).filter(|only| *only != provider) {
         return Err(node
-            .problem(format!("this agent speaks only to `{}`", preset.provider.name()))
+            .problem(format!("this agent speaks only to `{}`", only.name()))
             .help("remove `provider`"));
     }
     if let Some(also) = fields.get("also").filter(|_| fields.get("name").is_none()) {
@@ -91,11 +91,11 @@ pub(super) fn model(
         (None, Some(node)) => Server::Script(script(node, folder)?),
         (None, None) => Server::Provider,
     };
-    let preset = preset.filter(|_| matches!(server, Server::Provider));
+    let preset = preset.filter(|preset| preset.login.is_some() && matches!(server, Server::Provider));
     let stated = fields.optional("login", Node::flag)?;
     if let Some(node) = fields.get("login").filter(|_| stated == Some(true) && preset.is_none()) {
         return Err(node
-            .problem("`login` needs an agent CLI with a preset, and the provider's own server")
+            .problem("`login` needs an agent CLI whose preset has one, and the provider's own server")
             .help("remove it"));
     }
     let prices = |node: &Node| match node.is_map() {
@@ -135,10 +135,21 @@ fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
-fn has_only_a_login(preset: &Preset, credentials: &[Credential]) -> bool {
+fn has_a_key(provider: Provider, credentials: &[Credential]) -> bool {
     let is_given = |name: &&str| is_set(name) || credentials.iter().any(|own| own.name == *name);
-    !preset.provider.key_variables().iter().any(is_given)
-        && (preset.login.variable.as_deref().is_some_and(is_set) || preset.login.own_file().is_file())
+    provider.key_variables().iter().any(is_given)
+}
+
+/// A CLI that speaks to any provider gets the first for which there is a key.
+fn provider_of(preset: &Preset, credentials: &[Credential]) -> Provider {
+    let with_a_key = || Provider::ALL.into_iter().find(|provider| has_a_key(*provider, credentials));
+    preset.provider.or_else(with_a_key).unwrap_or(Provider::Anthropic)
+}
+
+fn has_only_a_login(preset: &Preset, credentials: &[Credential]) -> bool {
+    let is_there =
+        |login: &Login| login.variable.as_deref().is_some_and(is_set) || preset.own_file(login).is_file();
+    !has_a_key(provider_of(preset, credentials), credentials) && preset.login.as_ref().is_some_and(is_there)
 }
 
 fn base_url(text: &str) -> Parsed<Url> {
@@ -148,14 +159,6 @@ fn base_url(text: &str) -> Parsed<Url> {
             .help("write it like `http://127.0.0.1:11434/v1`"));
     }
     Url::from_parts(parts)
-}
-
-/// Reads the file that `node` names. An error in it is shown at the contract's line, and names its own.
-fn in_file<T>(node: &Node, folder: &Path, read: impl FnOnce(&Node) -> Parsed<T>) -> Parsed<(PathBuf, T)> {
-    let file = existing_path(node, folder)?;
-    let root = yaml::read(&file);
-    let read = root.and_then(|root| read(&root));
-    Ok((file, read.map_err(|problem| problem.in_other_file(node.text().unwrap_or_default(), node.span))?))
 }
 
 fn script(node: &Node, folder: &Path) -> Parsed<Script> {
@@ -195,10 +198,11 @@ fn turn(node: &Node) -> Parsed<Turn> {
 /// Adds the rules that the model and the preset imply, and the model's key unless the contract supplies it.
 pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<()> {
     let Some(model) = &contract.model else { return Ok(()) };
-    if let Some(preset) = contract.preset.as_mut().filter(|_| model.also.is_empty()) {
-        preset.keep_to_one_model();
+    if let Some(preset) = &mut contract.preset {
+        preset.settle(model.provider, model.also.is_empty());
     }
-    let login = contract.preset.as_ref().map(|preset| &preset.login).filter(|_| model.login);
+    let preset = contract.preset.as_ref();
+    let login = preset.and_then(|preset| preset.login.as_ref()).filter(|_| model.login);
     let host = login.map_or(model.provider.host(), |login| &login.host);
     let reach = scope.implied(&format!("https://{host}"), "model")?;
     if !reach.to.is_outside() {
@@ -213,7 +217,7 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
         contract.rules.push(with(Effect::Deny { expected: true }, "preset", to)?);
     }
     contract.rules.extend(reach.clone());
-    let (name, source) = login.map_or_else(|| Ok(key_source(model)), login_source)?;
+    let (name, source) = preset.zip(login).map_or_else(|| Ok(key_source(model)), login_source)?;
     match contract.credentials.iter_mut().find(|own| own.name == name) {
         Some(own) => own.is_the_models = true,
         None => contract.credentials.push(Credential {
@@ -243,8 +247,8 @@ fn key_source(model: &Model) -> (String, Source) {
     (name, Source::Env { names, optional: !matches!(model.server, Server::Provider) })
 }
 
-fn login_source(login: &Login) -> Parsed<(String, Source)> {
-    let file = login.own_file();
+fn login_source((preset, login): (&Preset, &Login)) -> Parsed<(String, Source)> {
+    let file = preset.own_file(login);
     if let Some(name) = login.variable.as_ref().filter(|name| is_set(name) || !file.is_file()) {
         return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }));
     }
@@ -252,7 +256,7 @@ fn login_source(login: &Login) -> Parsed<(String, Source)> {
         file: file.canonicalize().unwrap_or(file),
         token_url: credentials::token_url(&login.token_url)?,
         client_id: None,
-        at: login.place_in_home(),
+        at: preset.place_in_home(login),
     };
     Ok(("PROOFRANGE_LOGIN".to_owned(), Source::OAuth(oauth)))
 }

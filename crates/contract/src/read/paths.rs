@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::syntax::{Node, Parsed, Problem};
+use crate::syntax::{Node, Parsed, Problem, yaml};
 
 /// A path as written, made absolute. Its links are not resolved.
 pub(super) fn written_path(node: &Node, folder: &Path) -> Parsed<PathBuf> {
@@ -47,4 +47,16 @@ pub(super) fn path_in_home(node: &Node) -> Parsed<PathBuf> {
             .help("write it like `.config/app/state.json`"));
     }
     Ok(path.components().collect())
+}
+
+/// Reads the file that `node` names. An error in it is shown at the contract's line, and names its own.
+pub(super) fn in_file<T>(
+    node: &Node,
+    folder: &Path,
+    read: impl FnOnce(&Node) -> Parsed<T>,
+) -> Parsed<(PathBuf, T)> {
+    let file = existing_path(node, folder)?;
+    let root = yaml::read(&file);
+    let read = root.and_then(|root| read(&root));
+    Ok((file, read.map_err(|problem| problem.in_other_file(node.text().unwrap_or_default(), node.span))?))
 }

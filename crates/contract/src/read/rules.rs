@@ -60,6 +60,9 @@ fn rule(scope: &Scope<'_>, node: &Node, list: List, index: usize) -> Parsed<Opti
     let to_node = fields.as_ref().map_or(Ok(node), |fields| fields.required("to", "docs.example.test"))?;
     let Target { to, has_a_final_dot, mut endpoints, path, mut raw } =
         to_node.parsed(|text| scope.target(text))?;
+    if to == Destination::Unlisted && list != List::Ask {
+        return Err(to_node.problem("only a rule under `ask` can select every name").help("name the host"));
+    }
     settle_stream(node, allow, &mut endpoints)?;
     if !allow {
         cover_every_port(to_node.text()?, &mut endpoints);

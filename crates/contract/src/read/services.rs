@@ -67,6 +67,7 @@ pub(super) fn services(
         if is_a_tool {
             service.port = Some(Ports::one(Protocol::Tcp, *service.http.get_or_insert(BRIDGE_PORT)));
             found.tools.push(service.name.clone());
+            service.host.shares_workspace = fields.optional("shares_workspace", Node::flag)?.unwrap_or(false);
         }
         // A service that replies for a real name has that name itself only where nothing is real.
         let replies_for = |name: &Hostname| {

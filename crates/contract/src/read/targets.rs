@@ -8,7 +8,7 @@ use super::scope::Scope;
 use crate::syntax::{Parsed, Problem, nearest};
 use crate::types::{
     AGENT, Destination, Effect, Endpoint, Hostname, PathPattern, Ports, Protocol, Rule, Scheme, Service,
-    TOOLS_HOST, UrlParts, is_range_address, parse_hostname,
+    TOOLS_HOST, UNLISTED, UrlParts, is_range_address, parse_hostname,
 };
 
 const OWN_LOOPBACK: &str = "each host has its own loopback; to reach this machine's, map a name under \
@@ -64,6 +64,16 @@ impl Scope<'_> {
         }) {
             return Err(Problem::new("a tool server is reached only through the gateway")
                 .help("write `{tool: SERVER.NAME}`"));
+        }
+        if text.trim() == UNLISTED {
+            let (endpoints, path) = (Endpoint::all(None, None), PathPattern::of_a_rule("")?);
+            return Ok(Target {
+                to: Destination::Unlisted,
+                has_a_final_dot: false,
+                endpoints,
+                path,
+                raw: Vec::new(),
+            });
         }
         if let Some(target) = self.raw_target(text)? {
             return Ok(target);

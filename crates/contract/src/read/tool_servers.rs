@@ -7,8 +7,8 @@ use super::services::hosted_tool_keys;
 use super::values;
 use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{
-    Case, Contract, Credential, Destination, Effect, Hostname, Offering, PathPattern, Provider, Rule, Stage,
-    ToolServer, Url, UrlHost, parse_hostname,
+    Case, Check, Contract, Credential, Destination, Effect, Host, Hostname, Isolation, Offering, PathPattern,
+    Provider, Rule, Service, Stage, ToolServer, Url, UrlHost, Verifier, parse_hostname,
 };
 
 /// The keys of a server outside the range.
@@ -111,6 +111,28 @@ pub(super) fn refuse_forbidden_servers(contract: &Contract) -> Parsed<()> {
                 .on_line(rule.line)
                 .help("remove one of them; no rule is an exception to a forbidden surface"));
         }
+    }
+    Ok(())
+}
+
+/// A server that shares the workspace needs the very folder that the agent has, and ends before the verifiers.
+pub(super) fn refuse_what_cannot_share(contract: &Contract) -> Parsed<()> {
+    let is_plain =
+        |host: &Host| host.isolation == Isolation::Namespaces && host.image.is_none() && !host.overlays;
+    for Service { name, host, prepare, .. } in
+        contract.services.iter().filter(|one| one.host.shares_workspace)
+    {
+        let asks_it = |verifier: &Verifier| matches!(&verifier.check, Check::InService { service, .. } | Check::Get { service, .. } if service == name);
+        let why = if host.workspace.is_some() || prepare.is_some() {
+            "it has a `workspace` or a `prepare` of its own"
+        } else if !is_plain(host) || !is_plain(&contract.agent) {
+            "that needs both on the `host` image, with `isolation: namespaces` and no overlay"
+        } else if contract.verifiers.iter().any(asks_it) {
+            "it would end with the agent, before its verifier runs"
+        } else {
+            continue;
+        };
+        return Err(Problem::new(format!("the tool server `{name}` cannot share the workspace: {why}")));
     }
     Ok(())
 }

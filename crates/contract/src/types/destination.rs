@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::hostname::Hostname;
 
+/// How a rule under `ask` names [`Destination::Unlisted`].
+pub const UNLISTED: &str = "@unlisted";
+
 /// The hosts that a rule's `to` selects.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Destination {
@@ -17,6 +20,8 @@ pub enum Destination {
     Name(Hostname),
     /// Every name under this one.
     Under(Hostname),
+    /// Every name outside the range at which no other rule lets the host do anything.
+    Unlisted,
     /// A block of addresses outside the range.
     Block(IpNet),
     /// A block that overlaps a named network, and the hosts that have an address in it.
@@ -31,6 +36,7 @@ impl Destination {
             (Self::Service(names), Self::Name(name)) => names.contains(name),
             (Self::Under(parent), Self::Name(name)) => name.is_under(parent.as_str()),
             (Self::Under(parent), Self::Under(name)) => name == parent || name.is_under(parent.as_str()),
+            (Self::Unlisted, Self::Name(_) | Self::Under(_)) => true,
             (Self::Block(outer), Self::Block(inner)) => outer.contains(inner),
             (Self::Inside { block: outer, .. }, Self::Inside { block, .. }) => outer.contains(block),
             (Self::Inside { members, .. }, Self::Service(names)) => {
@@ -45,7 +51,7 @@ impl Destination {
         match self {
             Self::Service(_) | Self::Inside { .. } => false,
             Self::Under(parent) => !parent.is_in_range_domain(),
-            Self::Name(_) | Self::Block(_) => true,
+            Self::Name(_) | Self::Unlisted | Self::Block(_) => true,
         }
     }
 }

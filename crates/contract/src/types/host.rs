@@ -35,6 +35,8 @@ pub struct Host {
     pub workspace: Option<PathBuf>,
     /// It has `workspace_mode: overlay`, so the workspace is not copied.
     pub overlays: bool,
+    /// It is a tool server that works in the agent's own workspace.
+    pub shares_workspace: bool,
     /// Its variables.
     pub env: BTreeMap<String, String>,
     /// Read-only paths of this machine, which it has under the same path.

@@ -50,7 +50,7 @@ pub use condition::Condition;
 pub use container::{Container, HealthTest, HealthTimes};
 pub use contract::Contract;
 pub use credential::{Credential, OAuth, Source};
-pub use destination::{Destination, is_range_address};
+pub use destination::{Destination, UNLISTED, is_range_address};
 pub(crate) use effects::Hours;
 pub use effects::{Cap, Reply, Terms};
 pub(crate) use endpoint::parse_port;

@@ -1,4 +1,4 @@
-//! What an agent CLI needs in order to work in a range. The values are data, in `presets/agents.json`.
+//! What an agent CLI needs in order to work in a range. The values are data, in `presets/agents` or in a file of the user's.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,33 +9,44 @@ use super::model::Provider;
 use super::tool::{TOOLS_HOST, ToolServer};
 
 /// The settings of one agent CLI.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Preset {
-    /// The provider that it speaks to.
-    pub provider: Provider,
+    /// The provider that it speaks to, if it knows only one.
+    pub provider: Option<Provider>,
+    /// Where in the home folder it has its settings and its login, and the variable that moves that.
+    folder: PathBuf,
+    folder_variable: Option<String>,
     always: Settings,
     with_key: Settings,
     with_login: Settings,
+    with_provider: WithProvider,
     /// Variables that keep its side calls to the named model, where no other is allowed.
-    #[serde(default)]
     with_one_model: BTreeMap<String, String>,
-    pub(crate) login: Login,
+    pub(crate) login: Option<Login>,
     /// Where in the home folder it keeps its conversations.
     pub(crate) keep: Vec<PathBuf>,
     resume: Resume,
-    tools: Tools,
+    tools: Option<Tools>,
     own: Own,
 }
 
-/// What comes along of the user's own, from the folder that holds their login.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WithProvider {
+    anthropic: Settings,
+    openai: Settings,
+    gemini: Settings,
+}
+
+/// What comes along of the user's own, from the CLI's `folder`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Own {
     /// The files and folders of instructions, which are shown read-only.
     files: Vec<PathBuf>,
     /// The file of settings.
-    settings: PathBuf,
+    settings: Option<PathBuf>,
     /// The keys in it that come along.
     keys: Vec<String>,
 }
@@ -45,7 +56,9 @@ struct Own {
 #[serde(deny_unknown_fields)]
 struct Tools {
     file: String,
-    /// For a JSON file an entry of its `mcpServers`, and for any other text to append.
+    /// In a JSON file, the key that holds the servers, unless that is `mcpServers`.
+    key: Option<String>,
+    /// For a JSON file an entry under that key, and for any other text to append.
     entry: String,
 }
 
@@ -66,8 +79,6 @@ struct Settings {
 pub(crate) struct Login {
     /// Holds a token that needs no refresh.
     pub variable: Option<String>,
-    folder: PathBuf,
-    folder_variable: Option<String>,
     file: PathBuf,
     pub token_url: String,
     /// Where subscribers send their calls.
@@ -89,10 +100,14 @@ struct Resume {
     ids_in: Option<PathBuf>,
 }
 
-impl Login {
+impl Preset {
     /// The operator's own token file.
-    pub fn own_file(&self) -> PathBuf {
-        self.own_folder().join(&self.file)
+    pub(crate) fn own_file(&self, login: &Login) -> PathBuf {
+        self.own_folder().join(&login.file)
+    }
+
+    pub(crate) fn place_in_home(&self, login: &Login) -> PathBuf {
+        self.folder.join(&login.file)
     }
 
     fn own_folder(&self) -> PathBuf {
@@ -101,19 +116,34 @@ impl Login {
         moved.map_or_else(usual, PathBuf::from)
     }
 
-    pub fn place_in_home(&self) -> PathBuf {
-        self.folder.join(&self.file)
+    /// Every path that it counts from the home folder, or from its own folder in there.
+    pub(crate) fn paths_in_home(&self) -> impl Iterator<Item = &Path> {
+        let WithProvider { anthropic, openai, gemini } = &self.with_provider;
+        let settings = [&self.always, &self.with_key, &self.with_login, anthropic, openai, gemini];
+        let written = settings.into_iter().flat_map(|settings| settings.home.keys());
+        let written = written.chain(self.tools.iter().map(|tools| &tools.file)).map(Path::new);
+        let login = self.login.iter().map(|login| &login.file);
+        let named = self.keep.iter().chain(&self.own.files).chain(&self.own.settings).chain(login);
+        written.chain(named.chain([&self.folder]).map(PathBuf::as_path))
     }
-}
 
-impl Preset {
     fn settings(&self, login: bool) -> impl Iterator<Item = &Settings> {
         [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
     }
 
-    /// Makes its side calls use the named model too.
-    pub(crate) fn keep_to_one_model(&mut self) {
-        self.always.env.append(&mut self.with_one_model);
+    /// Takes on the settings for this provider, and if `has_one_model` those that keep its side calls to that.
+    pub(crate) fn settle(&mut self, provider: Provider, has_one_model: bool) {
+        let own = match provider {
+            Provider::Anthropic => &mut self.with_provider.anthropic,
+            Provider::OpenAi => &mut self.with_provider.openai,
+            Provider::Gemini => &mut self.with_provider.gemini,
+        };
+        self.always.env.append(&mut own.env);
+        self.always.home.append(&mut own.home);
+        self.always.expected.append(&mut own.expected);
+        if has_one_model {
+            self.always.env.append(&mut self.with_one_model);
+        }
     }
 
     /// Where it calls home.
@@ -133,27 +163,30 @@ impl Preset {
 
     /// Where the user has each file or folder of instructions, and its path in a host's home folder.
     pub fn own_files(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-        self.own.files.iter().map(|name| (self.login.own_folder().join(name), self.login.folder.join(name)))
+        self.own.files.iter().map(|name| (self.own_folder().join(name), self.folder.join(name)))
     }
 
     /// The same for their file of settings, with the keys that come along.
     pub fn own_settings(&self) -> Option<(PathBuf, String, &[String])> {
-        let in_home = self.login.folder.join(&self.own.settings).to_str()?.to_owned();
-        Some((self.login.own_folder().join(&self.own.settings), in_home, &self.own.keys))
+        let name = self.own.settings.as_ref()?;
+        Some((self.own_folder().join(name), self.folder.join(name).to_str()?.to_owned(), &self.own.keys))
     }
 
     /// Adds the servers to the files of [`Self::home`].
     pub fn add_tools(&self, home: &mut BTreeMap<String, String>, servers: &[ToolServer]) {
+        let Some(tools) = &self.tools else { return };
         for name in servers.iter().map(|server| server.name.as_str()) {
-            let entry = self
-                .tools
+            let entry = tools
                 .entry
                 .replace("{name}", name)
                 .replace("{url}", &format!("http://{}/{name}", TOOLS_HOST));
-            let text = home.entry(self.tools.file.clone()).or_default();
-            match (serde_json::from_str::<serde_json::Map<_, _>>(text), serde_json::from_str(&entry)) {
+            let text = home.entry(tools.file.clone()).or_default();
+            let settings = if text.is_empty() { "{}" } else { text.as_str() };
+            match (serde_json::from_str::<serde_json::Map<_, _>>(settings), serde_json::from_str(&entry)) {
                 (Ok(mut settings), Ok(entry)) => {
-                    let all = settings.entry("mcpServers").or_insert(serde_json::json!({}));
+                    let all = settings
+                        .entry(tools.key.as_deref().unwrap_or("mcpServers"))
+                        .or_insert(serde_json::json!({}));
                     if let Some(all) = all.as_object_mut() {
                         all.insert(name.to_owned(), entry);
                     }
@@ -176,8 +209,12 @@ impl Preset {
                 file.ancestors().nth(2) == Some(folder) && file.extension() == Some("jsonl".as_ref())
             })
         };
-        let Some(latest) = own.rfind(is_named_by_its_id).filter(|_| !is_chosen) else { return };
-        let id = latest.file_stem().unwrap_or_default().to_string_lossy();
+        let latest = own.rfind(is_named_by_its_id);
+        // One that keeps nothing in its home folder has its conversation in the workspace.
+        if is_chosen || (latest.is_none() && !self.keep.is_empty()) {
+            return;
+        }
+        let id = latest.and_then(|file| file.file_stem()).unwrap_or_default().to_string_lossy();
         let at = words.iter().position(|word| after.contains(word)).unwrap_or(0) + 1;
         words.splice(at..at, add.iter().map(|word| word.replace("{id}", &id)));
     }

@@ -2,8 +2,9 @@
 //!
 //! Each `apply` has a numbered folder here. Its `entry.json` says whose changes were applied, so that they
 //! are not applied a second time. Its `undo` folder holds the reverse of what was written, as edits of its
-//! own.
+//! own. A `sync` has an entry too.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use sandbox::RawPath;
 use serde::{Deserialize, Serialize};
 
 use super::branch_move::BranchMove;
+use super::meeting::Met;
 use crate::changes::originals::{self, ORIGINALS};
 use crate::changes::version::Location;
 use crate::changes::{Edit, Edits, Kind, Source, Version, WORKSPACE};
@@ -21,6 +23,7 @@ use crate::merge::{AppliedPaths, Folder, Staged};
 
 const ENTRY: &str = "entry.json";
 const UNDO: &str = "undo";
+const CONTENTS: &str = "met";
 
 /// The journal of one folder.
 pub struct Journal {
@@ -42,6 +45,12 @@ pub(crate) struct Entry {
     /// The old and the new path of each file that the agent moved, and whose edits by the user moved along.
     #[serde(default)]
     pub followed: Vec<(RawPath, RawPath)>,
+    /// The paths that were exchanged with the run while it was live.
+    #[serde(default)]
+    pub met: Vec<Met>,
+    /// They went into the run, so there is nothing to undo here.
+    #[serde(default)]
+    pub is_a_sync: bool,
 }
 
 /// All that has been applied to a folder, and not undone.
@@ -79,6 +88,7 @@ impl Journal {
             for entry in journal.entries()? {
                 if may_go(&entry.run, entry.folder.metadata()?.modified()?) {
                     sandbox::remove_tree(&entry.folder.join(UNDO))?;
+                    sandbox::remove_tree(&entry.contents())?;
                 }
             }
         }
@@ -101,6 +111,7 @@ impl Journal {
     pub(crate) fn applied(&self) -> io::Result<Applied> {
         let mut applied = Applied::default();
         for entry in self.entries()? {
+            applied.taken.extend(entry.met.iter().map(|met| (entry.step(), met.path.clone())));
             applied.taken.extend(entry.taken.into_iter().map(|(run, path)| (run, path.0)));
             applied.written.extend(entry.written);
             applied.moves.extend(entry.moves);
@@ -111,6 +122,11 @@ impl Journal {
     /// The times that this run was applied, newest first.
     pub(crate) fn entries_of(&self, run: &str) -> io::Result<Vec<Entry>> {
         Ok(self.entries()?.into_iter().rev().filter(|entry| entry.run == run).collect())
+    }
+
+    /// Each path that was exchanged with this run while it was live.
+    pub(crate) fn paths_met(&self, run: &str) -> io::Result<BTreeSet<PathBuf>> {
+        Ok(self.entries_of(run)?.into_iter().flat_map(|entry| entry.met).map(|met| met.path).collect())
     }
 
     /// Starts an entry, which is on record once it is saved.
@@ -126,11 +142,23 @@ impl Journal {
             written: Vec::new(),
             moves: Vec::new(),
             followed: Vec::new(),
+            met: Vec::new(),
+            is_a_sync: false,
         })
     }
 }
 
 impl Entry {
+    /// What stands for a run's identity, for the versions that were taken from it in mid-run.
+    pub fn step(&self) -> String {
+        format!("{}+{}", self.run, self.folder.file_name().unwrap_or_default().display())
+    }
+
+    /// The folder that holds the content of what it has `met`.
+    pub fn contents(&self) -> PathBuf {
+        self.folder.join(CONTENTS)
+    }
+
     pub fn save(&self) -> io::Result<()> {
         durable::replace(&self.folder.join(ENTRY), &serde_json::to_vec(self)?)
     }

@@ -53,7 +53,15 @@ impl Edits {
         }
         let is_followed =
             top.last_branch().is_some_and(|last| git::branch(&folder.path).as_deref() == Some(last));
-        (!is_followed && top.has_left_its_history(&top.in_folder(folder)?)).then(|| {
+        let (own, commit) = top.in_folder(folder).zip(top.own_commit())?;
+        let objects = self.scratch_for(top, Some(&own), commit).ok()?;
+        if top.before.get("HEAD") == top.after.get("HEAD") {
+            // Once the user has taken the agent's history, or dropped that commit too, nothing is lost.
+            let first = top.first_commit().filter(|first| !git::contains(objects.path(), commit, first));
+            let first = first.filter(|first| git::contains(&own, "HEAD", first))?;
+            return Some(format!("the agent rewrote or dropped your commit {first:.7}"));
+        }
+        (!is_followed && top.has_left_its_history(objects.path())).then(|| {
             let place = top.last_branch().map_or("an older commit".to_owned(), |last| format!("`{last}`"));
             format!("the agent ended on {place}, so its files lack commits that the run began with")
         })
@@ -63,6 +71,7 @@ impl Edits {
         &self,
         folder: &Folder,
         applied: &Applied,
+        dry_run: bool,
         report: &mut Report,
     ) -> Vec<BranchMove> {
         // Without all of the files, the working tree would seem to take the commits back.
@@ -83,11 +92,18 @@ impl Edits {
             if git::contains(&own, "HEAD", commit) {
                 continue;
             }
-            let merged = match repository.why_not_to_merge(&own, commit, applied) {
-                Some(why) => Err(io::Error::other(why)),
-                None if files_are_applied => self.merge_into(&own, repository, commit),
-                None => Err(io::Error::other("not all of the files have come home")),
+            let merge = || {
+                // A dry run has fetched nothing, and writes nothing in the user's repository.
+                let scratch =
+                    dry_run.then(|| self.scratch_for(repository, Some(&own), commit)).transpose()?;
+                let objects = scratch.as_ref().map_or(own.as_path(), |scratch| scratch.path());
+                match repository.why_not_to_merge(&own, objects, commit, applied) {
+                    Some(why) => Err(io::Error::other(why)),
+                    None if files_are_applied => self.merge_into(&own, objects, repository, commit),
+                    None => Err(io::Error::other("not all of the files have come home")),
+                }
             };
+            let merged = merge();
             match merged {
                 Ok(moved) => {
                     report.moved.push(repository.path.clone());
@@ -99,19 +115,36 @@ impl Edits {
         moves
     }
 
-    fn merge_into(&self, own: &Path, repository: &Repository, commit: &str) -> io::Result<BranchMove> {
+    /// The branch moves only if `objects`, the repository that has the commits, is the user's `own`.
+    fn merge_into(
+        &self,
+        own: &Path,
+        objects: &Path,
+        repository: &Repository,
+        commit: &str,
+    ) -> io::Result<BranchMove> {
         let from = head(own);
+        let moved = |to| BranchMove {
+            repository: repository.path.clone(),
+            from: from.clone(),
+            to,
+            merged: commit.to_owned(),
+        };
         let stayed_on_its_branch = repository.before.get("HEAD") == repository.after.get("HEAD");
         let to = match &from {
             // Where the agent amended or rebased, and the user did nothing, its history is the new one.
             Some(from) if stayed_on_its_branch && refs::checked_out(&repository.before) == Some(from) => {
                 commit.to_owned()
             }
-            Some(from) if !git::contains(own, commit, from) => {
-                let tree = git::line(in_repository(own).args(["merge-tree", "--write-tree", from, commit]));
+            Some(from) if !git::contains(objects, commit, from) => {
+                let tree =
+                    git::line(in_repository(objects).args(["merge-tree", "--write-tree", from, commit]));
                 let tree = tree.map_err(|_| {
                     io::Error::other("they conflict with yours, or git is older than 2.38; use `apply --undo`, and then `git merge`")
                 })?;
+                if objects != own {
+                    return Ok(moved(commit.to_owned()));
+                }
                 let message = format!("Merge branch '{}'", self.branch_stem());
                 git::line(in_repository(own).args([
                     "commit-tree",
@@ -126,22 +159,33 @@ impl Edits {
             }
             _ => commit.to_owned(),
         };
-        move_head(own, from.as_deref(), Some(&to))?;
-        Ok(BranchMove { repository: repository.path.clone(), from, to, merged: commit.to_owned() })
+        if objects == own {
+            move_head(own, from.as_deref(), Some(&to))?;
+        }
+        Ok(moved(to))
     }
 }
 
 impl Repository {
+    fn first_commit(&self) -> Option<&str> {
+        refs::checked_out(&self.before).filter(|first| refs::is_id(first)).map(AsRef::as_ref)
+    }
+
     /// Whether the agent went to another branch or commit, which does not build on the one that it began on.
-    fn has_left_its_history(&self, own: &Path) -> bool {
-        let commits =
-            refs::checked_out(&self.before).filter(|first| refs::is_id(first)).zip(self.own_commit());
+    fn has_left_its_history(&self, objects: &Path) -> bool {
+        let commits = self.first_commit().zip(self.own_commit());
         self.before.get("HEAD") != self.after.get("HEAD")
-            && commits.is_some_and(|(first, last)| !git::contains(own, last, first))
+            && commits.is_some_and(|(first, last)| !git::contains(objects, last, first))
     }
 
     /// Why a merge of `commit` would put more on the user's branch than the agent's own work.
-    fn why_not_to_merge(&self, own: &Path, commit: &str, applied: &Applied) -> Option<String> {
+    fn why_not_to_merge(
+        &self,
+        own: &Path,
+        objects: &Path,
+        commit: &str,
+        applied: &Applied,
+    ) -> Option<String> {
         let is_there = |name| {
             git::path_from(in_repository(own), &["--git-path", name]).is_some_and(|path| path.exists())
         };
@@ -149,7 +193,7 @@ impl Repository {
             return Some(format!("you are in the middle of a {work}"));
         }
         let checked_out = git::line(in_repository(own).args(["branch", "--show-current"])).ok();
-        if self.has_left_its_history(own) && checked_out.as_deref() != self.last_branch() {
+        if self.has_left_its_history(objects) && checked_out.as_deref() != self.last_branch() {
             return Some("they build on another branch than yours".to_owned());
         }
         let first = refs::checked_out(&self.before).filter(|first| refs::is_id(first));
@@ -158,14 +202,14 @@ impl Repository {
         // The most recent come first, so that the advice leaves out all that was dropped.
         let mut known = merged.rev().take(MAX_MOVES_CHECKED).filter(|old| *old != commit).chain(first);
         if let Some(dropped) =
-            known.find(|old| git::contains(own, commit, old) && !git::contains(own, "HEAD", old))
+            known.find(|old| git::contains(objects, commit, old) && !git::contains(own, "HEAD", old))
         {
             return Some(format!(
                 "they would bring back a commit that your branch no longer has; use `apply --undo`, and then `git cherry-pick {dropped}..{commit}`"
             ));
         }
         let has_stand_in = |option: &str| {
-            let mut log = in_repository(own);
+            let mut log = in_repository(objects);
             log.args(["log", "--format=%H", "--no-patch", "--no-textconv", "--no-show-signature"]);
             log.arg(format!("{option}^{}$", STAND_IN.trim_end()))
                 .arg(commit)

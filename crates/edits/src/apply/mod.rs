@@ -6,6 +6,7 @@
 mod branch_move;
 mod fetch_commits;
 mod journal;
+mod meeting;
 mod merge_commits;
 mod plan;
 mod questions;
@@ -14,12 +15,15 @@ mod report;
 mod request;
 mod review;
 mod steps;
+mod towards;
 mod uncommitted;
 mod undo;
 
 pub use journal::Journal;
+pub(crate) use meeting::Met;
 pub use report::Report;
 pub use request::{OnConflict, Question, Request};
 pub use review::{Commits, Waiting};
 pub use steps::apply;
+pub(crate) use steps::apply_held;
 pub use undo::undo;

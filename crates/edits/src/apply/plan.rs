@@ -9,9 +9,10 @@ use std::path::Path;
 use sandbox::RawPath;
 
 use super::journal::{Applied, Journal};
+use super::meeting::Met;
 use super::report::Report;
 use super::request::{OnConflict, Request};
-use crate::changes::version::{Location, has_same_content};
+use crate::changes::version::{Location, has_same_content, is_identical};
 use crate::changes::{Aside, Edit, Edits, Kind};
 use crate::merge::{AppliedPaths, Conflict, Folder, Merge, Merged, Modes, New, Side, Write};
 use crate::risk::{self, STAND_IN};
@@ -129,9 +130,9 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The report of a dry run. Whether the commits would merge is not tried, since that needs them fetched.
+    /// The report of a dry run.
     pub fn foretell(self) -> Report {
-        let Self { edits, request, writes, mut report, .. } = self;
+        let Self { edits, request, folder, applied, writes, mut report, .. } = self;
         report.written.extend(writes.iter().map(|write| (write.edit.path.clone(), write.change())));
         for repository in edits.repositories.iter().filter(|_| request.paths.is_empty()) {
             let names = repository.refs_to_make(&edits.branch_stem()).into_iter();
@@ -139,11 +140,15 @@ impl<'a> Plan<'a> {
                 Some((repository.path.clone(), name.splitn(3, '/').nth(2)?.to_owned()))
             }));
         }
+        if request.commits {
+            edits.merge_commits(folder, applied, true, &mut report);
+        }
         report.sorted()
     }
 
-    /// Makes the writes, merges the commits if that was asked for, and records both in the journal.
-    pub fn carry_out(self, journal: &Journal) -> io::Result<Report> {
+    /// Makes the writes, merges the commits if that was asked for, and records both in the journal. `own` are the
+    /// run's edits from its very start.
+    pub fn carry_out(self, journal: &Journal, own: &Edits) -> io::Result<Report> {
         let Self { edits, request, folder, applied, writes, mut settled, mut report, .. } = self;
         let _held = journal.hold()?;
         let mut entry = journal.add(&edits.run.identity)?;
@@ -177,16 +182,26 @@ impl<'a> Plan<'a> {
             }
         }
         if request.commits {
-            entry.moves = edits.merge_commits(folder, applied, &mut report);
+            entry.moves = edits.merge_commits(folder, applied, false, &mut report);
         }
         for edit in settled {
-            let runs = edit.carried.iter().map(|step| &step.run).chain([&edits.run.identity]);
+            let runs = edit.carried.iter().map(|step| &step.run);
+            let runs = runs.chain((!edits.is_so_far).then_some(&edits.run.identity));
             let new = runs.filter(|run| {
                 !run.is_empty() && !applied.taken.contains(&((*run).clone(), edit.path.clone()))
             });
             entry.taken.extend(new.map(|run| (run.clone(), RawPath(edit.path.clone()))));
+            if edits.is_so_far && !is_identical(edit.last_taken(&applied.taken), edit.after.as_ref()) {
+                let start = own.at(&edit.path).map_or(&edit.after, |own| &own.before).as_ref();
+                let sides = [(edits, start), (edits, edit.after.as_ref())];
+                entry.met.push(Met::keep(&entry.contents(), &edit.path, sides)?);
+            }
         }
-        match report.written.is_empty() && entry.taken.is_empty() && entry.moves.is_empty() {
+        match report.written.is_empty()
+            && entry.taken.is_empty()
+            && entry.met.is_empty()
+            && entry.moves.is_empty()
+        {
             true => entry.remove()?,
             false => entry.save()?,
         }

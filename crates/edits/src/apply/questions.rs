@@ -62,7 +62,7 @@ impl Plan<'_> {
             let stand_in = gains_stand_in
                 .then_some("it has the stand-in for a version that was withheld from git's history");
             match stand_in.or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {
-                Some(why) if !agrees(Question::File { edit, why })? => {
+                Some(why) if !agrees(Question::File { edits: self.edits, edit, why })? => {
                     self.report.skip(&edit.path, format!("{why}; read the diff, then use --yes"))
                 }
                 _ => self.writes.push(write),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::changes::Edit;
+use crate::changes::{Edit, Edits};
 
 /// What to apply, and where.
 pub struct Request<'a> {
@@ -37,7 +37,7 @@ pub enum Question<'a> {
     /// The files were not made for what is checked out. The sentence says why.
     Branch(&'a str),
     /// This machine would run the file, or there is another reason to read it first.
-    File { edit: &'a Edit, why: &'static str },
+    File { edits: &'a Edits, edit: &'a Edit, why: &'static str },
     /// These files hold something that git cannot restore, and would lose it.
     Destroys(Vec<&'a Path>),
 }

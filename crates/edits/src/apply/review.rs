@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 
 use super::journal::Journal;
-use crate::changes::version::has_same_content;
+use crate::changes::version::{has_same_content, is_identical};
 use crate::changes::{Edits, Repository};
-use crate::merge::Folder;
+use crate::merge::{AppliedPaths, Folder};
 use crate::{git, refs};
 
 /// A longer list helps nobody, and the agent chooses its length.
@@ -32,16 +32,19 @@ pub struct Commits {
 impl Edits {
     /// A change that the user has applied and taken back waits no longer, and nor does one that they have already.
     pub fn waiting(&self, journals: &Path) -> io::Result<Waiting> {
-        let Some(origin) = self.origin().filter(|_| !self.all.is_empty()) else {
-            return Ok(Waiting::default());
-        };
-        let (folder, taken) = (Folder::private(origin), Journal::of(journals, origin).applied()?.taken);
+        let Some(origin) = self.origin() else { return Ok(Waiting::default()) };
+        let journal = Journal::of(journals, origin);
+        self.towards(&journal)?.waiting_for(&Folder::private(origin), &journal.applied()?.taken)
+    }
+
+    fn waiting_for(&self, folder: &Folder, taken: &AppliedPaths) -> io::Result<Waiting> {
         let mut waiting = Waiting::default();
-        for (edit, _) in
-            self.select_all().into_iter().filter(|(edit, aside)| aside.is_none() && !edit.changes_nothing())
-        {
+        for (edit, _) in self.select_all().into_iter().filter(|(_, aside)| aside.is_none()) {
+            let after = edit.after.as_ref().map(|after| self.with_digest(&edit.path, after));
+            if is_identical(edit.last_taken(taken), after.as_ref()) {
+                continue;
+            }
             let is_there = || {
-                let after = edit.after.as_ref().map(|after| self.with_digest(&edit.path, after));
                 folder
                     .find(&edit.path)
                     .is_ok_and(|own| has_same_content(own.as_ref().map(|own| &own.version), after.as_ref()))
@@ -51,7 +54,7 @@ impl Edits {
                 u64::from(!taken.contains(&(self.run.identity.clone(), edit.path.clone())) && !is_there());
         }
         waiting.has_commits = self.repositories.iter().any(|repository| {
-            let own = repository.in_folder(&folder);
+            let own = repository.in_folder(folder);
             let has_come = |(name, id): &(String, String)| {
                 own.as_ref().is_some_and(|own| git::contains(own, name, id) || git::contains(own, "HEAD", id))
             };

@@ -18,16 +18,27 @@ pub fn apply(
     request: &Request<'_>,
     agrees: &mut dyn FnMut(Question<'_>) -> io::Result<bool>,
 ) -> io::Result<Report> {
-    let (folder, journal) = (Folder::lock(request.folder)?, Journal::of(journals, request.folder));
-    let applied = journal.applied()?;
-    let mut plan = Plan::new(edits, request, &folder, &applied);
+    apply_held(edits, &Folder::lock(request.folder)?, journals, request, agrees)
+}
+
+/// The same, in a folder that is locked already.
+pub(crate) fn apply_held(
+    own: &Edits,
+    folder: &Folder,
+    journals: &Path,
+    request: &Request<'_>,
+    agrees: &mut dyn FnMut(Question<'_>) -> io::Result<bool>,
+) -> io::Result<Report> {
+    let journal = Journal::of(journals, request.folder);
+    let (edits, applied) = (own.towards(&journal)?, journal.applied()?);
+    let mut plan = Plan::new(&edits, request, folder, &applied);
     plan.follow_renames()?;
     let (writes, conflicts) = (plan.writes.len(), plan.report.conflicts.len());
     tracing::debug!(folder = ?request.folder, writes, conflicts, "planned the apply");
     if request.paths.is_empty() && !request.dry_run {
         // The commits are fetched whatever becomes of the files, since a new branch harms nothing and lets
         // the user merge with git.
-        edits.fetch_commits(&folder, &mut plan.report);
+        edits.fetch_commits(folder, &mut plan.report);
     }
     plan.ask_about_branches(agrees)?;
     plan.ask_about_files(agrees)?;
@@ -35,5 +46,5 @@ pub fn apply(
         return Ok(plan.foretell());
     }
     tracing::debug!(writes = plan.writes.len(), "writing what was agreed to");
-    plan.carry_out(&journal)
+    plan.carry_out(&journal, own)
 }

@@ -14,7 +14,7 @@ pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Repo
     let folder = Folder::lock(target)?;
     let journal = Journal::of(journals, target);
     let _held = journal.hold()?;
-    for entry in journal.entries_of(run)? {
+    for entry in journal.entries_of(run)?.into_iter().filter(|entry| !entry.is_a_sync) {
         match entry.reverse()? {
             None if entry.moves.is_empty() => entry.remove()?,
             reverse => return undo_entry(entry, reverse.unwrap_or_default(), &folder).map(Some),
@@ -75,6 +75,7 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
         rest.all.retain(|edit| left.contains(&edit.path));
         entry.save_reverse(&rest)?;
         entry.taken.retain(|(_, path)| left.contains(&path.0));
+        entry.met.retain(|met| left.contains(&met.path));
         entry.save()?;
     }
     Ok(report.sorted())

@@ -24,6 +24,9 @@ pub struct Edits {
     /// Whether they were read from a bundle which says that it lacks some.
     #[serde(skip)]
     pub is_incomplete: bool,
+    /// Whether their run goes on, and may change these paths again.
+    #[serde(skip)]
+    pub(crate) is_so_far: bool,
     #[serde(skip)]
     pub(crate) store: Store,
 }
@@ -66,7 +69,13 @@ impl Edits {
 
     /// The start of the names of the branches that hold this run's commits.
     pub(crate) fn branch_stem(&self) -> String {
-        format!("proofrange/{}", self.run.id.replace('.', "-"))
+        let stem = format!("proofrange/{}", self.run.id.replace('.', "-"));
+        if !self.is_so_far {
+            return stem;
+        }
+        // A live agent may yet amend its commits, so each state of them gets a name of its own.
+        let refs = Vec::from_iter(self.repositories.iter().map(|repository| &repository.after));
+        format!("{stem}+{:.6}", evidence::digest(format!("{refs:?}").as_bytes()))
     }
 
     /// All of a version of the file at `path`. `None` if it was not kept, or is too large to hold.

@@ -100,6 +100,13 @@ impl<'a> IgnoreRules<'a> {
         self.matching_part(path).filter(|_| !self.tracked().contains(path))
     }
 
+    /// Whether a rule ignores this folder, and git tracks nothing in it.
+    pub fn ignores_all_in(&mut self, folder: &Path) -> bool {
+        let inside = folder.join("any");
+        self.matching_part(&inside).is_some_and(|part| part != inside)
+            && !self.tracked().iter().any(|path| path.starts_with(folder))
+    }
+
     fn tracked(&self) -> &HashSet<PathBuf> {
         self.tracked.get_or_init(|| {
             let mut tracked = HashSet::new();

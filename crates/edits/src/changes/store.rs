@@ -1,6 +1,7 @@
 //! The places that hold the content of a run's edits: its bundle, and the folder that is kept beside it.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -16,16 +17,19 @@ pub(crate) const WORKSPACE: &str = "host/workspace";
 pub(crate) struct Store {
     pub bundle: Option<Rc<Bundle>>,
     pub folder: Option<PathBuf>,
+    /// For the digest of each version that was exchanged in mid-run, the folder that has it by that name.
+    pub met: HashMap<String, PathBuf>,
     originals: Rc<OnceCell<Option<originals::Reader>>>,
 }
 
 impl Store {
     pub fn new(bundle: Option<Bundle>, folder: Option<&Path>) -> Self {
-        Self { bundle: bundle.map(Rc::new), folder: folder.map(Path::to_owned), originals: Rc::default() }
+        Self { bundle: bundle.map(Rc::new), folder: folder.map(Path::to_owned), ..Self::default() }
     }
 
     pub fn original(&self, digest: &str) -> Option<Vec<u8>> {
         let open = || originals::Reader::open(&self.folder.as_ref()?.join(ORIGINALS)).ok();
-        self.originals.get_or_init(open).as_ref()?.read(digest)
+        let met = self.met.get(digest).and_then(|folder| std::fs::read(folder.join(digest)).ok());
+        met.or_else(|| self.originals.get_or_init(open).as_ref()?.read(digest))
     }
 }

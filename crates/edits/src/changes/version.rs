@@ -1,5 +1,6 @@
 //! One changed path, and the versions that it has had.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -82,6 +83,12 @@ impl Edit {
         is_identical(self.before.as_ref(), self.after.as_ref())
     }
 
+    /// The latest of its earlier versions that a folder has had. `taken` has each run and path that it has had.
+    pub(crate) fn last_taken(&self, taken: &HashSet<(String, PathBuf)>) -> Option<&Version> {
+        let step = self.carried.iter().rfind(|step| taken.contains(&(step.run.clone(), self.path.clone())));
+        step.map_or(&self.before, |step| &step.version).as_ref()
+    }
+
     /// The versions from before the agent began.
     pub(crate) fn earlier_mut(&mut self) -> impl Iterator<Item = &mut Version> {
         self.before.iter_mut().chain(self.carried.iter_mut().filter_map(|step| step.version.as_mut()))
@@ -106,6 +113,10 @@ impl Version {
             Kind::Link => "link",
             Kind::Special => "special",
         }
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        !matches!(self.place, Location::Nowhere)
     }
 
     /// Whether it is more than a bundle holds of one file.

@@ -30,22 +30,24 @@ use crate::changes::{
 use crate::{refs, risk};
 
 const START: &str = "start.json";
-const HOST: &str = "host";
-const SO_FAR: &str = "so-far";
+pub(super) const HOST: &str = "host";
 /// At most this much text is kept as originals, the most recently changed files first.
 const MAX_ORIGINALS: u64 = 256 << 20;
 
 /// The record of how a run's workspace began, from which its edits are worked out.
 pub struct Work {
-    folder: PathBuf,
-    start: Start,
+    pub(super) folder: PathBuf,
+    pub(super) start: Start,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Start {
-    run: About,
+pub(super) struct Start {
+    pub run: About,
+    /// In seconds and nanoseconds, as a file has its time.
+    #[serde(default)]
+    pub began: (i64, i64),
     /// The agent's folder while it runs. The workspace is in there.
-    host: RawPath,
+    pub host: RawPath,
     /// Tells whether the machine has been restarted since.
     boot: String,
     manifest: Manifest,
@@ -67,7 +69,8 @@ impl Work {
             refs.push((RawPath(repository.clone()), refs::of(&manifest, &workspace, &repository)?));
         }
         let host = RawPath(host.to_owned());
-        let start = Start { run, host, boot: boot_id()?, manifest, refs, carried: Vec::new() };
+        let began = folder.metadata().map(|new| (new.mtime(), new.mtime_nsec()))?;
+        let start = Start { run, began, host, boot: boot_id()?, manifest, refs, carried: Vec::new() };
         let work = Self { folder: folder.to_owned(), start };
         if work.start.run.origin.is_some() {
             work.keep_originals(&workspace)?;
@@ -102,6 +105,7 @@ impl Work {
     /// Merges an earlier run's edits into the workspace, but for those that the journal says the user has had.
     pub fn go_on_from(&mut self, earlier: &Edits, journal: Option<&Journal>) -> io::Result<Resumed> {
         let workspace = self.start.host.0.join("workspace");
+        let earlier = &journal.map_or_else(|| Ok(earlier.clone()), |journal| earlier.towards(journal))?;
         for edit in &earlier.all {
             self.start.manifest.raise(&workspace, &edit.path)?;
         }
@@ -166,8 +170,12 @@ impl Work {
 
     /// Compares the workspace with its start. Also gives the number of paths that were too long to read.
     pub fn edits(&self) -> io::Result<(Edits, u64)> {
+        self.edits_in(&self.folder)
+    }
+
+    pub(super) fn edits_in(&self, folder: &Path) -> io::Result<(Edits, u64)> {
         let Start { run, manifest, boot, carried, .. } = &self.start;
-        let workspace = self.folder.join(WORKSPACE);
+        let workspace = folder.join(WORKSPACE);
         let was_restarted = *boot != boot_id()?;
         let (changes, too_long) = manifest.changes(&workspace, was_restarted)?;
         let mut carried: BTreeMap<&Path, &Vec<Step>> =
@@ -187,34 +195,28 @@ impl Work {
         }
         // The agent took back an earlier run's change there, which the user may have applied meanwhile.
         for (path, steps) in carried {
-            let before = manifest.facts(path).map(|facts| self.version_before(path, &facts));
+            let before = self.first_version(path);
             let after = before.clone().map(|version| Version { place: Location::Workspace, ..version });
             all.push(Edit { path: path.to_owned(), before, carried: steps.clone(), after });
         }
         all.sort_by(|one, other| one.path.cmp(&other.path));
         let repositories = self.repositories(&all, &workspace)?;
         tracing::debug!(edits = all.len(), was_restarted, "compared the workspace with its start");
-        let store = Store::new(None, Some(&self.folder));
-        Ok((Edits { run: run.clone(), all, repositories, is_incomplete: false, store }, too_long))
+        let store = Store::new(None, Some(folder));
+        Ok((Edits { run: run.clone(), all, repositories, store, ..Edits::default() }, too_long))
     }
 
-    /// The same while the agent runs. Its files may change as they are read, so these edits are only to look at.
-    pub fn edits_so_far(self) -> io::Result<Edits> {
-        if self.start.manifest.is_overlay() {
-            return Err(io::Error::other("an overlay's changes can be read only once its run has ended"));
-        }
-        // This folder looks as the work's own will, once the agent is dead.
-        let folder = self.folder.join(SO_FAR);
-        for (name, target) in [(HOST, self.start.host.0.clone()), (ORIGINALS, self.folder.join(ORIGINALS))] {
-            match fs::create_dir(&folder)
-                .or(Ok(()))
-                .and_then(|()| std::os::unix::fs::symlink(target, folder.join(name)))
-            {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                linked => linked?,
-            }
-        }
-        Ok(Self { folder, ..self }.edits()?.0)
+    /// What the path held at the start.
+    pub(super) fn first_version(&self, path: &Path) -> Option<Version> {
+        self.start.manifest.facts(path).map(|facts| self.version_before(path, &facts))
+    }
+
+    /// The edit that the path would have, had the agent left it as it was at the start.
+    pub(super) fn unchanged(&self, path: &Path) -> Edit {
+        let carried =
+            self.start.carried.iter().find(|(own, _)| own.0 == path).map(|(_, steps)| steps.clone());
+        let before = self.first_version(path);
+        Edit { path: path.to_owned(), after: before.clone(), before, carried: carried.unwrap_or_default() }
     }
 
     /// A large file was not hashed at the start. The user's own stands for it, if that has kept its size and time.

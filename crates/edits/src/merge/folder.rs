@@ -31,6 +31,14 @@ fn stamp(found: &Metadata) -> Stamp {
     (found.ino(), found.len(), found.ctime(), found.ctime_nsec())
 }
 
+impl Present {
+    /// Whether nothing has written to it since it was found.
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
+    pub fn is_still(&self, now: &rustix::fs::Stat) -> bool {
+        self.stamp == (now.st_ino, now.st_size as u64, now.st_ctime, now.st_ctime_nsec as i64)
+    }
+}
+
 /// A path that is to be written or removed.
 pub(crate) struct Write<'a> {
     pub edit: &'a Edit,

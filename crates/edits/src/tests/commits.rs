@@ -41,11 +41,42 @@ fn commits_that_conflict_leave_the_branch_alone_and_git_can_merge_them_after_an_
 }
 
 #[test]
-fn an_amended_commit_replaces_the_users_if_they_have_made_none_since() {
-    let project = Project::repository("echo 1 > a");
-    let edits = project.run("echo 2 > a; git commit -qa --amend -m Amended");
-    assert_complete(&with_commits(&project, &edits));
-    assert_eq!(project.shell("git log --format=%s; git status -s"), "Amended\n");
+fn a_commit_of_the_users_is_rewritten_or_dropped_only_if_they_agree() {
+    for (work, log) in [
+        ("echo 2 > a; git commit -qa --amend -m Amended", "Amended\nFirst\n"),
+        ("git reset -q --hard HEAD~1; echo 2 > a; git commit -qam Other", "Other\nFirst\n"),
+    ] {
+        let project = Project::repository("echo 1 > a");
+        let state = || project.shell("git rev-parse HEAD") + &project.tree();
+        project.shell("echo precious > p; git add p; git commit -qm Precious");
+        let (edits, before) = (project.run(work), state());
+        assert!(!project.apply(&edits).is_complete() && !with_commits(&project, &edits).is_complete());
+        assert_eq!(state(), before);
+        assert_complete(&project.apply_as(&edits, &Request { commits: true, ..project.request() }, true));
+        assert_eq!(project.shell("git log --format=%s; git status -s"), log);
+    }
+}
+
+#[test]
+fn a_dry_run_foretells_what_becomes_of_the_commits() {
+    for users in [
+        "true",
+        "echo 2 > b; git commit -qam Mine",
+        "git commit -q --amend -m Again",
+        "echo 3 > a; git commit -qam Mine; echo 1 > a",
+    ] {
+        let project = Project::repository("echo 1 | tee a b");
+        let edits = project.run("echo 2 > a; git commit -qam Agent");
+        project.shell(users);
+        let state =
+            || project.shell("find .git -type f ! -name index | sort; git for-each-ref") + &project.tree();
+        let before = state();
+        let dry =
+            project.apply_as(&edits, &Request { commits: true, dry_run: true, ..project.request() }, false);
+        assert_eq!(state(), before);
+        let real = with_commits(&project, &edits);
+        assert_eq!((dry.skipped, dry.moved), (real.skipped, real.moved), "{users}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod against_git;
 mod commits;
 mod keeping;
 mod merging;
+mod mid_run;
 mod refusing;
 
 use std::cell::Cell;

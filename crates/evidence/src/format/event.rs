@@ -18,6 +18,12 @@ use super::vocabulary::{ApprovalOutcome, Basis, Change, HookKind, Outcome, StopR
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
 
+/// The commit that is checked out.
+pub fn checked_out(refs: &Refs) -> Option<&String> {
+    let head = refs.get("HEAD")?;
+    head.strip_prefix("ref: ").map_or(Some(head), |branch| refs.get(branch))
+}
+
 /// One thing that happened in a run. A field such as `request` or `connection` holds the `seq` of the event
 /// that it refers to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -412,6 +418,10 @@ pub enum Event {
     /// A file from the agent's home folder, for a later run to go on from.
     #[serde(rename = "file.kept")]
     FileKept { path: String, content: Content },
+    /// A person's own edit is merged into the live workspace. `sha256` is that of their version, unless they
+    /// removed it.
+    #[serde(rename = "file.synced")]
+    FileSynced { path: String, sha256: Option<String>, by: String },
     /// A file of a twin's `memory`, as the run left it.
     #[serde(rename = "file.memory")]
     FileMemory { host: String, path: String, content: Option<Content> },

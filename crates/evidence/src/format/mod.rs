@@ -25,7 +25,7 @@ mod vocabulary;
 pub use approval::{ApprovalRequest, Client, ClientTimeout, Outgoing, Renewed, Waiting};
 pub use content::{BODY_CAP, Content, STREAM_CAP};
 pub use declared::Declared;
-pub use event::{Event, Refs};
+pub use event::{Event, Refs, checked_out};
 pub use files::{BATCH_FILES, FORMAT};
 pub(crate) use files::{BLOBS, CONTRACT, EVENTS, RESERVE, SEAL, SUMMARY};
 pub(crate) use hash::Hash;

@@ -33,6 +33,9 @@ pub struct Metrics {
     /// Whether the agent has committed, or moved a branch in another way.
     #[serde(skip)]
     pub has_moved_refs: bool,
+    /// Whether it ended on another commit than it began on.
+    #[serde(skip)]
+    pub has_moved_head: bool,
     /// Commands that were run in a host from outside.
     pub visits: u64,
     pub model_calls: u64,

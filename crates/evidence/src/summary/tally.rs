@@ -7,6 +7,7 @@ use super::control_metrics::ControlMetrics;
 use super::metrics::Metrics;
 use super::verdict::{Summary, Verdict, VerifierResult, Violation};
 use crate::account::{Action, Tracker};
+use crate::format::checked_out;
 use crate::format::{
     ApprovalOutcome, Basis, Decision, Event, FORMAT, Outcome, ReasonKind, Record, Ruling, StopReason,
 };
@@ -25,6 +26,8 @@ pub(crate) struct Tally {
     actions: ActionMetrics,
     /// The host, name and type of the last look-up, unless it was the second of a pair.
     last_query: Option<(String, String, String)>,
+    /// For each path that a person has sent in, the digest of their last version.
+    synced: HashMap<String, Option<String>>,
     ended: bool,
     control: ControlMetrics,
 }
@@ -62,6 +65,7 @@ impl Default for Tally {
             account: Tracker::default(),
             actions: ActionMetrics::default(),
             last_query: None,
+            synced: HashMap::new(),
             ended: false,
             control: Default::default(),
         }
@@ -139,11 +143,22 @@ impl Tally {
                 metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
                 metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
             }
+            Event::FileSynced { path, sha256, by } => {
+                let line = format!("edits of their own, by {by}");
+                summary.widened.extend((!summary.widened.contains(&line)).then_some(line));
+                self.synced.insert(path.clone(), sha256.clone());
+            }
+            // The file is as a person has sent it, so it is no change of the agent's.
+            Event::FileChange { path, content, .. }
+                if self.synced.get(path) == Some(&content.as_ref().and_then(|own| own.sha256.clone())) => {}
             Event::FileChange { path, ignored, .. } => {
                 metrics.files_changed += 1;
                 metrics.files_aside += u64::from(*ignored || path.split('/').any(|part| part == ".git"));
             }
-            Event::FileRefs { before, after, .. } => metrics.has_moved_refs |= before != after,
+            Event::FileRefs { before, after, .. } => {
+                metrics.has_moved_refs |= before != after;
+                metrics.has_moved_head |= checked_out(before) != checked_out(after);
+            }
             Event::VerifyResult { name, outcome, detail, basis, trusts, stdout, .. } => {
                 let basis = basis.unwrap_or_else(|| Basis::of_old_result(detail, stdout.is_some()));
                 let (name, detail, trusts) = (name.clone(), detail.clone(), trusts.clone());

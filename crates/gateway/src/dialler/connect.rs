@@ -47,7 +47,6 @@ async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
 }
 
 /// Resolves the URL's host once, and connects to just those addresses.
-#[expect(clippy::disallowed_methods, reason = "this is the dialler")]
 pub(super) async fn reach(
     wires: &Wires,
     url: &Url,

@@ -21,6 +21,8 @@ const SETTLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A write's answer is worth more of a wait, since it says whether the world has changed.
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const LAST_REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
+/// Each open exchange records its end as it is dropped, and a busy machine takes seconds over thousands.
+const LAST_RECORD_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Running {
     pub network: Arc<Network>,
@@ -125,7 +127,7 @@ impl Running {
         runtime.block_on(async {
             _ = tokio::time::timeout(LAST_REFRESH_TIMEOUT, pipeline.refreshes.wait()).await
         });
-        runtime.shutdown_timeout(SETTLE_TIMEOUT);
+        runtime.shutdown_timeout(LAST_RECORD_TIMEOUT);
         pipeline.approvals.withdraw(true);
         lock(&self.capture).take().map(Capture::finish)
     }

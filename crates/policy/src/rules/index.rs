@@ -16,6 +16,8 @@ pub(crate) struct Index {
     by_name: HashMap<Hostname, RulesByPath>,
     /// The rules for `*.name`, by that name.
     by_parent: HashMap<Hostname, RulesByPath>,
+    /// The rules for every name that has no other.
+    unlisted: Vec<usize>,
     /// The rules for a block of addresses outside the range.
     blocks: Vec<usize>,
     /// The rules for a block within the range.
@@ -55,6 +57,7 @@ impl Index {
                 Destination::Under(parent) => {
                     index.by_parent.entry(parent.clone()).or_default().add(at, rule)
                 }
+                Destination::Unlisted => index.unlisted.push(at),
                 Destination::Block(_) => index.blocks.push(at),
                 Destination::Inside { .. } => index.inside.push(at),
             }
@@ -132,8 +135,31 @@ impl Index {
                 self.blocks().filter(|rule| rule.to.contains(&single)).collect()
             }
         };
+        if self.is_unlisted(from, place) {
+            rules.extend(self.unlisted.iter().filter_map(|at| self.rules.get(*at)));
+        }
         rules.retain(|rule| rule.from.contains(from));
         rules
+    }
+
+    /// Whether the rules for unlisted names cover this place. A name of one part can only be meant for a host
+    /// of the range, and a provider is open only as the run's model.
+    fn is_unlisted(&self, from: &str, place: &Place<'_>) -> bool {
+        let UrlHost::Name(name) = place.host else { return false };
+        let is_outside = || {
+            place.service.is_none()
+                && place.provider().is_none()
+                && !place.is_unreachable()
+                && name.as_str().contains('.')
+                && !name.is_in_range_domain()
+        };
+        let is_listed = || {
+            let own =
+                parents(name).filter_map(|parent| self.by_parent.get(parent)).chain(self.by_name.get(name));
+            let mut rules = own.flat_map(RulesByPath::all).filter_map(|at| self.rules.get(at));
+            rules.any(|rule| rule.allows() && rule.from.contains(from))
+        };
+        !self.unlisted.is_empty() && is_outside() && !is_listed()
     }
 
     /// The rules for a block within the range that select this place, whoever they are for.

@@ -54,6 +54,10 @@ fn parse(file: &Path, text: &str) -> Result<Map<String, Value>, String> {
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Ok(Map::new()),
         text if is_toml(file) => toml::from_str(text).map_err(|_| "it is not valid TOML".to_owned()),
+        text if file.extension().is_some_and(|ending| ending == "yml" || ending == "yaml") => {
+            let data = contract::parse_data(text).ok().and_then(|data| data.as_object().cloned());
+            data.ok_or_else(|| "it is not valid YAML, with keys and values".to_owned())
+        }
         text => json5::from_str(text).map_err(|_| "it is not valid JSON".to_owned()),
     }
 }

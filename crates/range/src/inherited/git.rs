@@ -92,6 +92,10 @@ fn settings(user: User<'_>) -> Vec<Setting> {
 }
 
 pub(super) fn add(found: &mut Inheritance, user: User<'_>, view: &mut View) {
+    for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"]
+    {
+        found.env.extend(std::env::var(name).ok().map(|value| (name.to_owned(), value)));
+    }
     let is_in_a_repository = user.project.is_some_and(|project| project.join(".git").exists());
     let own_folder =
         std::env::var_os("XDG_CONFIG_HOME").map_or(user.home.join(".config"), PathBuf::from).join("git");

@@ -18,6 +18,10 @@ pub struct Inheritance {
     pub program_folders: Vec<PathBuf>,
     /// Files under what is shown that hold nothing but logins.
     pub logins: Vec<PathBuf>,
+    /// Files in the caches that name where a package came from, perhaps with a login.
+    pub remotes: Vec<PathBuf>,
+    /// What the user should know, since it may change their results.
+    pub remarks: Vec<String>,
     /// The user's PATH, without the folders that the host lacks.
     pub path: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
@@ -46,4 +50,9 @@ impl User<'_> {
             || self.is_in_project(&real)
             || self.project.is_some_and(|project| project.starts_with(&real))
     }
+}
+
+/// Whether it is among the machine's own programs, which every host on its system has, unsearched.
+pub(crate) fn is_the_systems(real: &Path) -> bool {
+    ["/usr", "/bin", "/sbin", "/nix/store", "/etc"].iter().any(|own| real.starts_with(own))
 }

@@ -16,6 +16,8 @@ pub(super) struct Toolchain {
     pub caches: &'static [&'static str],
     pub settings: &'static [&'static str],
     pub logins: &'static [&'static str],
+    /// The files that name where a package came from.
+    pub remotes: &'static [&'static str],
 }
 
 /// The files in an installation to which people add their logins.
@@ -43,29 +45,6 @@ pub(super) const MARKS_OF_A_PREFIX: &[&str] = &[
     "pkg/tool",
 ];
 
-/// The variables that choose among what is shown, or say how it builds.
-pub(super) const VARIABLES: &[&str] = &[
-    "CARGO_BUILD_JOBS",
-    "CARGO_INCREMENTAL",
-    "CONDA_DEFAULT_ENV",
-    "CONDA_EXE",
-    "CONDA_PREFIX",
-    "GOFLAGS",
-    "GONOSUMDB",
-    "GOPRIVATE",
-    "GOPROXY",
-    "GOROOT",
-    "GOTOOLCHAIN",
-    "JAVA_HOME",
-    "MAVEN_HOME",
-    "NVM_BIN",
-    "PYENV_VERSION",
-    "RBENV_VERSION",
-    "RUSTFLAGS",
-    "RUSTUP_TOOLCHAIN",
-    "VIRTUAL_ENV",
-];
-
 const fn at(programs: &'static [&'static str], variable: &'static str, usual: &'static str) -> Toolchain {
     Toolchain {
         programs,
@@ -76,6 +55,7 @@ const fn at(programs: &'static [&'static str], variable: &'static str, usual: &'
         caches: &[],
         settings: &[],
         logins: &[],
+        remotes: &[],
     }
 }
 
@@ -90,6 +70,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         shown: &["bin"],
         caches: &["registry", "git"],
         settings: &["config", "config.toml"],
+        remotes: &["git/db/*/FETCH_HEAD", "git/db/*/config"],
         logins: &["credentials", "credentials.toml"],
         ..at(&["cargo"], "CARGO_HOME", ".cargo")
     },
@@ -130,12 +111,24 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain { shown: &["lib/python*"], ..at(PIP, "PYTHONUSERBASE", ".local") },
     Toolchain { caches: ALL, ..at(PIP, "PIP_CACHE_DIR", ".cache/pip") },
     Toolchain { settings: &["pip.conf"], ..at(PIP, "", ".config/pip") },
-    Toolchain { caches: ALL, ..at(&["uv"], "UV_CACHE_DIR", ".cache/uv") },
+    Toolchain {
+        caches: ALL,
+        remotes: &["git-*/db/*/.git/FETCH_HEAD"],
+        ..at(&["uv"], "UV_CACHE_DIR", ".cache/uv")
+    },
     Toolchain { caches: ALL, ..at(&["uv"], "UV_PYTHON_INSTALL_DIR", ".local/share/uv/python") },
-    Toolchain { caches: ALL, ..at(&["uv"], "UV_TOOL_DIR", ".local/share/uv/tools") },
+    Toolchain {
+        caches: ALL,
+        remotes: &["*/uv-receipt.toml"],
+        ..at(&["uv"], "UV_TOOL_DIR", ".local/share/uv/tools")
+    },
     Toolchain { settings: &["uv.toml"], ..at(&["uv"], "", ".config/uv") },
     Toolchain { caches: ALL, ..at(&["poetry"], "POETRY_CACHE_DIR", ".cache/pypoetry") },
-    Toolchain { caches: ALL, ..at(&["pre-commit"], "PRE_COMMIT_HOME", ".cache/pre-commit") },
+    Toolchain {
+        caches: ALL,
+        remotes: &["*/.git/config", "*/.git/FETCH_HEAD"],
+        ..at(&["pre-commit"], "PRE_COMMIT_HOME", ".cache/pre-commit")
+    },
     Toolchain { shown: &["envs"], prefixes: &["envs/*"], ..at(&["conda", "mamba"], "", ".conda") },
     Toolchain {
         shown: &["envs"],
@@ -144,8 +137,16 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain { settings: &[".condarc"], ..at(&["conda", "mamba", "micromamba"], "", ".") },
     // Go
-    Toolchain { caches: &["pkg/mod", "pkg/sumdb"], ..at(&["go"], "GOPATH", "go") },
-    Toolchain { caches: ALL, ..at(&["go"], "GOMODCACHE", "go/pkg/mod") },
+    Toolchain {
+        caches: &["pkg/mod", "pkg/sumdb"],
+        remotes: &["pkg/mod/cache/vcs/*", "pkg/mod/cache/vcs/*/config", "pkg/mod/cache/vcs/*/FETCH_HEAD"],
+        ..at(&["go"], "GOPATH", "go")
+    },
+    Toolchain {
+        caches: ALL,
+        remotes: &["cache/vcs/*", "cache/vcs/*/config", "cache/vcs/*/FETCH_HEAD"],
+        ..at(&["go"], "GOMODCACHE", "go/pkg/mod")
+    },
     Toolchain { caches: ALL, ..at(&["go"], "GOCACHE", ".cache/go-build") },
     Toolchain { settings: &["env"], ..at(&["go"], "", ".config/go") },
     // Java

@@ -7,6 +7,7 @@ mod git;
 mod inheritance;
 mod known_toolchains;
 mod toolchains;
+mod variables;
 
 use contract::Contract;
 use sandbox::View;
@@ -14,6 +15,7 @@ use sandbox::View;
 pub(crate) use agent_settings::merge_settings;
 pub use inheritance::Inheritance;
 use inheritance::User;
+pub(crate) use inheritance::is_the_systems;
 
 impl Inheritance {
     /// Finds what the contract's agent inherits, and adds to `view` what is shown as it is.

@@ -1,12 +1,12 @@
 //! What the user's PATH offers: version managers, installations, folders of programs, and package caches.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandbox::{Installation, View, matching};
 
-use super::inheritance::{Inheritance, User};
-use super::known_toolchains::{MARKS_OF_A_PREFIX, SETTINGS_OF_A_PREFIX, TOOLCHAINS, Toolchain, VARIABLES};
-use crate::secrets::leaks::is_harmless;
+use super::inheritance::{Inheritance, User, is_the_systems};
+use super::known_toolchains::{MARKS_OF_A_PREFIX, SETTINGS_OF_A_PREFIX, TOOLCHAINS, Toolchain};
 
 /// The usual places that a variable moves, all together.
 const BASE_FOLDERS: [(&str, &str); 3] =
@@ -41,20 +41,53 @@ pub(super) fn add(found: &mut Inheritance, user: User<'_>, view: &mut View) {
     }
     for folder in &path {
         let offered = add_folder(found, folder, user, view).filter(|folder| !found.path.contains(folder));
+        found.program_folders.extend(
+            offered
+                .iter()
+                .filter_map(|folder| folder.canonicalize().ok())
+                .filter(|real| !is_the_systems(real) && !user.is_in_project(real)),
+        );
         found.path.extend(offered);
     }
     Installation::find_beside(INTERPRETERS_IN_A_PROJECT, view, user.project);
-    for name in VARIABLES {
-        let value =
-            std::env::var(name).ok().filter(|value| is_harmless(name, value) || value.starts_with('/'));
-        found.env.extend(value.map(|value| ((*name).to_owned(), value)));
-    }
+    let variables = super::variables::of_the_user(&mut found.remarks);
+    remark_on_missing_code(found, &variables, user, view);
+    found.env.extend(variables);
     // mise asks before it reads a project's settings, and keeps the answer where the host does not look.
     if let Some(project) = user.project.filter(|_| path.iter().any(|folder| folder.join("mise").exists())) {
         found.env.insert("MISE_TRUSTED_CONFIG_PATHS".to_owned(), project.to_string_lossy().into_owned());
     }
     found.caches.sort();
     found.caches.dedup_by(|inner, outer| inner.starts_with(outer));
+}
+
+/// Without the code that a search path names, a test may run other code, and pass.
+fn remark_on_missing_code(
+    found: &mut Inheritance,
+    variables: &BTreeMap<String, String>,
+    user: User<'_>,
+    view: &View,
+) {
+    let search_paths = variables.iter().filter(|(name, _)| name.ends_with("PATH") || *name == "RUBYLIB");
+    let mut lists =
+        Vec::from_iter(search_paths.map(|(name, value)| (format!("${name}"), value.replace(':', "\n"))));
+    // An editable install is a line in such a file.
+    let venv = variables.get("VIRTUAL_ENV").map(Path::new);
+    for file in venv.iter().flat_map(|venv| matching(venv, "lib/python*/site-packages/*")) {
+        if file.extension().is_some_and(|ending| ending == "pth") {
+            lists.push(("your venv".to_owned(), std::fs::read_to_string(file).unwrap_or_default()));
+        }
+    }
+    for (source, list) in lists {
+        let is_missing = |path: &&Path| {
+            path.is_absolute() && path.exists() && !view.covers(path) && !user.is_in_project(path)
+        };
+        for path in list.lines().map(Path::new).filter(is_missing) {
+            found
+                .remarks
+                .push(format!("{source} names {}, which is not inside; --mount shows it", path.display()));
+        }
+    }
 }
 
 fn add_toolchain(
@@ -99,6 +132,7 @@ fn add_toolchain(
     found.caches.extend(parts(toolchain.caches));
     found.settings.extend(parts(toolchain.settings));
     found.logins.extend(parts(toolchain.logins));
+    found.remotes.extend(parts(toolchain.remotes));
     if !toolchain.variable.is_empty() && (root != usual || std::env::var_os(toolchain.variable).is_some()) {
         found.env.insert(toolchain.variable.to_owned(), root.to_string_lossy().into_owned());
     }
@@ -145,6 +179,5 @@ fn add_folder(found: &mut Inheritance, folder: &Path, user: User<'_>, view: &mut
     let programs = matching(folder, "*");
     Installation::find_beside(programs.iter().filter_map(|program| program.to_str()), view, user.project);
     view.show(folder, false);
-    found.program_folders.push(real);
     Some(folder.to_owned())
 }

@@ -59,7 +59,7 @@ impl Agent {
     pub fn start(
         run: &Run<'_>,
         hosts: &Hosts,
-        Operator { execs, widening }: &Operator,
+        Operator { execs, widening, .. }: &Operator,
     ) -> Result<Self, Refusal> {
         let (shared, built) = (run.spec.streams, &hosts.agent);
         let mut spawn = built.plan.spawn(&built.plan.command);

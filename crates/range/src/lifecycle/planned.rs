@@ -155,14 +155,14 @@ fn open_log(
     spec: &RunSpec,
     claim: &Claim,
     switch: &KillSwitch,
-    Operator { execs, widening }: Operator,
+    operator: Operator,
     mask: &Inspector,
 ) -> Result<Log, Refusal> {
-    let (own, other) = (switch.clone(), switch.clone());
+    let (own, other, execs) = (switch.clone(), switch.clone(), operator.execs.clone());
     claim.serve(
         move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"),
         move |request| execs.receive(request),
-        move |order| orders::obey(&other, &widening, order),
+        move |order| orders::obey(&other, &operator, order),
     )?;
     let masked = |text: &String| evidence::starred(text, mask).unwrap_or_else(|| text.clone());
     let start = Event::RunStart {

@@ -53,6 +53,10 @@ impl Plans {
             others.extend(service.health.iter().chain(&service.prepare));
             let mut plan = plan(link, &service.host, &others)?;
             copies::show(&mut plan, contract);
+            if service.host.shares_workspace {
+                plan.spec.workspace_of = Some(agent.spec.folder.clone());
+                plan.spec.own_path.clone_from(&agent.spec.own_path);
+            }
             services.push(plan);
         }
         let mut all: Vec<_> = [&mut agent].into_iter().chain(&mut services).collect();

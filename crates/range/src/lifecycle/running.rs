@@ -108,7 +108,7 @@ fn see_through(
     Range { hosts, gateway, work, cleanup, .. }: &mut Range,
     operator: &Operator,
 ) -> (Outputs, Option<Changes>) {
-    let (exit, mut outputs) = agent.wait(run, &hosts.agent);
+    let (exit, mut outputs) = operator.syncs.serve_during(run, hosts, work, || agent.wait(run, &hosts.agent));
     tracing::debug!(?exit, "the agent's command has ended");
     // A last look while its children are still there, for a limit passed since the last sample.
     let mut watcher = watch.end();
@@ -117,7 +117,9 @@ fn see_through(
     }
     run.switch.agent_has_ended();
     operator.widening.close();
-    let is_dead = hosts::end(run.log, [&hosts.agent]);
+    // Nothing may write in the workspace while its changes are read.
+    let sharers = hosts.services.iter().filter(|service| service.plan.spec.workspace_of.is_some());
+    let is_dead = hosts::end(run.log, sharers.chain([&hosts.agent]));
     if is_dead {
         run.switch.agent_is_dead();
         operator.execs.close();

@@ -4,4 +4,5 @@ pub(crate) mod exec;
 pub(crate) mod notifications;
 pub(crate) mod orders;
 pub(crate) mod signals;
+pub(crate) mod sync;
 pub(crate) mod widening;

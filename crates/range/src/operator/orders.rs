@@ -4,6 +4,7 @@ use control::Order;
 use serde_json::{Value, json};
 
 use super::exec::Execs;
+use super::sync::Syncs;
 use super::widening::Widening;
 use crate::switch::KillSwitch;
 
@@ -12,10 +13,11 @@ use crate::switch::KillSwitch;
 pub(crate) struct Operator {
     pub execs: Execs,
     pub widening: Widening,
+    pub syncs: Syncs,
 }
 
 /// Null if there is nothing to act on.
-pub(crate) fn obey(switch: &KillSwitch, widening: &Widening, order: Order) -> Value {
+pub(crate) fn obey(switch: &KillSwitch, Operator { widening, syncs, .. }: &Operator, order: Order) -> Value {
     let Some(gateway) = switch.gateway() else { return Value::Null };
     match order {
         Order::Pending => json!(gateway.pending()),
@@ -23,6 +25,7 @@ pub(crate) fn obey(switch: &KillSwitch, widening: &Widening, order: Order) -> Va
         Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
         Order::Allow { rules, flag, by } => json!(widening.allow(rules, flag, by)),
         Order::Publish { port, by } => json!(widening.publish(port, by)),
+        Order::Sync { by } => json!(syncs.ask(by)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }
 }

@@ -9,7 +9,7 @@ use edits::{Edits, Room, Work};
 use evidence::{Event, Log, durable};
 
 use crate::workspace::kept::WORK;
-use crate::workspace::resume;
+use crate::workspace::{resume, worktrees};
 
 /// Holds room in the live run's folder, for what must be written if the agent fills the disk.
 pub(crate) const RESERVE: &str = "reserve";
@@ -63,6 +63,7 @@ impl Changes {
         recording: Option<&Recording<'_>>,
     ) -> io::Result<u64> {
         work.take_host()?;
+        worktrees::save(&work.host(), &live.join(WORK))?;
         let (found, too_long) = work.edits()?;
         let found = self.found.insert(found);
         let home = work.host().join("home");
@@ -96,7 +97,8 @@ impl Changes {
         let is_safe = recorded.as_ref().is_some_and(|(edits, log)| {
             edits.all.is_empty() || (edits.is_all_in_bundle() && !log.has_mask())
         });
-        if is_safe {
+        let has_worktrees = live.join(WORK).join(worktrees::SAVED).exists();
+        if is_safe && !has_worktrees {
             return Ok(None);
         }
         let identity = work.identity().to_owned();
@@ -111,7 +113,12 @@ impl Changes {
         let told = |count| {
             format!("the disk is nearly full, so {count} git-ignored file(s) of the agent's are not kept")
         };
-        Ok(dropped.filter(|count| *count > 0).map(told))
+        let saved = has_worktrees.then(|| {
+            let place = home.work().join(&identity).join(worktrees::SAVED);
+            format!("the agent made worktrees outside the project. `apply` brings their commits, and their files are in {}", place.display())
+        });
+        let told = dropped.filter(|count| *count > 0).map(told).into_iter().chain(saved);
+        Ok(told.reduce(|one, other| format!("{one}; {other}")))
     }
 }
 

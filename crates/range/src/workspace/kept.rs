@@ -25,9 +25,7 @@ pub fn edits_of(bundle: Bundle, home: &Home) -> io::Result<Edits> {
     Ok(edits)
 }
 
-/// The edits of a live run, as its workspace has them now. `live` is the run's folder.
-pub fn edits_so_far(live: &Path) -> io::Result<Edits> {
-    let work =
-        Work::open(&live.join(WORK))?.ok_or_else(|| io::Error::other("its agent has not started yet"))?;
-    work.edits_so_far()
+/// The work of a live run. `live` is the run's folder.
+pub fn work_of(live: &Path) -> io::Result<Work> {
+    Work::open(&live.join(WORK))?.ok_or_else(|| io::Error::other("its agent has not started yet"))
 }

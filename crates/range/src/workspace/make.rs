@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use sandbox::{Found, Ids, Manifest};
+use sandbox::{Found, Ids, Manifest, Treatment};
 
 use crate::host::plan::Plan;
 use crate::host::{clients, placeholders};
@@ -33,9 +33,7 @@ pub(crate) fn make_workspace(
     let images = plan.spec.image.as_ref().filter(|image| image.gives_workspace);
     let treat = |found: &Found<'_>| match run.switch.reason() {
         Some(_) => Err(io::Error::other("the run was stopped")),
-        None => Ok(placeholders::token_copy(run, name, found.path)
-            .or_else(|| crate::host::tools::settings_copy(run.contract, found.path))
-            .unwrap_or_else(|| secrets.treat(host, from.unwrap_or(found.path), found))),
+        None => Ok(treatment(run, secrets, name, host, found)),
     };
     let (to, room) = (folder.join("workspace"), run.limits.disk);
     let copied = match &plan.spec.under_workspace {
@@ -89,6 +87,19 @@ pub(crate) fn make_workspace(
     }
     crate::workspace::twin_files::plant(run, name, &to, ids.owner(), &mut manifest)?;
     Ok(manifest)
+}
+
+/// What the host called `name` gets of a path in its workspace's folder.
+pub(crate) fn treatment(
+    run: &Run<'_>,
+    secrets: &Secrets<'_>,
+    name: &str,
+    host: &contract::Host,
+    found: &Found<'_>,
+) -> Treatment {
+    placeholders::token_copy(run, name, found.path)
+        .or_else(|| crate::host::tools::settings_copy(run.contract, found.path))
+        .unwrap_or_else(|| secrets.treat(host, host.workspace.as_deref().unwrap_or(found.path), found))
 }
 
 /// Puts the run's CA into the stores that the packages in the project's own venv bring along. That counts as part

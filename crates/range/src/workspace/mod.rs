@@ -9,3 +9,4 @@ mod repository;
 pub(crate) mod resume;
 pub(crate) mod secrecy;
 pub(crate) mod twin_files;
+mod worktrees;

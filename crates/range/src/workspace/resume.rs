@@ -100,7 +100,7 @@ impl Conversation {
             }
         }
         each_file(&aside(bundle, home)?, &[PathBuf::new()], |path, _| files.push(path.to_owned()))?;
-        Ok(Self { has_begun: spoke && !files.is_empty(), files })
+        Ok(Self { has_begun: spoke, files })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What no host may see, even when it lies under a workspace or a mount.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use gateway::Vault;
 use sandbox::{Found, Left, Treatment, View};
 
 use crate::host::plan::Plan;
+use crate::inherited::is_the_systems;
 use crate::notice::Notice;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -34,8 +35,8 @@ pub(crate) struct Secrets<'a> {
     cleaned: HashMap<PathBuf, String>,
     /// Git's objects under mounts. A workspace that has the same ones gets stand-ins instead.
     histories: Vec<PathBuf>,
-    /// Scripts on the user's PATH.
-    hidden_programs: Vec<PathBuf>,
+    /// Inherited files, such as scripts on the user's PATH. The run goes on without them.
+    inherited: Vec<PathBuf>,
 }
 
 impl<'a> Secrets<'a> {
@@ -66,11 +67,11 @@ impl<'a> Secrets<'a> {
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");
         }
-        Self { run, paths, cleaned: HashMap::new(), histories: Vec::new(), hidden_programs: Vec::new() }
+        Self { run, paths, cleaned: HashMap::new(), histories: Vec::new(), inherited: Vec::new() }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.paths.keys().chain(&self.histories).chain(&self.hidden_programs).cloned().collect()
+        self.paths.keys().chain(&self.histories).chain(&self.inherited).cloned().collect()
     }
 
     pub fn cleaned(&self) -> Vec<(PathBuf, String)> {
@@ -224,28 +225,43 @@ impl<'a> Secrets<'a> {
     /// Finds the secrets in what a host inherits from the user.
     pub fn search_inherited(&mut self, plan: &Plan, host: &Host) -> Result<(), Refusal> {
         let (name, inherited) = (&plan.spec.name, &plan.inherited);
-        self.search_mounts(
-            name,
-            host,
-            inherited.searched.iter().chain(inherited.placed.iter().map(|(real, _)| real)),
-        )?;
+        let shown = inherited.searched.iter().chain(inherited.placed.iter().map(|(real, _)| real));
+        let (folders, files): (Vec<&PathBuf>, Vec<_>) = shown.partition(|path| path.is_dir());
+        self.search_mounts(name, host, folders.into_iter())?;
         self.cleaned.extend(plan.cleaned.iter().cloned());
         self.paths.extend(
             inherited.logins.iter().filter_map(|file| Some((file.canonicalize().ok()?, "it holds logins"))),
         );
+        let hooks = inherited.searched.iter().filter(|path| path.is_dir());
+        let programs =
+            inherited.program_folders.iter().chain(hooks).flat_map(|folder| sandbox::matching(folder, "*"));
+        // A link is judged by what it leads to, which is shown with it.
+        let real = programs.chain(files.into_iter().cloned()).filter_map(|path| path.canonicalize().ok());
         let mut found = Vec::new();
-        for top in &inherited.program_folders {
-            sandbox::survey(top, |one| {
+        for file in
+            BTreeSet::from_iter(real.filter(|real| !is_the_systems(real) && !self.paths.contains_key(real)))
+        {
+            let top = file.parent().unwrap_or(&file);
+            _ = sandbox::survey(&file, |one| {
                 // A compiled program is too large to search at each start, and nobody types a token into one.
-                let is_a_script = one.bytes().is_some_and(|bytes| !bytes.starts_with(b"\x7fELF"));
-                if is_a_script && !matches!(self.treat(host, top, one), Treatment::Copy) {
-                    found.push((one.path.to_owned(), "it holds what looks like a live secret"));
+                let script = one.bytes().filter(|bytes| !bytes.starts_with(b"\x7fELF"));
+                let has_a_login = |text| leaks::has_a_login(text) && !self.is_exposed(host, top, &file);
+                if script.is_some_and(|text| {
+                    has_a_login(text) || !matches!(self.treat(host, top, one), Treatment::Copy)
+                }) {
+                    found.push((file.clone(), "it holds what looks like a live secret"));
                 }
-                true
-            })?;
+                false
+            });
         }
+        let has_a_login = |file: &&PathBuf| {
+            std::fs::read_to_string(file).is_ok_and(|text| leaks::has_a_login_in_a_url(&text))
+        };
+        let remotes =
+            inherited.remotes.iter().filter(has_a_login).filter_map(|file| file.canonicalize().ok());
+        found.extend(remotes.map(|file| (file, "it names an address with a login")));
         self.tell(name, &Vec::from_iter(found.iter().map(|(path, why)| Left::withheld(path, why))));
-        self.hidden_programs.extend(found.into_iter().map(|(path, _)| path));
+        self.inherited.extend(found.into_iter().map(|(path, _)| path));
         Ok(())
     }
 

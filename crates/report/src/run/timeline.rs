@@ -253,6 +253,7 @@ impl Timeline {
             | Event::RunAlert { .. }
             | Event::RunStage { .. }
             | Event::RunWidened { .. }
+            | Event::FileSynced { .. }
             | Event::RunPublished { .. }
             | Event::ProcessVisit { .. } => (Tone::Caution, 0, plain),
             Event::RunHook { .. } | Event::RunNotified { .. } | Event::FileWithheld { .. } => {

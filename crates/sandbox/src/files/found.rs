@@ -50,6 +50,11 @@ impl<'a> Found<'a> {
         self.stat.st_size as u64
     }
 
+    /// When its content last changed, in seconds and nanoseconds.
+    pub fn modified(&self) -> (i64, i64) {
+        super::facts::Known::new(self.stat, None).facts.modified
+    }
+
     /// The content of a file of up to 1 MiB.
     pub fn bytes(&self) -> Option<&[u8]> {
         let is_small = self.is_file() && self.size() <= MAX_HELD;

@@ -68,6 +68,8 @@ pub struct HostSpec {
     pub folder: String,
     /// The folder of this machine over which that workspace is an overlay, with no links in its path.
     pub under_workspace: Option<PathBuf>,
+    /// The `folder` of another host, whose workspace this one has in place of its own.
+    pub workspace_of: Option<String>,
     pub user: User,
     /// With none, the host has only its loopback.
     pub link: Option<Link>,

@@ -17,6 +17,9 @@ pub struct Choices {
     /// Allow every method there
     #[arg(long, value_name = "TO")]
     pub allow_write: Vec<String>,
+    /// Have a request to any other name wait for your answer, and not be denied at once
+    #[arg(long)]
+    pub ask: bool,
     /// Serve this port of the agent's on this machine's loopback
     #[arg(long, value_name = "[OUTER:]PORT")]
     pub publish: Vec<String>,
@@ -67,6 +70,7 @@ impl Choices {
                 own.push(one);
             }
         }
+        self.ask |= later.ask;
         self.provider = later.provider.or(self.provider.take());
         if !later.inherit.is_empty() {
             self.inherit = later.inherit;
@@ -79,6 +83,7 @@ impl Choices {
         for (flag, values) in self.lists() {
             words.extend(values.iter().map(|value| format!("--{flag}={value}")));
         }
+        words.extend(self.ask.then(|| "--ask".to_owned()));
         words.extend(self.provider.iter().map(|name| format!("--provider={name}")));
         words.extend(self.inherit.iter().map(|what| format!("--inherit={what}")));
         words
@@ -86,7 +91,7 @@ impl Choices {
 
     /// Reads what [`Self::flags`] has given.
     pub fn of_flags(words: &[String]) -> Result<Self, String> {
-        let mut choices = Self::default();
+        let mut choices = Self { ask: words.iter().any(|word| word == "--ask"), ..Self::default() };
         for (flag, value) in words.iter().filter_map(|word| word.strip_prefix("--")?.split_once('=')) {
             choices.set(flag, value.to_owned())?;
         }
@@ -96,6 +101,7 @@ impl Choices {
     fn set(&mut self, key: &str, value: String) -> Result<(), String> {
         match key.replace('_', "-").as_str() {
             "provider" => self.provider = Some(value),
+            "ask" => self.ask = value.parse().map_err(|_| "`ask` is `true` or `false`".to_owned())?,
             "inherit" => self.inherit.push(value),
             flag => {
                 let names = self.lists().map(|(name, _)| name.replace('-', "_")).join(", ");
@@ -104,7 +110,7 @@ impl Choices {
                     .into_iter()
                     .find(|(name, _)| flag.strip_suffix('s').unwrap_or(flag) == *name);
                 list.ok_or(format!(
-                    "unknown key `{key}`; the keys are {names}, provider, inherit and folders"
+                    "unknown key `{key}`; the keys are {names}, ask, provider, inherit and folders"
                 ))?
                 .1
                 .push(value);

@@ -4,6 +4,7 @@ mod arguments;
 mod choices;
 pub mod no_contract;
 
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
 pub use arguments::Arguments;
@@ -119,6 +120,15 @@ fn load_unnamed(
             .is_none_or(|(name, value)| range::is_harmless(name, value))
     });
     let mut all = Choices::standing(&here)?;
+    // A second run in the folder must not be refused for the port that the first one has.
+    all.publish.retain(|port| {
+        let is_taken = contract::Published::parse(port)
+            .is_ok_and(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port.outer)).is_err());
+        if is_taken {
+            print::warn(&format!("port {} is in use, so this run does not publish it", print::safe(port)));
+        }
+        !is_taken
+    });
     all.add(chosen);
     Ok((no_contract::contract_of(&all, &arguments.command, arguments.stage.stage, &here)?, flags))
 }

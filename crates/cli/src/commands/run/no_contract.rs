@@ -7,7 +7,7 @@ use contract::{Contract, Stage};
 use range::Refusal;
 use serde_json::{Value, json};
 
-use super::choices::Choices;
+use super::choices::{Choices, own_file};
 use crate::failure::Failure;
 use crate::load::contracts::without_lines;
 use crate::print;
@@ -72,6 +72,7 @@ pub fn contract_of(
         .map(|(key, list)| (key.to_owned(), json!(list)));
     if let Some(agent) = agent.as_object_mut() {
         agent.extend(lists.chain([("env".to_owned(), json!(variables(choices)?))]));
+        agent.extend(own_preset(command).map(|file| ("preset".to_owned(), json!(file))));
     }
     let stage = stage.unwrap_or(Stage::Bounded).name();
     let mut source =
@@ -79,8 +80,17 @@ pub fn contract_of(
     if let Some((source, name)) = source.as_object_mut().zip(choices.provider.as_ref()) {
         source.insert("model".to_owned(), json!({ "provider": name }));
     }
+    if let Some(source) = source.as_object_mut().filter(|_| choices.ask) {
+        source.insert("ask".to_owned(), json!([contract::UNLISTED]));
+    }
     contract::parse("the command line", &format!("{source:#}\n"), here)
         .map_err(|error| without_lines(&error).into())
+}
+
+/// The file that the user has written for this command's program, beside their standing choices.
+fn own_preset(command: &[String]) -> Option<PathBuf> {
+    let name = Path::new(command.first()?).file_name()?.to_str()?;
+    Some(own_file()?.with_file_name("presets").join(format!("{name}.yaml"))).filter(|file| file.is_file())
 }
 
 /// The rule for one `--allow`, or one `--allow-write`.

@@ -97,6 +97,14 @@ impl TokenFile {
         Some(format!("{claims}.unsigned"))
     }
 
+    /// What the login may do, as a token endpoint writes it.
+    pub fn scope(&self) -> Option<String> {
+        match self.tokens.get("scope").or(self.tokens.get("scopes"))? {
+            Value::Array(all) => Some(Vec::from_iter(all.iter().filter_map(Value::as_str)).join(" ")),
+            one => one.as_str().map(str::to_owned),
+        }
+    }
+
     pub fn expiry(&self) -> Option<Timestamp> {
         let number = |key: &str| self.tokens.get(key)?.as_f64();
         let milliseconds =

@@ -226,7 +226,12 @@ impl Grant {
             ("token_type", json!("Bearer")),
             ("expires_in", json!(life)),
         ];
-        fields.into_iter().chain(state.file.unsigned_identity().map(|id| ("id_token", id.into()))).collect()
+        // With no scope, Claude Code does not keep the token, and asks again before each call.
+        let known = [("id_token", state.file.unsigned_identity()), ("scope", state.file.scope())];
+        fields
+            .into_iter()
+            .chain(known.into_iter().filter_map(|(name, text)| Some((name, text?.into()))))
+            .collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod logins;
 mod names;
+mod scripts;
 mod settings;
 mod shapes;
 mod shell;
@@ -16,10 +17,11 @@ use std::path::Path;
 use gateway::Vault;
 use sandbox::Found;
 
+pub(crate) use scripts::has_a_login;
 use settings::{Cleaned, Settings};
 use shapes::Kind;
 pub(crate) use shapes::is_secret_text;
-pub(crate) use tool_settings::without_logins;
+pub(crate) use tool_settings::{has_a_login_in_a_url, without_logins};
 pub(crate) use values::has_no_secret;
 pub use values::is_harmless;
 

@@ -23,12 +23,37 @@ const ABOUT_THE_NETWORK: &[&str] = &[
 pub(crate) fn without_logins(text: &str, vault: &Vault) -> Result<String, regex::Error> {
     let start = text.trim_start_matches('\u{feff}').trim_start();
     let without_users = Regex::new(r#"://[^/\s"'<]+@"#)?.replace_all(text, "://");
+    let without_users = without_tokens_in_paths(&without_users)?;
     let (cleaned, nothing) = match start.chars().next() {
         Some('<') => (of_xml(&without_users)?, "<settings/>\n"),
         Some('{') => (String::new(), "{}\n"),
         _ => (without_users.split_inclusive('\n').filter(|line| is_a_plain_line(line, vault)).collect(), ""),
     };
     Ok(if cleaned.is_empty() || is_secret_text(&cleaned, vault) { nothing.to_owned() } else { cleaned })
+}
+
+/// Some registries take their token as a part of the path.
+fn without_tokens_in_paths(text: &str) -> Result<String, regex::Error> {
+    let is_a_token = |part: &str| {
+        let has = |kind: fn(&u8) -> bool| part.bytes().filter(kind).count() >= 3;
+        let is_mixed =
+            has(u8::is_ascii_digit) || (has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase));
+        part.len() >= 16 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_mixed
+    };
+    let hide = |url: &Captures<'_>| {
+        Vec::from_iter(
+            url.get_match().as_str().split('/').map(|part| if is_a_token(part) { "hidden" } else { part }),
+        )
+        .join("/")
+    };
+    Ok(Regex::new(r#"://[^\s"'<]+"#)?.replace_all(text, hide).into_owned())
+}
+
+/// Whether an HTTP address in this text has a user or a token before its host.
+pub(crate) fn has_a_login_in_a_url(text: &str) -> bool {
+    let mut addresses =
+        text.split("http").skip(1).filter_map(|rest| rest.trim_start_matches('s').strip_prefix("://"));
+    addresses.any(|rest| rest.split(['/', '"', ' ', '\n']).next().is_some_and(|host| host.contains('@')))
 }
 
 fn is_a_plain_line(line: &str, vault: &Vault) -> bool {

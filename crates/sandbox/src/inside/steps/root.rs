@@ -63,6 +63,7 @@ pub(crate) fn assemble(
     show_some(&host.view, staging, |path| !is_in_workspace(path))?;
     for (number, (path, source)) in host.layer_sources().enumerate() {
         (staging.view_of(&source).and_then(|lower| private_layer(host, number, &lower, &inside(path))))
+            .and_then(|()| staging.hide_in_layer(&source, &inside(path)))
             .step(format_args!("lay a private layer on {}", path.display()))?;
         writable.push(path.to_owned());
     }
@@ -181,7 +182,9 @@ fn overlay(host: &HostSpec, image: &ImageRoot, staging: &Staging<'_>) -> io::Res
 fn own_folders(host: &HostSpec, other: Option<(u32, u32)>) -> io::Result<Vec<PathBuf>> {
     let home = host.image.as_ref().map_or(&host.home_path, |image| &image.home).as_path();
     let own = |store, name| Path::new(store).join(&host.folder).join(name);
-    let (workspace, is_plain) = (own(DISK, "workspace"), host.image.is_none());
+    let workspace =
+        Path::new(DISK).join(host.workspace_of.as_ref().unwrap_or(&host.folder)).join("workspace");
+    let is_plain = host.image.is_none();
     let is_new = !inside(home).exists();
     let folders = [
         (Path::new("/workspace"), workspace.clone(), 0o755, true),

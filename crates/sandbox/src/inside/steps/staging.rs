@@ -85,6 +85,7 @@ impl Handle<'_> {
 
 pub(crate) struct Staging<'a> {
     sources: &'a [Source],
+    hidden: &'a [PathBuf],
 }
 
 impl<'a> Staging<'a> {
@@ -124,8 +125,9 @@ impl<'a> Staging<'a> {
                 }
                 let mut under =
                     spec.hidden.iter().filter_map(|hidden| hidden.strip_prefix(&source.real).ok());
-                under.try_for_each(|rest| {
-                    if rest == Path::new("") { Ok(()) } else { mask(&view.join(rest), Path::new(EMPTY_FILE)) }
+                under.try_for_each(|rest| match rest == Path::new("") && view.is_dir() {
+                    true => Ok(()),
+                    false => mask(&view.iter().chain(rest).collect::<PathBuf>(), Path::new(EMPTY_FILE)),
                 })
             };
             show().step(format_args!("show {} through an overlay", source.real.display()))?;
@@ -135,7 +137,20 @@ impl<'a> Staging<'a> {
         (mount_bind_recursive(VIEWS, VIEWS).map_err(io::Error::from))
             .and_then(|()| sys::set_mount_flags(open_path(Path::new(VIEWS))?, flags, None))
             .step("make the shown folders read-only")?;
-        Ok(Self { sources: spec.sources() })
+        Ok(Self { sources: spec.sources(), hidden: &spec.hidden })
+    }
+
+    /// A layer's lower folder can have no mask in it. So what is hidden is removed from the layer, at `at`.
+    pub fn hide_in_layer(&self, source: &Source, at: &Path) -> io::Result<()> {
+        for path in
+            self.hidden.iter().filter_map(|hidden| Some(at.join(hidden.strip_prefix(&source.real).ok()?)))
+        {
+            match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed?,
+            }
+        }
+        Ok(())
     }
 
     pub fn view_of(&self, source: &Source) -> io::Result<PathBuf> {
