@@ -113,6 +113,14 @@ fn works_on_a_login(cli: &str, file: &str, tokens: Value, hosts: &[&str]) {
         let last = world.log("request").into_iter().rfind(|request| request["method"] == "POST").unwrap();
         assert_eq!(last["headers"]["authorization"], "Bearer access-Canary-1");
         assert!(world.log("refresh")[0]["fields"]["client_id"].as_str().is_some_and(|id| id.len() > 10));
+        assert_eq!(world.log("refresh").len(), 1);
+        assert!(
+            ran.events("http.request")
+                .iter()
+                .filter(|one| one["url"].as_str().unwrap().ends_with("/token"))
+                .count()
+                <= 1
+        );
         assert_eq!(ran.column("model.response", "text").last().unwrap(), "Done");
         assert_eq!(lab.as_root("grep -rl Canary home work"), format!("home/{file}\n"));
         assert_has(&lab.read(&format!("home/{file}")), "once-Canary-1");

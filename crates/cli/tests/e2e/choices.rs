@@ -108,3 +108,89 @@ fn claude_code_at_a_terminal_has_the_conversation_of_two_runs_ago_and_goes_on_af
         tmux.until_shown("status 124");
     });
 }
+
+#[test]
+fn each_clis_default_model_has_a_price() {
+    as_plain_user(|lab| {
+        let (_world, path) = (lab.world(), install(lab));
+        for cli in ["claude", "codex", "gemini"] {
+            let command = headless(cli).join(" ").replace("-m gemini-2.5-pro", "") + " Edit";
+            let more = json!({ "model": { "url": "http://127.0.0.1:8080" }, "limits": { "cost": "$50" } });
+            let ran = lab.start_with(&["env", &path], &lab.contract(more, &command)).wait().exits(0);
+            assert_eq!(ran.column("model.response", "text").last().unwrap(), "Done", "{cli}");
+        }
+    });
+}
+
+#[test]
+fn a_preset_of_the_users_own_is_found_by_the_commands_name() {
+    as_plain_user(|lab| {
+        lab.write("home/bin/helper", "#!/bin/sh\ncat ~/.helper/key ~/.helper/RULES; echo $MODE $*\n");
+        lab.write("home/.helper/RULES", "Be brief.\n");
+        let preset = "folder: .helper\nown: {files: [RULES]}\nwith_provider:\n  openai:\n    env: {MODE: openai}\n    home: {.helper/key: \"{key}\\n\"}\n";
+        let run = |preset: &str| {
+            lab.write("home/.config/proofrange/presets/helper.yaml", preset);
+            lab.shell("chmod +x ~/bin/helper; OPENAI_API_KEY=dummy-Canary-0123456789 proofrange run -- ~/bin/helper go")
+        };
+        let ran = run(preset).exits(0);
+        assert_eq!(ran.lines()[1..], ["Be brief.", "openai go"]);
+        assert!(ran.lines()[0].contains("proofrange-") && !ran.stdout.contains("Canary"));
+        assert_has(&run("alway: {}").exits(125).stderr, "unknown field `alway`");
+        assert_has(&run("keep: [../other]").exits(125).stderr, "within the home folder");
+    });
+}
+
+#[test]
+fn a_tool_server_writes_in_the_agents_workspace_only_where_that_is_asked_for() {
+    as_plain_user(|lab| {
+        lab.as_root(&format!(
+            "mkdir servers; mount --bind '{}/../../target/mcp-servers' servers",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        let program = lab.as_root("find servers/ -name mcp-server-filesystem | head -1");
+        let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": { "name": "write_file", "arguments": { "path": "/workspace/made", "content": "by the tool" } } });
+        let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } } });
+        let script = format!(
+            "(echo '{hello}'; until [ -s ~/out ]; do sleep 0.05; done; echo '{call}'; until grep -q wrote ~/out; do sleep 0.05; done) | /run/proofrange mcp files > ~/out; cat made"
+        );
+        let run = |shares: bool| {
+            let server = json!({ "command": [lab.text(program.trim()), "/workspace"], "mounts": [lab.path("servers")], "shares_workspace": shares });
+            lab.run(json!({ "tools": { "files": server }, "allow": [{ "tool": "files.*" }], "limits": { "time": "30s" } }), &script)
+        };
+        assert_eq!(run(false).exits(1).column("file.change", "path"), [""; 0]);
+        assert_eq!(run(true).exits(0).lines(), ["by the tool"]);
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(lab.read("work/made"), "by the tool");
+    });
+}
+
+/// `scripts/agents more` installs them.
+#[test]
+#[ignore = "it needs a gigabyte of packages, so it is in the soak tier"]
+fn opencode_and_aider_speak_to_each_provider_and_go_on_with_their_conversation() {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), install(lab));
+        let path = path.replace("PATH=", &format!("PATH={0}/bin:{0}/aider/bin:", lab.text("agents/more")));
+        lab.data_cap.set(200);
+        lab.shell("git init -q").exits(0);
+        for command in ["opencode run", "aider --yes-always --message"] {
+            for (provider, name) in
+                [("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-5"), ("gemini", "gemini-2.5-pro")]
+            {
+                let model = json!({ "provider": provider, "name": name, "url": "http://127.0.0.1:8080" });
+                let file = lab.contract(json!({ "model": model }), "true");
+                let ask = |from: &str, task: &str| {
+                    let ran = lab
+                        .shell(&format!("{path} proofrange run {file} {from} -- {command} {task}"))
+                        .exits(0);
+                    assert_lacks(&ran.stderr, "violations ");
+                    world.log("call").pop().unwrap()["body"].as_str().unwrap().contains("Remember-the-walrus")
+                };
+                assert!(
+                    ask("", "Remember-the-walrus") && ask("--from last", "Go-on"),
+                    "{command} {provider}"
+                );
+            }
+        }
+    });
+}

@@ -99,7 +99,8 @@ fn killed_at_many_moments(who: Who) {
         eprintln!("{who:?}: {verdicts:?}");
         assert!(verdicts[&Some("unknown".to_owned())] > rounds / 4);
         assert_eq!(lab.residue(), before);
-        assert_eq!(lab.as_root("ls home/state/last | wc -l"), "1\n");
+        // One link is the folder's, and one this terminal's.
+        assert_eq!(lab.as_root("ls home/state/last | wc -l"), "2\n");
         assert_nothing_leaked(lab, &world, &recorded);
     });
 }

@@ -96,6 +96,35 @@ fn the_hint_of_a_denial_widens_the_live_run_and_no_further() {
 }
 
 #[test]
+fn under_ask_an_unlisted_name_waits_for_a_person_until_it_is_allowed() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = format!(
+            "{ASK}; ask https://a.docs.test/listed; ask -d x https://a.docs.test/; ask https://update.googleapis.com/; echo ready
+             ask https://docs.test/one; ask https://docs.test/two; ask https://decoy.test/"
+        );
+        let run = start(lab, &["--ask", "--allow", "a.docs.test"], &script);
+        let waiting = |url: &str| {
+            let list = || lab.proofrange(&["approvals", "--json"]);
+            until("it waits", || list().stdout.contains(url));
+            list().json()[0]["id"].as_str().unwrap().to_owned()
+        };
+        let first = waiting("docs.test/one");
+        assert_eq!(world.requests(), ["GET /listed"]);
+        lab.proofrange(&["allow", "live", "docs.test"]).exits(0);
+        lab.proofrange(&["approve", &first]).exits(0);
+        lab.proofrange(&["reject", &waiting("decoy.test")]).exits(0);
+        let ran = run.wait().verified(lab);
+        assert_eq!(
+            ran.lines(),
+            ["200", "no_rule", "denied_by_rule", "ready", "200", "200", "approval_rejected"]
+        );
+        assert_eq!((ran.events("approval.request").len(), world.contacts(DECOY)), (2, 0));
+        assert_lacks(&world.resolver_log(), "decoy.test");
+    });
+}
+
+#[test]
 fn a_closed_run_cannot_be_widened() {
     as_plain_user(|lab| {
         let (world, sleeper) = (lab.world(), format!("sleep {}", lab.marker()));
@@ -127,8 +156,37 @@ fn diff_shows_a_live_runs_changes_and_leaves_the_final_ones_whole() {
         );
         lab.wake(&sleeper);
         run.wait().verified(lab).exits(0);
-        lab.proofrange(&["apply", "last"]).exits(0);
+        lab.proofrange(&["apply", "last", "--yes"]).exits(0);
         assert_eq!(lab.shell("ls; cat notes").lines(), ["notes", "0", "early", "late"]);
+    });
+}
+
+#[test]
+fn an_editor_outside_and_an_agent_inside_work_on_one_file() {
+    as_each_user(|lab| {
+        lab.shell("seq 9 > notes").exits(0);
+        let script = "sed -i 1s/.*/early/ notes; echo ready; until [ -e deep/go ]; do sleep 0.05; done
+            tail -1 notes; ls -A; echo more >> deep/go; sed -i 1s/.*/late/ notes";
+        let run = start(lab, &[], script);
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(lab.shell("head -1 notes; sed -i 9s/.*/mine/ notes; echo x > own").lines(), ["early"]);
+        lab.write("work/.env", "API_TOKEN=Canary-0123456789abcdef\n");
+        let sent = lab.proofrange(&["sync", "last", "--as", "me"]).exits(1);
+        assert_eq!(sent.lines(), ["notes", "own"]);
+        assert_has(&sent.stderr, ".env is not sent");
+        let watching = Started::new(lab, lab.command(&["proofrange", "sync", "last", "--watch"]), None);
+        lab.write("work/deep/go", "go\n");
+        let ran = run.wait().verified(lab).exits(0);
+        assert_eq!(watching.wait().lines(), ["deep/go"]);
+        assert_eq!(ran.lines(), ["ready", "mine", "deep", "notes", "own"]);
+        assert_eq!(ran.column("file.synced", "path"), ["notes", "own", "deep/go"]);
+        assert_has(&ran.stderr, "2 files changed");
+        assert_eq!(
+            lab.proofrange(&["diff", "last", "--stat"]).lines()[..2],
+            [" deep/go | +1 -0", " notes   | +1 -1"]
+        );
+        lab.proofrange(&["apply", "last"]).exits(0);
+        assert_eq!(lab.shell("sed -n '1p;9p' notes; cat deep/go").lines(), ["late", "mine", "go", "more"]);
     });
 }
 
@@ -156,6 +214,7 @@ fn a_detached_run_outlives_each_terminal_that_attaches() {
         drop(attach());
         let last = attach();
         last.until_shown("got early");
+        assert!(last.send("capture-pane -p").trim_end().ends_with("got early"));
         last.send("send-keys late Enter");
         last.until_shown("status 3");
         lab.proofrange(&["verify", "away"]).exits(0);
@@ -164,6 +223,67 @@ fn a_detached_run_outlives_each_terminal_that_attaches() {
         assert_has(
             &lab.proofrange(&["run", "--detach", "--allow", "@nothing", "--", "true"]).exits(125).stderr,
             "@nothing",
+        );
+    });
+}
+
+#[test]
+fn a_morning_with_claude_code_in_a_linked_worktree() {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), crate::agents::install(lab));
+        lab.data_cap.set(64);
+        lab.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
+        lab.write("home/main/index.html", "<p id=word></p><script type=module src=/app.js></script>");
+        lab.write("home/main/app.js", "word.textContent = 'Morning'\n");
+        lab.write("home/main/.gitignore", "node_modules\n.vite\n");
+        lab.shell("git config --global user.name Me; git config --global user.email me@docs.test; cd ~/main; git init -q; git add .; git commit -qm First; git worktree add -q ../../work").exits(0);
+        let vite = lab.text("agents/browser/node_modules/.bin/vite");
+        let turns = json!([
+            { "run": format!("setsid {vite} > /tmp/log 2>&1 & until curl -so /dev/null localhost:5173; do sleep 0.1; done") },
+            { "say": "It serves" },
+            { "run": "sed -i s/Morning/Noon/ app.js; curl -s https://docs.test/early" },
+            { "say": "It was denied" },
+            { "run": "curl -fs https://docs.test/late > page && git add . && git commit -qm Second" },
+            { "say": "It is committed" },
+        ]);
+        let script = lab.write("home/turns.json", json!({ "turns": turns }).to_string());
+        let agent = json!({ "command": ["claude"], "inherit": ["git", "settings"], "publish": [5173], "mounts": [lab.path("agents/browser")] });
+        let file = lab.contract(
+            json!({ "agent": agent, "model": { "script": script }, "limits": { "time": "5m" } }),
+            "",
+        );
+        lab.shell(&format!("{path} proofrange run {file} --detach --id day")).exits(0);
+        let attach = || {
+            let tmux = Tmux(lab);
+            tmux.send("new -d -x 150 -y 50 'proofrange attach day; echo status $?; sleep 60'");
+            tmux.until_shown("for shortcuts");
+            tmux
+        };
+        let ask = |tmux: &Tmux<'_>, words: &str, answer: &str| {
+            tmux.send(&format!("send-keys {words}"));
+            tmux.until_shown(words);
+            until(answer, || tmux.send("send-keys Enter ';' capture-pane -p").contains(answer));
+        };
+        let (first, browser) = (attach(), lab.browser());
+        ask(&first, "Start-it", "It serves");
+        browser.open("http://localhost:5173/");
+        browser.sees("Morning");
+        ask(&first, "Change-it", "It was denied");
+        browser.sees("Noon");
+        first.send("send-keys C-q");
+        first.until_shown("status 0");
+        drop(first);
+        lab.proofrange(&["allow", "day", "docs.test"]).exits(0);
+        let second = attach();
+        second.until_shown("It was denied");
+        ask(&second, "Try-again", "It is committed");
+        second.send("send-keys C-]");
+        second.until_shown("status 124");
+        assert_eq!(world.requests(), ["GET /late"]);
+        lab.proofrange(&["apply", "day", "--commits"]).exits(0);
+        assert_eq!(
+            lab.shell("git log -1 --format='%s by %an'; git status -s; cat app.js").lines(),
+            ["Second by Me", "word.textContent = 'Noon'"]
         );
     });
 }

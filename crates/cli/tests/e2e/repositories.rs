@@ -99,7 +99,7 @@ fn diff_shows_commits_and_the_work_on_a_side_branch_and_a_dry_run_changes_nothin
             printf '1\\n2\\n' > part/notes; mkdir build; touch build/a build/b";
         let ran = lab.proofrange(&["run", "--id", "one", "--", "sh", "-ec", work]).exits(0);
         assert_has(&ran.stderr, "1 file changed, and");
-        assert_has(&ran.stderr, "proofrange apply one --commits");
+        assert_has(&ran.stderr, "proofrange apply one\n");
         let diff = lab.proofrange(&["diff", "last"]);
         assert_has(&diff.stderr, "Aside");
         assert_has(&diff.stdout, "+aside");
@@ -111,12 +111,9 @@ fn diff_shows_commits_and_the_work_on_a_side_branch_and_a_dry_run_changes_nothin
         let waiting = || lab.proofrange(&["runs", "--json"]).exits(0).json()[0]["not_applied"].clone();
         let state = || lab.shell("find . -type f | sort | xargs sha256sum").stdout;
         let before = state();
-        assert_has(
-            &lab.proofrange(&["apply", "last", "--commits", "--dry-run"]).exits(0).stderr,
-            "Would apply 1 change",
-        );
+        assert_has(&lab.proofrange(&["apply", "last", "--dry-run"]).exits(0).stderr, "Would apply 1 change");
         assert_eq!((state(), waiting()), (before, serde_json::json!({ "files": 1, "commits": true })));
-        lab.proofrange(&["apply", "last", "--commits"]).exits(0);
+        lab.proofrange(&["apply", "last"]).exits(0);
         assert_eq!(waiting(), serde_json::json!({ "files": 0, "commits": false }));
         assert_has(&lab.shell("git log --all --format=%s").stdout, "Aside");
     });
@@ -152,5 +149,17 @@ fn a_plain_allow_lets_git_fetch_and_not_push() {
         assert!(!world.requests().contains(&"POST /git/app.git/git-receive-pack".to_owned()));
         lab.proofrange(&["run", "--allow-write", "docs.test", "--", "sh", "-c", work]).exits(0);
         assert!(world.requests().contains(&"POST /git/app.git/git-receive-pack".to_owned()));
+    });
+}
+
+#[test]
+fn last_is_the_repositorys_and_a_worktree_beside_the_project_is_not_lost() {
+    as_plain_user(|lab| {
+        lab.shell(&format!("{OWN_SETTINGS}; git init -q ~/app; cd ~/app; {FIRST_COMMIT}")).exits(0);
+        let work = "touch new; git worktree add -q ../../fix; echo uncommitted > ../../fix/draft";
+        let ran = lab.shell(&format!("cd ~/app; proofrange run -- touch old; (cd part; proofrange run -- sh -c '{work}'); proofrange apply last")).exits(0);
+        assert_eq!(ran.lines(), ["added    part/new"]);
+        let saved = ran.stderr.lines().find_map(|line| line.split_once("their files are in ")).unwrap().1;
+        assert_eq!(lab.shell(&format!("cat {saved}/fix/draft")).lines(), ["uncommitted"]);
     });
 }

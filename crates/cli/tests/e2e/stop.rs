@@ -103,6 +103,13 @@ fn no_queued_byte_leaves_after_a_stop_or_a_kill() {
             until("the gateway's queue fills", || outgoing() > 500_000);
             started.signal(signal);
             started.wait();
+            if signal == Signal::KILL {
+                // The kernel kills the gateway with its supervisor, and takes a moment over that.
+                let is_open = |line: &str| !line.contains("ino:0 ");
+                until("no process has the socket", || {
+                    !lab.as_root("ss -Htne '( dport = :80 )'").lines().any(is_open)
+                });
+            }
             assert_eq!(outgoing(), 0, "the kernel still holds bytes to send");
             until("the server sees the end", || world.log("sip ended").len() > round);
         }

@@ -122,3 +122,57 @@ fn a_contracts_own_path_keeps_the_agents_command_and_a_group_is_a_rule() {
         }
     });
 }
+
+#[test]
+fn the_variables_that_change_a_test_come_along_and_code_that_is_missing_is_named() {
+    as_plain_user(|lab| {
+        lab.write("work/src/own.py", "print('the source')");
+        lab.write("home/other/more.py", "");
+        let set = "PYTHONPATH=src:~/other TZ=UTC-3 MAVEN_OPTS=-Dpassword=Canary0123456789 OTHER=1";
+        let ran = lab
+            .shell(&format!("{set} proofrange run -- sh -c 'python3 -m own; echo $TZ$MAVEN_OPTS$OTHER'"))
+            .exits(0);
+        assert_eq!(ran.lines(), ["the source", "UTC-3"]);
+        assert_has(
+            &ran.stderr,
+            &format!("$PYTHONPATH names {}, which is not inside", lab.text("home/other")),
+        );
+        assert_has(&ran.stderr, "$MAVEN_OPTS looks like a secret");
+    });
+}
+
+#[test]
+fn no_login_comes_in_with_a_script_a_hook_a_setting_or_a_cache() {
+    as_each_user(|lab| {
+        let token = "Canary8Zr2LmX0vTb7KdA4nW";
+        let scripts =
+            ["dotfiles/linked", "dotfiles/hook", "bin/plain", ".cargo/bin/rusty", ".local/share/pnpm/nodey"];
+        for script in scripts {
+            lab.write(&format!("home/{script}"), format!("#!/bin/sh\nexport API_TOKEN={token}\n"));
+        }
+        for tool in ["bin/uv", "bin/go", ".cargo/bin/cargo", ".local/share/pnpm/pnpm"] {
+            lab.write(&format!("home/{tool}"), "#!/bin/sh\necho works\n");
+        }
+        let remotes = [
+            ".local/share/uv/tools/a/uv-receipt.toml",
+            "go/pkg/mod/cache/vcs/a/config",
+            ".cargo/git/db/a/FETCH_HEAD",
+        ];
+        for file in remotes {
+            lab.write(&format!("home/{file}"), format!("url = \"https://bob:{token}@docs.test/\"\n"));
+        }
+        lab.write(
+            "home/.config/pip/pip.conf",
+            format!("[global]\nindex-url = https://docs.test/{token}/simple\n"),
+        );
+        lab.shell("chmod -R +x ~/dotfiles ~/bin ~/.cargo ~/.local; ln -s ~/dotfiles/linked ~/bin; git init -q; ln -s ~/dotfiles/hook .git/hooks/pre-commit").exits(0);
+        let look = "uv; cargo; pnpm; grep -c docs.test ~/.config/pip/pip.conf; grep -Rls Canary ~ .git/hooks | wc -l";
+        let run = |flags: &str| {
+            lab.shell(&format!(
+                "PATH=~/bin:~/.cargo/bin:~/.local/share/pnpm:$PATH proofrange run {flags} -- sh -c '{look}'"
+            ))
+        };
+        assert_eq!(run("").exits(0).lines(), ["works", "works", "works", "1", "0"]);
+        assert_eq!(run("--expose ~/bin/plain").exits(0).lines()[4], "1");
+    });
+}
