@@ -33,7 +33,7 @@ pub enum Order {
     /// Serve this port of the agent's.
     Publish { port: Published, by: String },
     /// Merge the user's later edits into the workspace.
-    Sync { by: String },
+    Sync { by: String, insists: bool },
 }
 
 /// The reply to a stop. By then the network is cut, and the agent has been sent SIGKILL.

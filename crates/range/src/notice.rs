@@ -23,6 +23,8 @@ pub enum Notice {
     Verifying {
         name: String,
     },
+    /// A step has begun that can take long on a large project, or with `None` it has ended.
+    Busy(Option<&'static str>),
     /// Nothing follows.
     End,
 }

@@ -21,16 +21,19 @@ pub struct Arguments {
     /// Go on sending each edit, until the run ends
     #[arg(long)]
     watch: bool,
+    /// Also send from another branch, and what takes the agent's work back
+    #[arg(long)]
+    yes: bool,
     /// Your name, for the record [default: $USER]
     #[arg(long = "as", value_name = "NAME")]
     name: Option<String>,
 }
 
-pub fn run(home: &Home, Arguments { run, watch, name }: Arguments, json: bool) -> Done {
+pub fn run(home: &Home, Arguments { run, watch, yes, name }: Arguments, json: bool) -> Done {
     let failed = |cause: &str| Failure::new(format!("cannot sync {run}: {cause}"));
     let live = Live::with_bundle(home, &home.resolve(&run)?).ok_or_else(|| failed("it has ended"))?;
     let by = Person { name, note: None }.name();
-    let send = || match live.order::<Result<Synced, String>>(Order::Sync { by: by.clone() }) {
+    let send = || match live.order::<Result<Synced, String>>(Order::Sync { by: by.clone(), insists: yes }) {
         Ok(Some(sent)) => sent,
         Ok(None) => Err("it is starting or ending".to_owned()),
         Err(_) => Err("its supervisor does not answer".to_owned()),
@@ -42,8 +45,10 @@ pub fn run(home: &Home, Arguments { run, watch, name }: Arguments, json: bool) -
         std::thread::sleep(LOOK_EVERY);
         match send() {
             Ok(synced) => {
-                if !synced.written.is_empty() || synced.left != last.left {
-                    tell(&synced, json);
+                let left = synced.left.iter().filter(|one| !last.left.contains(one)).cloned().collect();
+                let news = Synced { written: synced.written.clone(), left };
+                if news != Synced::default() {
+                    tell(&news, json);
                 }
                 (last, trouble) = (synced, None);
             }

@@ -1,8 +1,8 @@
 //! Tells the operator what happens in a run, as it happens.
 
-use std::io::Write;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::io::{IsTerminal, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use range::{Blocked, Notice, Screen};
 
@@ -13,6 +13,8 @@ use crate::print::{self, Style, brief};
 const MAX_WITHHELD_TOLD: usize = 10;
 /// A stuck standard error holds up the summary no longer than this.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+const FIRST_PROGRESS: Duration = Duration::from_secs(1);
+const LATER_PROGRESS: Duration = Duration::from_secs(5);
 
 /// Prints from a thread of its own, so that a slow terminal never slows the gateway.
 pub struct Printer {
@@ -40,14 +42,47 @@ impl Printer {
     }
 }
 
+/// What the run is busy with.
+struct Step {
+    name: &'static str,
+    began: Instant,
+    /// How long after that it is next told of.
+    due: Duration,
+}
+
+impl Step {
+    fn begin(name: &'static str) -> Self {
+        Self { name, began: Instant::now(), due: FIRST_PROGRESS }
+    }
+}
+
+/// Waits for a notice, and meanwhile tells how long the step has taken.
+fn next(notices: &Receiver<Notice>, step: &mut Option<Step>) -> Option<Notice> {
+    let Some(Step { name, began, due }) = step else { return notices.recv().ok() };
+    loop {
+        match notices.recv_timeout(due.saturating_sub(began.elapsed())) {
+            Err(RecvTimeoutError::Timeout) => {
+                print::say(&Style::Quiet.on_stderr(&format!("proofrange: {name} ({} s)", due.as_secs())));
+                *due += LATER_PROGRESS;
+            }
+            received => return received.ok(),
+        }
+    }
+}
+
 fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
     let (mut withheld, mut run) = (0, String::new());
-    for notice in notices {
+    let mut step = None;
+    while let Some(notice) = next(notices, &mut step) {
         if let Notice::Started { id, .. } = &notice {
             run.clone_from(id);
         }
         let (text, screen) = match notice {
             Notice::End => return,
+            Notice::Busy(with) => {
+                step = with.filter(|_| std::io::stderr().is_terminal()).map(Step::begin);
+                continue;
+            }
             Notice::Started { id, terminal: true } => {
                 (format!("run {id}; {} stops it", range::STOP_KEY), Screen::Raw)
             }

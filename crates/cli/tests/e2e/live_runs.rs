@@ -191,6 +191,20 @@ fn an_editor_outside_and_an_agent_inside_work_on_one_file() {
 }
 
 #[test]
+fn sync_knows_a_withheld_secret_under_another_name() {
+    as_plain_user(|lab| {
+        lab.write("work/.env", "MODE=fast\nDB_PASSWORD=Canary71kLm02\n");
+        let sleeper = format!("sleep {}", lab.marker());
+        let run = start(lab, &[], &format!("echo ready; {sleeper}; grep -rl Canary .; ls"));
+        lab.proofrange(&["sync", "last"]).exits(0);
+        lab.shell("(cat .env; echo more) > notes; mv .env old; echo DB_PASSWORD=Canary-other-9 > a-new; ln -s a-new x.env; echo MODE=fast > plain").exits(0);
+        lab.proofrange(&["sync", "last"]).exits(1);
+        lab.wake(&sleeper);
+        assert_eq!(run.wait().lines(), ["ready", "plain", "x.env"]);
+    });
+}
+
+#[test]
 fn a_detached_run_outlives_each_terminal_that_attaches() {
     as_plain_user(|lab| {
         let script = "echo Größe; read one; echo got $one; read two; echo $one $two > typed; exit 3";

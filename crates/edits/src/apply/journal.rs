@@ -124,9 +124,10 @@ impl Journal {
         Ok(self.entries()?.into_iter().rev().filter(|entry| entry.run == run).collect())
     }
 
-    /// Each path that was exchanged with this run while it was live.
-    pub(crate) fn paths_met(&self, run: &str) -> io::Result<BTreeSet<PathBuf>> {
-        Ok(self.entries_of(run)?.into_iter().flat_map(|entry| entry.met).map(|met| met.path).collect())
+    /// Each path that was taken from this run while it was live, and `with_syncs` each that was sent to it.
+    pub(crate) fn paths_met(&self, run: &str, with_syncs: bool) -> io::Result<BTreeSet<PathBuf>> {
+        let entries = self.entries_of(run)?.into_iter().filter(|entry| with_syncs || !entry.is_a_sync);
+        Ok(entries.flat_map(|entry| entry.met).map(|met| met.path).collect())
     }
 
     /// Starts an entry, which is on record once it is saved.

@@ -6,8 +6,9 @@ use std::path::Path;
 use super::plan::Plan;
 use super::request::Question;
 use super::uncommitted::Uncommitted;
-use crate::changes::Kind;
+use crate::changes::{Edit, Kind, Version};
 use crate::git;
+use crate::merge::undoes;
 use crate::risk::{self, STAND_IN};
 
 impl Plan<'_> {
@@ -61,7 +62,9 @@ impl Plan<'_> {
                 && !has_stand_in(&own());
             let stand_in = gains_stand_in
                 .then_some("it has the stand-in for a version that was withheld from git's history");
-            match stand_in.or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {
+            let is_undone =
+                self.undoes_a_sync(edit).then_some("the agent took back an edit that you had sent it");
+            match stand_in.or(is_undone).or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {
                 Some(why) if !agrees(Question::File { edits: self.edits, edit, why })? => {
                     self.report.skip(&edit.path, format!("{why}; read the diff, then use --yes"))
                 }
@@ -89,6 +92,16 @@ impl Plan<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Inside, what was sent looks like stray uncommitted work, which an agent may stash or clean away.
+    fn undoes_a_sync(&self, edit: &Edit) -> bool {
+        let Some(start) = self.edits.synced.get(&edit.path) else { return false };
+        let read = |version: &Option<Version>| {
+            version.as_ref().map(|own| self.edits.bytes(&edit.path, own).unwrap_or_default())
+        };
+        let [start, sent, last] = [start, &edit.before, &edit.after].map(read);
+        undoes(start.as_deref(), sent.as_deref(), last.as_deref())
     }
 }
 

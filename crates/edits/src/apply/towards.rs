@@ -36,6 +36,7 @@ impl Edits {
                 for own in [version, start].into_iter().flatten().filter(|own| own.is_kept()) {
                     edits.store.met.extend(own.digest.clone().map(|digest| (digest, entry.contents())));
                 }
+                edits.synced.extend(entry.is_a_sync.then(|| (path.clone(), start.clone())));
                 match entry.is_a_sync {
                     true => (edit.before, edit.carried) = (version.clone(), Vec::new()),
                     false => edit.carried.push(Step { run: entry.step(), version: version.clone() }),

@@ -10,7 +10,7 @@ use super::journal::Applied;
 use crate::changes::version::has_same_content;
 use crate::changes::{Edits, Kind};
 use crate::git::{self, git};
-use crate::merge::{Folder, Side, Write};
+use crate::merge::{Folder, Side, Write, lines, takes_back};
 
 /// An ordinary edit may change every line of a file that has fewer.
 const LEAST_LINES_REPLACED: usize = 3;
@@ -111,16 +111,4 @@ impl<'a> Uncommitted<'a> {
         };
         Ok(takes_back(&staged, &own, &result))
     }
-}
-
-/// Whether `result` has none of the lines that `own` adds to `staged`, and all of those that it removes.
-fn takes_back(staged: &[u8], own: &[u8], result: &[u8]) -> bool {
-    let [staged, own, result] = [staged, own, result].map(lines);
-    own != staged
-        && own.difference(&staged).all(|added| !result.contains(added))
-        && staged.difference(&own).all(|removed| result.contains(removed))
-}
-
-fn lines(text: &[u8]) -> HashSet<&[u8]> {
-    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
 }

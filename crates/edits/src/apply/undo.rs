@@ -14,16 +14,27 @@ pub fn undo(run: &str, journals: &Path, target: &Path) -> io::Result<Option<Repo
     let folder = Folder::lock(target)?;
     let journal = Journal::of(journals, target);
     let _held = journal.hold()?;
-    for entry in journal.entries_of(run)?.into_iter().filter(|entry| !entry.is_a_sync) {
+    let mut synced = HashSet::new();
+    for entry in journal.entries_of(run)? {
+        if entry.is_a_sync {
+            synced.extend(entry.met.into_iter().map(|met| met.path));
+            continue;
+        }
         match entry.reverse()? {
             None if entry.moves.is_empty() => entry.remove()?,
-            reverse => return undo_entry(entry, reverse.unwrap_or_default(), &folder).map(Some),
+            reverse => return undo_entry(entry, reverse.unwrap_or_default(), &folder, &synced).map(Some),
         }
     }
     Ok(None)
 }
 
-fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<Report> {
+/// `synced` has the paths that were sent into the run after this entry.
+fn undo_entry(
+    mut entry: Entry,
+    reverse: Edits,
+    folder: &Folder,
+    synced: &HashSet<PathBuf>,
+) -> io::Result<Report> {
     tracing::debug!(files = reverse.all.len(), branches = entry.moves.len(), "undoing an apply");
     let mut report = Report::default();
     // While the commits stay on the branch, their files stay too.
@@ -42,6 +53,10 @@ fn undo_entry(mut entry: Entry, reverse: Edits, folder: &Folder) -> io::Result<R
             Merge { edits: &reverse, edit, folder, ours: present.as_ref().map(|present| &present.version) };
         match merge.three_way(edit.before.as_ref(), edit.after.as_ref())? {
             Merged::Settled => report.already_there += 1,
+            // The run now counts this change as the user's own, so no `apply` could bring it again.
+            Merged::Clean(_) if synced.contains(&edit.path) => {
+                report.skip(&edit.path, "you have sent it back with `sync` since, so it is yours to edit");
+            }
             Merged::Clean(new) => writes.push(Write::new(edit, present, new)),
             Merged::Conflict(_) => {
                 report

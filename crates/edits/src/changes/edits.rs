@@ -1,5 +1,6 @@
 //! All that one run changed, and how the content of each version is read.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,9 @@ pub struct Edits {
     /// Whether their run goes on, and may change these paths again.
     #[serde(skip)]
     pub(crate) is_so_far: bool,
+    /// For each path that a `sync` has sent in, what it held at the very start.
+    #[serde(skip)]
+    pub(crate) synced: HashMap<PathBuf, Option<Version>>,
     #[serde(skip)]
     pub(crate) store: Store,
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use sandbox::{Found, Treatment};
 use serde::{Deserialize, Serialize};
@@ -13,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::work::Work;
 use crate::apply::{Journal, Met};
 use crate::changes::version::{Location, is_identical};
-use crate::changes::{Edit, Edits, IgnoreRules, Store, Version, WORKSPACE};
-use crate::merge::{Folder, Merge, Merged};
-use crate::risk;
+use crate::changes::{Edit, Edits, IgnoreRules, Source, Store, Version, WORKSPACE};
+use crate::merge::{Folder, Merge, Merged, undoes};
+use crate::{git, risk};
 
+const LOCK_TRIES: u32 = 50;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
 const WITHHELD: &str = "it was withheld from the agent at the start";
 
 /// What one `sync` has done.
@@ -49,6 +52,17 @@ pub trait Door: Sync {
 }
 
 impl Work {
+    /// Each path that the agent did not get as it is, with the text that it got instead.
+    pub fn withheld(&self) -> impl Iterator<Item = (&Path, Option<Vec<u8>>)> {
+        let originals = Store::new(None, Some(&self.folder));
+        self.start.run.withheld.iter().map(Path::new).filter(|path| !risk::in_repository(path)).map(
+            move |path| {
+                let hash = self.manifest().facts(path).and_then(|facts| facts.hash);
+                (path, hash.and_then(|hash| originals.original(&hex::encode(hash))))
+            },
+        )
+    }
+
     /// `owner` is who gets the new files, if that is not this process's user.
     pub fn sender(&self, journals: &Path, owner: Option<u32>) -> io::Result<Sender<'_>> {
         self.view_so_far()?;
@@ -60,25 +74,44 @@ impl Work {
 
 impl Sender<'_> {
     /// Sends what has changed since the start, or since it was last sent. Git's own files and those that it
-    /// ignores stay out.
-    pub fn send(&mut self, door: &dyn Door) -> io::Result<Synced> {
+    /// ignores stay out. With `insists` it also sends from another branch, and what undoes the agent's work.
+    pub fn send(&mut self, door: &dyn Door, insists: bool) -> io::Result<Synced> {
         let lock = File::open(self.origin)?;
-        lock.try_lock()
-            .map_err(|_| io::Error::new(io::ErrorKind::ResourceBusy, "an `apply` is at work there"))?;
+        // An `apply` may wait for its answer for ever, and the run's end must not wait with it.
+        let has_it = |_| lock.try_lock().inspect_err(|_| std::thread::sleep(LOCK_PAUSE)).is_ok();
+        if !(0..LOCK_TRIES).any(has_it) {
+            return Err(io::Error::other("an `apply` is at work there"));
+        }
         let mut synced = Synced::default();
         let changed = self.changed(door, &mut synced)?;
         if changed.is_empty() {
             return Ok(synced);
         }
+        if let Some(then) = self.work.start.run.branch.as_ref().filter(|_| !insists)
+            && git::branch(self.origin).as_ref() != Some(then)
+        {
+            return Err(io::Error::other(format!(
+                "the run began on `{then}`, which is no longer checked out; --yes sends it all the same"
+            )));
+        }
         let staging = tempfile::tempdir_in(&self.work.folder)?;
         let (users, start) = self.users_edits(&changed, staging.path(), door)?;
-        let _held = self.journal.hold()?;
+        let (_held, applied) = (self.journal.hold()?, self.journal.paths_met(self.work.identity(), false)?);
         let mut entry = self.journal.add(self.work.identity())?;
         entry.is_a_sync = true;
         for edit in &users.all {
             let path = edit.path.to_string_lossy().into_owned();
             if !is_identical(edit.before.as_ref(), edit.after.as_ref()) {
-                match self.merge(&users, edit, staging.path(), door) {
+                let first = self.work.first_version(&edit.path);
+                // What the user has had by an `apply`, they may have thrown away only to try something else.
+                let earlier =
+                    [first.as_ref()].into_iter().chain(start.at(&edit.path).map(|own| own.before.as_ref()));
+                let read = |version: Option<&Version>| {
+                    version.map(|own| start.bytes(&edit.path, own).unwrap_or_default())
+                };
+                let guarded =
+                    Vec::from_iter(earlier.filter(|_| !insists && applied.contains(&edit.path)).map(read));
+                match self.merge(&users, edit, &guarded, staging.path(), door) {
                     Ok(has_written) => synced.written.extend(has_written.then_some(path)),
                     Err(why) => {
                         synced.left.push((path, why.to_string()));
@@ -86,7 +119,6 @@ impl Sender<'_> {
                     }
                 }
                 // This comes after the write. Before it, the agent would seem to have taken the edit back.
-                let first = self.work.first_version(&edit.path);
                 let sides = [(&start, first.as_ref()), (&users, edit.after.as_ref())];
                 entry.met.push(Met::keep(&entry.contents(), &edit.path, sides)?);
             }
@@ -129,7 +161,7 @@ impl Sender<'_> {
             goes_on
         })?;
         // A file that the user has had by an `apply`, and has removed since, was never looked at here.
-        let met: BTreeSet<PathBuf> = self.journal.paths_met(self.work.identity())?;
+        let met: BTreeSet<PathBuf> = self.journal.paths_met(self.work.identity(), true)?;
         let at_the_start = self.work.manifest().files().map(|(path, _)| path);
         let known = at_the_start.chain(met.iter().map(PathBuf::as_path));
         for path in known.filter(|path| !risk::in_repository(path) && !none.is_withheld(path)) {
@@ -144,8 +176,8 @@ impl Sender<'_> {
         Ok(changed)
     }
 
-    /// Copies the changed files, and gives them as edits from where the two sides last met. Also gives edits
-    /// from which the versions of the start can be read.
+    /// Copies the changed files, and gives them as edits from where the two sides last met. Also gives these
+    /// paths as the run has them towards the user's folder.
     fn users_edits(
         &self,
         changed: &BTreeMap<PathBuf, Option<Look>>,
@@ -187,11 +219,18 @@ impl Sender<'_> {
         std::os::unix::fs::symlink(self.work.folder.join(originals), staging.join(originals))?;
         let mut store = Store::new(None, Some(staging));
         store.met = towards.store.met.clone();
-        Ok((Edits { all, store, ..Edits::default() }, Edits { store: towards.store, ..start }))
+        Ok((Edits { all, store, ..Edits::default() }, towards))
     }
 
-    /// Says whether it has written anything.
-    fn merge(&self, users: &Edits, edit: &Edit, staging: &Path, door: &dyn Door) -> io::Result<bool> {
+    /// Says whether it has written anything. It does not take the agent's file back to any of the `guarded` versions.
+    fn merge(
+        &self,
+        users: &Edits,
+        edit: &Edit,
+        guarded: &[Option<Vec<u8>>],
+        staging: &Path,
+        door: &dyn Door,
+    ) -> io::Result<bool> {
         let workspace = self.work.start.host.0.join("workspace");
         let (folder, path) = (Folder::private(&workspace), &edit.path);
         let present = folder.find(path)?;
@@ -206,6 +245,16 @@ impl Sender<'_> {
                 ));
             }
         };
+        if !guarded.is_empty() {
+            let read = |source: io::Result<Source>| source.and_then(Source::into_bytes).unwrap_or_default();
+            let own = present.as_ref().map(|own| read(folder.open(path, own.version.kind)));
+            let result = new.as_ref().map(|new| read(folder.content(users, path, new)));
+            if guarded.iter().any(|first| undoes(first.as_deref(), own.as_deref(), result.as_deref())) {
+                return Err(io::Error::other(
+                    "it would take the agent's work back; --yes sends it all the same",
+                ));
+            }
+        }
         let staged = tempfile::tempdir_in(staging)?;
         let file = staged.path().join("new");
         if let Some(new) = &new {

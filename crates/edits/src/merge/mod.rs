@@ -4,8 +4,10 @@
 
 mod folder;
 mod lines;
+mod taking_back;
 mod three_way;
 
 pub(crate) use folder::{Folder, Modes, New, Side, Staged, Write};
 pub(crate) use lines::merge_lines;
+pub(crate) use taking_back::{lines, takes_back, undoes};
 pub(crate) use three_way::{AppliedPaths, Conflict, Merge, Merged};

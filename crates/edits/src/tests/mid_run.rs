@@ -28,8 +28,12 @@ impl Running<'_> {
         self.live().apply_so_far(&self.project.journals(), &request, &mut |_| Ok(false)).unwrap()
     }
 
+    fn try_sync(&self, insists: bool) -> std::io::Result<Synced> {
+        self.live().sender(&self.project.journals(), None).unwrap().send(&Open, insists)
+    }
+
     fn sync(&self) -> Synced {
-        self.live().sender(&self.project.journals(), None).unwrap().send(&Open).unwrap()
+        self.try_sync(false).unwrap()
     }
 }
 
@@ -101,6 +105,60 @@ fn a_run_that_goes_on_from_one_that_was_applied_and_synced_has_each_edit_once() 
     assert_eq!(project.shell("sed -n '1p;9p' a"), "late\nagain\n");
 }
 
+#[test]
+fn sync_takes_none_of_the_agents_work_back_unless_the_user_insists() {
+    for (on_conflict, users) in
+        [(OnConflict::Leave, "git checkout -q .; git clean -qfd"), (OnConflict::Mine, "rm new")]
+    {
+        let project = Project::repository("seq 9 > a");
+        let run = project.start(None).does("sed -i 1s/.*/agent/ a; echo far | tee -a a new");
+        if on_conflict == OnConflict::Mine {
+            project.shell("sed -i 1s/.*/user/ a");
+        }
+        let request = Request { on_conflict, ..project.request() };
+        assert_complete(&run.live().apply_so_far(&project.journals(), &request, &mut |_| Ok(false)).unwrap());
+        project.shell(users);
+        assert_eq!(run.sync().left.len(), 2, "{users}");
+        assert_eq!(shell(&run.workspace(), "grep -c far a new"), "a:1\nnew:1\n");
+        assert_eq!(run.try_sync(true).unwrap().written, ["new", "a"]);
+    }
+}
+
+#[test]
+fn an_undo_leaves_a_file_that_was_sent_back_since() {
+    let project = Project::repository("seq 9 > a");
+    let run = project.start(None).does("echo agent >> a");
+    run.apply(false);
+    project.shell("sed -i 1s/.*/user/ a");
+    assert_eq!(run.sync().written, ["a"]);
+    assert_eq!(paths(&project.undo(&run.end()).unwrap().skipped), ["a"]);
+    assert_eq!(project.shell("tail -1 a"), "agent\n");
+}
+
+#[test]
+fn what_the_agent_stashes_of_the_users_sent_commit_stays_in_their_folder() {
+    let project = Project::repository("seq 9 > a; echo 0 | tee b gone");
+    let run = project.start(None);
+    project.shell("sed -i 1s/.*/user/ a; echo mine > new; rm gone; git add .; git commit -qm Mine");
+    run.sync();
+    let report = project.apply(&run.does("git stash -qu; echo agent > b").end());
+    assert_eq!(
+        (paths(&report.skipped), project.shell("git status -s")),
+        (vec!["a", "gone", "new"], " M b\n".to_owned())
+    );
+}
+
+#[test]
+fn sync_waits_on_another_branch_and_lets_a_file_take_a_folders_place() {
+    let project = Project::repository("mkdir -p part/deep; echo 0 > part/deep/a");
+    let run = project.start(None);
+    project.shell("git switch -qc other; rm -r part; echo file > part");
+    assert!(run.try_sync(false).is_err());
+    project.shell("git switch -q main");
+    assert_eq!(run.sync().written, ["part/deep/a", "part"]);
+    assert_eq!(shell(&run.workspace(), "cat part"), "file\n");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 12, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
 
@@ -115,7 +173,7 @@ proptest! {
                 1 => _ = (project.shell(&format!("sed -i 5s/.*/{word}/ a")), last[1] = word),
                 2 => assert_complete(&run.apply(false)),
                 _ => {
-                    prop_assert!(run.sync().left.is_empty());
+                    prop_assert!(run.try_sync(true).unwrap().left.is_empty());
                     prop_assert_eq!(shell(&run.workspace(), "sed -n '1p;5p' a"), format!("{}\n{}\n", last[0], last[1]));
                 }
             }

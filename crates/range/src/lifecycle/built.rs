@@ -74,7 +74,9 @@ fn assemble(
     let (ids, mut secrets) = (if has_images { Ids::for_images() } else { Ids::detect() }?, Secrets::of(run));
     let mut plans = Plans::new(run, &Planner::new(run, &ids, authority.certificate_pem()))?;
     let disk = run.claim.folder().join("hosts");
-    let (work, workspace_digest) = plans.lay_out(run, &disk, &ids, &mut secrets)?;
+    let (work, workspace_digest) = run.busy("copying the workspace, and searching it for secrets", || {
+        plans.lay_out(run, &disk, &ids, &mut secrets)
+    })?;
     tracing::debug!(services = plans.services.len(), "the hosts' folders are ready");
 
     let cgroup = run.limits.create_cgroup()?.map(Arc::new);

@@ -142,7 +142,9 @@ fn see_through(
 
 fn record_changes(run: &Run<'_>, work: &Work) -> Changes {
     let recording = Recording { log: run.log, evidence_limit: run.limits.evidence };
-    let mut changes = Changes::of(work, run.claim.folder(), &resume::wanted(run), Some(&recording));
+    let mut changes = run.busy("recording the changes", || {
+        Changes::of(work, run.claim.folder(), &resume::wanted(run), Some(&recording))
+    });
     if changes.passed_the_limit {
         run.switch.pull_for_evidence(run.limits.evidence);
     }

@@ -42,8 +42,11 @@ impl Stopped {
         self.hub.end();
         drop(self.gateway);
         let live = run.claim.folder();
-        let kept = self.changes.put_away(self.work, is_sealed.then_some(run.log), live, run.home);
-        match kept.and_then(|told| if is_sealed { run.claim.finish().map(|()| told) } else { Ok(told) }) {
+        let clear = || {
+            let told = self.changes.put_away(self.work, is_sealed.then_some(run.log), live, run.home)?;
+            if is_sealed { run.claim.finish().map(|()| told) } else { Ok(told) }
+        };
+        match run.busy("removing the copy", clear) {
             Ok(Some(text)) => run.tell(text),
             Ok(None) => {}
             Err(error) => run.tell(format!("the agent's changes stay in {}: {error}", live.display())),

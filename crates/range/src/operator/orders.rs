@@ -25,7 +25,7 @@ pub(crate) fn obey(switch: &KillSwitch, Operator { widening, syncs, .. }: &Opera
         Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
         Order::Allow { rules, flag, by } => json!(widening.allow(rules, flag, by)),
         Order::Publish { port, by } => json!(widening.publish(port, by)),
-        Order::Sync { by } => json!(syncs.ask(by)),
+        Order::Sync { by, insists } => json!(syncs.ask(by, insists)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }
 }

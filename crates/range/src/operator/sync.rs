@@ -8,6 +8,7 @@ use edits::{Door, Synced, Work};
 use evidence::Event;
 use sandbox::{Found, Treatment};
 
+use super::known_secrets::KnownSecrets;
 use crate::host::hosts::Hosts;
 use crate::mode::Mode;
 use crate::run::context::Run;
@@ -17,17 +18,17 @@ use crate::workspace::secrecy::Secrets;
 
 const CLOSED: &str = "its agent is not running, or it is a part of a trial, a batch or a replay";
 
-/// Who asks, and where the answer goes.
-type Asking = (String, mpsc::Sender<Result<Synced, String>>);
+/// Who asks, whether they insist, and where the answer goes.
+type Asking = (String, bool, mpsc::Sender<Result<Synced, String>>);
 
 /// It is open while the agent runs. Clones share it.
 #[derive(Clone, Default)]
 pub(crate) struct Syncs(Arc<Mutex<Option<mpsc::Sender<Asking>>>>);
 
 impl Syncs {
-    pub fn ask(&self, by: String) -> Result<Synced, String> {
+    pub fn ask(&self, by: String, insists: bool) -> Result<Synced, String> {
         let (answer, answered) = mpsc::channel();
-        lock(&self.0).as_ref().and_then(|open| open.send((by, answer)).ok()).ok_or(CLOSED)?;
+        lock(&self.0).as_ref().and_then(|open| open.send((by, insists, answer)).ok()).ok_or(CLOSED)?;
         answered.recv().map_err(|_| CLOSED)?
     }
 
@@ -38,11 +39,11 @@ impl Syncs {
         }
         let ((open, asked), owner) = (mpsc::channel::<Asking>(), hosts.ids.owner());
         let serve = move || {
-            let mut sender = None;
-            for (by, answer) in asked {
-                let door = AtTheDoor { run, secrets: Secrets::of(run), by };
+            let (mut sender, known) = (None, KnownSecrets::at_the_start(run, work));
+            for (by, insists, answer) in asked {
+                let door = AtTheDoor { run, secrets: Secrets::of(run), known: &known, by };
                 let sent = match sender.get_or_insert_with(|| work.sender(&run.home.applied(), owner)) {
-                    Ok(sender) => sender.send(&door).map_err(|error| error.to_string()),
+                    Ok(sender) => sender.send(&door, insists).map_err(|error| error.to_string()),
                     Err(error) => Err(error.to_string()),
                 };
                 _ = answer.send(sent);
@@ -62,6 +63,7 @@ impl Syncs {
 struct AtTheDoor<'a> {
     run: &'a Run<'a>,
     secrets: Secrets<'a>,
+    known: &'a KnownSecrets,
     by: String,
 }
 
@@ -72,7 +74,20 @@ impl Door for AtTheDoor<'_> {
         } else if found.is_file() && found.stat.st_nlink > 1 {
             return Some("it is a hard link, whose other names could be secret".to_owned());
         }
-        match treatment(self.run, &self.secrets, contract::AGENT, &self.run.contract.agent, found) {
+        let judge = |found: &Found<'_>| {
+            let treatment =
+                treatment(self.run, &self.secrets, contract::AGENT, &self.run.contract.agent, found);
+            self.known.learn(found, &treatment);
+            treatment
+        };
+        if !found.is_file() && !found.is_folder() {
+            // A link gives its name to the file that it leads to.
+            _ = sandbox::survey(found.path, |target| (judge(target), false).1);
+        }
+        match judge(found) {
+            Treatment::Copy if self.known.are_in(found) => {
+                Some("it holds a secret that was withheld under another name".to_owned())
+            }
             Treatment::Copy => None,
             Treatment::Withhold(why) => Some(why.to_owned()),
             Treatment::Replace(..) => {

@@ -37,6 +37,14 @@ impl Run<'_> {
         _ = self.spec.notices.send(Notice::Trouble(text, Screen::Plain));
     }
 
+    /// Does `step`, and lets the operator know what they wait for.
+    pub fn busy<T>(&self, with: &'static str, step: impl FnOnce() -> T) -> T {
+        _ = self.spec.notices.send(Notice::Busy(Some(with)));
+        let result = step();
+        _ = self.spec.notices.send(Notice::Busy(None));
+        result
+    }
+
     /// Tells of `what` and of the first few names, if there are any.
     pub fn tell_of(&self, what: &str, names: &[impl AsRef<Path>]) {
         const MAX_NAMED: usize = 5;

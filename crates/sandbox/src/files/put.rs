@@ -22,10 +22,13 @@ pub fn put_beneath(
     let plain = |part| if let Component::Normal(name) = part { Some(name) } else { None };
     let names: Vec<&OsStr> = path.components().map(plain).collect::<Option<_>>().unwrap_or_default();
     let (name, above) = names.split_last().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut folder = root.as_fd().try_clone_to_owned()?;
+    let (mut folder, mut way) = (root.as_fd().try_clone_to_owned()?, Vec::new());
     for step in above {
-        folder = enter(&folder, step, owner)?;
+        let inner = enter(&folder, step, owner)?;
+        way.push((std::mem::replace(&mut folder, inner), *step));
     }
+    // As in git, an empty folder gives way, and one that is emptied goes.
+    _ = rustix::fs::unlinkat(&folder, *name, AtFlags::REMOVEDIR);
     let now = match rustix::fs::statat(&folder, *name, AtFlags::SYMLINK_NOFOLLOW) {
         Err(Errno::NOENT) => None,
         found => Some(found?),
@@ -33,7 +36,14 @@ pub fn put_beneath(
     if !expects(now.as_ref()) {
         return Err(io::Error::other("the agent has just changed it, or has a folder there"));
     }
-    let Some(new) = new else { return Ok(rustix::fs::unlinkat(&folder, *name, AtFlags::empty())?) };
+    let Some(new) = new else {
+        rustix::fs::unlinkat(&folder, *name, AtFlags::empty())?;
+        _ = way
+            .iter()
+            .rev()
+            .try_for_each(|(parent, name)| rustix::fs::unlinkat(parent, *name, AtFlags::REMOVEDIR));
+        return Ok(());
+    };
     std::os::unix::fs::lchown(new, owner, owner)?;
     Ok(rustix::fs::renameat(CWD, new, &folder, *name)?)
 }
