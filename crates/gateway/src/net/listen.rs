@@ -19,12 +19,13 @@ where
     F: Future<Output = ()> + Send + 'static,
 {
     let listener = TcpListener::from_std(pipeline.supervisor.listen(host.index, address)?)?;
-    let (pipeline, own) = (pipeline.clone(), host.clone());
+    let (pipeline, own, unread) = (pipeline.clone(), host.clone(), host.unread.token());
     host.tasks.spawn(async move {
         if let Err(error) = accept(&own, listener, serve).await {
             let detail = format!("the gateway cannot accept a connection on {address}: {error}");
             pipeline.judge.stop_the_run(StopReason::Infrastructure, detail);
         }
+        drop(unread);
     });
     Ok(())
 }

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::os::fd::AsFd;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use contract::{Scheme, UrlHost};
@@ -17,6 +17,7 @@ use policy::{Action, Decision};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_util::io::InspectWriter;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::server::Server;
 use crate::error::with_causes;
@@ -24,6 +25,7 @@ use crate::message::body::{Request, Response};
 use crate::message::bounds;
 use crate::pipeline::{self, Connection, Host, Place, replies};
 use crate::protocol::{http, mcp, tcp};
+use crate::sync::lock;
 use crate::upstream::Stream;
 
 /// The first byte of a TLS handshake, with which no HTTP request starts.
@@ -33,7 +35,26 @@ const TLS_HANDSHAKE: u8 = 0x16;
 const ABANDONED_TIMEOUT: Duration = Duration::from_secs(30);
 const LOOKS: u32 = 6;
 
-pub(super) async fn serve(server: Arc<Server>, host: Arc<Host>, place: Place, stream: TcpStream) {
+/// The connection counts as unread from this call on, however long its task waits for its turn.
+pub(super) fn serve(
+    server: Arc<Server>,
+    host: Arc<Host>,
+    place: Place,
+    stream: TcpStream,
+) -> impl Future<Output = ()> {
+    let unread = host.unread.token();
+    serve_unread(server, host, place, stream, unread)
+}
+
+async fn serve_unread(
+    server: Arc<Server>,
+    host: Arc<Host>,
+    place: Place,
+    stream: TcpStream,
+    unread: TaskTrackerToken,
+) {
+    // A live host may keep a connection open, and send nothing on it.
+    let unread = host.draining.is_cancelled().then_some(unread);
     host.count_one();
     let supervisor = &server.pipeline.supervisor;
     let name = place.to.as_ref().filter(|to| matches!(to, UrlHost::Name(_))).map(UrlHost::to_string);
@@ -56,16 +77,17 @@ pub(super) async fn serve(server: Arc<Server>, host: Arc<Host>, place: Place, st
         socket: stream.as_fd().try_clone_to_owned().ok(),
     };
     if is_raw {
+        drop(unread);
         return tcp::serve(connection.into(), stream).await;
     }
     let mut first = [0];
     match stream.peek(&mut first).await {
         Ok(0) | Err(_) => {}
-        Ok(_) if first != [TLS_HANDSHAKE] => serve_requests(server, connection, stream).await,
+        Ok(_) if first != [TLS_HANDSHAKE] => serve_requests(server, connection, stream, unread).await,
         Ok(_) => match accept_tls(&server, &connection.place, stream).await {
             Ok((stream, name)) => {
                 (connection.scheme, connection.tls_name) = (Scheme::Https, name);
-                serve_requests(server, connection, stream).await;
+                serve_requests(server, connection, stream, unread).await;
             }
             Err(error) => {
                 supervisor.record(Event::NetError { connection: seq, error: format!("TLS failed: {error}") });
@@ -136,11 +158,18 @@ async fn until_abandoned(connection: &Connection, has_written: &AtomicBool) {
     }
 }
 
-async fn serve_requests(server: Arc<Server>, connection: Connection, stream: impl Stream + 'static) {
+async fn serve_requests(
+    server: Arc<Server>,
+    connection: Connection,
+    stream: impl Stream + 'static,
+    unread: Option<TaskTrackerToken>,
+) {
+    let unread = Mutex::new(unread);
     let connection = Arc::new(connection);
     let (own, is_at_the_sinkhole) = (connection.clone(), connection.place.to.is_none());
     let service = hyper::service::service_fn(move |request| {
         let answering = handle(&server, &own, request);
+        lock(&unread).take();
         async move {
             let mut response = answering.await.unwrap_or_else(replies::unrecorded);
             // If the name is allowed later, the client must look it up again, and not come back here.

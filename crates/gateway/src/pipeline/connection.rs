@@ -28,6 +28,8 @@ pub(crate) struct Host {
     /// Set once its last requests have had their time. What became of each is then final.
     pub settled: CancellationToken,
     pub tasks: TaskTracker,
+    /// Has a token for each listener, and for each connection that was left in a queue, until its request is read.
+    pub unread: TaskTracker,
     pub connections: Arc<Semaphore>,
     /// How many of its connections and requests have been read.
     taken: AtomicU64,
@@ -35,13 +37,14 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn new(index: usize, name: String) -> Self {
-        let (draining, settled, tasks) = Default::default();
+        let (draining, settled, tasks, unread) = Default::default();
         Self {
             index,
             name,
             draining,
             settled,
             tasks,
+            unread,
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_HOST)),
             taken: AtomicU64::new(0),
         }

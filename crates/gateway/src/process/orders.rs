@@ -102,7 +102,8 @@ impl Running {
         let mut taken_before = taken();
         while !end_within_a_moment() {
             // A dead host can have left thousands of requests in the kernel's queues.
-            let has_backlog = std::mem::replace(&mut taken_before, taken()) != taken_before;
+            let has_backlog = std::mem::replace(&mut taken_before, taken()) != taken_before
+                || hosts.iter().any(|host| !host.unread.is_empty());
             match Settling::after(start.elapsed(), has_backlog, retries.are_under_way()) {
                 Settling::Wait => continue,
                 Settling::End => {}
