@@ -178,6 +178,7 @@ fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
             tmux.send("send-keys 'C-\\'");
             tmux.until_shown(&format!("POST http://docs.test/{name}"));
             tmux.until_shown(&format!("[2J{name}"));
+            tmux.until_shown("Type yes or no");
             tmux.send(&format!("send-keys {word} Enter"));
             tmux.until_shown(outcome);
         }

@@ -103,8 +103,10 @@ impl Reviewer {
                 ),
             };
             let mut head = self.head_now(gateway, &waiting.approval);
-            print(&format!("{TAKE_SCREEN}{head}\n{page}\n\n{question}"));
+            print(&format!("{TAKE_SCREEN}{head}\n{page}\n\n"));
+            // What was typed before the page is no answer to it. What is typed after the question is one.
             _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
+            print(&question);
             let keep_time = || {
                 let now = self.head_now(gateway, &waiting.approval);
                 if now != head {
