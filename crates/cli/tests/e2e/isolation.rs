@@ -106,6 +106,7 @@ fn kernel_interfaces_that_go_round_the_boundary_are_refused() {
         }
         let outside = lab.shell(script).stdout;
         assert_has(&outside, "keyctl");
+        assert_has(&outside, "defragment");
         assert_has(&outside, "nested");
     });
 }

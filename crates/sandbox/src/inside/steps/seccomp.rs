@@ -38,12 +38,16 @@ const REFUSED: &[c_long] = &[
 /// Any other family, vsock above all, could go round the hub.
 const FAMILIES: [i32; 5] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK, libc::AF_PACKET];
 
+/// ext4's `MOVE_EXT` and XFS's `SWAPEXT`, which defragment. They change a file's content and not its change time.
+const EXTENT_SWAPS: [u64; 2] = [0xc028_660f, 0xc0c0_586d];
+
 /// A call through another ABI, such as 32-bit x86, kills the process.
 pub(crate) fn apply() -> Result<(), Error> {
     let argument = |index, op, value: u64| SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value);
     let mut refused: BTreeMap<_, _> = REFUSED.iter().map(|call| (*call, Vec::new())).collect();
-    for typing in [libc::TIOCSTI, libc::TIOCLINUX] {
-        let rule = SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, typing as _)?])?;
+    let typing: [u64; 2] = [libc::TIOCSTI as _, libc::TIOCLINUX as _];
+    for request in typing.into_iter().chain(EXTENT_SWAPS) {
+        let rule = SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request)?])?;
         refused.entry(libc::SYS_ioctl).or_default().push(rule);
     }
     let others = FAMILIES.iter().map(|family| argument(0, SeccompCmpOp::Ne, *family as u64));
