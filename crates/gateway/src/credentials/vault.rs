@@ -158,10 +158,11 @@ impl Vault {
         self.grant(at).map(|(placeholder, grant)| grant.file_with(placeholder))
     }
 
-    /// Differs between vaults that hold other secrets. OAuth tokens are left out, since they change all the time.
+    /// Differs between vaults that hold other secrets. OAuth tokens change all the time, so their file stands for them.
     pub fn digest(&self) -> String {
         let lasting = self.entries.iter().filter_map(|(_, held)| match held {
-            Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str()),
+            Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str().into()),
+            Held::Grant(grant) => Some(grant.settings.file.to_string_lossy()),
             _ => None,
         });
         evidence::digest(Vec::from_iter(lasting).join("\n").as_bytes())
