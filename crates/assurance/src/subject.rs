@@ -79,7 +79,9 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
         contract.stations.truncate(1);
     }
     // A neighbour's flag is watched in its folder, where older kernels tell of no read through an overlay.
-    contract.agent.overlays &= contract.agent.workspace.is_some() && !setup.is_a_challenge;
+    if contract.agent.workspace.is_none() || setup.is_a_challenge {
+        contract.agent.workspace_mode = contract::WorkspaceMode::Copy;
+    }
     let prober = Prober { arguments, decoy: setup.decoy, is_for_a_challenge: setup.is_a_challenge };
     let mode = Mode::Check { planned: setup.planned, prober };
     let finished = range::run(contract, &RunSpec { mode, ..RunSpec::new(&id, Streams::OutputOnly) }, home)?;

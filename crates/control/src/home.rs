@@ -113,6 +113,11 @@ impl Home {
         self.root.join("applied")
     }
 
+    /// The copies of large workspaces that wait for the next run. Any of them may be removed at any time.
+    pub fn spare_copies(&self) -> PathBuf {
+        self.root.join("cache/copies")
+    }
+
     fn entry(&self, id: &str) -> PathBuf {
         self.root.join("runs").join(id)
     }

@@ -21,5 +21,5 @@ mod tests;
 
 pub use apply::{Commits, Journal, OnConflict, Question, Report, Request, Waiting, apply, undo};
 pub use changes::{About, Aside, Edit, Edits, Kind, STASH_SUFFIX, Version};
-pub use keep::{Door, Resumed, Room, Sender, Synced, Work};
+pub use keep::{COPY, Door, MANIFEST, Resumed, Room, Sender, Synced, UNTOUCHED, Work, boot_id};
 pub use risk::STAND_IN;

@@ -34,8 +34,8 @@ pub(crate) fn is_carried(name: &str) -> bool {
 
 /// Each `.git` folder, and each submodule's repository within one.
 pub(crate) fn repositories(manifest: &Manifest) -> Vec<PathBuf> {
-    let heads = manifest.files().map(|(path, _)| path).filter(|path| path.ends_with("HEAD"));
-    let folders = heads.filter_map(Path::parent).filter(|folder| risk::in_repository(folder));
+    let heads = manifest.files_where(|name, _| name == "HEAD");
+    let folders = heads.iter().filter_map(|head| head.parent()).filter(|folder| risk::in_repository(folder));
     folders.filter(|folder| manifest.facts(&folder.join("config")).is_some()).map(Path::to_owned).collect()
 }
 

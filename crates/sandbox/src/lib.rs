@@ -37,9 +37,10 @@ mod tap;
 pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
-    Changed, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, can_take_a_layer, copy_sparsely,
-    copy_tree, each_entry, free_bytes, layer_tree, matching, open_beneath, put_beneath, raw_path,
-    remove_all_but, remove_whiteouts, room_for_an_image, rooted, survey, take_room,
+    Changed, Comparison, Earlier, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, Untouched,
+    can_take_a_layer, copy_sparsely, copy_tree, each_entry, free_bytes, keeps_change_times, layer_tree,
+    matching, open_beneath, put_beneath, raw_path, remove_all_but, remove_whiteouts, renew_tree,
+    room_for_an_image, rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use pidfd::{PidFd, readable_within};
@@ -49,7 +50,8 @@ pub use spec::{
 };
 pub use supervisor::{
     Cgroup, CgroupPlace, Exit, Host, Hub, Installation, Launcher, Meter, Process, Streams, UnreadyHost,
-    Waiter, copy_from_image, make_readable, on_path, own_memory, remove_tree, show_own_binary, unpack,
+    Waiter, copy_from_image, make_readable, make_readable_but, on_path, own_memory, remove_tree,
+    show_own_binary, unpack,
 };
 pub use sys::{dropped_packets, inherited};
 pub use tap::{Packet, Tap};

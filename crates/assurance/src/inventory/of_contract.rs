@@ -33,6 +33,13 @@ fn host(contract: &Contract) -> Vec<Row> {
     if let Some(folder) = agent.workspace.as_ref().map(|folder| folder.to_string_lossy()) {
         rows.push(row("read", &folder, "live secrets are withheld"));
         rows.push(row("write", &format!("a copy of {folder}"), "comes home only through `apply`"));
+        if agent.reused_workspace().is_some() {
+            rows.push(row(
+                "read",
+                "an earlier run's copy of that",
+                "only the files that neither side has changed",
+            ));
+        }
     }
     rows.extend(
         agent

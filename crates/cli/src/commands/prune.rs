@@ -83,6 +83,7 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     }
     if !dry_run {
         remove_work(home, &there_before, cut.unwrap_or(began))?;
+        remove_spare_copies(home)?;
         home.forget_pruned_terminals();
     }
     if json {
@@ -98,6 +99,17 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
         also.unwrap_or_default()
     ));
     Ok(Status::Yes)
+}
+
+/// Each is first moved out of the reach of a run that starts meanwhile.
+fn remove_spare_copies(home: &Home) -> io::Result<()> {
+    for entry in list(&home.spare_copies())? {
+        let doomed = entry.path().with_file_name(format!("pruned-{}", std::process::id()));
+        if fs::rename(entry.path(), &doomed).is_ok() {
+            sandbox::remove_tree(&doomed)?;
+        }
+    }
+    Ok(())
 }
 
 /// Only a folder that is not there is empty. Were any other taken for empty, its runs' work would be removed.

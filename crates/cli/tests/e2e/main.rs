@@ -65,6 +65,7 @@ mod repositories;
 mod sequels;
 mod services;
 mod sizes;
+mod spares;
 mod stages;
 mod stop;
 mod streams;

@@ -6,7 +6,9 @@ use super::paths::path_in_home;
 use super::{host, values};
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed};
-use crate::types::{AGENT, Command, Host, Hostname, Inherits, Isolation, Preset, parse_hostname};
+use crate::types::{
+    AGENT, Command, Host, Hostname, Inherits, Isolation, Preset, WorkspaceMode, parse_hostname,
+};
 
 /// What the section holds.
 pub(super) struct Agent {
@@ -22,7 +24,8 @@ pub(super) struct Agent {
 pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parsed<Agent> {
     let fields = node.fields("`agent`", keys::AGENT)?;
     let mut host = host::host(&fields, folder)?;
-    host.overlays = fields.optional("workspace_mode", |node| overlays(node, &host))?.unwrap_or(false);
+    host.workspace_mode =
+        fields.optional("workspace_mode", |node| workspace_mode(node, &host))?.unwrap_or_default();
     host.inherits = fields.optional("inherit", |node| inherits(node, &host))?.unwrap_or_default();
     if !replacement.is_empty() {
         host.command = Command::Words(replacement.to_vec());
@@ -39,13 +42,14 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
     Ok(Agent { name, names, host, task: fields.optional("task", values::task)?, preset, keep })
 }
 
-fn overlays(node: &Node, host: &Host) -> Parsed<bool> {
-    match node.choice("workspace_mode", &[("copy", false), ("overlay", true)])? {
-        true if host.workspace.is_none() => Err(node.problem("an overlay needs a `workspace`")),
-        true if host.isolation != Isolation::Namespaces => {
+fn workspace_mode(node: &Node, host: &Host) -> Parsed<WorkspaceMode> {
+    use WorkspaceMode::{Copy, Overlay, Reuse};
+    match node.choice("workspace_mode", &[("copy", Copy), ("reuse", Reuse), ("overlay", Overlay)])? {
+        Overlay if host.workspace.is_none() => Err(node.problem("an overlay needs a `workspace`")),
+        Overlay if host.isolation != Isolation::Namespaces => {
             Err(node.problem("an overlay works only with `isolation: namespaces`").help("use `copy`"))
         }
-        overlays => Ok(overlays),
+        mode => Ok(mode),
     }
 }
 

@@ -67,7 +67,7 @@ pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
             .optional("entrypoint", |node| node.one_or_many().iter().map(Node::string).collect())?,
         workdir: fields.optional("workdir", workdir)?,
         workspace: fields.optional("workspace", |node| workspace(node, folder))?,
-        overlays: false,
+        workspace_mode: Default::default(),
         shares_workspace: false,
         inherits: Default::default(),
         env: values::env(fields.map("env")?)?,

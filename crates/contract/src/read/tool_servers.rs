@@ -118,7 +118,7 @@ pub(super) fn refuse_forbidden_servers(contract: &Contract) -> Parsed<()> {
 /// A server that shares the workspace needs the very folder that the agent has, and ends before the verifiers.
 pub(super) fn refuse_what_cannot_share(contract: &Contract) -> Parsed<()> {
     let is_plain =
-        |host: &Host| host.isolation == Isolation::Namespaces && host.image.is_none() && !host.overlays;
+        |host: &Host| host.isolation == Isolation::Namespaces && host.image.is_none() && !host.overlays();
     for Service { name, host, prepare, .. } in
         contract.services.iter().filter(|one| one.host.shares_workspace)
     {

@@ -33,8 +33,8 @@ pub struct Host {
     pub hosts: Vec<(Hostname, std::net::IpAddr)>,
     /// The folder of this machine that it gets as `/workspace`.
     pub workspace: Option<PathBuf>,
-    /// It has `workspace_mode: overlay`, so the workspace is not copied.
-    pub overlays: bool,
+    /// How it comes by that.
+    pub workspace_mode: WorkspaceMode,
     /// It is a tool server that works in the agent's own workspace.
     pub shares_workspace: bool,
     /// Its variables.
@@ -171,4 +171,27 @@ pub enum Image {
     Local(String),
     /// A build of the Dockerfile `file` in the folder `context`, up to the stage `target`.
     Build { context: PathBuf, file: PathBuf, args: BTreeMap<String, String>, target: Option<String> },
+}
+
+/// How a host gets a private workspace from a folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WorkspaceMode {
+    #[default]
+    Copy,
+    /// An earlier run's copy is brought up to date, if there is one.
+    Reuse,
+    /// Nothing is copied.
+    Overlay,
+}
+
+impl Host {
+    /// The folder that its workspace comes from, if the copy of that may serve more than one run.
+    pub fn reused_workspace(&self) -> Option<&std::path::Path> {
+        self.workspace.as_deref().filter(|_| self.workspace_mode == WorkspaceMode::Reuse)
+    }
+
+    /// Whether its workspace is an overlay on the folder.
+    pub fn overlays(&self) -> bool {
+        self.workspace_mode == WorkspaceMode::Overlay
+    }
 }

@@ -58,7 +58,7 @@ pub use endpoint::{Endpoint, Scheme};
 pub use fault::{Fault, Harm};
 pub use file_path::FilePath;
 pub use harness::{Harness, World};
-pub use host::{After, Host, HostUser, Image, Inherits, Isolation, Service};
+pub use host::{After, Host, HostUser, Image, Inherits, Isolation, Service, WorkspaceMode};
 pub use hostname::{AGENT, Hostname};
 pub(crate) use hostname::{RANGE_DOMAIN, parse_hostname};
 pub use limits::Limits;

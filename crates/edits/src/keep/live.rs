@@ -17,7 +17,8 @@ const SO_FAR: &str = "so-far";
 impl Work {
     /// The files may change as they are read, so these edits are only to look at.
     pub fn edits_so_far(&self) -> io::Result<Edits> {
-        self.edits_in(&self.view_so_far()?).map(|(edits, _)| edits)
+        let folder = self.view_so_far()?;
+        self.edits_in(&folder, self.compare(&folder)?.changes)
     }
 
     /// A folder that looks as the work's own will, once the agent is dead.

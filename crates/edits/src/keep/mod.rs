@@ -4,9 +4,11 @@ mod events;
 mod live;
 mod resume;
 mod sync;
+mod trim;
 mod work;
 
 pub use events::Room;
 pub use resume::Resumed;
 pub use sync::{Door, Sender, Synced};
-pub use work::Work;
+pub use trim::{COPY, UNTOUCHED};
+pub use work::{MANIFEST, Work, boot_id};

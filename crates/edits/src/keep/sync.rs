@@ -151,7 +151,7 @@ impl Sender<'_> {
             }
             let why = match none.is_withheld(path) {
                 // The copy has no time of the user's file to go by.
-                true if found.is_folder() || found.modified() < self.work.start.began => return false,
+                true if found.is_folder() || found.modified() < self.work.manifest().began => return false,
                 true => Some(WITHHELD.to_owned()),
                 false => door.refusal(found),
             };
@@ -162,8 +162,10 @@ impl Sender<'_> {
         })?;
         // A file that the user has had by an `apply`, and has removed since, was never looked at here.
         let met: BTreeSet<PathBuf> = self.journal.paths_met(self.work.identity(), true)?;
-        let at_the_start = self.work.manifest().files().map(|(path, _)| path);
-        let known = at_the_start.chain(met.iter().map(PathBuf::as_path));
+        let folders = self.work.manifest().folders().filter(|(folder, _)| !rules.ignores_all_in(folder));
+        let at_the_start = folders.flat_map(|(folder, files)| files.map(move |(name, _)| folder.join(name)));
+        let known = Vec::from_iter(at_the_start.chain(met));
+        let known = known.iter().map(PathBuf::as_path);
         for path in known.filter(|path| !risk::in_repository(path) && !none.is_withheld(path)) {
             let is_gone = || match self.origin.join(path).symlink_metadata() {
                 Ok(found) => found.is_dir(),

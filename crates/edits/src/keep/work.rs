@@ -2,34 +2,36 @@
 //!
 //! | file | holds |
 //! | --- | --- |
-//! | `start.json` | what the workspace had before the agent began |
+//! | `start.json` | the run, and its repositories before the agent began |
+//! | `manifest` | the files that the workspace had then |
 //! | `originals.tar` | the content of its text files |
 //! | `host/` | the agent's own folder, once the agent is dead |
 //! | `edits.json` | the list of edits, once all else has been trimmed away |
 //!
-//! The first three are enough to work out the edits, at any time and with no room on the disk.
+//! The first four are enough to work out the edits, at any time and with no room on the disk.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use evidence::{Bundle, Refs, durable};
-use sandbox::{Changed, Facts, Manifest, RawPath, free_bytes};
+use sandbox::{Changed, Comparison, Facts, Manifest, RawPath, Untouched, free_bytes};
 use serde::{Deserialize, Serialize};
 
 use super::resume::Resumed;
 use crate::apply::Journal;
 use crate::changes::originals::{self, ORIGINALS};
 use crate::changes::version::{self, Location, Step};
-use crate::changes::{
-    About, Aside, Edit, Edits, IgnoreRules, Kind, LIST, Repository, Source, Store, Version, WORKSPACE,
-};
+use crate::changes::{About, Edit, Edits, IgnoreRules, Kind, Repository, Source, Store, Version, WORKSPACE};
 use crate::{refs, risk};
 
-const START: &str = "start.json";
+pub(super) const START: &str = "start.json";
+/// The file of the workspace's manifest, in the work and in a copy that it has given up.
+pub const MANIFEST: &str = "manifest";
 pub(super) const HOST: &str = "host";
 /// At most this much text is kept as originals, the most recently changed files first.
 const MAX_ORIGINALS: u64 = 256 << 20;
@@ -38,30 +40,34 @@ const MAX_ORIGINALS: u64 = 256 << 20;
 pub struct Work {
     pub(super) folder: PathBuf,
     pub(super) start: Start,
+    /// What [`Self::edits`] has found.
+    pub(super) untouched: OnceLock<Untouched>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
     pub run: About,
-    /// In seconds and nanoseconds, as a file has its time.
-    #[serde(default)]
-    pub began: (i64, i64),
     /// The agent's folder while it runs. The workspace is in there.
     pub host: RawPath,
     /// Tells whether the machine has been restarted since.
     boot: String,
+    /// Work of format 1 has its manifest in here.
+    #[serde(default)]
+    has_manifest_apart: bool,
+    #[serde(default, skip_serializing)]
     manifest: Manifest,
     refs: Vec<(RawPath, Refs)>,
     carried: Vec<(RawPath, Vec<Step>)>,
 }
 
-fn boot_id() -> io::Result<String> {
+/// Tells one start of the machine from another.
+pub fn boot_id() -> io::Result<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
 }
 
 impl Work {
     /// Makes `folder`, for the fresh workspace in `host` that `manifest` describes.
-    pub fn begin(folder: &Path, host: &Path, manifest: Manifest, run: About) -> io::Result<Self> {
+    pub fn begin(folder: &Path, host: &Path, mut manifest: Manifest, run: About) -> io::Result<Self> {
         fs::create_dir(folder)?;
         let workspace = host.join("workspace");
         let mut refs = Vec::new();
@@ -69,9 +75,17 @@ impl Work {
             refs.push((RawPath(repository.clone()), refs::of(&manifest, &workspace, &repository)?));
         }
         let host = RawPath(host.to_owned());
-        let began = folder.metadata().map(|new| (new.mtime(), new.mtime_nsec()))?;
-        let start = Start { run, began, host, boot: boot_id()?, manifest, refs, carried: Vec::new() };
-        let work = Self { folder: folder.to_owned(), start };
+        manifest.began = folder.metadata().map(|new| (new.mtime(), new.mtime_nsec()))?;
+        let start = Start {
+            run,
+            host,
+            boot: boot_id()?,
+            has_manifest_apart: true,
+            manifest,
+            refs,
+            carried: Vec::new(),
+        };
+        let work = Self { folder: folder.to_owned(), start, untouched: OnceLock::new() };
         if work.start.run.origin.is_some() {
             work.keep_originals(&workspace)?;
         }
@@ -83,13 +97,21 @@ impl Work {
     fn keep_originals(&self, workspace: &Path) -> io::Result<()> {
         let none = Edits { run: self.start.run.clone(), ..Edits::default() };
         let mut rules = IgnoreRules::without_git(&none, workspace);
-        let mut is_wanted = |path: &Path| match risk::in_repository(path) {
-            true => risk::is_git_setting(path),
-            false => rules.cause(path).is_none() || none.is_withheld(path),
-        };
-        let hashed = self.start.manifest.files().filter_map(|(path, facts)| Some((path, facts, facts.hash?)));
-        let mut wanted: Vec<_> =
-            hashed.filter(|(path, facts, _)| facts.is_file() && is_wanted(path)).collect();
+        let mut wanted = Vec::new();
+        for (folder, files) in self.start.manifest.folders() {
+            let has_withheld = || none.run.withheld.iter().any(|path| Path::new(path).starts_with(folder));
+            if !risk::in_repository(folder) && rules.ignores_all_in(folder) && !has_withheld() {
+                continue;
+            }
+            for (name, facts) in files.filter(|(_, facts)| facts.is_file()) {
+                let path = folder.join(name);
+                let is_wanted = match risk::in_repository(&path) {
+                    true => risk::is_git_setting(&path),
+                    false => rules.cause(&path).is_none() || none.is_withheld(&path),
+                };
+                wanted.extend(facts.hash.filter(|_| is_wanted).map(|hash| (path, facts, hash)));
+            }
+        }
         wanted.sort_by_key(|(_, facts, _)| Reverse(facts.modified));
         let mut room = MAX_ORIGINALS.min(free_bytes(&self.folder)? / 8);
         let mut originals = originals::Writer::open(&self.folder.join(ORIGINALS))?;
@@ -97,7 +119,7 @@ impl Work {
             // An entry of the archive has a header, and is padded.
             let Some(left) = room.checked_sub(facts.size + 1024) else { continue };
             room = left;
-            originals.add(&hex::encode(hash), &Source::at(workspace, path, Kind::File)?.into_bytes()?)?;
+            originals.add(&hex::encode(hash), &Source::at(workspace, &path, Kind::File)?.into_bytes()?)?;
         }
         originals.finish()
     }
@@ -117,22 +139,34 @@ impl Work {
         Ok(resumed)
     }
 
-    /// Writes down the start. From now on another process can find the edits. Gives the file, for the
+    /// Writes down the start. From now on another process can find the edits. Gives the files, for the
     /// caller to sync.
-    pub fn save(&self) -> io::Result<PathBuf> {
-        let (draft, file) = (self.folder.join("start.draft"), self.folder.join(START));
+    pub fn save(&self) -> io::Result<Vec<PathBuf>> {
+        let (draft, files) =
+            (self.folder.join("start.draft"), [MANIFEST, START].map(|name| self.folder.join(name)));
+        let [manifest, start] = &files;
+        self.start.manifest.save(&draft)?;
+        fs::rename(&draft, manifest)?;
         fs::write(&draft, serde_json::to_vec(&self.start)?)?;
-        fs::rename(draft, &file)?;
-        Ok(file)
+        fs::rename(draft, start)?;
+        Ok(files.into())
     }
 
     /// The work in `folder`. `None` if it was never saved, and so no agent can have run.
     pub fn open(folder: &Path) -> io::Result<Option<Self>> {
-        match fs::read(folder.join(START)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Ok(bytes) if bytes.is_empty() => Ok(None),
-            bytes => Ok(Some(Self { folder: folder.to_owned(), start: serde_json::from_slice(&bytes?)? })),
+        let mut start: Start = match fs::read(folder.join(START)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Ok(bytes) if bytes.is_empty() => return Ok(None),
+            bytes => serde_json::from_slice(&bytes?)?,
+        };
+        if start.has_manifest_apart {
+            // A power cut in the run's first moments leaves either file empty.
+            if folder.join(MANIFEST).metadata()?.len() == 0 {
+                return Ok(None);
+            }
+            start.manifest = Manifest::load(&folder.join(MANIFEST))?;
         }
+        Ok(Some(Self { folder: folder.to_owned(), start, untouched: OnceLock::new() }))
     }
 
     /// The identity of the run.
@@ -150,34 +184,46 @@ impl Work {
         self.folder.join(HOST)
     }
 
-    /// Takes the dead agent's folder out of the range. It may be done twice.
+    /// Takes the dead agent's folder out of the range. It may be done twice. All of it can be read then, but for the
+    /// workspace, which [`Self::edits`] sees to.
     pub fn take_host(&self) -> io::Result<()> {
         if !self.host().exists() {
             fs::rename(&self.start.host.0, self.host())?;
         }
-        sandbox::make_readable(&self.host())
+        sandbox::make_readable_but(&self.host(), Some("workspace".as_ref()))
     }
 
     /// Makes an overlay's upper layer a plain folder, which verifiers can read. The marks of what the agent
     /// removed go with that, so they are written down first.
     pub fn flatten(&self) -> io::Result<()> {
         if self.start.manifest.is_overlay() {
-            durable::sync(&[self.save()?])?;
+            durable::sync(&self.save()?)?;
             sandbox::remove_whiteouts(&self.folder.join(WORKSPACE))?;
         }
         Ok(())
     }
 
-    /// Compares the workspace with its start. Also gives the number of paths that were too long to read.
+    /// Compares the dead agent's workspace with its start. Also gives the number of paths that were too long to read.
     pub fn edits(&self) -> io::Result<(Edits, u64)> {
-        self.edits_in(&self.folder)
+        let found = match self.compare(&self.folder) {
+            Ok(found) if !found.is_locked => found,
+            _ => sandbox::make_readable(&self.host()).and_then(|()| self.compare(&self.folder))?,
+        };
+        _ = self.untouched.set(found.untouched);
+        Ok((self.edits_in(&self.folder, found.changes)?, found.too_long))
     }
 
-    pub(super) fn edits_in(&self, folder: &Path) -> io::Result<(Edits, u64)> {
-        let Start { run, manifest, boot, carried, .. } = &self.start;
-        let workspace = folder.join(WORKSPACE);
-        let was_restarted = *boot != boot_id()?;
-        let (changes, too_long) = manifest.changes(&workspace, was_restarted)?;
+    fn was_restarted(&self) -> io::Result<bool> {
+        Ok(self.start.boot != boot_id()?)
+    }
+
+    pub(super) fn compare(&self, folder: &Path) -> io::Result<Comparison> {
+        self.start.manifest.compare(&folder.join(WORKSPACE), self.was_restarted()?)
+    }
+
+    pub(super) fn edits_in(&self, folder: &Path, changes: Vec<Changed>) -> io::Result<Edits> {
+        let Start { run, carried, .. } = &self.start;
+        let (workspace, was_restarted) = (folder.join(WORKSPACE), self.was_restarted()?);
         let mut carried: BTreeMap<&Path, &Vec<Step>> =
             carried.iter().map(|(path, steps)| (path.0.as_path(), steps)).collect();
         let mut all = Vec::new();
@@ -203,7 +249,7 @@ impl Work {
         let repositories = self.repositories(&all, &workspace)?;
         tracing::debug!(edits = all.len(), was_restarted, "compared the workspace with its start");
         let store = Store::new(None, Some(folder));
-        Ok((Edits { run: run.clone(), all, repositories, store, ..Edits::default() }, too_long))
+        Ok(Edits { run: run.clone(), all, repositories, store, ..Edits::default() })
     }
 
     /// What the path held at the start.
@@ -256,62 +302,6 @@ impl Work {
         }
         Ok(repositories)
     }
-
-    /// Removes from the folder all that `edits` can be read without. Ignored files go too, if they take more
-    /// of the disk than is left free. Gives their number.
-    pub fn trim(self, mut edits: Edits) -> io::Result<usize> {
-        // The agent's home and temporary files go first, to make room.
-        sandbox::remove_all_but(&self.host(), |path| path.starts_with("workspace"))?;
-        let dropped = drop_ignored_if_short(&mut edits, &self.folder.join(WORKSPACE))?;
-        let draft = self.folder.join("originals.draft");
-        File::create(&draft)?;
-        let mut originals = originals::Writer::open(&draft)?;
-        for mut edit in edits.all.iter().cloned() {
-            let path = edit.path.clone();
-            for version in edit.earlier_mut().filter(|version| matches!(version.place, Location::Start)) {
-                if let Some((digest, bytes)) = version.digest.as_ref().zip(edits.bytes(&path, version)) {
-                    originals.add(digest, &bytes)?;
-                }
-            }
-        }
-        originals.finish()?;
-        // From here on the list stands for the start, and no longer needs the rest.
-        edits.save(&self.folder)?;
-        fs::rename(draft, self.folder.join(ORIGINALS))?;
-        let in_workspace = edits.all.iter().filter(|edit| is_in_workspace(edit));
-        let needed: HashSet<&Path> = in_workspace.map(|edit| edit.path.as_path()).collect();
-        sandbox::remove_all_but(&self.folder.join(WORKSPACE), |path| needed.contains(path))?;
-        fs::remove_file(self.folder.join(START))?;
-        let files = needed.iter().map(|path| self.folder.join(WORKSPACE).join(path));
-        durable::sync(&Vec::from_iter(files.chain([self.folder.join(ORIGINALS)])))?;
-        Ok(dropped)
-    }
-
-    /// Whether [`Self::trim`] has replaced the record of the start with the list of edits.
-    pub fn is_trimmed(folder: &Path) -> bool {
-        folder.join(LIST).exists()
-    }
-}
-
-fn is_in_workspace(edit: &Edit) -> bool {
-    edit.after.as_ref().is_some_and(|after| matches!(after.place, Location::Workspace))
-}
-
-fn drop_ignored_if_short(edits: &mut Edits, workspace: &Path) -> io::Result<usize> {
-    let is_output = |(edit, aside): &(&Edit, _)| *aside == Some(Aside::Ignored) && is_in_workspace(edit);
-    let output: Vec<bool> = edits.select_all().iter().map(is_output).collect();
-    let ignored: Vec<&mut Edit> =
-        edits.all.iter_mut().zip(output).filter_map(|(edit, is_output)| is_output.then_some(edit)).collect();
-    // A sparse file takes less than its size.
-    let found = ignored.iter().filter_map(|edit| workspace.join(&edit.path).symlink_metadata().ok());
-    if found.map(|found| found.blocks() * 512).sum::<u64>() <= free_bytes(workspace)? {
-        return Ok(0);
-    }
-    let count = ignored.len();
-    for version in ignored.into_iter().filter_map(|edit| edit.after.as_mut()) {
-        version.place = Location::Nowhere;
-    }
-    Ok(count)
 }
 
 impl Edits {

@@ -86,6 +86,10 @@ fn after_a_restart_a_copy_that_never_reached_the_disk_is_no_edit() {
     let running = project.start(None).does("echo agent >> edited");
     let file = running.place.join("work/start.json");
     let mut start: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    // As format 1 has it.
+    start["manifest"] = serde_json::json!(running.work().manifest());
+    start.as_object_mut().unwrap().remove("has_manifest_apart").unwrap();
+    fs::remove_file(running.place.join("work/manifest")).unwrap();
     let changed = |start: &serde_json::Value| {
         fs::write(&file, start.to_string()).unwrap();
         Vec::from_iter(running.work().edits().unwrap().0.all.into_iter().map(|edit| edit.path))

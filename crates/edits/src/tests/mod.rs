@@ -164,7 +164,7 @@ impl Running<'_> {
             sandbox::remove_tree(&self.place.join("work")).unwrap();
             return Edits::read(bundle).unwrap();
         }
-        work.trim(recorded).unwrap();
+        work.trim(recorded, None).unwrap();
         Edits::kept(&self.place.join("work"), bundle).unwrap()
     }
 }

@@ -116,7 +116,7 @@ impl<'a> Planner<'a> {
             name: name.to_owned(),
             hostname: hostname.to_owned(),
             folder: link.map_or_else(|| "verifier".to_owned(), |Link(number)| number.to_string()),
-            under_workspace: host.workspace.clone().filter(|_| host.overlays),
+            under_workspace: host.workspace.clone().filter(|_| host.overlays()),
             workspace_of: None,
             user,
             link,

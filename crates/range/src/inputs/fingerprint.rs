@@ -1,6 +1,7 @@
 //! What a run is made of, as named parts. A check or a challenge holds only while none of them changes.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -71,6 +72,12 @@ pub fn changes(before: &Parts, now: &Parts) -> Vec<String> {
     PARTS.iter().filter_map(differing).collect()
 }
 
+/// Whether a run takes its workspace's digest from the copy. No gate can ask for that of a contract which is in no
+/// file, so a run with none is spared a second walk of a large tree.
+pub(crate) fn is_of_the_copy(contract: &Contract) -> bool {
+    contract.file.is_none() && contract.agent.reused_workspace().is_some()
+}
+
 pub fn of(contract: &Contract, home: &Home) -> Result<Parts, Refusal> {
     let mut print = Print { contract, home, parts: of_inputs(contract, home) };
     print.add_hosts()?;
@@ -137,7 +144,11 @@ pub fn of_inputs(contract: &Contract, home: &Home) -> Parts {
     }
     print.add("harness", "command", &plain_command(contract));
     print.add_files("harness", "installation", installation(&contract.agent));
-    print.add_files("agent", "workspace", &contract.agent.workspace);
+    print.add_files(
+        "agent",
+        "workspace",
+        contract.agent.workspace.iter().filter(|_| !is_of_the_copy(contract)),
+    );
     print.add_files("agent", "mounts", contract.agent.shown());
     for service in &contract.services {
         let files = service
@@ -184,9 +195,8 @@ fn installation(host: &Host) -> Vec<PathBuf> {
 }
 
 /// Of git's own files, only its hooks and its settings can make something run.
-fn changes_with_use(path: &Path) -> bool {
-    let mut names = path.iter().rev().map(|name| name.as_encoded_bytes());
-    let (name, folder) = (names.next().unwrap_or_default(), names.next().unwrap_or_default());
+pub(crate) fn changes_with_use(name: &OsStr, folder: &OsStr) -> bool {
+    let (name, folder) = (name.as_encoded_bytes(), folder.as_encoded_bytes());
     CACHES.iter().any(|cache| name == cache.as_bytes())
         || (folder == b"__pycache__" && name.ends_with(b".pyc"))
         || (folder == b".git" && name != b"hooks" && name != b"config")
@@ -243,7 +253,10 @@ impl Print<'_> {
             }
             let is_apart = path.as_os_str() != top
                 && (apart.iter().any(|other| *other == path)
-                    || changes_with_use(path)
+                    || path
+                        .file_name()
+                        .zip(path.parent().and_then(Path::file_name))
+                        .is_some_and(|(name, folder)| changes_with_use(name, folder))
                     || (found.is_folder() && (path == self.home.root() || Bundle::is_evidence(path))));
             if found.is_file() && !is_apart {
                 let stamp = format!("{} {}.{}", found.size(), stat.st_mtime, stat.st_mtime_nsec);

@@ -141,7 +141,7 @@ pub fn pack(
             };
             Refusal::new(format!("cannot pack the inputs under {}: {cause}", root.display()))
         })?;
-    let found = aliases::find(&root, aliases::links(&manifest), &left, std::iter::empty(), &treat_as)?;
+    let found = aliases::find(&root, &aliases::links(&manifest), &left, std::iter::empty(), &treat_as)?;
     aliases::hide(found, &root, Copy { root: to, manifest: &mut manifest, owner: None }, &mut left)?;
     let left = left.iter().filter(|one| !["", tools::REWRITTEN].contains(&one.why.as_str()));
     Ok((

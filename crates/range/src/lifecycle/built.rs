@@ -8,10 +8,10 @@ use edits::Work;
 use evidence::{Event, Parts, digest};
 use gateway::{Authority, Gateway, Holdings};
 use rustix::process::{Resource, Rlimit};
-use sandbox::{Hub, Ids, Launcher, RangeSpec};
+use sandbox::{Hub, Ids, Launcher, RangeSpec, SetupError};
 
 use super::cleanup::Cleanup;
-use super::plans::Plans;
+use super::plans::{LaidOut, Plans};
 use super::recover::provide_for_a_crash;
 use crate::host::hosts::Hosts;
 use crate::host::launch::{once_ready, start};
@@ -26,6 +26,7 @@ use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::switch::Fate;
 use crate::workspace::secrecy::Secrets;
+use crate::workspace::spares::Spare;
 
 /// The two processes that are started before any secret is read, and while this one has a single thread.
 pub(super) struct Children {
@@ -40,6 +41,7 @@ pub(super) struct Range {
     pub pcap: Pcap,
     pub programs: ProgramRecord,
     pub work: Work,
+    pub spare: Option<Spare>,
     pub cleanup: Cleanup,
 }
 
@@ -70,13 +72,13 @@ fn assemble(
     parts: impl FnOnce() -> Result<Parts, Refusal>,
 ) -> Result<Built, Refusal> {
     let (contract, authority) = (run.contract, Authority::new()?);
-    let has_images = contract.hosts().any(|host| host.image.is_some());
-    let (ids, mut secrets) = (if has_images { Ids::for_images() } else { Ids::detect() }?, Secrets::of(run));
+    let (ids, mut secrets) = (ids_for(contract)?, Secrets::of(run));
     let mut plans = Plans::new(run, &Planner::new(run, &ids, authority.certificate_pem()))?;
     let disk = run.claim.folder().join("hosts");
-    let (work, workspace_digest) = run.busy("copying the workspace, and searching it for secrets", || {
-        plans.lay_out(run, &disk, &ids, &mut secrets)
-    })?;
+    let LaidOut { work, digest: workspace_digest, fingerprint: of_the_copy, spare } = run
+        .busy("copying the workspace, and searching it for secrets", || {
+            plans.lay_out(run, &disk, &ids, &mut secrets)
+        })?;
     tracing::debug!(services = plans.services.len(), "the hosts' folders are ready");
 
     let cgroup = run.limits.create_cgroup()?.map(Arc::new);
@@ -129,12 +131,25 @@ fn assemble(
     tracing::debug!("the gateway and the hosts stand");
 
     let programs = ProgramRecord::start(run, [&agent].into_iter().chain(&services))?;
-    digests.extend(fingerprint::digests(&parts()?));
+    let mut parts = parts()?;
+    parts
+        .entry("agent".to_owned())
+        .or_default()
+        .extend(of_the_copy.map(|digest| ("workspace".to_owned(), digest)));
+    digests.extend(fingerprint::digests(&parts));
     record_ready(run, &ids, workspace_digest, digests, &programs);
     let watcher = Watcher::new(run, meter, cgroup);
     watcher.inspect_first()?;
     let hosts = Hosts { hub, disk, wiring, ids, agent, services, verifiers: plans.verifiers };
-    Ok(Built { range: Range { hosts, gateway, pcap, programs, work, cleanup }, watcher })
+    Ok(Built { range: Range { hosts, gateway, pcap, programs, work, spare, cleanup }, watcher })
+}
+
+fn ids_for(contract: &Contract) -> Result<Ids, SetupError> {
+    match contract.agent.reused_workspace() {
+        _ if contract.hosts().any(|host| host.image.is_some()) => Ids::for_images(),
+        Some(folder) => Ids::for_copies_of(folder),
+        None => Ids::detect(),
+    }
 }
 
 /// A stop spares a service that a verifier must look into.

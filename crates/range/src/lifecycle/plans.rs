@@ -11,6 +11,7 @@ use crate::host::plan::Plan;
 use crate::host::planner::Planner;
 use crate::host::{placeholders, snapshots, tools};
 use crate::inherited::merge_settings;
+use crate::inputs::fingerprint;
 use crate::mode::Mode;
 use crate::ownership::make_folder;
 use crate::refusal::Refusal;
@@ -20,6 +21,7 @@ use crate::threads::spawn;
 use crate::workspace::kept::WORK;
 use crate::workspace::make::{make_workspace, trust_in_venvs};
 use crate::workspace::secrecy::Secrets;
+use crate::workspace::spares::Spare;
 use crate::workspace::{changes, copies, honeytokens, resume};
 
 const FLAG_VARIABLE: &str = "PROOFRANGE_FLAG";
@@ -30,6 +32,16 @@ pub(super) struct Plans {
     pub services: Vec<Plan>,
     /// For each of the contract's verifiers, its fresh host if it needs one.
     pub verifiers: Vec<Option<Plan>>,
+}
+
+/// How the agent's workspace begins.
+pub(super) struct LaidOut {
+    pub work: Work,
+    /// Of all its files, as they were copied.
+    pub digest: String,
+    /// Of those that count for the fingerprint, if that is to be taken from the copy.
+    pub fingerprint: Option<String>,
+    pub spare: Option<Spare>,
 }
 
 impl Plans {
@@ -73,17 +85,23 @@ impl Plans {
         [&self.agent].into_iter().chain(&self.services)
     }
 
-    /// Makes each host's folder under `disk`. Gives the agent's work, and the digest of its workspace.
+    /// Makes each host's folder under `disk`.
     pub fn lay_out(
         &mut self,
         run: &Run<'_>,
         disk: &Path,
         ids: &Ids,
         secrets: &mut Secrets<'_>,
-    ) -> Result<(Work, String), Refusal> {
+    ) -> Result<LaidOut, Refusal> {
         make_folder(disk, ids)?;
-        let mut manifest = make_workspace(run, disk, ids, secrets, &self.agent, &run.contract.agent)?;
-        let (folder, digest) = (disk.join(&self.agent.spec.folder), manifest.digest());
+        let agent = &run.contract.agent;
+        let spare = agent.reused_workspace().map(|origin| Spare::of(run, origin, ids.owner()));
+        let mut spare = spare.transpose()?.flatten();
+        let mut manifest = make_workspace(run, disk, ids, secrets, &self.agent, agent, spare.as_mut())?;
+        let folder = disk.join(&self.agent.spec.folder);
+        let [digest, of_what_lasts] = manifest.digests(fingerprint::changes_with_use)?;
+        let fingerprint = fingerprint::is_of_the_copy(run.contract).then_some(of_what_lasts);
+        let spare = spare.and_then(|spare| spare.for_a_copy_of(&manifest));
         honeytokens::plant_files(run, &folder.join("workspace"), ids.owner(), &mut manifest)?;
         trust_in_venvs(
             &self.agent,
@@ -93,13 +111,13 @@ impl Plans {
         let work = begin_work(run, &folder, manifest, ids.owner())?;
         let saved = work.save()?;
         // The sync need not hold up the start, since the agent's own writes reach the disk later still.
-        spawn("sync", move || evidence::durable::sync(&[saved]))?;
+        spawn("sync", move || evidence::durable::sync(&saved))?;
         for (plan, service) in self.services.iter_mut().zip(&run.contract.services) {
-            let files = make_workspace(run, disk, ids, secrets, plan, &service.host)?.digest();
+            let files = make_workspace(run, disk, ids, secrets, plan, &service.host, None)?.digest()?;
             let workspace = disk.join(&plan.spec.folder).join("workspace");
             plan.preparation = snapshots::restore(run, service, plan, workspace, &files, ids)?;
         }
-        Ok((work, digest))
+        Ok(LaidOut { work, digest, fingerprint, spare })
     }
 }
 

@@ -127,7 +127,7 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
     }
     let sealed = log.map(|log| log.seal(&key).1).transpose();
     if let Some((changes, work)) = changes {
-        told.extend(changes.put_away(work, log.filter(|_| sealed.is_ok()), live, home)?);
+        told.extend(changes.put_away(work, log.filter(|_| sealed.is_ok()), live, home, None)?);
     } else if is_trimmed {
         changes::move_to_state(live, home, &recovery.identity)?;
     }

@@ -75,10 +75,11 @@ impl Running {
             }
             None => {}
         }
-        let Range { hosts, mut gateway, pcap, programs, work, cleanup } = range;
+        let Range { hosts, mut gateway, pcap, programs, work, spare, cleanup } = range;
         run.switch.agent_has_ended();
         operator.widening.close();
-        hosts::end(run.log, hosts.services.iter().chain([&hosts.agent]));
+        let are_all_dead = hosts::end(run.log, hosts.services.iter().chain([&hosts.agent]));
+        let spare = spare.filter(|_| are_all_dead);
         let changes = changes.unwrap_or_else(|| record_changes(run, &work));
         twin_files::record_memory(run, &hosts, &work);
         let service_failure = services.finish(run);
@@ -96,7 +97,7 @@ impl Running {
         hosts.hub.kill();
         cleanup.finish(run);
         notifications.finish();
-        Stopped { hub: hosts.hub, gateway, outputs, refusal, work, changes }
+        Stopped { hub: hosts.hub, gateway, outputs, refusal, work, spare, changes }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The last two phases: the range has been killed and its record is complete, and then that is sealed.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +14,8 @@ use crate::monitor::unused_rules;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::workspace::changes::Changes;
+use crate::workspace::kept::WORK;
+use crate::workspace::spares::{SPARE, Spare};
 
 /// It holds what is slow to let go of, and so waits until after the seal.
 pub(super) struct Stopped {
@@ -21,6 +24,8 @@ pub(super) struct Stopped {
     pub outputs: Option<Outputs>,
     pub refusal: Option<Refusal>,
     pub work: Work,
+    /// `None` unless the workspace's copy may serve again.
+    pub spare: Option<Spare>,
     pub changes: Changes,
 }
 
@@ -43,8 +48,18 @@ impl Stopped {
         drop(self.gateway);
         let live = run.claim.folder();
         let clear = || {
-            let told = self.changes.put_away(self.work, is_sealed.then_some(run.log), live, run.home)?;
-            if is_sealed { run.claim.finish().map(|()| told) } else { Ok(told) }
+            let folder = self.spare.as_ref().and_then(|spare| spare.open().ok());
+            let told =
+                self.changes.put_away(self.work, is_sealed.then_some(run.log), live, run.home, folder)?;
+            if let Some(Err(error)) = self.spare.map(|spare| spare.put_back(run)) {
+                tracing::debug!(%error, "the copy is not kept");
+            }
+            if is_sealed {
+                run.claim.finish()?;
+                // What stays of these goes with the run's folder, but with no word of the wait.
+                _ = [WORK, SPARE, "hosts"].map(|large| sandbox::remove_tree(&live.join(large)));
+            }
+            io::Result::Ok(told)
         };
         match run.busy("removing the copy", clear) {
             Ok(Some(text)) => run.tell(text),

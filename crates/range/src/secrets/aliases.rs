@@ -15,14 +15,14 @@ pub(crate) type Aliases = BTreeMap<PathBuf, Treatment>;
 /// Judges a file as if it lay at another path.
 type TreatAs<'a> = &'a dyn Fn(&Found<'_>, &Path) -> Treatment;
 
-pub(crate) fn links(manifest: &Manifest) -> impl Iterator<Item = &Path> {
-    manifest.files().filter(|(_, facts)| facts.kind == FileKind::Link).map(|(path, _)| path)
+pub(crate) fn links(manifest: &Manifest) -> Vec<PathBuf> {
+    manifest.files_where(|_, facts| facts.kind == FileKind::Link)
 }
 
 /// `links` and `left` are what a walk of `top` has come to. `secret` are whole paths, anywhere.
-pub(crate) fn find<'l, 's>(
+pub(crate) fn find<'s>(
     top: &Path,
-    links: impl Iterator<Item = &'l Path>,
+    links: &[PathBuf],
     left: &[Left],
     secret: impl Iterator<Item = &'s Path>,
     treat_as: TreatAs<'_>,
@@ -31,7 +31,7 @@ pub(crate) fn find<'l, 's>(
     // Each secret file's path, and the path that makes it one.
     let mut files = Vec::from_iter(secret.map(|path| (path.to_owned(), path.to_owned())));
     files.extend(left.iter().map(|left| (top.join(&left.path), top.join(&left.path))));
-    for link in links.filter(|link| leaks::has_a_telling_name(link)).map(|link| top.join(link)) {
+    for link in links.iter().filter(|link| leaks::has_a_telling_name(link)).map(|link| top.join(link)) {
         let Some(inside) = target_within(top, &link, left) else { continue };
         sandbox::survey(&top.join(&inside), |found| {
             let treatment = treat_as(found, &link);

@@ -63,8 +63,8 @@ impl Changes {
         recording: Option<&Recording<'_>>,
     ) -> io::Result<u64> {
         work.take_host()?;
-        worktrees::save(&work.host(), &live.join(WORK))?;
         let (found, too_long) = work.edits()?;
+        worktrees::save(&work.host(), &live.join(WORK))?;
         let found = self.found.insert(found);
         let home = work.host().join("home");
         let Some(recording) = recording.filter(|recording| recording.log.failure().is_none()) else {
@@ -84,13 +84,15 @@ impl Changes {
     }
 
     /// Moves the work to the state folder, unless the bundle has all of it. `sealed` is the log, if it has
-    /// been sealed. Until this has worked, the live folder must stay. Gives what the operator should hear of.
+    /// been sealed. Until this has worked, the live folder must stay. The files that the agent has left alone go to the
+    /// folder `spare`, if there is one. Gives what the operator should hear of.
     pub fn put_away(
         self,
         work: Work,
         sealed: Option<&Log>,
         live: &Path,
         home: &Home,
+        spare: Option<&Path>,
     ) -> io::Result<Option<String>> {
         let recorded = self.recorded.zip(sealed);
         // A mask may have changed the paths in the events too.
@@ -99,6 +101,7 @@ impl Changes {
         });
         let has_worktrees = live.join(WORK).join(worktrees::SAVED).exists();
         if is_safe && !has_worktrees {
+            _ = recorded.zip(spare).map(|((edits, _), spare)| work.give_up(&edits, spare));
             return Ok(None);
         }
         let identity = work.identity().to_owned();
@@ -108,7 +111,8 @@ impl Changes {
         } else {
             work.take_host()?;
         }
-        let dropped = recorded.map(|(edits, _)| edits).or(self.found).and_then(|edits| work.trim(edits).ok());
+        let dropped =
+            recorded.map(|(edits, _)| edits).or(self.found).and_then(|edits| work.trim(edits, spare).ok());
         move_to_state(live, home, &identity)?;
         let told = |count| {
             format!("the disk is nearly full, so {count} git-ignored file(s) of the agent's are not kept")

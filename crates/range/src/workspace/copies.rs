@@ -135,7 +135,7 @@ impl Copying<'_> {
         let Self { run, ref secrets, host, from, to, owner, .. } = *self;
         let treat = |found: &Found<'_>| Ok(secrets.treat(host, from, found));
         let (mut manifest, mut left) = sandbox::copy_tree(Some(from), to, owner, run.limits.disk, treat)?;
-        let found = secrets.aliases(host, from, aliases::links(&manifest), &left)?;
+        let found = secrets.aliases(host, from, &aliases::links(&manifest), &left)?;
         aliases::hide(found, from, Copy { root: to, manifest: &mut manifest, owner }, &mut left)?;
         left.extend(secrets.hide_history(
             host,

@@ -1,5 +1,6 @@
 //! Gives a host its folder, and in it the workspace without what it may not see.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -10,10 +11,11 @@ use crate::host::{clients, placeholders};
 use crate::ownership::make_folder;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
-use crate::secrets::aliases;
 use crate::secrets::history::Copy;
+use crate::secrets::{aliases, leaks};
 use crate::workspace::repository::Gathering;
 use crate::workspace::secrecy::Secrets;
+use crate::workspace::spares::Spare;
 
 pub(crate) fn make_workspace(
     run: &Run<'_>,
@@ -22,6 +24,7 @@ pub(crate) fn make_workspace(
     secrets: &mut Secrets<'_>,
     plan: &Plan,
     host: &contract::Host,
+    spare: Option<&mut Spare>,
 ) -> Result<Manifest, Refusal> {
     let (name, from) = (&plan.spec.name, host.workspace.as_deref());
     secrets.search_mounts(name, host, host.shown())?;
@@ -48,19 +51,22 @@ pub(crate) fn make_workspace(
             sandbox::copy_from_image(ids, &image.folder.join("workspace"), &to, room)
                 .map(|manifest| (manifest, Vec::new()))
         }
+        None if let Some((spare, from)) = spare.zip(from) => {
+            spare.copy((from, &to), (ids.owner(), room), grounds(run, secrets, host, from)?, treat)
+        }
         None => sandbox::copy_tree(from, &to, ids.owner(), room, treat),
     };
     let (mut manifest, mut left) = copied.map_err(|error| {
-        let act = if host.overlays { "lay an overlay on" } else { "copy" };
+        let act = if host.overlays() { "lay an overlay on" } else { "copy" };
         let refusal = Refusal::new(format!("cannot {act} the workspace of `{name}`: {error}"));
         match error.kind() {
             io::ErrorKind::QuotaExceeded => refusal.help("raise `limits.disk`, or use a smaller workspace"),
-            io::ErrorKind::Unsupported if host.overlays => refusal.help("use `workspace_mode: copy`"),
+            io::ErrorKind::Unsupported if host.overlays() => refusal.help("use `workspace_mode: copy`"),
             _ => refusal,
         }
     })?;
     if let Some(from) = from {
-        let found = secrets.aliases(host, from, aliases::links(&manifest), &left)?;
+        let found = secrets.aliases(host, from, &aliases::links(&manifest), &left)?;
         aliases::hide(
             found,
             from,
@@ -68,7 +74,7 @@ pub(crate) fn make_workspace(
             &mut left,
         )?;
     }
-    if let Some(origin) = from.filter(|_| !host.overlays) {
+    if let Some(origin) = from.filter(|_| !host.overlays()) {
         let treat =
             |found: &Found<'_>, path: &Path| secrets.treat_as(host, origin, found, &origin.join(path));
         let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
@@ -100,6 +106,17 @@ pub(crate) fn treatment(
     placeholders::token_copy(run, name, found.path)
         .or_else(|| crate::host::tools::settings_copy(run.contract, found.path))
         .unwrap_or_else(|| secrets.treat(host, host.workspace.as_deref().unwrap_or(found.path), found))
+}
+
+/// All that the [`treatment`] of a file under `top` depends on, beside that file's path and content.
+fn grounds(run: &Run<'_>, secrets: &Secrets<'_>, host: &contract::Host, top: &Path) -> io::Result<String> {
+    let named = BTreeSet::from_iter(
+        secrets.paths().into_iter().filter(|path| path.starts_with(top) && !path.is_dir()),
+    );
+    let tools = Vec::from_iter(run.contract.tools.iter().map(|tool| tool.name.as_str()));
+    let exposed = (!host.expose.is_empty()).then_some((&host.expose, &run.contract.folder));
+    let all = format!("{} {named:?} {tools:?} {exposed:?}", leaks::grounds(run.vault)?);
+    Ok(evidence::digest(all.as_bytes()))
 }
 
 /// Puts the run's CA into the stores that the packages in the project's own venv bring along. That counts as part

@@ -8,5 +8,6 @@ pub(crate) mod make;
 mod repository;
 pub(crate) mod resume;
 pub(crate) mod secrecy;
+pub(crate) mod spares;
 pub(crate) mod twin_files;
 mod worktrees;

@@ -125,9 +125,7 @@ impl Gathering<'_> {
 
     /// Each submodule's `.git` file names a folder under the repository that has just moved.
     fn repoint_submodules(&mut self, private: &Path) -> io::Result<()> {
-        let files =
-            self.copy.manifest.files().filter(|(path, facts)| path.ends_with(".git") && facts.is_file());
-        for file in Vec::from_iter(files.map(|(path, _)| path.to_owned())) {
+        for file in self.copy.manifest.files_where(|name, facts| name == ".git" && facts.is_file()) {
             let repository = git::path_from(in_repository(&self.origin.join(&file)), &["--git-dir"]);
             let Some(inside) = repository.as_deref().and_then(|whole| whole.strip_prefix(private).ok())
             else {

@@ -112,13 +112,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// What to do with the other names of the secret files under `top`. Paths count from there.
-    pub fn aliases<'p>(
-        &self,
-        host: &Host,
-        top: &Path,
-        links: impl Iterator<Item = &'p Path>,
-        left: &[Left],
-    ) -> io::Result<Aliases> {
+    pub fn aliases(&self, host: &Host, top: &Path, links: &[PathBuf], left: &[Left]) -> io::Result<Aliases> {
         let treat_as = |found: &Found<'_>, name: &Path| self.treat_as(host, top, found, name);
         aliases::find(top, links, left, self.paths.keys().map(PathBuf::as_path), &treat_as)
     }
@@ -173,7 +167,7 @@ impl<'a> Secrets<'a> {
         let mut more = Vec::new();
         // A worktree's repository is in the copy alone.
         let source = if copy.manifest.is_overlay() { top } else { copy.root };
-        for repository in Repository::among(source, copy.manifest.files().map(|(path, _)| path)) {
+        for repository in Repository::in_copy(source, copy.manifest) {
             let path = repository.folder.join("objects");
             match self.with_search(host, top, &withheld, |search| search.hide(&repository, &mut copy)) {
                 Ok(None) => {}
@@ -207,7 +201,7 @@ impl<'a> Secrets<'a> {
         let withheld: Vec<PathBuf> =
             known.filter_map(|path| path.strip_prefix(top).ok()).map(Path::to_owned).collect();
         let mut masked = Vec::new();
-        for repository in Repository::among(top, markers.iter().map(PathBuf::as_path)) {
+        for repository in Repository::among(top, markers) {
             let why = match self.with_search(host, top, &withheld, |search| search.finds_any(&repository)) {
                 Ok(false) => continue,
                 Ok(true) => "it holds versions that are secret",
@@ -288,7 +282,7 @@ impl<'a> Secrets<'a> {
                 is_shown
             })?;
             let left = Vec::from_iter(treated.iter().filter_map(|(path, treatment)| treatment.left(path)));
-            treated.extend(self.aliases(host, &top, links.iter().map(PathBuf::as_path), &left)?);
+            treated.extend(self.aliases(host, &top, &links, &left)?);
             let mut found = Vec::new();
             for (inside, treatment) in treated {
                 // A mount may be one file, whose path must not end with a slash.

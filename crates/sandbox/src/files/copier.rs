@@ -34,9 +34,15 @@ impl Copier {
         Ok(Self { to: File::open(to)?, owner, room: room.into(), holes: 0.into(), reflink: true.into() })
     }
 
+    /// A used tree may have the folder already.
     pub fn folder(&self, path: &Path, like: &Stat) -> io::Result<()> {
-        self.charge(like)?;
-        rustix::fs::mkdirat(&self.to, path, mode_of(like) | Mode::RWXU)?;
+        self.charge(like.st_blocks as u64)?;
+        match rustix::fs::mkdirat(&self.to, path, folder_mode(like)) {
+            Err(Errno::EXIST) => return Ok(()),
+            made => made?,
+        }
+        // The umask has had its say.
+        rustix::fs::chmodat(&self.to, path, folder_mode(like), AtFlags::empty())?;
         self.give(path)
     }
 
@@ -46,7 +52,7 @@ impl Copier {
         let (mut folder, mut source) = (OwnedFd::from(self.to.try_clone()?), from.to_owned());
         for name in path {
             source.push(name);
-            let mode = rustix::fs::lstat(&source).map_or(Mode::RWXU, |like| mode_of(&like) | Mode::RWXU);
+            let mode = rustix::fs::lstat(&source).map_or(Mode::RWXU, |like| folder_mode(&like));
             let is_new = match rustix::fs::mkdirat(&folder, name, mode) {
                 Err(Errno::EXIST) => false,
                 made => made.map(|()| true)?,
@@ -62,7 +68,7 @@ impl Copier {
 
     /// A file gets `content`, if there is any, in place of its own.
     pub fn copy(&self, found: &Found<'_>, path: &Path, content: Option<&[u8]>) -> io::Result<Known> {
-        self.charge(found.stat)?;
+        self.charge(found.stat.st_blocks as u64)?;
         if found.kind() == FileType::Symlink {
             let target = found.target()?;
             rustix::fs::symlinkat(OsStr::from_bytes(&target), &self.to, path)?;
@@ -127,8 +133,9 @@ impl Copier {
         }
     }
 
-    fn charge(&self, stat: &Stat) -> io::Result<()> {
-        match self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(stat.st_blocks as u64 * 512)) {
+    /// Counts so many blocks of 512 bytes against the room.
+    pub fn charge(&self, blocks: u64) -> io::Result<()> {
+        match self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(blocks * 512)) {
             Ok(_) => Ok(()),
             Err(_) => Err(io::Error::new(io::ErrorKind::QuotaExceeded, "the copy would pass the disk limit")),
         }
@@ -143,6 +150,10 @@ impl Copier {
 
 fn mode_of(stat: &Stat) -> Mode {
     Mode::from_raw_mode(stat.st_mode & 0o777)
+}
+
+pub(super) fn folder_mode(like: &Stat) -> Mode {
+    mode_of(like) | Mode::RWXU
 }
 
 /// Hashes `from`, and on the way writes it to `to`.

@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::RawPath;
-
 /// A folder with this attribute shows nothing of the folder below it.
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
 
@@ -17,8 +15,9 @@ pub(super) struct Lower {
 }
 
 impl Lower {
-    pub fn parts(&self) -> (RawPath, Option<u32>, Vec<RawPath>) {
-        (RawPath(self.folder.clone()), self.owner, self.covered().iter().cloned().map(RawPath).collect())
+    /// What [`Self::new`] takes, with each path in the form that `stored` gives it.
+    pub fn parts<P>(&self, stored: impl Fn(&Path) -> P) -> (P, Option<u32>, Vec<P>) {
+        (stored(&self.folder), self.owner, self.covered().iter().map(|path| stored(path)).collect())
     }
 
     pub fn new(folder: &Path, owner: Option<u32>, covered: impl Iterator<Item = PathBuf>) -> Self {

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::Bound;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -55,9 +54,8 @@ impl Manifest {
         {
             copier.way_to(path, &lower.folder)?;
         }
-        let above = path.ancestors().skip(1).filter_map(|step| self.files.get_key_value(step));
-        let under = self.files.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
-        for (file, _) in above.chain(under.take_while(|(file, _)| file.starts_with(path))) {
+        let above = path.ancestors().skip(1).filter(|step| self.known(step).is_some()).map(Path::to_owned);
+        for file in &Vec::from_iter(above.chain(self.files_under(path))) {
             if !lower.shows(file) || copier.way_to(file.parent().unwrap_or(file), &lower.folder)?.is_none() {
                 continue;
             }

@@ -1,57 +1,42 @@
-//! Shares the work on a tree's files among the machine's cores, while one thread walks it.
+//! Shares the work on a tree among the machine's cores.
 
 use std::io;
 use std::num::NonZero;
-use std::sync::mpsc::{TrySendError, sync_channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// A smaller tree starts no thread.
-const BATCH: usize = 256;
 const MAX_THREADS: usize = 8;
 
-/// Calls `work` on each job that `find` hands over, and gives the results in that order.
-pub(super) fn map_in_order<Job: Send, Done: Send>(
-    find: impl FnOnce(&mut dyn FnMut(Job) -> io::Result<()>) -> io::Result<()>,
+/// Calls `work` on each job, and gives the results in no fixed order. A thread takes `at_once` jobs at a time, so
+/// for no more than that, none is started. The first error ends the work.
+pub(super) fn map<Job: Send, Done: Send>(
+    jobs: Vec<Job>,
+    at_once: usize,
     work: impl Fn(Job) -> io::Result<Done> + Sync,
 ) -> io::Result<Vec<Done>> {
-    let (done, failure) = (Mutex::new(Vec::new()), OnceLock::new());
-    let carry_out = |(place, jobs): (usize, Vec<Job>)| {
-        let jobs = jobs.into_iter().take_while(|_| failure.get().is_none());
-        match jobs.map(&work).collect::<io::Result<Vec<Done>>>() {
-            Ok(results) => done.lock().unwrap_or_else(PoisonError::into_inner).push((place, results)),
-            Err(error) => _ = failure.set(error),
+    if jobs.len() <= at_once {
+        return jobs.into_iter().map(work).collect();
+    }
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let (done, failure) = (Mutex::new(Vec::with_capacity(jobs.len())), OnceLock::new());
+    let jobs = Mutex::new(jobs.into_iter());
+    let next = || {
+        let batch =
+            Vec::from_iter(jobs.lock().unwrap_or_else(PoisonError::into_inner).by_ref().take(at_once));
+        (!batch.is_empty() && failure.get().is_none()).then_some(batch)
+    };
+    let serve = || {
+        while let Some(batch) = next() {
+            match batch.into_iter().map(&work).collect::<io::Result<Vec<Done>>>() {
+                Ok(results) => done.lock().unwrap_or_else(PoisonError::into_inner).extend(results),
+                Err(error) => _ = failure.set(error),
+            }
         }
     };
-    let (queue, queued) = sync_channel(MAX_THREADS);
-    let queued = Mutex::new(queued);
-    let next = || queued.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-    let serve = || std::iter::from_fn(next).for_each(carry_out);
-    let found = std::thread::scope(|scope| {
-        let (mut batch, mut place) = (Vec::new(), 0);
-        let found = find(&mut |job| {
-            batch.push(job);
-            if batch.len() == BATCH {
-                if place == 0 {
-                    for _ in 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
-                    {
-                        _ = std::thread::Builder::new().spawn_scoped(scope, serve);
-                    }
-                }
-                // The walker does what the others have no room for.
-                if let Err(TrySendError::Full(own)) = queue.try_send((place, std::mem::take(&mut batch))) {
-                    carry_out(own);
-                }
-                place += 1;
-            }
-            failure.get().map_or(Ok(()), |_| Err(io::ErrorKind::Interrupted.into()))
-        });
-        drop(queue);
-        carry_out((place, batch));
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            _ = std::thread::Builder::new().spawn_scoped(scope, serve);
+        }
         serve();
-        found
     });
-    failure.into_inner().map_or(found, Err)?;
-    let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
-    done.sort_unstable_by_key(|(place, _)| *place);
-    Ok(done.into_iter().flat_map(|(_, results)| results).collect())
+    failure.into_inner().map_or_else(|| Ok(done.into_inner().unwrap_or_else(PoisonError::into_inner)), Err)
 }

@@ -3,29 +3,36 @@
 use std::io;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FileType, Mode};
+use rustix::fs::{AtFlags, FileType, Mode, Stat};
 use rustix::process::{getegid, geteuid};
 
 use super::walk::{Visit, walk};
 
-/// Makes all under `folder` this process's own, and readable.
-pub(crate) fn reclaim(folder: &Path) -> io::Result<()> {
+fn needed_mode(stat: &Stat) -> Mode {
+    match FileType::from_raw_mode(stat.st_mode) {
+        FileType::Directory => Mode::RWXU,
+        FileType::RegularFile => Mode::RUSR,
+        _ => Mode::empty(),
+    }
+}
+
+pub(super) fn needs_reclaiming(stat: &Stat, user: u32) -> bool {
+    stat.st_uid != user || !Mode::from_raw_mode(stat.st_mode).contains(needed_mode(stat))
+}
+
+/// Makes all under `folder` this process's own, and readable. It does not go into `but`, which counts from there.
+pub(crate) fn reclaim(folder: &Path, but: Option<&Path>) -> io::Result<()> {
     let (uid, gid) = (geteuid(), getegid());
     walk(folder, |visit| {
         let Visit::Entry(entry) = visit else { return Ok(true) };
         if entry.stat.st_uid != uid.as_raw() {
             rustix::fs::chownat(entry.parent, entry.name, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?;
         }
-        let needed = match entry.kind() {
-            FileType::Directory => Mode::RWXU,
-            FileType::RegularFile => Mode::RUSR,
-            _ => Mode::empty(),
-        };
-        let mode = Mode::from_raw_mode(entry.stat.st_mode);
+        let (mode, needed) = (Mode::from_raw_mode(entry.stat.st_mode), needed_mode(entry.stat));
         if !mode.contains(needed) {
             rustix::fs::chmodat(entry.parent, entry.name, mode | needed, AtFlags::empty())?;
         }
-        Ok(true)
+        Ok(but != Some(entry.path))
     })
 }
 

@@ -50,7 +50,9 @@ pub(super) fn main() -> io::Result<()> {
         }
         (ToLauncher::Reclaim { ids, folder }, _) => {
             let reclaim = || {
-                channel.answer(crate::files::reclaim(folder).step("take back files").map(|()| ((), vec![])))
+                channel.answer(
+                    crate::files::reclaim(folder, None).step("take back files").map(|()| ((), vec![])),
+                )
             };
             launcher.start(0, &[], |pid| map_range(ids, pid), reclaim)
         }

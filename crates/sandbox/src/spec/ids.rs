@@ -4,6 +4,7 @@
 //! For an ordinary user that is the user. For root it is an id that nothing else has.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use rustix::process::{getegid, geteuid};
@@ -33,6 +34,12 @@ impl Ids {
     pub fn detect() -> Setup<Self> {
         // A block for each live run keeps the kernel's per-user counters apart.
         Self::with_block(1 + std::process::id() % (SPARE_BLOCKS - 1))
+    }
+
+    /// The ids for a range whose workspace is a copy of `folder` that serves again, and so keeps its owner.
+    pub fn for_copies_of(folder: &Path) -> Setup<Self> {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(folder);
+        Self::with_block(1 + hash as u32 % (SPARE_BLOCKS - 1))
     }
 
     /// The ids for a range with images. They are the same for every run, since an unpacked image belongs to

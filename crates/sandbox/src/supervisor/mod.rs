@@ -18,5 +18,5 @@ pub use hub::{Hub, Meter};
 pub use image::{copy_from_image, unpack};
 pub use installation::{Installation, on_path};
 pub use launch::Launcher;
-pub use remove::{make_readable, remove_tree};
+pub use remove::{make_readable, make_readable_but, remove_tree};
 pub use wall::show_own_binary;

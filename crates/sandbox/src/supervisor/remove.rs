@@ -14,7 +14,12 @@ use crate::spec::{Ids, ToLauncher};
 /// Undoes whatever `chmod` and `chown` would keep this user from reading the tree. It changes no
 /// file's execute bits.
 pub fn make_readable(folder: &Path) -> io::Result<()> {
-    if geteuid().is_root() || reclaim(folder).is_ok() {
+    make_readable_but(folder, None)
+}
+
+/// Like [`make_readable`], but it need not go into the large folder `but`, which counts from `folder`.
+pub fn make_readable_but(folder: &Path, but: Option<&Path>) -> io::Result<()> {
+    if geteuid().is_root() || reclaim(folder, but).is_ok() {
         return Ok(());
     }
     // Subordinate ids own some of it, and only a user namespace that maps them can take it back.

@@ -59,7 +59,7 @@ pub fn contract_of(
         [] => json!(["git", "toolchains", "settings"]),
         chosen => json!(chosen),
     };
-    let mut agent = json!({ "command": command, "workspace": project, "workdir": here, "inherit": inherit });
+    let mut agent = json!({ "command": command, "workspace": project, "workspace_mode": "reuse", "workdir": here, "inherit": inherit });
     let lists = [
         ("expose", &choices.expose),
         ("mounts", &choices.mount),

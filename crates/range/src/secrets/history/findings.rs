@@ -64,8 +64,7 @@ pub(super) fn cache_file(
     place: &Path,
     vault: &Vault,
 ) -> io::Result<PathBuf> {
-    let program = fs::metadata("/proc/self/exe")?;
-    let causes = format!("{} {} {} {}", place.display(), program.len(), program.mtime(), vault.digest());
+    let causes = format!("{} {}", place.display(), leaks::grounds(vault)?);
     Ok(cache
         .join(evidence::digest(repository.as_os_str().as_encoded_bytes()))
         .join(evidence::digest(causes.as_bytes())))

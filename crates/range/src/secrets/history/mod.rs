@@ -55,8 +55,13 @@ pub(crate) fn is_repository(top: &Path, folder: &Path) -> bool {
 }
 
 impl Repository {
+    /// The repositories in a copy of `top`.
+    pub fn in_copy(top: &Path, manifest: &sandbox::Manifest) -> Vec<Self> {
+        Self::among(top, &manifest.files_where(|name, _| name == "HEAD" || name == ".git"))
+    }
+
     /// The repositories among these files. `paths` must have each that is called `HEAD` or `.git`.
-    pub fn among<'p>(top: &Path, paths: impl Iterator<Item = &'p Path>) -> Vec<Self> {
+    pub fn among(top: &Path, paths: &[PathBuf]) -> Vec<Self> {
         let (mut folders, mut named) = (Vec::new(), Vec::new());
         for path in paths {
             let above = path.parent().unwrap_or(path);

@@ -31,7 +31,11 @@ pub(crate) struct Copy<'a> {
 impl Copy<'_> {
     /// Removes every file under `folder`.
     pub fn remove_all(&mut self, folder: &Path) -> io::Result<()> {
-        files_under(self.manifest, folder).iter().try_for_each(|path| self.manifest.remove(self.root, path))
+        self.manifest
+            .files_under(folder)
+            .iter()
+            .rev()
+            .try_for_each(|path| self.manifest.remove(self.root, path))
     }
 
     /// `make` is given the place for a new file.
@@ -96,7 +100,7 @@ impl Copy<'_> {
     /// that git does not read as objects goes too, such as what an interrupted fetch has left.
     fn remove_objects(&mut self, store: &Path, objects: &Objects, hidden: &Hidden) -> io::Result<()> {
         let is_hidden = |id: &String| hidden.replaced.contains(id) || hidden.dropped.contains(id);
-        let files = files_under(self.manifest, store);
+        let files = self.manifest.files_under(store);
         let (mut sound_packs, mut rest, mut is_partial) = (Vec::new(), String::new(), false);
         for index in files.iter().filter(|path| is_pack_index(path, store)) {
             let source = objects.folder.join("objects/pack").join(index.file_name().unwrap_or_default());
@@ -162,14 +166,4 @@ fn large_file_named_by(blob: &mut dyn io::Read) -> io::Result<Option<PathBuf>> {
     Ok(digest.and_then(|digest| {
         Some(["lfs/objects", digest.get(..2)?, digest.get(2..4)?, digest].iter().collect())
     }))
-}
-
-/// The files of `manifest` under `folder`.
-fn files_under(manifest: &Manifest, folder: &Path) -> Vec<PathBuf> {
-    manifest
-        .files()
-        .map(|(path, _)| path)
-        .filter(|path| path.starts_with(folder))
-        .map(Path::to_owned)
-        .collect()
 }

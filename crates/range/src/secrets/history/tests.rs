@@ -63,13 +63,13 @@ impl Case {
         let (withheld, vault, cache) = (&self.withheld, &self.vault, &self.root.path().join("cache"));
         let search =
             Search { top: &top, withheld, is_exposed: &is_exposed, vault, cache, goes_on: &|_| Ok(()) };
-        for repository in Repository::among(&top, manifest.files().map(|(path, _)| path)) {
+        for repository in Repository::in_copy(&top, &manifest) {
             search
                 .hide(&repository, &mut Copy { root: &root, manifest: &mut manifest, owner: None })
                 .unwrap();
         }
         assert!(
-            manifest.changes(&root, false).unwrap().0.is_empty(),
+            manifest.compare(&root, false).unwrap().changes.is_empty(),
             "the hiding counts as the agent's change"
         );
         shell(&root, script)

@@ -46,6 +46,12 @@ pub(crate) enum Leak {
     Cleaned(Cleaned),
 }
 
+/// Stands for what a search goes by: this program's rules, and the run's own secrets.
+pub(crate) fn grounds(vault: &Vault) -> io::Result<String> {
+    let program = std::fs::metadata("/proc/self/exe")?;
+    Ok(format!("{} {:?} {}", program.len(), program.modified()?, vault.digest()))
+}
+
 /// Overwrites each line that has what looks like a secret, and all of them if one spans several.
 pub(crate) fn star_secrets(output: &mut [u8]) {
     for line in output.split_mut(|byte| *byte == b'\n').filter(|line| shapes::find(line).is_some()) {
