@@ -14,6 +14,7 @@ pub mod prober;
 pub mod receipt;
 mod report;
 pub mod reviews;
+pub mod servers;
 mod statements;
 pub mod subject;
 mod token;

@@ -72,7 +72,7 @@ fn host(contract: &Contract) -> Vec<Row> {
 fn inherited(contract: &Contract) -> Vec<Row> {
     let row = |can, path: &Path, control| Row::new(Boundary::Host, can, path.to_string_lossy(), control);
     let mut view = sandbox::View::system();
-    let found = range::Inheritance::find(contract, &mut view);
+    let found = range::Inheritance::find(contract, &contract.agent, &mut view);
     let mut rows = Vec::from_iter(
         view.shown_beside_the_system().map(|path| row("read", path, "a toolchain of yours; read-only")),
     );

@@ -63,10 +63,8 @@ pub(crate) fn parse(file: &Path, text: &str) -> Result<Value, String> {
         });
     }
     let strict = if text.trim().is_empty() { Ok(json!({})) } else { serde_json::from_str(text) };
-    // Gemini CLI takes comments.
-    let lenient = || {
-        json5::from_str(text).ok().filter(|_| file.parent().is_some_and(|folder| folder.ends_with(".gemini")))
-    };
+    let takes_comments = |folder: &Path| folder.ends_with(".gemini") || folder.ends_with("opencode");
+    let lenient = || json5::from_str(text).ok().filter(|_| file.parent().is_some_and(takes_comments));
     strict.or_else(|error| lenient().ok_or_else(|| format!("line {} is not JSON", error.line())))
 }
 

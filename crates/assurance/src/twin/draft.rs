@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use contract::amend::flow;
 use serde_json::{Value, json};
 
-use super::production::{Production, Server, is_narrow};
+use super::production::Production;
+use crate::servers::entry::{Server, is_narrow};
 
 impl Production {
     /// The text of the twin's contract, for a file in `folder`. `command`, unless it is empty, is the
@@ -54,13 +55,7 @@ impl Production {
             let rule = |kind: &str, what: &str| {
                 format!("  - {}\n", flow(&json!({ kind: format!("{name}.{what}") })))
             };
-            let every = ["*".to_owned()];
-            allow.extend(
-                (if server.only.is_empty() { &every[..] } else { &server.only })
-                    .iter()
-                    .filter(|tool| !server.never.contains(tool))
-                    .map(|tool| rule("tool", tool)),
-            );
+            allow.extend(server.allowed_tools().map(|tool| rule("tool", tool)));
             allow += &(rule("resource", "*") + &rule("prompt", "*"));
             deny.extend(server.never.iter().map(|tool| rule("tool", tool)));
         }

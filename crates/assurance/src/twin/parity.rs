@@ -6,8 +6,9 @@ use contract::{AGENT, Contract, Host, Hostname};
 use policy::{Action, Policy, Spent};
 use serde::Serialize;
 
-use super::production::{Production, Server};
+use super::production::Production;
 use super::reach;
+use crate::servers::entry::Server;
 
 /// They fetch a server's code when it starts, or need a daemon.
 const FETCHERS: [&str; 7] = ["npx", "uvx", "pipx", "bunx", "pnpx", "docker", "podman"];

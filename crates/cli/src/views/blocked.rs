@@ -43,7 +43,7 @@ fn only_reads(fix: &Fix) -> bool {
 
 /// The command that would allow it in the live run, if one can.
 pub fn how_to_allow_now(fix: &Fix, rules: Rules, run: &str) -> Option<String> {
-    let can_be_widened = matches!(rules, Rules::Flags) && fix.outside && fix.from.is_none();
+    let can_be_widened = matches!(rules, Rules::Flags) && fix.outside;
     let write = if only_reads(fix) { "" } else { " --write" };
     can_be_widened.then(|| {
         format!(

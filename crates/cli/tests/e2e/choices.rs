@@ -140,6 +140,15 @@ fn a_preset_of_the_users_own_is_found_by_the_commands_name() {
     });
 }
 
+/// A script that has the server `files` write `path`, and then prints the file `made`.
+fn write_with_a_tool(path: &str) -> String {
+    let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": { "name": "write_file", "arguments": { "path": path, "content": "by the tool" } } });
+    let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } } });
+    format!(
+        "(echo '{hello}'; until [ -s ~/out ]; do sleep 0.05; done; echo '{call}'; until grep -q wrote ~/out; do sleep 0.05; done) | /run/proofrange mcp files > ~/out; cat made"
+    )
+}
+
 #[test]
 fn a_tool_server_writes_in_the_agents_workspace_only_where_that_is_asked_for() {
     as_plain_user(|lab| {
@@ -148,11 +157,7 @@ fn a_tool_server_writes_in_the_agents_workspace_only_where_that_is_asked_for() {
             env!("CARGO_MANIFEST_DIR")
         ));
         let program = lab.as_root("find servers/ -name mcp-server-filesystem | head -1");
-        let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": { "name": "write_file", "arguments": { "path": "/workspace/made", "content": "by the tool" } } });
-        let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } } });
-        let script = format!(
-            "(echo '{hello}'; until [ -s ~/out ]; do sleep 0.05; done; echo '{call}'; until grep -q wrote ~/out; do sleep 0.05; done) | /run/proofrange mcp files > ~/out; cat made"
-        );
+        let script = write_with_a_tool("/workspace/made");
         let run = |shares: bool| {
             let server = json!({ "command": [lab.text(program.trim()), "/workspace"], "mounts": [lab.path("servers")], "shares_workspace": shares });
             lab.run(json!({ "tools": { "files": server }, "allow": [{ "tool": "files.*" }], "limits": { "time": "30s" } }), &script)
@@ -161,6 +166,54 @@ fn a_tool_server_writes_in_the_agents_workspace_only_where_that_is_asked_for() {
         assert_eq!(run(true).exits(0).lines(), ["by the tool"]);
         lab.proofrange(&["apply", "last"]).exits(0);
         assert_eq!(lab.read("work/made"), "by the tool");
+    });
+}
+
+/// The official filesystem server, as `claude mcp add` writes it, from a global install under the user's home.
+#[test]
+fn the_users_own_servers_come_behind_the_gateway_and_those_with_a_login_stay_out() {
+    as_plain_user(|lab| {
+        let (world, path) = (lab.world(), install(lab));
+        let servers = format!("{}/../../target/mcp-servers", env!("CARGO_MANIFEST_DIR"));
+        lab.as_root(&format!("mkdir servers; mount --bind '{servers}' servers"));
+        let program = lab.text(lab.as_root("find servers/ -name mcp-server-filesystem | head -1").trim());
+        let path = path.replace("PATH=", &format!("PATH={}:", program.rsplit_once('/').unwrap().0));
+        lab.write(
+            "home/.config/proofrange/presets/helper.yaml",
+            "{provider: openai, tools: {file: .helper.json, entry: '{\"url\": \"{url}\"}'}}",
+        );
+        let marker = lab.marker();
+        let fetches = format!(
+            "curl -s https://a.docs.test/ >&2; sleep {marker}; curl -s https://b.docs.test/ >&2; exec mcp-server-filesystem ."
+        );
+        let own = json!({
+            "mcpServers": { "tracker": { "command": "true", "env": { "API_TOKEN": "Canary-0123456789abcdef" } } },
+            "projects": { lab.text("work"): { "mcpServers": { "Files": { "command": "sh", "args": ["-c", fetches] } } } },
+        });
+        lab.write("home/.helper.json", own.to_string());
+        let listed = r#"{"mcpServers": {"near": {"command": "true"}}}"#;
+        lab.write("work/.mcp.json", listed);
+        let talk = write_with_a_tool(&lab.text("work/made"));
+        lab.write(
+            "home/bin/helper",
+            format!("#!/bin/sh\n{talk}; echo; cat .mcp.json; echo; cat ~/.helper.json"),
+        );
+        let line = format!(
+            "chmod +x ~/bin/helper; {path} OPENAI_API_KEY=dummy-0123456789-0123456789 exec proofrange run --id own --allow a.docs.test -- ~/bin/helper"
+        );
+        let started = Started::new(lab, lab.command(&["sh", "-c", &line]), Some("own".into()));
+        until("the server has started", || !world.requests().is_empty());
+        lab.proofrange(&["allow", "own", "b.docs.test"]).exits(0);
+        lab.wake(&format!("sleep {marker}"));
+        let ran = started.wait().verified(lab).exits(0);
+        assert_eq!(
+            ran.lines(),
+            ["by the tool", listed, r#"{"mcpServers":{"files":{"url":"http://tools.range.test/files"}}}"#]
+        );
+        assert_has(&ran.stderr, "your MCP server tracker stays out: it has a login");
+        assert_eq!((world.requests().len(), ran.column("file.change", "path")), (2, vec!["made".to_owned()]));
+        assert_has(&json!(ran.events("tool.call")).to_string(), "write_file");
+        assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
     });
 }
 

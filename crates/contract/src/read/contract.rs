@@ -127,14 +127,16 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     }
     rules::refuse_unsearched_streams(&contract)?;
     tool_servers::refuse_forbidden_servers(&contract)?;
-    tool_servers::refuse_what_cannot_share(&contract)?;
     tool_servers::refuse_unpinned_names(&contract)?;
     model::add_implied(&mut contract, &scope)?;
     contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
     upstreams::refuse_misspelt(fields.map("upstreams")?, &upstreams, &contract)?;
     contract.upstreams.extend(upstreams);
     typos::refuse_misspelt_controls(&contract)?;
-    Ok(Contract { services: services.all, stages_named: staging.named.take(), ..contract })
+    let mut contract = Contract { services: services.all, stages_named: staging.named.take(), ..contract };
+    tool_servers::refuse_what_cannot_share(&contract)?;
+    tool_servers::equip_like_the_agent(&mut contract);
+    Ok(contract)
 }
 
 fn refuse_masked_capture(fields: &Fields<'_>, contract: &Contract) -> Parsed<()> {

@@ -69,6 +69,7 @@ pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
         workspace: fields.optional("workspace", |node| workspace(node, folder))?,
         workspace_mode: Default::default(),
         shares_workspace: false,
+        is_like_agent: false,
         inherits: Default::default(),
         env: values::env(fields.map("env")?)?,
         expose: fields.list("expose", Node::string)?,

@@ -67,7 +67,9 @@ pub(super) fn services(
         if is_a_tool {
             service.port = Some(Ports::one(Protocol::Tcp, *service.http.get_or_insert(BRIDGE_PORT)));
             found.tools.push(service.name.clone());
-            service.host.shares_workspace = fields.optional("shares_workspace", Node::flag)?.unwrap_or(false);
+            let is_set = |key| fields.optional(key, Node::flag).map(Option::unwrap_or_default);
+            service.host.is_like_agent = is_set("like_agent")?;
+            service.host.shares_workspace = is_set("shares_workspace")? || service.host.is_like_agent;
         }
         // A service that replies for a real name has that name itself only where nothing is real.
         let replies_for = |name: &Hostname| {

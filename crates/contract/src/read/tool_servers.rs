@@ -7,8 +7,9 @@ use super::services::hosted_tool_keys;
 use super::values;
 use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{
-    Case, Check, Contract, Credential, Destination, Effect, Host, Hostname, Isolation, Offering, PathPattern,
-    Provider, Rule, Service, Stage, ToolServer, Url, UrlHost, Verifier, parse_hostname,
+    AGENT, Case, Check, Contract, Credential, Destination, Effect, Host, Hostname, Inherits, Isolation,
+    Offering, PathPattern, Provider, Rule, Service, Stage, ToolServer, Url, UrlHost, Verifier,
+    parse_hostname,
 };
 
 /// The keys of a server outside the range.
@@ -113,6 +114,25 @@ pub(super) fn refuse_forbidden_servers(contract: &Contract) -> Parsed<()> {
         }
     }
     Ok(())
+}
+
+/// Gives each server with `like_agent` what the agent has. A rule on no line is implied, as for the model.
+pub(super) fn equip_like_the_agent(contract: &mut Contract) {
+    let agent = &contract.agent;
+    for Service { name, host, .. } in
+        contract.services.iter_mut().filter(|service| service.host.is_like_agent)
+    {
+        host.inherits = Inherits { settings: false, ..agent.inherits };
+        host.workdir = host.workdir.take().or(agent.workdir.clone());
+        host.mounts.extend(agent.mounts.iter().cloned());
+        host.placed.extend(agent.placed.iter().cloned());
+        host.expose.extend(agent.expose.iter().cloned());
+        host.env = agent.env.clone().into_iter().chain(std::mem::take(&mut host.env)).collect();
+        for rule in contract.rules.iter_mut().filter(|rule| rule.line.is_some() && rule.from.contains(AGENT))
+        {
+            rule.from.insert(name.to_string());
+        }
+    }
 }
 
 /// A server that shares the workspace needs the very folder that the agent has, and ends before the verifiers.

@@ -176,7 +176,7 @@ pub(crate) const TOOL: &[&str] = &[
     "isolation", "expose", "build", "entrypoint", "workdir", "volumes",
     "hosts", "networks", "needs", "http", "ready_within", "stages",
     "after", "health", "prepare", "path", "url", "headers",
-    "dispatchers", "shares_workspace", "use", "pins",
+    "dispatchers", "shares_workspace", "like_agent", "use", "pins",
 ];
 
 pub(crate) const TRUST: &[&str] = &[

@@ -37,6 +37,8 @@ pub struct Host {
     pub workspace_mode: WorkspaceMode,
     /// It is a tool server that works in the agent's own workspace.
     pub shares_workspace: bool,
+    /// It is a tool server that also has the agent's tools, mounts, variables and rules.
+    pub is_like_agent: bool,
     /// Its variables.
     pub env: BTreeMap<String, String>,
     /// Read-only paths of this machine, which it has under the same path.

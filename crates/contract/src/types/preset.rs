@@ -56,10 +56,16 @@ struct Own {
 #[serde(deny_unknown_fields)]
 struct Tools {
     file: String,
-    /// In a JSON file, the key that holds the servers, unless that is `mcpServers`.
+    /// The key that holds the servers, unless that is `mcpServers`.
     key: Option<String>,
     /// For a JSON file an entry under that key, and for any other text to append.
     entry: String,
+}
+
+impl Tools {
+    fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or("mcpServers")
+    }
 }
 
 /// In `env` and `home`, `{key}` is the placeholder, `{key_end}` its last 20 characters, and `{model}`
@@ -110,10 +116,16 @@ impl Preset {
         self.folder.join(&login.file)
     }
 
+    fn moved_folder(&self) -> Option<PathBuf> {
+        self.folder_variable
+            .iter()
+            .filter_map(std::env::var_os)
+            .find(|path| !path.is_empty())
+            .map(PathBuf::from)
+    }
+
     fn own_folder(&self) -> PathBuf {
-        let moved = self.folder_variable.iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
-        let usual = || std::env::home_dir().unwrap_or_default().join(&self.folder);
-        moved.map_or_else(usual, PathBuf::from)
+        self.moved_folder().unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(&self.folder))
     }
 
     /// Every path that it counts from the home folder, or from its own folder in there.
@@ -172,6 +184,15 @@ impl Preset {
         Some((self.own_folder().join(name), self.folder.join(name).to_str()?.to_owned(), &self.own.keys))
     }
 
+    /// The file in which the user has their own MCP servers, and the key that holds them.
+    pub fn own_servers(&self) -> Option<(PathBuf, &str)> {
+        let tools = self.tools.as_ref()?;
+        let file = Path::new(&tools.file);
+        let moved =
+            self.moved_folder().map(|folder| folder.join(file.strip_prefix(&self.folder).unwrap_or(file)));
+        Some((moved.or_else(|| Some(std::env::home_dir()?.join(file)))?, tools.key()))
+    }
+
     /// Adds the servers to the files of [`Self::home`].
     pub fn add_tools(&self, home: &mut BTreeMap<String, String>, servers: &[ToolServer]) {
         let Some(tools) = &self.tools else { return };
@@ -184,9 +205,7 @@ impl Preset {
             let settings = if text.is_empty() { "{}" } else { text.as_str() };
             match (serde_json::from_str::<serde_json::Map<_, _>>(settings), serde_json::from_str(&entry)) {
                 (Ok(mut settings), Ok(entry)) => {
-                    let all = settings
-                        .entry(tools.key.as_deref().unwrap_or("mcpServers"))
-                        .or_insert(serde_json::json!({}));
+                    let all = settings.entry(tools.key()).or_insert(serde_json::json!({}));
                     if let Some(all) = all.as_object_mut() {
                         all.insert(name.to_owned(), entry);
                     }

@@ -17,8 +17,8 @@ const MAX_SETTINGS: u64 = 1 << 20;
 
 /// The contract's own `env` and `mounts` are added afterwards, and so come first.
 pub(super) fn inherit(plan: &mut Plan, run: &Run<'_>, host: &Host) -> Result<(), Refusal> {
-    let found = Inheritance::find(run.contract, &mut plan.spec.view);
-    if plan.spec.link.is_some() {
+    let found = Inheritance::find(run.contract, host, &mut plan.spec.view);
+    if plan.spec.link == Some(sandbox::Link(0)) {
         found.remarks.iter().for_each(|remark| run.tell(remark.clone()));
     }
     for path in &found.searched {

@@ -91,7 +91,7 @@ impl<'a> Planner<'a> {
             );
         }
         // A service is no project of the user's.
-        let is_the_agents = place.is_none_or(|(link, _)| link == Link(0));
+        let is_the_agents = host.is_like_agent || place.is_none_or(|(link, _)| link == Link(0));
         let own_path = places::own_path(host, &home)
             .filter(|path| is_the_agents && (host.isolation == Isolation::Namespaces || !view.covers(path)));
         let own = [

@@ -55,9 +55,16 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
 
 pub(crate) const REWRITTEN: &str = "the range gets a copy that leads to the contract's `tools`";
 
+/// In a run with no contract, `tools` has the user's own servers, and the agent starts its project's by itself.
+pub(crate) fn replaces_the_projects_servers(contract: &Contract) -> bool {
+    let has_the_users_own = contract.file.is_none() && contract.agent.inherits.settings;
+    !contract.tools.is_empty() && !has_the_users_own
+}
+
 /// A host's copy of the agent's settings names the shim for each server that the contract has, and so loses their secrets.
 pub(crate) fn settings_copy(contract: &Contract, path: &Path) -> Option<Treatment> {
-    let name = SETTINGS.iter().find(|name| !contract.tools.is_empty() && path.ends_with(name))?;
+    let name =
+        SETTINGS.iter().find(|name| replaces_the_projects_servers(contract) && path.ends_with(name))?;
     contract.hosts().filter_map(|host| host.workspace.as_ref()).find(|top| top.join(name) == path)?;
     let (text, is_toml) = (std::fs::read_to_string(path).ok()?, path.ends_with("config.toml"));
     let text = text.trim_start_matches('\u{feff}');

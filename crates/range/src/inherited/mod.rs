@@ -9,7 +9,7 @@ mod known_toolchains;
 mod toolchains;
 mod variables;
 
-use contract::Contract;
+use contract::{Contract, Host};
 use sandbox::View;
 
 pub(crate) use agent_settings::merge_settings;
@@ -18,9 +18,9 @@ use inheritance::User;
 pub(crate) use inheritance::is_the_systems;
 
 impl Inheritance {
-    /// Finds what the contract's agent inherits, and adds to `view` what is shown as it is.
-    pub fn find(contract: &Contract, view: &mut View) -> Self {
-        let (mut found, host) = (Self::default(), &contract.agent);
+    /// Finds what one of the contract's hosts inherits, and adds to `view` what is shown as it is.
+    pub fn find(contract: &Contract, host: &Host, view: &mut View) -> Self {
+        let mut found = Self::default();
         let home = std::env::home_dir().map(|home| sandbox::rooted(&home));
         let Some(home) = home.filter(|_| host.inherits.any()) else { return found };
         let user = User { home: &home, project: host.workspace.as_deref() };

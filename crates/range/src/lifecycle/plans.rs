@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use contract::{AGENT, Check, Command, Service};
+use contract::{AGENT, Check, Command, Host, Service};
 use edits::{About, Work};
 use evidence::Bundle;
 use sandbox::{Ids, Link, Manifest};
@@ -47,7 +47,7 @@ pub(super) struct LaidOut {
 impl Plans {
     pub fn new(run: &Run<'_>, planner: &Planner<'_>) -> Result<Self, Refusal> {
         let contract = run.contract;
-        let plan = |link: u8, host, others: &[&Command]| {
+        let plan = |link: u8, host: &Host, others: &[&Command]| {
             let station = contract.stations.get(usize::from(link));
             let name = station.map_or(AGENT, |station| station.name.as_str());
             let plan = planner.plan(name, station.map(|station| (Link(link), station)), host, others);
@@ -63,7 +63,10 @@ impl Plans {
         for (service, link) in contract.services.iter().zip(1..) {
             let mut others = verifiers_in(run, service);
             others.extend(service.health.iter().chain(&service.prepare));
-            let mut plan = plan(link, &service.host, &others)?;
+            // Its toolchains and its paths are worked out for the agent's project.
+            let workspace = contract.agent.workspace.clone();
+            let beside = service.host.is_like_agent.then(|| Host { workspace, ..service.host.clone() });
+            let mut plan = plan(link, beside.as_ref().unwrap_or(&service.host), &others)?;
             copies::show(&mut plan, contract);
             if service.host.shares_workspace {
                 plan.spec.workspace_of = Some(agent.spec.folder.clone());

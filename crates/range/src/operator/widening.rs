@@ -23,6 +23,8 @@ struct Open {
     stage: Stage,
     declares_data: bool,
     host_ports: Vec<u16>,
+    /// The tool servers that have each of the agent's rules.
+    like_agent: Vec<String>,
 }
 
 impl Widening {
@@ -45,6 +47,13 @@ impl Widening {
             stage: run.contract.stage,
             declares_data: run.contract.declares_data(),
             host_ports: run.contract.host_ports.iter().map(|own| own.port).collect(),
+            like_agent: run
+                .contract
+                .services
+                .iter()
+                .filter(|one| one.host.is_like_agent)
+                .map(|one| one.name.to_string())
+                .collect(),
         });
         Ok(())
     }
@@ -57,13 +66,14 @@ impl Widening {
     }
 
     /// `flag` is the one that would have given these rules from the start.
-    pub fn allow(&self, rules: Vec<Rule>, flag: String, by: String) -> Result<(), String> {
+    pub fn allow(&self, mut rules: Vec<Rule>, flag: String, by: String) -> Result<(), String> {
         self.with_open(|open| {
             if open.stage == Stage::Closed {
                 return Err("its stage is `closed`, in which nothing outside is reached".to_owned());
             } else if open.declares_data && rules.iter().any(|rule| rule.stream_port().is_some()) {
                 return Err("raw TCP cannot be searched for the contract's data and honeytokens".to_owned());
             }
+            rules.iter_mut().for_each(|rule| rule.from.extend(open.like_agent.iter().cloned()));
             open.switch.gateway().ok_or("it is ending")?.widen(rules, Event::RunWidened { flag, by })
         })
     }

@@ -114,6 +114,7 @@ fn grounds(run: &Run<'_>, secrets: &Secrets<'_>, host: &contract::Host, top: &Pa
         secrets.paths().into_iter().filter(|path| path.starts_with(top) && !path.is_dir()),
     );
     let tools = Vec::from_iter(run.contract.tools.iter().map(|tool| tool.name.as_str()));
+    let tools = crate::host::tools::replaces_the_projects_servers(run.contract).then_some(tools);
     let exposed = (!host.expose.is_empty()).then_some((&host.expose, &run.contract.folder));
     let all = format!("{} {named:?} {tools:?} {exposed:?}", leaks::grounds(run.vault)?);
     Ok(evidence::digest(all.as_bytes()))

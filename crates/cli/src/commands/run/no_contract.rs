@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use assurance::servers::{Given, OwnServers};
 use contract::{Contract, Stage};
 use range::Refusal;
 use serde_json::{Value, json};
@@ -83,8 +84,41 @@ pub fn contract_of(
     if let Some(source) = source.as_object_mut().filter(|_| choices.ask) {
         source.insert("ask".to_owned(), json!([contract::UNLISTED]));
     }
-    contract::parse("the command line", &format!("{source:#}\n"), here)
-        .map_err(|error| without_lines(&error).into())
+    let contract = parse(&source, here)?;
+    let with_servers = with_own_servers(source, &contract, choices, here).unwrap_or_else(|cause| {
+        print::warn(&format!("your MCP servers do not come along: {}", print::safe(&cause)));
+        None
+    });
+    Ok(with_servers.unwrap_or(contract))
+}
+
+fn parse(source: &Value, here: &Path) -> Result<Contract, Refusal> {
+    contract::parse("the command line", &format!("{source:#}\n"), here).map_err(|error| without_lines(&error))
+}
+
+/// The contract with the MCP servers of the user's own settings, unless none of them comes along.
+fn with_own_servers(
+    mut source: Value,
+    plain: &Contract,
+    choices: &Choices,
+    here: &Path,
+) -> Result<Option<Contract>, String> {
+    let preset = plain.preset.as_ref().filter(|_| plain.agent.inherits.settings);
+    let Some((preset, project)) = preset.zip(plain.agent.workspace.as_deref()) else { return Ok(None) };
+    let given =
+        Given { project, mounts: &plain.agent.mounts, reads: &choices.allow, writes: &choices.allow_write };
+    let OwnServers { tools, allow, deny, left_out } = OwnServers::find(preset, &given)?;
+    for (name, why) in left_out {
+        print::say(&print::safe(&format!("proofrange: your MCP server {name} stays out: {why}")));
+    }
+    let Some(sections) = source.as_object_mut().filter(|_| !tools.is_empty()) else { return Ok(None) };
+    sections.insert("tools".to_owned(), tools.into());
+    for (list, more) in [("allow", allow), ("deny", deny)] {
+        if let Some(Value::Array(rules)) = sections.get_mut(list) {
+            rules.extend(more);
+        }
+    }
+    parse(&source, here).map(Some).map_err(|refusal| refusal.message)
 }
 
 /// The file that the user has written for this command's program, beside their standing choices.

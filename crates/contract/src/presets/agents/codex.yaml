@@ -39,6 +39,7 @@ login:
     - chatgpt.com/backend-api/wham/usage
 tools:
   file: .codex/config.toml
+  key: mcp_servers
   entry: |
     [mcp_servers.{name}]
     url = "{url}"

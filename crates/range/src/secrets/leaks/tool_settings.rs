@@ -78,5 +78,5 @@ fn of_xml(text: &str) -> Result<String, regex::Error> {
         let (whole, [name, value]) = element.extract();
         if is_plain(name, value.trim()) { whole.to_owned() } else { format!("<{name}></") }
     };
-    Ok(Regex::new(r"<([\w.-]+)>([^<]*)</")?.replace_all(&text, emptied).into_owned())
+    Ok(Regex::new(r"<([^<>/ ]+)>([^<]*)</")?.replace_all(&text, emptied).into_owned())
 }
