@@ -31,6 +31,18 @@ fn commits_come_home_from_each_layout_under_the_users_name() {
             "top/here",
         ),
     ];
+    commits_come_home(&layouts);
+}
+
+#[test]
+#[ignore = "it needs git 2.45, which Debian 12 and Ubuntu 24.04 lack, so it is in the soak tier"]
+fn commits_come_home_from_a_reftable() {
+    let make = format!("git init -q --ref-format=reftable here; cd here; {FIRST_COMMIT}");
+    commits_come_home(&[("a reftable", make, "here")]);
+}
+
+/// Each layout has its name, the script that makes it, and the folder to work in.
+fn commits_come_home(layouts: &[(&str, String, &str)]) {
     as_plain_user(|lab| {
         lab.shell(OWN_SETTINGS).exits(0);
         for (number, (layout, make, folder)) in layouts.iter().enumerate() {
