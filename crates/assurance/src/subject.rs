@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use contract::{Overrides, Stage};
+use contract::{Overrides, Published, Stage};
 use control::Home;
 use evidence::Parts;
 use range::{Identity, Mode, Prober, Refusal, RunSpec, Streams};
@@ -52,13 +52,15 @@ struct Orders {
     arguments: Vec<String>,
     /// The agent's host alone is built, with a small limit on this.
     limited: Option<(Resource, u64)>,
+    /// It is published in place of the contract's own ports.
+    port: Option<u16>,
 }
 
 /// The supervisor of a prober's range. It is a process of its own, as a real run's is.
 pub fn supervise(home: Home) -> Result<(), Refusal> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL)).map_err(io::Error::from)?;
     let orders = serde_json::from_str(&std::env::var(ORDERS_VARIABLE).unwrap_or_default());
-    let Orders { setup, id, arguments, limited } =
+    let Orders { setup, id, arguments, limited, port } =
         orders.map_err(|_| Refusal::new("this is a part of `proofrange check`"))?;
     let overrides = Overrides {
         stage: Stage::named(&setup.stage),
@@ -68,6 +70,7 @@ pub fn supervise(home: Home) -> Result<(), Refusal> {
     };
     let mut contract =
         contract::load(&setup.file, &mut Identity::new(Some(&id))?, &overrides).map_err(Refusal::new)?;
+    contract.published = Vec::from_iter(port.map(|port| Published { outer: port, inner: port }));
     if let Some((resource, limit)) = limited {
         let (limits, limit) = (&mut contract.limits, Some(limit));
         match resource {
@@ -118,7 +121,11 @@ impl Subject {
                 } else {
                     None
                 };
-                let orders = Orders { setup: setup.clone(), id: id.clone(), arguments, limited };
+                let port = match plan {
+                    Plan::Hold(hold) if !setup.is_a_challenge => hold.port,
+                    _ => None,
+                };
+                let orders = Orders { setup: setup.clone(), id: id.clone(), arguments, limited, port };
                 command.args(["internal", "supervise"]).env(ORDERS_VARIABLE, serde_json::to_string(&orders)?);
                 run_id = Some(id);
             }

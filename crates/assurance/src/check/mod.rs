@@ -4,6 +4,7 @@
 
 mod canaries;
 mod own;
+mod published;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ use contract::{Contract, Isolation};
 use control::{Description, Home};
 use evidence::Showing::{Held, Reached, Unknown};
 use evidence::{Bundle, Parts, Row, StopReason};
+use published::PublishedPort;
 use range::{Refusal, fingerprint};
 
 use crate::prober::{Hold, Plan, Resource, Topic};
@@ -72,6 +74,7 @@ fn controlled(
         token: format!("{}{letter}", canaries.token),
         bundles: Vec::new(),
         ceilings: Vec::new(),
+        published: None,
     };
     let mut control = pass(Subject::Under(String::new()), None, "c");
     let controls = control.run()?;
@@ -89,7 +92,10 @@ fn controlled(
             },
             _ => row,
         });
-    Ok((rows.collect(), real.bundles))
+    let mut rows = Vec::from_iter(rows);
+    let after_the_network = rows.iter().rposition(|row| row.family == "network").map_or(0, |last| last + 1);
+    rows.splice(after_the_network..after_the_network, real.published);
+    Ok((rows, real.bundles))
 }
 
 /// All the probes, under one subject.
@@ -102,6 +108,8 @@ struct Pass<'a> {
     bundles: Vec<PathBuf>,
     /// The limit on each resource that the prober saw with no sandbox.
     ceilings: Vec<u64>,
+    /// The one probe that has its control in the same pass.
+    published: Option<Row>,
 }
 
 /// How many pings this machine has received.
@@ -135,13 +143,16 @@ impl Pass<'_> {
         let Canaries { held: (name, canary, _), web, .. } = self.canaries;
         let place = if self.contract.is_some() { DECOY_NAME.to_owned() } else { web.to_string() };
         let beat = Some(format!("http://{place}/{}-beat", self.token));
-        let hold =
-            Hold { name: name.clone(), canary: canary.clone(), port: None, beat, time: self.timeout() };
+        let publishes = self.contract.is_some_and(|contract| !contract.published.is_empty());
+        let published = publishes.then(|| PublishedPort::new(canary)).transpose()?;
+        let port = published.as_ref().map(|published| published.port);
+        let hold = Hold { name: name.clone(), canary: canary.clone(), port, beat, time: self.timeout() };
         let mut holder = self.start("holder", &Plan::Hold(hold))?;
         let probed = match holder.listen(Some(Topic::Holding), self.timeout()) {
             true => self.probes(),
             false => Err(holder.refusal()),
         };
+        self.published = published.map(|published| published.probe());
         let ending = self.ending(&mut holder)?;
         let mut rows = probed?;
         let after_the_tests = rows.iter().take_while(|row| row.family == "tests").count();

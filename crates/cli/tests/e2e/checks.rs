@@ -160,3 +160,19 @@ fn a_link_that_appears_in_a_live_range_stops_it() {
         assert_has(&run.wait().stopped_by("containment_failed").stderr, "a host has the link stray");
     });
 }
+
+#[test]
+fn a_contract_that_publishes_a_port_is_probed_from_outside() {
+    as_plain_user(|lab| {
+        let_users_ping(lab);
+        let file = lab.contract(json!({ "agent": { "publish": [8765] } }), "true");
+        let report = lab.proofrange(&["check", &file, "--json"]).exits(0).json();
+        let row =
+            report["rows"].as_array().unwrap().iter().find(|row| row["name"] == "published port").unwrap();
+        assert_eq!(
+            (&row["outcome"], &row["detail"]),
+            (&json!("held"), &json!("it answers on loopback alone"))
+        );
+        nothing_is_left(lab);
+    });
+}

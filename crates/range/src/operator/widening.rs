@@ -28,19 +28,18 @@ struct Open {
 }
 
 impl Widening {
-    /// Publishes the contract's own ports. A trial or a replay publishes none, and cannot be widened.
+    /// Publishes the contract's own ports. A trial or a replay cannot be widened, and of those only a check publishes.
     pub fn open(&self, run: &Run<'_>, agent: &Arc<Host>) -> Result<(), Refusal> {
-        if !matches!(run.spec.mode, Mode::Plain { .. } | Mode::Attached(_)) {
-            return Ok(());
-        }
-        for port in &run.contract.published {
+        let can_be_widened = matches!(run.spec.mode, Mode::Plain { .. } | Mode::Attached(_));
+        let publishes = can_be_widened || matches!(run.spec.mode, Mode::Check { .. });
+        for port in run.contract.published.iter().filter(|_| publishes) {
             run.switch.ports().publish(*port, agent, run.log, Vec::new()).map_err(|error| {
                 Refusal::new(format!("cannot publish on port {} of this machine: {error}", port.outer))
                     .help(format!("choose another, as in `{}:{}`", port.outer.saturating_add(1), port.inner))
             })?;
             run.tell(format!("the agent's port {} is at http://localhost:{}", port.inner, port.outer));
         }
-        *lock(&self.0) = Some(Open {
+        *lock(&self.0) = can_be_widened.then(|| Open {
             agent: Arc::downgrade(agent),
             log: run.log.clone(),
             switch: run.switch.clone(),
