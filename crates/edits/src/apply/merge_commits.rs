@@ -97,14 +97,20 @@ impl Edits {
                 let scratch =
                     dry_run.then(|| self.scratch_for(repository, Some(&own), commit)).transpose()?;
                 let objects = scratch.as_ref().map_or(own.as_path(), |scratch| scratch.path());
-                match repository.why_not_to_merge(&own, objects, commit, applied) {
-                    Some(why) => Err(io::Error::other(why)),
-                    None if files_are_applied => self.merge_into(&own, objects, repository, commit),
-                    None => Err(io::Error::other("not all of the files have come home")),
+                if let Some(why) = repository.why_not_to_merge(&own, objects, commit, applied) {
+                    return Err(io::Error::other(why));
+                } else if !files_are_applied {
+                    return Err(io::Error::other("not all of the files have come home"));
                 }
+                let from = head(&own);
+                let tree = repository.merged_tree(objects, from.as_deref(), commit)?;
+                let to = match dry_run {
+                    true => commit.to_owned(),
+                    false => self.move_branch(&own, from.as_deref(), commit, tree)?,
+                };
+                Ok(BranchMove { repository: repository.path.clone(), from, to, merged: commit.to_owned() })
             };
-            let merged = merge();
-            match merged {
+            match merge() {
                 Ok(moved) => {
                     report.moved.push(repository.path.clone());
                     moves.push(moved);
@@ -115,58 +121,49 @@ impl Edits {
         moves
     }
 
-    /// The branch moves only if `objects`, the repository that has the commits, is the user's `own`.
-    fn merge_into(
+    /// Moves the user's branch to `commit`, or to a merge with it that has `tree`. Gives where it is then.
+    fn move_branch(
         &self,
         own: &Path,
-        objects: &Path,
-        repository: &Repository,
+        from: Option<&str>,
         commit: &str,
-    ) -> io::Result<BranchMove> {
-        let from = head(own);
-        let moved = |to| BranchMove {
-            repository: repository.path.clone(),
-            from: from.clone(),
-            to,
-            merged: commit.to_owned(),
+        tree: Option<String>,
+    ) -> io::Result<String> {
+        let message = format!("Merge branch '{}'", self.branch_stem());
+        let to = match from.zip(tree) {
+            Some((from, tree)) => git::line(in_repository(own).args([
+                "commit-tree",
+                &tree,
+                "-p",
+                from,
+                "-p",
+                commit,
+                "-m",
+                &message,
+            ]))?,
+            None => commit.to_owned(),
         };
-        let stayed_on_its_branch = repository.before.get("HEAD") == repository.after.get("HEAD");
-        let to = match &from {
-            // Where the agent amended or rebased, and the user did nothing, its history is the new one.
-            Some(from) if stayed_on_its_branch && refs::checked_out(&repository.before) == Some(from) => {
-                commit.to_owned()
-            }
-            Some(from) if !git::contains(objects, commit, from) => {
-                let tree =
-                    git::line(in_repository(objects).args(["merge-tree", "--write-tree", from, commit]));
-                let tree = tree.map_err(|_| {
-                    io::Error::other("they conflict with yours, or git is older than 2.38; use `apply --undo`, and then `git merge`")
-                })?;
-                if objects != own {
-                    return Ok(moved(commit.to_owned()));
-                }
-                let message = format!("Merge branch '{}'", self.branch_stem());
-                git::line(in_repository(own).args([
-                    "commit-tree",
-                    &tree,
-                    "-p",
-                    from,
-                    "-p",
-                    commit,
-                    "-m",
-                    &message,
-                ]))?
-            }
-            _ => commit.to_owned(),
-        };
-        if objects == own {
-            move_head(own, from.as_deref(), Some(&to))?;
-        }
-        Ok(moved(to))
+        move_head(own, from, Some(&to)).map(|()| to)
     }
 }
 
 impl Repository {
+    /// The tree of a merge of the agent's `commit` with the user's `head`. `None` if the branch can simply move.
+    fn merged_tree(&self, objects: &Path, head: Option<&str>, commit: &str) -> io::Result<Option<String>> {
+        // Where the agent amended or rebased, and the user did nothing, its history is the new one.
+        let is_where_it_began = |head: &str| {
+            self.before.get("HEAD") == self.after.get("HEAD") && self.first_commit() == Some(head)
+        };
+        let Some(head) =
+            head.filter(|head| !is_where_it_began(head) && !git::contains(objects, commit, head))
+        else {
+            return Ok(None);
+        };
+        git::line(in_repository(objects).args(["merge-tree", "--write-tree", head, commit])).map(Some).map_err(|_| {
+            io::Error::other("they conflict with yours, or git is older than 2.38; use `apply --undo`, and then `git merge`")
+        })
+    }
+
     fn first_commit(&self) -> Option<&str> {
         refs::checked_out(&self.before).filter(|first| refs::is_id(first)).map(AsRef::as_ref)
     }
@@ -196,11 +193,14 @@ impl Repository {
         if self.has_left_its_history(objects) && checked_out.as_deref() != self.last_branch() {
             return Some("they build on another branch than yours".to_owned());
         }
-        let first = refs::checked_out(&self.before).filter(|first| refs::is_id(first));
-        let merged =
-            applied.moves.iter().filter(|moved| moved.repository == self.path).map(|moved| &moved.merged);
+        let merged = applied
+            .moves
+            .iter()
+            .filter(|moved| moved.repository == self.path)
+            .map(|moved| moved.merged.as_str());
         // The most recent come first, so that the advice leaves out all that was dropped.
-        let mut known = merged.rev().take(MAX_MOVES_CHECKED).filter(|old| *old != commit).chain(first);
+        let mut known =
+            merged.rev().take(MAX_MOVES_CHECKED).filter(|old| *old != commit).chain(self.first_commit());
         if let Some(dropped) =
             known.find(|old| git::contains(objects, commit, old) && !git::contains(own, "HEAD", old))
         {
