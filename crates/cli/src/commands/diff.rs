@@ -32,8 +32,8 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
     let edits = load::edits::edits_to_look_at(home, load::bundles::open(home, run)?)?;
     let edits = load::edits::agents_own(home, edits)?;
     let paths = load::edits::paths_in(&edits, paths)?;
-    let mut selected = edits.select(edits.origin(), &paths);
-    selected.retain(|(edit, _)| !edit.changes_nothing());
+    let (taken_back, selected): (Vec<_>, Vec<_>) =
+        edits.select(edits.origin(), &paths).into_iter().partition(|(edit, _)| edit.changes_nothing());
     let wanted = selected.iter().filter(|(_, aside)| *all || aside.is_none()).map(|(edit, _)| *edit);
     if json {
         let describe = |edit: &Edit| {
@@ -65,9 +65,16 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
     if edits.is_incomplete {
         return Err(Failure::new("the bundle lacks some of the changes, and this machine has not kept them"));
     }
+    let taken_back = Vec::from_iter(taken_back.iter().filter(|(_, aside)| aside.is_none()));
+    for (edit, _) in &taken_back {
+        let path = safe(&edit.path.to_string_lossy());
+        print::say(&format!(
+            "The agent has taken back its change to {path}. If you have had that, `apply` takes it back too."
+        ));
+    }
     let set_aside = |why| selected.iter().filter(|(_, aside)| *aside == Some(why)).count() as u64;
     match (set_aside(Aside::Ignored), set_aside(Aside::Repository)) {
-        _ if selected.is_empty() => print::say("The agent changed no file."),
+        _ if selected.is_empty() && taken_back.is_empty() => print::say("The agent changed no file."),
         (ignored, own) if !all && ignored + own > 0 => {
             print::say(&format!(
                 "Not shown: {}, and {own} of git's own. --all shows them.",
