@@ -4,6 +4,7 @@ use clap::Args;
 use contract::Published;
 use control::{Home, Live, Order};
 use evidence::Status;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::run::no_contract::{git_fetches, rule};
@@ -47,6 +48,14 @@ pub fn allow(home: &Home, Allow { run, to, write, name }: Allow, json: bool) -> 
         print::out_value(&json!({ "run_id": id, "to": to, "write": write }));
     }
     print::say(&format!("{id} may now {} {}.", if write { "read and write" } else { "read" }, safe(&to)));
+    let pending =
+        Live::named(home, &id).and_then(|live| live.order::<Vec<IgnoredAny>>(Order::Pending).ok()?);
+    if let Some(pending) = pending.filter(|pending| !pending.is_empty()) {
+        let requests = print::count(pending.len() as u64, "request");
+        print::say(&format!(
+            "Still waiting for your answer: {requests}. `proofrange approvals --watch` asks for it."
+        ));
+    }
     Ok(Status::Yes)
 }
 

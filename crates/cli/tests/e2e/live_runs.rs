@@ -111,7 +111,10 @@ fn under_ask_an_unlisted_name_waits_for_a_person_until_it_is_allowed() {
         };
         let first = waiting("docs.test/one");
         assert_eq!(world.requests(), ["GET /listed"]);
-        lab.proofrange(&["allow", "live", "docs.test"]).exits(0);
+        assert_has(
+            &lab.proofrange(&["allow", "live", "docs.test"]).exits(0).stderr,
+            "waiting for your answer: 1 request",
+        );
         lab.proofrange(&["approve", &first]).exits(0);
         lab.proofrange(&["reject", &waiting("decoy.test")]).exits(0);
         let ran = run.wait().verified(lab);
@@ -158,6 +161,23 @@ fn diff_shows_a_live_runs_changes_and_leaves_the_final_ones_whole() {
         run.wait().verified(lab).exits(0);
         lab.proofrange(&["apply", "last", "--yes"]).exits(0);
         assert_eq!(lab.shell("ls; cat notes").lines(), ["notes", "0", "early", "late"]);
+    });
+}
+
+#[test]
+fn diff_tells_of_applied_work_that_the_agent_has_taken_back() {
+    as_plain_user(|lab| {
+        lab.write("work/notes", "first\n");
+        let sleeper = format!("sleep {}", lab.marker());
+        let run = start(lab, &[], &format!("echo second > notes; echo ready; {sleeper}; echo first > notes"));
+        lab.proofrange(&["apply", "last"]).exits(0);
+        lab.wake(&sleeper);
+        run.wait().exits(0);
+        let told = lab.proofrange(&["diff", "last"]).exits(0).stderr;
+        assert_has(&told, "taken back its change to notes");
+        assert_lacks(&told, "changed no file");
+        lab.proofrange(&["apply", "last", "--yes"]).exits(0);
+        assert_eq!(lab.read("work/notes"), "first\n");
     });
 }
 
