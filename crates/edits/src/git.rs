@@ -83,6 +83,20 @@ pub fn top_above(folder: &Path) -> Option<PathBuf> {
     output(git(folder).args(["check-ignore", "."])).is_err().then_some(top)
 }
 
+/// The place in its repository's main working tree that matches `folder`, if that lies in a linked one.
+pub fn in_main_worktree(folder: &Path) -> Option<PathBuf> {
+    let top = folder
+        .ancestors()
+        .find(|above| above.join(".git").exists())
+        .filter(|top| top.join(".git").is_file())?;
+    let listed = paths(&output(git(top).args(["worktree", "list", "--porcelain", "-z"])).ok()?);
+    let mut trees =
+        listed.iter().filter_map(|line| Some(Path::new(line.to_str()?.strip_prefix("worktree ")?)));
+    let main = trees.next()?;
+    // Any folder can name a repository, so it counts only if the repository names it too.
+    trees.any(|tree| tree == top).then(|| main.join(folder.strip_prefix(top).unwrap_or(folder)))
+}
+
 /// Where the repository at the top of `folder` keeps its own hooks, whatever its settings say.
 pub fn hooks_folder(folder: &Path) -> Option<PathBuf> {
     let own = folder.join(".git");

@@ -29,6 +29,10 @@ fn standing_choices_hold_in_their_folder_and_flags_go_on_with_from() {
         assert_eq!(run("two", "--from last").lines(), ["no_rule", "200", "12"]);
         assert_eq!(run("two", "--from last").lines(), ["no_rule", "200", "12"]);
         assert_eq!(run("two", "").lines(), ["no_rule", "no_rule", "1"]);
+        let commit = "git -c user.name=User -c user.email=user@docs.test commit -qm First --allow-empty";
+        lab.shell(&format!("cd one; git init -q; {commit}; git worktree add -q ../linked; mkdir ../stranger; cp ../linked/.git ../stranger")).exits(0);
+        assert_eq!(run("linked", "").lines(), ["200", "no_rule", "1", "mounted"]);
+        assert_eq!(run("stranger", "").lines(), ["no_rule", "no_rule", "1"]);
         lab.write("home/.config/proofrange/config.yaml", "alow: [docs.test]\n");
         assert_has(&run("two", "").exits(125).stderr, "unknown key `alow`");
     });

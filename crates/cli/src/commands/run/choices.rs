@@ -128,17 +128,15 @@ impl Choices {
         let folders = data.get("folders").filter(|folders| !folders.is_null());
         let folders =
             folders.map(|all| all.as_object().ok_or("`folders` needs a path for each key".to_owned()));
+        let in_main_worktree = folders.as_ref().and_then(|_| edits::git::in_main_worktree(here));
+        let fits = |folder: &PathBuf| {
+            here.starts_with(folder) || in_main_worktree.as_ref().is_some_and(|own| own.starts_with(folder))
+        };
         let mut fitting = Vec::new();
         for (folder, section) in folders.transpose().map_err(refused)?.into_iter().flatten() {
             let (own, folder) =
                 (Self::of_section(section, false).map_err(refused)?, whole_path(folder).map_err(refused)?);
-            fitting.extend(
-                folder
-                    .canonicalize()
-                    .ok()
-                    .filter(|folder| here.starts_with(folder))
-                    .map(|folder| (folder, own)),
-            );
+            fitting.extend(folder.canonicalize().ok().filter(fits).map(|folder| (folder, own)));
         }
         fitting.sort_by(|one, other| one.0.cmp(&other.0));
         for (_, own) in fitting {
