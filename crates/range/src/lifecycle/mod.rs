@@ -21,7 +21,7 @@ pub use stopped::Sealed;
 
 use crate::refusal::Refusal;
 use crate::run::spec::RunSpec;
-use crate::workspace::secrecy::check_exposed;
+use crate::secrets::written::check_exposed;
 
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(contract: Contract, spec: &RunSpec, home: Home) -> Result<Sealed, Refusal> {

@@ -21,8 +21,9 @@ use crate::run::context::Run;
 use crate::run::limits::Limits;
 use crate::run::originals::Originals;
 use crate::run::spec::RunSpec;
+use crate::secrets::written;
 use crate::switch::KillSwitch;
-use crate::workspace::{copies, honeytokens, secrecy};
+use crate::workspace::{copies, honeytokens};
 
 /// It owns what every later phase borrows as a [`Run`].
 pub(super) struct Planned<'a> {
@@ -118,7 +119,7 @@ impl<'a> Planned<'a> {
 fn fetch_secrets(contract: &mut Contract, spec: &RunSpec) -> Result<Vault, Refusal> {
     let recording = spec.mode.recording().map(AsRef::as_ref);
     let vault = vault::open_vault(contract, recording, spec.mode.prober().is_some())?;
-    for variable in secrecy::hide_variables(contract, &vault)? {
+    for variable in written::hide_variables(contract, &vault)? {
         let left = sandbox::Left::withheld(variable.as_ref(), "it holds what looks like a live secret");
         _ = spec.notices.send(Notice::WithheldVariable(left));
     }

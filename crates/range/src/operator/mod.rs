@@ -7,3 +7,6 @@ pub(crate) mod orders;
 pub(crate) mod signals;
 pub(crate) mod sync;
 pub(crate) mod widening;
+
+/// Why a run takes no order that would widen it.
+const CLOSED: &str = "its agent is not running, or it is a part of a trial, a batch or a replay";

@@ -8,6 +8,7 @@ use edits::{Door, Synced, Work};
 use evidence::Event;
 use sandbox::{Found, Treatment};
 
+use super::CLOSED;
 use super::known_secrets::KnownSecrets;
 use crate::host::hosts::Hosts;
 use crate::mode::Mode;
@@ -15,8 +16,6 @@ use crate::run::context::Run;
 use crate::threads::lock;
 use crate::workspace::make::treatment;
 use crate::workspace::secrecy::Secrets;
-
-const CLOSED: &str = "its agent is not running, or it is a part of a trial, a batch or a replay";
 
 /// Who asks, whether they insist, and where the answer goes.
 type Asking = (String, bool, mpsc::Sender<Result<Synced, String>>);

@@ -6,6 +6,7 @@ use contract::{Published, Rule, Stage};
 use evidence::{Event, Log};
 use sandbox::Host;
 
+use super::CLOSED;
 use crate::mode::Mode;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -95,7 +96,7 @@ impl Widening {
     fn with_open(&self, change: impl FnOnce(&Open) -> Result<(), String>) -> Result<(), String> {
         match &*lock(&self.0) {
             Some(open) if open.switch.reason().is_none() => change(open),
-            _ => Err("its agent is not running, or it is a part of a trial, a batch or a replay".to_owned()),
+            _ => Err(CLOSED.to_owned()),
         }
     }
 }

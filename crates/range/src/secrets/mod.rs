@@ -3,3 +3,4 @@
 pub(crate) mod aliases;
 pub(crate) mod history;
 pub(crate) mod leaks;
+pub(crate) mod written;

@@ -1,0 +1,59 @@
+//! Secrets that are written in the contract itself, and the names that it exposes.
+
+use contract::{AGENT, Contract};
+use gateway::Vault;
+
+use super::leaks;
+use crate::refusal::Refusal;
+
+/// A name under `expose` that fits nothing is misspelt, and what it was meant for would be hidden.
+pub fn check_exposed(contract: &Contract) -> Result<(), Refusal> {
+    for host in contract.hosts() {
+        let tops = || host.workspace.iter().chain(host.shown()).chain([&contract.folder]);
+        let is_there = |name: &String| {
+            host.env.contains_key(name) || (!name.is_empty() && tops().any(|top| top.join(name).exists()))
+        };
+        if let Some(name) = host.expose.iter().find(|name| !is_there(name)) {
+            return Err(Refusal::new(format!(
+                "`{name}` is to be exposed, but is no path or variable of its host"
+            ))
+            .help("a relative path counts from the top of the workspace or of a mount"));
+        }
+    }
+    Ok(())
+}
+
+/// Takes live secrets out of the hosts' `env`, and out of the text that the bundle will keep. Gives the
+/// variables' names. One that is written anywhere else in the contract cannot be hidden, and is refused.
+pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<Vec<String>, Refusal> {
+    // Bait is meant to look live.
+    let bait: Vec<String> = contract.honeytokens.iter().filter_map(|token| token.value.clone()).collect();
+    let is_live = |text: &str| {
+        leaks::is_secret_text(&bait.iter().fold(text.to_owned(), |text, bait| text.replace(bait, "")), vault)
+    };
+    let services = contract.services.iter_mut().map(|service| (service.name.as_str(), &mut service.host));
+    let mut hidden = Vec::new();
+    for (name, host) in [(AGENT, &mut contract.agent)].into_iter().chain(services) {
+        host.env.retain(|variable, value| {
+            let is_exposed = host.expose.contains(variable);
+            let is_secret = is_live(value) || (is_exposed && !leaks::is_harmless(variable, value));
+            if is_secret {
+                // Line by line, since YAML indents a value of several lines.
+                value
+                    .lines()
+                    .filter(|line| line.trim().len() >= 8)
+                    .for_each(|line| contract.source = contract.source.replace(line.trim(), "HIDDEN"));
+            }
+            let keeps = !is_secret || (is_exposed && !vault.occurs_in(value.as_bytes()));
+            hidden.extend((!keeps).then(|| format!("${variable} of `{name}`")));
+            keeps
+        });
+    }
+    if is_live(&contract.source) || is_live(&contract.agent.command.argv().join(" ")) {
+        return Err(Refusal::new(
+            "a command, the task or another part of the contract holds what looks like a live secret",
+        )
+        .help("declare it under `credentials`, and use the variable that holds its placeholder"));
+    }
+    Ok(hidden)
+}
