@@ -1,4 +1,4 @@
-"""A run with no contract on a real tree: its cost beside one `find`, and a build inside beside one outside."""
+"""A run with no contract on a real tree: its start beside one `find`, and a build beside one outside."""
 
 import random
 import time

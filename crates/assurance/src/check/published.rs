@@ -24,6 +24,7 @@ impl<'a> PublishedPort<'a> {
         Ok(Self { port: TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))?.local_addr()?.port(), canary })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "a probe tries this machine from outside any range")]
     fn answers_at(&self, address: IpAddr) -> bool {
         let mut told = vec![0; self.canary.len()];
         let read = TcpStream::connect_timeout(&SocketAddr::new(address, self.port), TIMEOUT).and_then(

@@ -50,7 +50,7 @@ pub fn layer_tree(
 ) -> io::Result<(Manifest, Vec<Left>)> {
     super::overlay::check(from, to)?;
     let copier = new_top(to, owner, room)?;
-    let (mut manifest, left) = Tree::new(from, copier, &treat)?.as_a_layer().make()?;
+    let (mut manifest, left) = Tree::new(from, copier, &treat)?.for_a_layer().make()?;
     manifest.lower = Some(Lower::new(from, owner, left.iter().map(|left| left.path.clone())));
     Ok((manifest, left))
 }

@@ -80,7 +80,7 @@ impl<'a> Tree<'a> {
         })
     }
 
-    pub fn as_a_layer(self) -> Self {
+    pub fn for_a_layer(self) -> Self {
         Self { layer_of: Some((geteuid().as_raw(), getegid().as_raw())), ..self }
     }
 
