@@ -175,3 +175,17 @@ fn last_is_the_repositorys_and_a_worktree_beside_the_project_is_not_lost() {
         assert_eq!(lab.shell(&format!("cat {saved}/fix/draft")).lines(), ["uncommitted"]);
     });
 }
+
+#[test]
+fn a_bundle_that_a_projects_tests_read_comes_along_only_where_there_is_no_contract() {
+    as_plain_user(|lab| {
+        lab.shell("for out in tests/stored results; do proofrange run --out $out -- true; done").exits(0);
+        let look = "find . -name seal.json";
+        assert_eq!(
+            lab.proofrange(&["run", "--", "sh", "-c", look]).exits(0).lines(),
+            ["./tests/stored/seal.json"]
+        );
+        let with_one = serde_json::json!({ "agent": { "workspace": lab.path("work") } });
+        assert_eq!(lab.run(with_one, look).exits(0).stdout, "");
+    });
+}

@@ -85,6 +85,10 @@ impl<'a> Secrets<'a> {
             None if is_folder && (path == self.run.home.root() || path.join("keys/signing.pem").exists()) => {
                 Treatment::Withhold(STATE)
             }
+            // A bundle has its verifiers' answers. With no contract there are none to give away, and tests may need it.
+            None if is_folder && self.run.contract.file.is_none() && leaks::is_sample(inside) => {
+                Treatment::Copy
+            }
             None if is_folder && Bundle::is_evidence(path) => Treatment::Withhold(EVIDENCE),
             None if is_folder => Treatment::Copy,
             None => match leaks::in_file(found, inside, self.run.vault) {
