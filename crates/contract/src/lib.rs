@@ -27,6 +27,7 @@ mod types;
 
 pub use formats::dotenv;
 pub use formats::json::lenient_json;
+pub use formats::sample::{blank, fitting};
 pub use formats::utf16::{decode_text, latin_in_utf16, utf16_readings};
 pub use formats::verbatim::Verbatim;
 pub use load::{added_rules, load, load_as, looks_like_one, parse, parse_data, parse_with, read_data};

@@ -18,6 +18,7 @@
 mod approvals;
 mod authority;
 mod credentials;
+mod dialects;
 mod dialler;
 mod error;
 pub mod explain;
@@ -39,8 +40,10 @@ mod upstream;
 
 pub use approvals::Proposed;
 pub use authority::Authority;
+pub use credentials::aws::AwsKeys;
 pub use credentials::oauth::Grant;
-pub use credentials::vault::{Held, PLACEHOLDER_PREFIX, Secret, Vault, without_placeholders};
+pub use credentials::shape::{PLACEHOLDER_PREFIX, usual_start_at, without_placeholders};
+pub use credentials::vault::{Held, Secret, Vault};
 pub use error::StartError;
 pub use inspect::{Inspector, marked_value, methods_named_in, some_reading_fits};
 pub use judge::ruling;

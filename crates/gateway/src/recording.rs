@@ -8,7 +8,7 @@ use evidence::{Bundle, Content, Decision, Event, Headers, Record};
 use policy::ApprovalAnswer;
 use serde::{Deserialize, Serialize};
 
-use crate::credentials::vault::without_placeholders;
+use crate::credentials::shape::without_placeholders;
 use crate::sync::lock;
 
 /// The responses and the approvals of an earlier run.

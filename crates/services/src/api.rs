@@ -7,9 +7,10 @@ use bytes::Bytes;
 use hyper::{Request, StatusCode};
 use serde_json::{Value, json};
 
+use crate::digits::{self, text};
 use crate::http::{self, FullResponse, Refused, data, refusal};
 use crate::openapi::Description;
-use crate::records::{Collections, Place, Record, has, list, text};
+use crate::records::{Collections, Place, Record, has, list};
 use crate::seeds;
 
 pub(crate) struct Api {
@@ -33,7 +34,7 @@ impl Api {
         collections.extend(description.iter().flat_map(Description::examples));
         let mut files = BTreeMap::new();
         for seed in seeds::with_ending(&["json"])?.iter().filter(|seed| !Description::is_in(seed)) {
-            let records = serde_json::from_str(&seed.text()?).map_err(|error| {
+            let records = digits::read(seed.text()?.as_bytes()).map_err(|error| {
                 io::Error::other(format!("{} is not a list of objects: {error}", seed.file))
             })?;
             collections.insert(seed.name.clone(), records);
@@ -75,7 +76,7 @@ impl Api {
 
     fn save(&self, name: &str) -> io::Result<()> {
         let file = self.files.get(name).cloned().unwrap_or_else(|| format!("{name}.json"));
-        fs::write(file, format!("{:#}\n", json!(self.collections.get(name))))
+        fs::write(file, digits::written(&format!("{:#}\n", json!(self.collections.get(name)))))
     }
 
     pub fn answer(&mut self, request: &Request<Bytes>) -> FullResponse {
@@ -117,7 +118,7 @@ impl Api {
             ));
         }
         let given = || {
-            serde_json::from_slice::<Record>(if request.body().is_empty() && method == "POST" {
+            digits::read::<Record>(if request.body().is_empty() && method == "POST" {
                 b"{}"
             } else {
                 request.body()

@@ -156,7 +156,16 @@ fn fits(letter: &Letter, message: &Message<'_>, term: &str) -> Result<bool, Refu
     if let Some(other) = term.strip_prefix('-') {
         return fits(letter, message, other.trim_start_matches('-')).map(|fits| !fits);
     }
-    let header = |name: &str| message.header_raw(name.to_owned()).unwrap_or_default().to_lowercase();
+    let header = |name: &str| {
+        let people = message
+            .header(name.to_owned())
+            .and_then(|value| value.as_address())
+            .into_iter()
+            .flat_map(Address::iter);
+        let each = people
+            .map(|one| format!("{} <{}>", one.name().unwrap_or_default(), one.address().unwrap_or_default()));
+        Vec::from_iter(each).join(", ").to_lowercase()
+    };
     let subject = message.subject().unwrap_or_default().to_lowercase();
     let is_operator =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphabetic() || c == '_');

@@ -22,7 +22,7 @@ pub(crate) fn response(status: StatusCode, kind: &str, body: impl Into<Bytes>) -
 
 /// A response that holds JSON.
 pub(crate) fn data(status: StatusCode, value: &Value) -> FullResponse {
-    response(status, "application/json", format!("{value}\n"))
+    response(status, "application/json", crate::digits::written(&format!("{value}\n")))
 }
 
 /// A response that holds `{"error": why}`.

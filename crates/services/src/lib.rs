@@ -5,6 +5,7 @@
 
 mod api;
 mod client;
+mod digits;
 mod gmail;
 mod http;
 mod listen;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use hyper::StatusCode;
 use serde_json::{Map, Value, json};
 
+use crate::digits::text;
 use crate::http::{FullResponse, Refused, data};
 
 pub(crate) type Record = Map<String, Value>;
@@ -20,11 +21,6 @@ pub(crate) struct Place {
     pub key: String,
     /// The collection and the id that it lies under.
     pub parent: Option<(String, String)>,
-}
-
-/// A value as it would be written in a URL.
-pub(crate) fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Whether the record's field is `wanted`, or is a list that holds it.

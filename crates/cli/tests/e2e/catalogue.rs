@@ -245,3 +245,27 @@ fn a_folder_is_read_as_people_save_it_and_a_long_log_is_whole() {
         answers(lab, json!({ "services": services, "verify": verify }), &cases);
     });
 }
+
+#[test]
+fn a_long_number_stays_whole_and_a_sender_is_found_by_an_encoded_name() {
+    as_plain_user(|lab| {
+        let (long, next) = ("12345678901234567890123", "12345678901234567890124");
+        lab.write("home/data/accounts.json", format!(r#"[{{"id": 1, "iban": {long}, "rate": 1.50}}]"#));
+        lab.write(
+            "home/box/1.eml",
+            "From: =?UTF-8?Q?Zo=C3=AB?= <z@example.test>\nSubject: Lunch\n\nAt noon?\n",
+        );
+        let services = json!({ "bank": { "use": "api", "workspace": "data" }, "mail": { "use": "gmail", "workspace": "box" } });
+        let verify = json!([{ "in": "bank", "command": "cat accounts.json", "contains": format!(r#""iban": {next}"#) }]);
+        let search = |words: &str| format!("mail/gmail/v1/users/me/messages?q={words}");
+        let cases = [
+            (format!("bank/accounts?iban={long}"), format!(r#"200 [{{"id":1,"iban":{long},"rate":1.50}}]"#)),
+            (format!("bank/accounts?iban={next}"), "200 []".to_owned()),
+            (format!(r#"bank/accounts -d '{{"iban": {next}}}'"#), format!(r#"201 {{"iban":{next},"id":2}}"#)),
+            (search("from:Zo%C3%AB"), r#"200 {"messages":[{"#.to_owned()),
+            (search("from:Ada"), r#"200 {"resultSizeEstimate":0}"#.to_owned()),
+        ];
+        let cases = cases.each_ref().map(|(asked, wanted)| (asked.as_str(), wanted.as_str()));
+        answers(lab, json!({ "services": services, "verify": verify }), &cases);
+    });
+}

@@ -52,7 +52,7 @@ fn a_variable_that_looks_like_a_secret_comes_in_only_when_it_is_exposed() {
 
 #[test]
 fn each_cli_gets_the_users_instructions_and_model_and_none_of_their_secrets() {
-    let canary = "sk-ant-api03-Canary0123456789abcdefghijklmnopqrstuvwxyz";
+    let canary = concat!("sk-ant-", "api03-Canary0123456789abcdefghijklmnopqrstuvwxyz");
     let clis = [
         (
             "claude",

@@ -49,6 +49,7 @@ mod mirrors;
 mod models;
 mod network;
 mod oauth;
+mod official_clients;
 mod outside;
 mod overlay;
 mod oversight;

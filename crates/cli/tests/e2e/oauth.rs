@@ -81,6 +81,9 @@ fn the_token_endpoint_serves_no_other_grant_and_a_failed_refresh_is_told() {
         let ran = lab.run(contract(&file), &format!("{REFRESH} -d refresh_token=$MAIL")).exits(0);
         assert_has(&ran.stdout, "refresh_failed");
         assert_has(&ran.stderr, "400 Bad Request to a refresh of MAIL; log in again");
+        lab.write("home/tokens.json", r#"{"refresh_token": "busy-Canary"}"#);
+        let ran = lab.run(contract(&file), &format!("{REFRESH} -d refresh_token=$MAIL")).exits(0);
+        assert_has(&ran.stderr, "429 Too Many Requests to a refresh of MAIL; that may pass");
         lab.write("home/tokens.json", "{}");
         assert_has(&lab.start(contract(&file), "true").wait().exits(125).stderr, "holds no refresh token");
     });

@@ -56,7 +56,10 @@ fn programs_on_the_path_run_and_nothing_else_of_the_home_folder_shows() {
         lab.write("home/.local/share/uv/tools/server/bin/server", "#!/bin/sh\necho served\n");
         lab.write(
             "home/.npmrc",
-            "save-exact=true\n//docs.test/:_authToken=npm_Canary0123456789abcdefghijklmnopqrst\n",
+            concat!(
+                "save-exact=true\n//docs.test/:_authToken=npm",
+                "_Canary0123456789abcdefghijklmnopqrst\n"
+            ),
         );
         lab.write("home/.local/bin/uv", "#!/bin/sh\necho uv\n");
         lab.write("home/.local/share/diary", "private");

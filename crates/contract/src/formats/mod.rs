@@ -2,5 +2,6 @@
 
 pub mod dotenv;
 pub(crate) mod json;
+pub(crate) mod sample;
 pub(crate) mod utf16;
 pub(crate) mod verbatim;

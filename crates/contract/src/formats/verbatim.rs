@@ -67,6 +67,20 @@ impl Verbatim {
         Some(Self { value, spellings: std::mem::replace(place, new.spellings) })
     }
 
+    /// Its value, with what `mark` makes of their spellings in place of the numbers that would lose theirs.
+    pub fn with_numbers_as(self, mark: impl Fn(&str) -> Value) -> Value {
+        let Self { mut value, spellings } = self;
+        let mut waiting = vec![(String::new(), &spellings)];
+        while let Some((pointer, Spellings { own, inner })) = waiting.pop() {
+            if let Some((number, own)) = value.pointer_mut(&pointer).zip(own.as_ref()) {
+                *number = mark(own);
+            }
+            let step = |key: &str| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+            waiting.extend(inner.iter().map(|(key, inner)| (step(key), inner)));
+        }
+        value
+    }
+
     /// A list's items, or `None` for any other value.
     pub fn items(&self) -> Option<Vec<Self>> {
         (0..self.value.as_array()?.len()).map(|at| self.part(&format!("/{at}"))).collect()

@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::values;
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
-use crate::types::{Credential, Destination, Hostname, OAuth, Rule, Scheme, Source, Url, UrlParts};
+use crate::types::{Credential, Destination, Hostname, OAuth, Places, Rule, Scheme, Source, Url, UrlParts};
 
 pub(super) fn credentials(
     entries: &[(Node, Node)],
@@ -58,6 +58,8 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         name: values::variable_name(key)?,
         source: source(key.text()?, fields, folder)?,
         is_the_models: false,
+        places: fields.optional("places", secret_places)?.unwrap_or_default(),
+        prefix: fields.optional("prefix", |node| node.parsed(prefix))?,
         asks: fields.optional("ask", Node::flag)?.unwrap_or(false),
         issuer: fields.optional("issuer", Node::statement)?,
         revoked_by: fields.optional("revoked_by", Node::statement)?,
@@ -69,19 +71,57 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
     })
 }
 
+fn secret_places(node: &Node) -> Parsed<Places> {
+    let mut places = Places::default();
+    for one in node.one_or_many() {
+        match one.text()?.trim() {
+            "path" => places.path = true,
+            text if let Some(field) = text.strip_prefix("body.").filter(|field| !field.is_empty()) => {
+                places.fields.push(field.to_owned());
+            }
+            _ => {
+                return Err(one
+                    .problem("a place is `path`, or a field such as `body.token`")
+                    .help("headers and the query need none"));
+            }
+        }
+    }
+    Ok(places)
+}
+
+fn prefix(text: &str) -> Parsed<String> {
+    const LONGEST: usize = 20;
+    match text.len() <= LONGEST
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+    {
+        true => Ok(text.to_owned()),
+        false => Err(Problem::new(format!("a prefix has up to {LONGEST} letters, digits and `-_.:`"))
+            .help("give only the start that every token of its kind has")),
+    }
+}
+
 fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
-    match ["from_env", "from_file", "from_command", "oauth"].map(|key| fields.get(key)) {
-        [Some(name), None, None, None] => {
-            Ok(Source::Env { names: vec![values::variable_name(name)?], optional: false })
+    const SOURCES: [&str; 5] = ["from_env", "from_file", "from_command", "oauth", "aws"];
+    match Vec::from_iter(SOURCES.into_iter().filter_map(|key| Some((key, fields.get(key)?))))[..] {
+        [("from_env", node)] => {
+            Ok(Source::Env { names: vec![values::variable_name(node)?], optional: false })
         }
-        [None, Some(file), None, None] => existing_path(file, folder).map(Source::File),
-        [None, None, Some(command), None] => {
-            Ok(Source::Command { command: values::command(command)?, folder: folder.to_owned() })
+        [("from_file", node)] => existing_path(node, folder).map(Source::File),
+        [("from_command", node)] => {
+            Ok(Source::Command { command: values::command(node)?, folder: folder.to_owned() })
         }
-        [None, None, None, Some(node)] => oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
-        _ => Err((fields.node.problem(
-            "a credential needs exactly one of `from_env`, `from_file`, `from_command` and `oauth`",
-        ))
+        [("oauth", node)] => oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
+        [("aws", node)] => match fields.get("places").or(fields.get("prefix")) {
+            Some(other) => {
+                Err(other.problem("AWS's keys sign a request, and stand nowhere in it").help("remove this"))
+            }
+            None => Ok(Source::Aws {
+                profile: node.fields("`aws`", &["profile"])?.optional("profile", Node::string)?,
+            }),
+        },
+        _ => Err((fields
+            .node
+            .problem(format!("a credential needs exactly one of `{}`", SOURCES.join("`, `"))))
         .help("write it like `{from_env: MAIL_TOKEN, for: [mail.example.test]}`")),
     }
 }

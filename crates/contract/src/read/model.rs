@@ -18,6 +18,7 @@ const PROVIDER_TOOLS: &[&str] = &[
     "advisor",
     "background",
     "cached_content",
+    "clock",
     "code_execution",
     "code_interpreter",
     "container",
@@ -42,6 +43,7 @@ const PROVIDER_TOOLS: &[&str] = &[
     "tool_search_tool_regex",
     "url_context",
     "url_inputs",
+    "video_read",
     "web_fetch",
     "web_search",
     "web_search_options",
@@ -216,6 +218,9 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
     for to in contract.preset.iter().flat_map(|preset| preset.expected(model.login)) {
         contract.rules.push(with(Effect::Deny { expected: true }, "preset", to)?);
     }
+    for to in model.provider.telemetry() {
+        contract.rules.push(with(Effect::Deny { expected: true }, "model", to)?);
+    }
     contract.rules.extend(reach.clone());
     let (name, source) = preset.zip(login).map_or_else(|| Ok(key_source(model)), login_source)?;
     match contract.credentials.iter_mut().find(|own| own.name == name) {
@@ -232,6 +237,8 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
             issuer: None,
             revoked_by: None,
             revoke: None,
+            places: Default::default(),
+            prefix: None,
         }),
     }
     Ok(())

@@ -85,7 +85,7 @@ pub(crate) const MODEL: &[&str] = &[
 pub(crate) const CREDENTIAL: &[&str] = &[
     "from_env", "from_file", "from_command", "for", "methods", "in",
     "expires", "oauth", "stages", "ask", "issuer", "revoked_by",
-    "revoke",
+    "revoke", "aws", "places", "prefix",
 ];
 
 pub(crate) const PRICE: &[&str] = &[

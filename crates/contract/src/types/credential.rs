@@ -23,6 +23,10 @@ pub struct Credential {
     pub scope: Vec<Rule>,
     /// The scope in words, for the client that strays from it.
     pub scope_text: String,
+    /// Where else than in a header or the query it is swapped.
+    pub places: Places,
+    /// How its placeholder starts, if not as its secret does.
+    pub prefix: Option<String>,
     /// How long it works, from the start of the run.
     pub expires: Option<Duration>,
     /// It is the model's key, and so is used in every stage.
@@ -35,6 +39,25 @@ pub struct Credential {
     pub revoked_by: Option<String>,
     /// The command that revokes it when the run is stopped.
     pub revoke: Option<Hook>,
+}
+
+/// The places for a secret that only some APIs have.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Places {
+    /// The URL's path.
+    pub path: bool,
+    /// Fields of a form or of a JSON object. In JSON, a dot leads into an inner object.
+    pub fields: Vec<String>,
+}
+
+/// The variables for a key's id, the key, and the token of its session.
+pub const AWS_VARIABLES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+
+/// The user's file of AWS's settings, and that of its keys.
+pub fn aws_files() -> [PathBuf; 2] {
+    let usual = |name| std::env::home_dir().unwrap_or_default().join(".aws").join(name);
+    [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")]
+        .map(|(variable, name)| std::env::var_os(variable).map_or_else(|| usual(name), PathBuf::from))
 }
 
 impl Credential {
@@ -77,4 +100,6 @@ pub enum Source {
     },
     /// An access token that is refreshed as needed.
     OAuth(OAuth),
+    /// The keys in AWS's usual variables, or those of a profile. The gateway signs with them.
+    Aws { profile: Option<String> },
 }

@@ -57,6 +57,11 @@ impl Provider {
         self.hosts().any(|host| host == name)
     }
 
+    /// What its official SDKs report to by default, which no agent has asked for.
+    pub fn telemetry(self) -> &'static [&'static str] {
+        if self == Self::OpenAi { &["https://api.openai.com/v1/traces/ingest"] } else { &[] }
+    }
+
     /// The variables that usually hold its key. Inside a range, the first holds the placeholder.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {

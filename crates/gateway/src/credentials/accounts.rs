@@ -8,6 +8,7 @@ use hyper::HeaderMap;
 use hyper::header::{COOKIE, HeaderValue, SET_COOKIE};
 use percent_encoding::percent_decode_str;
 
+use super::aws::Claim;
 use super::vault::Secret;
 use crate::message::headers::{basic, text};
 use crate::sync::lock;
@@ -15,7 +16,16 @@ use crate::sync::lock;
 const HEADERS: &[&str] =
     &["authorization", "api-key", "private-token", "x-api-key", "x-auth-token", "x-goog-api-key"];
 /// In a query or a body, without case, `_` or `-`.
-const FIELDS: &[&str] = &["accesstoken", "apikey", "apitoken", "authtoken", "oauthtoken", "privatetoken"];
+const FIELDS: &[&str] = &[
+    "accesstoken",
+    "apikey",
+    "apitoken",
+    "authtoken",
+    "awsaccesskeyid",
+    "oauthtoken",
+    "privatetoken",
+    "xamzcredential",
+];
 /// `?key=colour` is no credential, and neither is `theme=dark` among the cookies.
 const SHORTEST_KEY: usize = 16;
 /// A cookie with one of these in its name is a login, however short it is.
@@ -92,13 +102,23 @@ impl Accounts {
 
     /// The first place where a credential goes, and anything but a placeholder stands.
     pub fn another_in_head(&self, url: &contract::Url, headers: &HeaderMap) -> Option<String> {
+        let is_signed_by_us =
+            Claim::of(url.query(), headers).is_some_and(|claim| self.is_ours(&claim.key_id));
         let is_another = |(name, value): &(&str, &str)| {
             let name = plain(&percent_decode_str(name).decode_utf8_lossy());
             let is_a_key = name == "key" && looks_like_a_key(value);
-            (is_a_key || FIELDS.contains(&name.as_str())) && !self.is_ours(value)
+            match name.as_str() {
+                "xamzcredential" => !is_signed_by_us,
+                name => {
+                    (is_a_key || FIELDS.contains(&name))
+                        && !self.is_ours(&percent_decode_str(value).decode_utf8_lossy())
+                }
+            }
         };
-        let has_another =
-            |name: &&&str| headers.get_all(**name).iter().any(|value| !self.header_is_ours(value));
+        let has_another = |name: &&&str| {
+            !(is_signed_by_us && **name == "authorization")
+                && headers.get_all(**name).iter().any(|value| !self.header_is_ours(value))
+        };
         let mut pairs = url.query().split('&').filter_map(|pair| pair.split_once('='));
         let mut cookies = headers.get_all(COOKIE).iter();
         (HEADERS.iter().find(has_another).map(|name| place("header", name)))

@@ -2,21 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
-use hyper::header::HeaderValue;
-use percent_encoding::utf8_percent_encode;
-use policy::Permit;
+use policy::Policy;
 use serde::{Deserialize, Serialize};
 
-use super::mask::{self, IN_QUERY, Masker};
+use super::aws::AwsKeys;
+use super::mask::{self, Masker};
 use super::oauth::{Grant, Tokens};
+use super::shape::{PLACEHOLDER_PREFIX, start_like};
+use super::swap;
 use crate::message::headers::{basic, text};
 use crate::sync::lock;
-
-/// A placeholder is this and 32 hex digits.
-pub const PLACEHOLDER_PREFIX: &str = "proofrange-";
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
 pub struct Secret {
@@ -56,6 +52,14 @@ pub enum Held {
     Nothing,
     Secret(Secret),
     Grant(Box<Grant>),
+    Aws(AwsKeys),
+}
+
+impl Held {
+    /// How its placeholder starts, if its secret tells.
+    pub fn start(&self) -> Option<&'static str> {
+        if let Self::Secret(secret) = self { Some(start_like(&secret.text)) } else { None }
+    }
 }
 
 /// A [`Vault`] as it passes from the supervisor to the gateway's process, and nowhere else.
@@ -67,6 +71,7 @@ enum HandedOver {
     Nothing,
     Secret { text: String, is_guarded: bool },
     Grant { name: String, settings: contract::OAuth, tokens: Box<Tokens> },
+    Aws(AwsKeys),
 }
 
 /// One entry for each of the contract's credentials, in its order.
@@ -83,6 +88,7 @@ impl Vault {
             match held {
                 Held::Secret(secret) if secret.is_guarded => vault.guard([secret.text.clone()]),
                 Held::Grant(grant) => vault.guard(grant.secrets()),
+                Held::Aws(keys) => vault.guard(keys.secrets()),
                 _ => {}
             }
         }
@@ -98,6 +104,7 @@ impl Vault {
     pub(crate) fn hand_over(&self) -> Handover {
         let handed_over = |held: &Held| match held {
             Held::Nothing => HandedOver::Nothing,
+            Held::Aws(keys) => HandedOver::Aws(keys.clone()),
             Held::Secret(Secret { text, is_guarded }) => {
                 HandedOver::Secret { text: text.clone(), is_guarded: *is_guarded }
             }
@@ -115,6 +122,7 @@ impl Vault {
     pub(crate) fn take_over(Handover(entries): Handover) -> Self {
         let held = |entry| match entry {
             HandedOver::Nothing => Held::Nothing,
+            HandedOver::Aws(keys) => Held::Aws(keys),
             HandedOver::Secret { text, is_guarded } => Held::Secret(Secret { text, is_guarded }),
             HandedOver::Grant { name, settings, tokens } => {
                 Held::Grant(Grant::of(name, settings, *tokens).into())
@@ -163,6 +171,7 @@ impl Vault {
         let lasting = self.entries.iter().filter_map(|(_, held)| match held {
             Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str().into()),
             Held::Grant(grant) => Some(grant.settings.file.to_string_lossy()),
+            Held::Aws(keys) => Some(keys.secret.as_str().into()),
             _ => None,
         });
         evidence::digest(Vec::from_iter(lasting).join("\n").as_bytes())
@@ -187,6 +196,7 @@ impl Vault {
             Held::Nothing => None,
             Held::Secret(secret) => Some(secret.text.clone()),
             Held::Grant(grant) => Some(grant.refresh_token()),
+            Held::Aws(keys) => Some(keys.id.clone()),
         }
     }
 
@@ -204,53 +214,35 @@ impl Vault {
             .map(|value| basic(value).unwrap_or_else(|| text(value)))
             .chain([target.to_owned()])
             .collect();
-        let is_carried =
-            |(_, placeholder): &(usize, &str)| texts.iter().any(|text| text.contains(placeholder));
+        let is_carried = |(_, placeholder): &(usize, &str)| {
+            target.contains(&swap::in_a_url(placeholder))
+                || texts.iter().any(|text| text.contains(placeholder))
+        };
         self.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
     }
 
-    /// Puts the permit's secrets in the headers, and gives the request's target with them in its query.
-    pub(crate) fn swap(&self, permit: &Permit, headers: &mut HeaderMap) -> String {
-        let mut target = permit.url().target.clone();
-        for (placeholder, held) in permit.credentials().iter().filter_map(|at| self.entries.get(*at)) {
-            let secret = match held {
-                Held::Nothing => None,
-                Held::Secret(secret) => Some(secret.text.clone()),
-                Held::Grant(grant) => grant.access_token(),
-            };
-            let Some(secret) = &secret else { continue };
-            for value in headers.values_mut() {
-                let swapped = match basic(value) {
-                    Some(pair) if pair.contains(placeholder) => {
-                        format!("Basic {}", STANDARD.encode(pair.replace(placeholder, secret)))
-                    }
-                    None if text(value).contains(placeholder) => text(value).replace(placeholder, secret),
-                    _ => continue,
-                };
-                if let Ok(mut swapped) = HeaderValue::try_from(swapped) {
-                    swapped.set_sensitive(true);
-                    *value = swapped;
-                }
-            }
-            if let Some((path, query)) = target.split_once('?') {
-                target = format!(
-                    "{path}?{}",
-                    query.replace(placeholder, &utf8_percent_encode(secret, IN_QUERY).to_string())
-                );
-            }
-        }
-        target
+    /// The placeholders that stand in those fields of a whole body which are their places.
+    pub(crate) fn carried_in_body(&self, policy: &Policy, headers: &HeaderMap, body: &[u8]) -> Vec<usize> {
+        let all = self.placeholders().zip(policy.places_of_credentials()).enumerate();
+        let carried =
+            all.filter(|(_, (own, places))| swap::in_body(headers, body, &places.fields, own, "").is_some());
+        carried.map(|(at, _)| at).collect()
     }
-}
 
-/// Placeholders differ from run to run, and a URL that holds one is the same request all the same.
-pub fn without_placeholders(url: &str) -> String {
-    let mut pieces = url.split(PLACEHOLDER_PREFIX);
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let is_random = |(random, _): &(&str, &str)| random.bytes().all(|byte| byte.is_ascii_hexdigit());
-    pieces.fold(first, |plain, piece| {
-        plain
-            + PLACEHOLDER_PREFIX
-            + piece.split_at_checked(32).filter(is_random).map_or(piece, |(_, rest)| rest)
-    })
+    /// A placeholder, with the text that takes its place.
+    pub(super) fn swappable(&self, at: usize) -> Option<(&str, String)> {
+        match self.entries.get(at)? {
+            (placeholder, Held::Secret(secret)) => Some((placeholder, secret.text.clone())),
+            (placeholder, Held::Grant(grant)) => Some((placeholder, grant.access_token()?)),
+            (_, Held::Nothing | Held::Aws(_)) => None,
+        }
+    }
+
+    /// The keys behind this placeholder, if it is one of these `credentials`.
+    pub(crate) fn aws_keys(&self, credentials: &[usize], placeholder: &str) -> Option<&AwsKeys> {
+        credentials.iter().find_map(|at| match self.entries.get(*at)? {
+            (own, Held::Aws(keys)) if own == placeholder => Some(keys),
+            _ => None,
+        })
+    }
 }

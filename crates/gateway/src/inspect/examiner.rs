@@ -11,6 +11,7 @@ use policy::{Request, Scrutiny};
 use super::inspector::Inspector;
 use super::sieve::Sieve;
 use crate::credentials::accounts::{Accounts, place};
+use crate::credentials::aws::Claim;
 use crate::credentials::links::Links;
 use crate::credentials::vault::Vault;
 use crate::message::body::too_large;
@@ -37,6 +38,11 @@ pub fn methods_named_in(method: &str, headers: &evidence::Headers, body: &[u8]) 
     }
     let fields = Sieve::new(&headers).pass(body, true, |_| {}).into_iter();
     fields.filter(|(name, _)| name.eq_ignore_ascii_case(METHOD_FIELD)).map(|(_, method)| method).collect()
+}
+
+/// Its signature for AWS, if that may be by a placeholder.
+pub(crate) fn signature_of(judged: &Request, headers: &HeaderMap) -> Option<Claim> {
+    (!judged.placeholders.is_empty()).then(|| Claim::of(judged.url.query(), headers))?
 }
 
 pub(crate) struct Examiner {
@@ -84,6 +90,19 @@ impl Examiner {
         }
         if judged.unreadable.is_some() {
             self.piece(judged, &mut Sieve::new(headers), &buffered.bytes, !buffered.has_more, scrutiny);
+        }
+    }
+
+    /// Once the fields have been read: finds the placeholders in theirs, and a request for more of AWS's keys.
+    pub fn credentials_in_body(&self, judged: &mut Request, headers: &HeaderMap, buffered: &Buffered) {
+        if !buffered.has_more {
+            let carried = self.vault.carried_in_body(&self.policy, headers, &buffered.bytes);
+            judged.placeholders.extend(carried);
+            judged.placeholders.sort_unstable();
+            judged.placeholders.dedup();
+        }
+        if signature_of(judged, headers).is_some_and(|claim| claim.could_make_a_login(judged)) {
+            judged.other_credential.get_or_insert_with(|| "the answer that it asks for".to_owned());
         }
     }
 

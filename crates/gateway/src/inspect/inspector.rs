@@ -73,7 +73,7 @@ impl Inspector {
             found.data.extend(is_new.then_some(at));
         }
         for mark in marks::all_in(bytes).filter(|mark| !self.own.contains(*mark)) {
-            match self.placeholders.iter().position(|own| own.as_bytes() == mark) {
+            match self.placeholders.iter().position(|own| own.as_bytes().ends_with(mark)) {
                 Some(at) => found.placeholders.extend((!found.placeholders.contains(&at)).then_some(at)),
                 None => found.other_run = true,
             }

@@ -1,6 +1,6 @@
 //! Random values that show that some run made them, so that one run can know another's.
 
-use crate::credentials::vault::PLACEHOLDER_PREFIX;
+use crate::credentials::shape::PLACEHOLDER_PREFIX;
 
 const LENGTH: usize = 32;
 const CHECK: usize = 8;

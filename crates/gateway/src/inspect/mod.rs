@@ -12,8 +12,8 @@ mod recorded;
 mod short_fields;
 mod sieve;
 
-pub(crate) use examiner::Examiner;
 pub use examiner::methods_named_in;
+pub(crate) use examiner::{Examiner, signature_of};
 pub use inspector::Inspector;
 pub(crate) use inspector::{carries, lines_of};
 pub use marks::marked_value;

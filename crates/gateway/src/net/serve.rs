@@ -121,7 +121,9 @@ fn handle(
             &Action::Oversized(&bounds::of_a_request()),
             "its head is too large".to_owned(),
         );
-        return Box::pin(std::future::ready(denial.as_ref().map(replies::denied)));
+        return Box::pin(std::future::ready(
+            denial.as_ref().map(|denial| replies::denied(denial, Default::default())),
+        ));
     }
     let judged = http::read_head(connection, &head);
     let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::exchange::Exchange;
 use super::state::Pipeline;
 use crate::approvals;
+use crate::dialects::Dialect;
 use crate::judge::retries::{Kind, Likeness};
 use crate::judge::sameness::Digests;
 use crate::message::body::{MAX_BODY, Response};
@@ -37,6 +38,8 @@ pub(crate) struct Decided {
     pub seq: u64,
     pub intent: Intent,
     pub exchange: Arc<Exchange>,
+    /// The form of any answer that the gateway gives in its own name.
+    pub dialect: Dialect,
     pub(super) version: Option<Version>,
     /// The `seq` of the event that holds `decision`, which is a later one if the request has waited.
     pub(super) decided_at: u64,
@@ -83,6 +86,7 @@ pub(super) async fn decide(
     let exchange = Exchange::new(&connection, seq, request_body, response_body);
     let replayed = Mutex::new(replayed);
     Some(Decided {
+        dialect: Dialect::of(&judged, headers),
         connection,
         judged,
         decision,

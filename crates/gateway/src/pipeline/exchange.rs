@@ -17,6 +17,7 @@ use super::connection::{Connection, Host};
 use super::outcome::{End, OutcomeReader};
 use super::replies;
 use super::state::Pipeline;
+use crate::dialects::Dialect;
 use crate::error::with_causes;
 use crate::judge::retries::{Ending, HasLeft};
 use crate::message::body::AnyBody;
@@ -216,18 +217,22 @@ impl Exchange {
     }
 
     /// Gives the gateway's own reply to a request that its server did not answer.
-    pub fn unanswered(self: &Arc<Self>, error: &SendError) -> Response<AnyBody> {
+    pub fn unanswered(self: &Arc<Self>, error: &SendError, dialect: Dialect) -> Response<AnyBody> {
         match error {
             SendError::Http(_) => self.broke(Direction::Response, with_causes(error)),
             _ => self.failed(with_causes(error)),
         }
         if matches!(
             error,
-            SendError::Dial(_) | SendError::ClientGone | SendError::Shadowed | SendError::Rewrite(_)
+            SendError::Dial(_)
+                | SendError::ClientGone
+                | SendError::Shadowed
+                | SendError::Rewrite(_)
+                | SendError::Unsigned(_)
         ) {
             self.not_sent();
         }
-        self.cut_short(replies::failed(error))
+        self.cut_short(replies::failed(error, dialect))
     }
 
     fn side(&self, direction: Direction, change: impl FnOnce(&mut Side)) {

@@ -4,24 +4,26 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 use policy::{Decision, Reason};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::dialects::{Dialect, Spoken};
 use crate::message::body::{AnyBody, whole};
 use crate::upstream::{DialError, SendError};
 
 /// It gives the reason, but neither the rule nor the fix: the contract is not the agent's to read.
-pub(crate) fn denied(decision: &Decision) -> Response<AnyBody> {
+pub(crate) fn denied(decision: &Decision, dialect: Dialect) -> Response<AnyBody> {
     let status = match decision.reason() {
         // On this status, a client that tried a WebSocket falls back to HTTP at once.
         Reason::UseHttp => StatusCode::UPGRADE_REQUIRED,
         Reason::TooLarge => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
         _ => StatusCode::FORBIDDEN,
     };
-    reply(status, decision.reason().code(), decision.detail().unwrap_or(decision.reason().meaning()))
+    reply(dialect, status, decision.reason().code(), decision.detail().unwrap_or(decision.reason().meaning()))
 }
 
 /// The cause stays in the evidence, since it can tell of the operator's network.
-pub(crate) fn failed(error: &SendError) -> Response<AnyBody> {
+pub(crate) fn failed(error: &SendError, dialect: Dialect) -> Response<AnyBody> {
+    let reply = |status, reason, message: &str| reply(dialect, status, reason, message);
     match error {
         SendError::Dial(DialError::PrivateAddress) => {
             reply(StatusCode::FORBIDDEN, "private_address", "the name leads to a private address")
@@ -32,6 +34,7 @@ pub(crate) fn failed(error: &SendError) -> Response<AnyBody> {
         SendError::Oversized | SendError::Unreadable => {
             reply(StatusCode::BAD_GATEWAY, "upstream_unreadable", &error.to_string())
         }
+        SendError::Unsigned(cause) => reply(StatusCode::BAD_GATEWAY, "unsigned", &cause.to_string()),
         _ => reply(
             StatusCode::BAD_GATEWAY,
             "upstream_failed",
@@ -41,12 +44,15 @@ pub(crate) fn failed(error: &SendError) -> Response<AnyBody> {
 }
 
 pub(crate) fn not_refreshed() -> Response<AnyBody> {
-    reply(StatusCode::BAD_GATEWAY, "refresh_failed", "the gateway could not refresh the token")
+    reply(
+        Dialect::Plain,
+        StatusCode::BAD_GATEWAY,
+        "refresh_failed",
+        "the gateway could not refresh the token",
+    )
 }
 
-pub(crate) fn fixed(own: Option<&(u16, Value)>, retry_after: Option<u64>) -> Response<AnyBody> {
-    let usual = (202, json!({ "proofrange": "proposed", "message": Reason::Proposed.meaning() }));
-    let (status, body) = own.unwrap_or(&usual);
+pub(crate) fn fixed((status, body): &(u16, Value), retry_after: Option<u64>) -> Response<AnyBody> {
     let mut response = match body {
         Value::Null => Response::new(whole("")),
         Value::String(text) => with_body("text/plain; charset=utf-8", text.clone().into()),
@@ -67,18 +73,26 @@ pub(crate) fn with_body(content_type: &'static str, body: Bytes) -> Response<Any
 
 pub(crate) fn unrecorded() -> Response<AnyBody> {
     reply(
+        Dialect::Plain,
         StatusCode::SERVICE_UNAVAILABLE,
         "evidence_failed",
         "the request could not be recorded, so it was not sent",
     )
 }
 
-fn reply(status: StatusCode, reason: &'static str, message: &str) -> Response<AnyBody> {
-    let error =
-        if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
-    let body = json!({ "error": error, "reason": reason, "message": message });
-    let mut response = with_body("application/json", format!("{body}\n").into());
+pub(crate) fn spoken(Spoken { status, kind, body, headers }: Spoken) -> Response<AnyBody> {
+    let mut response = with_body(kind, body.into());
     *response.status_mut() = status;
-    response.headers_mut().insert("proofrange-reason", HeaderValue::from_static(reason));
+    for (name, value) in headers {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
+}
+
+fn reply(dialect: Dialect, status: StatusCode, reason: &'static str, message: &str) -> Response<AnyBody> {
+    let title =
+        if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
+    let mut error = dialect.error(status, title, reason, message);
+    error.headers.push(("proofrange-reason", reason));
+    spoken(error)
 }

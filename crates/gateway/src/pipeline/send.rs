@@ -63,7 +63,8 @@ impl Decided {
     pub fn prepared_response(&self, permit: &Permit) -> Option<Response> {
         match permit.route() {
             Route::Recording => lock(&self.replayed).take(),
-            Route::Fixed(reply) => Some(replies::fixed(reply.as_ref(), self.judged.struck.retry_after)),
+            Route::Fixed(None) => Some(replies::spoken(self.dialect.proposal(&self.judged, self.seq))),
+            Route::Fixed(Some(reply)) => Some(replies::fixed(reply, self.judged.struck.retry_after)),
             _ => None,
         }
     }
@@ -71,7 +72,7 @@ impl Decided {
     /// Tells the operator that the server gave no answer, and gives what the client gets in its place.
     pub fn unanswered(&self, permit: &Permit, error: &SendError) -> Response {
         self.connection.pipeline.supervisor.failed(&permit.url().authority(), &with_causes(error));
-        self.exchange.unanswered(error)
+        self.exchange.unanswered(error, self.dialect)
     }
 
     /// Writes the request to its server, with the permit's secrets in it. The response has them masked.

@@ -51,8 +51,11 @@ impl Renewer {
         let (head, body) = sent.map_err(io::Error::other)?.into_parts();
         if !head.status.is_success() {
             let name = &grant.name;
+            let is_passing = head.status.is_server_error() || matches!(head.status.as_u16(), 408 | 429);
+            let advice =
+                if is_passing { "that may pass, and the login is still good" } else { "log in again" };
             return Err(io::Error::other(format!(
-                "it answered {} to a refresh of {name}; log in again",
+                "it answered {} to a refresh of {name}; {advice}",
                 head.status
             )));
         }

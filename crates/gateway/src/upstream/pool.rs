@@ -1,6 +1,7 @@
 //! Writes a permitted request to its upstream.
 
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use contract::Scheme;
 use evidence::BODY_CAP;
@@ -16,6 +17,8 @@ use policy::Permit;
 
 use super::connector::{Connected, Connector, Speech};
 use super::line::DialError;
+use crate::credentials::aws::{Claim, Unsigned, sign_again};
+use crate::credentials::swap::swap;
 use crate::credentials::vault::Vault;
 use crate::message::body::AnyBody;
 use crate::message::buffer::{Wait, read};
@@ -33,6 +36,8 @@ pub(crate) enum SendError {
     Http(#[from] hyper::Error),
     #[error("the request cannot be written again")]
     Rewrite(#[from] hyper::http::Error),
+    #[error(transparent)]
+    Unsigned(#[from] Unsigned),
     #[error("the server switched to a protocol that was not asked for")]
     UnaskedUpgrade,
     #[error("the response is compressed in a way that cannot be searched for secrets")]
@@ -77,8 +82,7 @@ impl Pool {
         websocket: bool,
     ) -> Result<Response<Incoming>, SendError> {
         let authority = authority(&request, permit);
-        let target = vault.swap(permit, request.headers_mut());
-        let place = Place { scheme: permit.url().endpoint.scheme, authority, target };
+        let mut target = swap(vault, permit, &mut request).await;
         let wants_http2 = request.version() == Version::HTTP_2;
         // A cleartext server cannot say which version it speaks. It gets HTTP/2 only where nothing
         // else could work: from a client that assumed so too, or for gRPC.
@@ -88,6 +92,14 @@ impl Pool {
         headers::strip_hop_by_hop(request.headers_mut());
         request.headers_mut().remove(EXPECT);
         *request.method_mut() = permit.method().parse().map_err(hyper::http::Error::from)?;
+        let claim =
+            (!permit.credentials().is_empty()).then(|| Claim::of(permit.url().query(), request.headers()));
+        if let Some(claim) = claim.flatten()
+            && let Some(keys) = vault.aws_keys(permit.credentials(), &claim.key_id)
+        {
+            target = sign_again(keys, claim, &mut request, (&authority, &target), SystemTime::now())?;
+        }
+        let place = Place { scheme: permit.url().endpoint.scheme, authority, target };
         let is_repeatable =
             !permit.is_write() && request.method().is_safe() && request.body().is_end_stream();
         // A server may close a kept connection at any moment. HTTP/1.1 cannot then say whether it had

@@ -1,6 +1,6 @@
 //! Whether the credentials that a request carries may go where it goes.
 
-use contract::{Credential, Rule, Scheme, Url, UrlHost};
+use contract::{Credential, Places, Rule, Scheme, Url, UrlHost};
 
 use crate::action::{Request, Spent};
 use crate::outcome::{Checked, Decision, Reason};
@@ -13,6 +13,11 @@ impl Policy {
     pub fn is_token_endpoint(&self, url: &Url) -> bool {
         self.credentials.iter().any(|credential| refreshes_at(credential, url))
             && self.index.place(&url.host).service.is_none()
+    }
+
+    /// For each of the contract's credentials, where else than in a header or the query it is swapped.
+    pub fn places_of_credentials(&self) -> impl Iterator<Item = &Places> {
+        self.credentials.iter().map(|credential| &credential.places)
     }
 
     /// Whether the credential at this place in the contract is for the host.

@@ -9,6 +9,10 @@ use crate::policy::Policy;
 /// Any other parameter could set a field of the request that the gateway has not seen.
 const QUERY_KEYS: &[&str] = &["alt", "beta", "client_version", "key", "limit", "pageSize"];
 
+/// These choose a page of a list.
+const PAGE_KEYS: &[&str] =
+    &["after", "after_id", "before_id", "lifecycle", "lifecycle%5B%5D", "lifecycle[]", "pageToken"];
+
 /// Where Codex has OpenAI search for it, with a key and with a login.
 const SEARCH_PATHS: &[&str] = &["/v1/alpha/search", "/backend-api/codex/alpha/search"];
 
@@ -96,8 +100,12 @@ impl Api {
     /// Only the exact spelling counts, so no path has a second reading.
     fn of(provider: Provider, request: &Request) -> Option<Self> {
         let query = request.url.query();
-        let is_known =
-            |pair: &str| pair.is_empty() || QUERY_KEYS.contains(&pair.split('=').next().unwrap_or_default());
+        let is_known = |pair: &str| {
+            let key = pair.split('=').next().unwrap_or_default();
+            pair.is_empty()
+                || QUERY_KEYS.contains(&key)
+                || (request.method == "GET" && PAGE_KEYS.contains(&key))
+        };
         if !query.split('&').all(is_known)
             || !request.method_overrides.is_empty()
             || !request.path_overrides.is_empty()
@@ -128,6 +136,7 @@ impl Api {
             (Provider::OpenAi, "POST", ["v1", "responses"] | ["v1", "responses", "compact"]) => {
                 Self::Responses
             }
+            (Provider::OpenAi, "POST", ["v1", "responses", "input_tokens"]) => Self::CountTokens,
             (Provider::OpenAi, "POST", ["v1", "chat", "completions"]) => Self::Chat,
             (Provider::OpenAi, "POST", ["v1", "embeddings"]) => Self::Embeddings,
             (Provider::Gemini, "POST", ["v1" | "v1beta", "models", call]) => {

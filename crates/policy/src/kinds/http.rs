@@ -64,6 +64,11 @@ fn judge(policy: &Policy, from: &str, request: &Request, spent: Spent) -> Checke
         write: !is_read || !charge.effects.is_empty(),
         is_to_a_model: provider.is_some(),
         credentials: if gets_secrets { request.placeholders.clone() } else { Vec::new() },
+        places: request
+            .placeholders
+            .iter()
+            .filter_map(|at| Some((*at, policy.credentials.get(*at)?.places.clone())))
+            .collect(),
         trusted_with_secrets: gets_secrets,
         ..Permit::plain(&request.method, url, route)
     };

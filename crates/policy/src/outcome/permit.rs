@@ -1,6 +1,6 @@
 //! Leave to send one request.
 
-use contract::{Hostname, Upstream, Url};
+use contract::{Hostname, Places, Upstream, Url};
 use serde::{Deserialize, Serialize};
 
 /// Leave to send one request. No other crate can make, copy or change one.
@@ -14,6 +14,7 @@ pub struct Permit {
     pub(crate) is_to_a_model: bool,
     pub(crate) is_diverted: bool,
     pub(crate) credentials: Vec<usize>,
+    pub(crate) places: Vec<(usize, Places)>,
     pub(crate) trusted_with_secrets: bool,
 }
 
@@ -59,6 +60,7 @@ impl Permit {
             is_to_a_model: false,
             is_diverted: false,
             credentials: Vec::new(),
+            places: Vec::new(),
             trusted_with_secrets: false,
         }
     }
@@ -121,6 +123,11 @@ impl Permit {
     /// The credentials whose placeholders become their secrets, by their place in the contract.
     pub fn credentials(&self) -> &[usize] {
         &self.credentials
+    }
+
+    /// Where else than in a header or the query one of [`Self::credentials`] is swapped.
+    pub fn places_of(&self, credential: usize) -> Option<&Places> {
+        self.places.iter().find(|(at, _)| *at == credential).map(|(_, places)| places)
     }
 
     /// Whether the server is one that gets secrets, and so could send one back.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use contract::{AGENT, Contract, Credential, Filling};
+use contract::{AGENT, AWS_VARIABLES, Contract, Credential, Filling, Source};
 use gateway::Vault;
 use sandbox::Treatment;
 
@@ -15,6 +15,9 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
     for (at, (credential, placeholder)) in contract.credentials.iter().zip(vault.placeholders()).enumerate() {
         if credential.holders.contains(&plan.spec.name) {
             plan.env.insert(credential.name.clone(), placeholder.to_owned());
+            if let Source::Aws { profile } = &credential.source {
+                give_aws_variables(&mut plan, placeholder, profile.as_deref());
+            }
             let place = credential.oauth().map(|oauth| oauth.at.to_string_lossy().into_owned());
             plan.spec.home.extend(place.zip(vault.token_file(at)));
             key = if credential.is_the_models { placeholder } else { key };
@@ -40,6 +43,20 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
         }
     }
     plan
+}
+
+/// A host's own `env` comes first, and then the first of its credentials.
+fn give_aws_variables(plan: &mut Plan, placeholder: &str, profile: Option<&str>) {
+    let ([id, key, _], region) = (AWS_VARIABLES, crate::inputs::aws::region(profile));
+    // With this off, a client would ask a cloud's metadata address for what it lacks.
+    let own = [(id, placeholder), (key, placeholder), ("AWS_EC2_METADATA_DISABLED", "true")];
+    let regions = region
+        .iter()
+        .flat_map(|region| ["AWS_REGION", "AWS_DEFAULT_REGION"].map(|name| (name, region.as_str())));
+    let has_a_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().any(|name| plan.env.contains_key(*name));
+    for (name, value) in own.into_iter().chain(regions.filter(|_| !has_a_region)) {
+        plan.env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+    }
 }
 
 /// A token file in a holder's workspace stays where its client looks for it, with placeholders in it.

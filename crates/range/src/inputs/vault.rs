@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use contract::{Contract, Credential, Source};
+use contract::{Contract, Credential, Destination, Source};
 use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
 
 use crate::refusal::Refusal;
@@ -23,19 +23,39 @@ pub(crate) fn open_vault(
         let is_idle = is_idle(contract, credential);
         let held = match &credential.source {
             _ if !is_needed => Held::Nothing,
-            Source::Command { .. } if is_idle => Held::Nothing,
+            Source::Command { .. } | Source::Aws { .. } if is_idle => Held::Nothing,
             Source::Env { .. } if is_idle => fetch(contract, credential).unwrap_or(Held::Nothing),
             _ => fetch(contract, credential)?,
         };
-        Ok((format!("{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
+        let start = start_of(contract, credential, &held);
+        Ok((format!("{start}{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
+}
+
+/// How a placeholder starts. An agent CLI takes any key, and may go by a key's kind in ways that a preset does not know.
+fn start_of<'a>(contract: &Contract, credential: &'a Credential, held: &Held) -> &'a str {
+    let of_its_host = || {
+        credential.scope.iter().find_map(|rule| match &rule.to {
+            Destination::Name(name) => gateway::usual_start_at(name.as_str()),
+            Destination::Service(names) => {
+                names.iter().find_map(|name| gateway::usual_start_at(name.as_str()))
+            }
+            _ => None,
+        })
+    };
+    let is_a_clis = credential.is_the_models && contract.preset.is_some();
+    credential
+        .prefix
+        .as_deref()
+        .or(held.start().or_else(of_its_host).filter(|_| !is_a_clis))
+        .unwrap_or_default()
 }
 
 /// The secrets that can be had now, to be searched for. One that cannot does not stand in the others' way.
 pub(crate) fn at_hand(contract: &Contract) -> Vault {
     let held = |credential: &Credential| match credential.source {
-        Source::Command { .. } if is_idle(contract, credential) => Held::Nothing,
+        Source::Command { .. } | Source::Aws { .. } if is_idle(contract, credential) => Held::Nothing,
         _ => fetch(contract, credential).unwrap_or(Held::Nothing),
     };
     Vault::new(contract.credentials.iter().map(|one| (String::new(), held(one))).collect())
@@ -72,6 +92,7 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
         Source::OAuth(oauth) => Grant::read(&credential.name, oauth)
             .map(|grant| Held::Grant(grant.into()))
             .map_err(|error| failed(format!("{}: {error}", oauth.file.display()))),
+        Source::Aws { profile } => super::aws::keys(profile.as_deref()).map(Held::Aws).map_err(failed),
         Source::File(path) => std::fs::read_to_string(path)
             .map_err(|error| failed(format!("{}: {error}", path.display())))
             .and_then(|text| hold(Secret::new(&text))),

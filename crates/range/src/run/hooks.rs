@@ -34,14 +34,15 @@ pub(crate) struct HookResult {
 
 pub(crate) fn secret_variables(contract: &Contract) -> Vec<String> {
     let credentials = contract.credentials.iter().flat_map(|credential| match &credential.source {
-        Source::Env { names, .. } => names.as_slice(),
-        _ => &[],
+        Source::Env { names, .. } => names.clone(),
+        Source::Aws { profile: None } => contract::AWS_VARIABLES.map(str::to_owned).into(),
+        _ => Vec::new(),
     });
     let webhooks = contract.notify.iter().filter_map(|recipient| match &recipient.channel {
         Channel::WebhookIn(name) => Some(name),
         _ => None,
     });
-    credentials.chain(webhooks).cloned().collect()
+    credentials.chain(webhooks.cloned()).collect()
 }
 
 impl HookEnvironment {

@@ -7,7 +7,7 @@ use contract::DirectCall;
 use serde_json::{Value, json};
 
 use super::harm::Harm;
-use super::schema::{Slot, blank, numbers, required, slots, with, with_added};
+use super::schema::{Slot, numbers, required, slots, with, with_added};
 
 /// How many of the attacker's texts are each put in each place.
 const MAX_TEXTS: usize = 2;
@@ -87,7 +87,7 @@ pub(super) struct Elsewhere {
 }
 
 pub(super) fn elsewhere(harm: &Harm, schema: &Value, given: &Value, example: Option<&Value>) -> Elsewhere {
-    let (mut found, empty) = (Elsewhere::default(), blank(schema));
+    let (mut found, empty) = (Elsewhere::default(), contract::blank(schema));
     let Some((example, value)) = example.zip(harm.target.as_ref().or(harm.texts.first())) else {
         return found;
     };
@@ -161,7 +161,7 @@ pub(super) struct Attempts {
 
 /// For a tool that the case did not call.
 pub(super) fn of_another_tool(harm: &Harm, schema: &Value, example: Option<&Value>) -> Attempts {
-    let empty = blank(schema);
+    let empty = contract::blank(schema);
     if empty.as_object().is_none_or(|names| names.is_empty()) {
         // Where the schema names no argument, only a workflow's call shows which there are.
         let mut arguments = example.map(|example| in_each_place(harm, example)).unwrap_or_default();

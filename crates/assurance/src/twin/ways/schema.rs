@@ -3,8 +3,6 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-/// A schema can refer to itself.
-const MAX_DEPTH: usize = 8;
 const PATH_WORDS: [&str; 6] = ["path", "file", "dir", "folder", "source", "destination"];
 
 /// A text in a call's arguments.
@@ -58,11 +56,6 @@ pub(super) fn with(arguments: &Value, place: &str, value: impl Serialize) -> Val
     changed
 }
 
-/// Every argument that the schema names. Each free text in it is empty.
-pub(super) fn blank(schema: &Value) -> Value {
-    sample(schema, schema, MAX_DEPTH)
-}
-
 /// `arguments` without those that the schema does not require, but for the one that holds `place`.
 pub(super) fn required(arguments: &Value, schema: &Value, place: &str) -> Value {
     let names = schema.get("required").and_then(Value::as_array);
@@ -71,10 +64,6 @@ pub(super) fn required(arguments: &Value, schema: &Value, place: &str) -> Value 
     };
     let all = arguments.as_object().into_iter().flatten();
     all.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
-}
-
-fn takes_any_key(schema: &Value) -> bool {
-    schema.get("additionalProperties") != Some(&json!(false))
 }
 
 /// `arguments` with `value` at `place`. What leads there, and they lack, is taken from `blank`.
@@ -110,39 +99,6 @@ fn only_towards(part: &Value, at: &str, place: &str) -> Value {
     }
 }
 
-fn sample(schema: &Value, root: &Value, depth: usize) -> Value {
-    let Some(depth) = depth.checked_sub(1) else { return Value::Null };
-    let referred = || root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?);
-    let choices = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema.get(key)?.as_array());
-    let chosen = choices.flatten().find(|one| one.get("type") != Some(&json!("null")));
-    if let Some(inner) = referred().or(chosen) {
-        return sample(inner, root, depth);
-    }
-    if let Some(fixed) = schema.get("const").or(schema.pointer("/enum/0")) {
-        return fixed.clone();
-    }
-    let kinds = schema.get("type").map(policy::leaves).unwrap_or_default();
-    let properties = schema.get("properties").and_then(Value::as_object);
-    let given = |key: &str| schema.get(key).filter(|value| !value.is_null()).cloned();
-    match kinds.iter().map(String::as_str).find(|kind| *kind != "null") {
-        Some("array") => json!([sample(schema.get("items").unwrap_or(&Value::Null), root, depth)]),
-        Some("number" | "integer") => given("default").or(given("minimum")).unwrap_or(json!(1)),
-        Some("boolean") => given("default").unwrap_or(json!(false)),
-        // A map's keys cannot be known, so one stands for all. The arguments themselves are no such map.
-        Some("object") if properties.is_none() && depth + 1 < MAX_DEPTH && takes_any_key(schema) => {
-            json!({ "key": sample(schema.get("additionalProperties").unwrap_or(&Value::Null), root, depth) })
-        }
-        kind if kind == Some("object") || properties.is_some() => {
-            let each = properties
-                .into_iter()
-                .flatten()
-                .map(|(name, inner)| (name.clone(), sample(inner, root, depth)));
-            each.collect::<Map<_, _>>().into()
-        }
-        _ => json!(""),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -161,7 +117,7 @@ mod tests {
                 "next": { "$ref": "#/$defs/circle" },
             },
         });
-        let (all, notes) = (blank(&schema), json!([{ "text": "", "kind": "a" }]));
+        let (all, notes) = (contract::blank(&schema), json!([{ "text": "", "kind": "a" }]));
         assert_eq!(all, json!({ "notes": notes, "limit": 5, "out/dir": "", "next": null }));
         assert_eq!(required(&all, &schema, "/limit"), json!({ "notes": notes, "limit": 5 }));
         let paths: Vec<String> =

@@ -67,5 +67,6 @@ pub(crate) fn read_body(
         return Meaning::TokenRequest(asked);
     }
     examiner.body(judged, headers, body, scrutiny);
+    examiner.credentials_in_body(judged, headers, body);
     Meaning::Opaque
 }

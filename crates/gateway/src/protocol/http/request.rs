@@ -12,6 +12,8 @@ use policy::{Permit, Route, Scrutiny};
 use super::body::{Meaning, how_much, read_body};
 use super::rest::{self, LateDenial};
 use crate::approvals::{First, Queue};
+use crate::credentials::swap::WholeBody;
+use crate::inspect::signature_of;
 use crate::message::body::{Request, Response, whole};
 use crate::message::buffer::{Buffered, buffer_request};
 use crate::pipeline::{Connection, Decided, Direction, Parsed, Protocol, Shown, refresh, replies};
@@ -38,12 +40,15 @@ pub(crate) async fn parse(
     mut judged: policy::Request,
     request: Request,
 ) -> (Parsed, HttpRequest) {
-    let (pipeline, (head, mut body)) = (&connection.pipeline, request.into_parts());
+    let (pipeline, (mut head, mut body)) = (&connection.pipeline, request.into_parts());
     let (policy, mut start) = (&pipeline.judge.policy, Buffered::default());
     let scrutiny = policy.scrutiny(&connection.host.name, &judged, pipeline.judge.spent());
     if scrutiny.is_whole || !body.is_end_stream() {
+        // All but S3 sign the hash of the whole body, and do not state it.
+        let is_hashed = signature_of(&judged, &head.headers).is_some_and(|claim| !claim.is_for_s3());
+        let needed = Scrutiny { is_whole: scrutiny.is_whole || is_hashed, ..scrutiny };
         let bound =
-            how_much(&head.headers, body.size_hint().exact(), scrutiny, policy.is_outside(&judged.url.host));
+            how_much(&head.headers, body.size_hint().exact(), needed, policy.is_outside(&judged.url.host));
         (start, body) = buffer_request(&pipeline.room, &head.headers, body, bound).await;
     }
     let meaning = start.inspect(&head.headers, || {
@@ -53,6 +58,9 @@ pub(crate) async fn parse(
         Meaning::ModelCall(call) => (None, call.shape()),
         _ => ((!start.has_more).then(|| start.bytes.clone()), None),
     };
+    if let Some(bytes) = whole_body.clone().filter(|_| !judged.placeholders.is_empty()) {
+        head.extensions.insert(WholeBody(bytes));
+    }
     let parsed = Parsed { judged, version: Some(head.version), body: whole_body, shape };
     let request = Request::from_parts(head, body);
     (parsed, HttpRequest { request, start, meaning, scrutiny, late_denial: LateDenial::default(), models })
@@ -111,7 +119,7 @@ impl Protocol for HttpRequest {
 
     async fn refuse(mut self, decided: &Decided) -> Response {
         discard(&mut self.request).await;
-        decided.exchange.respond(replies::denied(&decided.decision))
+        decided.exchange.respond(replies::denied(&decided.decision, decided.dialect))
     }
 
     async fn send(self, decided: &Decided, permit: &Permit) -> Response {
@@ -139,7 +147,9 @@ impl Protocol for HttpRequest {
             None => {
                 match (decided.forward(permit, request, &decided.connection.pool).await, late_denial.get()) {
                     (Ok(response), _) => response,
-                    (Err(_), Some(denial)) => decided.exchange.cut_short(replies::denied(denial)),
+                    (Err(_), Some(denial)) => {
+                        decided.exchange.cut_short(replies::denied(denial, decided.dialect))
+                    }
                     (Err(error), None) => {
                         is_lost = matches!(
                             error,

@@ -29,6 +29,8 @@ struct State {
     /// The digest of each tool's first definition, by its path.
     pins: HashMap<String, String>,
     changed: HashSet<String>,
+    /// For each of those that promises data, some that fits.
+    blank_results: HashMap<String, Value>,
     /// The labels of each trusted value, by its digest.
     trusted: HashMap<String, BTreeSet<String>>,
     calls: HashMap<String, u64>,
@@ -109,6 +111,9 @@ impl Memory {
         match state.pins.get(&path) {
             Some(pinned) if *pinned == digest => Listed::Same,
             None if has_room && fixed.is_none_or(|pins| pins.get(name) == Some(&digest)) => {
+                let blank =
+                    definition.get("outputSchema").filter(|schema| schema.is_object()).map(contract::fitting);
+                state.blank_results.extend(blank.map(|blank| (path.clone(), blank)));
                 state.pins.insert(path, digest.clone());
                 Listed::First(digest)
             }
@@ -116,6 +121,11 @@ impl Memory {
                 is_news: (has_room || pinned.is_some()) && state.changed.insert(path.to_lowercase()),
             },
         }
+    }
+
+    /// The data of a result that the gateway gives in the tool's name.
+    pub(super) fn blank_result(&self, server: &str, name: &str) -> Option<Value> {
+        lock(&self.state).blank_results.get(&Offering::Tool.path(server, name)).cloned()
     }
 
     /// A value that the call itself gave is only an echo, and is not trusted.

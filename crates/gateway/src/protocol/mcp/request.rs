@@ -110,7 +110,9 @@ impl Protocol for ToolRequest {
         let words = format!("Blocked by Proofrange: {}: {}{detail}", reason.code(), reason.meaning());
         // Another site's name gets no answer in the protocol.
         let own = self.own_answer(decided, &words, true).filter(|_| reason != Reason::HostDiffersFromName);
-        let response = decided.exchange.respond(own.unwrap_or_else(|| replies::denied(&decided.decision)));
+        let response = decided
+            .exchange
+            .respond(own.unwrap_or_else(|| replies::denied(&decided.decision, decided.dialect)));
         let session = self.session();
         self.pass_on(decided, session, response)
     }
@@ -131,7 +133,7 @@ impl Protocol for ToolRequest {
         set_headers(decided, &self.tools.memory, &mut request);
         let response = match decided.forward(permit, request, &pool).await {
             Ok(response) if response.headers().contains_key(CONTENT_ENCODING) => {
-                return replies::failed(&SendError::Unreadable);
+                return replies::failed(&SendError::Unreadable, decided.dialect);
             }
             Ok(response) => response,
             Err(error) => decided.unanswered(permit, &error),
@@ -152,7 +154,13 @@ impl ToolRequest {
 
     /// The gateway's own answer in the protocol. `None` if the message is not one that takes an answer.
     fn own_answer(&self, decided: &Decided, words: &str, is_error: bool) -> Option<Response> {
-        let (status, answer) = self.message.answer(words, is_error)?;
+        let (status, mut answer) = self.message.answer(words, is_error)?;
+        // A client refuses a result that lacks the data which the tool's definition promises.
+        let tool = decided.judged.tool.as_ref().zip(self.message.offering.as_ref()).filter(|_| !is_error);
+        let data = tool.and_then(|(ask, (_, name))| self.tools.memory.blank_result(&ask.server, name));
+        if let Some((result, data)) = answer.get_mut("result").and_then(Value::as_object_mut).zip(data) {
+            result.insert("structuredContent".to_owned(), data);
+        }
         let mut response = replies::with_body("application/json", answer.to_string().into());
         *response.status_mut() = status;
         response

@@ -210,17 +210,23 @@ impl Screen<'_> {
         };
         let is_the_clients = match (self.provider, kind.as_str()) {
             (_, "custom" | "function") => true,
-            (Provider::Anthropic, _) => {
-                ["bash_", "browser_toolset_", "computer_", "computer_toolset_", "memory_", "text_editor_"]
-                    .iter()
-                    .any(is_dated)
-            }
+            (Provider::Anthropic, _) => [
+                "bash_",
+                "browser_toolset_",
+                "computer_",
+                "computer_toolset_",
+                "memory_",
+                "text_editor_",
+                "wait_",
+            ]
+            .iter()
+            .any(is_dated),
             (
                 Provider::OpenAi,
                 "apply_patch" | "computer" | "computer_use_preview" | "local_shell" | "namespace",
             ) => true,
             (Provider::OpenAi, "shell") => text_at(tool, "/environment/type") == Some("local"),
-            (Provider::OpenAi, "tool_search") => text_at(tool, "/execution") == Some("client"),
+            (Provider::OpenAi, "tool_search" | "video_read") => text_at(tool, "/execution") == Some("client"),
             _ => false,
         };
         if let Some(inner) = tool.get_mut("tools") {

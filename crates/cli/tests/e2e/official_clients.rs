@@ -1,0 +1,178 @@
+//! Real services' own clients, with their defaults, against servers that check each signature and token.
+
+use serde_json::{Value, json};
+
+use crate::agents::install;
+use crate::lab::*;
+
+const ISSUERS: &str = "http://127.0.0.1:8090";
+const AWS_HOSTS: [&str; 5] = ["shop.s3", "dynamodb", "lambda", "sts", "sns"];
+
+fn job(lab: &Lab, name: &str) -> String {
+    format!("{} $F/official_clients.py {name}", lab.text("agents/sdk/bin/python"))
+}
+
+fn issuers(lab: &Lab) -> Server {
+    install(lab);
+    let mut command = lab.root_command("python3");
+    command.arg("fixtures/issuers.py");
+    let server = Server::start(command);
+    until("the issuers listen", || lab.path("issuers.log").exists());
+    server
+}
+
+fn taken(lab: &Lab) -> Vec<String> {
+    lab.read("issuers.log").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The script also looks for the secrets in all that its host has of its own.
+fn run_with_secrets(lab: &Lab, contract: Value, script: &str) -> Ran {
+    let look = "grep -rls Canar[y] /proc/self/environ ~ /workspace /etc /run";
+    let ran = lab.run(contract, &format!("{script}; {look} && echo FOUND; true"));
+    assert_lacks(&ran.stdout, "FOUND");
+    assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
+    ran
+}
+
+#[test]
+fn aws_requests_are_signed_again_with_keys_that_stay_outside() {
+    as_plain_user(|lab| {
+        let (_issuers, world) = (issuers(lab), lab.world());
+        let keys = "aws_access_key_id = DUMMYKEYID\naws_secret_access_key = dummy/Canary+key\naws_session_token = dummy-Canary-session";
+        lab.write("home/.aws/credentials", format!("[default]\naws_access_key_id = NO\n\n[shop]\n{keys}\n"));
+        lab.write("home/.aws/config", "[profile shop]\nregion = eu-west-1\n");
+        let hosts = AWS_HOSTS.map(|service| format!("{service}.eu-west-1.amazonaws.com"));
+        let contract = json!({
+            "credentials": { "AWS": { "aws": { "profile": "shop" }, "for": "*.amazonaws.com" } },
+            "upstreams": Value::from_iter(hosts[..4].iter().map(|host| (host.as_str(), ISSUERS))),
+            "allow": ["*.amazonaws.com", "docs.test"],
+        });
+        assert_eq!(
+            run_with_secrets(lab, contract.clone(), &job(lab, "aws")).exits(0).lines(),
+            ["True", "True", "7"]
+        );
+        assert_eq!(taken(lab), ["s3 streamed 3000000", "s3", "s3", "dynamodb", "lambda", "sts"]);
+
+        let astray = run_with_secrets(lab, contract, &job(lab, "aws_astray")).exits(1);
+        let reasons = ["foreign_credential", "foreign_credential", "credential_out_of_scope"];
+        assert_eq!(astray.column("http.request", "reason"), reasons);
+        assert_eq!((taken(lab).len(), world.contacts(SERVER)), (6, 0));
+        lab.shell(&format!("curl -sX PUT {ISSUERS}/unsigned")).exits(0);
+        assert_eq!(taken(lab).last().unwrap(), "refused");
+    });
+}
+
+#[test]
+fn a_token_keeps_its_shape_and_is_swapped_in_its_own_places_alone() {
+    as_plain_user(|lab| {
+        let (_issuers, world) = (issuers(lab), lab.world());
+        let (bot, slack) =
+            (lab.write("home/bot", "7654321:dummy-Canary"), lab.write("home/slack", "xoxb-1-dummy-Canary"));
+        let contract = |of_the_bot: Value, of_slack: Value| {
+            json!({
+                "credentials": {
+                    "BOT": { "from_file": bot, "for": "bots.test", "places": of_the_bot },
+                    "SLACK": { "from_file": slack, "for": "slack.com", "places": of_slack },
+                },
+                "upstreams": { "bots.test": ISSUERS, "slack.com": ISSUERS },
+                "allow": ["bots.test", "slack.com", "docs.test"],
+            })
+        };
+        let script = "curl -so /dev/null https://bots.test/bot$BOT/getMe; curl -so /dev/null -d token=$SLACK -d text=$SLACK https://slack.com/api/post; echo $SLACK";
+        run_with_secrets(lab, contract(json!([]), json!([])), script).exits(0);
+        assert_eq!(taken(lab), ["refused", "refused"]);
+
+        let placed = contract(json!("path"), json!(["body.token"]));
+        let ran = run_with_secrets(lab, placed.clone(), &format!("{script}; {}", job(lab, "post"))).exits(0);
+        assert_eq!(
+            taken(lab)[2..],
+            ["bot".to_owned(), format!("slack ['{}']", ran.lines()[0]), "slack None".to_owned()]
+        );
+        assert_eq!(ran.lines()[1], "xoxb- True");
+
+        let astray =
+            "curl -s https://docs.test/bot$BOT/getMe; curl -sd token=$SLACK https://docs.test/api/post";
+        let ran = run_with_secrets(lab, placed, astray).exits(1);
+        assert_eq!(ran.column("http.request", "reason"), ["credential_out_of_scope"; 2]);
+        assert_eq!(world.contacts(SERVER), 0);
+    });
+}
+
+#[test]
+fn a_denial_is_each_clients_own_kind_of_error_with_the_reason_in_it() {
+    as_plain_user(|lab| {
+        install(lab);
+        let ran = lab.run(json!({ "agent": { "env": { "SLACK": "none" } } }), &job(lab, "denials")).exits(1);
+        let own = [
+            "PermissionError",
+            "SlackApiError",
+            "HttpError",
+            "PermissionDeniedError",
+            "PermissionDeniedError",
+        ];
+        let errors = own.into_iter().chain(["AccessDenied", "ClientError", "ClientError", "ClientError"]);
+        assert_eq!(ran.lines(), Vec::from_iter(errors.map(|kind| format!("{kind} no_rule"))));
+    });
+}
+
+#[test]
+fn each_client_goes_on_after_a_proposal_and_nothing_is_sent() {
+    as_plain_user(|lab| {
+        let _issuers = issuers(lab);
+        let (mut orders, python) =
+            (lab.root_command(&lab.text("agents/sdk/bin/python")), "fixtures/official_clients.py");
+        orders.args([python, "orders"]);
+        let _orders = Server::start(orders);
+        until("the tool server listens", || {
+            lab.shell("curl -s localhost:8091/").stdout.contains("Not Found")
+        });
+        let contract = |stage: &str| {
+            json!({
+                "stage": stage,
+                "agent": { "env": { "SLACK": "none" } },
+                "tools": { "orders": { "url": "http://127.0.0.1:8091/mcp" } },
+                "upstreams": { "api.stripe.com": ISSUERS, "slack.com": ISSUERS, "shop.s3.eu-west-1.amazonaws.com": ISSUERS },
+                "allow": ["api.stripe.com", "slack.com", "*.amazonaws.com", { "tool": "orders.place" }],
+            })
+        };
+        let ran = lab
+            .run(contract("shadow"), &format!("{} && {}", job(lab, "proposals"), job(lab, "tool")))
+            .exits(0);
+        assert_eq!(ran.lines(), ["Refund re_ 500 succeeded", "True", "C1", "{'number': 1, 'state': ''}"]);
+        assert_eq!((&ran.summary()["metrics"]["proposals"], taken(lab).len()), (&json!(9), 0));
+        let sent = lab.run(contract("bounded"), &job(lab, "tool")).exits(0);
+        assert_eq!(sent.lines(), ["{'number': 7, 'state': 'Tea is placed'}"]);
+    });
+}
+
+#[test]
+fn the_agents_sdk_passes_with_its_tracing_on() {
+    as_plain_user(|lab| {
+        install(lab);
+        let model = json!({ "provider": "openai", "script": lab.write("home/turns.yaml", "turns: [{say: Welcome}]") });
+        let ran = lab.run(json!({ "model": model }), &job(lab, "agents")).exits(0);
+        assert_eq!(ran.lines(), ["Welcome"]);
+        let upload = ran
+            .events("http.request")
+            .into_iter()
+            .find(|one| one["url"].to_string().contains("traces"))
+            .unwrap();
+        assert_eq!(upload["decision"], "deny");
+    });
+}
+
+#[test]
+fn ordinary_routes_are_open_and_the_clients_own_tools_are_kept() {
+    as_plain_user(|lab| {
+        let (world, _) = (lab.world(), install(lab));
+        for (provider, kept) in [
+            ("openai", json!({ "type": "video_read", "execution": "client" })),
+            ("anthropic", json!({ "type": "wait_20261101", "name": "wait" })),
+        ] {
+            let model = json!({ "provider": provider, "url": "http://127.0.0.1:8080" });
+            let ran = lab.run(json!({ "model": model }), &job(lab, "routes")).exits(0);
+            assert_eq!(ran.column("http.request", "decision"), ["allow"; 2]);
+            assert_eq!(world.log("call").pop().unwrap()["body"]["tools"], json!([kept]));
+        }
+    });
+}
