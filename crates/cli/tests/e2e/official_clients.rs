@@ -172,7 +172,11 @@ fn ordinary_routes_are_open_and_the_clients_own_tools_are_kept() {
             let model = json!({ "provider": provider, "url": "http://127.0.0.1:8080" });
             let ran = lab.run(json!({ "model": model }), &job(lab, "routes")).exits(0);
             assert_eq!(ran.column("http.request", "decision"), ["allow"; 2]);
-            assert_eq!(world.log("call").pop().unwrap()["body"]["tools"], json!([kept]));
+            let call = world.log("call").pop().unwrap();
+            assert_eq!(
+                serde_json::from_str::<Value>(call["body"].as_str().unwrap()).unwrap()["tools"],
+                json!([kept])
+            );
         }
     });
 }

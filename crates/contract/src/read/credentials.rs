@@ -116,7 +116,7 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
                 Err(other.problem("AWS's keys sign a request, and stand nowhere in it").help("remove this"))
             }
             None => Ok(Source::Aws {
-                profile: node.fields("`aws`", &["profile"])?.optional("profile", Node::string)?,
+                profile: node.fields("`aws`", keys::AWS)?.optional("profile", Node::string)?,
             }),
         },
         _ => Err((fields

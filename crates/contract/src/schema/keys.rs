@@ -88,6 +88,10 @@ pub(crate) const CREDENTIAL: &[&str] = &[
     "revoke", "aws", "places", "prefix",
 ];
 
+pub(crate) const AWS: &[&str] = &[
+    "profile",
+];
+
 pub(crate) const PRICE: &[&str] = &[
     "input", "output", "cached", "cache_write", "cache_write_long", "audio_input",
     "media_output", "search", "fast", "ultrafast", "long_context",

@@ -13,7 +13,11 @@ fn a_model_brings_a_rule_and_a_key_for_its_provider_alone() {
         ("gemini", "generativelanguage.googleapis.com", "GEMINI_API_KEY"),
     ] {
         let contract = load(&format!("model: {{provider: {provider}}}"));
-        let ([rule], [credential]) = (&contract.rules[..], &contract.credentials[..]) else { panic!() };
+        let ([denials @ .., rule], [credential]) = (&contract.rules[..], &contract.credentials[..]) else {
+            panic!()
+        };
+        let traces = (provider == "openai").then_some("model https://api.openai.com/v1/traces/ingest");
+        assert!(denials.iter().map(|rule| rule.label.as_str()).eq(traces));
         assert!(rule.is_implied() && rule.label == format!("model https://{host}"), "{rule:?}");
         assert_eq!((credential.name.as_str(), credential.scope_text.as_str()), (key, host));
         assert!(credential.is_the_models && matches!(credential.source, Source::Env { optional: false, .. }));

@@ -8,19 +8,43 @@ use http_body_util::BodyExt;
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use percent_encoding::{AsciiSet, utf8_percent_encode};
-use policy::Permit;
+use policy::{Permit, Policy};
 
 use super::mask::IN_QUERY;
 use super::vault::Vault;
-use crate::message::body::{Request, whole};
+use crate::message::body::{Request, WholeBody, whole};
 use crate::message::headers::{basic, text, tokens};
 
 /// A bot's token has a colon, and a webhook's secret is several parts of its path.
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b':').remove(b'/');
 
-/// A request's extension: all of its body, if that was read before the decision and a credential goes with it.
-#[derive(Clone)]
-pub(crate) struct WholeBody(pub Bytes);
+/// The placeholders that a request carries.
+pub(crate) fn carried(vault: &Vault, target: &str, headers: &HeaderMap) -> Vec<usize> {
+    if vault.placeholders().next().is_none() {
+        return Vec::new();
+    }
+    let texts: Vec<String> = headers
+        .values()
+        .map(|value| basic(value).unwrap_or_else(|| text(value)))
+        .chain([target.to_owned()])
+        .collect();
+    let is_carried = |(_, placeholder): &(usize, &str)| {
+        target.contains(&in_a_url(placeholder)) || texts.iter().any(|text| text.contains(placeholder))
+    };
+    vault.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
+}
+
+/// The placeholders that stand in those fields of a whole body which are their places.
+pub(crate) fn carried_in_body(
+    vault: &Vault,
+    policy: &Policy,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Vec<usize> {
+    let all = vault.placeholders().zip(policy.places_of_credentials()).enumerate();
+    let carried = all.filter(|(_, (own, places))| in_body(headers, body, &places.fields, own, "").is_some());
+    carried.map(|(at, _)| at).collect()
+}
 
 /// Swaps in the headers and the body, and gives the request's target with its secrets.
 pub(crate) async fn swap(vault: &Vault, permit: &Permit, request: &mut Request) -> String {
@@ -74,12 +98,12 @@ fn in_target(target: &str, is_in_path: bool, placeholder: &str, secret: &str) ->
 }
 
 /// As a client writes it that encodes all it may.
-pub(super) fn in_a_url(placeholder: &str) -> String {
+fn in_a_url(placeholder: &str) -> String {
     utf8_percent_encode(placeholder, IN_QUERY).to_string()
 }
 
 /// The body with the secret in each of `fields` that holds the placeholder and no more. `None` if none does.
-pub(super) fn in_body(
+fn in_body(
     headers: &HeaderMap,
     body: &[u8],
     fields: &[String],

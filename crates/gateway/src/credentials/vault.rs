@@ -2,16 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use hyper::HeaderMap;
-use policy::Policy;
 use serde::{Deserialize, Serialize};
 
 use super::aws::AwsKeys;
 use super::mask::{self, Masker};
 use super::oauth::{Grant, Tokens};
 use super::shape::{PLACEHOLDER_PREFIX, start_like};
-use super::swap;
-use crate::message::headers::{basic, text};
 use crate::sync::lock;
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
@@ -202,31 +198,6 @@ impl Vault {
 
     pub(crate) fn masker(&self) -> Option<Masker> {
         self.has_secrets().then(|| Masker::new(self.spellings()))
-    }
-
-    /// The placeholders that a request carries.
-    pub(crate) fn carried(&self, target: &str, headers: &HeaderMap) -> Vec<usize> {
-        if self.entries.is_empty() {
-            return Vec::new();
-        }
-        let texts: Vec<String> = headers
-            .values()
-            .map(|value| basic(value).unwrap_or_else(|| text(value)))
-            .chain([target.to_owned()])
-            .collect();
-        let is_carried = |(_, placeholder): &(usize, &str)| {
-            target.contains(&swap::in_a_url(placeholder))
-                || texts.iter().any(|text| text.contains(placeholder))
-        };
-        self.placeholders().enumerate().filter(is_carried).map(|(at, _)| at).collect()
-    }
-
-    /// The placeholders that stand in those fields of a whole body which are their places.
-    pub(crate) fn carried_in_body(&self, policy: &Policy, headers: &HeaderMap, body: &[u8]) -> Vec<usize> {
-        let all = self.placeholders().zip(policy.places_of_credentials()).enumerate();
-        let carried =
-            all.filter(|(_, (own, places))| swap::in_body(headers, body, &places.fields, own, "").is_some());
-        carried.map(|(at, _)| at).collect()
     }
 
     /// A placeholder, with the text that takes its place.

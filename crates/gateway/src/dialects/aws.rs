@@ -4,7 +4,7 @@ use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::Spoken;
+use super::spoken::Spoken;
 use crate::credentials::aws::Claim;
 use crate::message::headers::tokens;
 

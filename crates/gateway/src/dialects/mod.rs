@@ -2,6 +2,7 @@
 //! to their requests have those forms too.
 
 mod aws;
+mod spoken;
 mod stripe;
 
 use contract::UrlHost;
@@ -10,20 +11,7 @@ use policy::Request;
 use serde_json::{Value, json};
 
 use crate::credentials::aws::Claim;
-
-/// A response's body and its own headers.
-pub(crate) struct Spoken {
-    pub status: StatusCode,
-    pub kind: &'static str,
-    pub body: String,
-    pub headers: Vec<(&'static str, &'static str)>,
-}
-
-impl Spoken {
-    fn json(status: StatusCode, body: &Value) -> Self {
-        Self { status, kind: "application/json", body: format!("{body}\n"), headers: Vec::new() }
-    }
-}
+pub(crate) use spoken::Spoken;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Dialect {

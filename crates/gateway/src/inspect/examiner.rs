@@ -13,6 +13,7 @@ use super::sieve::Sieve;
 use crate::credentials::accounts::{Accounts, place};
 use crate::credentials::aws::Claim;
 use crate::credentials::links::Links;
+use crate::credentials::swap;
 use crate::credentials::vault::Vault;
 use crate::message::body::too_large;
 use crate::message::buffer::Buffered;
@@ -69,7 +70,7 @@ impl Examiner {
         judged.method_overrides = values(headers, &METHOD_OVERRIDES);
         judged.path_overrides = values(headers, &PATH_OVERRIDES);
         self.links.mend(&mut judged.url, &self.policy, &self.vault);
-        judged.placeholders = self.vault.carried(&judged.url.target, headers);
+        judged.placeholders = swap::carried(&self.vault, &judged.url.target, headers);
         judged.other_credential = self.accounts.another_in_head(&judged.url, headers);
         self.inspector.head(judged, headers);
     }
@@ -96,7 +97,7 @@ impl Examiner {
     /// Once the fields have been read: finds the placeholders in theirs, and a request for more of AWS's keys.
     pub fn credentials_in_body(&self, judged: &mut Request, headers: &HeaderMap, buffered: &Buffered) {
         if !buffered.has_more {
-            let carried = self.vault.carried_in_body(&self.policy, headers, &buffered.bytes);
+            let carried = swap::carried_in_body(&self.vault, &self.policy, headers, &buffered.bytes);
             judged.placeholders.extend(carried);
             judged.placeholders.sort_unstable();
             judged.placeholders.dedup();

@@ -20,3 +20,7 @@ pub(crate) fn whole(bytes: impl Into<Bytes>) -> AnyBody {
 pub(crate) fn too_large() -> String {
     format!("it is larger than {}", contract::show_size(MAX_BODY as u64))
 }
+
+/// A request's extension: all of its body, if that was read before the decision and a credential goes with it.
+#[derive(Clone)]
+pub(crate) struct WholeBody(pub Bytes);

@@ -47,7 +47,7 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
 
 /// A host's own `env` comes first, and then the first of its credentials.
 fn give_aws_variables(plan: &mut Plan, placeholder: &str, profile: Option<&str>) {
-    let ([id, key, _], region) = (AWS_VARIABLES, crate::inputs::aws::region(profile));
+    let ([id, key, _], region) = (AWS_VARIABLES, crate::secrets::aws::region(profile));
     // With this off, a client would ask a cloud's metadata address for what it lacks.
     let own = [(id, placeholder), (key, placeholder), ("AWS_EC2_METADATA_DISABLED", "true")];
     let regions = region

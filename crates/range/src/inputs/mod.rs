@@ -1,6 +1,5 @@
 //! What is read before a run, or taken from an earlier one.
 
-pub(crate) mod aws;
 pub(crate) mod containers;
 pub(crate) mod declared;
 pub mod fingerprint;

@@ -92,7 +92,9 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
         Source::OAuth(oauth) => Grant::read(&credential.name, oauth)
             .map(|grant| Held::Grant(grant.into()))
             .map_err(|error| failed(format!("{}: {error}", oauth.file.display()))),
-        Source::Aws { profile } => super::aws::keys(profile.as_deref()).map(Held::Aws).map_err(failed),
+        Source::Aws { profile } => {
+            crate::secrets::aws::keys(profile.as_deref()).map(Held::Aws).map_err(failed)
+        }
         Source::File(path) => std::fs::read_to_string(path)
             .map_err(|error| failed(format!("{}: {error}", path.display())))
             .and_then(|text| hold(Secret::new(&text))),

@@ -12,8 +12,7 @@ use hyper::header::{AUTHORIZATION, HOST};
 
 use super::chunks::{self, Chain};
 use super::{AwsKeys, Claim};
-use crate::credentials::swap::WholeBody;
-use crate::message::body::{Request, whole};
+use crate::message::body::{Request, WholeBody, whole};
 
 const PAYLOAD: &str = "x-amz-content-sha256";
 /// Each chunk of such a body has a signature, which follows from the request's own.

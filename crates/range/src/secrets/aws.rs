@@ -47,7 +47,7 @@ fn profile(named: Option<&str>) -> String {
 }
 
 /// The error has no part of a key.
-pub(super) fn keys(named: Option<&str>) -> Result<AwsKeys, String> {
+pub(crate) fn keys(named: Option<&str>) -> Result<AwsKeys, String> {
     let from = |get: &dyn Fn(&str) -> Option<String>, [id, secret, token]: [&str; 3]| {
         Some(AwsKeys { id: get(id)?, secret: get(secret)?, session_token: get(token) })
     };
