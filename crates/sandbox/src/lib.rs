@@ -26,6 +26,7 @@ pub mod fuzzing;
 mod inside;
 pub mod jail;
 mod mount_table;
+mod pattern;
 mod pidfd;
 mod spec;
 mod supervisor;
@@ -39,10 +40,11 @@ pub use execs::{Exec, Execs};
 pub use files::{
     Changed, Comparison, Earlier, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, Untouched,
     can_take_a_layer, copy_sparsely, copy_tree, each_entry, free_bytes, keeps_change_times, layer_tree,
-    matching, open_beneath, put_beneath, raw_path, remove_all_but, remove_whiteouts, renew_tree,
-    room_for_an_image, rooted, survey, take_room,
+    open_beneath, put_beneath, raw_path, remove_all_but, remove_whiteouts, renew_tree, room_for_an_image,
+    rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
+pub use pattern::matching;
 pub use pidfd::{PidFd, readable_within};
 pub use spec::{
     Account, HUB_ADDRESS, HostSpec, Ids, ImageRoot, Link, Passage, RangeSpec, Room, Routing, Spawn, Terminal,

@@ -130,6 +130,18 @@ pub(crate) fn in_own_session(command: &mut Command, terminal: bool, user: Option
     unsafe { command.pre_exec(prepare) };
 }
 
+/// Whether any process has the file open or mapped for writing, which is when the kernel refuses a lease on it.
+pub(crate) fn is_open_for_writing(file: std::fs::File) -> bool {
+    const F_SETSIG: c_int = 10;
+    // SAFETY: both calls take a number, and act on a descriptor that is open. The lease ends when `file` is
+    // dropped. A writer that comes meanwhile causes a signal, and this one is ignored by default.
+    let leased = unsafe {
+        checked(libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG))
+            .and_then(|_| checked(libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK)))
+    };
+    leased.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
 /// Sets `MOUNT_ATTR_…` flags on the mount at `mount` and on all below it. With `ids`, it also maps
 /// their owners through that user namespace.
 pub(crate) fn set_mount_flags(mount: impl AsFd, flags: u64, ids: Option<BorrowedFd<'_>>) -> io::Result<()> {

@@ -57,7 +57,8 @@ impl Spare {
         let project = format!("{boot}-{}", short(format!("{origin:?} {owner:?}")));
         let (store, own) = (run.home.spare_copies(), run.claim.folder().join(SPARE));
         let spare = Self { store, boot, project, own, notes: Notes::default(), bytes: 0 };
-        Ok(sandbox::keeps_change_times(run.claim.folder())?.then_some(spare))
+        Ok((sandbox::keeps_change_times(run.claim.folder())? && sandbox::keeps_change_times(origin)?)
+            .then_some(spare))
     }
 
     /// Does what [`sandbox::copy_tree`] does, from a spare copy if there is one. `grounds` stand for all that
@@ -78,7 +79,7 @@ impl Spare {
                 tracing::debug!(%error, "no spare copy serves");
                 self.notes = Notes::default();
                 sandbox::remove_tree(to)?;
-                sandbox::copy_tree(Some(from), to, owner, room, treat)?
+                sandbox::renew_tree(from, to, Earlier::default(), owner, room, treat)?
             }
         };
         self.notes.grounds.retain(|(own, _)| *own != grounds);

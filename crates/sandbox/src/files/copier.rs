@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::facts::{Known, MAX_HASHED};
 use super::found::Found;
-use super::open::open_folder;
+use super::open::{open_folder, way_from_the_top};
 
 /// Holes cost their maker nothing. Past this many bytes of them, a sparse file is neither filled nor hashed.
 const MAX_HOLES: u64 = 256 << 20;
@@ -73,6 +73,7 @@ impl Copier {
             let target = found.target()?;
             rustix::fs::symlinkat(OsStr::from_bytes(&target), &self.to, path)?;
             self.give(path)?;
+            self.set_times(path, found.stat)?;
             let stat = rustix::fs::statat(&self.to, path, AtFlags::SYMLINK_NOFOLLOW)?;
             return Ok(Known::new(&stat, Some(Sha256::digest(target).into())));
         }
@@ -85,9 +86,7 @@ impl Copier {
             None => self.large(&found.open()?, &copy, found.size(), is_hollow)?,
         };
         if content.is_none() {
-            // Build tools compare these.
-            let at = Timespec { tv_sec: found.stat.st_mtime, tv_nsec: found.stat.st_mtime_nsec as _ };
-            rustix::fs::futimens(&copy, &Timestamps { last_access: at, last_modification: at })?;
+            rustix::fs::futimens(&copy, &times_of(found.stat))?;
         }
         if self.owner.is_some() {
             std::os::unix::fs::fchown(&copy, self.owner, self.owner)?;
@@ -99,6 +98,21 @@ impl Copier {
             stat = rustix::fs::fstat(&copy)?;
         }
         Ok(Known::new(&stat, hash))
+    }
+
+    pub fn set_times(&self, path: &Path, like: &Stat) -> io::Result<()> {
+        Ok(rustix::fs::utimensat(
+            &self.to,
+            way_from_the_top(path),
+            &times_of(like),
+            AtFlags::SYMLINK_NOFOLLOW,
+        )?)
+    }
+
+    /// Whether the tree has something at `path` whose time is not that of `like`.
+    pub fn has_another_time(&self, path: &Path, like: &Stat) -> bool {
+        let own = rustix::fs::statat(&self.to, way_from_the_top(path), AtFlags::SYMLINK_NOFOLLOW);
+        own.is_ok_and(|own| (own.st_mtime, own.st_mtime_nsec) != (like.st_mtime, like.st_mtime_nsec))
     }
 
     /// Removes what a copy that failed has left at `path`.
@@ -146,6 +160,12 @@ impl Copier {
         let (uid, gid) = (Some(Uid::from_raw(id)), Some(Gid::from_raw(id)));
         Ok(rustix::fs::chownat(&self.to, path, uid, gid, AtFlags::SYMLINK_NOFOLLOW)?)
     }
+}
+
+/// Build tools compare these, for folders and links too.
+fn times_of(like: &Stat) -> Timestamps {
+    let at = Timespec { tv_sec: like.st_mtime, tv_nsec: like.st_mtime_nsec as _ };
+    Timestamps { last_access: at, last_modification: at }
 }
 
 fn mode_of(stat: &Stat) -> Mode {

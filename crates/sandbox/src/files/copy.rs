@@ -27,7 +27,7 @@ pub fn copy_tree(
     Tree::new(from, copier, &treat)?.make()
 }
 
-/// Like [`copy_tree`], but `to` is an earlier copy of `from`, which a host may have changed in any way. Only what
+/// Like [`copy_tree`], but `to` may be an earlier copy of `from` by this function, which a host may have changed in any way. Only what
 /// differs on either side is copied. After an error, `to` is of no use.
 pub fn renew_tree(
     from: &Path,
@@ -37,7 +37,8 @@ pub fn renew_tree(
     room: u64,
     treat: impl Fn(&Found<'_>) -> io::Result<Treatment> + Sync,
 ) -> io::Result<(Manifest, Vec<Left>)> {
-    Tree::new(from, Copier::into(to, owner, room)?, &treat)?.reusing(to, earlier)?.make()
+    let copier = if to.exists() { Copier::into(to, owner, room) } else { new_top(to, owner, room) }?;
+    Tree::new(from, copier, &treat)?.reusing(to, earlier)?.make()
 }
 
 /// Like [`copy_tree`], but `to` gets only what an overlay cannot show as it is in `from`.

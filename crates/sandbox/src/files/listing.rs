@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Mode, OFlags, RawDir, ResolveFlags, Stat};
 use rustix::io::Errno;
 
+use super::open::way_from_the_top;
 use super::parallel;
 use super::walk::{Entry, at_fault};
 
@@ -42,8 +43,7 @@ impl<'a> Listing<'a> {
             OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
             ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS,
         );
-        let way = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let folder = match rustix::fs::openat2(top, way, flags, Mode::empty(), resolve) {
+        let folder = match rustix::fs::openat2(top, way_from_the_top(path), flags, Mode::empty(), resolve) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(None),
             folder => File::from(folder?),
         };

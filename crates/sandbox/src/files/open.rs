@@ -28,3 +28,8 @@ pub(super) fn open_folder(parent: impl AsFd, name: &OsStr) -> io::Result<Option<
         folder => Ok(Some(folder?)),
     }
 }
+
+/// A tree's own top has the empty path, which no system call takes.
+pub(super) fn way_from_the_top(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}

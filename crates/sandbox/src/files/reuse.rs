@@ -12,7 +12,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use rustix::fs::{AtFlags, FileType, IFlags, Stat, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{AtFlags, FileType, IFlags, Stat};
 
 use super::copier::folder_mode;
 use super::facts::{Known, Stamp, Time};
@@ -139,9 +139,7 @@ impl<'a> Reuse<'a> {
             return Ok(true);
         }
         let folder = open_folder(copy.parent, copy.name)?.ok_or(io::ErrorKind::NotFound)?;
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         rustix::fs::fchmod(&folder, folder_mode(like))?;
-        rustix::fs::futimens(&folder, &Timestamps { last_access: now, last_modification: now })?;
         Ok(Marks::of(folder) == self.plain)
     }
 }
@@ -151,5 +149,5 @@ fn is_a_copy_of(known: &Known, source: &Stat) -> bool {
     let now = Known::new(source, None);
     known.source.is_some_and(|source| source.stamp == now.stamp)
         && (known.facts.kind, known.facts.size) == (now.facts.kind, now.facts.size)
-        && (known.facts.modified == now.facts.modified || !known.facts.is_file())
+        && known.facts.modified == now.facts.modified
 }

@@ -98,7 +98,7 @@ impl Project {
             passed_up_to,
         };
         let mut tree = Tree::new(&from, Copier::into(&to, None, room)?, &treat)?.reusing(&to, earlier)?;
-        tree.settled = self.next_tick();
+        tree.settled = Some(self.next_tick());
         self.manifest = tree.make()?.0;
         self.manifest.began = self.next_tick();
         self.treated = treated.into_inner().unwrap();
@@ -115,7 +115,7 @@ impl Project {
     }
 
     fn look(&self, folder: &str) -> String {
-        let list = "find . -mindepth 1 -printf '%p %y %m %l\n' -type f -printf '%p %T@\n' | sort";
+        let list = "find . -mindepth 1 -printf '%p %y %m %l %T@\n' | sort";
         self.shell(folder, &format!("{list}; grep -r '' . | sort"))
     }
 
@@ -230,15 +230,25 @@ fn what_stays_counts_against_the_room_too() {
 #[test]
 fn a_source_that_has_only_just_changed_is_never_taken_for_unchanged() {
     let project = Project::new();
+    let (from, to) = (project.path("from"), project.path("new"));
     let (manifest, _) =
-        super::copy_tree(Some(&project.path("from")), &project.path("new"), None, u64::MAX, |_| {
-            Ok(Treatment::Copy)
-        })
-        .unwrap();
+        super::renew_tree(&from, &to, Earlier::default(), None, u64::MAX, |_| Ok(Treatment::Copy)).unwrap();
     let age = File::open(project.path("from/one")).unwrap().metadata().unwrap().modified().unwrap().elapsed();
     let has_a_source = manifest.known("one".as_ref()).unwrap().source.is_some();
     assert!(!has_a_source || age.unwrap().as_secs() >= 2);
     assert!(project.manifest.known("one".as_ref()).unwrap().source.is_some());
+}
+
+/// Its writer may have it mapped, and then only the first write moves a time.
+#[test]
+fn a_source_that_is_open_for_writing_is_copied_each_time() {
+    let mut project = Project::new();
+    project.shell("from", "echo more | tee -a one >> two");
+    let writer = File::options().write(true).open(project.path("from/one")).unwrap();
+    project.renew_as_before();
+    drop(writer);
+    project.renew_as_before();
+    assert!(project.treated.contains(&"one".into()) && !project.treated.contains(&"a/one".into()));
 }
 
 /// In memory, a write through a mapping leaves every time as it was.

@@ -29,6 +29,7 @@ const MAX_TRIES: usize = 5;
 const FILES_AT_ONCE: usize = 64;
 /// On a coarse clock, a file that changed this lately can change again and keep its time.
 const COARSEST_CLOCK_SECONDS: i64 = 2;
+const LONGEST_WRITE_BACK_SECONDS: i64 = 3600;
 
 pub(super) type Treat<'a> = &'a (dyn Fn(&Found<'_>) -> io::Result<Treatment> + Sync);
 
@@ -43,7 +44,7 @@ pub(super) struct Tree<'a> {
     round: u32,
     passed_up_to: Option<u32>,
     /// A source that changed before this will show any later change in its stamp.
-    pub settled: Time,
+    pub settled: Option<Time>,
 }
 
 /// What is to be done in one folder.
@@ -53,6 +54,8 @@ struct Plan {
     done: Files,
     waiting: Vec<Waiting>,
     left: Vec<Left>,
+    /// The source folder, unless the tree's has its time and will keep it.
+    to_be_dated_like: Option<Stat>,
 }
 
 /// A file or link that has yet to be treated, with the copy that the tree may have of it.
@@ -64,8 +67,6 @@ struct Waiting {
 
 impl<'a> Tree<'a> {
     pub fn new(from: &'a Path, copier: Copier, treat: Treat<'a>) -> io::Result<Self> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let settled = (now.as_secs() as i64 - COARSEST_CLOCK_SECONDS, now.subsec_nanos().into());
         let top = File::open(from).map_err(|error| at_fault(from, &error))?;
         Ok(Self {
             from,
@@ -76,7 +77,7 @@ impl<'a> Tree<'a> {
             reuse: None,
             round: 0,
             passed_up_to: None,
-            settled,
+            settled: None,
         })
     }
 
@@ -86,13 +87,23 @@ impl<'a> Tree<'a> {
 
     /// `root` is the copier's folder.
     pub fn reusing(self, root: &'a Path, earlier: Earlier) -> io::Result<Self> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let settled = (now.as_secs() as i64 - COARSEST_CLOCK_SECONDS, now.subsec_nanos().into());
         let Earlier { manifest, untouched, round, passed_up_to } = earlier;
-        Ok(Self { reuse: Some(Reuse::of(root, manifest, untouched)?), round, passed_up_to, ..self })
+        Ok(Self {
+            reuse: Some(Reuse::of(root, manifest, untouched)?),
+            round,
+            passed_up_to,
+            settled: Some(settled),
+            ..self
+        })
     }
 
     pub fn make(&self) -> io::Result<(Manifest, Vec<Left>)> {
         let (mut folders, mut waiting, mut left) = (Vec::new(), Vec::new(), Vec::new());
+        let mut to_be_dated = Vec::new();
         for (path, plan) in each_folder(self.from, |listing, inner| self.folder(listing, inner))? {
+            to_be_dated.extend(plan.to_be_dated_like.map(|like| (path.clone(), like)));
             folders.push((path, plan.done));
             waiting.extend(plan.waiting);
             left.extend(plan.left);
@@ -102,6 +113,10 @@ impl<'a> Tree<'a> {
             Ok((known, left)) => Ok((file.path, known, left)),
             Err(error) => Err(at_fault(&self.from.join(file.path), &error)),
         })?;
+        for (path, like) in to_be_dated.iter().filter(|(path, like)| self.copier.has_another_time(path, like))
+        {
+            self.copier.set_times(path, like)?;
+        }
         let mut new: HashMap<&OsStr, Vec<(OsString, Known)>> = HashMap::new();
         for (path, known, one) in &done {
             left.extend(one.clone());
@@ -155,6 +170,9 @@ impl<'a> Tree<'a> {
         })?;
         drop(kept);
         plan.done.retain(|_, known| has_passed(known));
+        let source = rustix::fs::fstat(&listing.folder)?;
+        let will_differ = !plan.waiting.is_empty() || self.copier.has_another_time(listing.path, &source);
+        plan.to_be_dated_like = will_differ.then_some(source);
         self.copier.charge(blocks).map(|()| plan)
     }
 
@@ -204,6 +222,17 @@ impl<'a> Tree<'a> {
         Ok((None, None))
     }
 
+    /// `None` if the file's stamp may not show its next change, or if this tree will not be reused. Call it before
+    /// the file is read.
+    fn source(&self, found: &Found<'_>) -> Option<Source> {
+        let (settled, stamp) = (self.settled?, Stamp::of(found.stat));
+        // More writes through a mapping move no time, until the kernel has written the first to the disk.
+        let may_be_mapped = found.is_file() && !stamp.is_before((settled.0 - LONGEST_WRITE_BACK_SECONDS, 0));
+        let is_being_written = || found.open().is_ok_and(crate::sys::is_open_for_writing);
+        (stamp.is_before(settled) && !(may_be_mapped && is_being_written()))
+            .then_some(Source { stamp, round: self.round })
+    }
+
     fn file(
         &self,
         path: &Path,
@@ -212,6 +241,7 @@ impl<'a> Tree<'a> {
     ) -> io::Result<(Option<Known>, Option<Left>)> {
         let whole = self.from.join(path);
         let found = Found::new(&whole, stat, self.top.as_fd(), path);
+        let source = self.source(&found);
         let treatment = if found.is_file() { (self.treat)(&found)? } else { Treatment::Copy };
         found.failure()?;
         if copy.is_some() {
@@ -231,8 +261,7 @@ impl<'a> Tree<'a> {
         if let Some(folder) = path.parent().filter(|_| self.layer_of.is_some()) {
             self.copier.way_to(folder, self.from)?;
         }
-        let source = Source { stamp: Stamp::of(stat), round: self.round };
-        let source = (content.is_none() && source.stamp.is_before(self.settled)).then_some(source);
+        let source = source.filter(|_| content.is_none());
         Ok((Some(Known { source, ..self.copier.copy(&found, path, content)? }), treatment.left(path)))
     }
 }

@@ -143,7 +143,7 @@ impl HostSpec {
     }
 
     /// The user and group that its commands run as.
-    pub(crate) fn ids(&self) -> (u32, u32) {
+    pub fn ids(&self) -> (u32, u32) {
         self.image.as_ref().map_or((self.user.id(), self.user.id()), |image| (image.uid, image.gid))
     }
 }

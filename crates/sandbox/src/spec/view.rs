@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::matching;
+use crate::pattern::matching;
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 
@@ -17,6 +17,7 @@ const ETC: &[&str] = &[
     "fonts",
     "inputrc",
     "ld.so.cache",
+    "manpath.config",
     "ld.so.conf",
     "ld.so.conf.d",
     "magic",
