@@ -189,3 +189,32 @@ fn a_bundle_that_a_projects_tests_read_comes_along_only_where_there_is_no_contra
         assert_eq!(lab.run(with_one, look).exits(0).stdout, "");
     });
 }
+
+#[test]
+fn git_and_make_see_the_same_tree_as_outside_in_each_form_of_the_index() {
+    as_each_user(|lab| {
+        lab.shell(OWN_SETTINGS).exits(0);
+        let forms = [
+            ("", "true"),
+            ("", "git update-index --index-version 4"),
+            ("--object-format=sha256", "git add -N new"),
+        ];
+        for (number, (format, more)) in forms.into_iter().enumerate() {
+            lab.shell(&format!(
+                "set -e; git init -q {format} {number}; cd {number}; mkdir modules; touch -d 2020-01-01 modules
+                 printf 'modules: same\n\techo again\n' > Makefile; echo 1 | tee same edited {long}; ln -s same link
+                 touch -hd 2021-01-01 same edited link; {FIRST_COMMIT}; echo 1 > new; {more}; sleep 1.1
+                 echo 2 > edited; touch -d 2021-01-01 edited",
+                long = "long".repeat(50)
+            ))
+            .exits(0);
+            let look = "git diff-files --name-only; git fsck; make -s; stat -c %y link part";
+            let outside = lab.shell(&format!("cd {number}; {look}")).exits(0).stdout;
+            assert!(outside.starts_with("edited\n") && outside.contains("again"), "{outside}");
+            assert_eq!(
+                lab.shell(&format!("cd {number}; proofrange run -- sh -c '{look}'")).exits(0).stdout,
+                outside
+            );
+        }
+    });
+}

@@ -22,7 +22,7 @@ use crate::workspace::kept::WORK;
 use crate::workspace::make::{make_workspace, trust_in_venvs};
 use crate::workspace::secrecy::Secrets;
 use crate::workspace::spares::Spare;
-use crate::workspace::{changes, copies, honeytokens, resume};
+use crate::workspace::{changes, copies, honeytokens, index, resume};
 
 const FLAG_VARIABLE: &str = "PROOFRANGE_FLAG";
 
@@ -111,6 +111,10 @@ impl Plans {
             &run.contract.agent,
             Copy { root: &folder.join("workspace"), manifest: &mut manifest, owner: ids.owner() },
         )?;
+        if let Some(origin) = agent.workspace.as_ref().filter(|_| !agent.overlays()) {
+            let copy = Copy { root: &folder.join("workspace"), manifest: &mut manifest, owner: ids.owner() };
+            index::refresh_all(origin, copy, self.agent.spec.ids())?;
+        }
         let work = begin_work(run, &folder, manifest, ids.owner())?;
         let saved = work.save()?;
         // The sync need not hold up the start, since the agent's own writes reach the disk later still.

@@ -3,6 +3,7 @@
 pub(crate) mod changes;
 pub(crate) mod copies;
 pub(crate) mod honeytokens;
+pub(crate) mod index;
 pub(crate) mod kept;
 pub(crate) mod make;
 mod repository;
