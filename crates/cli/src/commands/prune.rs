@@ -8,12 +8,13 @@ use std::{fs, io};
 use assurance::Statements;
 use clap::{ArgGroup, Args};
 use control::{Home, Live};
-use edits::Journal;
-use evidence::{Bundle, Status};
+use edits::{Journal, Waiting};
+use evidence::{Bundle, Event, Status};
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
 use crate::load::batches;
+use crate::load::edits::waiting;
 use crate::print::{self, count, safe};
 
 #[derive(Args)]
@@ -28,12 +29,22 @@ pub struct Arguments {
     /// Also remove runs that a review, a sign-off, a check or a challenge rests on
     #[arg(long)]
     signed: bool,
+    /// Also remove runs with changes that you have not applied
+    #[arg(long)]
+    unapplied: bool,
+    /// Remove the spare copies of projects, which any other pruning does too
+    #[arg(long, group = "which")]
+    copies: bool,
     /// List them, and remove nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Arguments, json: bool) -> Done {
+pub fn run(
+    home: &Home,
+    Arguments { older_than, keep, signed, unapplied, dry_run, .. }: &Arguments,
+    json: bool,
+) -> Done {
     let began = SystemTime::now();
     let entries = list(&home.runs())?;
     // This is asked after the listing, so that a run which starts meanwhile is in neither or in both.
@@ -50,7 +61,7 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     let mut runs: Vec<_> = entries.iter().filter_map(dated).filter(|(_, id)| !live.contains(id)).collect();
     runs.sort_by(|one, other| other.cmp(one));
     let is_old = |(time, _): &(SystemTime, String)| {
-        older_than.is_none_or(|age| time.elapsed().is_ok_and(|own| own > age))
+        older_than.map_or(keep.is_some(), |age| time.elapsed().is_ok_and(|own| own > age))
     };
     let named: HashSet<String> = Statements::of(home)?
         .all()
@@ -69,6 +80,8 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
     let there_before = identities(home)?;
     let (kept, removed): (Vec<String>, Vec<String>) =
         runs.into_iter().skip(keep.unwrap_or(0)).filter(is_old).map(|(_, id)| id).partition(is_signed);
+    let (waiting, removed): (Vec<String>, Vec<String>) =
+        removed.into_iter().partition(|id| !unapplied && has_work_that_waits(home, id));
     for id in &removed {
         let entry = home.runs().join(id);
         // A bundle that was put elsewhere with --out is its owner's, so only the link to it goes.
@@ -82,12 +95,16 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
         }
     }
     if !dry_run {
-        remove_work(home, &there_before, cut.unwrap_or(began))?;
+        if older_than.is_some() || keep.is_some() {
+            remove_work(home, &there_before, cut.unwrap_or(began))?;
+        }
         remove_spare_copies(home)?;
         home.forget_pruned_terminals();
     }
     if json {
-        print::out_value(&json!({ "removed": removed, "kept_as_signed": kept, "dry_run": dry_run }));
+        print::out_value(
+            &json!({ "removed": removed, "kept_as_signed": kept, "kept_as_unapplied": waiting, "dry_run": dry_run }),
+        );
     }
     let also = Some(kept.len()).filter(|number| *number > 0).map(|number| {
         format!(" Kept {number} that a signed statement rests on; --signed removes those too.")
@@ -98,7 +115,21 @@ pub fn run(home: &Home, Arguments { older_than, keep, signed, dry_run }: &Argume
         count(removed.len() as u64, "run"),
         also.unwrap_or_default()
     ));
+    if !waiting.is_empty() {
+        let runs = count(waiting.len() as u64, "run");
+        print::say(&format!(
+            "Kept {runs} with changes that you have not applied; --unapplied removes those too."
+        ));
+    }
     Ok(Status::Yes)
+}
+
+/// Whether it has the only copy of work that someone may want. Nobody applies that of a trial or of an evaluation.
+fn has_work_that_waits(home: &Home, id: &str) -> bool {
+    let bundle = Bundle::at(home.runs().join(id));
+    let start = bundle.events().ok().and_then(|mut events| events.next()?.ok());
+    matches!(start, Some(Event::RunStart { workspace: Some(_), trial: None, held: false, replay: false, .. }))
+        && waiting(home, bundle).is_ok_and(|work| work != Waiting::default())
 }
 
 /// Each is first moved out of the reach of a run that starts meanwhile.
@@ -162,7 +193,14 @@ mod tests {
         fs::create_dir(&work).unwrap();
         fs::File::open(&work).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         fs::remove_dir(home.runs()).and_then(|()| fs::write(home.runs(), "")).unwrap();
-        let arguments = Arguments { older_than: None, keep: Some(5), signed: false, dry_run: false };
+        let arguments = Arguments {
+            older_than: None,
+            keep: Some(5),
+            signed: false,
+            unapplied: false,
+            copies: false,
+            dry_run: false,
+        };
         let result = run(&home, &arguments, false);
         assert!(work.exists() && result.is_err());
     }

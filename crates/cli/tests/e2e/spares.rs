@@ -44,8 +44,9 @@ fn the_next_run_gets_the_users_files_and_copies_only_what_has_changed() {
 
         let fresh = json!({ "agent": { "workspace": lab.path("work") } });
         assert_ne!(lab.run(fresh, STAMP).exits(0).stdout, inside(lab, STAMP).stdout);
-        lab.proofrange(&["prune", "--keep", "10"]).exits(0);
-        assert_eq!(spares(lab), 0);
+        let pruned = |words: &str| lab.shell(&format!("proofrange prune {words}")).exits(0).lines().len();
+        assert_eq!((pruned("--copies"), spares(lab)), (0, 0));
+        assert_eq!([pruned("--keep 0"), pruned("--keep 0 --unapplied")], [3, 1]);
     });
 }
 
