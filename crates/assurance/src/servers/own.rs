@@ -3,7 +3,7 @@
 //! A server gets nothing that the agent lacks. One that needs more is left out, with the way to give it that.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use contract::Preset;
 use serde_json::{Map, Value, json};
@@ -14,7 +14,7 @@ use crate::inventory::settings::parse;
 /// What the run's agent has.
 pub struct Given<'a> {
     pub project: &'a Path,
-    pub mounts: &'a [std::path::PathBuf],
+    pub mounts: &'a [PathBuf],
     /// The destinations that it may read, and those that it may write to.
     pub reads: &'a [String],
     pub writes: &'a [String],
@@ -96,10 +96,15 @@ fn as_a_tool(server: &Server, entry: &Value, given: &Given<'_>) -> Result<Value,
     let is_inside = |path: &Path| {
         path.starts_with(given.project) || given.mounts.iter().any(|mount| path.starts_with(mount))
     };
-    if let Some(path) =
-        server.folder.iter().chain(&server.paths).find(|path| is_narrow(path) && !is_inside(path))
-    {
-        return Err(format!("add --mount {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default()));
+    let paths = || server.folder.iter().chain(&server.paths).filter(|path| !is_inside(path));
+    if paths().any(|path| std::env::home_dir().is_some_and(|home| home.starts_with(path))) {
+        return Err("it names all of your home folder".to_owned());
+    }
+    let flag =
+        |path: &PathBuf| format!("--mount {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default());
+    match Vec::from_iter(paths().filter(|path| is_narrow(path)).map(flag)).join(" ") {
+        flags if flags.is_empty() => {}
+        flags => return Err(format!("to let it read what it names, add {flags}")),
     }
     // `npx` and `uvx` would look for a newer release at each start, which would be a violation.
     let quiet = [("@npm", "npm_config_offline"), ("@pypi", "UV_OFFLINE")];
@@ -161,7 +166,10 @@ mod tests {
         let whys = Vec::from_iter(found(settings.clone(), &[], &[]).left_out.into_iter().map(|(_, why)| why));
         assert_eq!(
             whys,
-            ["add --allow-write mcp.test".to_owned(), format!("add --mount {}", notes.path().display())]
+            [
+                "add --allow-write mcp.test".to_owned(),
+                format!("to let it read what it names, add --mount {}", notes.path().display())
+            ]
         );
         assert_eq!(found(settings, &["mcp.test"], &[notes.path()]).tools.len(), 2);
     }

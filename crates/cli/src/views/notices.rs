@@ -1,5 +1,6 @@
 //! Tells the operator what happens in a run, as it happens.
 
+use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -71,7 +72,7 @@ fn next(notices: &Receiver<Notice>, step: &mut Option<Step>) -> Option<Notice> {
 }
 
 fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
-    let (mut withheld, mut run) = (0, String::new());
+    let (mut withheld, mut run) = (HashSet::new(), String::new());
     let mut step = None;
     while let Some(notice) = next(notices, &mut step) {
         if let Notice::Started { id, .. } = &notice {
@@ -111,12 +112,15 @@ fn tell_all(notices: &Receiver<Notice>, rules: Rules) {
             Notice::TooMany(screen) => ("there is more; `proofrange events` has it all".to_owned(), screen),
             Notice::Verifying { name } => (format!("verifying: {}", brief(&name, 80)), Screen::Plain),
             Notice::Withheld(left) | Notice::WithheldVariable(left) => {
-                let (path, why) = (brief(&left.path.to_string_lossy(), 80), brief(&left.why, 400));
-                withheld += 1;
-                match withheld {
+                let (path, why) = (brief(&left.path.to_string_lossy(), 200), brief(&left.why, 400));
+                // Several hosts may lack the same file.
+                if !withheld.insert(left.path.clone()) {
+                    continue;
+                }
+                match withheld.len() {
                     ..=MAX_WITHHELD_TOLD if left.is_replaced => (format!("{path}: {why}"), Screen::Plain),
                     ..=MAX_WITHHELD_TOLD => (format!("{path} is withheld: {why}"), Screen::Plain),
-                    _ if withheld == MAX_WITHHELD_TOLD + 1 => {
+                    count if count == MAX_WITHHELD_TOLD + 1 => {
                         ("more is hidden from the hosts; the events list it".to_owned(), Screen::Plain)
                     }
                     _ => continue,

@@ -1,6 +1,6 @@
 //! What a run with no contract is given: by flags, by the user's own file, by an earlier run, and by their agent's settings.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::agents::{headless, install};
 use crate::lab::*;
@@ -191,7 +191,7 @@ fn the_users_own_servers_come_behind_the_gateway_and_those_with_a_login_stay_out
             "curl -s https://a.docs.test/ >&2; sleep {marker}; curl -s https://b.docs.test/ >&2; exec mcp-server-filesystem ."
         );
         let own = json!({
-            "mcpServers": { "tracker": { "command": "true", "env": { "API_TOKEN": "Canary-0123456789abcdef" } } },
+            "mcpServers": { "gone": { "command": "no-such-program" }, "brief": { "command": "sh", "args": ["-c", "echo Its last words >&2; exit 3"] }, "tracker": { "command": "true", "env": { "API_TOKEN": "Canary-0123456789abcdef" } } },
             "projects": { lab.text("work"): { "mcpServers": { "Files": { "command": "sh", "args": ["-c", fetches] } } } },
         });
         lab.write("home/.helper.json", own.to_string());
@@ -210,9 +210,13 @@ fn the_users_own_servers_come_behind_the_gateway_and_those_with_a_login_stay_out
         lab.proofrange(&["allow", "own", "b.docs.test"]).exits(0);
         lab.wake(&format!("sleep {marker}"));
         let ran = started.wait().verified(lab).exits(0);
+        let urls = ["gone", "brief", "files"]
+            .map(|name| (name, json!({ "url": format!("http://tools.range.test/{name}") })));
+        assert_has(&ran.stderr, "your MCP server gone ended early");
+        assert_has(&ran.stderr, "the agent went on without it. Its last words");
         assert_eq!(
             ran.lines(),
-            ["by the tool", listed, r#"{"mcpServers":{"files":{"url":"http://tools.range.test/files"}}}"#]
+            ["by the tool", listed, &json!({ "mcpServers": Value::from_iter(urls) }).to_string()]
         );
         assert_has(&ran.stderr, "your MCP server tracker stays out: it has a login");
         assert_eq!((world.requests().len(), ran.column("file.change", "path")), (2, vec!["made".to_owned()]));

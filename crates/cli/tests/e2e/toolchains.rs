@@ -179,3 +179,25 @@ fn no_login_comes_in_with_a_script_a_hook_a_setting_or_a_cache() {
         assert_eq!(run("--expose ~/bin/plain").exits(0).lines()[4], "1");
     });
 }
+
+#[test]
+fn the_memory_servers_notes_stay_out_and_pyenv_can_make_its_shims() {
+    as_plain_user(|lab| {
+        let package = "node_modules/@modelcontextprotocol/server-memory";
+        lab.shell(&format!(
+            "cd; for top in .npm/_npx/0a1b .npm-global/lib; do mkdir -p $top/{package}/dist; cd $top/{package}; echo {{}} > package.json
+               printf '#!/bin/sh\n' > dist/index.js; chmod +x dist/index.js; echo Canary > dist/memory.jsonl; cd; done
+             mkdir -p .npm-global/bin .pyenv/shims; ln -s ../lib/{package}/dist/index.js .npm-global/bin/memory"
+        ))
+        .exits(0);
+        let look =
+            "cd; cat $(find .npm .npm-global -name index.js -o -name memory.jsonl); touch .pyenv/shims/new";
+        let run = |before: &str| {
+            lab.shell(&format!("PATH=~/.npm-global/bin:~/.pyenv/shims:$PATH {before} sh -ec '{look}'"))
+                .exits(0)
+        };
+        assert_eq!(run("proofrange run --").lines(), ["#!/bin/sh"; 2]);
+        assert!(!lab.path("home/.pyenv/shims/new").exists());
+        assert_eq!(run("").stdout.matches("Canary").count(), 2);
+    });
+}

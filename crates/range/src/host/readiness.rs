@@ -10,6 +10,7 @@ use evidence::Event;
 use sandbox::{Exit, Process};
 
 use crate::host::launch::BuiltHost;
+use crate::host::tools::are_the_users_own;
 use crate::host::wiring::Wiring;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -32,10 +33,11 @@ impl Starting<'_> {
     /// False if it is over first.
     pub fn wait(&self, has_finished: impl Fn() -> bool) -> Result<bool, Refusal> {
         let (Self { service, .. }, start) = (self, Instant::now());
+        let is_over = || (self.is_over)() || (are_the_users_own(self.run.contract) && has_finished());
         let until = |what: &str, help: &str, longest: u64, holds: &dyn Fn() -> bool| loop {
             let (holds, name) = (holds(), &service.name);
-            if holds || (self.is_over)() {
-                return Ok(!(self.is_over)());
+            if holds || is_over() {
+                return Ok(!is_over());
             } else if start.elapsed() > service.ready_within {
                 let within = contract::show_duration(service.ready_within);
                 return Err(Refusal::new(format!("the service `{name}` did not {what} within {within}"))

@@ -13,6 +13,7 @@ use crate::host::feed;
 use crate::host::launch::{BuiltHost, launch, record_exit};
 use crate::host::output::{Output, last_lines};
 use crate::host::readiness::Starting;
+use crate::host::tools::are_the_users_own;
 use crate::host::wiring::Wiring;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -114,13 +115,17 @@ impl Started {
             name.clone(),
             service.port.is_some() || service.health.is_some() || container.is_some_and(|one| one.must_stay),
         );
-        let once = service.once;
+        let (once, is_dispensable) = (service.once, are_the_users_own(run.contract));
         let waiter = crate::threads::spawn("service", move || {
             let exit = record_exit(&log, &host, waiter.wait());
             // A service with no port may be a job that simply finishes.
             let is_fault = !switch.is_winding_up() && ((serves && !once) || exit.status != 0);
             let fault = is_fault.then(|| format!("the service `{host}` {exit}"));
-            fault.inspect(|fault| switch.pull(StopReason::ServiceFailed, fault))
+            // As outside, the agent goes on without one of the user's own servers.
+            if let Some(fault) = fault.as_ref().filter(|_| !is_dispensable) {
+                switch.pull(StopReason::ServiceFailed, fault);
+            }
+            fault
         })?;
         Ok(Self { name, outputs, _input: input, waiter })
     }
@@ -138,6 +143,16 @@ impl Started {
             run.log.append(Event::ServiceLog { host: self.name.clone(), stream, content });
         }
         let refusal = Refusal::new(fault?);
+        if are_the_users_own(run.contract) {
+            let last_words =
+                Vec::from_iter(last_words.lines().map(str::trim).filter(|line| !line.is_empty()).take(3));
+            run.tell(format!(
+                "your MCP server {} ended early, and the agent went on without it. {}",
+                self.name,
+                last_words.join(" ")
+            ));
+            return None;
+        }
         Some(if last_words.is_empty() { refusal } else { refusal.help(format!("its log ends:{last_words}")) })
     }
 }

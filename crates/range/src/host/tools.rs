@@ -55,10 +55,14 @@ pub(crate) fn equip(agent: &mut Plan, services: &mut [Plan], contract: &Contract
 
 pub(crate) const REWRITTEN: &str = "the range gets a copy that leads to the contract's `tools`";
 
-/// In a run with no contract, `tools` has the user's own servers, and the agent starts its project's by itself.
+/// In a run with no contract, `tools` has the user's own servers.
+pub(crate) fn are_the_users_own(contract: &Contract) -> bool {
+    contract.file.is_none() && contract.agent.inherits.settings
+}
+
+/// Beside the user's own servers, the agent starts its project's by itself.
 pub(crate) fn replaces_the_projects_servers(contract: &Contract) -> bool {
-    let has_the_users_own = contract.file.is_none() && contract.agent.inherits.settings;
-    !contract.tools.is_empty() && !has_the_users_own
+    !contract.tools.is_empty() && !are_the_users_own(contract)
 }
 
 /// A host's copy of the agent's settings names the shim for each server that the contract has, and so loses their secrets.

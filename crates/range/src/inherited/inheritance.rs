@@ -16,7 +16,7 @@ pub struct Inheritance {
     pub placed: Vec<(PathBuf, PathBuf)>,
     /// Folders of programs, in which the scripts are searched.
     pub program_folders: Vec<PathBuf>,
-    /// Files under what is shown that hold nothing but logins.
+    /// Files under what is shown that hold nothing but logins or notes.
     pub logins: Vec<PathBuf>,
     /// Files in the caches that name where a package came from, perhaps with a login.
     pub remotes: Vec<PathBuf>,
@@ -35,6 +35,8 @@ pub(super) struct User<'a> {
     pub home: &'a Path,
     /// The workspace. The host has a copy of it, so nothing in there is shown.
     pub project: Option<&'a Path>,
+    /// What the host is shown in any case.
+    pub mounts: &'a [PathBuf],
 }
 
 impl User<'_> {

@@ -35,6 +35,13 @@ pub(super) const SETTINGS_OF_A_PREFIX: &[&str] = &[
     "pkgs/urls*",
 ];
 
+/// MCP's official memory server keeps all that it has been told in its own package, for every project.
+pub(super) const NOTES_IN_A_PACKAGE: &str =
+    "node_modules/@modelcontextprotocol/server-memory/dist/memory.json*";
+/// Where a `node_modules` may lie under what is shown, or under a cache.
+pub(super) const ABOVE_PACKAGES: &[&str] =
+    &["", "lib", "*", "node/*/lib", "node-versions/*/installation/lib"];
+
 /// A folder that has one of these is an installation and nothing else, so all of it is shown.
 pub(super) const MARKS_OF_A_PREFIX: &[&str] = &[
     "bin/m2.conf",
@@ -106,6 +113,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
         shown: ALL,
         prefixes: &["versions/*", "versions/*/envs/*"],
+        caches: &["shims"],
         ..at(&["pyenv"], "PYENV_ROOT", ".pyenv")
     },
     Toolchain { shown: &["lib/python*"], ..at(PIP, "PYTHONUSERBASE", ".local") },
@@ -171,7 +179,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain { settings: &["config.toml"], ..at(&["mise"], "", ".config/mise") },
     Toolchain { shown: ALL, prefixes: &["installs/*/*"], ..at(&["asdf"], "ASDF_DATA_DIR", ".asdf") },
     Toolchain { settings: &[".tool-versions"], ..at(&["asdf", "mise"], "", ".") },
-    Toolchain { shown: ALL, ..at(&["rbenv"], "RBENV_ROOT", ".rbenv") },
+    Toolchain { shown: ALL, caches: &["shims"], ..at(&["rbenv"], "RBENV_ROOT", ".rbenv") },
     Toolchain {
         shown: &["Cellar", "Homebrew", "bin", "include", "lib", "libexec", "opt", "sbin", "share"],
         prefixes: &["Cellar/*/*/libexec"],

@@ -23,7 +23,7 @@ impl Inheritance {
         let mut found = Self::default();
         let home = std::env::home_dir().map(|home| sandbox::rooted(&home));
         let Some(home) = home.filter(|_| host.inherits.any()) else { return found };
-        let user = User { home: &home, project: host.workspace.as_deref() };
+        let user = User { home: &home, project: host.workspace.as_deref(), mounts: &host.mounts };
         if host.inherits.toolchains {
             toolchains::add(&mut found, user, view);
         }

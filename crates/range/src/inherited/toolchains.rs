@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use sandbox::{Installation, View, matching};
 
 use super::inheritance::{Inheritance, User, is_the_systems};
-use super::known_toolchains::{MARKS_OF_A_PREFIX, SETTINGS_OF_A_PREFIX, TOOLCHAINS, Toolchain};
+use super::known_toolchains::{
+    ABOVE_PACKAGES, MARKS_OF_A_PREFIX, NOTES_IN_A_PACKAGE, SETTINGS_OF_A_PREFIX, TOOLCHAINS, Toolchain,
+};
 
 /// The usual places that a variable moves, all together.
 const BASE_FOLDERS: [(&str, &str); 3] =
@@ -59,6 +61,17 @@ pub(super) fn add(found: &mut Inheritance, user: User<'_>, view: &mut View) {
     }
     found.caches.sort();
     found.caches.dedup_by(|inner, outer| inner.starts_with(outer));
+    let notes = Vec::from_iter(
+        view.shown_beside_the_system().chain(found.caches.iter().map(PathBuf::as_path)).flat_map(notes_under),
+    );
+    found.logins.extend(notes);
+}
+
+fn notes_under(shown: &Path) -> Vec<PathBuf> {
+    // What is shown may be a package, or a whole `node_modules`.
+    let above = shown.ancestors().find(|folder| folder.ends_with("node_modules")).and_then(Path::parent);
+    let (top, ways) = above.map_or((shown, ABOVE_PACKAGES), |above| (above, &[""]));
+    ways.iter().flat_map(|way| matching(top, &format!("{way}/{NOTES_IN_A_PACKAGE}"))).collect()
 }
 
 /// Without the code that a search path names, a test may run other code, and pass.
@@ -80,7 +93,11 @@ fn remark_on_missing_code(
     }
     for (source, list) in lists {
         let is_missing = |path: &&Path| {
-            path.is_absolute() && path.exists() && !view.covers(path) && !user.is_in_project(path)
+            path.is_absolute()
+                && path.exists()
+                && !view.covers(path)
+                && !user.is_in_project(path)
+                && !user.mounts.iter().any(|mount| path.starts_with(mount))
         };
         for path in list.lines().map(Path::new).filter(is_missing) {
             found

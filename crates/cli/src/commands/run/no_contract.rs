@@ -112,6 +112,10 @@ fn with_own_servers(
         print::say(&print::safe(&format!("proofrange: your MCP server {name} stays out: {why}")));
     }
     let Some(sections) = source.as_object_mut().filter(|_| !tools.is_empty()) else { return Ok(None) };
+    let names = Vec::from_iter(tools.keys().map(String::as_str)).join(", ");
+    print::say(&format!(
+        "proofrange: your MCP servers come along, and keep nothing outside the project: {names}"
+    ));
     sections.insert("tools".to_owned(), tools.into());
     for (list, more) in [("allow", allow), ("deny", deny)] {
         if let Some(Value::Array(rules)) = sections.get_mut(list) {

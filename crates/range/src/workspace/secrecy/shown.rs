@@ -21,7 +21,10 @@ impl Secrets<'_> {
         self.search_mounts(name, host, folders.into_iter())?;
         self.cleaned.extend(plan.cleaned.iter().cloned());
         self.paths.extend(
-            inherited.logins.iter().filter_map(|file| Some((file.canonicalize().ok()?, "it holds logins"))),
+            inherited
+                .logins
+                .iter()
+                .filter_map(|file| Some((file.canonicalize().ok()?, "it holds logins or private notes"))),
         );
         let hooks = inherited.searched.iter().filter(|path| path.is_dir());
         let programs =
