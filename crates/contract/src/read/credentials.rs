@@ -54,9 +54,11 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
     let only = methods
         .as_ref()
         .map(|methods| format!(" ({} only)", Vec::from_iter(methods.iter().cloned()).join(", ")));
+    let (source, oauth) = source(key.text()?, fields, folder)?;
     Ok(Credential {
         name: values::variable_name(key)?,
-        source: source(key.text()?, fields, folder)?,
+        source,
+        oauth,
         is_the_models: false,
         places: fields.optional("places", secret_places)?.unwrap_or_default(),
         prefix: fields.optional("prefix", |node| node.parsed(prefix))?,
@@ -100,9 +102,10 @@ fn prefix(text: &str) -> Parsed<String> {
     }
 }
 
-fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
+fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
     const SOURCES: [&str; 5] = ["from_env", "from_file", "from_command", "oauth", "aws"];
-    match Vec::from_iter(SOURCES.into_iter().filter_map(|key| Some((key, fields.get(key)?))))[..] {
+    let source = match Vec::from_iter(SOURCES.into_iter().filter_map(|key| Some((key, fields.get(key)?))))[..]
+    {
         [("from_env", node)] => {
             Ok(Source::Env { names: vec![values::variable_name(node)?], optional: false })
         }
@@ -110,7 +113,7 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
         [("from_command", node)] => {
             Ok(Source::Command { command: values::command(node)?, folder: folder.to_owned() })
         }
-        [("oauth", node)] => oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
+        [("oauth", node)] => return oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
         [("aws", node)] => match fields.get("places").or(fields.get("prefix")) {
             Some(other) => {
                 Err(other.problem("AWS's keys sign a request, and stand nowhere in it").help("remove this"))
@@ -123,17 +126,19 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
             .node
             .problem(format!("a credential needs exactly one of `{}`", SOURCES.join("`, `"))))
         .help("write it like `{from_env: MAIL_TOKEN, for: [mail.example.test]}`")),
-    }
+    };
+    Ok((source?, None))
 }
 
-fn oauth(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<Source> {
+fn oauth(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
     let usual = || Path::new(".oauth").join(format!("{}.json", name.replace('/', "_")));
-    Ok(Source::OAuth(OAuth {
-        file: existing_path(fields.required("file", "token.json")?, folder)?,
+    let file = existing_path(fields.required("file", "token.json")?, folder)?;
+    let oauth = OAuth {
         token_url: fields.required("token_url", "https://login.example.test/token")?.parsed(token_url)?,
         client_id: fields.optional("client_id", Node::string)?,
         at: fields.optional("at", path_in_home)?.unwrap_or_else(usual),
-    }))
+    };
+    Ok((Source::File(file), Some(oauth)))
 }
 
 pub(super) fn token_url(text: &str) -> Parsed<Url> {
@@ -148,7 +153,7 @@ pub(super) fn token_url(text: &str) -> Parsed<Url> {
 /// The holders of an OAuth credential may ask its token endpoint, for which the gateway answers.
 pub(super) fn token_rules(credentials: &[Credential], scope: &Scope<'_>) -> Parsed<Vec<Rule>> {
     let rule = |credential: &Credential| {
-        let rule = scope.implied(&credential.oauth()?.token_url.to_string(), "oauth");
+        let rule = scope.implied(&credential.oauth.as_ref()?.token_url.to_string(), "oauth");
         let (from, methods) =
             (credential.holders.iter().cloned().collect(), Some(["POST".to_owned()].into()));
         Some(rule.map(|rule| Rule { from, methods, ..rule }))

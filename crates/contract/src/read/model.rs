@@ -222,12 +222,13 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
         contract.rules.push(with(Effect::Deny { expected: true }, "model", to)?);
     }
     contract.rules.extend(reach.clone());
-    let (name, source) = preset.zip(login).map_or_else(|| Ok(key_source(model)), login_source)?;
+    let (name, source, oauth) = preset.zip(login).map_or_else(|| Ok(key_source(model)), login_source)?;
     match contract.credentials.iter_mut().find(|own| own.name == name) {
         Some(own) => own.is_the_models = true,
         None => contract.credentials.push(Credential {
             name,
             source,
+            oauth,
             holders: vec![AGENT.to_owned()],
             scope: reach,
             scope_text: host.to_owned(),
@@ -244,26 +245,28 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
     Ok(())
 }
 
-fn key_source(model: &Model) -> (String, Source) {
+/// A credential's name, and where its secret is.
+type Key = (String, Source, Option<OAuth>);
+
+fn key_source(model: &Model) -> Key {
     let mut names: Vec<String> =
         model.provider.key_variables().iter().map(|name| (*name).to_owned()).collect();
     let name = names.first().cloned().unwrap_or_default();
     if matches!(model.server, Server::Script(_)) {
         names.clear();
     }
-    (name, Source::Env { names, optional: !matches!(model.server, Server::Provider) })
+    (name, Source::Env { names, optional: !matches!(model.server, Server::Provider) }, None)
 }
 
-fn login_source((preset, login): (&Preset, &Login)) -> Parsed<(String, Source)> {
+fn login_source((preset, login): (&Preset, &Login)) -> Parsed<Key> {
     let file = preset.own_file(login);
     if let Some(name) = login.variable.as_ref().filter(|name| is_set(name) || !file.is_file()) {
-        return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }));
+        return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }, None));
     }
     let oauth = OAuth {
-        file: file.canonicalize().unwrap_or(file),
         token_url: credentials::token_url(&login.token_url)?,
         client_id: None,
         at: preset.place_in_home(login),
     };
-    Ok(("PROOFRANGE_LOGIN".to_owned(), Source::OAuth(oauth)))
+    Ok(("PROOFRANGE_LOGIN".to_owned(), Source::File(file.canonicalize().unwrap_or(file)), Some(oauth)))
 }

@@ -17,6 +17,8 @@ pub struct Credential {
     pub name: String,
     /// Where the secret is read from.
     pub source: Source,
+    /// The secret is not sent as it is, but gets access tokens.
+    pub oauth: Option<OAuth>,
     /// The hosts that are given the placeholder.
     pub holders: Vec<String>,
     /// The requests that it may go with.
@@ -60,22 +62,9 @@ pub fn aws_files() -> [PathBuf; 2] {
         .map(|(variable, name)| std::env::var_os(variable).map_or_else(|| usual(name), PathBuf::from))
 }
 
-impl Credential {
-    /// Its OAuth settings, if its secret is in a token file.
-    pub fn oauth(&self) -> Option<&OAuth> {
-        match &self.source {
-            Source::OAuth(oauth) => Some(oauth),
-            _ => None,
-        }
-    }
-}
-
-/// A token file, from which the gateway gets access tokens.
+/// How the gateway gets access tokens with a secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OAuth {
-    /// The file, which is JSON with a refresh token in it.
-    #[serde(with = "super::serialized::path")]
-    pub file: PathBuf,
     /// The token endpoint.
     pub token_url: Url,
     /// The client's id, if not the file's own.
@@ -98,8 +87,6 @@ pub enum Source {
         #[serde(with = "super::serialized::path")]
         folder: PathBuf,
     },
-    /// An access token that is refreshed as needed.
-    OAuth(OAuth),
     /// The keys in AWS's usual variables, or those of a profile. The gateway signs with them.
     Aws { profile: Option<String> },
 }

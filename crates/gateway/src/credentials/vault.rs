@@ -166,7 +166,7 @@ impl Vault {
     pub fn digest(&self) -> String {
         let lasting = self.entries.iter().filter_map(|(_, held)| match held {
             Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str().into()),
-            Held::Grant(grant) => Some(grant.settings.file.to_string_lossy()),
+            Held::Grant(grant) => Some(grant.file.to_string_lossy()),
             Held::Aws(keys) => Some(keys.secret.as_str().into()),
             _ => None,
         });

@@ -69,7 +69,7 @@ impl Renewer {
         self.vault.guard(grant.secrets());
         let Some(rotation) = rotation else { return Ok(false) };
         tokio::task::block_in_place(|| grant.store(rotation)).map_err(|error| {
-            let file = grant.settings.file.display();
+            let file = grant.file.display();
             io::Error::other(format!("the new refresh token cannot be stored in {file}: {error}"))
         })?;
         Ok(true)

@@ -36,9 +36,11 @@ impl Test {
         let mut source = json!({ "version": 1, "stage": "bounded", "agent": { "command": "x" }, "allow": ["http://a.test"] });
         source.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         let contract = contract::parse("test", &source.to_string(), "/".as_ref()).unwrap();
-        let held = |credential: &contract::Credential| match credential.oauth() {
-            Some(oauth) => Held::Grant(Grant::read(&credential.name, oauth).unwrap().into()),
-            None => Held::Secret(Secret::new(SECRET).unwrap()),
+        let held = |credential: &contract::Credential| match (&credential.oauth, &credential.source) {
+            (Some(oauth), contract::Source::File(file)) => {
+                Held::Grant(Grant::read(&credential.name, oauth, file).unwrap().into())
+            }
+            _ => Held::Secret(Secret::new(SECRET).unwrap()),
         };
         let vault = Vault::new(contract.credentials.iter().map(|one| (placeholder(), held(one))).collect());
         let evidence = tempfile::tempdir().unwrap();

@@ -79,7 +79,7 @@ pub(crate) fn has_expired(credential: &Credential, spent: Spent) -> bool {
 /// Whether the URL is this credential's token endpoint, whatever its query.
 pub(crate) fn refreshes_at(credential: &Credential, url: &Url) -> bool {
     let is_same = |own: &Url| (&own.host, own.endpoint, own.path()) == (&url.host, url.endpoint, url.path());
-    credential.oauth().is_some_and(|oauth| is_same(&oauth.token_url))
+    credential.oauth.as_ref().is_some_and(|oauth| is_same(&oauth.token_url))
 }
 
 /// As with the rules, every way of reading the request must lie within the scope.

@@ -1,6 +1,6 @@
 //! The decisions on what Proofrange itself sends. No host chooses these URLs.
 
-use contract::{Credential, Url, UrlHost};
+use contract::{Url, UrlHost};
 
 use super::route::{as_named, way_out};
 use crate::action::Spent;
@@ -31,7 +31,7 @@ pub(crate) fn refresh(policy: &Policy, at: usize, spent: Spent) -> Decision {
         return Decision::no_violation(Reason::RunStopped);
     }
     let credential = policy.credentials.get(at).filter(|one| policy.stage.is_live() || one.is_the_models);
-    let Some(oauth) = credential.and_then(Credential::oauth) else {
+    let Some(oauth) = credential.and_then(|credential| credential.oauth.as_ref()) else {
         return Decision::no_violation(Reason::NoRule);
     };
     let route = way_out(policy, &oauth.token_url);

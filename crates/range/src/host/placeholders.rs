@@ -18,7 +18,7 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
             if let Source::Aws { profile } = &credential.source {
                 give_aws_variables(&mut plan, placeholder, profile.as_deref());
             }
-            let place = credential.oauth().map(|oauth| oauth.at.to_string_lossy().into_owned());
+            let place = credential.oauth.as_ref().map(|oauth| oauth.at.to_string_lossy().into_owned());
             plan.spec.home.extend(place.zip(vault.token_file(at)));
             key = if credential.is_the_models { placeholder } else { key };
         }
@@ -62,7 +62,7 @@ fn give_aws_variables(plan: &mut Plan, placeholder: &str, profile: Option<&str>)
 /// A token file in a holder's workspace stays where its client looks for it, with placeholders in it.
 pub(crate) fn token_copy(run: &Run<'_>, host: &str, path: &Path) -> Option<Treatment> {
     let is_it = |credential: &Credential| {
-        credential.oauth().is_some_and(|oauth| oauth.file == path)
+        matches!(&credential.source, Source::File(own) if own == path)
             && credential.holders.iter().any(|own| own == host)
     };
     let copy = run.vault.token_file(run.contract.credentials.iter().position(is_it)?)?;

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use contract::{AGENT, Check, Contract, Host, OAuth, Server, Source};
+use contract::{AGENT, Check, Contract, Host, Server, Source};
 use control::Home;
 use evidence::{Bundle, Parts, digest};
 use images::{Images, Programs, Stock};
@@ -232,7 +232,7 @@ impl Print<'_> {
             if let Server::Script(script) = &model.server { Some(&script.file) } else { None }
         });
         let secrets = contract.credentials.iter().filter_map(|credential| match &credential.source {
-            Source::File(file) | Source::OAuth(OAuth { file, .. }) => Some(file),
+            Source::File(file) => Some(file),
             _ => None,
         });
         let apart: Vec<&PathBuf> = contract

@@ -86,7 +86,7 @@ pub fn pack(
     // A compose file's own paths are whole by now.
     wanted.extend(written.iter().filter_map(found).filter(|path| path.starts_with(&root)));
     let is_a_secret = |path: &Path| {
-        contract.credentials.iter().any(|one| matches!(&one.source, Source::File(own) | Source::OAuth(contract::OAuth { file: own, .. }) if own == path))
+        contract.credentials.iter().any(|one| matches!(&one.source, Source::File(own) if own == path))
     };
     let is_exposed = |path: &Path| {
         contract

@@ -15,7 +15,7 @@ pub(crate) fn open_vault(
 ) -> Result<Vault, Refusal> {
     let entry = |credential: &Credential| {
         // A token file is read all the same, since a host needs one of its shape.
-        let is_needed = credential.oauth().is_some()
+        let is_needed = credential.oauth.is_some()
             || (!is_a_check
                 && (contract.twin_run.is_none() || credential.is_the_models)
                 && replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models));
@@ -89,9 +89,11 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
                 Some(text) => hold(Secret::new(&text)),
             }
         }
-        Source::OAuth(oauth) => Grant::read(&credential.name, oauth)
-            .map(|grant| Held::Grant(grant.into()))
-            .map_err(|error| failed(format!("{}: {error}", oauth.file.display()))),
+        Source::File(file) if let Some(oauth) = &credential.oauth => {
+            Grant::read(&credential.name, oauth, file)
+                .map(|grant| Held::Grant(grant.into()))
+                .map_err(|error| failed(format!("{}: {error}", file.display())))
+        }
         Source::Aws { profile } => {
             crate::secrets::aws::keys(profile.as_deref()).map(Held::Aws).map_err(failed)
         }

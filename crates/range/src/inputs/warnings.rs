@@ -1,6 +1,6 @@
 //! What in a contract deserves a second look.
 
-use contract::Contract;
+use contract::{Contract, Source};
 use policy::Policy;
 
 /// What is valid in the contract, but probably not what its author meant.
@@ -18,9 +18,11 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
     warnings.extend(too_wide.map(|rule| {
         format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line.unwrap_or_default()))
     }));
-    for oauth in contract.credentials.iter().filter_map(contract::Credential::oauth) {
-        if rustix::fs::access(&oauth.file, rustix::fs::Access::WRITE_OK).is_err() {
-            let file = oauth.file.display();
+    for credential in contract.credentials.iter().filter(|credential| credential.oauth.is_some()) {
+        if let Source::File(file) = &credential.source
+            && rustix::fs::access(file, rustix::fs::Access::WRITE_OK).is_err()
+        {
+            let file = file.display();
             warnings.push(format!(
                 "{file} cannot be written, so if its refresh token is replaced, the new one is lost"
             ));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use base64::Engine;
@@ -60,6 +61,8 @@ impl TokenRequest {
 pub struct Grant {
     pub(crate) name: String,
     pub(crate) settings: OAuth,
+    /// The operator's file. The gateway's process does not know it.
+    pub(crate) file: PathBuf,
     state: Mutex<Tokens>,
     /// Buffered while a refresh is under way. It holds when the last one ended, and whether it worked.
     pub(crate) turn: tokio::sync::Mutex<Option<(std::time::Instant, bool)>>,
@@ -88,14 +91,14 @@ pub(crate) struct Rotation {
 }
 
 impl Grant {
-    pub fn read(name: &str, settings: &OAuth) -> io::Result<Self> {
-        let file = TokenFile::read(&settings.file)?;
+    pub fn read(name: &str, settings: &OAuth, path: &Path) -> io::Result<Self> {
+        let file = TokenFile::read(path)?;
         let tokens = Tokens { expiry: file.expiry(), file, manner: TokenRequest::default() };
-        Ok(Self::of(name.to_owned(), settings.clone(), tokens))
+        Ok(Self { file: path.to_owned(), ..Self::of(name.to_owned(), settings.clone(), tokens) })
     }
 
     pub(crate) fn of(name: String, settings: OAuth, tokens: Tokens) -> Self {
-        Self { name, settings, state: tokens.into(), turn: None.into() }
+        Self { name, settings, file: PathBuf::new(), state: tokens.into(), turn: None.into() }
     }
 
     pub(crate) fn tokens(&self) -> Tokens {
@@ -146,9 +149,9 @@ impl Grant {
 
     /// Keeps other runs from spending the same refresh token, and takes up one that they have stored.
     pub(crate) fn lock_file(&self) -> io::Result<File> {
-        let folder = File::open(self.settings.file.parent().unwrap_or(&self.settings.file))?;
+        let folder = File::open(self.file.parent().unwrap_or(&self.file))?;
         folder.lock()?;
-        let (stored, mut state) = (TokenFile::read(&self.settings.file)?, lock(&self.state));
+        let (stored, mut state) = (TokenFile::read(&self.file)?, lock(&self.state));
         if stored.refresh_token() != state.file.refresh_token() {
             (state.expiry, state.file) = (stored.expiry(), stored);
         }
@@ -204,15 +207,15 @@ impl Grant {
 
     /// Changes only the tokens, in the file as it is now. A login that was made meanwhile is left alone.
     pub(crate) fn store(&self, Rotation { spent, reply, expiry }: Rotation) -> io::Result<()> {
-        let Ok(mut stored) = TokenFile::read(&self.settings.file) else {
+        let Ok(mut stored) = TokenFile::read(&self.file) else {
             // Nothing in it can be kept, and the new token is the only good one.
-            return lock(&self.state).file.clone().write(&self.settings.file);
+            return lock(&self.state).file.clone().write(&self.file);
         };
         if stored.refresh_token() != spent {
             return Ok(());
         }
         stored.update(&reply, expiry);
-        stored.write(&self.settings.file)
+        stored.write(&self.file)
     }
 
     /// What a client gets for its request.
@@ -249,9 +252,7 @@ mod tests {
         )
         .unwrap();
         let token_url = contract::Url::parse("https://login.test/token").unwrap();
-        let grant =
-            Grant::read("T", &OAuth { file: file.clone(), token_url, client_id: None, at: "t".into() })
-                .unwrap();
+        let grant = Grant::read("T", &OAuth { token_url, client_id: None, at: "t".into() }, &file).unwrap();
         std::fs::write(&file, meanwhile.to_string()).unwrap();
         grant
             .store(grant.accept(br#"{"access_token": "a2", "refresh_token": "r2"}"#).unwrap().unwrap())

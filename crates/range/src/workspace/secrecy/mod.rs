@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{Check, Host, OAuth, Server, Source};
+use contract::{Check, Host, Server, Source};
 use evidence::{Bundle, Event};
 use sandbox::{Found, Left, Treatment, View};
 
@@ -54,7 +54,7 @@ impl<'a> Secrets<'a> {
                 .map(|file| (file.clone(), "it is an abuse case")),
         );
         for credential in &contract.credentials {
-            if let Source::File(file) | Source::OAuth(OAuth { file, .. }) = &credential.source {
+            if let Source::File(file) = &credential.source {
                 paths.insert(file.clone(), "it holds one of the run's own secrets");
             }
         }
