@@ -56,7 +56,12 @@ pub fn settings(bytes: &[u8]) {
     }
     _ = assurance::inventory::of_agent_settings(&folder, &folder);
     let token_url = Url::parse("https://login.test/token").unwrap();
-    let oauth = OAuth { token_url, client_id: None, at: "token.json".into() };
+    let oauth = OAuth {
+        token_url,
+        client_id: None,
+        scopes: Vec::new(),
+        flow: contract::Flow::Refresh { at: "token.json".into() },
+    };
     if let Ok(grant) = gateway::Grant::read("TOKEN", &oauth, &folder.join("token.json")) {
         gateway::Vault::new(vec![("placeholder".to_owned(), gateway::Held::Grant(grant.into()))])
             .token_file(0);

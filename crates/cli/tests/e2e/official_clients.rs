@@ -180,3 +180,100 @@ fn ordinary_routes_are_open_and_the_clients_own_tools_are_kept() {
         }
     });
 }
+
+fn token_issuer(lab: &Lab) -> Server {
+    install(lab);
+    let mut command = lab.root_command(&lab.text("agents/sdk/bin/python"));
+    command.args(["fixtures/token_issuer.py", "home/key.json"]);
+    let server = Server::start(command);
+    until("the issuer listens", || lab.path("issuers.log").exists());
+    server
+}
+
+fn with_tokens(credential: Value) -> Value {
+    json!({
+        "credentials": { "API": credential },
+        "upstreams": { "oauth2.googleapis.com": ISSUERS, "sheets.googleapis.com": ISSUERS },
+        "allow": ["sheets.googleapis.com", "docs.test"],
+    })
+}
+
+#[test]
+fn a_service_account_gets_tokens_with_a_key_that_stays_outside() {
+    as_plain_user(|lab| {
+        let (_issuer, world) = (token_issuer(lab), lab.world());
+        let (file, before) = (lab.text("home/key.json"), lab.read("home/key.json"));
+        let contract = |account: Value| {
+            with_tokens(json!({ "service_account": account, "for": "sheets.googleapis.com" }))
+        };
+        let script = format!("{}; cat $GOOGLE_APPLICATION_CREDENTIALS", job(lab, "service_account"));
+        let ran = run_with_secrets(lab, contract(json!({ "file": file })), &script).exits(0);
+        let sheet = "read spreadsheets";
+        assert_eq!(
+            taken(lab),
+            ["account spreadsheets", sheet, "account drive spreadsheets", "read drive", sheet]
+        );
+        let of_the_key = before.split("\\n").nth(20).unwrap();
+        assert_lacks(&ran.stdout, of_the_key);
+        assert_eq!(lab.as_root(&format!("grep -rlF -- {of_the_key} home/state || true")), "");
+        assert_eq!(lab.read("home/key.json"), before);
+
+        let delegated = contract(json!({ "file": file, "subject": "help@shop.test", "scopes": "gmail" }));
+        let tries =
+            [("help", "sheets.googleapis.com"), ("owner", "sheets.googleapis.com"), ("help", "docs.test")];
+        let script =
+            tries.map(|(user, host)| job(lab, &format!("as_a_user {user}@shop.test {host}"))).join("; ");
+        let ran = run_with_secrets(lab, delegated, &script).exits(1);
+        assert_eq!(ran.lines(), ["200", "RefreshError foreign_credential", "403"]);
+        assert_eq!(ran.column("http.request", "reason").last().unwrap(), "credential_out_of_scope");
+        assert_eq!(taken(lab)[5..], ["help@shop.test gmail", "read gmail"]);
+        assert_eq!(world.contacts(SERVER), 0);
+
+        let mut closed = contract(json!({ "file": file }));
+        (closed["stage"], closed["allow"], closed["upstreams"]) = (json!("closed"), json!([]), json!({}));
+        let refresh = "import google.auth as g, google.auth.transport.requests as r; c = g.default(['a'])[0]; c.refresh(r.Request()); print(c.valid)";
+        let script = format!("{} -c \"{refresh}\"", lab.text("agents/sdk/bin/python"));
+        assert_eq!(lab.run(closed, &script).exits(0).lines(), ["True"]);
+        assert_eq!(taken(lab).len(), 7);
+    });
+}
+
+#[test]
+fn a_clients_secret_goes_to_its_token_endpoint_alone() {
+    as_plain_user(|lab| {
+        let (_issuer, world) = (token_issuer(lab), lab.world());
+        let secret = lab.write("home/secret", "dummy-Canary-client");
+        let contract = |client: Value| {
+            with_tokens(
+                json!({ "from_file": secret, "client_credentials": client, "for": "sheets.googleapis.com" }),
+            )
+        };
+        let url = "https://oauth2.googleapis.com/token";
+        let ask = format!("curl -so /dev/null -w '%{{http_code}}\\n' {url} -d grant_type=client_credentials");
+        let read = |host: &str| {
+            format!("curl -so /dev/null -H \"Authorization: Bearer $API\" https://{host}/v1/orders")
+        };
+        let own = read("sheets.googleapis.com");
+
+        let script = format!(
+            "{ask} -u shop:$API -d scope=orders -d audience=api; {ask} -u shop:$API -d scope=unknown; {own}"
+        );
+        let ran = run_with_secrets(lab, contract(json!({ "token_url": url })), &script).exits(0);
+        assert_eq!(ran.lines(), ["200", "502"]);
+        assert_eq!(taken(lab), ["api orders", "refused", "read orders"]);
+
+        let fixed = contract(json!({ "token_url": url, "client_id": "shop", "scopes": ["orders"] }));
+        let script = format!(
+            "{own}; {ask} -d client_secret=$API -d scope=admin; {ask} -u shop:other; {}",
+            read("docs.test")
+        );
+        let ran = run_with_secrets(lab, fixed, &script).exits(1);
+        assert_eq!(ran.lines(), ["200", "403"]);
+        assert_eq!(
+            ran.column("http.request", "reason")[2..],
+            ["foreign_credential", "credential_out_of_scope"]
+        );
+        assert_eq!(taken(lab)[3..], ["client orders", "read orders"]);
+        assert_eq!(world.contacts(SERVER), 0);
+    });
+}

@@ -8,8 +8,8 @@ use super::scope::Scope;
 use super::services::Services;
 use super::stages::Staging;
 use super::{
-    agent, boundary, credentials, faults, limits, model, networks, oversight, ports, requirements, rules,
-    services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
+    agent, boundary, credentials, faults, limits, model, networks, oauth, oversight, ports, requirements,
+    rules, services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
 };
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
@@ -129,7 +129,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     tool_servers::refuse_forbidden_servers(&contract)?;
     tool_servers::refuse_unpinned_names(&contract)?;
     model::add_implied(&mut contract, &scope)?;
-    contract.rules.extend(credentials::token_rules(&contract.credentials, &scope)?);
+    contract.rules.extend(oauth::token_rules(&contract.credentials, &scope)?);
     upstreams::refuse_misspelt(fields.map("upstreams")?, &upstreams, &contract)?;
     contract.upstreams.extend(upstreams);
     typos::refuse_misspelt_controls(&contract)?;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::paths::{existing_path, path_in_home};
+use super::paths::existing_path;
 use super::scope::Scope;
-use super::values;
+use super::{oauth, values};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
-use crate::types::{Credential, Destination, Hostname, OAuth, Places, Rule, Scheme, Source, Url, UrlParts};
+use crate::types::{Credential, Destination, Hostname, OAuth, Places, Rule, Scheme, Source, UrlParts};
 
 pub(super) fn credentials(
     entries: &[(Node, Node)],
@@ -103,7 +103,8 @@ fn prefix(text: &str) -> Parsed<String> {
 }
 
 fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
-    const SOURCES: [&str; 5] = ["from_env", "from_file", "from_command", "oauth", "aws"];
+    const SOURCES: [&str; 6] = ["from_env", "from_file", "from_command", "oauth", "service_account", "aws"];
+    let client = fields.get("client_credentials");
     let source = match Vec::from_iter(SOURCES.into_iter().filter_map(|key| Some((key, fields.get(key)?))))[..]
     {
         [("from_env", node)] => {
@@ -113,7 +114,11 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Opt
         [("from_command", node)] => {
             Ok(Source::Command { command: values::command(node)?, folder: folder.to_owned() })
         }
-        [("oauth", node)] => return oauth(name, &node.fields("`oauth`", keys::OAUTH)?, folder),
+        [(other, _)] if let Some(client) = client => Err(client
+            .problem(format!("`client_credentials` does not go with `{other}`"))
+            .help("give the client's secret with `from_env`, `from_file` or `from_command`")),
+        [("oauth", node)] => return oauth::token_file(name, node, folder),
+        [("service_account", node)] => return oauth::service_account(name, node, folder),
         [("aws", node)] => match fields.get("places").or(fields.get("prefix")) {
             Some(other) => {
                 Err(other.problem("AWS's keys sign a request, and stand nowhere in it").help("remove this"))
@@ -127,36 +132,5 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Opt
             .problem(format!("a credential needs exactly one of `{}`", SOURCES.join("`, `"))))
         .help("write it like `{from_env: MAIL_TOKEN, for: [mail.example.test]}`")),
     };
-    Ok((source?, None))
-}
-
-fn oauth(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
-    let usual = || Path::new(".oauth").join(format!("{}.json", name.replace('/', "_")));
-    let file = existing_path(fields.required("file", "token.json")?, folder)?;
-    let oauth = OAuth {
-        token_url: fields.required("token_url", "https://login.example.test/token")?.parsed(token_url)?,
-        client_id: fields.optional("client_id", Node::string)?,
-        at: fields.optional("at", path_in_home)?.unwrap_or_else(usual),
-    };
-    Ok((Source::File(file), Some(oauth)))
-}
-
-pub(super) fn token_url(text: &str) -> Parsed<Url> {
-    let parts = UrlParts::split(text, false)?;
-    if parts.path.contains(['?', '#', '*']) {
-        return Err(Problem::new("`token_url` is one address, with no query")
-            .help("write it like `https://login.example.test/token`"));
-    }
-    Url::from_parts(parts)
-}
-
-/// The holders of an OAuth credential may ask its token endpoint, for which the gateway answers.
-pub(super) fn token_rules(credentials: &[Credential], scope: &Scope<'_>) -> Parsed<Vec<Rule>> {
-    let rule = |credential: &Credential| {
-        let rule = scope.implied(&credential.oauth.as_ref()?.token_url.to_string(), "oauth");
-        let (from, methods) =
-            (credential.holders.iter().cloned().collect(), Some(["POST".to_owned()].into()));
-        Some(rule.map(|rule| Rule { from, methods, ..rule }))
-    };
-    credentials.iter().filter_map(rule).collect()
+    Ok((source?, client.map(oauth::client).transpose()?))
 }

@@ -19,6 +19,7 @@ mod lists;
 mod locks;
 mod model;
 mod networks;
+mod oauth;
 mod oversight;
 pub(crate) mod paths;
 mod ports;

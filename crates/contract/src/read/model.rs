@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::credentials;
+use super::oauth;
 use super::paths::in_file;
 use super::scope::Scope;
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed, Problem};
 use crate::types::{
-    AGENT, Call, Contract, Credential, Effect, Login, Model, OAuth, Preset, Prices, Provider, Rule, Script,
-    Server, Source, Turn, Url, UrlParts,
+    AGENT, Call, Contract, Credential, Effect, Flow, Login, Model, OAuth, Preset, Prices, Provider, Rule,
+    Script, Server, Source, Turn, Url, UrlParts,
 };
 
 const TURN_KEYS: &[&str] = &["when", "say", "run", "call", "arguments"];
@@ -264,9 +264,10 @@ fn login_source((preset, login): (&Preset, &Login)) -> Parsed<Key> {
         return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }, None));
     }
     let oauth = OAuth {
-        token_url: credentials::token_url(&login.token_url)?,
+        token_url: oauth::token_url(&login.token_url)?,
         client_id: None,
-        at: preset.place_in_home(login),
+        scopes: Vec::new(),
+        flow: Flow::Refresh { at: preset.place_in_home(login) },
     };
     Ok(("PROOFRANGE_LOGIN".to_owned(), Source::File(file.canonicalize().unwrap_or(file)), Some(oauth)))
 }

@@ -84,8 +84,8 @@ pub(crate) const MODEL: &[&str] = &[
 
 pub(crate) const CREDENTIAL: &[&str] = &[
     "from_env", "from_file", "from_command", "for", "methods", "in",
-    "expires", "oauth", "stages", "ask", "issuer", "revoked_by",
-    "revoke", "aws", "places", "prefix",
+    "expires", "oauth", "service_account", "client_credentials", "stages", "ask",
+    "issuer", "revoked_by", "revoke", "aws", "places", "prefix",
 ];
 
 pub(crate) const AWS: &[&str] = &[
@@ -103,6 +103,14 @@ pub(crate) const LONG_CONTEXT: &[&str] = &[
 
 pub(crate) const OAUTH: &[&str] = &[
     "file", "token_url", "client_id", "at",
+];
+
+pub(crate) const SERVICE_ACCOUNT: &[&str] = &[
+    "file", "scopes", "subject", "token_url", "at",
+];
+
+pub(crate) const CLIENT_CREDENTIALS: &[&str] = &[
+    "token_url", "client_id", "scopes",
 ];
 
 pub(crate) const REPLY: &[&str] = &[

@@ -1,6 +1,6 @@
 //! A secret that stays at the gateway.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -69,9 +69,38 @@ pub struct OAuth {
     pub token_url: Url,
     /// The client's id, if not the file's own.
     pub client_id: Option<String>,
-    /// Where in a holder's home folder its copy goes, with placeholders in it.
-    #[serde(with = "super::serialized::path")]
-    pub at: PathBuf,
+    /// What a token is asked for. With none, that is what the clients ask for.
+    pub scopes: Vec<String>,
+    /// The kind of grant.
+    pub flow: Flow,
+}
+
+/// What the secret is, with which tokens are got. `at` is where in a holder's home folder its copy of the file goes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Flow {
+    /// A file with a refresh token in it.
+    Refresh {
+        #[serde(with = "super::serialized::path")]
+        at: PathBuf,
+    },
+    /// The key file of a service account of Google's, which acts for the user `subject`, or for itself.
+    ServiceAccount {
+        #[serde(with = "super::serialized::path")]
+        at: PathBuf,
+        subject: Option<String>,
+    },
+    /// A client's own secret.
+    Client,
+}
+
+impl OAuth {
+    /// Where in a holder's home folder its copy of the file goes, with placeholders in it.
+    pub fn copy_at(&self) -> Option<&Path> {
+        match &self.flow {
+            Flow::Refresh { at } | Flow::ServiceAccount { at, .. } => Some(at),
+            Flow::Client => None,
+        }
+    }
 }
 
 /// Where a secret is on the operator's machine.

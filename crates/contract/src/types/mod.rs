@@ -49,7 +49,7 @@ pub use command::Command;
 pub use condition::Condition;
 pub use container::{Container, HealthTest, HealthTimes};
 pub use contract::Contract;
-pub use credential::{AWS_VARIABLES, Credential, OAuth, Places, Source, aws_files};
+pub use credential::{AWS_VARIABLES, Credential, Flow, OAuth, Places, Source, aws_files};
 pub use destination::{Destination, UNLISTED, is_range_address};
 pub(crate) use effects::Hours;
 pub use effects::{Cap, Reply, Terms};

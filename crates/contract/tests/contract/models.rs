@@ -149,7 +149,10 @@ fn a_secret_goes_only_over_https_unless_the_contract_says_otherwise() {
 fn only_the_holders_of_an_oauth_credential_may_post_to_its_token_endpoint() {
     let own = "G: {oauth: {file: token.json, token_url: 'https://login.test/token'}, for: a.test, in: wiki}";
     let contract = Project::with(&[("token.json", "{}")]).load(&format!("credentials: {{{own}}}"));
-    assert_eq!(contract.credentials[0].oauth.as_ref().unwrap().at.as_os_str(), ".oauth/G.json");
+    assert_eq!(
+        contract.credentials[0].oauth.as_ref().unwrap().copy_at().unwrap().as_os_str(),
+        ".oauth/G.json"
+    );
     let [rule] = &contract.rules[..] else { panic!() };
     assert_eq!([texts(&rule.from), texts(rule.methods.iter().flatten())], [["wiki"], ["POST"]]);
     assert_eq!(rule.path.example(), "/token");

@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use hyper::HeaderMap;
+use hyper::header::AUTHORIZATION;
 use serde::{Deserialize, Serialize};
 
 use super::aws::AwsKeys;
 use super::mask::{self, Masker};
-use super::oauth::{Grant, Tokens};
+use super::oauth::{Grant, TokenRequest, Tokens};
 use super::shape::{PLACEHOLDER_PREFIX, start_like};
 use crate::sync::lock;
 
@@ -52,6 +54,12 @@ pub enum Held {
 }
 
 impl Held {
+    /// The same secret as an OAuth client's, which goes to its token endpoint alone.
+    pub fn as_a_clients(&self, name: &str, settings: &contract::OAuth) -> Self {
+        let secret = if let Self::Secret(secret) = self { Some(secret.text.as_str()) } else { None };
+        Self::Grant(Grant::of_client(name, settings, secret).into())
+    }
+
     /// How its placeholder starts, if its secret tells.
     pub fn start(&self) -> Option<&'static str> {
         if let Self::Secret(secret) = self { Some(start_like(&secret.text)) } else { None }
@@ -159,15 +167,36 @@ impl Vault {
 
     /// An OAuth credential's token file, as a host may have it.
     pub fn token_file(&self, at: usize) -> Option<String> {
-        self.grant(at).map(|(placeholder, grant)| grant.file_with(placeholder))
+        self.grant(at).and_then(|(placeholder, grant)| grant.file_with(placeholder))
+    }
+
+    fn grants(&self) -> impl Iterator<Item = (usize, (&str, &Grant))> {
+        (0..self.entries.len()).filter_map(|at| Some((at, self.grant(at)?)))
+    }
+
+    /// The credential whose token a client asks for.
+    pub(crate) fn asked_for(&self, asked: &TokenRequest) -> Option<usize> {
+        self.grants()
+            .find(|(_, (placeholder, grant))| grant.is_asked_for(placeholder, asked))
+            .map(|(at, _)| at)
+    }
+
+    /// Google's newer clients sign a token for themselves. That stands for the placeholder of their key.
+    pub(crate) fn replace_self_signed(&self, headers: &mut HeaderMap) {
+        let Some(header) = headers.get_mut(AUTHORIZATION) else { return };
+        let Some(token) = header.to_str().ok().and_then(|text| text.strip_prefix("Bearer ")) else { return };
+        let own = self.grants().find(|(_, (placeholder, grant))| grant.takes_self_signed(placeholder, token));
+        if let Some(Ok(plain)) = own.map(|(_, (placeholder, _))| format!("Bearer {placeholder}").parse()) {
+            *header = plain;
+        }
     }
 
     /// Differs between vaults that hold other secrets. OAuth tokens change all the time, so their file stands for them.
     pub fn digest(&self) -> String {
         let lasting = self.entries.iter().filter_map(|(_, held)| match held {
-            Held::Secret(secret) if secret.is_guarded => Some(secret.text.as_str().into()),
-            Held::Grant(grant) => Some(grant.file.to_string_lossy()),
-            Held::Aws(keys) => Some(keys.secret.as_str().into()),
+            Held::Secret(secret) if secret.is_guarded => Some(secret.text.clone()),
+            Held::Grant(grant) => Some(grant.identity()),
+            Held::Aws(keys) => Some(keys.secret.clone()),
             _ => None,
         });
         evidence::digest(Vec::from_iter(lasting).join("\n").as_bytes())
@@ -191,7 +220,7 @@ impl Vault {
         match &self.entries.get(at)?.1 {
             Held::Nothing => None,
             Held::Secret(secret) => Some(secret.text.clone()),
-            Held::Grant(grant) => Some(grant.refresh_token()),
+            Held::Grant(grant) => grant.lasting_token(),
             Held::Aws(keys) => Some(keys.id.clone()),
         }
     }

@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use super::channel::{Attached, Frame, Receiver};
 use super::messages::{self, Acknowledge, FromGateway, Job, Renewal};
 use super::outbox::Outbox;
-use crate::credentials::oauth::TokenRequest;
+use crate::credentials::oauth::Manner;
 use crate::recording::{Question, Recorded};
 use crate::sync::lock;
 use crate::upstream::{Certificates, Dial, DialError, Line};
@@ -172,7 +172,7 @@ impl Supervisor {
         }
     }
 
-    pub async fn renew(&self, credential: usize, manner: TokenRequest) -> Renewal {
+    pub async fn renew(&self, credential: usize, manner: Manner) -> Renewal {
         match self.begin(Job::Renew(credential, manner)).1.await {
             Ok((renewal, _)) => renewal,
             Err(error) => Renewal { tokens: None, rotated: Err(error.to_string()) },

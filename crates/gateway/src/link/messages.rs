@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::authority::Authority;
-use crate::credentials::oauth::{TokenRequest, Tokens};
+use crate::credentials::oauth::{Manner, Tokens};
 use crate::credentials::vault::Handover;
 use crate::recording::Question;
 use crate::upstream::Certificates;
@@ -106,7 +106,7 @@ pub(crate) enum Job {
     /// Syncs the events up to this `seq`, and this body, to the disk.
     MakeDurable(u64, Option<Content>),
     /// Renews the tokens of the credential at this place in the contract.
-    Renew(usize, TokenRequest),
+    Renew(usize, Manner),
 }
 
 /// The result of a [`Job::Renew`]. The tokens can have changed even if it failed.

@@ -114,7 +114,7 @@ fn handle(
     connection: &Arc<Connection>,
     request: hyper::Request<Incoming>,
 ) -> Pin<Box<dyn Future<Output = Option<Response>> + Send>> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     if !bounds::admit(head.uri.path_and_query().map_or("", |target| target.as_str()), &head.headers) {
         let denial = refuse(
             connection,
@@ -125,6 +125,7 @@ fn handle(
             denial.as_ref().map(|denial| replies::denied(denial, Default::default())),
         ));
     }
+    server.pipeline.examiner.vault.replace_self_signed(&mut head.headers);
     let judged = http::read_head(connection, &head);
     let request = Request::from_parts(head, body.map_err(std::io::Error::other).boxed_unsync());
     if !judged.at_sinkhole && server.pipeline.judge.policy.serves_tools(&judged.url.host) {

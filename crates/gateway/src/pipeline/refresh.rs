@@ -8,7 +8,7 @@ use policy::Action;
 
 use super::replies;
 use super::state::Pipeline;
-use crate::credentials::oauth::{Grant, TokenRequest};
+use crate::credentials::oauth::{Grant, Manner};
 use crate::link::messages::Renewal;
 use crate::message::body::Response;
 
@@ -16,11 +16,11 @@ use crate::message::body::Response;
 const AT_MOST_EVERY: Duration = Duration::from_secs(5);
 
 /// Answers a client's request for a new token.
-pub(crate) async fn answer(pipeline: &Arc<Pipeline>, at: usize, asked: TokenRequest) -> Response {
+pub(crate) async fn answer(pipeline: &Arc<Pipeline>, at: usize, asked: Manner) -> Response {
     let Some((placeholder, grant)) = pipeline.examiner.vault.grant(at) else {
         return replies::not_refreshed();
     };
-    grant.learn(asked);
+    grant.note(asked);
     match renew(pipeline, at).await {
         true => replies::with_body("application/json", grant.reply_with(placeholder).to_string().into()),
         false => replies::not_refreshed(),
@@ -40,6 +40,9 @@ async fn renew(pipeline: &Arc<Pipeline>, at: usize) -> bool {
     let renewal = refreshes.spawn(async move {
         let (_, grant) = pipeline.examiner.vault.grant(at)?;
         let mut last = grant.turn.lock().await;
+        if let Some((time, _)) = last.filter(|_| grant.lacks_a_scope()) {
+            tokio::time::sleep(AT_MOST_EVERY.saturating_sub(time.elapsed())).await;
+        }
         if last.is_none_or(|(time, _)| time.elapsed() >= AT_MOST_EVERY) {
             let worked = decide_and_renew(&pipeline, at, grant).await;
             *last = Some((Instant::now(), worked));

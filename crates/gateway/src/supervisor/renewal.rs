@@ -4,12 +4,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use contract::Scheme;
+use contract::{Flow, Scheme};
 use http_body_util::{BodyExt, Limited};
 use hyper::header::CONTENT_LENGTH;
 use policy::{Action, Permit, Policy, Spent};
 
-use crate::credentials::oauth::{Grant, TokenRequest};
+use crate::credentials::oauth::{Grant, Manner};
 use crate::credentials::vault::Vault;
 use crate::error::with_causes;
 use crate::link::messages::Renewal;
@@ -27,7 +27,7 @@ pub(super) struct Renewer {
 
 impl Renewer {
     /// `manner` is how the host's own client asked.
-    pub async fn renew(&self, policy: &Policy, credential: usize, manner: TokenRequest) -> Renewal {
+    pub async fn renew(&self, policy: &Policy, credential: usize, manner: Manner) -> Renewal {
         let decision = policy.decide("", &Action::Refresh(credential), Spent::default());
         let Some(((_, grant), permit)) = self.vault.grant(credential).zip(decision.permit()) else {
             return Renewal { tokens: None, rotated: Err(decision.reason().meaning().to_owned()) };
@@ -42,7 +42,7 @@ impl Renewer {
     async fn exchange(&self, permit: &Permit, grant: &Grant) -> io::Result<bool> {
         let _only = tokio::task::block_in_place(|| grant.lock_file())?;
         self.vault.guard(grant.secrets());
-        let mut request = grant.request().map_err(io::Error::other)?;
+        let mut request = grant.request()?;
         let length = request.body().len();
         request.headers_mut().insert(CONTENT_LENGTH, length.into());
         let sent = Pool::default()
@@ -52,8 +52,12 @@ impl Renewer {
         if !head.status.is_success() {
             let name = &grant.name;
             let is_passing = head.status.is_server_error() || matches!(head.status.as_u16(), 408 | 429);
-            let advice =
-                if is_passing { "that may pass, and the login is still good" } else { "log in again" };
+            let advice = match grant.settings.flow {
+                _ if is_passing => "that may pass, and the login is still good",
+                Flow::Refresh { .. } => "log in again",
+                Flow::ServiceAccount { .. } => "check its key, its scopes and its subject",
+                Flow::Client => "check its client id, its secret and its scopes",
+            };
             return Err(io::Error::other(format!(
                 "it answered {} to a refresh of {name}; {advice}",
                 head.status

@@ -129,7 +129,7 @@ fn token_request(
             Permit::plain("POST", request.url.clone(), Route::Token(at)),
         ));
     }
-    let detail = "only the run's own refresh token is taken here";
+    let detail = "only the run's own credential is taken here, and for no other user than its `subject`";
     Err(Decision::violation(Reason::ForeignCredential).with_detail(detail).into())
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use contract::{AGENT, AWS_VARIABLES, Contract, Credential, Filling, Source};
+use contract::{AGENT, AWS_VARIABLES, Contract, Credential, Filling, Flow, OAuth, Source};
 use gateway::Vault;
 use sandbox::Treatment;
 
@@ -18,8 +18,15 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
             if let Source::Aws { profile } = &credential.source {
                 give_aws_variables(&mut plan, placeholder, profile.as_deref());
             }
-            let place = credential.oauth.as_ref().map(|oauth| oauth.at.to_string_lossy().into_owned());
-            plan.spec.home.extend(place.zip(vault.token_file(at)));
+            let place = credential.oauth.as_ref().and_then(OAuth::copy_at);
+            plan.spec
+                .home
+                .extend(place.map(|at| at.to_string_lossy().into_owned()).zip(vault.token_file(at)));
+            if let Some(OAuth { flow: Flow::ServiceAccount { at, .. }, .. }) = &credential.oauth {
+                let home = plan.spec.image.as_ref().map_or(&plan.spec.home_path, |image| &image.home);
+                let file = home.join(at).to_string_lossy().into_owned();
+                plan.env.entry("GOOGLE_APPLICATION_CREDENTIALS".to_owned()).or_insert(file);
+            }
             key = if credential.is_the_models { placeholder } else { key };
         }
     }

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use contract::{Contract, Credential, Destination, Source};
+use contract::{Contract, Credential, Destination, Flow, OAuth, Source};
 use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
 
 use crate::refusal::Refusal;
@@ -15,7 +15,7 @@ pub(crate) fn open_vault(
 ) -> Result<Vault, Refusal> {
     let entry = |credential: &Credential| {
         // A token file is read all the same, since a host needs one of its shape.
-        let is_needed = credential.oauth.is_some()
+        let is_needed = credential.oauth.as_ref().and_then(OAuth::copy_at).is_some()
             || (!is_a_check
                 && (contract.twin_run.is_none() || credential.is_the_models)
                 && replay.is_none_or(|recording| recording.has_live_model() && credential.is_the_models));
@@ -28,6 +28,10 @@ pub(crate) fn open_vault(
             _ => fetch(contract, credential)?,
         };
         let start = start_of(contract, credential, &held);
+        let held = match &credential.oauth {
+            Some(oauth @ OAuth { flow: Flow::Client, .. }) => held.as_a_clients(&credential.name, oauth),
+            _ => held,
+        };
         Ok((format!("{start}{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
     };
     contract.credentials.iter().map(entry).collect::<Result<_, _>>().map(Vault::new)
@@ -89,7 +93,10 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
                 Some(text) => hold(Secret::new(&text)),
             }
         }
-        Source::File(file) if let Some(oauth) = &credential.oauth => {
+        Source::File(file)
+            if let Some(oauth) = &credential.oauth
+                && oauth.copy_at().is_some() =>
+        {
             Grant::read(&credential.name, oauth, file)
                 .map(|grant| Held::Grant(grant.into()))
                 .map_err(|error| failed(format!("{}: {error}", file.display())))

@@ -1,6 +1,6 @@
 //! What in a contract deserves a second look.
 
-use contract::{Contract, Source};
+use contract::{Contract, Flow, OAuth, Source};
 use policy::Policy;
 
 /// What is valid in the contract, but probably not what its author meant.
@@ -18,8 +18,9 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
     warnings.extend(too_wide.map(|rule| {
         format!("{}; `run` refuses it", gateway::StartError::BlockTooWide(rule.line.unwrap_or_default()))
     }));
-    for credential in contract.credentials.iter().filter(|credential| credential.oauth.is_some()) {
-        if let Source::File(file) = &credential.source
+    for credential in contract.credentials.iter() {
+        if let Some(OAuth { flow: Flow::Refresh { .. }, .. }) = credential.oauth
+            && let Source::File(file) = &credential.source
             && rustix::fs::access(file, rustix::fs::Access::WRITE_OK).is_err()
         {
             let file = file.display();

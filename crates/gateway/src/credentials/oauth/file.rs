@@ -35,7 +35,7 @@ const HARMLESS: &[&str] = &[
 ];
 const MAX_FILE: u64 = 1 << 20;
 
-type Fields = Map<String, Value>;
+pub(super) type Fields = Map<String, Value>;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct TokenFile {
@@ -45,21 +45,30 @@ pub(super) struct TokenFile {
     tokens: Fields,
 }
 
-fn text<'a>(fields: &'a Fields, keys: &[&str]) -> Option<&'a str> {
+pub(super) fn text<'a>(fields: &'a Fields, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| fields.get(*key)?.as_str()).filter(|text| !text.is_empty())
 }
 
+/// No error quotes the file.
+pub(super) fn read_object(path: &Path) -> io::Result<Fields> {
+    let whole = io::read_to_string(File::open(path)?.take(MAX_FILE + 1))?;
+    if whole.len() as u64 > MAX_FILE {
+        return Err(io::Error::other(format!("it is larger than {}", contract::show_size(MAX_FILE))));
+    }
+    serde_json::from_str(whole.trim_start_matches('\u{feff}'))
+        .map_err(|error| io::Error::other(format!("it is not a JSON object; see line {}", error.line())))
+}
+
 impl TokenFile {
-    /// No error quotes the file.
+    /// One that is never stored, for a client that has no refresh token.
+    pub fn of_client(id: Option<&str>, secret: Option<&str>) -> Self {
+        let known = [("client_id", id), ("client_secret", secret)].into_iter();
+        let tokens = known.filter_map(|(name, text)| Some((name.to_owned(), text?.into()))).collect();
+        Self { outer: Fields::new(), under: None, tokens }
+    }
+
     pub fn read(path: &Path) -> io::Result<Self> {
-        let text_of_file = io::read_to_string(File::open(path)?.take(MAX_FILE + 1))?;
-        if text_of_file.len() as u64 > MAX_FILE {
-            return Err(io::Error::other(format!("it is larger than {}", contract::show_size(MAX_FILE))));
-        }
-        let outer: Fields =
-            serde_json::from_str(text_of_file.trim_start_matches('\u{feff}')).map_err(|error| {
-                io::Error::other(format!("it is not a JSON object; see line {}", error.line()))
-            })?;
+        let outer = read_object(path)?;
         let inner = outer.iter().filter_map(|(key, value)| Some((Some(key.clone()), value.as_object()?)));
         let (under, tokens) = [(None, &outer)]
             .into_iter()

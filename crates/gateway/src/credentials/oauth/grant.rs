@@ -1,6 +1,6 @@
 //! An OAuth credential's real tokens, and the messages that renew them.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,16 @@ use std::sync::Mutex;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use contract::OAuth;
-use hyper::HeaderMap;
+use contract::{Flow, OAuth};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::account::Account;
+use super::asking::{MOST_SCOPES, Manner, Proof, TokenRequest};
 use super::file::{self, TokenFile};
-use crate::message::headers::basic;
+use super::jwt::{self, Jwt};
 use crate::sync::lock;
 
 /// In seconds: how long a token is taken to last if its endpoint does not say.
@@ -24,45 +25,14 @@ const USUAL_LIFE: i64 = 3600;
 /// In seconds: a token this near its end is renewed before it is sent.
 const MARGIN: i64 = 30;
 
-/// How a client asks for a token. The gateway asks in the same way, and passes on nothing else.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct TokenRequest {
-    pub refresh_token: String,
-    client_id: Option<String>,
-    client_secret: Option<String>,
-    in_json: bool,
-    with_basic: bool,
-}
-
-impl TokenRequest {
-    /// `None` unless it asks for a refresh.
-    pub fn read(headers: &HeaderMap, body: &[u8]) -> Option<Self> {
-        let json = serde_json::from_slice::<Map<String, Value>>(body).ok();
-        let mut fields: HashMap<String, String> = match &json {
-            Some(json) => {
-                json.iter().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
-            }
-            None => form_urlencoded::parse(body).into_owned().collect(),
-        };
-        let pair = headers.get(AUTHORIZATION).and_then(basic);
-        let (id, secret) = pair.as_deref().and_then(|pair| pair.split_once(':')).unzip();
-        fields.get("grant_type").filter(|grant| *grant == "refresh_token")?;
-        Some(Self {
-            refresh_token: fields.remove("refresh_token")?,
-            client_id: fields.remove("client_id").or(id.map(str::to_owned)),
-            client_secret: fields.remove("client_secret").or(secret.map(str::to_owned)),
-            in_json: json.is_some(),
-            with_basic: pair.is_some(),
-        })
-    }
-}
-
 /// An OAuth credential.
 pub struct Grant {
     pub(crate) name: String,
     pub(crate) settings: OAuth,
     /// The operator's file. The gateway's process does not know it.
     pub(crate) file: PathBuf,
+    /// Nor does it get a private key.
+    account: Option<Account>,
     state: Mutex<Tokens>,
     /// Buffered while a refresh is under way. It holds when the last one ended, and whether it worked.
     pub(crate) turn: tokio::sync::Mutex<Option<(std::time::Instant, bool)>>,
@@ -73,8 +43,16 @@ pub struct Grant {
 pub(crate) struct Tokens {
     file: TokenFile,
     expiry: Option<Timestamp>,
-    /// As the last client asked.
-    manner: TokenRequest,
+    /// As the last client asked, with the scopes of all before it: one token serves every client.
+    manner: Manner,
+    /// The clients' scopes that the access token was asked for.
+    granted: BTreeSet<String>,
+}
+
+impl From<TokenFile> for Tokens {
+    fn from(file: TokenFile) -> Self {
+        Self { expiry: file.expiry(), file, manner: Manner::default(), granted: BTreeSet::new() }
+    }
 }
 
 impl Tokens {
@@ -91,48 +69,120 @@ pub(crate) struct Rotation {
 }
 
 impl Grant {
+    /// Reads a token file, or a service account's key.
     pub fn read(name: &str, settings: &OAuth, path: &Path) -> io::Result<Self> {
-        let file = TokenFile::read(path)?;
-        let tokens = Tokens { expiry: file.expiry(), file, manner: TokenRequest::default() };
-        Ok(Self { file: path.to_owned(), ..Self::of(name.to_owned(), settings.clone(), tokens) })
+        let is_an_account = matches!(settings.flow, Flow::ServiceAccount { .. });
+        let account = is_an_account.then(|| Account::read(path)).transpose()?;
+        let file = match &account {
+            Some(account) => TokenFile::of_client(Some(&account.email), None),
+            None => TokenFile::read(path)?,
+        };
+        Ok(Self {
+            file: path.to_owned(),
+            account,
+            ..Self::of(name.to_owned(), settings.clone(), file.into())
+        })
+    }
+
+    /// A run that sends nothing needs no secret.
+    pub(crate) fn of_client(name: &str, settings: &OAuth, secret: Option<&str>) -> Self {
+        Self::of(name.to_owned(), settings.clone(), TokenFile::of_client(None, secret).into())
     }
 
     pub(crate) fn of(name: String, settings: OAuth, tokens: Tokens) -> Self {
-        Self { name, settings, file: PathBuf::new(), state: tokens.into(), turn: None.into() }
+        Self { name, settings, file: PathBuf::new(), account: None, state: tokens.into(), turn: None.into() }
+    }
+
+    /// Whether the request is one for this credential's token. A host cannot choose the user that it acts for.
+    pub(crate) fn is_asked_for(&self, placeholder: &str, asked: &TokenRequest) -> bool {
+        match (&self.settings.flow, &asked.proof) {
+            (Flow::Refresh { .. }, Proof::RefreshToken(token)) => token == placeholder,
+            (Flow::Client, Proof::ClientSecret) => asked.manner.client_secret.as_deref() == Some(placeholder),
+            (Flow::ServiceAccount { subject, .. }, Proof::Assertion(jwt)) => {
+                lock(&self.state).file.client_id() == Some(&jwt.iss)
+                    && jwt.key_id.as_ref().is_none_or(|id| id == placeholder)
+                    && jwt.subject() == subject.as_deref()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether this is a token that a client has signed for itself with its copy of the key. Its scopes are noted.
+    pub(crate) fn takes_self_signed(&self, placeholder: &str, token: &str) -> bool {
+        let is_an_account = matches!(self.settings.flow, Flow::ServiceAccount { subject: None, .. });
+        let jwt = is_an_account.then(|| Jwt::read(token)).flatten();
+        let own = jwt.filter(|jwt| jwt.key_id.as_deref() == Some(placeholder) && jwt.subject().is_none());
+        own.map(|jwt| self.note(Manner::for_scope(jwt.scope.as_deref()))).is_some()
     }
 
     pub(crate) fn tokens(&self) -> Tokens {
         lock(&self.state).clone()
     }
 
-    pub(crate) fn take_up(&self, Tokens { file, expiry, .. }: Tokens) {
+    /// A scope that the issuer has refused is forgotten, so that it spoils no later request.
+    pub(crate) fn take_up(&self, Tokens { file, expiry, granted, manner }: Tokens) {
         let state = &mut *lock(&self.state);
-        (state.file, state.expiry) = (file, expiry);
+        state.manner.scopes.retain(|scope| granted.contains(scope) || !manner.scopes.contains(scope));
+        (state.file, state.expiry, state.granted) = (file, expiry, granted);
     }
 
     /// How the last client asked for a token.
-    pub(crate) fn manner(&self) -> TokenRequest {
+    pub(crate) fn manner(&self) -> Manner {
         lock(&self.state).manner.clone()
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
-        lock(&self.state).file.secrets()
+        let mut secrets = lock(&self.state).file.secrets();
+        secrets.extend(self.account.as_ref().and_then(Account::telltale));
+        secrets
+    }
+
+    /// What tells it from another credential for as long as it lasts.
+    pub(crate) fn identity(&self) -> String {
+        match self.settings.flow {
+            Flow::Client => lock(&self.state).file.client_secret().unwrap_or_default().to_owned(),
+            _ => self.file.to_string_lossy().into_owned(),
+        }
     }
 
     pub(crate) fn access_token(&self) -> Option<String> {
         lock(&self.state).file.access_token().map(str::to_owned)
     }
 
-    pub(crate) fn refresh_token(&self) -> String {
-        lock(&self.state).file.refresh_token().to_owned()
+    /// The token that is worth revoking.
+    pub(crate) fn lasting_token(&self) -> Option<String> {
+        match self.settings.flow {
+            Flow::Refresh { .. } => Some(lock(&self.state).file.refresh_token().to_owned()),
+            _ => self.access_token(),
+        }
     }
 
-    pub(crate) fn file_with(&self, placeholder: &str) -> String {
-        lock(&self.state).file.with_placeholder(placeholder)
+    pub(crate) fn file_with(&self, placeholder: &str) -> Option<String> {
+        match self.settings.flow {
+            Flow::Refresh { .. } => Some(lock(&self.state).file.with_placeholder(placeholder)),
+            _ => Some(self.account.as_ref()?.with_placeholder(placeholder, &self.settings.token_url)),
+        }
     }
 
-    pub(crate) fn learn(&self, manner: TokenRequest) {
+    /// Takes in how a client asks. Where the contract names the scopes, the client's own are left out.
+    pub(crate) fn note(&self, mut manner: Manner) {
+        let state = &mut *lock(&self.state);
+        let earlier = std::mem::take(&mut state.manner.scopes);
+        let most = if self.settings.scopes.is_empty() { MOST_SCOPES } else { 0 };
+        manner.scopes.retain(|scope| !earlier.contains(scope));
+        manner.scopes = earlier.into_iter().chain(manner.scopes).take(most).collect();
+        state.manner = manner;
+    }
+
+    /// The supervisor asks as the gateway's process has noted.
+    pub(crate) fn learn(&self, manner: Manner) {
         lock(&self.state).manner = manner;
+    }
+
+    /// There is a token, and a client has since asked for more than it may do.
+    pub(crate) fn lacks_a_scope(&self) -> bool {
+        let state = lock(&self.state);
+        state.file.access_token().is_some() && !state.manner.scopes.is_subset(&state.granted)
     }
 
     fn client_id(&self, state: &Tokens) -> Option<String> {
@@ -142,30 +192,32 @@ impl Grant {
 
     /// With no client id known, an old token is left for a client to renew.
     pub(crate) fn is_due(&self) -> bool {
+        let lacks_a_scope = self.lacks_a_scope();
         let state = lock(&self.state);
         let is_over = state.expiry.is_some_and(|expiry| expiry < file::after(MARGIN));
-        state.file.access_token().is_none() || (is_over && self.client_id(&state).is_some())
+        lacks_a_scope || state.file.access_token().is_none() || (is_over && self.client_id(&state).is_some())
     }
 
     /// Keeps other runs from spending the same refresh token, and takes up one that they have stored.
-    pub(crate) fn lock_file(&self) -> io::Result<File> {
+    pub(crate) fn lock_file(&self) -> io::Result<Option<File>> {
+        let Flow::Refresh { .. } = self.settings.flow else { return Ok(None) };
         let folder = File::open(self.file.parent().unwrap_or(&self.file))?;
         folder.lock()?;
         let (stored, mut state) = (TokenFile::read(&self.file)?, lock(&self.state));
         if stored.refresh_token() != state.file.refresh_token() {
             (state.expiry, state.file) = (stored.expiry(), stored);
         }
-        Ok(folder)
+        Ok(Some(folder))
     }
 
     /// The real request for a new token.
-    pub(crate) fn request(&self) -> hyper::http::Result<hyper::Request<String>> {
+    pub(crate) fn request(&self) -> io::Result<hyper::Request<String>> {
         let state = lock(&self.state);
         let id = self.client_id(&state);
         let secret = state.file.client_secret().or(state.manner.client_secret.as_deref());
-        let mut fields = vec![("grant_type", "refresh_token"), ("refresh_token", state.file.refresh_token())];
+        let mut fields = self.grant_fields(&state)?;
         let mut request = hyper::Request::builder().header("accept", "application/json");
-        if state.manner.with_basic {
+        if state.manner.with_basic && self.account.is_none() {
             // Each half is form-encoded (RFC 6749, 2.3.1). What the client itself sent already is.
             let half = |text: Option<&str>, clients: &Option<String>| match text.unwrap_or_default() {
                 text if Some(text) == clients.as_deref() => text.to_owned(),
@@ -177,18 +229,38 @@ impl Grant {
                 half(secret, &state.manner.client_secret)
             );
             request = request.header(AUTHORIZATION, format!("Basic {}", STANDARD.encode(pair)));
-        } else {
-            fields.extend(id.as_deref().map(|id| ("client_id", id)));
-            fields.extend(secret.map(|secret| ("client_secret", secret)));
+        } else if self.account.is_none() {
+            fields.extend(id.map(|id| ("client_id", id)));
+            fields.extend(secret.map(|secret| ("client_secret", secret.to_owned())));
         }
-        match state.manner.in_json {
+        let request = match state.manner.in_json {
             true => {
                 request.header(CONTENT_TYPE, "application/json").body(Value::from_iter(fields).to_string())
             }
             false => request
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()),
-        }
+        };
+        request.map_err(io::Error::other)
+    }
+
+    fn grant_fields<'a>(&self, state: &'a Tokens) -> io::Result<Vec<(&'a str, String)>> {
+        let scopes = Vec::from_iter(self.settings.scopes.iter().chain(&state.manner.scopes).cloned());
+        let scope = (!scopes.is_empty()).then(|| scopes.join(" "));
+        let (grant, mut fields) = match (&self.settings.flow, &self.account) {
+            (Flow::ServiceAccount { subject, .. }, Some(account)) => {
+                let signed =
+                    account.assertion(&self.settings.token_url, scope.as_deref(), subject.as_deref())?;
+                (jwt::GRANT, vec![("assertion", signed)])
+            }
+            (Flow::Client, _) => {
+                let audience = state.manner.audience.iter().map(|(name, text)| (name.as_str(), text.clone()));
+                ("client_credentials", audience.chain(scope.map(|scope| ("scope", scope))).collect())
+            }
+            _ => ("refresh_token", vec![("refresh_token", state.file.refresh_token().to_owned())]),
+        };
+        fields.insert(0, ("grant_type", grant.to_owned()));
+        Ok(fields)
     }
 
     /// Takes in the endpoint's reply. If it spends the refresh token, this gives what must be stored.
@@ -201,8 +273,9 @@ impl Grant {
         let mut state = lock(&self.state);
         let spent = state.file.refresh_token().to_owned();
         state.file.update(&reply, expiry);
-        state.expiry = Some(expiry);
-        Ok((spent != state.file.refresh_token()).then_some(Rotation { spent, reply, expiry }))
+        (state.expiry, state.granted) = (Some(expiry), state.manner.scopes.clone());
+        let is_stored = matches!(self.settings.flow, Flow::Refresh { .. });
+        Ok((is_stored && spent != state.file.refresh_token()).then_some(Rotation { spent, reply, expiry }))
     }
 
     /// Changes only the tokens, in the file as it is now. A login that was made meanwhile is left alone.
@@ -225,12 +298,16 @@ impl Grant {
         let life = left.filter(|left| *left > 0).unwrap_or(USUAL_LIFE);
         let fields = [
             ("access_token", json!(placeholder)),
-            ("refresh_token", json!(placeholder)),
             ("token_type", json!("Bearer")),
             ("expires_in", json!(life)),
         ];
+        let refresh = matches!(self.settings.flow, Flow::Refresh { .. }).then(|| placeholder.to_owned());
         // With no scope, Claude Code does not keep the token, and asks again before each call.
-        let known = [("id_token", state.file.unsigned_identity()), ("scope", state.file.scope())];
+        let known = [
+            ("refresh_token", refresh),
+            ("id_token", state.file.unsigned_identity()),
+            ("scope", state.file.scope()),
+        ];
         fields
             .into_iter()
             .chain(known.into_iter().filter_map(|(name, text)| Some((name, text?.into()))))
@@ -252,7 +329,12 @@ mod tests {
         )
         .unwrap();
         let token_url = contract::Url::parse("https://login.test/token").unwrap();
-        let grant = Grant::read("T", &OAuth { token_url, client_id: None, at: "t".into() }, &file).unwrap();
+        let grant = Grant::read(
+            "T",
+            &OAuth { token_url, client_id: None, scopes: Vec::new(), flow: Flow::Refresh { at: "t".into() } },
+            &file,
+        )
+        .unwrap();
         std::fs::write(&file, meanwhile.to_string()).unwrap();
         grant
             .store(grant.accept(br#"{"access_token": "a2", "refresh_token": "r2"}"#).unwrap().unwrap())

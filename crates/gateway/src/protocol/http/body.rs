@@ -62,8 +62,7 @@ pub(crate) fn read_body(
     }
     if examiner.policy.is_token_endpoint(&judged.url) {
         let Some(asked) = TokenRequest::read(headers, &body.bytes) else { return Meaning::Opaque };
-        judged.refreshes =
-            examiner.vault.placeholders().position(|placeholder| placeholder == asked.refresh_token);
+        judged.refreshes = examiner.vault.asked_for(&asked);
         return Meaning::TokenRequest(asked);
     }
     examiner.body(judged, headers, body, scrutiny);
