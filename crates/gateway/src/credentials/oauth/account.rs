@@ -73,20 +73,15 @@ impl Account {
         subject: Option<&str>,
     ) -> io::Result<String> {
         let now = Timestamp::now().as_second();
-        let mut header = json!({ "alg": "RS256", "typ": "JWT" });
-        let mut claims = json!({
+        let header = json!({ "alg": "RS256", "typ": "JWT", "kid": text(&self.fields, &["private_key_id"]) });
+        let claims = json!({
             "iss": self.email,
+            "sub": subject,
             "aud": token_url.to_string(),
             "scope": scope.unwrap_or(USUAL_SCOPE),
             "iat": now,
             "exp": now + LIFE,
         });
-        if let Some(id) = text(&self.fields, &["private_key_id"]) {
-            header["kid"] = id.into();
-        }
-        if let Some(subject) = subject {
-            claims["sub"] = subject.into();
-        }
-        jwt::sign(&self.key, &header, &claims)
+        jwt::sign(&self.key, [header, claims])
     }
 }

@@ -29,7 +29,7 @@ fn part<T: DeserializeOwned>(text: &str) -> Option<T> {
 impl Jwt {
     pub fn read(text: &str) -> Option<Self> {
         let mut parts = text.split('.');
-        let key_id = part::<Value>(parts.next()?)?["kid"].as_str().map(str::to_owned);
+        let key_id = part::<Value>(parts.next()?)?.get("kid").and_then(Value::as_str).map(str::to_owned);
         Some(Self { key_id, ..part(parts.next()?)? })
     }
 
@@ -39,8 +39,12 @@ impl Jwt {
     }
 }
 
-pub(super) fn sign(key: &KeyPair, header: &Value, claims: &Value) -> io::Result<String> {
-    let text = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+/// Signs a header and its claims, less the fields that are null.
+pub(super) fn sign(key: &KeyPair, mut parts: [Value; 2]) -> io::Result<String> {
+    for fields in parts.iter_mut().filter_map(Value::as_object_mut) {
+        fields.retain(|_, value| !value.is_null());
+    }
+    let text = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let signature = key.sign(text.as_bytes()).map_err(io::Error::other)?;
     Ok(format!("{text}.{}", URL_SAFE_NO_PAD.encode(signature)))
 }

@@ -7,7 +7,7 @@ use hyper::HeaderMap;
 use hyper::header::CONTENT_TYPE;
 use policy::{Request, Scrutiny};
 
-use crate::credentials::oauth::TokenRequest;
+use crate::credentials::oauth::{Manner, TokenRequest};
 use crate::inspect::Examiner;
 use crate::message::body::MAX_BODY;
 use crate::message::buffer::{Buffered, Wait};
@@ -24,7 +24,7 @@ pub(crate) enum Meaning {
     /// It is forwarded as it came.
     Opaque,
     ModelCall(Box<Call>),
-    TokenRequest(TokenRequest),
+    TokenRequest(Manner),
 }
 
 /// How much of a body is read before the decision, and for how long.
@@ -63,7 +63,7 @@ pub(crate) fn read_body(
     if examiner.policy.is_token_endpoint(&judged.url) {
         let Some(asked) = TokenRequest::read(headers, &body.bytes) else { return Meaning::Opaque };
         judged.refreshes = examiner.vault.asked_for(&asked);
-        return Meaning::TokenRequest(asked);
+        return Meaning::TokenRequest(asked.manner);
     }
     examiner.body(judged, headers, body, scrutiny);
     examiner.credentials_in_body(judged, headers, body);

@@ -129,7 +129,7 @@ impl Protocol for HttpRequest {
                 Some(models.answer_from_script(&pipeline.judge.policy, call))
             }
             (Route::Token(credential), Meaning::TokenRequest(asked)) => {
-                Some(refresh::answer(pipeline, *credential, asked.manner.clone()).await)
+                Some(refresh::answer(pipeline, *credential, asked.clone()).await)
             }
             _ => decided.prepared_response(permit),
         };
