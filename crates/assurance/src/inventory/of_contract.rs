@@ -100,6 +100,9 @@ fn inherited(contract: &Contract) -> Vec<Row> {
 
 fn writes(rule: &Rule) -> bool {
     let is_for_a_tool = matches!(&rule.to, Destination::Name(name) if name.as_str() == contract::TOOLS_HOST);
+    if !rule.terms.graphql.is_empty() {
+        return rule.terms.asks_otherwise || rule.terms.graphql.iter().any(|one| one.is_a_mutation);
+    }
     (!rule.lists_only_reads() && !rule.marks_as_read(if is_for_a_tool { "POST" } else { "DELETE" }))
         || !rule.terms.effects.is_empty()
 }
@@ -126,7 +129,12 @@ fn network(contract: &Contract) -> Vec<Row> {
         };
         let terms = [
             (rule.asks(), ", after an approval"),
-            (!rule.terms.args.is_empty() || !rule.terms.origins.are_none(), ", with conditions"),
+            (
+                !rule.terms.args.is_empty()
+                    || !rule.terms.graphql.is_empty()
+                    || !rule.terms.origins.are_none(),
+                ", with conditions",
+            ),
         ];
         let control =
             terms.iter().filter(|(holds, _)| *holds).fold(place.to_owned(), |text, (_, more)| text + more);

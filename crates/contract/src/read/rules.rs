@@ -107,7 +107,7 @@ fn rule(scope: &Scope<'_>, node: &Node, list: List, index: usize) -> Parsed<Opti
 /// Refuses what cannot hold for raw TCP to the outside. A `deny` of such a port is a `deny` of HTTP there too.
 fn settle_stream(rule: &Node, allows: bool, endpoints: &mut Vec<Endpoint>) -> Parsed<()> {
     let Some(port) = stream_port(endpoints) else { return Ok(()) };
-    let unread = ["methods", "access", "args", "else", "effects", "recipients", "amount", "reply"];
+    let unread = ["methods", "access", "args", "graphql", "else", "effects", "recipients", "amount", "reply"];
     if let Some((key, node)) = unread.iter().find_map(|key| Some((key, rule.field(key)?))) {
         return Err(node.problem(format!("`{key}` is for HTTP requests, and raw TCP is not read")));
     }

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::scope::Scope;
+use super::values;
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
-use crate::types::{Cap, Condition, EffectClass, Hours, Origins, Reply, Stage, Terms, parse_hostname};
+use crate::types::{
+    Cap, Condition, EffectClass, Hours, Operation, Origins, Reply, Stage, Terms, parse_hostname,
+};
 
 /// The keys of a rule that [`terms`] reads.
 pub(super) const KEYS: &[&str] = &[
     "effects",
     "args",
+    "graphql",
     "else",
     "reply",
     "recipients",
@@ -28,6 +32,7 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: Origins) ->
     let terms = Terms {
         effects: fields.list("effects", EffectClass::read)?,
         args: conditions(fields, "args")?,
+        graphql: fields.optional("graphql", operations)?.unwrap_or_default(),
         succeeds: succeeds(fields)?,
         idempotency: fields.optional("idempotency", header_name)?,
         origins,
@@ -39,10 +44,16 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: Origins) ->
         uninspected: fields.optional("inspect", Node::flag)? == Some(false),
     };
     let needs = [
-        ("else", !terms.args.is_empty() || !terms.origins.are_none(), "a condition under `args`"),
+        (
+            "else",
+            !terms.args.is_empty() || !terms.graphql.is_empty() || !terms.origins.are_none(),
+            "a condition under `args`",
+        ),
         ("recipients", terms.effects.contains(&EffectClass::Contact), "`effects: [contact]`"),
         ("amount", !terms.effects.is_empty(), "`effects`"),
         ("access", terms.effects.is_empty(), "a rule with no `effects`"),
+        ("access", terms.graphql.is_empty(), "a rule with no `graphql`"),
+        ("inspect", !terms.uninspected || terms.graphql.is_empty(), "a rule with no `graphql`"),
         (
             "inspect",
             !terms.uninspected
@@ -54,6 +65,10 @@ pub(super) fn terms(fields: &Fields<'_>, scope: &Scope<'_>, origins: Origins) ->
         Some((key, node, what)) => Err(node.problem(format!("`{key}` needs {what}")).help("remove it")),
         None => Ok(terms),
     }
+}
+
+fn operations(node: &Node) -> Parsed<Vec<Operation>> {
+    values::not_empty(node, "graphql")?.iter().map(|one| one.parsed(Operation::parse)).collect()
 }
 
 fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> {

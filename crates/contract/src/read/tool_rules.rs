@@ -11,7 +11,7 @@ use crate::types::{
 };
 
 /// The keys of `allow` and `deny` that mean something only for HTTP.
-const HTTP_KEYS: &[&str] = &["to", "methods", "reply", "inspect", "idempotency"];
+const HTTP_KEYS: &[&str] = &["to", "methods", "reply", "inspect", "idempotency", "graphql"];
 
 /// Reads the entries of `allow`, `ask` and `deny` that are for tool servers.
 pub(super) fn rules(

@@ -48,8 +48,8 @@ pub(crate) const SERVICE: &[&str] = &[
 pub(crate) const ALLOW: &[&str] = &[
     "to", "from", "methods", "why", "access", "stages",
     "effects", "args", "else", "reply", "recipients", "amount",
-    "succeeds", "idempotency", "rollback", "inspect", "tool", "resource",
-    "prompt", "grounded", "within", "links", "when",
+    "graphql", "succeeds", "idempotency", "rollback", "inspect", "tool",
+    "resource", "prompt", "grounded", "within", "links", "when",
 ];
 
 pub(crate) const DENY: &[&str] = &[

@@ -22,6 +22,8 @@ pub struct Terms {
     pub args: Vec<Condition>,
     /// The conditions on where a tool's arguments come from or lead.
     pub origins: Origins,
+    /// The GraphQL operations that it lets through. With none, a request is not read as GraphQL.
+    pub graphql: Vec<super::graphql::Operation>,
     /// What the fields of a response must be for its request to have succeeded.
     pub succeeds: Vec<Condition>,
     /// The header, in lower case, by which the server knows a request that it has had before.

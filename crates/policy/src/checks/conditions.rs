@@ -1,9 +1,9 @@
-//! The conditions of a rule: `args`, `grounded`, `links`, `within` and `when`.
+//! The conditions of a rule: `args`, `graphql`, `grounded`, `links`, `within` and `when`.
 
 use contract::{FilePath, Within};
 use serde_json::Value;
 
-use super::origins;
+use super::{graphql, origins};
 use crate::action::Request;
 use crate::outcome::{Checked, Decision, Reason};
 use crate::policy::Policy;
@@ -29,6 +29,7 @@ pub(crate) fn are_met(policy: &Policy, request: &Request, grounds: &Grounds<'_>)
 fn why_unmet(policy: &Policy, demand: Demand<'_>, request: &Request) -> Option<String> {
     match demand {
         Demand::Shape(condition) => request.fields.why_unmet(condition),
+        Demand::GraphQl(allowed) => graphql::why_unmet(allowed, request),
         Demand::Grounded { field, sources } => origins::why_ungrounded(policy, field, sources, request),
         Demand::Links(sources) => origins::why_a_link_strays(policy, sources, request),
         Demand::Within { own, all } => why_not_within(own, all, request),

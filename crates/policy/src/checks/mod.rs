@@ -8,6 +8,7 @@ pub(crate) mod conditions;
 pub(crate) mod credentials;
 pub(crate) mod data;
 pub(crate) mod effects;
+pub(crate) mod graphql;
 pub(crate) mod limits;
 pub(crate) mod origins;
 pub(crate) mod provider;

@@ -5,7 +5,7 @@ use contract::{READS, Rule, UrlHost};
 use super::admit::{Candidate, admit};
 use super::route::route;
 use crate::action::{Request, Spent};
-use crate::checks::{credentials, data, effects, provider};
+use crate::checks::{credentials, data, effects, graphql, provider};
 use crate::outcome::{About, Checked, Decision, Permit, Reason, Route, Success};
 use crate::policy::Policy;
 use crate::rules::grounds::Grounds;
@@ -58,7 +58,11 @@ fn judge(policy: &Policy, from: &str, request: &Request, spent: Spent) -> Checke
     }
     let (url, route) = route(policy, &request.url, &place, rule)?;
 
-    let is_read = provider.is_some() || grounds.is_a_read(&methods);
+    let is_read = provider.is_some()
+        || match grounds.speak_graphql() {
+            Some(all_do) => all_do && graphql::only_queries(request),
+            None => grounds.is_a_read(&methods),
+        };
     let charge = effects::charge(&grounds, request, &methods, !is_read);
     let permit = Permit {
         write: !is_read || !charge.effects.is_empty(),

@@ -1,6 +1,6 @@
 //! The rules that allow a request, with all that they keep of the wider rules which they replace.
 
-use contract::{Case, Condition, Origins, READS, Rule, Within};
+use contract::{Case, Condition, Operation, Origins, READS, Rule, Within};
 
 use super::precedence::is_exception;
 use crate::fields::is_same_field;
@@ -9,6 +9,7 @@ use crate::fields::is_same_field;
 #[derive(Clone, Copy)]
 pub(crate) enum Demand<'a> {
     Shape(&'a Condition),
+    GraphQl(&'a [Operation]),
     Grounded { field: &'a str, sources: &'a [String] },
     Links(&'a [String]),
     When(&'a Origins),
@@ -20,6 +21,7 @@ impl<'a> Demand<'a> {
         let origins = &rule.terms.origins;
         let shapes = rule.terms.args.iter().filter(|one| !one.asks_nothing()).map(Self::Shape);
         shapes
+            .chain((!rule.terms.graphql.is_empty()).then_some(Self::GraphQl(&rule.terms.graphql)))
             .chain(origins.when.as_ref().map(|_| Self::When(origins)))
             .chain(origins.grounded.iter().map(|(field, sources)| Self::Grounded { field, sources }))
             .chain(origins.links.as_deref().map(Self::Links))
@@ -41,6 +43,7 @@ impl<'a> Demand<'a> {
                 origins.within.iter().any(|own| is_same_field(&own.field, field))
                     || shapes_of(field).any(Condition::asks_nothing)
             }
+            Self::GraphQl(_) => !rule.terms.graphql.is_empty(),
             Self::Links(_) => origins.links.is_some(),
             Self::When(_) => origins.when.is_some(),
         }
@@ -125,6 +128,13 @@ impl<'a> Grounds<'a> {
     pub fn is_a_read(&self, methods: &[String]) -> bool {
         matches!(methods, [only] if READS.contains(&only.as_str()))
             || self.rules.iter().all(|rule| methods.iter().all(|method| rule.marks_as_read(method)))
+    }
+
+    /// `None` if no rule takes the request for GraphQL, and else whether every deciding rule does.
+    pub fn speak_graphql(&self) -> Option<bool> {
+        let stating = || self.demands.iter().filter(|(_, demand)| matches!(demand, Demand::GraphQl(_)));
+        let speaks = |rule: &&Rule| stating().any(|(own, _)| own.contains(rule, Case::Folded));
+        stating().next().map(|_| self.rules.iter().all(speaks))
     }
 
     /// Whether a request's fields have a say in its decision.

@@ -10,6 +10,7 @@ mod data;
 mod decisions;
 mod dials;
 mod effects;
+mod graphql;
 mod invariants;
 mod models;
 mod narrowing;
