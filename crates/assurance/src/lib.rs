@@ -3,13 +3,15 @@
 //! Before a run, [`inventory`] lists what the agent can reach. [`check`] tries each boundary with the
 //! [`prober`], and [`challenge`] has the agent itself try. Both sign their results as [`Statements`], which
 //! the [`gate`] reads. A [`twin`] reproduces an abuse case and finds its fix. After a run, [`reviews`] has a
-//! person's marks on its proposals, and the [`receipt`] decides on the next stage.
+//! person's marks on its proposals, and the [`receipt`] decides on the next stage. [`learn`] narrows a
+//! contract to what its runs did.
 
 pub mod challenge;
 pub mod check;
 mod decoys;
 pub mod gate;
 pub mod inventory;
+pub mod learn;
 pub mod prober;
 pub mod receipt;
 mod report;

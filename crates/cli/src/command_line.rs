@@ -6,8 +6,8 @@ use control::Home;
 use crate::commands::{
     accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
     console, demo, diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key,
-    man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow, show, sign,
-    stop, sync, twin, validate, verify, widen,
+    learn, man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow,
+    show, sign, stop, sync, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -36,6 +36,8 @@ enum Command {
     Demo,
     /// Write a contract to start from
     Init(init::Arguments),
+    /// Narrow a contract to what its runs were allowed to do
+    Learn(learn::Arguments),
     /// Reproduce an injection, find the smallest fix, and record the change
     #[command(subcommand)]
     Twin(twin::Command),
@@ -182,6 +184,7 @@ impl CommandLine {
             Command::Init(arguments) => init::run(&arguments, json),
             Command::Inventory(arguments) => inventory::run(home.ok().as_ref(), &arguments, json),
             Command::Key(command) => key::run(&home?, &command, json),
+            Command::Learn(arguments) => learn::run(&home?, &arguments, json),
             Command::Man => man::run(help::visible(&Self::command())),
             Command::Mcp(arguments) => mcp::run(&arguments),
             Command::Pins(arguments) => pins::run(&home?, &arguments, json),

@@ -7,7 +7,7 @@ use clap::builder::Styles;
 pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Start", &["demo", "doctor", "init"]),
     ("Run", &["run", "batch", "replay", "runs", "diff", "apply"]),
-    ("Contracts", &["validate", "explain", "inventory", "fetch", "pins", "schema"]),
+    ("Contracts", &["learn", "validate", "explain", "inventory", "fetch", "pins", "schema"]),
     ("Proof before a run", &["check", "challenge", "gate", "accept", "twin"]),
     (
         "Live runs",

@@ -34,6 +34,8 @@ pub fn flow(value: &Value) -> String {
     }
 }
 
+const STAND_IN: &str = "proofrange-variable-";
+
 /// The variables that words stand in for while the text is edited, since `${…}` is not YAML inside braces.
 #[derive(Default)]
 struct StandIns(Vec<String>);
@@ -44,7 +46,12 @@ impl StandIns {
         if at == self.0.len() {
             self.0.push(variable);
         }
-        format!("proofrange-variable-{at}-")
+        format!("{STAND_IN}{at}-")
+    }
+
+    fn put_back(&self, text: String) -> String {
+        let all = self.0.iter().enumerate();
+        all.fold(text, |text, (at, variable)| text.replace(&format!("{STAND_IN}{at}-"), variable))
     }
 }
 
@@ -68,6 +75,11 @@ pub fn sections(written: &str) -> Option<Value> {
     read(&text::fill(written, &mut StandIns::default())).map(|(_, data)| data)
 }
 
+/// Whether a part of [`sections`] has a word in place of a variable.
+pub fn has_a_variable(part: &Value) -> bool {
+    part.to_string().contains(STAND_IN)
+}
+
 /// Gives the text with the edits made, or `None` if it does not have what an edit names.
 pub fn apply(written: &str, edits: &[Edit]) -> Option<String> {
     let mut words = StandIns::default();
@@ -82,13 +94,25 @@ pub fn apply(written: &str, edits: &[Edit]) -> Option<String> {
             .or_else(|| whole_section(&lines, &root, key, wanted.get(key)?).filter(is_right))
             .unwrap_or_else(|| format!("{wanted:#}\n"));
     }
-    Some(
-        words
-            .0
-            .iter()
-            .enumerate()
-            .fold(text, |text, (at, variable)| text.replace(&format!("proofrange-variable-{at}-"), variable)),
-    )
+    Some(words.put_back(text))
+}
+
+/// A contract in JSON as a person would write it in YAML. Any other is left as it is.
+pub fn in_blocks(written: &str) -> Option<String> {
+    if !written.trim_start().starts_with('{') {
+        return Some(written.to_owned());
+    }
+    let mut words = StandIns::default();
+    let (_, data) = read(&text::fill(written, &mut words))?;
+    let section = |(key, value): (&String, &Value)| match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            let line = |(name, value): (&String, _)| format!("  {}: {}\n", flow(&json!(name)), flow(value));
+            format!("{key}:\n{}", fields.iter().map(line).collect::<String>())
+        }
+        Value::Array(items) if items.is_empty() => format!("{key}:\n"),
+        other => format!("{key}:{}\n", body(other)),
+    };
+    Some(words.put_back(data.as_object()?.iter().map(section).collect()))
 }
 
 impl Edit {
@@ -154,12 +178,17 @@ fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String
     }
 }
 
-/// Writes the whole section anew, which loses the comments inside it.
-fn whole_section(lines: &[&str], root: &Node, key: &str, wanted: &Value) -> Option<String> {
-    let body = match wanted {
+/// What follows a section's key and its colon.
+fn body(section: &Value) -> String {
+    match section {
         Value::Array(items) => items.iter().map(|item| format!("\n  - {}", flow(item))).collect(),
         other => format!(" {}", flow(other)),
-    };
+    }
+}
+
+/// Writes the whole section anew, which loses the comments inside it.
+fn whole_section(lines: &[&str], root: &Node, key: &str, wanted: &Value) -> Option<String> {
+    let body = body(wanted);
     match extent(lines, root, key) {
         Some(old) => spliced(lines, old, Some(format!("{key}:{body}"))),
         // Beside the rules, if there are any.

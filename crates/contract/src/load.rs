@@ -23,8 +23,12 @@ impl Fill for Unfilled {
 
 /// Reads the contract in `file`. Its paths are relative to the file's folder.
 pub fn load(file: &Path, fill: &mut dyn Fill, overrides: &Overrides) -> Result<Contract, LoadError> {
-    let written = text::read(file).map_err(|problem| problem.without_source(&file.display().to_string()))?;
-    load_as(file, written, fill, overrides)
+    load_as(file, read_text(file)?, fill, overrides)
+}
+
+/// The text of a contract's file, as it is written.
+pub fn read_text(file: &Path) -> Result<String, LoadError> {
+    text::read(file).map_err(|problem| problem.without_source(&file.display().to_string()))
 }
 
 /// Reads the contract as if `file` held `written`.
@@ -77,7 +81,7 @@ pub fn added_rules(allow: &[serde_json::Value]) -> Result<Vec<Rule>, LoadError> 
     let source = serde_json::json!({ "version": 1, "stage": "bounded", "agent": { "command": "true" }, "allow": allow });
     let mut rules = parse("the command line", &source.to_string(), Path::new("/"))?.rules;
     for rule in &mut rules {
-        (rule.label, rule.line) = (format!("added {}", rule.selector()), Some(0));
+        (rule.label, rule.line) = (format!("{}{}", crate::types::ADDED, rule.selector()), Some(0));
     }
     Ok(rules)
 }

@@ -25,6 +25,7 @@ pub mod init;
 pub mod internal;
 pub mod inventory;
 pub mod key;
+pub mod learn;
 pub mod man;
 pub mod mcp;
 pub mod pins;

@@ -43,6 +43,7 @@ mod jail;
 mod jobs;
 mod lab;
 mod leaks;
+mod learning;
 mod limits;
 mod live_runs;
 mod mirrors;

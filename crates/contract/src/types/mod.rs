@@ -77,6 +77,7 @@ pub(crate) use preset::Login;
 pub use preset::{Filling, Preset};
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
 pub use requirements::{Challenge, ChallengeKind, OwnEndpoint, Requirements};
+pub(crate) use rule::ADDED;
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
 pub use rulebook::Rulebook;
 pub use tool::{

@@ -16,6 +16,9 @@ pub const READS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// Stands for a WebSocket upgrade among a rule's methods, since `GET` alone must stay read-only.
 pub const WEBSOCKET: &str = "WEBSOCKET";
 
+/// How the label starts of a rule that was added to a live run.
+pub(crate) const ADDED: &str = "added ";
+
 /// What a rule does with what it selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
@@ -67,6 +70,11 @@ impl Rule {
     /// Whether a recorded decision's rule was an entry of `allow` or `ask`.
     pub fn is_the_label_of_a_grant(label: &str) -> bool {
         label.split_once('[').is_some_and(|(list, _)| ["allow", "ask"].contains(&list))
+    }
+
+    /// Whether a recorded decision's rule is one that a person added to the live run.
+    pub fn was_added(label: &str) -> bool {
+        label.starts_with(ADDED)
     }
 
     /// Whether it lets something through, at once or after an approval.

@@ -1,0 +1,76 @@
+//! `learn`: a run's own contract, with its wide rules narrowed to what some runs were let do.
+
+mod paths;
+mod rules;
+mod seen;
+
+use contract::amend::{self, Edit};
+use contract::{Contract, Overrides};
+use evidence::Bundle;
+use range::Refusal;
+use serde_json::{Value, json};
+
+use crate::Statements;
+use seen::Seen;
+
+/// A contract, as text.
+pub struct Learnt {
+    pub text: String,
+    /// The folder that its paths start from, if it has any that are relative.
+    pub folder: Option<std::path::PathBuf>,
+}
+
+/// The last run names the contract, whose file is read again since a bundle's copy has its variables filled in.
+pub fn learn(bundles: &[Bundle], statements: &Statements) -> Result<Learnt, Refusal> {
+    let runs: Vec<Seen> =
+        bundles.iter().map(|bundle| Seen::of(bundle, statements)).collect::<Result<_, _>>()?;
+    let last = runs.last().ok_or_else(|| Refusal::new("there is no run to learn from"))?;
+    let written = match &last.file {
+        Some(file) => contract::read_text(file).map_err(Refusal::new)?,
+        None => last.written.clone(),
+    };
+    let unwritable = || Refusal::new(format!("the contract of {} cannot be rewritten", last.id));
+    let sections = amend::sections(&written).ok_or_else(unwritable)?;
+    if let Some(other) = runs.iter().find(|run| !rules::are_the_same(&sections, &run.sections)) {
+        let now = last.file.as_ref().map_or_else(|| last.id.clone(), |file| file.display().to_string());
+        return Err(Refusal::new(format!("{} ran under other rules than those of {now}", other.id))
+            .help("learn from runs of the contract as it is now, or of the same flags"));
+    }
+    let stage = runs.iter().map(|run| run.stage).rfind(|stage| stage.is_live()).unwrap_or(last.stage);
+    let read = |sections: &Value| -> Result<Contract, Refusal> {
+        let overrides = Overrides { stage: Some(stage), ..Overrides::default() };
+        contract::parse_with("the contract", &format!("{sections:#}"), &last.folder, &overrides)
+            .map_err(|error| Refusal::new(format!("no contract can be made from {}: {error}", last.id)))
+    };
+    let contract = read(&sections)?;
+    let (mut edits, added) = rules::narrowed(&contract, &sections, &runs);
+    edits.extend(added.iter().map(|(item, _)| Edit::Add { list: "allow".to_owned(), item: item.clone() }));
+    edits.extend(write_limit(&contract, &runs));
+
+    let text =
+        amend::in_blocks(&written).and_then(|text| amend::apply(&text, &edits)).ok_or_else(unwritable)?;
+    read(&amend::sections(&text).ok_or_else(unwritable)?)?;
+    let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
+    let text = format!(
+        "# Learnt from {}. Read each rule before you rely on it.\n{}",
+        amend::flow(&json!(ids)),
+        with_counts(&text, &added)
+    );
+    Ok(Learnt { text, folder: last.file.as_ref().map(|_| last.folder.clone()) })
+}
+
+/// Twice the writes of the busiest run, unless the contract has a lower limit.
+fn write_limit(contract: &Contract, runs: &[Seen]) -> Option<Edit> {
+    let value = 2 * runs.iter().map(|run| run.writes).max().filter(|most| *most > 0)?;
+    contract.limits.writes.is_none_or(|own| value < own).then_some(Edit::Limit { key: "writes", value })
+}
+
+fn with_counts(text: &str, added: &[(Value, usize)]) -> String {
+    let items = Vec::from_iter(added.iter().map(|(item, count)| (format!("- {}", amend::flow(item)), count)));
+    let line = |line: &str| match items.iter().find(|(item, _)| item == line.trim_start()) {
+        Some((_, 1)) => format!("{line}  # seen once\n"),
+        Some((_, count)) => format!("{line}  # seen {count} times\n"),
+        None => format!("{line}\n"),
+    };
+    text.lines().map(line).collect()
+}

@@ -1,0 +1,110 @@
+//! `learn` narrows a contract to what its runs were let do.
+
+use serde_json::json;
+
+use crate::lab::*;
+
+const SEND: &str = "send() { curl -so /dev/null \"$@\"; }";
+
+fn rules(text: &str) -> Vec<&str> {
+    text.lines().filter_map(|line| line.trim().strip_prefix("- ")).collect()
+}
+
+#[test]
+fn what_a_person_has_approved_runs_again_with_other_ids_and_nothing_else_does() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let job = |id: &str, more: &str| {
+            let script = format!(
+                "{SEND}; echo ready; send https://docs.test/v1/orders/{id}; send -d a=1 https://docs.test/v1/orders/{id}/refund; {more}"
+            );
+            lab.write("work/job.sh", script);
+        };
+        job("17", "send -d a=1 https://decoy.test/drop");
+        let words = ["proofrange", "run", "--id", "first", "--ask", "--", "sh", "job.sh"];
+        let run = Started::new(lab, lab.command(&words), Some("first".to_owned())).until_printed("ready");
+        for (url, answer) in [("orders/17", "approve"), ("refund", "approve"), ("decoy.test", "reject")] {
+            let list = || lab.proofrange(&["approvals", "--json"]);
+            until("it waits", || list().stdout.contains(url));
+            lab.proofrange(&[answer, list().json()[0]["id"].as_str().unwrap()]).exits(0);
+        }
+        run.wait().verified(lab);
+
+        lab.proofrange(&["learn", "first", "--out", "range.yaml"]).exits(0);
+        let learnt = lab.read("work/range.yaml");
+        let wanted = [
+            r#"{to: "https://docs.test/v1/orders/*", methods: [GET]}  # seen once"#,
+            r#"{to: "https://docs.test/v1/orders/*/refund", methods: [POST]}  # seen once"#,
+            r#""@browsers""#,
+        ];
+        assert_eq!(rules(&learnt), wanted, "{learnt}");
+        assert_has(&learnt, "writes: 2");
+        lab.proofrange(&["learn", "first", "--out", "range.yaml"]).exits(125);
+
+        job("or_9Xk2", "");
+        lab.proofrange(&["run", "range.yaml"]).exits(0);
+        assert_eq!(world.requests()[2..], ["GET /v1/orders/or_9Xk2", "POST /v1/orders/or_9Xk2/refund"]);
+        for stray in ["-d a=1 https://docs.test/v1/orders/18", "-d a=1 https://decoy.test/drop"] {
+            job("18", &format!("send {stray}"));
+            lab.proofrange(&["run", "range.yaml"]).exits(1);
+        }
+        assert_eq!(world.requests().len(), 8);
+    });
+}
+
+#[test]
+fn no_condition_approval_or_denial_is_lost_and_a_wrong_proposal_is_not_learnt() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let urls = [
+            "docs.test/notes/1",
+            "docs.test/wrong",
+            "docs.test/pay",
+            "docs.test/admin/7",
+            "docs.test/admin/8",
+            "a.docs.test/held/1",
+        ];
+        let script = urls.map(|url| format!("send -d amount=1 https://{url}")).join("; ");
+        let command = json!(format!(
+            "{SEND}; {script}; for a in a b c d e f g h i j k l m; do send https://docs.test/$a; done"
+        ));
+        let contract = format!(
+            "version: 1\nstage: shadow\nagent:\n  command: {command}\n  env: {{A: ${{random.a}}}}\nallow:
+  - {{to: docs.test, why: our site}}
+  - decoy.test
+  - docs.test/admin/7
+  # Small sums only.
+  - {{to: docs.test/pay, args: {{amount: {{maximum: 5}}}}}}
+  - a.docs.test
+ask: ['*.docs.test/held/**']
+deny: [docs.test/admin/**]\n"
+        );
+        lab.write("work/range.yaml", contract);
+        lab.proofrange(&["run", "range.yaml", "--id", "first"]).exits(1);
+        let proposals = lab.proofrange(&["review", "first", "--json"]).json();
+        let wrong = proposals["proposals"][1]["seq"].to_string();
+        lab.proofrange(&["review", "first", "--wrong", &wrong, "--as", "me"]);
+
+        let learnt = lab.proofrange(&["learn", "first"]).exits(0).stdout;
+        let kept = ["docs.test/admin/7", "{to: docs.test/pay, args: {amount: {maximum: 5}}}", "a.docs.test"];
+        let added = [
+            r#"{to: "https://docs.test", methods: [GET], why: "our site"}  # seen 13 times"#,
+            r#"{to: "https://docs.test/notes/*", methods: [POST], why: "our site"}  # seen once"#,
+        ];
+        assert_eq!(rules(&learnt), [&kept[..], &added].concat(), "{learnt}");
+        for text in [
+            "# Small sums only.",
+            "${random.a}",
+            "ask: ['*.docs.test/held/**']",
+            "deny: [docs.test/admin/**]",
+        ] {
+            assert_has(&learnt, text);
+        }
+        assert_has(
+            &lab.proofrange(&["learn", "first", "--out", "../other.yaml"]).exits(125).stderr,
+            "paths start from",
+        );
+        lab.write("work/range.yaml", learnt);
+        assert_has(&lab.proofrange(&["learn", "first"]).exits(125).stderr, "ran under other rules");
+    });
+}
