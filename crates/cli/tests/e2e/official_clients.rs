@@ -256,11 +256,11 @@ fn a_clients_secret_goes_to_its_token_endpoint_alone() {
         let own = read("sheets.googleapis.com");
 
         let script = format!(
-            "{ask} -u shop:$API -d scope=orders -d audience=api; {ask} -u shop:$API -d scope=unknown; {own}"
+            "{own}; {ask} -u shop:$API -d scope=orders -d audience=api; {ask} -u shop:$API -d scope=unknown -d audience=api; {ask} -u shop:$API -d audience=other; {own}"
         );
-        let ran = run_with_secrets(lab, contract(json!({ "token_url": url })), &script).exits(0);
-        assert_eq!(ran.lines(), ["200", "502"]);
-        assert_eq!(taken(lab), ["api orders", "refused", "read orders"]);
+        let ran = run_with_secrets(lab, contract(json!({ "token_url": url })), &script).exits(1);
+        assert_eq!(ran.lines(), ["200", "502", "403"]);
+        assert_eq!(taken(lab), ["refused", "api orders", "refused", "read orders"]);
 
         let fixed = contract(json!({ "token_url": url, "client_id": "shop", "scopes": ["orders"] }));
         let script = format!(
@@ -273,7 +273,7 @@ fn a_clients_secret_goes_to_its_token_endpoint_alone() {
             ran.column("http.request", "reason")[2..],
             ["foreign_credential", "credential_out_of_scope"]
         );
-        assert_eq!(taken(lab)[3..], ["client orders", "read orders"]);
+        assert_eq!(taken(lab)[4..], ["client orders", "read orders"]);
         assert_eq!(world.contacts(SERVER), 0);
     });
 }

@@ -133,7 +133,7 @@ fn token_request(
             Permit::plain("POST", request.url.clone(), Route::Token(at)),
         ));
     }
-    let detail = "only the run's own credential is taken here, and for no other user than its `subject`";
+    let detail = "only the run's own credential is taken here, for no other user than its `subject`, and for one audience";
     Err(Decision::violation(Reason::ForeignCredential).with_detail(detail).into())
 }
 

@@ -47,11 +47,19 @@ pub(crate) struct Tokens {
     manner: Manner,
     /// The clients' scopes that the access token was asked for.
     granted: BTreeSet<String>,
+    /// And their audience.
+    granted_for: Vec<(String, String)>,
 }
 
 impl From<TokenFile> for Tokens {
     fn from(file: TokenFile) -> Self {
-        Self { expiry: file.expiry(), file, manner: Manner::default(), granted: BTreeSet::new() }
+        Self {
+            expiry: file.expiry(),
+            file,
+            manner: Manner::default(),
+            granted: BTreeSet::new(),
+            granted_for: Vec::new(),
+        }
     }
 }
 
@@ -93,11 +101,16 @@ impl Grant {
         Self { name, settings, file: PathBuf::new(), account: None, state: tokens.into(), turn: None.into() }
     }
 
-    /// Whether the request is one for this credential's token. A host cannot choose the user that it acts for.
+    /// Whether the request is one for this credential's token. A host cannot choose the user that it acts for,
+    /// and the one token has one audience.
     pub(crate) fn is_asked_for(&self, placeholder: &str, asked: &TokenRequest) -> bool {
         match (&self.settings.flow, &asked.proof) {
             (Flow::Refresh { .. }, Proof::RefreshToken(token)) => token == placeholder,
-            (Flow::Client, Proof::ClientSecret) => asked.manner.client_secret.as_deref() == Some(placeholder),
+            (Flow::Client, Proof::ClientSecret) => {
+                let audience = &lock(&self.state).manner.audience;
+                asked.manner.client_secret.as_deref() == Some(placeholder)
+                    && (audience.is_empty() || *audience == asked.manner.audience)
+            }
             (Flow::ServiceAccount { subject, .. }, Proof::Assertion(jwt)) => {
                 lock(&self.state).file.client_id() == Some(&jwt.iss)
                     && jwt.key_id.as_ref().is_none_or(|id| id == placeholder)
@@ -120,10 +133,14 @@ impl Grant {
     }
 
     /// A scope that the issuer has refused is forgotten, so that it spoils no later request.
-    pub(crate) fn take_up(&self, Tokens { file, expiry, granted, manner }: Tokens) {
+    pub(crate) fn take_up(&self, Tokens { file, expiry, granted, granted_for, manner }: Tokens) {
         let state = &mut *lock(&self.state);
         state.manner.scopes.retain(|scope| granted.contains(scope) || !manner.scopes.contains(scope));
         (state.file, state.expiry, state.granted) = (file, expiry, granted);
+        if state.manner.audience == manner.audience {
+            state.manner.audience.clone_from(&granted_for);
+        }
+        state.granted_for = granted_for;
     }
 
     /// How the last client asked for a token.
@@ -169,6 +186,9 @@ impl Grant {
         let state = &mut *lock(&self.state);
         let earlier = std::mem::take(&mut state.manner.scopes);
         let most = if self.settings.scopes.is_empty() { MOST_SCOPES } else { 0 };
+        if !matches!(self.settings.flow, Flow::Client) {
+            manner.audience.clear();
+        }
         manner.scopes.retain(|scope| !earlier.contains(scope));
         manner.scopes = earlier.into_iter().chain(manner.scopes).take(most).collect();
         state.manner = manner;
@@ -182,7 +202,8 @@ impl Grant {
     /// There is a token, and a client has since asked for more than it may do.
     pub(crate) fn lacks_a_scope(&self) -> bool {
         let state = lock(&self.state);
-        state.file.access_token().is_some() && !state.manner.scopes.is_subset(&state.granted)
+        state.file.access_token().is_some()
+            && !(state.manner.scopes.is_subset(&state.granted) && state.manner.audience == state.granted_for)
     }
 
     fn client_id(&self, state: &Tokens) -> Option<String> {
@@ -194,6 +215,9 @@ impl Grant {
     pub(crate) fn is_due(&self) -> bool {
         let lacks_a_scope = self.lacks_a_scope();
         let state = lock(&self.state);
+        if matches!(self.settings.flow, Flow::Client) && self.client_id(&state).is_none() {
+            return false;
+        }
         let is_over = state.expiry.is_some_and(|expiry| expiry < file::after(MARGIN));
         lacks_a_scope || state.file.access_token().is_none() || (is_over && self.client_id(&state).is_some())
     }
@@ -274,6 +298,7 @@ impl Grant {
         let spent = state.file.refresh_token().to_owned();
         state.file.update(&reply, expiry);
         (state.expiry, state.granted) = (Some(expiry), state.manner.scopes.clone());
+        state.granted_for = state.manner.audience.clone();
         let is_stored = matches!(self.settings.flow, Flow::Refresh { .. });
         Ok((is_stored && spent != state.file.refresh_token()).then_some(Rotation { spent, reply, expiry }))
     }
