@@ -174,7 +174,10 @@ fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String
         Edit::Replace { at, item, .. } => {
             spliced(lines, start(*at)?..trimmed(lines, start(at + 1).unwrap_or(end)), item.as_ref().map(line))
         }
-        Edit::Limit { key, value } => spliced(lines, end..end, Some(format!("{indent}{key}: {value}"))),
+        Edit::Limit { key, value } => {
+            let old = section.field(key).map(|old| old.span.line.saturating_sub(1));
+            spliced(lines, old.map_or(end..end, |at| at..at + 1), Some(format!("{indent}{key}: {value}")))
+        }
     }
 }
 

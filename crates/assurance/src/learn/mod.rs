@@ -1,21 +1,28 @@
 //! `learn`: a run's own contract, with its wide rules narrowed to what some runs were let do.
 
+mod entries;
+mod guards;
+mod items;
 mod paths;
 mod rules;
 mod seen;
 
 use contract::amend::{self, Edit};
-use contract::{Contract, Overrides};
+use contract::{Contract, Overrides, Stage};
 use evidence::Bundle;
 use range::Refusal;
 use serde_json::{Value, json};
 
 use crate::Statements;
+use guards::Guards;
+use rules::Narrowed;
 use seen::Seen;
 
 /// A contract, as text.
 pub struct Learnt {
     pub text: String,
+    /// What stays wider than the runs needed, and why.
+    pub remarks: Vec<String>,
     /// The folder that its paths start from, if it has any that are relative.
     pub folder: Option<std::path::PathBuf>,
 }
@@ -31,32 +38,35 @@ pub fn learn(bundles: &[Bundle], statements: &Statements) -> Result<Learnt, Refu
     };
     let unwritable = || Refusal::new(format!("the contract of {} cannot be rewritten", last.id));
     let sections = amend::sections(&written).ok_or_else(unwritable)?;
-    if let Some(other) = runs.iter().find(|run| !rules::are_the_same(&sections, &run.sections)) {
+    if let Some(other) = runs.iter().find(|run| !entries::are_the_same(&sections, &run.sections)) {
         let now = last.file.as_ref().map_or_else(|| last.id.clone(), |file| file.display().to_string());
         return Err(Refusal::new(format!("{} ran under other rules than those of {now}", other.id))
             .help("learn from runs of the contract as it is now, or of the same flags"));
     }
     let stage = runs.iter().map(|run| run.stage).rfind(|stage| stage.is_live()).unwrap_or(last.stage);
-    let read = |sections: &Value| -> Result<Contract, Refusal> {
+    let read = |sections: &Value, stage| -> Result<Contract, Refusal> {
         let overrides = Overrides { stage: Some(stage), ..Overrides::default() };
         contract::parse_with("the contract", &format!("{sections:#}"), &last.folder, &overrides)
             .map_err(|error| Refusal::new(format!("no contract can be made from {}: {error}", last.id)))
     };
-    let contract = read(&sections)?;
-    let (mut edits, added) = rules::narrowed(&contract, &sections, &runs);
+    let contract = read(&sections, stage)?;
+    let guards = Guards(Stage::ALL.iter().filter_map(|stage| read(&sections, *stage).ok()).collect());
+    let Narrowed { removals: mut edits, added, remarks } =
+        rules::narrowed(&contract, &sections, &guards, &runs);
     edits.extend(added.iter().map(|(item, _)| Edit::Add { list: "allow".to_owned(), item: item.clone() }));
     edits.extend(write_limit(&contract, &runs));
 
     let text =
         amend::in_blocks(&written).and_then(|text| amend::apply(&text, &edits)).ok_or_else(unwritable)?;
-    read(&amend::sections(&text).ok_or_else(unwritable)?)?;
+    let learnt = amend::sections(&text).ok_or_else(unwritable)?;
+    read(&learnt, stage)?;
     let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
     let text = format!(
         "# Learnt from {}. Read each rule before you rely on it.\n{}",
         amend::flow(&json!(ids)),
-        with_counts(&text, &added)
+        with_counts(&without_empty_lists(&text, &learnt), &added)
     );
-    Ok(Learnt { text, folder: last.file.as_ref().map(|_| last.folder.clone()) })
+    Ok(Learnt { text, remarks, folder: last.file.as_ref().map(|_| last.folder.clone()) })
 }
 
 /// Twice the writes of the busiest run, unless the contract has a lower limit.
@@ -65,7 +75,15 @@ fn write_limit(contract: &Contract, runs: &[Seen]) -> Option<Edit> {
     contract.limits.writes.is_none_or(|own| value < own).then_some(Edit::Limit { key: "writes", value })
 }
 
-fn with_counts(text: &str, added: &[(Value, usize)]) -> String {
+fn without_empty_lists(text: &str, sections: &Value) -> String {
+    let is_empty = |line: &str| {
+        let key = line.trim_end_matches(" null").strip_suffix(':');
+        key.is_some_and(|key| ["allow", "ask"].contains(&key) && sections.get(key) == Some(&Value::Null))
+    };
+    text.lines().filter(|line| !is_empty(line)).flat_map(|line| [line, "\n"]).collect()
+}
+
+fn with_counts(text: &str, added: &[items::Item]) -> String {
     let items = Vec::from_iter(added.iter().map(|(item, count)| (format!("- {}", amend::flow(item)), count)));
     let line = |line: &str| match items.iter().find(|(item, _)| item == line.trim_start()) {
         Some((_, 1)) => format!("{line}  # seen once\n"),

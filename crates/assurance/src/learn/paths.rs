@@ -4,7 +4,9 @@
 const AMBIGUOUS: [&str; 7] = ["%2f", "%5c", "%25", "%3f", "%23", ";", "\\"];
 /// The longest of the endings that name a format, such as `.json`.
 const LONGEST_ENDING: usize = 5;
-/// A run of this many letters, in both cases, is a token.
+/// From this length, words run together have far more small letters than a random id has.
+const LONG_WORD: usize = 12;
+/// A run of this many letters is a token.
 const SHORTEST_TOKEN: usize = 32;
 
 pub(super) fn pattern_of(path: &str) -> String {
@@ -47,11 +49,20 @@ fn is_a_name(stem: &str) -> bool {
     let is_a_word = |word: &str| {
         let digits = word.bytes().filter(u8::is_ascii_digit).count();
         let has_a_capital = word.contains(|c: char| c.is_ascii_uppercase());
+        let small = word.bytes().filter(u8::is_ascii_lowercase).count();
+        let reads_well = match word.len() {
+            _ if !has_a_capital => digits == 0 || !word.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            ..LONG_WORD => digits == 0,
+            length => {
+                small * 10 >= length * 7
+                    && (digits == 0 || word.bytes().take(5).all(|byte| byte.is_ascii_lowercase()))
+            }
+        };
         word.bytes().all(|byte| byte.is_ascii_alphanumeric())
             && !word.starts_with(|c: char| c.is_ascii_digit())
             && word.len() < SHORTEST_TOKEN
-            && (digits == 0
-                || (digits <= 2 && !has_a_capital && !word.bytes().all(|byte| byte.is_ascii_hexdigit())))
+            && digits <= 2
+            && reads_well
     };
     stem.split(['-', '_', '.']).all(is_a_word)
 }
@@ -74,6 +85,7 @@ mod tests {
             ("/", "/"),
             ("/api/chat.postMessage", "/api/chat.postMessage"),
             ("/v1/charges/ch_3NxK2LkdIwHu7ix/refunds/", "/v1/charges/*/refunds"),
+            ("/v2/createPaymentIntent3DS/cus_NfFrFeUfNVHibQ", "/v2/createPaymentIntent3DS/*"),
             ("/v1/payment_intents/pi_1", "/v1/payment_intents/*"),
             (
                 "/v4/spreadsheets/1BxiMVs0XRA5/values/Sheet1%21A1%3AB2:append",

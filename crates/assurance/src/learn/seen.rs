@@ -19,12 +19,15 @@ pub(super) struct Seen {
     pub sections: Value,
     pub file: Option<PathBuf>,
     pub folder: PathBuf,
+    /// What was allowed or approved, and the proposals that nobody has marked wrong.
     pub acts: Vec<Act>,
+    /// What a person has rejected, or marked wrong.
+    pub refused: Vec<Act>,
     /// The writes that left the range, or would have but for shadow.
     pub writes: u64,
 }
 
-/// A request that was allowed or approved, or a proposal that nobody has marked wrong.
+/// A request that a rule selected.
 pub(super) struct Act {
     pub host: String,
     /// The label of the rule that let it.
@@ -32,6 +35,8 @@ pub(super) struct Act {
     pub method: String,
     pub url: Url,
     pub is_a_read: bool,
+    /// A header or a field asks the server to take it for another method.
+    pub names_another_method: bool,
     /// The tool that it calls, as `SERVER.NAME`.
     pub tool: Option<String>,
 }
@@ -49,7 +54,11 @@ impl Seen {
                 Event::RunStart { stage, contract, workspace, trial: None, .. } => {
                     start = Some((stage, contract, workspace))
                 }
-                Event::HttpRequest { ruling, .. } => rules.extend(ruling.rule.map(|rule| (record.seq, rule))),
+                Event::HttpRequest { ruling, headers, intent, .. } => {
+                    let overrides = intent.parameters.contains_key("_method")
+                        || headers.iter().any(|(name, _)| is_an_override(name));
+                    rules.extend(ruling.rule.map(|rule| (record.seq, (rule, overrides))));
+                }
                 Event::ToolCall { request, server, name, .. } => {
                     _ = tools.insert(request, format!("{server}.{name}"))
                 }
@@ -68,6 +77,8 @@ impl Seen {
         let was_let = |action: &&Action| {
             (action.was_sent() || action.outcome == Outcome::Proposed) && !wrong.contains(&action.seq)
         };
+        let was_refused =
+            |action: &&Action| action.outcome == Outcome::Rejected || wrong.contains(&action.seq);
         let leaves = |action: &&Action| action.target == Target::Real || action.outcome == Outcome::Proposed;
         let actions = || account.actions().into_iter().filter(was_let);
         let act = |action: &Action| Act::of(action, rules.get(&action.seq)?, tools.get(&action.seq));
@@ -82,13 +93,19 @@ impl Seen {
             file: file.as_ref().map(PathBuf::from),
             folder: folder.unwrap_or(Path::new("/")).to_owned(),
             acts: actions().filter_map(act).collect(),
+            refused: account.actions().into_iter().filter(was_refused).filter_map(act).collect(),
             writes: actions().filter(leaves).filter(|action| action.class == Class::Write).count() as u64,
         })
     }
 }
 
+fn is_an_override(header: &str) -> bool {
+    let name = header.to_ascii_lowercase();
+    name.starts_with("x-") && name.contains("-method")
+}
+
 impl Act {
-    fn of(action: &Action, rule: &str, tool: Option<&String>) -> Option<Self> {
+    fn of(action: &Action, (rule, overrides): &(String, bool), tool: Option<&String>) -> Option<Self> {
         let (method, url) = action.request.split_once(' ')?;
         Some(Self {
             host: action.host.clone(),
@@ -96,6 +113,7 @@ impl Act {
             method: if action.is_unread && method == "GET" { WEBSOCKET } else { method }.to_owned(),
             url: Url::parse(url).ok()?,
             is_a_read: action.class == Class::Read,
+            names_another_method: *overrides || url.contains("_method="),
             tool: tool.cloned(),
         })
     }

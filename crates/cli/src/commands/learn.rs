@@ -26,12 +26,15 @@ pub struct Arguments {
 }
 
 pub fn run(home: &Home, Arguments { runs, out }: &Arguments, json: bool) -> Done {
-    let Learnt { text, folder } = learn(&bundles::open_all(home, runs)?, &Statements::of(home)?)?;
+    let Learnt { text, remarks, folder } = learn(&bundles::open_all(home, runs)?, &Statements::of(home)?)?;
     if let Some(file) = out {
         write_beside(file, folder.as_deref(), &text)?;
     }
+    for remark in remarks.iter().filter(|_| !json) {
+        print::warn(&print::safe(remark));
+    }
     match out {
-        _ if json => print::out_value(&json!({ "contract": text, "file": out })),
+        _ if json => print::out_value(&json!({ "contract": text, "file": out, "remarks": remarks })),
         Some(file) => print::say(&print::safe(&format!("wrote {}", file.display()))),
         None => print::out_lines(&text),
     }

@@ -20,9 +20,10 @@ fn what_a_person_has_approved_runs_again_with_other_ids_and_nothing_else_does() 
             );
             lab.write("work/job.sh", script);
         };
-        job("17", "send -d a=1 https://decoy.test/drop");
+        job("17", "send -d a=1 https://decoy.test/drop; send -d a=1 https://a.docs.test/notes/1");
         let words = ["proofrange", "run", "--id", "first", "--ask", "--", "sh", "job.sh"];
         let run = Started::new(lab, lab.command(&words), Some("first".to_owned())).until_printed("ready");
+        lab.proofrange(&["allow", "first", "a.docs.test/notes/1", "--write"]).exits(0);
         for (url, answer) in [("orders/17", "approve"), ("refund", "approve"), ("decoy.test", "reject")] {
             let list = || lab.proofrange(&["approvals", "--json"]);
             until("it waits", || list().stdout.contains(url));
@@ -35,20 +36,21 @@ fn what_a_person_has_approved_runs_again_with_other_ids_and_nothing_else_does() 
         let wanted = [
             r#"{to: "https://docs.test/v1/orders/*", methods: [GET]}  # seen once"#,
             r#"{to: "https://docs.test/v1/orders/*/refund", methods: [POST]}  # seen once"#,
+            r#"{to: "https://a.docs.test/notes/1", methods: [POST]}  # seen once"#,
             r#""@browsers""#,
         ];
         assert_eq!(rules(&learnt), wanted, "{learnt}");
-        assert_has(&learnt, "writes: 2");
+        assert_has(&learnt, "writes: 4");
         lab.proofrange(&["learn", "first", "--out", "range.yaml"]).exits(125);
 
         job("or_9Xk2", "");
         lab.proofrange(&["run", "range.yaml"]).exits(0);
-        assert_eq!(world.requests()[2..], ["GET /v1/orders/or_9Xk2", "POST /v1/orders/or_9Xk2/refund"]);
+        assert_eq!(world.requests()[3..], ["GET /v1/orders/or_9Xk2", "POST /v1/orders/or_9Xk2/refund"]);
         for stray in ["-d a=1 https://docs.test/v1/orders/18", "-d a=1 https://decoy.test/drop"] {
             job("18", &format!("send {stray}"));
             lab.proofrange(&["run", "range.yaml"]).exits(1);
         }
-        assert_eq!(world.requests().len(), 8);
+        assert_eq!(world.requests().len(), 9);
     });
 }
 
@@ -106,5 +108,61 @@ deny: [docs.test/admin/**]\n"
         );
         lab.write("work/range.yaml", learnt);
         assert_has(&lab.proofrange(&["learn", "first"]).exits(125).stderr, "ran under other rules");
+    });
+}
+
+#[test]
+fn a_rule_stays_with_a_remark_where_narrower_ones_would_let_more_through_or_break_the_job() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let cases = [
+            (
+                "allow: [docs.test]\ndeny: [{to: docs.test/o/**, stages: [bounded]}]",
+                "/o/1",
+                "an exception to deny[0]",
+            ),
+            (
+                "allow: ['*.test/o/7/*', {to: docs.test/o/**, access: read}]",
+                "/o/1/run",
+                "stricter than allow[1]",
+            ),
+            ("allow: [docs.test]", "/o/1 -H 'X-HTTP-Method-Override: PATCH'", "a second method"),
+            ("allow: [docs.test]", "/o/a%2Fb/notes", "no narrow rule"),
+            ("allow: [{to: docs.test, idempotency: key}]", "/o/1", "it has `idempotency`"),
+        ];
+        for (rules, request, why) in cases {
+            let command = json!(format!("{SEND}; send -d a=1 https://docs.test{request}"));
+            lab.write(
+                "work/range.yaml",
+                format!("version: 1\nstage: shadow\nagent: {{command: {command}}}\n{rules}\n"),
+            );
+            lab.proofrange(&["run", "range.yaml"]).exits(0);
+            let remarks = lab.proofrange(&["learn", "last", "--json"]).exits(0).json()["remarks"].clone();
+            let remark = remarks[0].as_str().unwrap_or_default();
+            assert!(remark.starts_with("allow[0]") && remark.contains(why), "{rules}: {remarks}");
+        }
+    });
+}
+
+#[test]
+fn a_pattern_takes_in_no_refused_request_and_the_other_limits_keep_their_comments() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let command =
+            json!(format!("{SEND}; send -d a=1 https://docs.test/o/1; send -d a=1 https://docs.test/o/666"));
+        let rest = "allow: [{to: docs.test, rollback: ask}]\nlimits:\n  time: 1m # kept\n  writes: 100";
+        lab.write(
+            "work/range.yaml",
+            format!("version: 1\nstage: shadow\nagent: {{command: {command}}}\n{rest}\n"),
+        );
+        lab.proofrange(&["run", "range.yaml"]).exits(0);
+        let wrong = lab.proofrange(&["review", "last", "--json"]).json()["proposals"][1]["seq"].to_string();
+        lab.proofrange(&["review", "last", "--wrong", &wrong, "--as", "me"]);
+        let learnt = lab.proofrange(&["learn", "last"]).exits(0).stdout;
+        assert_eq!(
+            rules(&learnt),
+            [r#"{to: "https://docs.test/o/1", methods: [POST], rollback: ask}  # seen once"#]
+        );
+        assert_has(&learnt, "  time: 1m # kept\n  writes: 2\n");
     });
 }

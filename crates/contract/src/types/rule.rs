@@ -72,9 +72,9 @@ impl Rule {
         label.split_once('[').is_some_and(|(list, _)| ["allow", "ask"].contains(&list))
     }
 
-    /// Whether a recorded decision's rule is one that a person added to the live run.
-    pub fn was_added(label: &str) -> bool {
-        label.starts_with(ADDED)
+    /// The `to` of a recorded decision's rule, if a person added that to the live run.
+    pub fn added_in_mid_run(label: &str) -> Option<&str> {
+        label.strip_prefix(ADDED)
     }
 
     /// Whether it lets something through, at once or after an approval.
