@@ -1,14 +1,10 @@
 //! What keeps a learnt contract from allowing more than the old one, in any stage.
 
-use contract::{AGENT, Case, Contract, Destination, Effect, READS, Rule};
+use contract::{AGENT, Case, Contract, Destination, Effect, Rule};
 use serde_json::{Value, json};
 
 /// The contract as it is in each stage in which it can run.
 pub(super) struct Guards(pub Vec<Contract>);
-
-fn marks_reads(rule: &Rule) -> bool {
-    matches!(rule.effect, Effect::Allow { read: true } | Effect::Ask { read: true })
-}
 
 fn could_overlap(one: &Rule, other: &Rule) -> bool {
     let differ = |pair: (Option<Vec<u8>>, Option<Vec<u8>>)| {
@@ -34,7 +30,7 @@ impl Guards {
     /// Why the rule is needed whole, if it makes writes of what another takes for reads, or has searched what that has not.
     pub fn why_needed(&self, rule: &Rule) -> Option<String> {
         let is_looser = |other: &&Rule| {
-            (other.terms.uninspected || (marks_reads(other) && !marks_reads(rule)))
+            (other.terms.uninspected || (other.marks_as_read("POST") && !rule.marks_as_read("POST")))
                 && could_overlap(rule, other)
                 && !rule.contains(other, Case::Exact)
         };
@@ -48,10 +44,8 @@ impl Guards {
         }
         let host = item.get("from").and_then(Value::as_str).unwrap_or(AGENT);
         let is_open_ended = item.get("to").and_then(Value::as_str).is_some_and(|to| to.ends_with("**"));
-        let only_reads =
-            |rule: &Rule| rule.methods.iter().flatten().all(|method| READS.contains(&method.as_str()));
         let rule = rule_of(item.get("to"), item.get("methods"), host)
-            .filter(|rule| !is_open_ended || only_reads(rule));
+            .filter(|rule| !is_open_ended || rule.lists_only_reads());
         let Some(rule) = rule else { return Some("no narrow rule can name one of its requests".to_owned()) };
         if parent.is_some_and(|parent| !parent.contains(&rule, Case::Exact)) {
             return Some("it names its own ids".to_owned());

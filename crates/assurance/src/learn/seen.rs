@@ -100,8 +100,7 @@ impl Seen {
 }
 
 fn is_an_override(header: &str) -> bool {
-    let name = header.to_ascii_lowercase();
-    name.starts_with("x-") && name.contains("-method")
+    gateway::METHOD_OVERRIDES.iter().any(|name| name.eq_ignore_ascii_case(header))
 }
 
 impl Act {
