@@ -1,5 +1,6 @@
 //! Merges a run's edits into a fresh copy of its workspace, for a later run to go on from.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use evidence::Refs;
 
 use crate::apply::Journal;
 use crate::changes::version::{Location, Step, is_identical};
-use crate::changes::{Aside, Edit, Edits, Kind, Repository, Version, originals};
+use crate::changes::{Aside, Edit, Edits, IgnoreRules, Kind, Repository, Version, originals};
 use crate::merge::{AppliedPaths, Folder, Merge, Merged, Modes, New, Side, Write};
 use crate::{git, refs, risk};
 
@@ -85,6 +86,7 @@ impl Edits {
             }
             writes.push(Write::new(edit, present, new));
         }
+        self.keep_ignored_folders_whole(origin, &mut writes, &mut resumed.conflicts);
         for (write, result) in folder.commit(folder.stage(self, writes, Modes::Exact)?) {
             let path = &write.edit.path;
             match result {
@@ -104,6 +106,28 @@ impl Edits {
             }
         }
         Ok(resumed)
+    }
+
+    /// A folder such as `node_modules` is one thing. Where a part of it conflicts, all of it stays the user's.
+    fn keep_ignored_folders_whole(
+        &self,
+        origin: Option<&Path>,
+        writes: &mut Vec<Write<'_>>,
+        conflicts: &mut Vec<PathBuf>,
+    ) {
+        if conflicts.is_empty() {
+            return;
+        }
+        let mut rules = IgnoreRules::with_git(self, origin);
+        let mut theirs = HashSet::new();
+        for path in conflicts.iter_mut() {
+            if let Some(top) = rules.cause(path).map(Path::to_owned) {
+                theirs.insert(top.clone());
+                *path = top;
+            }
+        }
+        conflicts.dedup();
+        writes.retain(|write| !rules.cause(&write.edit.path).is_some_and(|top| theirs.contains(top)));
     }
 
     fn repository_state<'a>(&self, repository: &'a Repository, copy: &Path) -> RepositoryState<'a> {

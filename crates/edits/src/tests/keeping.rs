@@ -129,3 +129,16 @@ fn work_and_journals_that_a_release_has_stored_still_open() {
     assert_eq!([(); 2].map(|()| project.undo(&edits).unwrap().written.len()), [1, 1]);
     assert_eq!(project.shell("sed -n '2p;29p' a; cat taken"), "2\nuser\n1\n");
 }
+
+#[test]
+fn an_ignored_folder_that_both_have_changed_is_not_mixed_in_a_later_run() {
+    let project = Project::repository("printf 'packages\nbuilt\n' > .gitignore");
+    let first = project.run("mkdir packages built; echo 1 > packages/list; touch packages/one built/out");
+    project.shell("mkdir packages; echo 2 > packages/list; touch packages/two");
+    let second = project.start(Some(&first));
+    assert_eq!(second.resumed.conflicts, [PathBuf::from("packages")]);
+    assert_eq!(
+        shell(&second.workspace(), "echo packages/* built/*"),
+        "packages/list packages/two built/out\n"
+    );
+}
