@@ -66,6 +66,15 @@ const fn at(programs: &'static [&'static str], variable: &'static str, usual: &'
     }
 }
 
+const fn of_conda(root: Toolchain) -> Toolchain {
+    Toolchain {
+        caches: &["envs", "pkgs"],
+        prefixes: &["envs/*"],
+        remotes: &["pkgs/urls*", "pkgs/*/info/repodata_record.json", "pkgs/cache/*.state.json"],
+        ..root
+    }
+}
+
 const ALL: &[&str] = &["."];
 const PIP: &[&str] = &["pip", "pip3", "python3"];
 const NPM: &[&str] = &["npm", "pnpm", "yarn", "bun"];
@@ -137,12 +146,10 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         remotes: &["*/.git/config", "*/.git/FETCH_HEAD"],
         ..at(&["pre-commit"], "PRE_COMMIT_HOME", ".cache/pre-commit")
     },
-    Toolchain { shown: &["envs"], prefixes: &["envs/*"], ..at(&["conda", "mamba"], "", ".conda") },
-    Toolchain {
-        shown: &["envs"],
-        prefixes: &["envs/*"],
-        ..at(&["micromamba"], "MAMBA_ROOT_PREFIX", "micromamba")
-    },
+    of_conda(at(&["conda", "mamba"], "", ".conda")),
+    of_conda(at(&["micromamba"], "MAMBA_ROOT_PREFIX", "micromamba")),
+    of_conda(at(&["micromamba"], "", ".local/share/mamba")),
+    of_conda(at(&["micromamba"], "", ".mamba")),
     Toolchain { settings: &[".condarc"], ..at(&["conda", "mamba", "micromamba"], "", ".") },
     // Go
     Toolchain {
