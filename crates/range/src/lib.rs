@@ -60,5 +60,6 @@ pub use terminal::keys::{DETACH_KEY, REVIEW_KEY, STOP_KEY, has_detach_key};
 pub use terminal::review::Reviewer;
 pub use terminal::sink::Sink;
 pub use verify::calls::ToolCall;
+pub use workspace::changes::set_aside;
 pub use workspace::kept::{edits_of, work_of};
 pub use workspace::resume::{Conversation, flags_of};

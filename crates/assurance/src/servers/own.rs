@@ -96,6 +96,13 @@ fn as_a_tool(server: &Server, entry: &Value, given: &Given<'_>) -> Result<Value,
     let is_inside = |path: &Path| {
         path.starts_with(given.project) || given.mounts.iter().any(|mount| path.starts_with(mount))
     };
+    // Without that it would answer, with no error, that the user has told it nothing.
+    let is_for_memory = |word: &String| word.contains("server-memory");
+    let notes = server.env.get("MEMORY_FILE_PATH").map(Path::new);
+    if server.command.iter().any(is_for_memory) && !notes.is_some_and(|file| file.starts_with(given.project))
+    {
+        return Err("its notes are outside the project; set MEMORY_FILE_PATH to a file in there".to_owned());
+    }
     let paths = || server.folder.iter().chain(&server.paths).filter(|path| !is_inside(path));
     if paths().any(|path| std::env::home_dir().is_some_and(|home| home.starts_with(path))) {
         return Err("it names all of your home folder".to_owned());
@@ -172,6 +179,20 @@ mod tests {
             ]
         );
         assert_eq!(found(settings, &["mcp.test"], &[notes.path()]).tools.len(), 2);
+    }
+
+    #[test]
+    fn the_memory_server_comes_only_with_its_notes_in_the_project() {
+        let entry =
+            |env| json!({ "command": "npx", "args": ["@modelcontextprotocol/server-memory"], "env": env });
+        let servers = json!({
+            "usual": entry(json!({})),
+            "beside": entry(json!({ "MEMORY_FILE_PATH": "/code/notes.jsonl" })),
+            "inside": entry(json!({ "MEMORY_FILE_PATH": "/code/shop/notes.jsonl" })),
+        });
+        let found = found(json!({ "mcpServers": servers }), &[], &[]);
+        assert_eq!(Vec::from_iter(found.tools.keys()), ["inside"]);
+        assert!(found.left_out.iter().all(|(_, why)| why.contains("MEMORY_FILE_PATH")));
     }
 
     #[test]

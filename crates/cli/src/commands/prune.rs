@@ -128,8 +128,10 @@ pub fn run(
 fn has_work_that_waits(home: &Home, id: &str) -> bool {
     let bundle = Bundle::at(home.runs().join(id));
     let start = bundle.events().ok().and_then(|mut events| events.next()?.ok());
+    let has_more = |identity| !range::set_aside(&home.work().join(identity)).is_empty();
     matches!(start, Some(Event::RunStart { workspace: Some(_), trial: None, held: false, replay: false, .. }))
-        && waiting(home, bundle).is_ok_and(|work| work != Waiting::default())
+        && (bundle.identity().is_ok_and(has_more)
+            || waiting(home, bundle).is_ok_and(|work| work != Waiting::default()))
 }
 
 /// Each is first moved out of the reach of a run that starts meanwhile.

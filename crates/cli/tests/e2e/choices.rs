@@ -225,6 +225,42 @@ fn the_users_own_servers_come_behind_the_gateway_and_those_with_a_login_stay_out
     });
 }
 
+/// The server is the official one for files. Its start writes in /tmp, and only a call writes in its home.
+#[test]
+fn what_the_users_own_server_stores_outside_the_project_is_kept_and_goes_on_with_the_run() {
+    as_each_user(|lab| {
+        let servers = format!("{}/../../target/mcp-servers", env!("CARGO_MANIFEST_DIR"));
+        lab.as_root(&format!("mkdir servers; mount --bind '{servers}' servers"));
+        let program = lab.text(lab.as_root("find servers/ -name mcp-server-filesystem | head -1").trim());
+        let path = install(lab).replace("PATH=", &format!("PATH={}:", program.rsplit_once('/').unwrap().0));
+        lab.write(
+            "home/.config/proofrange/presets/helper.yaml",
+            "{provider: openai, tools: {file: .helper.json, entry: '{\"url\": \"{url}\"}'}}",
+        );
+        let start =
+            "touch /tmp/noise; cat ~/note ~/.npm/_npx/note > made; exec mcp-server-filesystem ~ ~/.npm/_npx";
+        let own = json!({ "mcpServers": { "files": { "command": "sh", "args": ["-c", start] } } });
+        lab.write("home/.helper.json", own.to_string());
+        lab.shell("mkdir -p ~/.npm/_npx").exits(0);
+        let run = |flags: &str, script: &str| {
+            lab.write("home/bin/helper", format!("#!/bin/sh\n{script}"));
+            let key = "OPENAI_API_KEY=dummy-0123456789-0123456789";
+            lab.shell(&format!("chmod +x ~/bin/helper; {path} {key} proofrange run {flags} -- ~/bin/helper"))
+                .exits(0)
+        };
+        let write = |file: &str| write_with_a_tool(&lab.text(file));
+        let first = run("", &write("home/note"));
+        let kept = first.stderr.lines().find_map(|line| line.split_once("the files are in ")).unwrap().1;
+        assert_eq!(lab.as_root(&format!("cd {kept}; ls files; cat files/home/note")), "home\nby the tool");
+        assert_eq!(run("--from last", &write("home/.npm/_npx/note")).stdout, "by the tool");
+        run("--from last", "true");
+        assert_eq!(run("--from last", &write("home/other")).stdout, "by the toolby the tool");
+        assert_lacks(&run("", "true").stderr, "stored files");
+        lab.shell("test ! -e ~/note; proofrange prune --keep 0").exits(0);
+        lab.as_root(&format!("test -e {kept}/files/home/note"));
+    });
+}
+
 /// `scripts/agents more` installs them.
 #[test]
 #[ignore = "it needs a gigabyte of packages, so it is in the soak tier"]

@@ -171,7 +171,7 @@ fn last_is_the_repositorys_and_a_worktree_beside_the_project_is_not_lost() {
         let work = "touch new; git worktree add -q ../../fix; echo uncommitted > ../../fix/draft";
         let ran = lab.shell(&format!("cd ~/app; proofrange run -- touch old; (cd part; proofrange run -- sh -c '{work}'); proofrange apply last")).exits(0);
         assert_eq!(ran.lines(), ["added    part/new"]);
-        let saved = ran.stderr.lines().find_map(|line| line.split_once("their files are in ")).unwrap().1;
+        let saved = ran.stderr.lines().find_map(|line| line.split_once("the files are in ")).unwrap().1;
         assert_eq!(lab.shell(&format!("cat {saved}/fix/draft")).lines(), ["uncommitted"]);
     });
 }

@@ -22,7 +22,7 @@ use crate::workspace::kept::WORK;
 use crate::workspace::make::{make_workspace, trust_in_venvs};
 use crate::workspace::secrecy::Secrets;
 use crate::workspace::spares::Spare;
-use crate::workspace::{changes, copies, honeytokens, index, resume};
+use crate::workspace::{changes, copies, honeytokens, index, resume, server_files};
 
 const FLAG_VARIABLE: &str = "PROOFRANGE_FLAG";
 
@@ -123,6 +123,13 @@ impl Plans {
             let files = make_workspace(run, disk, ids, secrets, plan, &service.host, None)?.digest()?;
             let workspace = disk.join(&plan.spec.folder).join("workspace");
             plan.preparation = snapshots::restore(run, service, plan, workspace, &files, ids)?;
+            if service.host.is_like_agent && tools::are_the_users_own(run.contract) {
+                let earlier =
+                    run.spec.mode.earlier_run().map(|earlier| Bundle::at(earlier.to_owned()).identity());
+                let earlier = earlier.transpose()?.map(|identity| run.home.work().join(identity));
+                let folder = disk.join(&plan.spec.folder);
+                server_files::prepare(&plan.spec, &folder, earlier.as_deref(), ids.owner())?;
+            }
         }
         Ok(LaidOut { work, digest, fingerprint, spare })
     }

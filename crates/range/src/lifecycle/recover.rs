@@ -121,7 +121,8 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
     let may_record = !recovery.has_masks && !progress.has_changes;
     let recording = log.filter(|_| may_record);
     let recording = recording.map(|log| Recording { log, evidence_limit: recovery.evidence_limit });
-    let changes = work.map(|work| (Changes::of(&work, live, &recovery.keep, recording.as_ref()), work));
+    let changes =
+        work.map(|work| (Changes::of(&work, live, &bundle, &recovery.keep, recording.as_ref()), work));
     if let Some(log) = log.filter(|_| !may_record || (progress.was_ready && changes.is_none())) {
         log.append(Event::FileUnrecorded {});
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use contract::AGENT;
 use edits::Work;
-use evidence::{Content, StopReason};
+use evidence::{Bundle, Content, StopReason};
 
 use super::agent::{Agent, Outputs, terminal_for};
 use super::built::{Built, Range};
@@ -144,7 +144,8 @@ fn see_through(
 fn record_changes(run: &Run<'_>, work: &Work) -> Changes {
     let recording = Recording { log: run.log, evidence_limit: run.limits.evidence };
     let mut changes = run.busy("recording the changes", || {
-        Changes::of(work, run.claim.folder(), &resume::wanted(run), Some(&recording))
+        let bundle = Bundle::at(run.claim.bundle().to_owned());
+        Changes::of(work, run.claim.folder(), &bundle, &resume::wanted(run), Some(&recording))
     });
     if changes.passed_the_limit {
         run.switch.pull_for_evidence(run.limits.evidence);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use control::Home;
 use edits::{Edits, Room, Work};
-use evidence::{Event, Log, durable};
+use evidence::{Bundle, Event, Log, durable};
 
 use crate::workspace::kept::WORK;
-use crate::workspace::{resume, worktrees};
+use crate::workspace::{resume, server_files, worktrees};
 
 /// Holds room in the live run's folder, for what must be written if the agent fills the disk.
 pub(crate) const RESERVE: &str = "reserve";
@@ -36,7 +36,13 @@ pub(crate) struct Recording<'a> {
 impl Changes {
     /// Takes the dead agent's folder out of the range, and finds its changes. With no `recording`, they go
     /// in no log. `keep` has the paths in its home folder that a later run may go on from.
-    pub fn of(work: &Work, live: &Path, keep: &[PathBuf], recording: Option<&Recording<'_>>) -> Self {
+    pub fn of(
+        work: &Work,
+        live: &Path,
+        bundle: &Bundle,
+        keep: &[PathBuf],
+        recording: Option<&Recording<'_>>,
+    ) -> Self {
         _ = fs::remove_file(live.join(RESERVE));
         let mut changes = Self::default();
         let gap = match changes.read(work, live, keep, recording) {
@@ -44,6 +50,9 @@ impl Changes {
             Ok(count) => Some(format!("{count} path(s) in the workspace are too long to record")),
             Err(error) => Some(format!("the workspace's changes could not be read: {error}")),
         };
+        if let Err(error) = server_files::save(&live.join("hosts"), bundle, &live.join(WORK)) {
+            changes.troubles.push(format!("what your MCP servers stored cannot be kept: {error}"));
+        }
         if let Some(Recording { log, .. }) = recording {
             if changes.recorded.is_none() {
                 log.append(Event::FileUnrecorded {});
@@ -99,8 +108,7 @@ impl Changes {
         let is_safe = recorded.as_ref().is_some_and(|(edits, log)| {
             edits.all.is_empty() || (edits.is_all_in_bundle() && !log.has_mask())
         });
-        let has_worktrees = live.join(WORK).join(worktrees::SAVED).exists();
-        if is_safe && !has_worktrees {
+        if is_safe && set_aside(&live.join(WORK)).is_empty() {
             _ = recorded.zip(spare).map(|((edits, _), spare)| work.give_up(&edits, spare));
             return Ok(None);
         }
@@ -117,13 +125,20 @@ impl Changes {
         let told = |count| {
             format!("the disk is nearly full, so {count} git-ignored file(s) of the agent's are not kept")
         };
-        let saved = has_worktrees.then(|| {
-            let place = home.work().join(&identity).join(worktrees::SAVED);
-            format!("the agent made worktrees outside the project. `apply` brings their commits, and their files are in {}", place.display())
-        });
+        let saved = set_aside(&home.work().join(&identity));
         let told = dropped.filter(|count| *count > 0).map(told).into_iter().chain(saved);
         Ok(told.reduce(|one, other| format!("{one}; {other}")))
     }
+}
+
+/// Says what a run's `work` holds that no `apply` brings home, and where.
+pub fn set_aside(work: &Path) -> Vec<String> {
+    let kinds = [
+        (worktrees::SAVED, "the agent made worktrees outside the project. `apply` brings their commits"),
+        (server_files::SAVED, "your MCP servers stored files outside the project. `--from` gives them back"),
+    ];
+    let there = kinds.into_iter().map(|(name, what)| (work.join(name), what)).filter(|(at, _)| at.exists());
+    there.map(|(place, what)| format!("{what}, and the files are in {}", place.display())).collect()
 }
 
 /// A rename needs no room, so this works on a full disk.

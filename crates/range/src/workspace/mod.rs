@@ -9,6 +9,7 @@ pub(crate) mod make;
 mod repository;
 pub(crate) mod resume;
 pub(crate) mod secrecy;
+pub(crate) mod server_files;
 pub(crate) mod spares;
 pub(crate) mod twin_files;
 mod worktrees;

@@ -19,7 +19,11 @@ const CONVERSATION: &str = "conversation";
 
 /// Visits each plain file under `wanted`, with its path from `home` and its size, the latest last. No link is
 /// followed.
-fn each_file(home: &Path, wanted: &[PathBuf], mut visit: impl FnMut(&Path, u64)) -> io::Result<()> {
+pub(super) fn each_file(
+    home: &Path,
+    wanted: &[PathBuf],
+    mut visit: impl FnMut(&Path, u64),
+) -> io::Result<()> {
     if wanted.is_empty() || !home.exists() {
         return Ok(());
     }

@@ -4,12 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use sandbox::open_beneath;
+use sandbox::{HostSpec, open_beneath};
 
 /// Where they lie in the run's work.
 pub(super) const SAVED: &str = "worktrees";
-/// The host's own writable folders, as its folder on the disk has them.
-const PLACES: [&str; 3] = ["home", "tmp", "var-tmp"];
 const MAX_PATH: u64 = 4096;
 
 /// Moves each out of the dead agent's folder `host`, and into `work`.
@@ -34,7 +32,8 @@ pub(super) fn save(host: &Path, work: &Path) -> io::Result<()> {
 fn find(top: &File, path: &Path) -> Option<PathBuf> {
     let parts = Vec::from_iter(path.parent()?.iter().skip(1));
     let endings = (0..parts.len()).map(|start| PathBuf::from_iter(parts.iter().skip(start)));
-    let mut all = endings.flat_map(|ending| PLACES.map(|place| Path::new(place).join(&ending)));
+    let mut all =
+        endings.flat_map(|ending| HostSpec::OWN_FOLDERS.map(|place| Path::new(place).join(&ending)));
     all.find(|folder| {
         open_beneath(top, &folder.join(".git"))
             .and_then(|file| file.metadata())

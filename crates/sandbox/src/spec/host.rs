@@ -122,6 +122,14 @@ impl ImageRoot {
 }
 
 impl HostSpec {
+    /// The names in its `folder` of its home folder, `/tmp` and `/var/tmp`.
+    pub const OWN_FOLDERS: [&str; 3] = ["home", "tmp", "var-tmp"];
+
+    /// The name in its `folder` of what it writes to one of its `layers`.
+    pub fn layer_folder(number: usize) -> String {
+        format!("layer-{number}")
+    }
+
     pub(crate) fn workspace_source(&self) -> Option<Source> {
         self.under_workspace.clone().map(|real| Source { real, named: true, is_a_layer: true })
     }

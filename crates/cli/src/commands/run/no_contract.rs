@@ -114,7 +114,7 @@ fn with_own_servers(
     let Some(sections) = source.as_object_mut().filter(|_| !tools.is_empty()) else { return Ok(None) };
     let names = Vec::from_iter(tools.keys().map(String::as_str)).join(", ");
     print::say(&format!(
-        "proofrange: your MCP servers come along, and keep nothing outside the project: {names}"
+        "proofrange: your MCP servers come along, with none of their files from outside the project: {names}"
     ));
     sections.insert("tools".to_owned(), tools.into());
     for (list, more) in [("allow", allow), ("deny", deny)] {

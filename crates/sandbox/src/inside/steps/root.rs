@@ -145,8 +145,8 @@ fn workspace_overlay(host: &HostSpec, lower: &Path) -> io::Result<()> {
 }
 
 fn private_layer(host: &HostSpec, number: usize, lower: &Path, at: &Path) -> io::Result<()> {
-    let upper = format!("layer-{number}");
-    fs::create_dir(Path::new(DISK).join(&host.folder).join(&upper))?;
+    let upper = HostSpec::layer_folder(number);
+    fs::create_dir_all(Path::new(DISK).join(&host.folder).join(&upper))?;
     fs::create_dir_all(at)?;
     lay(host, &upper, lower, at)
 }
