@@ -191,21 +191,22 @@ fn circles_in(text_of: &dyn Fn(&[String]) -> String) -> BTreeSet<String> {
     &circles(&files) | &circles(&folders(&files))
 }
 
+fn circles_of_crate(folder: &Path) -> Vec<String> {
+    let text_of = |name: &[String]| {
+        let stem = folder.join("src").join(name.join("/"));
+        let files =
+            [stem.join("lib.rs"), stem.join("main.rs"), stem.join("mod.rs"), stem.with_extension("rs")];
+        std::fs::read_to_string(files.iter().find(|file| file.exists()).unwrap()).unwrap()
+    };
+    circles_in(&text_of).iter().map(|edge| format!("{}: {edge}", folder.display())).collect()
+}
+
 #[test]
 fn no_crate_has_an_import_circle() {
-    let mut found = Vec::new();
-    for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("..").read_dir().unwrap() {
-        let folder = folder.unwrap();
-        let text_of = |name: &[String]| {
-            let stem = folder.path().join("src").join(name.join("/"));
-            let files =
-                [stem.join("lib.rs"), stem.join("main.rs"), stem.join("mod.rs"), stem.with_extension("rs")];
-            std::fs::read_to_string(files.iter().find(|file| file.exists()).unwrap()).unwrap()
-        };
-        found.extend(
-            circles_in(&text_of).iter().map(|edge| format!("{}: {edge}", folder.file_name().display())),
-        );
-    }
+    let folders = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().read_dir().unwrap();
+    let searches = folders.map(|folder| std::thread::spawn(|| circles_of_crate(&folder.unwrap().path())));
+    let found: Vec<String> =
+        Vec::from_iter(searches).into_iter().flat_map(|one| one.join().unwrap()).collect();
     assert!(found.is_empty(), "these imports lie on a circle:\n{}", found.join("\n"));
 }
 

@@ -92,13 +92,12 @@ fn request(random: &mut Rng, world: &Value) -> Sent {
     Sent { method: method.to_owned(), url: Url::parse(url).unwrap(), headers, body, is_chunked }
 }
 
-#[test]
-fn explain_and_the_gateway_agree_on_every_request() {
-    let world: Value = serde_json::from_str(include_str!("world.json")).unwrap();
+/// Tries a contract for each seed, and gives the reasons that its requests got.
+fn compare(world: &Value, seeds: impl Iterator<Item = u64>) -> BTreeSet<String> {
     let (mut reasons, outside) = (BTreeSet::new(), Outside::start(None));
-    for seed in 0..std::env::var("PROOFRANGE_TEST_SEEDS").map_or(CONTRACTS, |seeds| seeds.parse().unwrap()) {
+    for seed in seeds {
         let mut random = Rng::with_seed(seed);
-        let source = contract(&mut random, &world).to_string();
+        let source = contract(&mut random, world).to_string();
         let contract = contract::parse("generated", &source, "/".as_ref()).unwrap();
         let start = || {
             Live::start(
@@ -110,7 +109,7 @@ fn explain_and_the_gateway_agree_on_every_request() {
         };
         let mut live = start();
         for _ in 0..REQUESTS {
-            let sent = request(&mut random, &world);
+            let sent = request(&mut random, world);
             let headers: HeaderMap = sent
                 .headers
                 .iter()
@@ -131,6 +130,17 @@ fn explain_and_the_gateway_agree_on_every_request() {
         }
         live.close();
     }
+    reasons
+}
+
+#[test]
+fn explain_and_the_gateway_agree_on_every_request() {
+    let world: &Value = &serde_json::from_str(include_str!("world.json")).unwrap();
+    let seeds = std::env::var("PROOFRANGE_TEST_SEEDS").map_or(CONTRACTS, |seeds| seeds.parse().unwrap());
+    let reasons: BTreeSet<String> = std::thread::scope(|scope| {
+        let thirds = [0, 1, 2].map(|first| scope.spawn(move || compare(world, (first..seeds).step_by(3))));
+        thirds.into_iter().flat_map(|third| third.join().unwrap()).collect()
+    });
     let unseen = world["reasons"]
         .as_array()
         .unwrap()

@@ -134,7 +134,15 @@ fn paths(names: &[&str]) -> Vec<PathBuf> {
 #[test]
 fn whatever_either_side_has_changed_a_renewed_copy_is_as_a_new_one() {
     let seeds = std::env::var("PROOFRANGE_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    std::thread::scope(|scope| {
+        for first in 0..3 {
+            scope.spawn(move || change_and_renew((first..seeds).step_by(3)));
+        }
+    });
+}
+
+fn change_and_renew(seeds: impl Iterator<Item = u64>) {
+    for seed in seeds {
         let (mut project, mut chance) = (Project::new(), fastrand::Rng::with_seed(seed));
         for _ in 0..4 {
             for side in ["from", "to", "to"] {
