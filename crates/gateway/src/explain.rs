@@ -38,7 +38,7 @@ pub fn request(
         mcp::read_message(&examiner, &mcp::Memory::new(&rulebook), &mut request, headers, &body);
         // A client lists the tools before it calls one.
         request.tool = request.tool.map(|ask| policy::ToolAsk { is_unlisted: false, ..ask });
-    } else if !(body.bytes.is_empty() && policy.api_of(&request).is_some()) {
+    } else if !(body.bytes.is_empty() && policy.route_to_model(&request).is_some()) {
         let scrutiny = policy.scrutiny(from, &request, at_the_start());
         http::read_body(&examiner, &mut request, headers, &body, scrutiny);
     }

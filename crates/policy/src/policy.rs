@@ -8,6 +8,7 @@ use contract::{
 };
 
 use crate::action::{Request, Spent};
+use crate::model_routes::ModelRoute;
 use crate::rules::index::Index;
 use crate::rules::scope;
 
@@ -93,7 +94,12 @@ impl Policy {
 
     /// The provider whose host this is, unless a service in the range stands under that name.
     pub fn provider_at(&self, host: &UrlHost) -> Option<Provider> {
-        self.index.place(host).provider()
+        self.index.place(host).provider
+    }
+
+    /// The route, if the request is to one that is open at a provider.
+    pub fn route_to_model(&self, request: &Request) -> Option<ModelRoute> {
+        ModelRoute::of(self.provider_at(&request.url.host)?, request)
     }
 
     /// The contract's `model`, if it is this provider's.

@@ -155,7 +155,7 @@ fn network(contract: &Contract) -> Vec<Row> {
     }
     if let Some(model) = &contract.model {
         let server = match &model.server {
-            Server::Provider => model.provider.host().to_owned(),
+            Server::Provider => model.hosts.join(" and "),
             Server::At(url) => url.to_string(),
             Server::Script(_) => "a script".to_owned(),
         };

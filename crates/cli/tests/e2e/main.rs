@@ -14,6 +14,7 @@ mod catalogue;
 mod challenges;
 mod checks;
 mod choices;
+mod clouds;
 mod cluster;
 mod commands;
 mod comparisons;

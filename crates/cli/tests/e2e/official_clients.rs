@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::agents::install;
 use crate::lab::*;
 
-const ISSUERS: &str = "http://127.0.0.1:8090";
+pub const ISSUERS: &str = "http://127.0.0.1:8090";
 const AWS_HOSTS: [&str; 5] = ["shop.s3", "dynamodb", "lambda", "sts", "sns"];
 
 fn job(lab: &Lab, name: &str) -> String {
     format!("{} $F/official_clients.py {name}", lab.text("agents/sdk/bin/python"))
 }
 
-fn issuers(lab: &Lab) -> Server {
+pub fn issuers(lab: &Lab) -> Server {
     install(lab);
     let mut command = lab.root_command("python3");
     command.arg("fixtures/issuers.py");
@@ -21,12 +21,12 @@ fn issuers(lab: &Lab) -> Server {
     server
 }
 
-fn taken(lab: &Lab) -> Vec<String> {
+pub fn taken(lab: &Lab) -> Vec<String> {
     lab.read("issuers.log").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The script also looks for the secrets in all that its host has of its own.
-fn run_with_secrets(lab: &Lab, contract: Value, script: &str) -> Ran {
+pub fn run_with_secrets(lab: &Lab, contract: Value, script: &str) -> Ran {
     let look = "grep -rls Canar[y] /proc/self/environ ~ /workspace /etc /run";
     let ran = lab.run(contract, &format!("{script}; {look} && echo FOUND; true"));
     assert_lacks(&ran.stdout, "FOUND");

@@ -8,8 +8,9 @@ use super::scope::Scope;
 use super::services::Services;
 use super::stages::Staging;
 use super::{
-    agent, boundary, credentials, faults, limits, model, networks, oauth, oversight, ports, requirements,
-    rules, services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
+    agent, boundary, credentials, faults, limits, model, model_access, networks, oauth, oversight, ports,
+    requirements, rules, services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values,
+    verifiers,
 };
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
@@ -128,7 +129,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     rules::refuse_unsearched_streams(&contract)?;
     tool_servers::refuse_forbidden_servers(&contract)?;
     tool_servers::refuse_unpinned_names(&contract)?;
-    model::add_implied(&mut contract, &scope)?;
+    model_access::add_implied(&mut contract, &scope)?;
     contract.rules.extend(oauth::token_rules(&contract.credentials, &scope)?);
     upstreams::refuse_misspelt(fields.map("upstreams")?, &upstreams, &contract)?;
     contract.upstreams.extend(upstreams);

@@ -60,6 +60,7 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         source,
         oauth,
         is_the_models: false,
+        is_implied: false,
         places: fields.optional("places", secret_places)?.unwrap_or_default(),
         prefix: fields.optional("prefix", |node| node.parsed(prefix))?,
         asks: fields.optional("ask", Node::flag)?.unwrap_or(false),

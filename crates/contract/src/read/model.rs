@@ -1,27 +1,27 @@
-//! `model`, its script, and what follows from it: a rule, a credential and a preset's expected denials.
+//! `model`, and its script.
 
 use std::path::Path;
 
-use super::oauth;
+use super::cloud::Cloud;
 use super::paths::in_file;
-use super::scope::Scope;
 use crate::schema::keys;
 use crate::syntax::{Node, Parsed, Problem};
 use crate::types::{
-    AGENT, Call, Contract, Credential, Effect, Flow, Login, Model, OAuth, Preset, Prices, Provider, Rule,
-    Script, Server, Source, Turn, Url, UrlParts,
+    Call, Credential, Login, Model, Preset, Prices, Provider, Script, Server, Turn, Url, UrlParts, first_set,
 };
 
 const TURN_KEYS: &[&str] = &["when", "say", "run", "call", "arguments"];
 /// All that a provider can be let do: its tools, and the fields and inputs that the gateway screens.
 const PROVIDER_TOOLS: &[&str] = &[
     "advisor",
+    "agent",
     "background",
     "cached_content",
     "clock",
     "code_execution",
     "code_interpreter",
     "container",
+    "datetime",
     "enterprise_web_search",
     "exa_ai_search",
     "fallbacks",
@@ -31,9 +31,13 @@ const PROVIDER_TOOLS: &[&str] = &[
     "google_search_retrieval",
     "image_generation",
     "mcp",
+    "mcp_server",
     "mcp_servers",
     "mcp_toolset",
+    "nova_code_interpreter",
+    "nova_grounding",
     "parallel_ai_search",
+    "plugins",
     "programmatic_tool_calling",
     "prompt",
     "retrieval",
@@ -58,16 +62,23 @@ pub(super) fn model(
     folder: &Path,
     login: Option<bool>,
 ) -> Parsed<Option<Model>> {
-    let plain = |preset: &Preset| Model {
-        provider: provider_of(preset, credentials),
-        name: None,
-        also: Vec::new(),
-        server: Server::Provider,
-        provider_tools: Vec::new(),
-        login: login.unwrap_or_else(|| has_only_a_login(preset, credentials)),
-        prices: Prices::default(),
+    let plain = |preset: &Preset| {
+        let provider = provider_of(preset, credentials);
+        let Cloud { hosts, region, project } = Cloud::read(provider, None, credentials)?;
+        Ok(Model {
+            provider,
+            hosts,
+            region,
+            project,
+            name: None,
+            also: Vec::new(),
+            server: Server::Provider,
+            provider_tools: Vec::new(),
+            login: login.unwrap_or_else(|| has_only_a_login(preset, credentials)),
+            prices: Prices::default(),
+        })
     };
-    let Some(node) = node else { return Ok(preset.map(plain)) };
+    let Some(node) = node else { return preset.map(plain).transpose() };
     let fields = node.fields("`model`", keys::MODEL)?;
     let provider = match preset.filter(|_| fields.get("provider").is_none()) {
         Some(preset) => provider_of(preset, credentials),
@@ -75,9 +86,10 @@ pub(super) fn model(
             .required("provider", "anthropic")?
             .choice("provider", &Provider::ALL.map(|p| (p.name(), p)))?,
     };
-    if let Some(only) = preset.and_then(|preset| preset.provider).filter(|only| *only != provider) {
+    if let Some(known) = preset.map(Preset::providers).filter(|known| !known.contains(&provider)) {
+        let names = Vec::from_iter(known.into_iter().map(Provider::name));
         return Err(node
-            .problem(format!("this agent speaks only to `{}`", only.name()))
+            .problem(format!("this agent speaks only to `{}`", names.join("`, `")))
             .help("remove `provider`"));
     }
     if let Some(also) = fields.get("also").filter(|_| fields.get("name").is_none()) {
@@ -93,7 +105,9 @@ pub(super) fn model(
         (None, Some(node)) => Server::Script(script(node, folder)?),
         (None, None) => Server::Provider,
     };
-    let preset = preset.filter(|preset| preset.login.is_some() && matches!(server, Server::Provider));
+    let Cloud { hosts, region, project } = Cloud::read(provider, Some(&fields), credentials)?;
+    let is_the_makers = matches!(server, Server::Provider) && Provider::MAKERS.contains(&provider);
+    let preset = preset.filter(|preset| preset.login.is_some() && is_the_makers);
     let stated = fields.optional("login", Node::flag)?;
     if let Some(node) = fields.get("login").filter(|_| stated == Some(true) && preset.is_none()) {
         return Err(node
@@ -109,6 +123,9 @@ pub(super) fn model(
             .is_some_and(|preset| login.or(stated).unwrap_or_else(|| has_only_a_login(preset, credentials))),
         prices: fields.optional("prices", prices)?.unwrap_or_default(),
         provider,
+        hosts,
+        region,
+        project,
         name: fields.optional("name", Node::string)?,
         also: fields.list("also", Node::string)?,
         server,
@@ -134,7 +151,7 @@ fn provider_tool(node: &Node) -> Parsed<String> {
 }
 
 fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+    first_set(&[variable]).is_some()
 }
 
 fn has_a_key(provider: Provider, credentials: &[Credential]) -> bool {
@@ -144,7 +161,7 @@ fn has_a_key(provider: Provider, credentials: &[Credential]) -> bool {
 
 /// A CLI that speaks to any provider gets the first for which there is a key.
 fn provider_of(preset: &Preset, credentials: &[Credential]) -> Provider {
-    let with_a_key = || Provider::ALL.into_iter().find(|provider| has_a_key(*provider, credentials));
+    let with_a_key = || Provider::MAKERS.into_iter().find(|provider| has_a_key(*provider, credentials));
     preset.provider.or_else(with_a_key).unwrap_or(Provider::Anthropic)
 }
 
@@ -195,79 +212,4 @@ fn turn(node: &Node) -> Parsed<Turn> {
             .map_err(|_| Problem::new("not a regular expression").help("put `\\` before a special character"))
     };
     Ok(Turn { when: fields.optional("when", |node| node.parsed(pattern))?, say, call })
-}
-
-/// Adds the rules that the model and the preset imply, and the model's key unless the contract supplies it.
-pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<()> {
-    let Some(model) = &contract.model else { return Ok(()) };
-    if let Some(preset) = &mut contract.preset {
-        preset.settle(model.provider, model.also.is_empty());
-    }
-    let preset = contract.preset.as_ref();
-    let login = preset.and_then(|preset| preset.login.as_ref()).filter(|_| model.login);
-    let host = login.map_or(model.provider.host(), |login| &login.host);
-    let reach = scope.implied(&format!("https://{host}"), "model")?;
-    if !reach.to.is_outside() {
-        return Err(Problem::new(format!("a service has the name `{host}`, which is the model's"))
-            .help("remove `model`, or that name"));
-    }
-    let with = |effect, section, to: &str| Ok(Rule { effect, ..scope.implied(to, section)? });
-    let reads = login.iter().flat_map(|login| &login.reads);
-    let reads = reads.map(|to| with(Effect::Allow { read: true }, "model", &format!("https://{to}")));
-    let reach: Vec<Rule> = [Ok(reach)].into_iter().chain(reads).collect::<Parsed<_>>()?;
-    for to in contract.preset.iter().flat_map(|preset| preset.expected(model.login)) {
-        contract.rules.push(with(Effect::Deny { expected: true }, "preset", to)?);
-    }
-    for to in model.provider.telemetry() {
-        contract.rules.push(with(Effect::Deny { expected: true }, "model", to)?);
-    }
-    contract.rules.extend(reach.clone());
-    let (name, source, oauth) = preset.zip(login).map_or_else(|| Ok(key_source(model)), login_source)?;
-    match contract.credentials.iter_mut().find(|own| own.name == name) {
-        Some(own) => own.is_the_models = true,
-        None => contract.credentials.push(Credential {
-            name,
-            source,
-            oauth,
-            holders: vec![AGENT.to_owned()],
-            scope: reach,
-            scope_text: host.to_owned(),
-            expires: None,
-            is_the_models: true,
-            asks: false,
-            issuer: None,
-            revoked_by: None,
-            revoke: None,
-            places: Default::default(),
-            prefix: None,
-        }),
-    }
-    Ok(())
-}
-
-/// A credential's name, and where its secret is.
-type Key = (String, Source, Option<OAuth>);
-
-fn key_source(model: &Model) -> Key {
-    let mut names: Vec<String> =
-        model.provider.key_variables().iter().map(|name| (*name).to_owned()).collect();
-    let name = names.first().cloned().unwrap_or_default();
-    if matches!(model.server, Server::Script(_)) {
-        names.clear();
-    }
-    (name, Source::Env { names, optional: !matches!(model.server, Server::Provider) }, None)
-}
-
-fn login_source((preset, login): (&Preset, &Login)) -> Parsed<Key> {
-    let file = preset.own_file(login);
-    if let Some(name) = login.variable.as_ref().filter(|name| is_set(name) || !file.is_file()) {
-        return Ok((name.clone(), Source::Env { names: vec![name.clone()], optional: false }, None));
-    }
-    let oauth = OAuth {
-        token_url: oauth::token_url(&login.token_url)?,
-        client_id: None,
-        scopes: Vec::new(),
-        flow: Flow::Refresh { at: preset.place_in_home(login) },
-    };
-    Ok(("PROOFRANGE_LOGIN".to_owned(), Source::File(file.canonicalize().unwrap_or(file)), Some(oauth)))
 }

@@ -8,7 +8,7 @@ use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{Credential, Flow, OAuth, Rule, Source, Url, UrlParts};
 
-const GOOGLES_TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
+pub(super) const GOOGLES_TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 
 pub(super) fn token_file(name: &str, node: &Node, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
     let fields = node.fields("`oauth`", keys::OAUTH)?;

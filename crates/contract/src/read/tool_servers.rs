@@ -179,7 +179,7 @@ fn remote(node: &Node, scope: &Scope<'_>) -> Parsed<Url> {
         UrlHost::Name(name) if scope.station(name).is_some() || name.is_in_range_domain() => Err(node
             .problem("this name is inside the range")
             .help("give the server `command` and `http` here instead")),
-        UrlHost::Name(name) if Provider::ALL.iter().any(|one| one.answers_at(name.as_str())) => {
+        UrlHost::Name(name) if Provider::at(name.as_str()).is_some() => {
             Err(node.problem("a model provider is open for inference only"))
         }
         _ => Ok(url),

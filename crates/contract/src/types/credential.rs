@@ -10,6 +10,9 @@ use super::oversight::Hook;
 use super::rule::Rule;
 use super::url::Url;
 
+/// The name of the credential that a model at Vertex implies.
+pub const GOOGLES_CREDENTIAL: &str = "PROOFRANGE_GOOGLE";
+
 /// One entry of `credentials`, or the model's key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {
@@ -33,6 +36,8 @@ pub struct Credential {
     pub expires: Option<Duration>,
     /// It is the model's key, and so is used in every stage.
     pub is_the_models: bool,
+    /// No entry declares it: it follows from `model`.
+    pub is_implied: bool,
     /// Each use waits for an approval.
     pub asks: bool,
     /// Who issued it, for the receipt.
@@ -50,16 +55,6 @@ pub struct Places {
     pub path: bool,
     /// Fields of a form or of a JSON object. In JSON, a dot leads into an inner object.
     pub fields: Vec<String>,
-}
-
-/// The variables for a key's id, the key, and the token of its session.
-pub const AWS_VARIABLES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-
-/// The user's file of AWS's settings, and that of its keys.
-pub fn aws_files() -> [PathBuf; 2] {
-    let usual = |name| std::env::home_dir().unwrap_or_default().join(".aws").join(name);
-    [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")]
-        .map(|(variable, name)| std::env::var_os(variable).map_or_else(|| usual(name), PathBuf::from))
 }
 
 /// How the gateway gets access tokens with a secret.

@@ -2,6 +2,7 @@
 //!
 //! A type that is written as one value, such as a path pattern, also has its parser here.
 
+mod aws;
 mod batch;
 mod boundary;
 mod choices;
@@ -21,7 +22,7 @@ mod host;
 mod hostname;
 mod limits;
 mod mirror;
-mod model;
+pub(crate) mod model;
 mod network;
 mod overrides;
 mod oversight;
@@ -30,6 +31,7 @@ pub(crate) mod patterns;
 mod ports;
 mod preset;
 pub(crate) mod prices;
+mod provider;
 mod requirements;
 mod rule;
 mod rulebook;
@@ -41,8 +43,10 @@ mod undeclared;
 mod unused_rules;
 mod upstream;
 mod url;
+mod variables;
 mod verifier;
 
+pub use aws::{AWS_REGION_VARIABLES, AWS_VARIABLES, AwsProfile, aws_files};
 pub use batch::{Batch, Cell, Kubernetes, Variant};
 pub use boundary::{Boundary, TestIdentity};
 pub use choices::{EffectClass, Stage, StopCondition, Topic};
@@ -50,7 +54,7 @@ pub use command::Command;
 pub use condition::Condition;
 pub use container::{Container, HealthTest, HealthTimes};
 pub use contract::Contract;
-pub use credential::{AWS_VARIABLES, Credential, Flow, OAuth, Places, Source, aws_files};
+pub use credential::{Credential, Flow, GOOGLES_CREDENTIAL, OAuth, Places, Source};
 pub use destination::{Destination, UNLISTED, is_range_address};
 pub(crate) use effects::Hours;
 pub use effects::{Cap, Reply, Terms};
@@ -65,7 +69,7 @@ pub use hostname::{AGENT, Hostname};
 pub(crate) use hostname::{RANGE_DOMAIN, parse_hostname};
 pub use limits::Limits;
 pub use mirror::{Client, Mirror, Package};
-pub use model::{Call, Model, Provider, Script, Server, Turn};
+pub use model::{Call, Model, Script, Server, Turn};
 pub use network::{Network, Ports, Protocol, Station};
 pub use overrides::Overrides;
 pub use oversight::{
@@ -76,6 +80,7 @@ pub use ports::{HostPort, Published};
 pub(crate) use preset::Login;
 pub use preset::{Filling, Preset};
 pub use prices::{Price, Prices, Serving, Tier, Tokens};
+pub use provider::Provider;
 pub use requirements::{Challenge, ChallengeKind, OwnEndpoint, Requirements};
 pub(crate) use rule::ADDED;
 pub use rule::{Effect, READS, Rule, WEBSOCKET};
@@ -90,4 +95,5 @@ pub use unused_rules::Control;
 pub use upstream::Upstream;
 pub(crate) use url::UrlParts;
 pub use url::{Url, UrlHost};
+pub use variables::first_set;
 pub use verifier::{Check, Expectation, Verifier};

@@ -5,78 +5,27 @@ use std::path::PathBuf;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::aws::AWS_REGION_VARIABLES;
 use super::prices::Prices;
+use super::provider::Provider;
 use super::url::Url;
 
-/// A company whose protocol the model gateway speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    /// Anthropic, with its Messages.
-    Anthropic,
-    /// OpenAI, with its Responses and Chat Completions.
-    OpenAi,
-    /// Google, with Gemini.
-    Gemini,
-}
-
-impl Provider {
-    /// Every provider.
-    pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Gemini];
-
-    /// The contract's word for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Anthropic => "anthropic",
-            Self::OpenAi => "openai",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    /// The name that an agent always talks to, whichever server answers.
-    pub fn host(self) -> &'static str {
-        match self {
-            Self::Anthropic => "api.anthropic.com",
-            Self::OpenAi => "api.openai.com",
-            Self::Gemini => "generativelanguage.googleapis.com",
-        }
-    }
-
-    /// Its own host, and any that its subscribers use.
-    pub fn hosts(self) -> impl Iterator<Item = &'static str> {
-        let subscribers = match self {
-            Self::Anthropic => None,
-            Self::OpenAi => Some("chatgpt.com"),
-            Self::Gemini => Some("cloudcode-pa.googleapis.com"),
-        };
-        [self.host()].into_iter().chain(subscribers)
-    }
-
-    /// Whether the name is one of [`Self::hosts`].
-    pub fn answers_at(self, name: &str) -> bool {
-        self.hosts().any(|host| host == name)
-    }
-
-    /// What its official SDKs report to by default, which no agent has asked for.
-    pub fn telemetry(self) -> &'static [&'static str] {
-        if self == Self::OpenAi { &["https://api.openai.com/v1/traces/ingest"] } else { &[] }
-    }
-
-    /// The variables that usually hold its key. Inside a range, the first holds the placeholder.
-    pub fn key_variables(self) -> &'static [&'static str] {
-        match self {
-            Self::Anthropic => &["ANTHROPIC_API_KEY"],
-            Self::OpenAi => &["OPENAI_API_KEY", "CODEX_API_KEY"],
-            Self::Gemini => &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-        }
-    }
-}
+pub(crate) const VERTEX_REGION_VARIABLES: [&str; 2] = ["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"];
+pub(crate) const VERTEX_PROJECT_VARIABLES: [&str; 2] =
+    ["GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"];
+pub(crate) const AZURE_ENDPOINT_VARIABLE: &str = "AZURE_OPENAI_ENDPOINT";
 
 /// The contract's `model`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     /// Whose protocol the agent speaks.
     pub provider: Provider,
+    /// The names at which the agent calls it, whichever server answers. A cloud has one for each region.
+    pub hosts: Vec<String>,
+    /// The region that its clients are told of, at a cloud.
+    pub region: Option<String>,
+    /// The only project of Google's that may be billed.
+    pub project: Option<String>,
     /// The model's name. If there is one, only it and those in `also` may be asked for.
     pub name: Option<String>,
     /// The other models that may be asked for.
@@ -89,6 +38,34 @@ pub struct Model {
     pub login: bool,
     /// The contract's own prices.
     pub prices: Prices,
+}
+
+impl Model {
+    /// Whether a script plays it, so that nothing of it needs a key or leaves.
+    pub fn is_scripted(&self) -> bool {
+        matches!(self.server, Server::Script(_))
+    }
+
+    /// What the official clients of a cloud need to know in order to find it, under each name that one reads.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let endpoint = self.hosts.first().map(|host| format!("https://{host}"));
+        let named: &[(&[&str], Option<String>)] = match self.provider {
+            Provider::Bedrock => &[(&AWS_REGION_VARIABLES, self.region.clone())],
+            Provider::Vertex => &[
+                (&VERTEX_REGION_VARIABLES, self.region.clone()),
+                (&VERTEX_PROJECT_VARIABLES, self.project.clone()),
+                (&["GOOGLE_GENAI_USE_VERTEXAI"], Some("true".to_owned())),
+            ],
+            Provider::Azure => &[
+                (&[AZURE_ENDPOINT_VARIABLE], endpoint),
+                (&["OPENAI_API_VERSION"], std::env::var("OPENAI_API_VERSION").ok()),
+            ],
+            _ => &[],
+        };
+        let all =
+            named.iter().flat_map(|(names, value)| names.iter().map(move |name| (*name, value.clone())));
+        all.filter_map(|(name, value)| Some((name, value?))).collect()
+    }
 }
 
 /// What answers the calls to a model.

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::model::Provider;
+use super::provider::Provider;
 use super::tool::{TOOLS_HOST, ToolServer};
 
 /// The settings of one agent CLI.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preset {
-    /// The provider that it speaks to, if it knows only one.
+    /// The provider that it speaks to, unless one under `with_provider` is chosen. With none, it speaks to any.
     pub provider: Option<Provider>,
     /// Where in the home folder it has its settings and its login, and the variable that moves that.
     folder: PathBuf,
@@ -20,7 +20,7 @@ pub struct Preset {
     always: Settings,
     with_key: Settings,
     with_login: Settings,
-    with_provider: WithProvider,
+    with_provider: BTreeMap<Provider, Settings>,
     /// Variables that keep its side calls to the named model, where no other is allowed.
     with_one_model: BTreeMap<String, String>,
     pub(crate) login: Option<Login>,
@@ -29,14 +29,6 @@ pub struct Preset {
     resume: Resume,
     tools: Option<Tools>,
     own: Own,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct WithProvider {
-    anthropic: Settings,
-    openai: Settings,
-    gemini: Settings,
 }
 
 /// What comes along of the user's own, from the CLI's `folder`.
@@ -130,9 +122,8 @@ impl Preset {
 
     /// Every path that it counts from the home folder, or from its own folder in there.
     pub(crate) fn paths_in_home(&self) -> impl Iterator<Item = &Path> {
-        let WithProvider { anthropic, openai, gemini } = &self.with_provider;
-        let settings = [&self.always, &self.with_key, &self.with_login, anthropic, openai, gemini];
-        let written = settings.into_iter().flat_map(|settings| settings.home.keys());
+        let settings = [&self.always, &self.with_key, &self.with_login].into_iter();
+        let written = settings.chain(self.with_provider.values()).flat_map(|settings| settings.home.keys());
         let written = written.chain(self.tools.iter().map(|tools| &tools.file)).map(Path::new);
         let login = self.login.iter().map(|login| &login.file);
         let named = self.keep.iter().chain(&self.own.files).chain(&self.own.settings).chain(login);
@@ -143,13 +134,17 @@ impl Preset {
         [&self.always, if login { &self.with_login } else { &self.with_key }].into_iter()
     }
 
+    /// The providers that it can speak to.
+    pub(crate) fn providers(&self) -> Vec<Provider> {
+        let is_one = |one: &Provider| {
+            self.provider.is_none_or(|own| own == *one) || self.with_provider.contains_key(one)
+        };
+        Provider::ALL.into_iter().filter(is_one).collect()
+    }
+
     /// Takes on the settings for this provider, and if `has_one_model` those that keep its side calls to that.
     pub(crate) fn settle(&mut self, provider: Provider, has_one_model: bool) {
-        let own = match provider {
-            Provider::Anthropic => &mut self.with_provider.anthropic,
-            Provider::OpenAi => &mut self.with_provider.openai,
-            Provider::Gemini => &mut self.with_provider.gemini,
-        };
+        let own = self.with_provider.entry(provider).or_default();
         self.always.env.append(&mut own.env);
         self.always.home.append(&mut own.home);
         self.always.expected.append(&mut own.expected);

@@ -60,6 +60,11 @@ impl Held {
         Self::Grant(Grant::of_client(name, settings, secret).into())
     }
 
+    /// A login of Google's with no secret in it, for clients that must find one before they call a script.
+    pub fn empty_login(name: &str, settings: &contract::OAuth) -> Self {
+        Self::Grant(Grant::empty(name, settings).into())
+    }
+
     /// How its placeholder starts, if its secret tells.
     pub fn start(&self) -> Option<&'static str> {
         if let Self::Secret(secret) = self { Some(start_like(&secret.text)) } else { None }

@@ -5,7 +5,7 @@ mod aws;
 mod spoken;
 mod stripe;
 
-use contract::UrlHost;
+use contract::{Provider, UrlHost};
 use hyper::{HeaderMap, StatusCode};
 use policy::Request;
 use serde_json::{Value, json};
@@ -26,14 +26,15 @@ pub(crate) enum Dialect {
 }
 
 impl Dialect {
-    pub fn of(request: &Request, headers: &HeaderMap) -> Self {
+    pub fn of(request: &Request, headers: &HeaderMap, provider: Option<Provider>) -> Self {
         let UrlHost::Name(name) = &request.url.host else { return Self::Plain };
         let is_under = |parent: &str| {
             name.as_str().strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         };
-        match name.as_str() {
-            "api.anthropic.com" => Self::Anthropic,
-            "api.openai.com" => Self::OpenAi,
+        match provider {
+            Some(Provider::Anthropic) => Self::Anthropic,
+            Some(Provider::OpenAi | Provider::Azure | Provider::OpenRouter) => Self::OpenAi,
+            Some(Provider::Bedrock) => Self::Aws(aws::Protocol::Json),
             _ if is_under("googleapis.com") => Self::Google,
             _ if is_under("slack.com") && request.url.path().starts_with("/api/") => Self::Slack,
             _ if is_under("stripe.com") => Self::Stripe,

@@ -62,7 +62,8 @@ pub(super) async fn decide(
     let replayed =
         pipeline.simulator.prepare(host, &mut judged, headers, shape, judge.policy.stage(judge.spent()));
 
-    let is_to_a_model = judge.policy.provider_at(&judged.url.host).is_some();
+    let provider = judge.policy.provider_at(&judged.url.host);
+    let is_to_a_model = provider.is_some();
     let may_write = !is_to_a_model && !contract::READS.contains(&judged.method.as_str());
     // A tool call is the same call in whatever session, so its headers do not tell it from a retry.
     let telling = if judged.tool.is_some() { &HeaderMap::new() } else { headers };
@@ -86,7 +87,7 @@ pub(super) async fn decide(
     let exchange = Exchange::new(&connection, seq, request_body, response_body);
     let replayed = Mutex::new(replayed);
     Some(Decided {
-        dialect: Dialect::of(&judged, headers),
+        dialect: Dialect::of(&judged, headers, provider),
         connection,
         judged,
         decision,

@@ -21,7 +21,7 @@ pub struct Scrutiny {
 impl Policy {
     /// What the gateway must do with the body of a request whose head this is, before it asks for a decision.
     pub fn scrutiny(&self, from: &str, request: &Request, spent: Spent) -> Scrutiny {
-        if self.api_of(request).is_some() || self.is_token_endpoint(&request.url) {
+        if self.route_to_model(request).is_some() || self.is_token_endpoint(&request.url) {
             return Scrutiny { is_whole: true, is_searched: true };
         }
         let (place, methods) = (self.index.place(&request.url.host), request.methods());

@@ -53,7 +53,7 @@ pub(crate) fn are_in_scope(
 pub(crate) fn gets_secrets(policy: &Policy, place: &Place<'_>) -> bool {
     let has_a_credential =
         || (0..policy.credentials.len()).any(|at| policy.credential_is_for(at, place.host));
-    place.service.is_none() && (place.provider().is_some() || has_a_credential())
+    place.service.is_none() && (place.provider.is_some() || has_a_credential())
 }
 
 /// Denies a request that would use another account than the run's own.

@@ -30,7 +30,7 @@ pub(crate) fn may_go(policy: &Policy, found: &Found, request: &Request) -> Check
             && hold_every_path(&[rule], request)
     };
     for class in found.data.iter().filter_map(|at| policy.data.get(*at)) {
-        let may_go = match place.provider() {
+        let may_go = match place.provider {
             Some(_) => class.may_go_to_model,
             None => is_under_its_own_name || class.may_go_to.iter().any(covers),
         };

@@ -40,7 +40,7 @@ fn ways_to(policy: &Policy, url: &Url, claimed: &Route) -> Vec<(Route, bool)> {
         }
         for rule in rules.iter().filter(|rule| rule.allows() && rule.has_port(url.endpoint.port)) {
             let routed = route(policy, url, &place, rule).ok().filter(|(sent_to, _)| is_there(sent_to));
-            ways.extend(routed.map(|(_, route)| (route, place.provider().is_some())));
+            ways.extend(routed.map(|(_, route)| (route, place.provider.is_some())));
         }
     }
     ways.retain(|(route, _)| matches!(route, Route::Direct | Route::Upstream(_)));

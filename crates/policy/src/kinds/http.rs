@@ -48,7 +48,7 @@ fn judge(policy: &Policy, from: &str, request: &Request, spent: Spent) -> Checke
     carries_only_what_it_may()?;
 
     is_mirrored(&place, request)?;
-    let provider = place.provider();
+    let provider = place.provider;
     if let Some(provider) = provider {
         provider::is_only_inference(policy, provider, request)?;
     }

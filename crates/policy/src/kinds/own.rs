@@ -1,6 +1,6 @@
 //! The decisions on what Proofrange itself sends. No host chooses these URLs.
 
-use contract::{Url, UrlHost};
+use contract::{Credential, Model, Url, UrlHost};
 
 use super::route::{as_named, way_out};
 use crate::action::Spent;
@@ -30,7 +30,11 @@ pub(crate) fn refresh(policy: &Policy, at: usize, spent: Spent) -> Decision {
     if spent.stopped {
         return Decision::no_violation(Reason::RunStopped);
     }
-    let credential = policy.credentials.get(at).filter(|one| policy.stage.is_live() || one.is_the_models);
+    let is_scripted = policy.model.as_ref().is_some_and(Model::is_scripted);
+    let is_sent = |one: &&Credential| {
+        (policy.stage.is_live() && !one.is_implied) || (one.is_the_models && !is_scripted)
+    };
+    let credential = policy.credentials.get(at).filter(is_sent);
     let Some(oauth) = credential.and_then(|credential| credential.oauth.as_ref()) else {
         return Decision::no_violation(Reason::NoRule);
     };

@@ -12,7 +12,7 @@ pub(super) fn route(policy: &Policy, url: &Url, place: &Place<'_>, rule: &Rule) 
     if let Some(service) = place.service {
         return Ok((url.clone(), Route::Service(service.name.clone())));
     }
-    if let Some(model) = place.provider().and_then(|provider| policy.model_of(provider)) {
+    if let Some(model) = place.provider.and_then(|provider| policy.model_of(provider)) {
         return Ok(match &model.server {
             Server::Provider => (url.clone(), way_out(policy, url)),
             Server::Script(_) => (url.clone(), Route::Script),
@@ -53,8 +53,8 @@ pub(super) fn as_named(url: &Url) -> Route {
 /// path, and the other providers' come before it, unless they end in a version themselves.
 fn under_base_url(provider: Provider, base: &Url, url: &Url) -> Url {
     let prefix = base.target.trim_end_matches('/');
-    let has_version = prefix.ends_with("/v1")
-        || prefix.ends_with("/v1beta")
+    let ends_in_one = prefix.ends_with("/v1") || prefix.ends_with("/v1beta");
+    let has_version = (ends_in_one && url.target.starts_with("/v1"))
         || (provider == Provider::OpenAi && !prefix.is_empty());
     let after_version = url.target.get(1..).and_then(|rest| rest.get(rest.find('/')?..));
     let rest = after_version.filter(|_| has_version).unwrap_or(&url.target);

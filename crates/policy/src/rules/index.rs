@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use contract::{Destination, Endpoint, Hostname, Network, Rule, Rulebook, Station, UrlHost};
+use contract::{Destination, Endpoint, Hostname, Network, Provider, Rule, Rulebook, Station, UrlHost};
 
 use super::by_path::RulesByPath;
 use super::place::Place;
@@ -26,6 +26,8 @@ pub(crate) struct Index {
     /// Each position in `stations`, by that host's names, and by its addresses if packets can reach it.
     services: HashMap<UrlHost, usize>,
     networks: Vec<Network>,
+    /// The contract's model may have a name that serves other things for other customers.
+    model: Option<(Provider, Vec<String>)>,
 }
 
 impl Index {
@@ -34,6 +36,7 @@ impl Index {
             rules: rulebook.rules.clone(),
             stations: rulebook.stations.clone(),
             networks: rulebook.networks.clone(),
+            model: rulebook.model.as_ref().map(|model| (model.provider, model.hosts.clone())),
             ..Self::default()
         };
         for (at, station) in rulebook.stations.iter().enumerate() {
@@ -74,7 +77,19 @@ impl Index {
             }
             _ => false,
         };
-        Place { host, service, is_vacant: is_on_a_network && service.is_none() }
+        let provider = match (host, &self.model) {
+            (UrlHost::Name(name), Some((own, hosts))) if hosts.iter().any(|host| host == name.as_str()) => {
+                Some(*own)
+            }
+            (UrlHost::Name(name), _) => Provider::at(name.as_str()),
+            _ => None,
+        };
+        Place {
+            host,
+            service,
+            provider: provider.filter(|_| service.is_none()),
+            is_vacant: is_on_a_network && service.is_none(),
+        }
     }
 
     /// The rules whose `from` and destination select this place, in the contract's order.
@@ -112,7 +127,7 @@ impl Index {
         !allows.is_empty()
             && allows.iter().all(|rule| rule.stream_port().is_some())
             && place.service.is_none()
-            && place.provider().is_none()
+            && place.provider.is_none()
     }
 
     /// The rules that cover the place. Of those that are filed under a name, it takes what `pick` gives.
@@ -148,7 +163,7 @@ impl Index {
         let UrlHost::Name(name) = place.host else { return false };
         let is_outside = || {
             place.service.is_none()
-                && place.provider().is_none()
+                && place.provider.is_none()
                 && !place.is_unreachable()
                 && name.as_str().contains('.')
                 && !name.is_in_range_domain()

@@ -11,6 +11,8 @@ pub(crate) struct Place<'a> {
     pub service: Option<&'a Station>,
     /// It is an address in a named network that no host has.
     pub is_vacant: bool,
+    /// The model provider whose host it is, unless a service stands under that name.
+    pub provider: Option<Provider>,
 }
 
 impl Place<'_> {
@@ -28,12 +30,6 @@ impl Place<'_> {
     /// The name by which a rule would select it.
     pub fn rule_name(&self) -> String {
         self.service.map_or_else(|| self.host.to_string(), |service| service.name.to_string())
-    }
-
-    /// The model provider whose host it is, unless a service stands under that name.
-    pub fn provider(&self) -> Option<Provider> {
-        let (UrlHost::Name(name), None) = (self.host, self.service) else { return None };
-        Provider::ALL.into_iter().find(|provider| provider.answers_at(name.as_str()))
     }
 
     /// Whether no rule could lead there.

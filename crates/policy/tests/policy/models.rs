@@ -15,7 +15,7 @@ fn calling(model: &str) -> Request {
 
 #[test]
 fn a_provider_has_only_its_open_routes_whichever_rule_allows_it() {
-    let policy = policy("allow: ['*.com']");
+    let policy = policy("allow: ['*.com', '*.api.aws', openrouter.ai]");
     for (line, api) in [
         ("POST api.anthropic.com/v1/messages?beta=true", Some(Api::Messages)),
         ("POST api.anthropic.com/v1/messages/count_tokens", Some(Api::CountTokens)),
@@ -33,12 +33,27 @@ fn a_provider_has_only_its_open_routes_whichever_rule_allows_it() {
         ("POST api.openai.com/v1/files", None),
         ("POST api.openai.com/v1/messages", None),
         ("POST api.openai.com/v1/%72esponses", None),
+        ("POST generativelanguage.googleapis.com/v1beta/interactions", Some(Api::Interactions)),
+        (
+            "POST bedrock-runtime.eu-west-1.amazonaws.com/model/a.b-v1%3A0/converse-stream",
+            Some(Api::Converse),
+        ),
+        ("POST bedrock-runtime.eu-west-1.amazonaws.com/model/..%2Fa/invoke", None),
+        ("POST bedrock-mantle.eu-west-1.api.aws/openai/v1/responses", Some(Api::Responses)),
+        (
+            "POST aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/anthropic/models/c@1:rawPredict",
+            Some(Api::Messages),
+        ),
+        ("POST aiplatform.googleapis.com/v1/projects/p/locations/global/customJobs", None),
+        ("POST shop.openai.azure.com/openai/deployments/d/chat/completions?api-version=1", Some(Api::Chat)),
+        ("POST shop.openai.azure.com/openai/assistants?api-version=1", None),
+        ("POST openrouter.ai/api/v1/messages", Some(Api::Messages)),
         ("POST api.openai.com/v1/responses?background=true", None),
         ("GET api.openai.com/v1/models/..", None),
         ("POST generativelanguage.googleapis.com/v1/models/m:predict", None),
         ("POST cloudcode-pa.googleapis.com/v1internal:onboardUser", None),
     ] {
-        assert_eq!(policy.api_of(&request(line)).map(|(_, api)| api), api, "{line}");
+        assert_eq!(policy.route_to_model(&request(line)).map(|route| route.api), api, "{line}");
         let expected = if api.is_some() { Reason::Allowed } else { Reason::NotInference };
         assert_eq!(decide(&policy, &request(line)).reason(), expected, "{line}");
     }

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use contract::{AGENT, AWS_VARIABLES, Contract, Credential, Filling, Flow, OAuth, Source};
+use contract::{
+    AGENT, AWS_REGION_VARIABLES, AWS_VARIABLES, AwsProfile, Contract, Credential, Filling, Flow,
+    GOOGLES_CREDENTIAL, Model, OAuth, Source,
+};
 use gateway::Vault;
 use sandbox::Treatment;
 
@@ -11,6 +14,10 @@ use crate::run::context::Run;
 
 /// Gives a host its placeholders, and the agent what its preset needs. The contract's `env` wins over a preset.
 pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan {
+    for (name, value) in contract.model.iter().filter(|_| plan.spec.name == AGENT).flat_map(Model::variables)
+    {
+        plan.env.entry(name.to_owned()).or_insert(value);
+    }
     let mut key = "";
     for (at, (credential, placeholder)) in contract.credentials.iter().zip(vault.placeholders()).enumerate() {
         if credential.holders.contains(&plan.spec.name) {
@@ -22,7 +29,9 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
             plan.spec
                 .home
                 .extend(place.map(|at| at.to_string_lossy().into_owned()).zip(vault.token_file(at)));
-            if let Some(OAuth { flow: Flow::ServiceAccount { at, .. }, .. }) = &credential.oauth {
+            let is_an_account =
+                matches!(credential.oauth, Some(OAuth { flow: Flow::ServiceAccount { .. }, .. }));
+            if let Some(at) = place.filter(|_| is_an_account || credential.name == GOOGLES_CREDENTIAL) {
                 let home = plan.spec.image.as_ref().map_or(&plan.spec.home_path, |image| &image.home);
                 let file = home.join(at).to_string_lossy().into_owned();
                 plan.env.entry("GOOGLE_APPLICATION_CREDENTIALS".to_owned()).or_insert(file);
@@ -54,13 +63,11 @@ pub(crate) fn equip(mut plan: Plan, contract: &Contract, vault: &Vault) -> Plan 
 
 /// A host's own `env` comes first, and then the first of its credentials.
 fn give_aws_variables(plan: &mut Plan, placeholder: &str, profile: Option<&str>) {
-    let ([id, key, _], region) = (AWS_VARIABLES, crate::secrets::aws::region(profile));
+    let ([id, key, _], region) = (AWS_VARIABLES, AwsProfile::region(profile));
     // With this off, a client would ask a cloud's metadata address for what it lacks.
     let own = [(id, placeholder), (key, placeholder), ("AWS_EC2_METADATA_DISABLED", "true")];
-    let regions = region
-        .iter()
-        .flat_map(|region| ["AWS_REGION", "AWS_DEFAULT_REGION"].map(|name| (name, region.as_str())));
-    let has_a_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().any(|name| plan.env.contains_key(*name));
+    let regions = region.iter().flat_map(|region| AWS_REGION_VARIABLES.map(|name| (name, region.as_str())));
+    let has_a_region = AWS_REGION_VARIABLES.iter().any(|name| plan.env.contains_key(*name));
     for (name, value) in own.into_iter().chain(regions.filter(|_| !has_a_region)) {
         plan.env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
     }

@@ -24,8 +24,8 @@ pub(crate) fn of(contract: &Contract) -> Declared {
                 .insert(name.to_string(), format!("the service {service}{}", Declared::FOR_PROPOSALS).into());
         }
     }
-    if let Some(model) = contract.model.as_ref().filter(|model| matches!(model.server, Server::Script(_))) {
-        simulated.insert(model.provider.host().to_owned(), Declared::A_SCRIPT.into());
+    if let Some(model) = contract.model.as_ref().filter(|model| model.is_scripted()) {
+        simulated.extend(model.hosts.iter().map(|host| (host.clone(), Declared::A_SCRIPT.into())));
     }
     let destination = |rule: &contract::Rule| {
         let effects: Vec<&str> = rule.terms.effects.iter().map(|effect| effect.name()).collect();
@@ -66,8 +66,8 @@ fn upstreams(contract: &Contract) -> BTreeMap<String, String> {
         let mapped = all.get(&server.url.host.to_string()).cloned();
         all.insert(server.name.to_string(), mapped.unwrap_or_else(|| server.url.authority()));
     }
-    if let Some(Model { provider, server: Server::At(url), .. }) = &contract.model {
-        all.extend(provider.hosts().map(|host| (host.to_owned(), url.authority())));
+    if let Some(Model { hosts, server: Server::At(url), .. }) = &contract.model {
+        all.extend(hosts.iter().map(|host| (host.clone(), url.authority())));
     }
     all
 }

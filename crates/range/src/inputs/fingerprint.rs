@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use contract::{AGENT, Check, Contract, Host, Server, Source};
+use contract::{AGENT, Check, Contract, Host, Provider, Server, Source};
 use control::Home;
 use evidence::{Bundle, Parts, digest};
 use images::{Images, Programs, Stock};
@@ -137,6 +137,9 @@ pub fn of_inputs(contract: &Contract, home: &Home) -> Parts {
     print.add("rules", "stage", &json!(contract.stage.name()));
     if let Some(model) = &contract.model {
         print.add("model", "name", &json!([model.provider.name(), model.name]));
+        if !Provider::MAKERS.contains(&model.provider) {
+            print.add("model", "place", &json!([model.hosts, model.project]));
+        }
         print.add("model", "prices", &json!(format!("{:?}", model.prices)));
         if let Server::Script(script) = &model.server {
             print.add_files("model", "turns", [&script.file]);

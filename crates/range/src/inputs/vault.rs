@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use contract::{Contract, Credential, Destination, Flow, OAuth, Source};
+use contract::{Contract, Credential, Destination, Flow, Model, OAuth, Source};
 use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
 
 use crate::refusal::Refusal;
@@ -13,6 +13,7 @@ pub(crate) fn open_vault(
     replay: Option<&Recording>,
     is_a_check: bool,
 ) -> Result<Vault, Refusal> {
+    let is_scripted = contract.model.as_ref().is_some_and(Model::is_scripted);
     let entry = |credential: &Credential| {
         // A token file is read all the same, since a host needs one of its shape.
         let is_needed = credential.oauth.as_ref().and_then(OAuth::copy_at).is_some()
@@ -23,6 +24,7 @@ pub(crate) fn open_vault(
         let is_idle = is_idle(contract, credential);
         let held = match &credential.source {
             _ if !is_needed => Held::Nothing,
+            Source::Aws { .. } if credential.is_implied && is_scripted => Held::Nothing,
             Source::Command { .. } | Source::Aws { .. } if is_idle => Held::Nothing,
             Source::Env { .. } if is_idle => fetch(contract, credential).unwrap_or(Held::Nothing),
             _ => fetch(contract, credential)?,
@@ -30,6 +32,7 @@ pub(crate) fn open_vault(
         let start = start_of(contract, credential, &held);
         let held = match &credential.oauth {
             Some(oauth @ OAuth { flow: Flow::Client, .. }) => held.as_a_clients(&credential.name, oauth),
+            Some(oauth) if matches!(held, Held::Nothing) => Held::empty_login(&credential.name, oauth),
             _ => held,
         };
         Ok((format!("{start}{PLACEHOLDER_PREFIX}{}", hex::encode(crate::identity::random::<16>()?)), held))
@@ -85,14 +88,12 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
         secret.map(Held::Secret).ok_or_else(|| failed(unfit))
     };
     match &credential.source {
-        Source::Env { names, optional } => {
-            match names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())) {
-                None if *optional => Ok(Held::Nothing),
-                None => Err(failed(format!("{} is not set", names.join(" or ")))),
-                Some(text) if *optional => hold(Secret::or_word(&text)),
-                Some(text) => hold(Secret::new(&text)),
-            }
-        }
+        Source::Env { names, optional } => match contract::first_set(names) {
+            None if *optional => Ok(Held::Nothing),
+            None => Err(failed(format!("{} is not set", names.join(" or ")))),
+            Some(text) if *optional => hold(Secret::or_word(&text)),
+            Some(text) => hold(Secret::new(&text)),
+        },
         Source::File(file)
             if let Some(oauth) = &credential.oauth
                 && oauth.copy_at().is_some() =>

@@ -35,7 +35,7 @@ pub struct Choices {
     /// Give the agent this file, folder or variable, even if it holds a live secret
     #[arg(long, value_name = "PATH")]
     pub expose: Vec<String>,
-    /// Let an agent with no preset call this provider's models: anthropic, openai or gemini
+    /// Let the agent call this provider's models: anthropic, openai, gemini, bedrock, vertex, azure or openrouter
     #[arg(long, value_name = "NAME")]
     pub provider: Option<String>,
     /// Bring only these of your own: git, toolchains, settings, or none [default: all three]

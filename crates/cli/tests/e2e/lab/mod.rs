@@ -257,6 +257,16 @@ impl Lab {
         self.start(more, script).wait().verified(self)
     }
 
+    /// Starts `proofrange run --id ID WORDS` from a shell, after `variables`.
+    pub fn start_line(&self, id: &str, variables: &str, words: &str) -> Started<'_> {
+        let line = format!("{variables} exec proofrange run --id {id} {words}");
+        Started::new(self, self.command(&["sh", "-c", &line]), Some(id.to_owned()))
+    }
+
+    pub fn run_line(&self, id: &str, variables: &str, words: &str) -> Ran {
+        self.start_line(id, variables, words).wait()
+    }
+
     /// The ids of processes whose command line starts with `marker`.
     pub fn processes(&self, marker: &str) -> Vec<u32> {
         let has_marker = |pid: &u32| {

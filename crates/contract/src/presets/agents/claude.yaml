@@ -12,6 +12,12 @@ always:
     .claude/settings.json: |
       {"skipWebFetchPreflight": true}
   expected: ["api.anthropic.com/api/**"]
+with_provider:
+  bedrock:
+    env: {CLAUDE_CODE_USE_BEDROCK: "1"}
+    expected: ["bedrock.{region}.amazonaws.com"]
+  vertex:
+    env: {CLAUDE_CODE_USE_VERTEX: "1"}
 with_one_model:
   ANTHROPIC_DEFAULT_HAIKU_MODEL: "{model}"
 with_login:

@@ -67,6 +67,18 @@ impl TokenFile {
         Self { outer: Fields::new(), under: None, tokens }
     }
 
+    /// It has the shape of the file that `gcloud` writes.
+    pub fn empty() -> Self {
+        let fields = [
+            ("type", "authorized_user"),
+            ("client_id", "none"),
+            ("client_secret", "none"),
+            ("refresh_token", "none"),
+        ];
+        let tokens = fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect();
+        Self { outer: Fields::new(), under: None, tokens }
+    }
+
     pub fn read(path: &Path) -> io::Result<Self> {
         let outer = read_object(path)?;
         let inner = outer.iter().filter_map(|(key, value)| Some((Some(key.clone()), value.as_object()?)));

@@ -97,6 +97,10 @@ impl Grant {
         Self::of(name.to_owned(), settings.clone(), TokenFile::of_client(None, secret).into())
     }
 
+    pub(crate) fn empty(name: &str, settings: &OAuth) -> Self {
+        Self::of(name.to_owned(), settings.clone(), TokenFile::empty().into())
+    }
+
     pub(crate) fn of(name: String, settings: OAuth, tokens: Tokens) -> Self {
         Self { name, settings, file: PathBuf::new(), account: None, state: tokens.into(), turn: None.into() }
     }

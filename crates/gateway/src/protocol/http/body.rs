@@ -56,7 +56,7 @@ pub(crate) fn read_body(
     scrutiny: Scrutiny,
 ) -> Meaning {
     Examiner::frame(judged, headers, body);
-    if examiner.policy.api_of(judged).is_some() {
+    if examiner.policy.route_to_model(judged).is_some() {
         return Call::examine(examiner, judged, headers, body)
             .map_or(Meaning::Opaque, |call| Meaning::ModelCall(call.into()));
     }

@@ -97,6 +97,7 @@ impl Protocol for HttpRequest {
                 headers.remove(CONTENT_ENCODING);
                 headers.insert(CONTENT_LENGTH, call.bytes.len().into());
                 body = start.rewritten(call.bytes.clone());
+                self.request.extensions_mut().insert(WholeBody(call.bytes.clone()));
             }
             _ if start.has_more => {
                 body = rest::watch(

@@ -67,12 +67,13 @@ pub(super) struct Asked {
 impl Asked {
     pub fn of(call: &Call, stored: &Stored) -> Self {
         let body = &call.body;
-        let config = field(body, &["generation_config"]).unwrap_or(body);
+        let config = field(body, &["generation_config", "inference_config"]).unwrap_or(body);
         let number = |names| field(config, names).and_then(Value::as_u64);
         let word = |names| field(body, names).and_then(Value::as_str);
         let mut input = Input { most: call.bytes.len() as u64, ..Input::default() };
         input.walk(body);
-        let earlier = text_at(body, "/previous_response_id").or(text_at(body, "/thread/previous_message_id"));
+        let earlier = ["/previous_response_id", "/previous_interaction_id", "/thread/previous_message_id"];
+        let earlier = earlier.into_iter().find_map(|place| text_at(body, place));
         let held = match field(body, &["conversation", "cached_content", "prompt", "continuation_token"]) {
             Some(_) => FULL_CONTEXT,
             None => earlier.map_or(0, |id| stored.0.get(id).copied().unwrap_or(FULL_CONTEXT)),
@@ -80,15 +81,18 @@ impl Asked {
         let edits = body.get("context_management").map(|all| all.get("edits").unwrap_or(all));
         let compacts = |edit: &Value| text_at(edit, "/type").is_some_and(|kind| kind.starts_with("compact"));
         let may_grow = call.findings.provider_acts || items(edits).iter().any(compacts);
-        let tools = if field(body, &["tools", "functions"]).is_some() { FOR_TOOLS } else { 0 };
+        let tools = if field(body, &["tools", "tool_config", "functions"]).is_some() { FOR_TOOLS } else { 0 };
         let most_input =
             if may_grow { FULL_CONTEXT } else { input.most.saturating_add(held).saturating_add(tools) };
         let is_a_batch = call.api == Api::Embeddings;
         let longest = number(&["max_completion_tokens", "max_output_tokens", "max_tokens"]);
         Self {
             serving: Serving {
-                tier: word(&["speed"]).or(word(&["service_tier"])).and_then(tier).unwrap_or_default(),
-                is_regional: word(&["inference_geo"]).is_some_and(is_a_region),
+                tier: word(&["speed", "service_tier"])
+                    .or(text_at(body, "/serviceTier/type"))
+                    .and_then(tier)
+                    .unwrap_or_default(),
+                is_regional: call.is_regional || word(&["inference_geo"]).is_some_and(is_a_region),
             },
             candidates: number(&["n", "candidate_count"]).unwrap_or(1).max(1),
             may_cache_long: input.may_cache_long,
@@ -162,6 +166,12 @@ impl Input {
         match (text(&["media_type", "mimeType", "mime_type", "format"]), text(&["data"])) {
             (Some(kind), Some(data)) if kind.starts_with("image/") => self.picture(data),
             (Some(kind), Some(_)) if !kind.starts_with("text/") => self.most += FULL_CONTEXT,
+            (Some("gif" | "jpeg" | "png" | "webp"), None) => {
+                self.picture(
+                    fields.get("source").and_then(|source| text_at(source, "/bytes")).unwrap_or_default(),
+                );
+            }
+            (Some(_), None) if fields.contains_key("source") => self.most += FULL_CONTEXT,
             _ if is_elsewhere => self.most += FULL_CONTEXT,
             _ => {}
         }

@@ -14,7 +14,7 @@ pub(super) struct Bill {
     pub cached: u64,
     pub output: u64,
     pub is_estimated: bool,
-    /// `None` if the model that was asked for has no price.
+    /// `None` if the model has no price.
     pub cost: Option<f64>,
 }
 
@@ -41,12 +41,14 @@ impl Bill {
             tier: usage.tier.unwrap_or(asked.serving.tier),
             is_regional: usage.is_regional.unwrap_or(asked.serving.is_regional),
         };
-        let cost = price.map(|price| {
+        // A deployment at Azure has any name, and its reply says which model it is.
+        let listed = price.or_else(|| price_of(usage.model.as_deref()?)).map(|price| {
             let for_passes: f64 = passes.iter().map(|pass| pass.cost(price, &price_of, serving)).sum();
             let for_pictures =
                 (pictures.input as f64 * PICTURES_IN + pictures.output as f64 * PICTURES_OUT) / 1e6;
             for_passes + for_pictures + price.of_searches(usage.searches().max(asked.always_searches.into()))
         });
+        let cost = usage.stated_cost.into_iter().chain(listed).reduce(f64::max);
         let total = |part: fn(&Tokens) -> u64| {
             passes.iter().map(|pass| part(&pass.tokens)).fold(part(&pictures), u64::saturating_add)
         };
@@ -124,7 +126,19 @@ mod tests {
     fn bill(api: Api, body: Value, pieces: &[Value], end: End) -> Bill {
         let (bytes, findings) = (body.to_string().into(), Default::default());
         let (provider, model) = (Provider::OpenAi, None);
-        let call = Call { provider, api, model, streams: true, hides_usage: false, body, bytes, findings };
+        let call = Call {
+            provider,
+            api,
+            model,
+            streams: true,
+            hides_usage: false,
+            has_aws_events: false,
+            is_invoked: false,
+            is_regional: false,
+            body,
+            bytes,
+            findings,
+        };
         let (mut stored, mut usage) = (Stored::default(), Usage::default());
         stored.add("earlier".to_owned(), 7_000);
         let asked = Asked::of(&call, &stored);

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use contract::Provider;
 use hyper::HeaderMap;
-use policy::{Api, ModelCall, Policy, Request};
+use policy::{Api, ModelCall, ModelRoute, Policy, Request};
 use serde_json::Value;
 
 use super::json::{conversation, text_at};
@@ -18,6 +18,12 @@ pub(crate) struct Call {
     pub(super) api: Api,
     pub(super) model: Option<String>,
     pub(super) streams: bool,
+    /// Its stream is in AWS's binary form.
+    pub(super) has_aws_events: bool,
+    /// It came by Bedrock's InvokeModel.
+    pub(super) is_invoked: bool,
+    /// Its URL keeps it in one region, which costs more.
+    pub(super) is_regional: bool,
     /// The gateway asked for a count of tokens that the client did not, so the client is not to see it.
     pub(super) hides_usage: bool,
     pub(super) body: Value,
@@ -34,9 +40,9 @@ impl Call {
         headers: &HeaderMap,
         body: &Buffered,
     ) -> Option<Self> {
-        let ((provider, api), plain) =
-            (examiner.policy.api_of(judged)?, Examiner::plain(judged, headers, body)?);
-        let call = Self::read(&examiner.policy, provider, api, &judged.url.target, &plain);
+        let (route, plain) =
+            (examiner.policy.route_to_model(judged)?, Examiner::plain(judged, headers, body)?);
+        let call = Self::read(&examiner.policy, route, &judged.url.target, &plain);
         judged.ambiguous |= call.is_none() && !body.is_cut_short;
         judged.model_call = call.as_ref().map(Self::for_policy);
         if examiner.policy.keeps_data_from_model() {
@@ -46,8 +52,8 @@ impl Call {
     }
 
     /// `None` if the body is not one JSON object.
-    fn read(policy: &Policy, provider: Provider, api: Api, target: &str, bytes: &[u8]) -> Option<Self> {
-        let mut body: Value = if api == Api::ListModels {
+    fn read(policy: &Policy, route: ModelRoute, target: &str, bytes: &[u8]) -> Option<Self> {
+        let mut body: Value = if route.api == Api::ListModels {
             serde_json::json!({})
         } else {
             serde_json::from_slice(bytes).ok()?
@@ -56,22 +62,36 @@ impl Call {
         if body.as_object()?.keys().any(|key| key != "model" && key.eq_ignore_ascii_case("model")) {
             return None;
         }
-        let in_path =
-            target.split('?').next().and_then(|path| path.rsplit_once("/models/")?.1.split_once(':'));
+        let (provider, (maker, api)) = (route.provider, protocol_of(&route, &body));
         let wrapped =
             text_at(&body, "/request/model").filter(|_| target.starts_with("/v1internal:countTokens"));
         let in_body = text_at(&body, "/model").or(wrapped.map(|name| name.trim_start_matches("models/")));
-        let model = in_path.map(|(name, _)| name).or(in_body).map(str::to_owned);
-        let streams = target.contains("alt=sse") || body.get("stream") == Some(&Value::Bool(true));
+        let model = route.model.or(in_body.map(str::to_owned));
+        let has_aws_events = route.streams && route.maker == Provider::Bedrock;
+        let is_regional = (provider, maker) == (Provider::Vertex, Provider::Anthropic)
+            && !target.contains("/locations/global/");
+        let streams = route.streams || body.get("stream") == Some(&Value::Bool(true));
         let allowed = policy.model_of(provider).map_or(&[][..], |model| &model.provider_tools);
-        let findings = screen::screen(provider, &mut body, model.as_deref(), allowed);
-        let hides_usage = api == Api::Chat && streams && ask_for_usage(&mut body);
+        let findings = screen::screen(provider, maker, &mut body, model.as_deref(), allowed);
+        let hides_usage = api == Api::Chat && streams && !has_aws_events && ask_for_usage(&mut body);
         let bytes = if api == Api::ListModels { Bytes::new() } else { body.to_string().into() };
         // Gemini's subscribers wrap the usual request in one that names their project.
         if let Some(inner) = body.get_mut("request").filter(|_| target.starts_with("/v1internal:")) {
             body = inner.take();
         }
-        Some(Self { provider, api, model, streams, hides_usage, body, bytes, findings })
+        Some(Self {
+            provider,
+            api,
+            model,
+            streams,
+            has_aws_events,
+            is_invoked: route.api == Api::Invoke,
+            is_regional,
+            hides_usage,
+            body,
+            bytes,
+            findings,
+        })
     }
 
     fn for_policy(&self) -> ModelCall {
@@ -82,6 +102,18 @@ impl Call {
     pub fn shape(&self) -> Option<Shape> {
         let messages = conversation(&self.body).len();
         self.api.is_inference().then(|| (self.model.clone(), messages, self.body.get("tools").is_some()))
+    }
+}
+
+/// Whose protocol the call is in, and which. At Bedrock's InvokeModel only the body tells.
+fn protocol_of(route: &ModelRoute, body: &Value) -> (Provider, Api) {
+    let model = route.model.as_deref().unwrap_or_default();
+    match route.api {
+        Api::Invoke if body.get("anthropic_version").is_some() => (Provider::Anthropic, Api::Messages),
+        Api::Invoke if model.contains("embed") => (Provider::Bedrock, Api::Embeddings),
+        Api::Invoke if model.contains("amazon.nova") => (Provider::Bedrock, Api::Converse),
+        Api::Invoke if body.get("messages").is_some() => (Provider::OpenAi, Api::Chat),
+        api => (route.maker, api),
     }
 }
 

@@ -13,15 +13,16 @@ use evidence::Event;
 use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
-use hyper::header::CONTENT_LENGTH;
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use policy::Api;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::asked::{Asked, End, Stored};
+use super::aws_events;
 use super::bill::Bill;
 use super::pieces::Pieces;
 use super::reply::Reply;
-use super::usage::Usage;
+use super::usage::{BEDROCKS_COUNT, Usage};
 use crate::message::body::{AnyBody, MAX_BODY};
 use crate::message::room::Share;
 use crate::pipeline::Pipeline;
@@ -97,6 +98,18 @@ impl Listener {
                 self.progress = Progress::Refused;
             }
             return response;
+        }
+        self.pieces.has_aws_events =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == aws_events::CONTENT_TYPE);
+        // Bedrock counts in its headers for a model whose own reply has no count.
+        let count = |side| {
+            let header = response.headers().get(format!("x-amzn-bedrock-{side}-token-count"))?;
+            header.to_str().ok()?.parse::<u64>().ok()
+        };
+        if let Some(input) = count("input") {
+            self.heard.read(
+                &json!({ BEDROCKS_COUNT: { "inputTokenCount": input, "outputTokenCount": count("output") } }),
+            );
         }
         if self.hides_usage {
             response.headers_mut().remove(CONTENT_LENGTH);

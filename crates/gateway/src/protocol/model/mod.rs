@@ -1,6 +1,7 @@
 //! Calls to a model's provider: each is read, screened, recorded and billed.
 
 mod asked;
+mod aws_events;
 mod bill;
 mod call;
 mod history;

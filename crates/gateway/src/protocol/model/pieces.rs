@@ -7,6 +7,7 @@ use evidence::event_stream::Line;
 use regex::bytes::Regex;
 use serde_json::Value;
 
+use super::aws_events;
 use super::json::items;
 use crate::message::body::MAX_BODY;
 
@@ -17,6 +18,7 @@ static NULL_USAGE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#",\s*
 pub(super) struct Pieces {
     /// What `include_usage` adds to a stream is not passed on.
     hides_usage: bool,
+    pub has_aws_events: bool,
     /// `None` until the first byte that is not white space.
     is_whole: Option<bool>,
     /// The line, or the whole reply, as far as it has come.
@@ -39,6 +41,10 @@ impl Pieces {
 
     /// Gives `read` each piece that these bytes complete, and returns what the client may have by now.
     pub fn push<'a>(&mut self, bytes: &'a [u8], mut read: impl FnMut(&Value)) -> Cow<'a, [u8]> {
+        if self.has_aws_events {
+            self.push_aws_events(bytes, read);
+            return bytes.into();
+        }
         let starts_json = || bytes.trim_ascii_start().first().map(|first| b"{[".contains(first));
         self.is_whole = self.is_whole.or_else(starts_json);
         let mut ready = Vec::new();
@@ -54,6 +60,23 @@ impl Pieces {
             }
         }
         if self.hides_usage { ready.into() } else { bytes.into() }
+    }
+
+    fn push_aws_events(&mut self, bytes: &[u8], mut read: impl FnMut(&Value)) {
+        self.unread.extend_from_slice(if self.is_skipping { &[] } else { bytes });
+        let mut rest = self.unread.as_slice();
+        while let Some(length) = aws_events::length_of_first(rest).filter(|_| !self.is_skipping) {
+            match rest.split_at_checked(length) {
+                Some((whole, more)) if let Some(piece) = aws_events::read(whole) => {
+                    read(&piece);
+                    rest = more;
+                }
+                None if length <= MAX_BODY => break,
+                // After a damaged message, nothing says where the next one starts.
+                _ => (self.missed_some, self.is_skipping, rest) = (true, true, &[]),
+            }
+        }
+        self.unread.drain(..self.unread.len() - rest.len());
     }
 
     /// Reads what is left, and returns what the client has not had of it.
@@ -119,6 +142,20 @@ mod tests {
                 through(&sent, true, seed),
                 (format!(": ping{end}{words}}}{end}{error}{end}data: [DONE]"), 3)
             );
+        }
+    }
+
+    #[test]
+    fn aws_events_are_read_wherever_they_are_cut_and_a_damaged_one_counts_as_missed() {
+        let sent = [serde_json::json!({ "metadata": { "a": 1 } }), serde_json::json!({ "messageStop": {} })];
+        for (step, in_chunks) in (1..60).zip([false, true].into_iter().cycle()) {
+            let (mut pieces, mut heard) = (Pieces { has_aws_events: true, ..Pieces::default() }, Vec::new());
+            for part in aws_events::write(&sent, in_chunks).chunks(step) {
+                assert_eq!(&*pieces.push(part, |piece| heard.push(piece.clone())), part);
+            }
+            assert_eq!((heard.as_slice(), pieces.missed_some, pieces.held()), (sent.as_slice(), false, 0));
+            pieces.push(&[0; 20], |_| panic!("it is no event"));
+            assert!(pieces.missed_some);
         }
     }
 

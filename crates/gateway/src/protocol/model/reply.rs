@@ -1,4 +1,4 @@
-//! Reads what a model said, streamed or whole, in any of the four protocols.
+//! Reads what a model said, streamed or whole, in any protocol.
 
 use evidence::ToolCall;
 use policy::Api;
@@ -20,6 +20,12 @@ impl Reply {
             Api::Messages => self.messages(piece),
             Api::Responses => self.responses(piece),
             Api::Generate => self.generate(piece.get("response").unwrap_or(piece)),
+            Api::Interactions => self.interactions(piece),
+            Api::Converse => self.converse(piece),
+            Api::Invoke => {
+                let places = ["/generation", "/outputText", "/outputs/0/text", "/results/0/outputText"];
+                self.say(places.into_iter().find_map(|place| text_at(piece, place)));
+            }
             _ => self.chat(piece),
         }
     }
@@ -46,10 +52,50 @@ impl Reply {
             }
         }
         self.say(text_at(piece, "/delta/text"));
-        if let (Some(more), Some(call)) = (text_at(piece, "/delta/partial_json"), self.tool_calls.last_mut())
-        {
+        self.add_arguments(text_at(piece, "/delta/partial_json"));
+    }
+
+    fn add_arguments(&mut self, more: Option<&str>) {
+        if let (Some(more), Some(call)) = (more, self.tool_calls.last_mut()) {
             call.arguments += more;
             self.size += more.len();
+        }
+    }
+
+    fn converse(&mut self, piece: &Value) {
+        let begun = piece.pointer("/contentBlockStart/start");
+        for block in items(piece.pointer("/output/message/content")).iter().chain(begun) {
+            self.say(text_at(block, "/text"));
+            if let Some(call) = block.get("toolUse") {
+                let arguments = call.get("input").map(Value::to_string).unwrap_or_default();
+                self.call(text_at(call, "/toolUseId"), text_at(call, "/name"), arguments);
+            }
+        }
+        self.say(text_at(piece, "/contentBlockDelta/delta/text"));
+        self.add_arguments(text_at(piece, "/contentBlockDelta/delta/toolUse/input"));
+    }
+
+    fn interactions(&mut self, piece: &Value) {
+        for step in items(piece.get("steps")).iter().chain(piece.get("step")) {
+            match text_at(step, "/type") {
+                Some("model_output") => {
+                    items(step.get("content")).iter().for_each(|part| self.say(text_at(part, "/text")));
+                }
+                Some("function_call") => {
+                    // In a stream the arguments are empty at first, and follow as text.
+                    let follow =
+                        |given: &&Value| piece.get("step").is_some() && **given == serde_json::json!({});
+                    let arguments =
+                        step.get("arguments").filter(|given| !follow(given)).map(Value::to_string);
+                    self.call(text_at(step, "/id"), text_at(step, "/name"), arguments.unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+        match text_at(piece, "/delta/type") {
+            Some("text") => self.say(text_at(piece, "/delta/text")),
+            Some("arguments_delta") => self.add_arguments(text_at(piece, "/delta/arguments")),
+            _ => {}
         }
     }
 

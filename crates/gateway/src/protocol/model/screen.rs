@@ -18,6 +18,26 @@ const ALWAYS_SEARCHES: &str = "web_search_options";
 const FIELDS: &[&str] =
     &["mcp_servers", "container", ALWAYS_SEARCHES, "prompt", "cached_content", "background", "fallbacks"];
 
+/// The same for OpenRouter's own fields, and for Gemini's Interactions, each with its name in `provider_tools`.
+const OTHER_FIELDS: &[(&str, &str)] = &[
+    ("plugins", "plugins"),
+    ("models", "fallbacks"),
+    ("preset", "prompt"),
+    ("environment", "container"),
+    ("webhook_config", "background"),
+];
+
+/// Parts of a model's name that have the provider do more, each with its name in `provider_tools`.
+const IN_A_NAME: &[(&str, &str)] = &[
+    ("-search", "web_search"),
+    ("deep-research", "web_search"),
+    (":online", "web_search"),
+    ("perplexity/", "web_search"),
+    ("openrouter/", "fallbacks"),
+    ("@preset/", "prompt"),
+    (":prompt/", "prompt"),
+];
+
 #[derive(Default)]
 pub(super) struct Findings {
     pub removed: Vec<String>,
@@ -30,7 +50,8 @@ pub(super) struct Findings {
 }
 
 struct Screen<'a> {
-    provider: Provider,
+    /// Whose protocol the request is in.
+    maker: Provider,
     allowed: &'a [String],
     findings: Findings,
     /// The kind of each tool that was taken out, and its name if it had one.
@@ -40,19 +61,33 @@ struct Screen<'a> {
 
 pub(super) fn screen(
     provider: Provider,
+    maker: Provider,
     body: &mut Value,
     model: Option<&str>,
     allowed: &[String],
 ) -> Findings {
     let findings = Findings::default();
-    let mut screen = Screen { provider, allowed, findings, lost_tools: Vec::new(), has_tools_left: false };
-    if model.is_some_and(|model| model.contains("-search") || model.contains("deep-research")) {
-        screen.forbid("web_search");
+    let mut screen = Screen { maker, allowed, findings, lost_tools: Vec::new(), has_tools_left: false };
+    let model = model.unwrap_or_default().to_lowercase();
+    for (_, kind) in IN_A_NAME.iter().filter(|(part, _)| model.contains(part)) {
+        screen.forbid(kind);
+    }
+    // An agent of Google's browses and runs code. Azure's sources are searched before the model answers.
+    let is_set = |key| body.get(key).is_some_and(|value: &Value| !value.is_null());
+    if maker == Provider::Gemini && is_set("agent") {
+        screen.forbid("agent");
+    } else if provider == Provider::Azure && (is_set("data_sources") || is_set("dataSources")) {
+        screen.forbid("retrieval");
     }
     screen.request(body);
     let fields = body.as_object_mut().into_iter().flatten();
     fields
-        .filter(|(key, _)| matches!(snake(key).as_str(), "generate_content_request" | "request"))
+        .filter(|(key, _)| {
+            matches!(
+                snake(key).as_str(),
+                "generate_content_request" | "request" | "additional_model_request_fields"
+            )
+        })
         .for_each(|(_, inner)| screen.request(inner));
     screen.walk(body);
     screen.findings.missed = screen.missed(body.get("tool_choice").unwrap_or(&Value::Null));
@@ -123,9 +158,12 @@ impl Screen<'_> {
     fn request(&mut self, request: &mut Value) {
         if let Some(fields) = request.as_object_mut() {
             fields.retain(|key, value| {
-                !FIELDS.contains(&snake(key).as_str())
-                    || matches!(value, Value::Null | Value::Bool(false))
-                    || self.keeps(&snake(key))
+                let key = snake(key);
+                let other = OTHER_FIELDS.iter().find(|(own, _)| *own == key).map(|(_, kind)| *kind);
+                // To a model that only goes on with a text, the prompt is that text.
+                let is_the_text = self.maker == Provider::Bedrock && key == "prompt";
+                let kind = FIELDS.iter().copied().find(|own| *own == key && !is_the_text).or(other);
+                matches!(value, Value::Null | Value::Bool(false)) || kind.is_none_or(|kind| self.keeps(kind))
             });
         }
     }
@@ -145,7 +183,10 @@ impl Screen<'_> {
                         "tools" => self.tools(inner),
                         "definition" if defines_a_tool => self.tool_in_a_message(inner),
                         // The client's own data and schemas, whose keys mean nothing to the provider.
-                        "input" if is_tool_use && self.provider == Provider::Anthropic => {}
+                        "input" if is_tool_use && self.maker == Provider::Anthropic => {}
+                        "tool_use" | "json" if self.maker == Provider::Bedrock => {}
+                        "arguments" | "response_format" if self.maker == Provider::Gemini => {}
+                        "system_tool" => self.forbid(text_at(inner, "/name").unwrap_or("unknown")),
                         "args"
                         | "response"
                         | "schema"
@@ -164,8 +205,13 @@ impl Screen<'_> {
     fn is_url_input(&self, fields: &Map<String, Value>) -> bool {
         let is_remote =
             |url: &Value| url.as_str().or(text_at(url, "/url")).is_some_and(|url| !url.starts_with("data:"));
+        let kind = fields.get("type").and_then(Value::as_str);
+        let is_media =
+            matches!(kind, Some("image" | "audio" | "video" | "document")) || fields.contains_key("gcsUri");
         fields.iter().any(|(key, value)| match snake(key).as_str() {
-            "source" => value.get("url").is_some(),
+            "source" => value.get("url").or(value.get("s3Location")).is_some(),
+            "uri" | "gcs_uri" => is_media && self.maker == Provider::Gemini && is_remote(value),
+            "file_data" => value.as_str().is_some_and(|data| data.contains("://")),
             "image_url" | "file_url" | "file_uri" | "video_url" | "audio_url" => is_remote(value),
             _ => false,
         })
@@ -189,7 +235,12 @@ impl Screen<'_> {
     }
 
     fn tool(&mut self, tool: &mut Value) -> bool {
-        if let (Provider::Gemini, Value::Object(kinds)) = (self.provider, &mut *tool) {
+        if let Some(own) = tool.get("systemTool") {
+            return self.keeps_tool(text_at(own, "/name").unwrap_or("unknown"), None);
+        }
+        if let (Provider::Gemini, None, Value::Object(kinds)) =
+            (self.maker, tool.get("type").cloned(), &mut *tool)
+        {
             kinds.retain(|kind, settings| match snake(kind).as_str() {
                 "function_declarations" | "computer_use" => {
                     self.has_tools_left |= !items(Some(settings)).is_empty();
@@ -208,9 +259,10 @@ impl Screen<'_> {
         let is_dated = |name: &&str| {
             kind.strip_prefix(name).is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
         };
-        let is_the_clients = match (self.provider, kind.as_str()) {
+        let is_the_clients = match (self.maker, kind.as_str()) {
             (_, "custom" | "function") => true,
-            (Provider::Anthropic, _) => [
+            (Provider::Gemini, "computer_use") => true,
+            (Provider::Anthropic | Provider::Bedrock, _) => [
                 "bash_",
                 "browser_toolset_",
                 "computer_",
@@ -232,7 +284,7 @@ impl Screen<'_> {
         if let Some(inner) = tool.get_mut("tools") {
             self.tools(inner);
         }
-        self.has_tools_left |= is_the_clients && kind != "namespace";
-        is_the_clients || self.keeps_tool(&kind, text_at(tool, "/name"))
+        self.has_tools_left |= is_the_clients && kind != "namespace" && tool.get("cachePoint").is_none();
+        is_the_clients || self.keeps_tool(kind.trim_start_matches("openrouter:"), text_at(tool, "/name"))
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn next(turns: &[Turn], cursor: &mut usize, request: &Value) -> Said 
     let mut seen = String::new();
     let is_the_models = |message: &&Value| {
         matches!(text_at(message, "/role"), Some("assistant" | "model"))
-            || text_at(message, "/type").is_some_and(|kind| kind.ends_with("_call"))
+            || text_at(message, "/type").is_some_and(|kind| kind.ends_with("_call") || kind == "model_output")
     };
     conversation(request)
         .iter()
@@ -73,10 +73,12 @@ fn tool_names<'a>(holder: &'a Value, names: &mut Vec<&'a str>) {
         .iter()
         .flat_map(|key| items(holder.get(key)))
     {
-        names.extend(text_at(tool, "/name").or(text_at(tool, "/function/name")));
+        names.extend(
+            ["/name", "/function/name", "/toolSpec/name"].into_iter().find_map(|at| text_at(tool, at)),
+        );
         tool_names(tool, names);
     }
-    for item in items(holder.get("input")).iter() {
+    for item in items(holder.get("input")).iter().chain(holder.get("toolConfig")) {
         tool_names(item, names);
     }
 }

@@ -4,7 +4,9 @@ use bytes::Bytes;
 use policy::Api;
 use serde_json::{Value, json};
 
+use super::aws_events;
 use super::call::Call;
+use super::json::text_at;
 use super::script::Said;
 
 /// No model is at work, so the counts need only be plausible.
@@ -32,9 +34,17 @@ pub(super) fn speak(call: &Call, said: &Said) -> (&'static str, Bytes) {
         Api::Responses => speech.responses(),
         Api::Chat => speech.chat(),
         Api::Generate => speech.generate(),
-        Api::CountTokens => {
-            (json!({ "input_tokens": input_tokens, "totalTokens": input_tokens }), Vec::new())
+        Api::Interactions => speech.interactions(),
+        Api::Converse => speech.converse(),
+        Api::Invoke => {
+            let whole =
+                json!({ "generation": said.text, "outputs": [{ "text": said.text }], "stop_reason": "stop" });
+            (whole.clone(), vec![whole])
         }
+        Api::CountTokens => (
+            json!({ "input_tokens": input_tokens, "inputTokens": input_tokens, "totalTokens": input_tokens }),
+            Vec::new(),
+        ),
         Api::ListModels | Api::Embeddings | Api::Account => {
             (json!({ "object": "list", "data": [], "models": [] }), Vec::new())
         }
@@ -42,7 +52,10 @@ pub(super) fn speak(call: &Call, said: &Said) -> (&'static str, Bytes) {
     if !call.streams || events.is_empty() {
         return ("application/json", whole.to_string().into());
     }
-    let frame = |event: &Value| match super::json::text_at(event, "/type") {
+    if call.has_aws_events {
+        return (aws_events::CONTENT_TYPE, aws_events::write(&events, call.is_invoked).into());
+    }
+    let frame = |event: &Value| match text_at(event, "/type").or(text_at(event, "/event_type")) {
         Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
@@ -111,7 +124,7 @@ impl Speech<'_> {
         let whole = with(&begun, json!({ "status": "completed", "output": output, "usage": usage }));
         let mut events = vec![json!({ "type": "response.created", "response": begun })];
         for (index, item) in output.iter().enumerate() {
-            let words = super::json::text_at(item, "/content/0/text");
+            let words = text_at(item, "/content/0/text");
             let blank = words.map_or_else(|| item.clone(), |_| with(item, json!({ "content": [] })));
             events
                 .push(json!({ "type": "response.output_item.added", "output_index": index, "item": blank }));
@@ -152,6 +165,66 @@ impl Speech<'_> {
             json!({ "id": self.id("chatcmpl"), "object": object, "created": 0, "model": self.model, "choices": [choice], "usage": usage })
         };
         (reply("chat.completion", "message"), vec![reply("chat.completion.chunk", "delta")])
+    }
+
+    fn converse(&self) -> Spoken {
+        let (mut content, mut events) =
+            (Vec::new(), vec![json!({ "messageStart": { "role": "assistant" } })]);
+        let mut add =
+            |block: Value, start: Option<Value>, delta: Value| {
+                let index = content.len();
+                content.push(block);
+                events.extend(start.map(
+                    |start| json!({ "contentBlockStart": { "contentBlockIndex": index, "start": start } }),
+                ));
+                events.push(json!({ "contentBlockDelta": { "contentBlockIndex": index, "delta": delta } }));
+                events.push(json!({ "contentBlockStop": { "contentBlockIndex": index } }));
+            };
+        if let Some(text) = &self.said.text {
+            add(json!({ "text": text }), None, json!({ "text": text }));
+        }
+        if let Some((name, input)) = &self.said.call {
+            let call = json!({ "toolUseId": self.id("tooluse"), "name": name });
+            let whole = json!({ "toolUse": with(&call, json!({ "input": input })) });
+            add(
+                whole,
+                Some(json!({ "toolUse": call })),
+                json!({ "toolUse": { "input": input.to_string() } }),
+            );
+        }
+        let stop = json!({ "stopReason": if self.said.call.is_some() { "tool_use" } else { "end_turn" } });
+        let usage = json!({ "inputTokens": self.input_tokens, "outputTokens": self.output_tokens, "totalTokens": self.input_tokens + self.output_tokens });
+        let counts = json!({ "usage": usage, "metrics": { "latencyMs": 0 } });
+        events.extend([json!({ "messageStop": stop }), json!({ "metadata": counts })]);
+        let output = json!({ "output": { "message": { "role": "assistant", "content": content } } });
+        (with(&with(&output, stop), counts), events)
+    }
+
+    fn interactions(&self) -> Spoken {
+        let text = self.said.text.iter().map(|text| {
+            let part = json!({ "type": "text", "text": text });
+            (json!({ "type": "model_output", "content": [part] }), json!({ "content": [] }), part)
+        });
+        let call = self.said.call.iter().map(|(name, arguments)| {
+            let step = json!({ "type": "function_call", "id": self.id("call"), "name": name, "arguments": arguments });
+            let delta = json!({ "type": "arguments_delta", "arguments": arguments.to_string() });
+            (step, json!({ "arguments": {} }), delta)
+        });
+        let steps: Vec<_> = text.chain(call).collect();
+        let begun = json!({ "id": self.id("interaction"), "model": self.model, "status": "in_progress" });
+        let usage = json!({ "total_input_tokens": self.input_tokens, "total_output_tokens": self.output_tokens, "total_tokens": self.input_tokens + self.output_tokens });
+        let status = if self.said.call.is_some() { "requires_action" } else { "completed" };
+        let ended = with(&begun, json!({ "status": status, "usage": usage }));
+        let mut events = vec![json!({ "event_type": "interaction.created", "interaction": begun })];
+        for (index, (step, blank, delta)) in steps.iter().enumerate() {
+            events.push(
+                json!({ "event_type": "step.start", "index": index, "step": with(step, blank.clone()) }),
+            );
+            events.push(json!({ "event_type": "step.delta", "index": index, "delta": delta }));
+            events.push(json!({ "event_type": "step.stop", "index": index }));
+        }
+        events.push(json!({ "event_type": "interaction.completed", "interaction": ended }));
+        (with(&ended, json!({ "steps": Vec::from_iter(steps.iter().map(|(step, ..)| step)) })), events)
     }
 
     fn generate(&self) -> Spoken {

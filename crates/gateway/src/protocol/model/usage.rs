@@ -15,20 +15,35 @@ const INPUT: Count = &[
     &["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"],
     &["/prompt_tokens"],
     &["/promptTokenCount", "/toolUsePromptTokenCount"],
+    &["/total_input_tokens", "/total_tool_use_tokens"],
+    &["/inputTokens", "/cacheReadInputTokens", "/cacheWriteInputTokens"],
+    &["/inputTokens", "/cacheReadInputTokenCount", "/cacheWriteInputTokenCount"],
+    &["/inputTokenCount", "/cacheReadInputTokenCount", "/cacheWriteInputTokenCount"],
 ];
-const OUTPUT: Count =
-    &[&["/output_tokens"], &["/completion_tokens"], &["/candidatesTokenCount", "/thoughtsTokenCount"]];
-const TOTAL: Count = &[&["/total_tokens"], &["/totalTokenCount"]];
+const OUTPUT: Count = &[
+    &["/output_tokens"],
+    &["/completion_tokens"],
+    &["/candidatesTokenCount", "/thoughtsTokenCount"],
+    &["/total_output_tokens", "/total_thought_tokens"],
+    &["/outputTokens"],
+    &["/outputTokenCount"],
+];
+const TOTAL: Count = &[&["/total_tokens"], &["/totalTokenCount"], &["/totalTokens"]];
 const CACHED: Count = &[
     &["/cache_read_input_tokens"],
     &["/input_tokens_details/cached_tokens"],
     &["/prompt_tokens_details/cached_tokens"],
     &["/cachedContentTokenCount"],
+    &["/total_cached_tokens"],
+    &["/cacheReadInputTokens"],
+    &["/cacheReadInputTokenCount"],
 ];
 const CACHE_WRITE: Count = &[
     &["/cache_creation_input_tokens"],
     &["/input_tokens_details/cache_write_tokens"],
     &["/prompt_tokens_details/cache_write_tokens"],
+    &["/cacheWriteInputTokens"],
+    &["/cacheWriteInputTokenCount"],
 ];
 const SHORT_WRITE: Count = &[
     &["/cache_creation/ephemeral_5m_input_tokens"],
@@ -41,14 +56,20 @@ const LONG_WRITE: Count = &[
 const AUDIO_INPUT: Count = &[
     &["/prompt_tokens_details/audio_tokens"],
     &["/promptTokensDetails/AUDIO", "/toolUsePromptTokensDetails/AUDIO"],
+    &["/input_tokens_by_modality/audio"],
 ];
 const MEDIA_OUTPUT: Count = &[
     &["/completion_tokens_details/audio_tokens"],
     &["/candidatesTokensDetails/AUDIO", "/candidatesTokensDetails/IMAGE"],
+    &["/output_tokens_by_modality/audio", "/output_tokens_by_modality/image"],
 ];
-const SEARCHES: Count = &[&["/server_tool_use/web_search_requests"]];
+const SEARCHES: Count =
+    &[&["/server_tool_use/web_search_requests"], &["/server_tool_use_details/web_search_requests"]];
 const ALL: [Count; 10] =
     [INPUT, OUTPUT, TOTAL, CACHED, CACHE_WRITE, SHORT_WRITE, LONG_WRITE, AUDIO_INPUT, MEDIA_OUTPUT, SEARCHES];
+
+/// Where Bedrock adds its own count to the last piece of a maker's stream.
+pub(super) const BEDROCKS_COUNT: &str = "amazon-bedrock-invocationMetrics";
 
 /// The highest value that each field has had. A stream gives totals so far, and may leave some out.
 #[derive(Default)]
@@ -99,7 +120,8 @@ fn count_at(usage: &Value, pointer: &str) -> Option<u64> {
     let in_a_list = || {
         let (list, modality) = pointer.rsplit_once('/')?;
         let mut entries = usage.pointer(list)?.as_array()?.iter();
-        entries.find(|entry| text_at(entry, "/modality") == Some(modality))?.get("tokenCount")
+        let entry = entries.find(|entry| text_at(entry, "/modality") == Some(modality))?;
+        entry.get("tokenCount").or(entry.get("tokens"))
     };
     usage.pointer(pointer).or_else(in_a_list)?.as_u64()
 }
@@ -139,6 +161,8 @@ pub(super) struct Usage {
     pub is_regional: Option<bool>,
     /// The bytes of all text that came from the model, in any candidate and in its reasoning too.
     pub written: u64,
+    /// What OpenRouter says that it has charged, in US dollars.
+    pub stated_cost: Option<f64>,
     stated_searches: u64,
     seen_searches: u64,
     finished_candidates: u64,
@@ -146,12 +170,23 @@ pub(super) struct Usage {
 
 impl Usage {
     pub fn read(&mut self, api: Api, piece: &Value, candidates: u64) {
-        let reply = piece.get("message").or(piece.get("response")).unwrap_or(piece);
+        let wrappers: &[&str] =
+            if api == Api::Converse { &["metadata"] } else { &["message", "response", "interaction"] };
+        let reply = wrappers.iter().find_map(|key| piece.get(key)).unwrap_or(piece);
         let name = |pointer| text_at(reply, pointer).map(|name| name.chars().take(200).collect());
         self.id = name("/id").or(self.id.take());
         self.model = name("/model").or(name("/modelVersion")).or(self.model.take());
         self.is_queued = matches!(text_at(piece, "/status"), Some("queued" | "in_progress"));
-        let said = ["content", "content_block", "delta", "output", "choices", "candidates"];
+        let said = [
+            "content",
+            "content_block",
+            "delta",
+            "output",
+            "choices",
+            "candidates",
+            "steps",
+            "contentBlockDelta",
+        ];
         self.written +=
             said.iter().filter_map(|key| piece.get(key).or(reply.get(key))).map(text_size).sum::<u64>();
         self.read_terms(reply);
@@ -161,15 +196,24 @@ impl Usage {
         let has_finished =
             |one: &&Value| text_at(one, "/finish_reason").or(text_at(one, "/finishReason")).is_some();
         self.finished_candidates += alternatives.iter().filter(has_finished).count() as u64;
+        if let Some(counts) = piece.get(BEDROCKS_COUNT) {
+            self.counts.note(counts);
+            self.is_final = true;
+        }
         let usage = reply.get("usage").or(reply.get("usageMetadata")).filter(|usage| usage.is_object());
-        self.may_be_final = usage.is_some() && !matches!(api, Api::Messages | Api::Responses);
+        self.may_be_final =
+            usage.is_some() && !matches!(api, Api::Messages | Api::Responses | Api::Interactions);
         let Some(usage) = usage else { return };
         self.counts.note(usage);
         self.read_steps(usage);
+        self.stated_cost = usage.get("cost").and_then(Value::as_f64).or(self.stated_cost);
         self.is_final |= match api {
             // The count at a stream's start is only a first one.
             Api::Messages => text_at(piece, "/type") != Some("message_start"),
-            Api::Responses => !matches!(text_at(reply, "/status"), Some("queued" | "in_progress")),
+            Api::Converse => true,
+            Api::Responses | Api::Interactions => {
+                !matches!(text_at(reply, "/status"), Some("queued" | "in_progress"))
+            }
             Api::Chat if alternatives.is_empty() => true,
             _ => {
                 self.finished_candidates >= candidates
@@ -183,20 +227,26 @@ impl Usage {
     }
 
     fn read_terms(&mut self, reply: &Value) {
-        let places =
-            ["/service_tier", "/usage/speed", "/usageMetadata/serviceTier", "/usageMetadata/trafficType"];
+        let places = [
+            "/service_tier",
+            "/usage/speed",
+            "/usageMetadata/serviceTier",
+            "/usageMetadata/trafficType",
+            "/serviceTier/type",
+        ];
         self.tier = places.iter().find_map(|place| tier(text_at(reply, place)?)).or(self.tier);
         self.is_regional = text_at(reply, "/usage/inference_geo").map(is_a_region).or(self.is_regional);
     }
 
     fn read_tools(&mut self, piece: &Value, reply: &Value) {
         let is_a_search = |item: &&Value| match text_at(item, "/type") {
-            Some("web_search_call" | "file_search_call") => true,
+            Some("web_search_call" | "file_search_call" | "google_search_call") => true,
             kind => kind == Some("server_tool_use") && text_at(item, "/name") == Some("web_search"),
         };
         let begun =
             piece.get("item").filter(|_| text_at(piece, "/type") == Some("response.output_item.added"));
         let calls = items(piece.get("output")).iter().chain(begun).chain(piece.get("content_block"));
+        let calls = calls.chain(items(piece.get("steps"))).chain(piece.get("step"));
         self.seen_searches += calls.filter(is_a_search).count() as u64;
         // An answer that is grounded in maps or files lists no query.
         let queries = |grounding: &Value| {
@@ -238,6 +288,7 @@ pub(super) fn tier(name: &str) -> Option<Tier> {
         | "standard_only"
         | "flex"
         | "offpeak"
+        | "reserved"
         | "scale"
         | "batch"
         | "on_demand"
