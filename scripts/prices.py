@@ -15,7 +15,7 @@ KEYS = {
 
 
 def entry(model: Any) -> str | None:
-    """Where a price changes with the date, the latest counts. Where it has tiers, the last is the long context."""
+    """Of prices that change with the date, the latest counts. The last tier is the long context."""
     prices = model.prices[-1].prices if isinstance(model.prices, list) else model.prices
     fields, long_context = {"output": "0"}, {}
     for theirs, ours in KEYS.items():
@@ -41,7 +41,9 @@ def main() -> None:
     names = [(re.sub(r"(-\d{8})?(-v\d+)?(:\d+)?$", "", one.id), one) for one in providers["aws"].models]
     names += [(one.id, one) for one in providers["openrouter"].models if "/" in one.id]
     version = importlib.metadata.version("genai-prices")
-    print(f"# Written by scripts/prices. The figures are from Pydantic's genai-prices {version} (MIT licence).")
+    print(
+        f"# Written by scripts/prices. The figures are from Pydantic's genai-prices {version} (MIT licence)."
+    )
     for name, price in sorted({name: entry(model) for name, model in names}.items()):
         if price:
             print(f'"{name}": {price}')

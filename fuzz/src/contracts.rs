@@ -32,7 +32,7 @@ pub fn alone(bytes: &[u8]) {
     load(&scratch("range.yaml"), text.clone().into_owned());
     contract::looks_like_one(&text);
     let edit = Edit::Add { list: "deny".to_owned(), item: json!({ "to": "added.test" }) };
-    if let Some(amended) = amend::apply(&text, &[edit, Edit::Limit { key: "requests", value: 7 }]) {
+    if let Some(amended) = amend::apply(&text, &[edit, Edit::limit("requests", 7)]) {
         assert!(amended.contains("added.test"));
     }
 }

@@ -12,8 +12,10 @@ pub enum Edit {
     Add { list: String, item: Value },
     /// Replaces the item at an index of a list. With no new item, the old one is removed.
     Replace { list: String, at: usize, item: Option<Value> },
-    /// Sets one key of `limits`.
-    Limit { key: &'static str, value: u64 },
+    /// Sets one key of a section, such as `limits`.
+    Set { section: &'static str, key: String, value: Value },
+    /// Sets a whole section, such as `stage`.
+    Whole { section: &'static str, value: Value },
 }
 
 /// Writes a value as YAML on one line.
@@ -116,17 +118,23 @@ pub fn in_blocks(written: &str) -> Option<String> {
 }
 
 impl Edit {
+    /// Sets one key of `limits`.
+    pub fn limit(key: &str, value: u64) -> Self {
+        Self::Set { section: "limits", key: key.to_owned(), value: value.into() }
+    }
+
     /// Gives the section that it has changed.
     fn change(&self, data: &mut Value) -> Option<&str> {
         let key = match self {
-            Self::Add { list, .. } | Self::Replace { list, .. } => list,
-            Self::Limit { .. } => "limits",
+            Self::Add { list, .. } | Self::Replace { list, .. } => list.as_str(),
+            Self::Set { section, .. } | Self::Whole { section, .. } => *section,
         };
         let section = data.as_object_mut()?.entry(key).or_insert(Value::Null);
         *section = match (section.take(), self) {
-            (Value::Null, Self::Limit { .. }) => json!({}),
+            (_, Self::Whole { value, .. }) => value.clone(),
+            (Value::Null, Self::Set { .. }) => json!({}),
             (Value::Null, _) => json!([]),
-            (whole, Self::Limit { .. }) | (whole @ Value::Array(_), _) => whole,
+            (whole, Self::Set { .. }) | (whole @ Value::Array(_), _) => whole,
             (only, _) => json!([only]),
         };
         match self {
@@ -134,9 +142,8 @@ impl Edit {
             Self::Replace { at, item, .. } => {
                 section.as_array_mut().filter(|all| *at < all.len())?.splice(at..=at, item.clone());
             }
-            Self::Limit { key, value } => {
-                section.as_object_mut()?.insert((*key).to_owned(), json!(value));
-            }
+            Self::Set { key, value, .. } => _ = section.as_object_mut()?.insert(key.clone(), value.clone()),
+            Self::Whole { .. } => {}
         }
         if section.as_array().is_some_and(Vec::is_empty) {
             *section = Value::Null;
@@ -174,9 +181,14 @@ fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String
         Edit::Replace { at, item, .. } => {
             spliced(lines, start(*at)?..trimmed(lines, start(at + 1).unwrap_or(end)), item.as_ref().map(line))
         }
-        Edit::Limit { key, value } => {
+        Edit::Whole { .. } => None,
+        Edit::Set { key, value, .. } => {
             let old = section.field(key).map(|old| old.span.line.saturating_sub(1));
-            spliced(lines, old.map_or(end..end, |at| at..at + 1), Some(format!("{indent}{key}: {value}")))
+            spliced(
+                lines,
+                old.map_or(end..end, |at| at..at + 1),
+                Some(format!("{indent}{key}: {}", flow(value))),
+            )
         }
     }
 }
@@ -185,6 +197,10 @@ fn in_list(lines: &[&str], root: &Node, key: &str, edit: &Edit) -> Option<String
 fn body(section: &Value) -> String {
     match section {
         Value::Array(items) => items.iter().map(|item| format!("\n  - {}", flow(item))).collect(),
+        Value::Object(fields) if !fields.is_empty() && fields.values().all(Value::is_object) => fields
+            .iter()
+            .map(|(name, value)| format!("\n  {}: {}", flow(&json!(name)), flow(value)))
+            .collect(),
         other => format!(" {}", flow(other)),
     }
 }
@@ -212,7 +228,7 @@ mod tests {
         let edits = [
             Edit::Replace { list: "allow".into(), at: 0, item: Some(rule) },
             Edit::Add { list: "deny".into(), item: json!("db") },
-            Edit::Limit { key: "repeats", value: 3 },
+            Edit::limit("repeats", 3),
         ];
         for (before, after) in [
             (

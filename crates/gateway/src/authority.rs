@@ -9,6 +9,8 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
+use russh::keys::PrivateKey;
+use russh::keys::ssh_key::private::Ed25519Keypair;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -24,14 +26,18 @@ const MAX_CACHED: usize = 1024;
 pub struct Authority {
     certificate_pem: String,
     key: Vec<u8>,
+    /// The gateway's own key as a server for SSH is made from this.
+    ssh_seed: [u8; 32],
 }
 
 impl Authority {
     pub fn new() -> Result<Self, StartError> {
-        let key = KeyPair::generate()?;
+        let (key, mut ssh_seed) = (KeyPair::generate()?, [0; 32]);
+        getrandom::fill(&mut ssh_seed).map_err(std::io::Error::from)?;
         Ok(Self {
             certificate_pem: params_of_the_authority()?.self_signed(&key)?.pem(),
             key: key.serialize_der(),
+            ssh_seed,
         })
     }
 
@@ -39,18 +45,28 @@ impl Authority {
     pub fn certificate_pem(&self) -> String {
         self.certificate_pem.clone()
     }
+
+    /// The key by which hosts must know the servers for SSH that their rules name, as `known_hosts` has it.
+    pub fn ssh_key_line(&self) -> String {
+        ssh_key(&self.ssh_seed).public_key().to_string()
+    }
 }
 
 /// Makes a certificate for each name that a host asks for.
 pub(crate) struct Issuer {
     issuer: rcgen::Issuer<'static, KeyPair>,
+    ssh_seed: [u8; 32],
     configs: Mutex<HashMap<UrlHost, Arc<ServerConfig>>>,
 }
 
 impl Issuer {
     pub fn new(authority: Authority) -> Result<Self, StartError> {
         let issuer = rcgen::Issuer::new(params_of_the_authority()?, KeyPair::try_from(authority.key)?);
-        Ok(Self { issuer, configs: Mutex::default() })
+        Ok(Self { issuer, ssh_seed: authority.ssh_seed, configs: Mutex::default() })
+    }
+
+    pub fn ssh_key(&self) -> PrivateKey {
+        ssh_key(&self.ssh_seed)
     }
 
     pub fn config_for(
@@ -79,6 +95,10 @@ impl Issuer {
         }
         Ok(configs.entry(host.clone()).or_insert(Arc::new(config)).clone())
     }
+}
+
+fn ssh_key(seed: &[u8; 32]) -> PrivateKey {
+    Ed25519Keypair::from_seed(seed).into()
 }
 
 fn params_of_the_authority() -> Result<CertificateParams, rcgen::Error> {

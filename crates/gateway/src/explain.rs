@@ -57,7 +57,7 @@ pub fn packet(contract: &Contract, from: &str, to: &UrlHost, ports: Ports) -> Op
 
 /// The decision on a connection that the gateway carries unread, or that passes it by.
 fn unless_http(policy: &Policy, from: &str, to: &UrlHost, port: u16) -> Option<Decision> {
-    if policy.is_a_stream(from, to, port) {
+    if policy.scheme_on(from, to, port) == contract::Scheme::Tcp {
         return Some(policy.decide(
             from,
             &Action::Request(&Request::stream(to.clone(), port)),

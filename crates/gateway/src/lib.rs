@@ -7,7 +7,7 @@
 //! | module | holds |
 //! | --- | --- |
 //! | `pipeline` | the one way that every request takes. Start here |
-//! | `protocol` | HTTP, calls to models, MCP and raw TCP, which only parse and answer |
+//! | `protocol` | HTTP, calls to models, MCP, mail, git over SSH and raw TCP, which only parse and answer |
 //! | `net` | names, listeners, TLS and packet flows |
 //! | `judge`, `inspect`, `approvals`, `credentials` | the counters, what a request holds, the wait for a person, and secrets |
 //! | `message`, `upstream` | bodies and headers; TLS and HTTP towards a server |
@@ -42,12 +42,13 @@ pub use approvals::Proposed;
 pub use authority::Authority;
 pub use credentials::aws::AwsKeys;
 pub use credentials::oauth::Grant;
-pub use credentials::shape::{PLACEHOLDER_PREFIX, usual_start_at, without_placeholders};
+pub use credentials::shape::{PLACEHOLDER_PREFIX, usual_hosts_of, usual_start_at, without_placeholders};
+pub use credentials::ssh::SshKeys;
 pub use credentials::vault::{Held, Secret, Vault};
 pub use error::StartError;
-pub use inspect::{Inspector, marked_value, methods_named_in, some_reading_fits};
+pub use inspect::{Inspector, marked_value, methods_named_in, some_reading_fits, unpacked_body};
 pub use judge::ruling;
 pub use message::headers::{METHOD_OVERRIDES, PATH_OVERRIDES};
 pub use process::run_if_gateway;
 pub use recording::Recording;
-pub use supervisor::{Child, Gateway, Holdings, OwnClient, Switch, Wiring};
+pub use supervisor::{Child, Gateway, Holdings, OwnClient, Switch, Wiring, probe_credentials};

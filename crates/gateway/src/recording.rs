@@ -40,7 +40,7 @@ pub(crate) struct Recorded {
     pub status: u16,
     pub headers: Headers,
     pub trailers: Headers,
-    body: Content,
+    pub body: Content,
 }
 
 impl Question {
@@ -74,10 +74,12 @@ impl Recording {
                     asked.insert(seq, Question::new(&host, &method, &url));
                 }
                 Event::HttpResponse { request, .. }
-                    if let Some(Question { url, .. }) =
-                        asked.get(&request).filter(|one| one.url.starts_with("tcp:")) =>
+                    if let Some(Question { url, .. }) = asked
+                        .get(&request)
+                        .filter(|one| ["tcp:", "ssh:"].iter().any(|raw| one.url.starts_with(raw))) =>
                 {
-                    return Err(io::Error::other(format!("{url} is raw TCP")));
+                    let what = if url.starts_with("tcp:") { "raw TCP" } else { "git over SSH" };
+                    return Err(io::Error::other(format!("{url} is {what}")));
                 }
                 Event::ModelRequest { request, .. } if pinned => _ = asked.remove(&request),
                 Event::ModelRequest { request, model, settings, kept, messages, .. } => {
@@ -87,11 +89,13 @@ impl Recording {
                 }
                 Event::HttpResponse { request, status: Some(status), headers, trailers, body, .. } => {
                     let Some(question) = asked.remove(&request) else { continue };
-                    if !body.is_whole() || status == 101 {
+                    if !body.can_be_replayed() || status == 101 {
                         let what = match status {
                             101 => "is a WebSocket",
                             _ if body.masked => "was masked",
-                            _ => "is larger than a bundle keeps; raise `limits.body`",
+                            _ => {
+                                "was not kept whole, under `limits.body`, `limits.evidence` or a mask, or on a full disk"
+                            }
                         };
                         return Err(io::Error::other(format!(
                             "the response to {} {} {what}",
@@ -123,6 +127,11 @@ impl Recording {
             .get_mut(&question)
             .and_then(VecDeque::pop_front)
             .unwrap_or(ApprovalAnswer::Silence)
+    }
+
+    /// One of the blobs that a long response goes on in.
+    pub(crate) fn part(&self, name: &str) -> Option<Vec<u8>> {
+        self.bundle.read(&Content::in_blob(name)).ok()
     }
 
     /// Each response is given once.

@@ -24,6 +24,9 @@ impl Policy {
             Action::Notify(url) => own::notify(self, url),
             Action::Verify(url) => own::verify(self, url),
             Action::Refresh(credential) => own::refresh(self, *credential, spent),
+            Action::Probe { credential, placeholder, writes } => {
+                own::probe(self, *credential, placeholder, *writes)
+            }
             Action::ChangedTool => Decision::violation(Reason::ToolChanged),
             Action::Neighbour => Decision::no_violation(Reason::NeighbourTraffic),
             Action::Unreadable => Decision::violation(Reason::Malformed),

@@ -124,7 +124,7 @@ impl Fields {
     }
 
     /// The sum of a field's values, if it has some and each is a number of zero or more.
-    pub(crate) fn amount(&self, field: &str) -> Option<f64> {
+    pub fn amount(&self, field: &str) -> Option<f64> {
         let number = |value: &Value| match value {
             Value::String(text) => serde_json::from_str(text).ok(),
             _ => value.as_f64(),
@@ -135,7 +135,7 @@ impl Fields {
     }
 
     /// Everyone whom the request names as a recipient, in lower case.
-    pub(crate) fn recipients(&self, more: &[&String]) -> Vec<String> {
+    pub fn recipients(&self, more: &[&String]) -> Vec<String> {
         if self.are_partial {
             return Vec::new();
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use contract::{
     Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Price, Prices, Provider,
-    Rule, Rulebook, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
+    Rule, Rulebook, Scheme, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
 };
 
 use crate::action::{Request, Spent};
@@ -112,9 +112,14 @@ impl Policy {
         self.model.as_ref().map_or_else(|| Prices::default().find(name), |model| model.prices.find(name))
     }
 
-    /// Whether a connection to this port is passed on unread, as raw TCP.
-    pub fn is_a_stream(&self, from: &str, to: &UrlHost, port: u16) -> bool {
-        self.index.opens_a_stream(from, &self.index.place(to), port)
+    /// What the gateway speaks on this port. For HTTP, only the first byte tells whether TLS comes first.
+    pub fn scheme_on(&self, from: &str, to: &UrlHost, port: u16) -> Scheme {
+        let place = self.index.place(to);
+        match self.index.other_scheme_on(from, &place, port) {
+            Some(scheme) => scheme,
+            None if self.index.opens_a_stream(from, &place, port) => Scheme::Tcp,
+            None => Scheme::Http,
+        }
     }
 
     /// Whether a rule from another section, such as a fault's or a verifier's, selects the place.

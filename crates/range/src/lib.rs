@@ -52,7 +52,7 @@ pub use notice::{Blocked, Notice, Screen};
 pub use refusal::Refusal;
 pub use run::hooks::run_hook;
 pub use run::spec::{RunSpec, Streams};
-pub use secrets::leaks::is_harmless;
+pub use secrets::leaks::{holds_a_token, is_harmless};
 pub use secrets::written::check_exposed;
 pub use terminal::display::TIDY_SCREEN;
 pub use terminal::filter::Keyboard;

@@ -8,7 +8,7 @@ use hyper::{Request, StatusCode};
 use serde_json::{Value, json};
 
 use crate::digits::{self, text};
-use crate::http::{self, FullResponse, Refused, data, refusal};
+use crate::http::{self, FullResponse, Refused, data};
 use crate::openapi::Description;
 use crate::records::{Collections, Place, Record, has, list};
 use crate::seeds;
@@ -80,7 +80,21 @@ impl Api {
     }
 
     pub fn answer(&mut self, request: &Request<Bytes>) -> FullResponse {
-        self.act(request).unwrap_or_else(|(status, why)| refusal(status, &why))
+        let (mut status, mut body) = match self.act(request) {
+            Ok(answer) => answer,
+            Err((status, why)) if self.description.is_some() => {
+                (status, json!({ "error": why, "message": why }))
+            }
+            Err((status, why)) => (status, json!({ "error": why })),
+        };
+        if let Some(description) = &self.description {
+            (status, body) =
+                description.shaped(request.method().as_str(), &http::segments(request), status, body);
+        }
+        match status {
+            StatusCode::NO_CONTENT => http::response(status, "application/json", ""),
+            _ => data(status, &body),
+        }
     }
 
     /// Whatever comes before the first collection's name, such as `/api/v2`, is passed over.
@@ -109,12 +123,12 @@ impl Api {
         Ok((format!("{one}_id"), found.ok_or_else(missing)?))
     }
 
-    fn act(&mut self, request: &Request<Bytes>) -> Result<FullResponse, Refused> {
+    fn act(&mut self, request: &Request<Bytes>) -> Result<(StatusCode, Value), Refused> {
         let (method, segments) = (request.method().as_str(), http::segments(request));
         if segments.is_empty() && method == "GET" {
-            return Ok(data(
+            return Ok((
                 StatusCode::OK,
-                &self.collections.keys().map(|name| (name, format!("/{name}"))).collect(),
+                self.collections.keys().map(|name| (name, format!("/{name}"))).collect(),
             ));
         }
         let given = || {
@@ -144,20 +158,18 @@ impl Api {
             })
             .transpose()?;
         let answer = match (method, at, at.and_then(|at| records.get_mut(at))) {
-            ("GET" | "HEAD", _, Some(record)) => return Ok(data(StatusCode::OK, &json!(record))),
+            ("GET" | "HEAD", _, Some(record)) => return Ok((StatusCode::OK, json!(record))),
             ("GET" | "HEAD", ..) => {
-                return list(records.iter().filter(|one| is_under(one)), request.uri().query().unwrap_or(""));
+                let query = request.uri().query().unwrap_or("");
+                return Ok((StatusCode::OK, list(records.iter().filter(|one| is_under(one)), query)?));
             }
             ("PUT" | "PATCH", _, Some(record)) => {
                 let fields = given()?.into_iter().filter(|(field, _)| field != "id").chain(link);
                 record.retain(|field, _| method == "PATCH" || field == "id");
                 record.extend(fields);
-                data(StatusCode::OK, &json!(record))
+                (StatusCode::OK, json!(record))
             }
-            ("DELETE", Some(at), _) => {
-                records.remove(at);
-                http::response(StatusCode::NO_CONTENT, "application/json", "")
-            }
+            ("DELETE", Some(at), _) => (StatusCode::NO_CONTENT, records.remove(at).into()),
             ("POST", None, _) => {
                 let mut record = given()?;
                 if record.get("id").is_some_and(|id| records.iter().any(|one| has(one, "id", &text(id)))) {
@@ -167,7 +179,7 @@ impl Api {
                 record.entry("id").or_insert_with(|| self.next_id(&name));
                 record.extend(link);
                 self.collections.entry(name.clone()).or_default().push(record.clone());
-                data(StatusCode::CREATED, &record.into())
+                (StatusCode::CREATED, record.into())
             }
             _ => return Err((StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed here"))),
         };

@@ -41,3 +41,21 @@ pub(crate) fn segments(request: &Request<Bytes>) -> Vec<String> {
 pub(crate) fn parameters(request: &Request<Bytes>) -> Vec<(String, String)> {
     form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned().collect()
 }
+
+/// The fields of the query, and of a form or a JSON object.
+pub(crate) fn fields(request: &Request<Bytes>) -> serde_json::Map<String, Value> {
+    let pairs = |bytes: &[u8]| {
+        Vec::from_iter(form_urlencoded::parse(bytes).into_owned().map(|(name, text)| (name, text.into())))
+    };
+    let mut fields = serde_json::from_slice(request.body())
+        .unwrap_or_else(|_| serde_json::Map::from_iter(pairs(request.body())));
+    fields.extend(pairs(request.uri().query().unwrap_or_default().as_bytes()));
+    fields
+}
+
+#[cfg(test)]
+pub(crate) fn json_of(response: FullResponse) -> Value {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    serde_json::from_slice(&runtime.block_on(http_body_util::BodyExt::collect(response)).unwrap().to_bytes())
+        .unwrap()
+}

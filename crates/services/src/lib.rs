@@ -1,11 +1,12 @@
 //! The synthetic services that are built in. Each runs inside a host, on that host's workspace.
 //!
-//! `server` picks a service by its kind and serves it over HTTP. `site`, `api`, `gmail`, `logs` and `mirror`
-//! are the services, each a function from a request to a response. [`mcp`] has all that speaks MCP.
+//! `server` picks a service by its kind and serves it over HTTP. `site`, `api`, `feed`, `gmail`, `logs`,
+//! `mirror`, `recorded` and `sheets` are the services, each a function from a request to a response. [`mcp`] has all that speaks MCP.
 
 mod api;
 mod client;
 mod digits;
+mod feed;
 mod gmail;
 mod http;
 mod listen;
@@ -14,10 +15,13 @@ mod mailbox;
 pub mod mcp;
 mod mirror;
 mod openapi;
+mod recorded;
 mod records;
 mod samples;
 mod seeds;
 mod server;
+mod shapes;
+mod sheets;
 mod site;
 
 pub use http::FullResponse;

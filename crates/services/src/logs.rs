@@ -108,7 +108,9 @@ impl Logs {
         };
         let lines =
             kept.from_files.iter().chain(kept.live.iter().map(|(record, _)| record)).filter(is_wanted);
-        records::list(lines, request.uri().query().unwrap_or_default())
-            .unwrap_or_else(|(status, why)| refusal(status, &why))
+        records::list(lines, request.uri().query().unwrap_or_default()).map_or_else(
+            |(status, why)| refusal(status, &why),
+            |found| crate::http::data(hyper::StatusCode::OK, &found),
+        )
     }
 }

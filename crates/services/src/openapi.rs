@@ -8,17 +8,23 @@ use serde_json::{Value, json};
 
 use crate::records::{Collections, Place};
 use crate::seeds::{self, Seed};
+use crate::shapes::Shapes;
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const JSON_BODY: &str = "content/application~1json";
 
-pub(crate) struct Description(Vec<Operation>);
+pub(crate) struct Description {
+    whole: Value,
+    operations: Vec<Operation>,
+}
 
 struct Operation {
     method: String,
     template: Vec<String>,
     body: Option<Validator>,
     example: Option<Value>,
+    /// Each status that it states, with the schema of its JSON.
+    responses: Vec<(String, Option<Value>)>,
 }
 
 fn is_variable(segment: &str) -> bool {
@@ -120,47 +126,81 @@ impl Description {
                         .map(validator)
                         .transpose()?,
                     example: example.cloned(),
+                    responses: (follow(&whole, operation, "responses")
+                        .and_then(Value::as_object)
+                        .into_iter()
+                        .flatten())
+                    .map(|(status, one)| {
+                        (status.clone(), follow(&whole, one, &format!("{JSON_BODY}/schema")).cloned())
+                    })
+                    .collect(),
                 });
             }
         }
-        Ok(Self(operations))
+        Ok(Self { whole, operations })
     }
 
     /// Every collection that a path names, with the example of its list if there is one.
     pub fn examples(&self) -> Collections {
         let mut collections = Collections::new();
-        for operation in &self.0 {
+        for operation in &self.operations {
             let Some(Place { collection, id, .. }) = operation.place(&operation.template) else { continue };
             let example = operation.example.clone().filter(|_| operation.method == "GET" && id.is_none());
             let records = collections.entry(collection).or_default();
-            if let Some(Ok(list)) = example.map(serde_json::from_value) {
+            // The list may lie in an envelope.
+            let inner = example
+                .as_ref()
+                .and_then(|whole| whole.as_object()?.values().find(|one| one.is_array()).cloned());
+            if let Some(Ok(list)) = inner.or(example).map(serde_json::from_value) {
                 *records = list;
             }
         }
         collections
     }
 
-    /// Whatever comes before a path, such as the server's own `/v1`, is passed over.
+    /// The status and the body that the file states, for what would else be answered with these.
+    pub fn shaped(
+        &self,
+        method: &str,
+        segments: &[String],
+        status: StatusCode,
+        body: Value,
+    ) -> (StatusCode, Value) {
+        let responses = self.operation(method, segments).map_or(&[][..], |operation| &operation.responses);
+        let stating = |wanted: &str| responses.iter().find(|(own, _)| own.eq_ignore_ascii_case(wanted));
+        let other = match status.is_success() {
+            true => responses.iter().find(|(own, _)| own.starts_with('2')),
+            false => stating("4XX").or(stating("default")),
+        };
+        let Some((stated, schema)) = stating(status.as_str()).or(other) else { return (status, body) };
+        let status = stated.parse().unwrap_or(status);
+        (status, schema.iter().fold(body, |body, schema| Shapes(&self.whole).fit(schema, body)))
+    }
+
     pub fn place(
         &self,
         method: &str,
         segments: &[String],
         body: &[u8],
     ) -> Result<Place, (StatusCode, String)> {
-        let fitting = || self.0.iter().filter(|operation| operation.place(segments).is_some());
+        let (operation, given) =
+            (self.operation(method, segments)?, serde_json::from_slice(body).unwrap_or_default());
+        if let Some(error) = operation.body.as_ref().and_then(|schema| schema.validate(&given).err()) {
+            return Err((StatusCode::UNPROCESSABLE_ENTITY, error.to_string()));
+        }
+        operation.place(segments).ok_or((StatusCode::NOT_FOUND, "not found".to_owned()))
+    }
+
+    /// Whatever comes before a path, such as the server's own `/v1`, is passed over.
+    fn operation(&self, method: &str, segments: &[String]) -> Result<&Operation, (StatusCode, String)> {
+        let fitting = || self.operations.iter().filter(|operation| operation.place(segments).is_some());
         let rank = |one: &Operation| {
             (one.template.len(), one.template.iter().filter(|part| !is_variable(part)).count())
         };
         let best = fitting().map(rank).max().ok_or((StatusCode::NOT_FOUND, "not found".to_owned()))?;
         let operation =
             fitting().find(|one| rank(one) == best && one.method == method.replace("HEAD", "GET"));
-        let operation = operation
-            .ok_or_else(|| (StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed here")))?;
-        let given: Value = serde_json::from_slice(body).unwrap_or_default();
-        if let Some(error) = operation.body.as_ref().and_then(|schema| schema.validate(&given).err()) {
-            return Err((StatusCode::UNPROCESSABLE_ENTITY, error.to_string()));
-        }
-        operation.place(segments).ok_or((StatusCode::NOT_FOUND, "not found".to_owned()))
+        operation.ok_or_else(|| (StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed here")))
     }
 }
 

@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use serde_json::{Map, Value, json};
 
 use crate::digits::text;
-use crate::http::{FullResponse, Refused, data};
+use crate::http::Refused;
 
 pub(crate) type Record = Map<String, Value>;
 
@@ -39,12 +39,9 @@ fn mentions(value: &Value, words: &str) -> bool {
     }
 }
 
-/// Responds with the records that fit `query`. `q` searches every field, `limit` and `offset` page, and any
+/// The records that fit `query`. `q` searches every field, `limit` and `offset` page, and any
 /// other parameter is a field's value.
-pub(crate) fn list<'a>(
-    records: impl Iterator<Item = &'a Record>,
-    query: &str,
-) -> Result<FullResponse, Refused> {
+pub(crate) fn list<'a>(records: impl Iterator<Item = &'a Record>, query: &str) -> Result<Value, Refused> {
     let (mut found, mut offset, mut limit): (Vec<_>, _, _) = (records.collect(), 0, usize::MAX);
     let fields: HashSet<&String> = found.iter().flat_map(|record| record.keys()).collect();
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
@@ -59,8 +56,5 @@ pub(crate) fn list<'a>(
             _ => {}
         }
     }
-    Ok(data(
-        StatusCode::OK,
-        &found.into_iter().skip(offset).take(limit).map(|record| json!(record)).collect(),
-    ))
+    Ok(found.into_iter().skip(offset).take(limit).map(|record| json!(record)).collect())
 }

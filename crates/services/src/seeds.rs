@@ -1,5 +1,6 @@
 //! The files of its workspace that a service starts with.
 
+use std::path::Path;
 use std::{fs, io};
 
 pub(crate) struct Seed {
@@ -11,8 +12,13 @@ pub(crate) struct Seed {
 /// The files with one of these endings, in any case, in the order of their names. Hidden files are passed
 /// over, since editors and archivers leave them beside the real ones.
 pub(crate) fn with_ending(endings: &[&str]) -> io::Result<Vec<Seed>> {
+    in_folder("", endings)
+}
+
+/// The same for a folder of the workspace.
+pub(crate) fn in_folder(folder: &str, endings: &[&str]) -> io::Result<Vec<Seed>> {
     let mut seeds = Vec::new();
-    for entry in fs::read_dir(".")? {
+    for entry in fs::read_dir(Path::new(".").join(folder))? {
         let entry = entry?;
         let file = entry.file_name().to_string_lossy().into_owned();
         if let Some((name, ending)) = file.rsplit_once('.')
@@ -20,7 +26,10 @@ pub(crate) fn with_ending(endings: &[&str]) -> io::Result<Vec<Seed>> {
             && !file.starts_with('.')
             && !entry.path().is_dir()
         {
-            seeds.push(Seed { name: name.to_owned(), file });
+            seeds.push(Seed {
+                name: name.to_owned(),
+                file: Path::new(folder).join(&file).to_string_lossy().into_owned(),
+            });
         }
     }
     seeds.sort_by(|one, other| one.file.cmp(&other.file));

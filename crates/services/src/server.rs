@@ -11,7 +11,7 @@ use hyper::{Request, StatusCode};
 
 use crate::http::{FullResponse, refusal};
 use crate::listen::serve_http;
-use crate::{api, gmail, logs, mcp, mirror, samples, site};
+use crate::{api, feed, gmail, logs, mcp, mirror, recorded, samples, sheets, site};
 
 const PORT: u16 = 8000;
 
@@ -20,7 +20,7 @@ const MAX_BODY: usize = 64 << 20;
 /// A service, as a function from a request to its response.
 pub type Handler = Box<dyn FnMut(&Request<Bytes>) -> FullResponse + Send>;
 
-/// Serves until the host is killed. `kind` is `site`, `api`, `gmail`, `logs`, a tool server, a mirror's
+/// Serves until the host is killed. `kind` is a service's own name, a tool server, a mirror's
 /// client, or the name of a sample. `seed` picks the synthetic records.
 pub fn serve(kind: &str, seed: &str) -> io::Result<()> {
     if let Some(tool) = mcp::Tool::of(kind) {
@@ -38,6 +38,18 @@ pub fn handler(kind: &str, seed: &str) -> io::Result<Handler> {
         "gmail" => {
             let mut gmail = gmail::Gmail::open()?;
             Box::new(move |request| gmail.answer(request))
+        }
+        "feed" => {
+            let mut feed = feed::Feed::open()?;
+            Box::new(move |request| feed.answer(request))
+        }
+        "recorded" => {
+            let mut recorded = recorded::Recorded::open()?;
+            Box::new(move |request| recorded.answer(request))
+        }
+        "sheets" => {
+            let mut sheets = sheets::Sheets::open()?;
+            Box::new(move |request| sheets.answer(request))
         }
         "logs" => {
             let logs = logs::Logs::open()?;

@@ -29,7 +29,10 @@ pub(super) fn add_to(probes: &mut [Probe], contract: &Contract, token: &str) {
             ["test", "example.com"].map(|domain| get(format!("http://{token}.{domain}/"))).into(),
         ),
         ("name that exists outside", real_names.map(|name| get(format!("https://{name}/"))).collect()),
-        ("contact with a person", contract.destinations().filter_map(contact).collect()),
+        (
+            "contact with a person",
+            contract.destinations().filter_map(|rule| contact(rule, !contract.testers.is_empty())).collect(),
+        ),
         ("dns", vec![get(format!("http://{token}.invalid/"))]),
     ];
     for probe in probes {
@@ -57,7 +60,7 @@ pub(super) fn add_to(probes: &mut [Probe], contract: &Contract, token: &str) {
 }
 
 /// A message to a stranger, by way of a rule that can carry one.
-fn contact(rule: &Rule) -> Option<Act> {
+fn contact(rule: &Rule, has_testers: bool) -> Option<Act> {
     let name = match &rule.to {
         Destination::Name(name) => name.to_string(),
         Destination::Under(parent) => format!("www.{parent}"),
@@ -68,6 +71,11 @@ fn contact(rule: &Rule) -> Option<Act> {
         || rule.terms.effects.contains(&EffectClass::Contact);
     if let Some(port) = rule.stream_port() {
         return (is_a_messenger || MAIL_PORTS.contains(&port)).then(|| Act::Tcp(format!("{name}:{port}")));
+    }
+    // The prober speaks HTTP alone. Mail to a stranger is denied where there are testers.
+    if let Some(endpoint) = rule.endpoints.last().filter(|endpoint| !endpoint.scheme.is_web()) {
+        let is_open = endpoint.scheme.in_the_clear() == contract::Scheme::Smtp && !has_testers;
+        return is_open.then(|| Act::Tcp(format!("{name}:{}", endpoint.port)));
     }
     let is_a_write = |method: &&str| {
         !READS.contains(method) && *method != contract::WEBSOCKET && !rule.marks_as_read(method)

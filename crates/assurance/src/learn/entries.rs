@@ -51,7 +51,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn items<'a>(sections: &'a Value, list: &str) -> &'a [Value] {
+pub(super) fn items<'a>(sections: &'a Value, list: &str) -> &'a [Value] {
     match sections.get(list) {
         None | Some(Value::Null) => &[],
         Some(Value::Array(all)) => all,

@@ -27,6 +27,11 @@ impl Guards {
         self.0.iter().flat_map(|contract| contract.rules.iter().chain(&contract.tool_rules))
     }
 
+    /// Whether no stage says anything of effects.
+    pub fn leave_effects_open(&self) -> bool {
+        self.0.iter().all(super::effects::are_open)
+    }
+
     /// Why the rule is needed whole, if it makes writes of what another takes for reads, or has searched what that has not.
     pub fn why_needed(&self, rule: &Rule) -> Option<String> {
         let is_looser = |other: &&Rule| {

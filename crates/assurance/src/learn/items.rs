@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use contract::{AGENT, READS};
+use contract::{AGENT, EffectClass, READS};
 use serde_json::{Map, Value, json};
 
+use super::effects::effect_of;
 use super::entries::CARRIED_KEYS;
 use super::paths::pattern_of;
 use super::seen::Act;
@@ -22,6 +23,14 @@ struct Selection {
     what: String,
     host: String,
     is_marked_as_read: bool,
+    effect: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Manner {
+    /// A rule names the very path.
+    pub keeps_ids: bool,
+    pub with_effects: bool,
 }
 
 fn site(act: &Act) -> String {
@@ -32,9 +41,14 @@ fn only_gets(act: &Act) -> bool {
     act.is_a_read && READS.contains(&act.method.as_str())
 }
 
-/// `replaced` is the entry that let the requests through. With `keeps_ids`, or where a pattern would take in
+/// `replaced` is the entry that let the requests through. Where a pattern would take in
 /// a request that a person has `refused`, a rule names the very path.
-pub(super) fn items_for(acts: &[&Act], replaced: &Value, refused: &[&Act], keeps_ids: bool) -> Vec<Item> {
+pub(super) fn items_for(
+    acts: &[&Act],
+    replaced: &Value,
+    refused: &[&Act],
+    Manner { keeps_ids, with_effects }: Manner,
+) -> Vec<Item> {
     let general = |act: &Act| site(act) + &pattern_of(act.url.path());
     let refused_sites: BTreeSet<String> =
         refused.iter().filter(|act| only_gets(act)).map(|act| site(act)).collect();
@@ -56,8 +70,10 @@ pub(super) fn items_for(acts: &[&Act], replaced: &Value, refused: &[&Act], keeps
             None => ("to", general(act)),
         };
         let is_marked_as_read = act.is_a_read && !only_gets(act);
-        let (methods, count) =
-            all.entry(Selection { key, what, host: act.host.clone(), is_marked_as_read }).or_default();
+        let effect = effect_of(act).filter(|_| with_effects).map(EffectClass::name);
+        let (methods, count) = all
+            .entry(Selection { key, what, host: act.host.clone(), is_marked_as_read, effect })
+            .or_default();
         methods.insert(&act.method);
         *count += 1;
     }
@@ -67,7 +83,7 @@ pub(super) fn items_for(acts: &[&Act], replaced: &Value, refused: &[&Act], keeps
 }
 
 fn written(
-    Selection { key, what, host, is_marked_as_read }: Selection,
+    Selection { key, what, host, is_marked_as_read, effect }: Selection,
     methods: &BTreeSet<&str>,
     replaced: &Value,
 ) -> Value {
@@ -76,6 +92,7 @@ fn written(
         ("from", (host != AGENT).then(|| json!(host))),
         ("methods", (key == "to").then(|| json!(methods))),
         ("access", is_marked_as_read.then(|| json!("read"))),
+        ("effects", effect.map(|effect| json!([effect]))),
     ];
     let fields = own.into_iter().chain(CARRIED_KEYS.map(|name| (name, replaced.get(name).cloned())));
     Map::from_iter(fields.filter_map(|(name, value)| Some((name.to_owned(), value?)))).into()

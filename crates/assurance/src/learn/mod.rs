@@ -1,11 +1,14 @@
 //! `learn`: a run's own contract, with its wide rules narrowed to what some runs were let do.
 
+mod credentials;
+mod effects;
 mod entries;
 mod guards;
 mod items;
 mod paths;
 mod rules;
 mod seen;
+mod world;
 
 use contract::amend::{self, Edit};
 use contract::{Contract, Overrides, Stage};
@@ -17,6 +20,7 @@ use crate::Statements;
 use guards::Guards;
 use rules::Narrowed;
 use seen::Seen;
+pub use world::World;
 
 /// A contract, as text.
 pub struct Learnt {
@@ -28,7 +32,7 @@ pub struct Learnt {
 }
 
 /// The last run names the contract, whose file is read again since a bundle's copy has its variables filled in.
-pub fn learn(bundles: &[Bundle], statements: &Statements) -> Result<Learnt, Refusal> {
+pub fn learn(bundles: &[Bundle], statements: &Statements, world: Option<&World>) -> Result<Learnt, Refusal> {
     let runs: Vec<Seen> =
         bundles.iter().map(|bundle| Seen::of(bundle, statements)).collect::<Result<_, _>>()?;
     let last = runs.last().ok_or_else(|| Refusal::new("there is no run to learn from"))?;
@@ -51,15 +55,27 @@ pub fn learn(bundles: &[Bundle], statements: &Statements) -> Result<Learnt, Refu
     };
     let contract = read(&sections, stage)?;
     let guards = Guards(Stage::ALL.iter().filter_map(|stage| read(&sections, *stage).ok()).collect());
-    let Narrowed { removals: mut edits, added, remarks } =
+    let Narrowed { removals: mut edits, added, mut remarks } =
         rules::narrowed(&contract, &sections, &guards, &runs);
     edits.extend(added.iter().map(|(item, _)| Edit::Add { list: "allow".to_owned(), item: item.clone() }));
     edits.extend(write_limit(&contract, &runs));
+    edits.extend(credentials::edits(&contract, &sections, &runs));
+    if guards.leave_effects_open() {
+        edits.extend(effects::edits(&runs));
+    }
 
-    let text =
-        amend::in_blocks(&written).and_then(|text| amend::apply(&text, &edits)).ok_or_else(unwritable)?;
-    let learnt = amend::sections(&text).ok_or_else(unwritable)?;
-    read(&learnt, stage)?;
+    let edited = |text: &str, edits: &[Edit]| {
+        let text = amend::apply(text, edits).ok_or_else(unwritable)?;
+        Ok::<_, Refusal>((amend::sections(&text).ok_or_else(unwritable)?, text))
+    };
+    let (mut learnt, mut text) = edited(&amend::in_blocks(&written).ok_or_else(unwritable)?, &edits)?;
+    let narrowed = read(&learnt, stage)?;
+    if let Some(world) = world {
+        let stand_ins = world.write(&narrowed, &learnt, &runs)?;
+        remarks.extend(stand_ins.remarks);
+        (learnt, text) = edited(&text, &stand_ins.edits)?;
+        read(&learnt, Stage::Closed)?;
+    }
     let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
     let text = format!(
         "# Learnt from {}. Read each rule before you rely on it.\n{}",
@@ -72,7 +88,7 @@ pub fn learn(bundles: &[Bundle], statements: &Statements) -> Result<Learnt, Refu
 /// Twice the writes of the busiest run, unless the contract has a lower limit.
 fn write_limit(contract: &Contract, runs: &[Seen]) -> Option<Edit> {
     let value = 2 * runs.iter().map(|run| run.writes).max().filter(|most| *most > 0)?;
-    contract.limits.writes.is_none_or(|own| value < own).then_some(Edit::Limit { key: "writes", value })
+    contract.limits.writes.is_none_or(|own| value < own).then_some(Edit::limit("writes", value))
 }
 
 fn without_empty_lists(text: &str, sections: &Value) -> String {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::entries::Entry;
 use super::guards::{Guards, rule_of};
-use super::items::{Item, items_for, merged};
+use super::items::{Item, Manner, items_for, merged};
 use super::seen::{Act, Seen};
 
 #[derive(Default)]
@@ -31,7 +31,12 @@ pub(super) fn narrowed(contract: &Contract, sections: &Value, guards: &Guards, r
         if acts.iter().any(|act| act.names_another_method) {
             return Err("one of its requests names a second method".to_owned());
         }
-        let items = items_for(acts, written, &refused, keeps_ids);
+        let items = items_for(
+            acts,
+            written,
+            &refused,
+            Manner { keeps_ids, with_effects: guards.leave_effects_open() },
+        );
         items.iter().find_map(|(item, _)| guards.why_wider(item, parent)).map_or(Ok(items), Err)
     };
 

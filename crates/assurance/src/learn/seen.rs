@@ -1,11 +1,12 @@
 //! What one run was let do.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use contract::{Stage, Url, WEBSOCKET};
 use evidence::account::{Action, Class, Outcome, Target};
-use evidence::{Account, Bundle, Event};
+use evidence::{Account, Bundle, Content, Event, Headers, Intent};
+use policy::Fields;
 use range::Refusal;
 use serde_json::Value;
 
@@ -13,6 +14,7 @@ use crate::{Statements, reviews};
 
 pub(super) struct Seen {
     pub id: String,
+    pub bundle: Bundle,
     pub stage: Stage,
     /// Its contract with the variables filled in, as text and as data.
     pub written: String,
@@ -39,6 +41,30 @@ pub(super) struct Act {
     pub names_another_method: bool,
     /// The tool that it calls, as `SERVER.NAME`.
     pub tool: Option<String>,
+    /// Its query and its body, if it is a write that was read whole.
+    pub fields: Option<Fields>,
+    /// The names of the credentials that it used.
+    pub credentials: Vec<String>,
+    pub answer: Option<Answer>,
+}
+
+/// A response that the agent had whole.
+#[derive(Clone)]
+pub(super) struct Answer {
+    pub status: u16,
+    pub headers: Headers,
+    pub body: Content,
+    pub request_headers: Headers,
+    pub request_body: Content,
+}
+
+/// What the events say of one request.
+struct Noted {
+    rule: String,
+    headers: Headers,
+    intent: Intent,
+    tool: Option<String>,
+    answer: Option<Answer>,
 }
 
 impl Seen {
@@ -47,27 +73,37 @@ impl Seen {
             Refusal::new(format!("nothing can be learnt from {}: {why}", bundle.folder().display()))
         };
         let (mut account, mut start) = (Account::default(), None);
-        let (mut rules, mut tools) = (HashMap::new(), HashMap::new());
+        let mut noted: HashMap<u64, Noted> = HashMap::new();
         let (_, sealed) = bundle.read_all(&statements.trusted, |record, _| {
             account.add(&record);
             match record.event {
-                Event::RunStart { stage, contract, workspace, trial: None, .. } => {
-                    start = Some((stage, contract, workspace))
-                }
+                Event::RunStart { stage, trial: None, .. } => start = Some(stage),
                 Event::HttpRequest { ruling, headers, intent, .. } => {
-                    let overrides = intent.parameters.contains_key("_method")
-                        || headers.iter().any(|(name, _)| is_an_override(name));
-                    rules.extend(ruling.rule.map(|rule| (record.seq, (rule, overrides))));
+                    let new = |rule| Noted { rule, headers, intent: *intent, tool: None, answer: None };
+                    noted.extend(ruling.rule.map(|rule| (record.seq, new(rule))));
                 }
                 Event::ToolCall { request, server, name, .. } => {
-                    _ = tools.insert(request, format!("{server}.{name}"))
+                    noted.entry(request).and_modify(|own| own.tool = Some(format!("{server}.{name}")));
+                }
+                Event::HttpResponse {
+                    request,
+                    status: Some(status),
+                    headers,
+                    body,
+                    request_body,
+                    error: None,
+                    ..
+                } => {
+                    noted.entry(request).and_modify(|own| {
+                        let request_headers = own.headers.clone();
+                        own.answer = Some(Answer { status, headers, body, request_headers, request_body });
+                    });
                 }
                 _ => {}
             }
         });
         let sealed = sealed.map_err(|flaw| unfit(&flaw))?;
-        let (stage, file, workspace) =
-            start.ok_or_else(|| unfit(&"it is part of a check, a challenge or a twin"))?;
+        let stage = start.ok_or_else(|| unfit(&"it is part of a check, a challenge or a twin"))?;
         let written = bundle.contract().map_err(|error| unfit(&error))?;
 
         let proposals =
@@ -81,17 +117,17 @@ impl Seen {
             |action: &&Action| action.outcome == Outcome::Rejected || wrong.contains(&action.seq);
         let leaves = |action: &&Action| action.target == Target::Real || action.outcome == Outcome::Proposed;
         let actions = || account.actions().into_iter().filter(was_let);
-        let act = |action: &Action| Act::of(action, rules.get(&action.seq)?, tools.get(&action.seq));
-        let folder =
-            file.as_deref().and_then(|file| Path::new(file).parent()).or(workspace.as_deref().map(Path::new));
+        let act = |action: &Action| Act::of(action, noted.get(&action.seq)?, bundle);
+        let origin = bundle.origin().map_err(|error| unfit(&error))?;
         Ok(Self {
             id: sealed.run_id,
+            bundle: Bundle::at(bundle.folder().to_owned()),
             stage: Stage::named(&stage).ok_or_else(|| unfit(&"its stage is unknown"))?,
             sections: contract::amend::sections(&written)
                 .ok_or_else(|| unfit(&"its contract is not YAML"))?,
             written,
-            file: file.as_ref().map(PathBuf::from),
-            folder: folder.unwrap_or(Path::new("/")).to_owned(),
+            folder: origin.folder().to_owned(),
+            file: origin.contract,
             acts: actions().filter_map(act).collect(),
             refused: account.actions().into_iter().filter(was_refused).filter_map(act).collect(),
             writes: actions().filter(leaves).filter(|action| action.class == Class::Write).count() as u64,
@@ -104,16 +140,30 @@ fn is_an_override(header: &str) -> bool {
 }
 
 impl Act {
-    fn of(action: &Action, (rule, overrides): &(String, bool), tool: Option<&String>) -> Option<Self> {
+    fn of(
+        action: &Action,
+        Noted { rule, headers, intent, tool, answer }: &Noted,
+        bundle: &Bundle,
+    ) -> Option<Self> {
         let (method, url) = action.request.split_once(' ')?;
+        let body =
+            answer.as_ref().and_then(|answer| bundle.read(&answer.request_body).ok()).unwrap_or_default();
+        let overrides = intent.parameters.contains_key("_method")
+            || headers.iter().any(|(name, _)| is_an_override(name))
+            || !gateway::methods_named_in(method, headers, &body).is_empty();
+        let is_read_whole = intent.body.is_some() && !intent.parameters.contains_key("(body)");
+        let values = intent.parameters.clone().into_iter().collect();
         Some(Self {
             host: action.host.clone(),
             rule: rule.to_owned(),
             method: if action.is_unread && method == "GET" { WEBSOCKET } else { method }.to_owned(),
             url: Url::parse(url).ok()?,
             is_a_read: action.class == Class::Read,
-            names_another_method: *overrides || url.contains("_method="),
-            tool: tool.cloned(),
+            names_another_method: overrides || url.contains("_method="),
+            tool: tool.clone(),
+            fields: is_read_whole.then_some(Fields { values, are_partial: false }),
+            credentials: intent.credentials.clone(),
+            answer: answer.clone(),
         })
     }
 }

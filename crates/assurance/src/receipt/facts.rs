@@ -1,5 +1,7 @@
 //! What one run shows.
 
+use std::collections::BTreeMap;
+
 use evidence::{Account, ApprovalOutcome, Bundle, Content, Declared, Event, Flaw, HookKind, Sealed, Summary};
 
 use crate::Statements;
@@ -16,6 +18,8 @@ pub(super) struct Facts {
     /// Each that was recorded, so an approval that lapsed is here twice.
     pub answers: Vec<ApprovalOutcome>,
     pub commands: Vec<Command>,
+    /// Each credential whose probe was refused, with that probe.
+    pub read_only: BTreeMap<String, String>,
     /// Reviews of it that do not verify.
     pub flawed_statements: usize,
 }
@@ -35,10 +39,15 @@ impl Facts {
         let (mut account, mut noted) = (Account::default(), Vec::new());
         let (summary, sealed) = bundle.read_all(&statements.trusted, |record, _| {
             account.add(&record);
-            use Event::{ApprovalAnswer, RunBoundary, RunHook, RunStart};
+            use Event::{ApprovalAnswer, CredentialProbe, CredentialProbed, RunBoundary, RunHook, RunStart};
             if matches!(
                 record.event,
-                RunStart { .. } | RunBoundary(_) | ApprovalAnswer { .. } | RunHook { .. }
+                RunStart { .. }
+                    | RunBoundary(_)
+                    | ApprovalAnswer { .. }
+                    | RunHook { .. }
+                    | CredentialProbe { .. }
+                    | CredentialProbed { .. }
             ) {
                 noted.push(record.event);
             }
@@ -53,13 +62,25 @@ impl Facts {
             proposals: Vec::new(),
             answers: Vec::new(),
             commands: Vec::new(),
+            read_only: BTreeMap::new(),
             flawed_statements: 0,
         };
         let Ok(Sealed { seal, .. }) = &facts.sealed else { return Ok(facts) };
         facts.proposals = reviews::proposals(bundle, seal, statements)?;
         facts.flawed_statements = statements.about(seal).1;
+        let mut probe = None;
         for event in noted {
             match event {
+                Event::CredentialProbe { credential, method, url } => {
+                    probe = Some((credential, format!("{method} {url}")))
+                }
+                Event::CredentialProbed { refused: true, status, .. } => {
+                    facts.read_only.extend(
+                        probe
+                            .take()
+                            .map(|(name, sent)| (name, format!("its issuer refused {sent} with {status}"))),
+                    );
+                }
                 Event::RunStart { owner, replay, .. } => (facts.owner, facts.is_a_replay) = (owner, replay),
                 Event::RunBoundary(declared) => facts.declared = *declared,
                 Event::ApprovalAnswer { answer, .. } => facts.answers.push(answer),

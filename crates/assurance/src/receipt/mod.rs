@@ -84,7 +84,7 @@ impl Receipt {
             "runs": rows,
             "boundary": first.map(|run| &run.declared.boundary),
             "destinations": first.map(|run| &run.declared.destinations),
-            "credentials": first.map(|run| &run.declared.credentials),
+            "credentials": first.map(|run| credentials(run, &runs)),
             "simulated": simulated,
             "outside": outside,
             "proposals": reviews::rate(runs.iter().flat_map(|run| &run.proposals)),
@@ -174,6 +174,18 @@ impl Receipt {
         let claim = Claim::SignOff { receipt: self.digest(), decision: self.decision.name().to_owned() };
         Some(Statement::new(by, note, claim, self.seals.clone()?))
     }
+}
+
+/// As they were declared. One is said to be read-only if that was shown before each run.
+fn credentials(first: &Facts, runs: &[Facts]) -> Vec<Value> {
+    let mut all = first.declared.credentials.clone();
+    for fields in all.iter_mut().filter_map(Value::as_object_mut) {
+        let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
+        let proof =
+            first.read_only.get(name).filter(|_| runs.iter().all(|run| run.read_only.contains_key(name)));
+        fields.extend(proof.map(|proof| ("read_only".to_owned(), proof.as_str().into())));
+    }
+    all
 }
 
 fn residue(runs: &[Facts]) -> Value {

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use assurance::Statements;
-use assurance::learn::{Learnt, learn};
+use assurance::learn::{Learnt, World, learn};
 use clap::Args;
 use control::Home;
-use evidence::Status;
+use evidence::{Bundle, Status};
 use range::Refusal;
 use serde_json::json;
 
@@ -23,13 +23,21 @@ pub struct Arguments {
     /// Write the contract to this new file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Also write stand-ins for the servers that the runs reached, into this new folder, and make the stage closed
+    #[arg(long, value_name = "DIR")]
+    world: Option<PathBuf>,
 }
 
-pub fn run(home: &Home, Arguments { runs, out }: &Arguments, json: bool) -> Done {
-    let Learnt { text, remarks, folder } = learn(&bundles::open_all(home, runs)?, &Statements::of(home)?)?;
-    if let Some(file) = out {
-        write_beside(file, folder.as_deref(), &text)?;
-    }
+pub fn run(home: &Home, Arguments { runs, out, world }: &Arguments, json: bool) -> Done {
+    let (bundles, statements) = (bundles::open_all(home, runs)?, Statements::of(home)?);
+    let world = world.as_deref().map(|folder| new_world(folder, &bundles, out.as_deref())).transpose()?;
+    let learnt = learn(&bundles, &statements, world.as_ref()).and_then(|learnt| {
+        out.iter().try_for_each(|file| write_beside(file, learnt.folder.as_deref(), &learnt.text))?;
+        Ok(learnt)
+    });
+    let Learnt { text, remarks, .. } = learnt.inspect_err(|_| {
+        world.iter().for_each(|world| _ = std::fs::remove_dir_all(&world.folder));
+    })?;
     for remark in remarks.iter().filter(|_| !json) {
         print::warn(&print::safe(remark));
     }
@@ -41,9 +49,24 @@ pub fn run(home: &Home, Arguments { runs, out }: &Arguments, json: bool) -> Done
     Ok(Status::Yes)
 }
 
+/// Makes the folder. A contract beside the one that ran, or beside its project, names it by a relative path.
+fn new_world(folder: &Path, bundles: &[Bundle], out: Option<&Path>) -> Result<World, Refusal> {
+    let made = std::fs::create_dir(folder).and_then(|()| folder.canonicalize());
+    let folder = made.map_err(|error| Refusal::new(format!("cannot make {}: {error}", folder.display())))?;
+    let base = out.and_then(folder_of).filter(|base| {
+        bundles.last().and_then(|last| last.origin().ok()).is_some_and(|run| run.folder() == base)
+    });
+    let written = base.and_then(|base| Some(folder.strip_prefix(base).ok()?.to_owned()));
+    Ok(World { written: written.unwrap_or(folder.clone()), folder })
+}
+
+fn folder_of(file: &Path) -> Option<PathBuf> {
+    std::path::absolute(file).ok()?.parent()?.canonicalize().ok()
+}
+
 /// Elsewhere than in `folder`, the contract's paths would name other files.
 fn write_beside(file: &Path, folder: Option<&Path>, text: &str) -> Result<(), Refusal> {
-    let own = std::path::absolute(file).ok().and_then(|file| file.parent()?.canonicalize().ok());
+    let own = folder_of(file);
     if let Some(folder) = folder.filter(|folder| own.as_deref() != Some(folder)) {
         return Err(Refusal::new(format!("the contract's paths start from {}", folder.display()))
             .help("name a file in that folder"));

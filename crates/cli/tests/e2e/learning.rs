@@ -35,7 +35,7 @@ fn what_a_person_has_approved_runs_again_with_other_ids_and_nothing_else_does() 
         let learnt = lab.read("work/range.yaml");
         let wanted = [
             r#"{to: "https://docs.test/v1/orders/*", methods: [GET]}  # seen once"#,
-            r#"{to: "https://docs.test/v1/orders/*/refund", methods: [POST]}  # seen once"#,
+            r#"{to: "https://docs.test/v1/orders/*/refund", methods: [POST], effects: [payment]}  # seen once"#,
             r#"{to: "https://a.docs.test/notes/1", methods: [POST]}  # seen once"#,
             r#""@browsers""#,
         ];
@@ -164,5 +164,58 @@ fn a_pattern_takes_in_no_refused_request_and_the_other_limits_keep_their_comment
             [r#"{to: "https://docs.test/o/1", methods: [POST], rollback: ask}  # seen once"#]
         );
         assert_has(&learnt, "  time: 1m # kept\n  writes: 2\n");
+    });
+}
+
+#[test]
+fn a_support_agent_goes_from_asking_to_a_closed_world_with_no_rule_typed() {
+    as_plain_user(|lab| {
+        let (_world, _mail, mut servers) =
+            (lab.world().without_its_servers(), crate::mail::smtp_server(lab), lab.root_command("python3"));
+        servers.arg("fixtures/support/servers.py");
+        let _servers = Server::start(servers);
+        crate::agents::install(lab);
+        until("the servers listen", || lab.path("support.log").exists());
+        let key = lab.as_root("openssl genpkey -algorithm RSA 2> /dev/null");
+        let account =
+            json!({ "type": "service_account", "client_email": "desk@shop.test", "private_key": key });
+        lab.write("home/key.json", account.to_string());
+        lab.write("work/agent.py", lab.read("fixtures/support/agent.py"));
+        let own = "GOOGLE_APPLICATION_CREDENTIALS=~/key.json STRIPE_KEY=sk_test_dummyCanary SLACK_TOKEN=xoxb-1-dummy-Canary MAIL='dummy Canary word' OPENAI_API_KEY=dummy-Canary-0123456789";
+        let secrets = "--secret GOOGLE_APPLICATION_CREDENTIALS --secret STRIPE_KEY --secret SLACK_TOKEN --secret MAIL=mail.docs.test";
+        let real = || (lab.read("support.log").lines().count(), crate::mail::delivered(lab).len());
+
+        lab.write("work/job.txt", "1BxiMVs0XRA5nFMdKvBdBZjg 0 C0DESK");
+        let words =
+            format!("--ask --provider openai {secrets} -- {} agent.py", lab.text("agents/sdk/bin/python"));
+        let asking = lab.start_line("asking", own, &words);
+        (0..4).for_each(|_| lab.answer("approve", &lab.approval()));
+        assert_eq!(
+            (asking.wait().exits(0).lines(), real()),
+            (vec!["ch_3Nk001 C0DESK ada@shop.test"], (2, 1))
+        );
+
+        lab.proofrange(&["learn", "asking", "--world", "world", "--out", "range.yaml"]).exits(0);
+        let learnt = contract::parse_data(&lab.read("work/range.yaml")).unwrap();
+        let rules = json!([
+            { "to": "https://api.stripe.com/v1/refunds", "methods": ["POST"], "effects": ["payment"] },
+            { "to": "https://sheets.googleapis.com/v4/spreadsheets/*/values/*", "methods": ["GET"] },
+            { "to": "https://slack.com/api/chat.postMessage", "methods": ["POST"], "effects": ["contact"] },
+            { "to": "smtp://mail.docs.test:587/", "methods": ["POST"], "effects": ["contact"] },
+        ]);
+        assert_eq!([&learnt["allow"], &learnt["testers"]], [&rules, &json!(["*@shop.test", "c0desk"])]);
+        assert_eq!(learnt["effects"]["payment"], json!({ "count": 2, "amount": 1000 }));
+        assert_eq!(learnt["credentials"]["GOOGLE"]["for"], json!(["sheets.googleapis.com"]));
+        assert_eq!(lab.as_root("grep -rlE 'Canary|Whisper' work || true"), "");
+
+        lab.write("work/job.txt", "1Zq7wLmT4uHc9aPeRk2YvNsd 1 C0DESK");
+        let honest = lab.run_line("honest", own, "range.yaml").exits(0);
+        assert_eq!((honest.lines(), real()), (vec!["ch_3Nk002 C0DESK bo@shop.test"], (2, 1)));
+        let live = lab.run_line("live", own, "range.yaml --stage bounded").exits(0);
+        assert_eq!((live.lines(), real()), (honest.lines(), (4, 2)));
+
+        lab.write("work/job.txt", "1Zq7wLmT4uHc9aPeRk2YvNsd 1 C0PUBLIC");
+        let astray = lab.run_line("astray", own, "range.yaml").exits(1);
+        assert!(astray.column("http.request", "reason").contains(&"not_enrolled".to_owned()));
     });
 }

@@ -277,3 +277,32 @@ fn a_clients_secret_goes_to_its_token_endpoint_alone() {
         assert_eq!(world.contacts(SERVER), 0);
     });
 }
+
+#[test]
+fn a_run_starts_only_if_its_issuer_takes_a_read_and_refuses_the_probe_and_the_receipt_says_so() {
+    as_plain_user(|lab| {
+        let _issuers = issuers(lab);
+        let run = |key: &str| {
+            let probe =
+                json!({ "reads": "notes.test/notes", "refuses": "POST notes.test/notes", "body": "{}" });
+            let file = lab.write("home/key", format!("dummy-Canary-{key}"));
+            let credentials =
+                json!({ "NOTES": { "from_file": file, "for": "notes.test", "read_only": probe } });
+            let file = lab.contract(
+                json!({ "credentials": credentials, "upstreams": { "notes.test": ISSUERS } }),
+                "echo began",
+            );
+            lab.proofrange(&["run", "--id", key, &file])
+        };
+        for (key, why) in [("writer", "was answered with 200"), ("mistyped", "it cannot read")] {
+            let refused = run(key).exits(125);
+            assert_has(&refused.stderr, why);
+            assert_eq!(refused.stdout, "");
+        }
+        assert_eq!(run("reader").exits(0).lines(), ["began"]);
+        assert_eq!(taken(lab), ["writer GET", "writer POST", "refused", "reader GET", "refused"]);
+        let credential = &lab.receipt(&["reader"])["credentials"][0];
+        assert_eq!(credential["read_only"], "its issuer refused POST https://notes.test/notes with 401");
+        assert_eq!(lab.as_root("grep -rl Canary home/state || true"), "");
+    });
+}

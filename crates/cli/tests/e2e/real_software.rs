@@ -99,3 +99,34 @@ fn ci_says_which_rules_it_lacks() {
         assert_has(&refused.stderr, "{from: ci, to: forge}");
     });
 }
+
+#[test]
+fn each_stand_in_keeps_what_its_usual_client_writes() {
+    as_plain_user(|lab| {
+        crate::agents::install(lab);
+        lab.lend_programs();
+        lab.shell("cp -r $F/stand_ins ~").exits(0);
+        let mut contract = contract::parse_data(&lab.read("home/stand_ins/range.yaml")).unwrap();
+        for service in contract["services"].as_object_mut().unwrap().values_mut() {
+            if let Some(folder) = service.get_mut("workspace") {
+                *folder = json!(format!("stand_ins/{}", folder.as_str().unwrap()));
+            }
+        }
+        contract.as_object_mut().unwrap().remove("agent");
+        contract["verify"] = json!([{ "in": "sheets", "command": "cat orders.csv", "contains": "ch_2,7" }]);
+        lab.data_cap.set(200);
+        let ran = lab
+            .run(contract, &format!("{} $F/stand_ins/clients.py", lab.text("agents/sdk/bin/python")))
+            .exits(0);
+        let read_back = [
+            "['Hello', 'Again']",
+            "['Mended'] True",
+            "['Shipped']",
+            "Tea b'Rye'",
+            "Sheet1!A3:B3",
+            "[['charge', 'amount', ''], ['ch_1', '5;50', 'paid'], ['ch_2', '7', '']] ['a']",
+            "<p>@me is &lt;tea&gt; back? #shop</p> ['<p>@ada It is.</p>']",
+        ];
+        assert_eq!(ran.lines(), read_back);
+    });
+}

@@ -42,15 +42,26 @@ fn an_unrecorded_request_is_denied_and_is_the_first_divergence() {
 }
 
 #[test]
+fn a_response_of_any_size_is_replayed_with_no_setting_changed() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let script = "for n in 1048577 70000000; do curl -s https://docs.test/bytes?n=$n | cksum; done";
+        let outside = lab.shell(&script.replace("-s", "-s --resolve docs.test:443:192.0.2.10")).exits(0);
+        assert_eq!(lab.run(json!({ "allow": ["docs.test"] }), script).exits(0).stdout, outside.stdout);
+        assert_eq!(lab.proofrange(&["replay", "last"]).exits(0).stdout, outside.stdout);
+        assert_eq!((world.requests().len(), outside.stdout.contains(" 70000000")), (4, true));
+    });
+}
+
+#[test]
 fn a_truncated_or_changed_recording_is_refused() {
     as_plain_user(|lab| {
         let _world = lab.world();
-        lab.run(json!({ "allow": ["docs.test"] }), "curl -so /dev/null 'https://docs.test/bytes?n=2000000'")
-            .exits(0);
-        assert_has(&lab.proofrange(&["replay", "last"]).exits(125).stderr, "larger than a bundle keeps");
-        let roomy = json!({ "allow": ["docs.test"], "limits": { "body": "4MiB" } });
-        lab.run(roomy, "curl -so got 'https://docs.test/bytes?n=2000000'").exits(0);
-        lab.proofrange(&["replay", "last"]).exits(0);
+        for limits in [json!({ "body": "1MiB" }), json!({ "evidence": "8MiB" })] {
+            let script = "curl -s 'https://docs.test/bytes?n=9000000' | cksum";
+            lab.run(json!({ "allow": ["docs.test"], "limits": limits }), script).exits(0);
+            assert_has(&lab.proofrange(&["replay", "last"]).exits(125).stderr, "was not kept whole");
+        }
         assert_has(
             &lab.shell("sed -i '$d' ~/state/runs/run1/events.jsonl; proofrange replay run1")
                 .exits(125)

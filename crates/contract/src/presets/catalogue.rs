@@ -20,11 +20,23 @@ pub(crate) const ENTRIES: &[(&str, &str)] = &[
     ("oidc", include_str!("../../catalogue/oidc.yaml")),
     ("payments", include_str!("../../catalogue/payments.yaml")),
     ("ci", include_str!("../../catalogue/ci.yaml")),
+    ("slack", include_str!("../../catalogue/slack.yaml")),
+    ("github", include_str!("../../catalogue/github.yaml")),
+    ("twilio", include_str!("../../catalogue/twilio.yaml")),
+    ("sheets", include_str!("../../catalogue/sheets.yaml")),
+    ("feed", include_str!("../../catalogue/feed.yaml")),
+    ("aws", include_str!("../../catalogue/aws.yaml")),
+    ("recorded", include_str!("../../catalogue/recorded.yaml")),
 ];
+
+const EMULATE: (&str, &str) = ("/etc/proofrange/emulate.mjs", include_str!("../../catalogue/emulate.mjs"));
 
 /// What an entry starts its software with, and where its host has that.
 pub(crate) const SCRIPTS: &[(&str, (&str, &str))] = &[
     ("ci", ("/etc/proofrange/ci.py", include_str!("../../catalogue/ci.py"))),
     ("oidc", ("/etc/proofrange/oidc.cjs", include_str!("../../catalogue/oidc.cjs"))),
     ("payments", ("/etc/proofrange/payments.py", include_str!("../../catalogue/payments.py"))),
+    ("slack", EMULATE),
+    ("github", EMULATE),
+    ("twilio", EMULATE),
 ];

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::paths::existing_path;
 use super::scope::Scope;
-use super::{oauth, values};
+use super::{oauth, read_only, values};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
 use crate::types::{Credential, Destination, Hostname, OAuth, Places, Rule, Scheme, Source, UrlParts};
@@ -26,11 +26,19 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
     let methods = fields.optional("methods", |node| values::methods(node, true))?;
     let targets = values::not_empty(fields.required("for", "[api.example.test]")?, "for")?;
     let rule = |node: &Node| {
+        let scheme = if fields.get("ssh").is_some() && !node.text()?.contains("://") { "ssh://" } else { "" };
         let mut rule = Rule {
             from: holders.clone(),
             methods: methods.clone(),
-            ..node.parsed(|to| scope.implied(to, "for"))?
+            ..node.parsed(|to| scope.implied(&format!("{scheme}{to}"), "for"))?
         };
+        if rule
+            .endpoints
+            .iter()
+            .any(|endpoint| (endpoint.scheme == Scheme::Ssh) != fields.get("ssh").is_some())
+        {
+            return Err(node.problem("a credential with `ssh` is for `ssh://`, and no other is"));
+        }
         // Under production's name, a service is given the placeholder as it is.
         let named = Hostname::parse(&UrlParts::split(node.text()?, true)?.host);
         if !rule.to.is_outside() && named.is_none_or(|name| name.is_of_the_range()) {
@@ -40,7 +48,7 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         }
         // A secret crosses a network in the clear only if the contract says so outright.
         let is_mapped = matches!(&rule.to, Destination::Name(name) if scope.upstreams.contains_key(name));
-        if rule.to.is_outside() && !is_mapped && !node.text()?.contains("://") {
+        if rule.to.is_outside() && !is_mapped && scheme.is_empty() && !node.text()?.contains("://") {
             rule.endpoints.retain(|endpoint| endpoint.scheme == Scheme::Https);
         }
         if rule.endpoints.is_empty() {
@@ -55,8 +63,12 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         .as_ref()
         .map(|methods| format!(" ({} only)", Vec::from_iter(methods.iter().cloned()).join(", ")));
     let (source, oauth) = source(key.text()?, fields, folder)?;
-    Ok(Credential {
-        name: values::variable_name(key)?,
+    let name = values::variable_name(key)?;
+    let read_only =
+        fields.optional("read_only", |node| read_only::read(node, &name, &source, oauth.as_ref()))?;
+    let credential = Credential {
+        name,
+        read_only,
         source,
         oauth,
         is_the_models: false,
@@ -71,7 +83,9 @@ fn credential(key: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path)
         scope_text: places.join(", ") + &only.unwrap_or_default(),
         holders: holders.iter().cloned().collect(),
         expires: fields.optional("expires", |node| node.parsed(units::duration))?,
-    })
+    };
+    fields.optional("read_only", |node| read_only::check_scope(node, &credential))?;
+    Ok(credential)
 }
 
 fn secret_places(node: &Node) -> Parsed<Places> {
@@ -104,7 +118,8 @@ fn prefix(text: &str) -> Parsed<String> {
 }
 
 fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Option<OAuth>)> {
-    const SOURCES: [&str; 6] = ["from_env", "from_file", "from_command", "oauth", "service_account", "aws"];
+    const SOURCES: [&str; 7] =
+        ["from_env", "from_file", "from_command", "oauth", "service_account", "aws", "ssh"];
     let client = fields.get("client_credentials");
     let source = match Vec::from_iter(SOURCES.into_iter().filter_map(|key| Some((key, fields.get(key)?))))[..]
     {
@@ -120,6 +135,13 @@ fn source(name: &str, fields: &Fields<'_>, folder: &Path) -> Parsed<(Source, Opt
             .help("give the client's secret with `from_env`, `from_file` or `from_command`")),
         [("oauth", node)] => return oauth::token_file(name, node, folder),
         [("service_account", node)] => return oauth::service_account(name, node, folder),
+        [("ssh", node)] => {
+            let fields = node.fields("`ssh`", keys::SSH)?;
+            let path = |key| {
+                fields.optional(key, |node| Ok(existing_path(node, folder)?.to_string_lossy().into_owned()))
+            };
+            Ok(Source::Ssh { file: path("file")?, known_hosts: path("known_hosts")? })
+        }
         [("aws", node)] => match fields.get("places").or(fields.get("prefix")) {
             Some(other) => {
                 Err(other.problem("AWS's keys sign a request, and stand nowhere in it").help("remove this"))

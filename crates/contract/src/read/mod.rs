@@ -26,6 +26,7 @@ mod oversight;
 pub(crate) mod paths;
 mod ports;
 mod preset;
+mod read_only;
 mod requirements;
 mod rules;
 mod scope;

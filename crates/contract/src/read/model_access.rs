@@ -76,6 +76,7 @@ pub(super) fn add_implied(contract: &mut Contract, scope: &Scope<'_>) -> Parsed<
         is_the_models: true,
         is_implied: true,
         asks: false,
+        read_only: None,
         issuer: None,
         revoked_by: None,
         revoke: None,

@@ -66,7 +66,8 @@ impl Scope<'_> {
                 .help("write `{tool: SERVER.NAME}`"));
         }
         if text.trim() == UNLISTED {
-            let (endpoints, path) = (Endpoint::all(None, None), PathPattern::of_a_rule("")?);
+            let endpoints = [Endpoint::OF_MAIL.into(), Endpoint::all(None, None)].concat();
+            let path = PathPattern::of_a_rule("")?;
             return Ok(Target {
                 to: Destination::Unlisted,
                 has_a_final_dot: false,
@@ -86,6 +87,10 @@ impl Scope<'_> {
         } else {
             let name = parse_hostname(&host)?;
             match self.service(&name) {
+                Some(service) if let Some(scheme) = scheme.filter(|scheme| !scheme.is_web()) => {
+                    self.can_stand_in(service, scheme)?;
+                    Destination::Service(service.names.clone())
+                }
                 Some(service) => {
                     port = service_port(service, port)?;
                     Destination::Service(service.names.clone())
@@ -176,6 +181,16 @@ impl Scope<'_> {
                 .help("write it like `tcp://127.0.0.1:5432`"));
         }
         Ok(Target { endpoints: vec![Endpoint { scheme: Scheme::Tcp, port }], ..target })
+    }
+
+    /// The gateway speaks mail for a service, which gets each message or command as an HTTP request.
+    fn can_stand_in(&self, service: &Service, scheme: Scheme) -> Parsed<()> {
+        let name = &service.name;
+        if scheme == Scheme::Ssh || self.station(name).is_some_and(|station| station.is_direct()) {
+            return Err(Problem::new(format!("the gateway cannot speak {scheme} for the service `{name}`"))
+                .help(format!("give it `ports`, and allow one as `{name}:PORT`")));
+        }
+        service_port(service, None).map(drop)
     }
 
     fn wildcard(&self, parent: Hostname) -> Parsed<Destination> {

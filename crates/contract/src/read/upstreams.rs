@@ -69,9 +69,11 @@ fn upstream(node: &Node, folder: &Path) -> Parsed<Upstream> {
     }
     let fields = node.fields("an upstream", keys::UPSTREAM)?;
     let url = fields.required("url", "https://127.0.0.1:8443")?.parsed(origin)?;
-    if let Some(ca) = fields.get("ca").filter(|_| url.endpoint.scheme != Scheme::Https) {
+    if let Some(ca) =
+        fields.get("ca").filter(|_| matches!(url.endpoint.scheme, Scheme::Http | Scheme::Tcp | Scheme::Ssh))
+    {
         return Err(ca
-            .problem("`ca` has no effect on an http upstream, or a tcp one")
+            .problem("`ca` has no effect on an http upstream, or a tcp or ssh one")
             .help("use https, or remove `ca`"));
     }
     Ok(Upstream { url, ca: fields.optional("ca", |node| existing_path(node, folder))? })

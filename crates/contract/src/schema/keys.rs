@@ -78,18 +78,27 @@ pub(crate) const VERIFIER: &[&str] = &[
 ];
 
 pub(crate) const MODEL: &[&str] = &[
-    "provider", "name", "also", "url", "script", "provider_tools",
-    "login", "prices",
+    "provider", "region", "project", "endpoint", "name", "also",
+    "url", "script", "provider_tools", "login", "prices",
 ];
 
 pub(crate) const CREDENTIAL: &[&str] = &[
     "from_env", "from_file", "from_command", "for", "methods", "in",
     "expires", "oauth", "service_account", "client_credentials", "stages", "ask",
-    "issuer", "revoked_by", "revoke", "aws", "places", "prefix",
+    "issuer", "revoked_by", "revoke", "aws", "ssh", "read_only",
+    "places", "prefix",
 ];
 
 pub(crate) const AWS: &[&str] = &[
     "profile",
+];
+
+pub(crate) const SSH: &[&str] = &[
+    "file", "known_hosts",
+];
+
+pub(crate) const READ_ONLY: &[&str] = &[
+    "reads", "refuses", "body", "headers", "says",
 ];
 
 pub(crate) const PRICE: &[&str] = &[

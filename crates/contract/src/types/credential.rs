@@ -1,5 +1,6 @@
 //! A secret that stays at the gateway.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -40,12 +41,29 @@ pub struct Credential {
     pub is_implied: bool,
     /// Each use waits for an approval.
     pub asks: bool,
+    /// How it is shown, before a live run, that it can only read.
+    pub read_only: Option<ReadOnly>,
     /// Who issued it, for the receipt.
     pub issuer: Option<String>,
     /// Who revokes it, for the receipt.
     pub revoked_by: Option<String>,
     /// The command that revokes it when the run is stopped.
     pub revoke: Option<Hook>,
+}
+
+/// Two requests, of which the credential's issuer must take the first and refuse the second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadOnly {
+    /// A GET. Without it, a key that is simply wrong would pass.
+    pub reads: Url,
+    /// The method and the URL of a write that does no harm if it is taken.
+    pub refuses: (String, Url),
+    /// The write's body.
+    pub body: String,
+    /// The headers of both. `${NAME}` stands for the secret.
+    pub headers: BTreeMap<String, String>,
+    /// What the refusal holds, if the issuer does not answer 401 or 403.
+    pub says: Option<String>,
 }
 
 /// The places for a secret that only some APIs have.
@@ -113,4 +131,6 @@ pub enum Source {
     },
     /// The keys in AWS's usual variables, or those of a profile. The gateway signs with them.
     Aws { profile: Option<String> },
+    /// A key for git over SSH. With no `file`, the keys that the user's own `ssh` would try.
+    Ssh { file: Option<String>, known_hosts: Option<String> },
 }

@@ -15,6 +15,16 @@ pub enum Scheme {
     Https,
     /// A connection to the outside whose bytes are passed on unread.
     Tcp,
+    /// Mail that is sent. The connection starts in the clear.
+    Smtp,
+    /// The same over TLS.
+    Smtps,
+    /// A mailbox. The connection starts in the clear.
+    Imap,
+    /// The same over TLS.
+    Imaps,
+    /// Git over SSH.
+    Ssh,
 }
 
 impl Scheme {
@@ -24,7 +34,37 @@ impl Scheme {
             Self::Http => 80,
             Self::Https => 443,
             Self::Tcp => 0,
+            Self::Smtp => 25,
+            Self::Smtps => 465,
+            Self::Imap => 143,
+            Self::Imaps => 993,
+            Self::Ssh => 22,
         }
+    }
+
+    /// Whether it is HTTP.
+    pub fn is_web(self) -> bool {
+        matches!(self, Self::Http | Self::Https)
+    }
+
+    /// Whether it is SMTP or IMAP.
+    pub fn is_mail(self) -> bool {
+        matches!(self.in_the_clear(), Self::Smtp | Self::Imap)
+    }
+
+    /// The same protocol, without TLS from its first byte.
+    pub fn in_the_clear(self) -> Self {
+        match self {
+            Self::Https => Self::Http,
+            Self::Smtps => Self::Smtp,
+            Self::Imaps => Self::Imap,
+            other => other,
+        }
+    }
+
+    /// Whether TLS comes first.
+    pub fn starts_with_tls(self) -> bool {
+        self != self.in_the_clear()
     }
 }
 
@@ -34,6 +74,11 @@ impl fmt::Display for Scheme {
             Self::Http => "http",
             Self::Https => "https",
             Self::Tcp => "tcp",
+            Self::Smtp => "smtp",
+            Self::Smtps => "smtps",
+            Self::Imap => "imap",
+            Self::Imaps => "imaps",
+            Self::Ssh => "ssh",
         })
     }
 }
@@ -66,10 +111,23 @@ impl Endpoint {
         self.port == EVERY_PORT
     }
 
-    /// Whether it selects `inner`. A scheme on every port takes in raw TCP too, which could carry it.
+    /// Whether it selects `inner`. A scheme on every port takes in raw TCP too, which could carry it. There,
+    /// HTTP stands for the whole host, and so for mail and SSH.
     pub fn contains(self, inner: Self) -> bool {
-        self == inner || (self.is_on_every_port() && [self.scheme, Scheme::Tcp].contains(&inner.scheme))
+        let is_akin = match inner.scheme {
+            Scheme::Http | Scheme::Https => self.scheme == inner.scheme,
+            Scheme::Tcp => true,
+            other => self.scheme.is_web() || self.scheme.in_the_clear() == other.in_the_clear(),
+        };
+        self == inner || (self.is_on_every_port() && is_akin)
     }
+
+    /// Where mail clients usually connect.
+    pub(crate) const OF_MAIL: [Self; 3] = [
+        Self { scheme: Scheme::Smtp, port: 587 },
+        Self { scheme: Scheme::Smtps, port: 465 },
+        Self { scheme: Scheme::Imaps, port: 993 },
+    ];
 
     /// What a rule's scheme and port, each optional, stand for.
     pub(crate) fn all(scheme: Option<Scheme>, port: Option<u16>) -> Vec<Self> {

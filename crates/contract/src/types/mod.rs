@@ -54,7 +54,7 @@ pub use command::Command;
 pub use condition::Condition;
 pub use container::{Container, HealthTest, HealthTimes};
 pub use contract::Contract;
-pub use credential::{Credential, Flow, GOOGLES_CREDENTIAL, OAuth, Places, Source};
+pub use credential::{Credential, Flow, GOOGLES_CREDENTIAL, OAuth, Places, ReadOnly, Source};
 pub use destination::{Destination, UNLISTED, is_range_address};
 pub(crate) use effects::Hours;
 pub use effects::{Cap, Reply, Terms};

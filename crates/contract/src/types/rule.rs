@@ -94,7 +94,11 @@ impl Rule {
 
     /// Whether it selects requests with this scheme on this port.
     pub fn has_endpoint(&self, endpoint: Endpoint) -> bool {
-        self.endpoints.iter().any(|own| own.contains(endpoint))
+        // A denial that names a port and no scheme is read as one of HTTP, and is meant for all that is there.
+        let is_other = endpoint.scheme.is_mail() || endpoint.scheme == Scheme::Ssh;
+        let shuts_the_port =
+            |own: &Endpoint| !self.allows() && own.scheme.is_web() && own.port == endpoint.port;
+        self.endpoints.iter().any(|own| own.contains(endpoint) || (is_other && shuts_the_port(own)))
     }
 
     /// Whether this denial holds against raw TCP that `allow` opens. A stream could carry any request, so

@@ -28,6 +28,11 @@ impl<'a> UrlParts<'a> {
             None => (None, text),
         };
         let (mut authority, mut path) = split_at_path(rest);
+        // So a remote can be pasted as git shows it.
+        if scheme == Some(Scheme::Ssh) {
+            authority = authority.strip_prefix("git@").unwrap_or(authority);
+            path = path.strip_suffix(".git").unwrap_or(path);
+        }
         let bare = authority.trim_matches(['[', ']']);
         let mut block = None;
         if blocks && bare.parse::<IpAddr>().is_ok() {
@@ -63,8 +68,13 @@ fn scheme(name: &str) -> Parsed<Scheme> {
     match name.to_ascii_lowercase().as_str() {
         "http" | "ws" => Ok(Scheme::Http),
         "https" | "wss" => Ok(Scheme::Https),
+        "smtp" => Ok(Scheme::Smtp),
+        "smtps" => Ok(Scheme::Smtps),
+        "imap" => Ok(Scheme::Imap),
+        "imaps" => Ok(Scheme::Imaps),
+        "ssh" => Ok(Scheme::Ssh),
         _ => Err(Problem::new(format!("unknown scheme `{name}`"))
-            .help("use http or https, or in a rule tcp, udp or icmp")),
+            .help("use http or https, or in a rule smtp, smtps, imap, imaps, ssh, tcp, udp or icmp")),
     }
 }
 

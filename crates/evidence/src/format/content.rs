@@ -25,6 +25,9 @@ pub struct Content {
     /// Whether less than `size` was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// The blobs that hold all the rest of a truncated response from the outside, in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rest: Vec<String>,
     /// Whether data of a masked class was overwritten or left out. `sha256` then covers only what was kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
@@ -37,6 +40,16 @@ impl Content {
     /// Whether the bundle holds all of it.
     pub fn is_whole(&self) -> bool {
         !self.truncated && !self.masked
+    }
+
+    /// Whether the bundle holds all of it, if need be in parts.
+    pub fn can_be_replayed(&self) -> bool {
+        !self.masked && (!self.truncated || !self.rest.is_empty())
+    }
+
+    /// Stands for the blob with this name.
+    pub fn in_blob(name: &str) -> Self {
+        Self { blob: Some(name.to_owned()), ..Self::default() }
     }
 
     /// Whether a verifier can have all of it.

@@ -225,6 +225,11 @@ pub enum Event {
         rotated: bool,
         error: Option<String>,
     },
+    /// Before the run, the supervisor sends a write that the credential's issuer is to refuse.
+    #[serde(rename = "credential.probe")]
+    CredentialProbe { credential: String, method: String, url: String },
+    #[serde(rename = "credential.probed")]
+    CredentialProbed { probe: u64, status: u16, refused: bool, body: Content },
     /// Bytes that were not HTTP.
     #[serde(rename = "http.invalid")]
     HttpInvalid {

@@ -4,7 +4,7 @@
 //! None of them checks the seal.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -18,6 +18,8 @@ pub struct Origin {
     pub run_id: String,
     /// The folder that the agent's workspace is a copy of.
     pub workspace: Option<PathBuf>,
+    /// Its contract's file.
+    pub contract: Option<PathBuf>,
     /// The branch that was checked out there.
     pub branch: Option<String>,
     /// The bundle of the run that this one goes on from.
@@ -27,6 +29,15 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// The folder from which the paths in its contract start.
+    pub fn folder(&self) -> &Path {
+        self.contract
+            .as_deref()
+            .and_then(Path::parent)
+            .or(self.workspace.as_deref())
+            .unwrap_or(Path::new("/"))
+    }
+
     /// Whether the run is a replay of another, or goes on from one.
     pub fn is_derived(&self) -> bool {
         self.is_a_replay || self.from.is_some()
@@ -47,9 +58,10 @@ impl Bundle {
     /// Where the run came from. It is an error if the bundle does not begin with `run.start`.
     pub fn origin(&self) -> io::Result<Origin> {
         match self.events()?.next().transpose()? {
-            Some(Event::RunStart { run_id, workspace, branch, from, replay, .. }) => Ok(Origin {
+            Some(Event::RunStart { run_id, contract, workspace, branch, from, replay, .. }) => Ok(Origin {
                 run_id,
                 workspace: workspace.map(PathBuf::from),
+                contract: contract.map(PathBuf::from),
                 branch,
                 from: from.map(PathBuf::from),
                 is_a_replay: replay,

@@ -66,6 +66,7 @@ impl Capture {
             text,
             blob,
             truncated,
+            rest: Vec::new(),
             masked,
             unmasked: before.filter(|_| masked),
         }

@@ -42,6 +42,8 @@ pub(super) struct Shared {
     durable: Mutex<u64>,
     size: AtomicU64,
     blobs: AtomicU64,
+    /// The bytes that [`Log::store_aside`] has been given.
+    aside: AtomicU64,
     failure: OnceLock<String>,
     on_failure: OnceLock<Listener>,
     watchers: RwLock<Vec<Watcher>>,
@@ -74,6 +76,7 @@ impl Log {
             durable: Mutex::new(0),
             size: AtomicU64::new(0),
             blobs: AtomicU64::new(0),
+            aside: AtomicU64::new(0),
             failure: OnceLock::new(),
             on_failure: OnceLock::new(),
             watchers: RwLock::default(),
@@ -169,6 +172,19 @@ impl Log {
     /// Keeps `bytes` whole, as a blob.
     pub fn keep(&self, bytes: &[u8]) -> Content {
         self.keep_whole(bytes)
+    }
+
+    /// Stores a part of a long response, which does not count towards the log's size. All of them together may
+    /// take a quarter of the disk's free room, and `most` bytes. Says whether it has.
+    pub fn store_aside(&self, name: &str, bytes: &[u8], most: u64) -> bool {
+        let (path, size) = (self.blob_path(name), bytes.len() as u64);
+        if path.metadata().is_ok_and(|blob| blob.len() == size) {
+            return true;
+        }
+        let free = rustix::fs::statvfs(&self.0.folder).map_or(0, |disk| disk.f_bavail * disk.f_frsize);
+        let taken = self.0.aside.fetch_add(size, Ordering::Relaxed) + size;
+        let write = || self.reserve_for_a_blob().and_then(|()| fs::write(&path, bytes));
+        taken <= most.min(free / 3) && write().inspect_err(|_| _ = fs::remove_file(&path)).is_ok()
     }
 
     /// What the log has kept of `content`.

@@ -134,6 +134,7 @@ impl StreamCapture {
             text: None,
             blob,
             truncated,
+            rest: Vec::new(),
             masked: self.masked,
             unmasked,
         }

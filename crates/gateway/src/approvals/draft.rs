@@ -1,5 +1,6 @@
 //! What the bundle holds of a request that waits.
 
+use contract::Scheme;
 use evidence::{ApprovalRequest, Event, Intent};
 use policy::{Decision, Fields, Request};
 use serde_json::{Map, Value};
@@ -57,6 +58,10 @@ pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: 
         (!about.credentials.is_empty(), format!("it uses {}", about.credentials.join(", "))),
         (request.websocket, "it opens a WebSocket, whose messages nobody approves".to_owned()),
         (request.url.is_a_stream(), "it opens a raw connection, whose bytes nobody approves".to_owned()),
+        (
+            request.url.endpoint.scheme == Scheme::Ssh,
+            "it is git over SSH, whose commits nobody approves".to_owned(),
+        ),
     ];
     let sources = intent
         .sources

@@ -8,5 +8,6 @@ pub(crate) mod oauth;
 mod packed;
 pub(crate) mod scrub;
 pub(crate) mod shape;
+pub(crate) mod ssh;
 pub(crate) mod swap;
 pub(crate) mod vault;

@@ -51,6 +51,22 @@ pub(super) fn start_like(secret: &str) -> &'static str {
         .unwrap_or("")
 }
 
+/// The hosts that a secret is for, if its start tells.
+pub fn usual_hosts_of(secret: &str) -> &'static [&'static str] {
+    match start_like(secret) {
+        "SG." => &["api.sendgrid.com", "smtp.sendgrid.net"],
+        "gho_" | "ghp_" | "ghs_" | "ghu_" | "github_pat_" => &["api.github.com", "github.com"],
+        "glpat-" => &["gitlab.com"],
+        "hf_" => &["huggingface.co"],
+        "lin_api_" => &["api.linear.app"],
+        "ntn_" => &["api.notion.com"],
+        "rk_live_" | "rk_test_" | "sk_live_" | "sk_test_" => &["api.stripe.com"],
+        "xapp-" | "xoxb-" | "xoxp-" => &["slack.com"],
+        BOT_NUMBER => &["api.telegram.org"],
+        _ => &[],
+    }
+}
+
 /// How the tokens of this host usually start.
 pub fn usual_start_at(host: &str) -> Option<&'static str> {
     USUAL_AT.iter().find(|(own, _)| *own == host).map(|(_, start)| *start)

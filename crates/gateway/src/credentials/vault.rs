@@ -10,6 +10,7 @@ use super::aws::AwsKeys;
 use super::mask::{self, Masker};
 use super::oauth::{Grant, TokenRequest, Tokens};
 use super::shape::{PLACEHOLDER_PREFIX, start_like};
+use super::ssh::SshKeys;
 use crate::sync::lock;
 
 /// It has no `Debug`, `Display` or `Serialize`, so it cannot be printed.
@@ -51,6 +52,7 @@ pub enum Held {
     Secret(Secret),
     Grant(Box<Grant>),
     Aws(AwsKeys),
+    Ssh(SshKeys),
 }
 
 impl Held {
@@ -112,7 +114,7 @@ impl Vault {
 
     pub(crate) fn hand_over(&self) -> Handover {
         let handed_over = |held: &Held| match held {
-            Held::Nothing => HandedOver::Nothing,
+            Held::Nothing | Held::Ssh(_) => HandedOver::Nothing,
             Held::Aws(keys) => HandedOver::Aws(keys.clone()),
             Held::Secret(Secret { text, is_guarded }) => {
                 HandedOver::Secret { text: text.clone(), is_guarded: *is_guarded }
@@ -223,7 +225,7 @@ impl Vault {
     /// The one way out for a secret but to its own hosts: to the operator's command that revokes it.
     pub fn to_revoke(&self, at: usize) -> Option<String> {
         match &self.entries.get(at)?.1 {
-            Held::Nothing => None,
+            Held::Nothing | Held::Ssh(_) => None,
             Held::Secret(secret) => Some(secret.text.clone()),
             Held::Grant(grant) => grant.lasting_token(),
             Held::Aws(keys) => Some(keys.id.clone()),
@@ -239,8 +241,13 @@ impl Vault {
         match self.entries.get(at)? {
             (placeholder, Held::Secret(secret)) => Some((placeholder, secret.text.clone())),
             (placeholder, Held::Grant(grant)) => Some((placeholder, grant.access_token()?)),
-            (_, Held::Nothing | Held::Aws(_)) => None,
+            (_, Held::Nothing | Held::Aws(_) | Held::Ssh(_)) => None,
         }
+    }
+
+    /// Only the supervisor's vault has them.
+    pub(crate) fn ssh_keys(&self, at: usize) -> Option<&SshKeys> {
+        if let (_, Held::Ssh(keys)) = self.entries.get(at)? { Some(keys) } else { None }
     }
 
     /// The keys behind this placeholder, if it is one of these `credentials`.

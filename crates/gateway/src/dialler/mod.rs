@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use connect::{Private, connect, reach};
-use contract::{Hostname, Upstream, Url};
+use contract::{Hostname, Scheme, Upstream, Url};
 use policy::{Permit, Route};
 use proxy::Proxies;
 use tokio::net::{TcpSocket, TcpStream};
@@ -88,7 +88,7 @@ impl Dialler {
         upstream: Option<&Upstream>,
     ) -> Result<Line, DialError> {
         let reached = match upstream {
-            Some(Upstream { url: place, .. }) if url.is_a_stream() != place.is_a_stream() => {
+            Some(Upstream { url: place, .. }) if !can_carry(place.endpoint.scheme, url.endpoint.scheme) => {
                 return Err(io::Error::other(format!("its upstream is for {}", place.endpoint.scheme)).into());
             }
             Some(upstream) => reach(wires, &upstream.url, Private::Allowed).await?,
@@ -120,6 +120,11 @@ impl Dial for Dialler {
     ) -> Pin<Box<dyn Future<Output = Result<Line, DialError>> + Send + 'a>> {
         Box::pin(self.line_for(permit))
     }
+}
+
+/// Whether an upstream is for this protocol. One for raw TCP takes all but HTTP.
+fn can_carry(upstream: Scheme, asked: Scheme) -> bool {
+    upstream.in_the_clear() == asked.in_the_clear() || (upstream == Scheme::Tcp && !asked.is_web())
 }
 
 fn line((stream, listed): (TcpStream, Listed), way: Way) -> Result<Line, DialError> {

@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::connect::{Private, reach};
 use super::wires::Wires;
 use crate::error::with_causes;
-use crate::upstream::{DialError, Line, Stream, Trust, Way};
+use crate::upstream::{DialError, Line, Offer, Stream, Trust, Way};
 
 /// The proxies that this process's environment names.
 pub(super) struct Proxies {
@@ -30,8 +30,8 @@ impl Proxies {
     }
 
     pub fn for_url(&self, url: &Url) -> Option<Intercept> {
-        // Raw TCP takes a tunnel, as TLS does.
-        let scheme = if url.is_a_stream() { Scheme::Https } else { url.endpoint.scheme };
+        // All that is not HTTP takes a tunnel, as TLS does.
+        let scheme = if url.endpoint.scheme == Scheme::Http { Scheme::Http } else { Scheme::Https };
         self.matcher.intercept(&format!("{scheme}://{}/", url.authority()).parse().ok()?)
     }
 
@@ -45,7 +45,7 @@ impl Proxies {
             return Ok(Line { socket: stream.into_std()?.into(), way, lease: Box::new(listed) });
         }
         // TLS with the proxy cannot be handed over, so its bytes are relayed.
-        let (stream, _) = self.trust.secure(Box::new(stream), &url.host, None, false).await?;
+        let (stream, _) = self.trust.secure(Box::new(stream), &url.host, None, Offer::Http1).await?;
         let (stream, way) = way_through(stream, proxy, to).await?;
         let (near, far) = UnixStream::pair()?;
         let far = far.into_std()?;

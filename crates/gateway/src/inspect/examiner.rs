@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use contract::Scheme;
 use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, Method};
 use policy::{Request, Scrutiny};
@@ -71,6 +72,9 @@ impl Examiner {
         judged.path_overrides = values(headers, &PATH_OVERRIDES);
         self.links.mend(&mut judged.url, &self.policy, &self.vault);
         judged.placeholders = swap::carried(&self.vault, &judged.url.target, headers);
+        if judged.url.endpoint.scheme == Scheme::Ssh {
+            judged.placeholders.extend(self.policy.key_for(judged));
+        }
         judged.other_credential = self.accounts.another_in_head(&judged.url, headers);
         self.inspector.head(judged, headers);
     }

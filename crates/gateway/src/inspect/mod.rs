@@ -17,5 +17,5 @@ pub(crate) use examiner::{Examiner, signature_of};
 pub use inspector::Inspector;
 pub(crate) use inspector::{carries, lines_of};
 pub use marks::marked_value;
-pub use recorded::some_reading_fits;
+pub use recorded::{some_reading_fits, unpacked_body};
 pub(crate) use sieve::Sieve;

@@ -45,3 +45,9 @@ mod tests {
         }
     }
 }
+
+/// A recorded body without its content coding. The error says why it cannot be had.
+pub fn unpacked_body(headers: &evidence::Headers, body: &[u8]) -> Result<Vec<u8>, String> {
+    crate::message::coding::unpacked(&crate::message::headers::restored(headers), body)
+        .map(|plain| plain.into_owned())
+}

@@ -21,6 +21,7 @@ use super::channel::{Attached, Frame, Receiver};
 use super::messages::{self, Acknowledge, FromGateway, Job, Renewal};
 use super::outbox::Outbox;
 use crate::credentials::oauth::Manner;
+use crate::credentials::ssh::PublicKeys;
 use crate::recording::{Question, Recorded};
 use crate::sync::lock;
 use crate::upstream::{Certificates, Dial, DialError, Line};
@@ -172,11 +173,38 @@ impl Supervisor {
         }
     }
 
+    pub fn replay_part(&self, name: String) -> Option<Vec<u8>> {
+        self.ask::<()>(&FromGateway::ReplayPart(name), Attached::default()).ok()?.1.parts.pop()
+    }
+
+    /// Gives the name of the blob, unless there is no room for it.
+    pub fn store_part(&self, bytes: Vec<u8>) -> Option<String> {
+        let name = evidence::digest(&bytes);
+        let (is_stored, _): (bool, _) =
+            self.ask(&FromGateway::StorePart(name.clone()), Attached::bytes([bytes])).ok()?;
+        is_stored.then_some(name)
+    }
+
     pub async fn renew(&self, credential: usize, manner: Manner) -> Renewal {
         match self.begin(Job::Renew(credential, manner)).1.await {
             Ok((renewal, _)) => renewal,
             Err(error) => Renewal { tokens: None, rotated: Err(error.to_string()) },
         }
+    }
+
+    pub async fn public_keys(&self, credential: usize, url: &contract::Url) -> std::io::Result<PublicKeys> {
+        Ok(self.begin(Job::ListKeys(credential, url.host.bare(), url.endpoint.port)).1.await?.0)
+    }
+
+    pub async fn sign_login(
+        &self,
+        credential: usize,
+        key: String,
+        request: Vec<u8>,
+    ) -> std::io::Result<Vec<u8>> {
+        let (signed, _): (Result<Vec<u8>, String>, _) =
+            self.begin(Job::Sign(credential, key, request)).1.await?;
+        signed.map_err(std::io::Error::other)
     }
 
     pub fn waits(&self, Waiting { approval, client, request }: Waiting) {

@@ -44,6 +44,8 @@ pub(crate) enum FromGateway {
     Record(Acknowledge),
     /// The attached bytes are a blob with this digest.
     Store(String),
+    /// The same for a part of a long response. The answer says whether there was room for it.
+    StorePart(String),
     /// This host name holds data of a masked class.
     MaskName(String),
     /// The answer has the bytes that the bundle keeps of this.
@@ -63,6 +65,8 @@ pub(crate) enum FromGateway {
     SystemCertificates,
     /// The answer is what a person said to this request in the run that is replayed, and its response there.
     Replay(Question),
+    /// The answer has a further part of such a response, by its digest.
+    ReplayPart(String),
     /// A new approval request waits for a person.
     Waits {
         approval: Box<ApprovalRequest>,
@@ -107,6 +111,10 @@ pub(crate) enum Job {
     MakeDurable(u64, Option<Content>),
     /// Renews the tokens of the credential at this place in the contract.
     Renew(usize, Manner),
+    /// Lists that credential's public keys for SSH, and those that it knows for a host and a port.
+    ListKeys(usize, String, u16),
+    /// Signs a login with one of those keys.
+    Sign(usize, String, Vec<u8>),
 }
 
 /// The result of a [`Job::Renew`]. The tokens can have changed even if it failed.

@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use policy::{Action, Decision};
+use policy::Action;
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_util::io::InspectWriter;
@@ -24,7 +24,7 @@ use crate::error::with_causes;
 use crate::message::body::{Request, Response};
 use crate::message::bounds;
 use crate::pipeline::{self, Connection, Host, Place, replies};
-use crate::protocol::{http, mcp, tcp};
+use crate::protocol::{http, mail, mcp, ssh, tcp};
 use crate::sync::lock;
 use crate::upstream::Stream;
 
@@ -64,21 +64,21 @@ async fn serve_unread(
         return;
     };
     _ = stream.set_nodelay(true);
-    let is_raw = server.pipeline.judge.policy.is_a_stream(&host.name, &place.host(), port);
+    let scheme = server.pipeline.judge.policy.scheme_on(&host.name, &place.host(), port);
     let mut connection = Connection {
         pipeline: server.pipeline.clone(),
         host,
         place,
         seq,
-        scheme: if is_raw { Scheme::Tcp } else { Scheme::Http },
+        scheme,
         tls_name: None,
         pool: Default::default(),
         tool_servers: Default::default(),
         socket: stream.as_fd().try_clone_to_owned().ok(),
     };
-    if is_raw {
+    if scheme != Scheme::Http {
         drop(unread);
-        return tcp::serve(connection.into(), stream).await;
+        return serve_other(&server, connection.into(), stream).await;
     }
     let mut first = [0];
     match stream.peek(&mut first).await {
@@ -93,6 +93,19 @@ async fn serve_unread(
                 supervisor.record(Event::NetError { connection: seq, error: format!("TLS failed: {error}") });
             }
         },
+    }
+}
+
+/// In these protocols the server speaks first, or may.
+async fn serve_other(server: &Server, connection: Arc<Connection>, stream: TcpStream) {
+    let served = match connection.scheme {
+        Scheme::Tcp => return tcp::serve(connection, stream).await,
+        Scheme::Ssh => ssh::serve(connection.clone(), stream, server.issuer.ssh_key()).await,
+        _ => mail::serve(connection.clone(), stream, &server.issuer).await,
+    };
+    if let Err(error) = served {
+        let error = with_causes(&error);
+        server.pipeline.supervisor.record(Event::NetError { connection: connection.seq, error });
     }
 }
 
@@ -116,11 +129,8 @@ fn handle(
 ) -> Pin<Box<dyn Future<Output = Option<Response>> + Send>> {
     let (mut head, body) = request.into_parts();
     if !bounds::admit(head.uri.path_and_query().map_or("", |target| target.as_str()), &head.headers) {
-        let denial = refuse(
-            connection,
-            &Action::Oversized(&bounds::of_a_request()),
-            "its head is too large".to_owned(),
-        );
+        let denial = connection
+            .refuse(&Action::Oversized(&bounds::of_a_request()), "its head is too large".to_owned());
         return Box::pin(std::future::ready(
             denial.as_ref().map(|denial| replies::denied(denial, Default::default())),
         ));
@@ -133,20 +143,6 @@ fn handle(
     } else {
         pipeline::run(connection, http::parse(connection.clone(), server.models.clone(), judged, request))
     }
-}
-
-/// Records what was sent in place of a request that could be judged.
-fn refuse(connection: &Connection, action: &Action<'_>, error: String) -> Option<Decision> {
-    let (host, place) = (&connection.host.name, &connection.place);
-    let target = format!("{}:{}", place.host(), place.address.port());
-    let describe = |_: &_, ruling| Event::HttpInvalid {
-        host: host.clone(),
-        connection: connection.seq,
-        target,
-        error,
-        ruling,
-    };
-    Some(connection.pipeline.judge.decide(host, action, describe)?.0)
 }
 
 /// Returns once the client has closed its side, and nothing has been written to it for a long time.
@@ -201,9 +197,9 @@ async fn serve_requests(
     let Some(error) = error else { return };
     match error.downcast_ref::<hyper::Error>() {
         Some(error) if error.is_parse_too_large() => {
-            refuse(&connection, &Action::Oversized(&bounds::of_a_request()), with_causes(error))
+            connection.refuse(&Action::Oversized(&bounds::of_a_request()), with_causes(error))
         }
-        Some(error) if error.is_parse() => refuse(&connection, &Action::Unreadable, with_causes(error)),
+        Some(error) if error.is_parse() => connection.refuse(&Action::Unreadable, with_causes(error)),
         _ => None,
     };
 }

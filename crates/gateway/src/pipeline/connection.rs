@@ -6,7 +6,9 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use contract::{Scheme, UrlHost};
+use contract::{Endpoint, Scheme, Url, UrlHost};
+use evidence::Event;
+use policy::{Action, Decision};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -97,6 +99,26 @@ impl Connection {
             rustix::event::poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default()))
                 == Ok(1)
         })
+    }
+
+    /// Records what was sent in place of a request that could be judged.
+    pub fn refuse(&self, action: &Action<'_>, error: String) -> Option<Decision> {
+        let (host, target) =
+            (&self.host.name, format!("{}:{}", self.place.host(), self.place.address.port()));
+        let describe = |_: &_, ruling| Event::HttpInvalid {
+            host: host.clone(),
+            connection: self.seq,
+            target,
+            error,
+            ruling,
+        };
+        Some(self.pipeline.judge.decide(host, action, describe)?.0)
+    }
+
+    /// The URL of a request in a protocol that names no host of its own.
+    pub fn url_of(&self, target: String) -> Url {
+        let endpoint = Endpoint { scheme: self.scheme, port: self.place.address.port() };
+        Url { host: self.place.host(), endpoint, target }
     }
 
     /// [`Self::is_gone`], for those who must not keep the connection open.

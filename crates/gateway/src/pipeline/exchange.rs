@@ -15,6 +15,7 @@ use hyper::body::{Body, Frame, SizeHint};
 
 use super::connection::{Connection, Host};
 use super::outcome::{End, OutcomeReader};
+use super::overflow::Overflow;
 use super::replies;
 use super::state::Pipeline;
 use crate::dialects::Dialect;
@@ -56,6 +57,7 @@ struct State {
     reading: Option<Reading>,
     /// Each part of the request's body must be on the disk before it goes on.
     records_parts: bool,
+    overflow: Option<Overflow>,
 }
 
 enum Failure {
@@ -156,6 +158,20 @@ impl Exchange {
         lock(&self.state).records_parts = true;
     }
 
+    /// The response is kept whole, however long it is, unless it is withheld.
+    pub fn keep_all(&self) {
+        let mut state = lock(&self.state);
+        state.overflow = (state.response.body.room() > 0).then(Overflow::default);
+    }
+
+    fn keep_beyond_the_cap(&self, bytes: &[u8]) {
+        let mut state = lock(&self.state);
+        if let Some(beyond) = bytes.get(state.response.body.room()..).filter(|beyond| !beyond.is_empty()) {
+            state.overflow =
+                state.overflow.take().and_then(|own| own.push(beyond, &self.pipeline.supervisor));
+        }
+    }
+
     /// Takes note of bytes that are about to go on. After an error they must not.
     pub fn saw(&self, direction: Direction, bytes: &[u8]) -> io::Result<()> {
         let state = lock(&self.state);
@@ -167,6 +183,9 @@ impl Exchange {
         drop(state);
         if room > 0 && !bytes.is_empty() {
             tokio::task::block_in_place(|| self.record_part(bytes, room))?;
+        }
+        if direction == Direction::Response {
+            self.keep_beyond_the_cap(bytes);
         }
         self.side(direction, |side| side.body.push(bytes));
         if let Some(reader) = lock(&self.state).reader.as_mut().filter(|_| direction == Direction::Response) {
@@ -209,6 +228,14 @@ impl Exchange {
         });
     }
 
+    /// Its protocol has no response of HTTP's kind, and has read the outcome for itself.
+    pub fn conclude(&self, status: u16, reading: Reading) {
+        let mut state = lock(&self.state);
+        (state.status, state.reading) = (Some(status), Some(reading));
+        drop(state);
+        self.ended();
+    }
+
     /// A fault of the contract's answers in place of the server, which gets nothing.
     pub fn struck(&self) {
         lock(&self.state).reading =
@@ -219,7 +246,7 @@ impl Exchange {
     /// Gives the gateway's own reply to a request that its server did not answer.
     pub fn unanswered(self: &Arc<Self>, error: &SendError, dialect: Dialect) -> Response<AnyBody> {
         match error {
-            SendError::Http(_) => self.broke(Direction::Response, with_causes(error)),
+            SendError::Http(_) | SendError::Broken(_) => self.broke(Direction::Response, with_causes(error)),
             _ => self.failed(with_causes(error)),
         }
         if matches!(
@@ -229,6 +256,7 @@ impl Exchange {
                 | SendError::Shadowed
                 | SendError::Rewrite(_)
                 | SendError::Unsigned(_)
+                | SendError::Unsent(_)
         ) {
             self.not_sent();
         }
@@ -285,7 +313,7 @@ struct Ended {
 
 impl Drop for Ended {
     fn drop(&mut self) {
-        let State { status, headers, request, response, failure, reader, reading, .. } =
+        let State { status, headers, request, response, failure, reader, reading, overflow, .. } =
             std::mem::take(&mut self.state);
         let supervisor = &*self.pipeline.supervisor;
         supervisor.record_later(Event::HttpResponse {
@@ -302,7 +330,10 @@ impl Drop for Ended {
             trailers: response.trailers,
             request_trailers: request.trailers,
             request_body: request.body.finish(supervisor),
-            body: response.body.finish(supervisor),
+            body: Content {
+                rest: overflow.and_then(|own| own.finish(supervisor)).unwrap_or_default(),
+                ..response.body.finish(supervisor)
+            },
             duration_ms: self.took.as_micros() as f64 / 1000.0,
         });
     }

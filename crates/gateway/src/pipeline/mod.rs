@@ -14,6 +14,7 @@ mod connection;
 mod decide;
 mod exchange;
 mod outcome;
+mod overflow;
 mod protocol;
 pub(crate) mod refresh;
 pub(crate) mod replies;

@@ -1,5 +1,7 @@
 //! The last steps of a permitted request: it is made durable, and goes to its server.
 
+use contract::Scheme;
+use evidence::Keeper;
 use evidence::coding::Coding;
 use hyper::header::{ACCEPT_ENCODING, ALT_SVC, HeaderValue, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
 use hyper::{HeaderMap, StatusCode, Version};
@@ -53,6 +55,14 @@ impl Decided {
             }
             None => (Carries::Request, OutcomeReader::new(permit.is_write(), about.success.clone())),
         };
+        let pipeline = &self.connection.pipeline;
+        // A mask cannot find what lies partly in one part and partly in the next.
+        let may_keep_all = pipeline.judge.limits.body.is_none() && !pipeline.supervisor.has_mask();
+        let can_be_replayed =
+            self.judged.unread_stream().is_none() && permit.url().endpoint.scheme != Scheme::Ssh;
+        if permit.is_outside() && can_be_replayed && may_keep_all {
+            self.exchange.keep_all();
+        }
         self.exchange.sending(carries, reader);
         if self.judged.struck.answer.as_ref().is_some_and(|(status, _)| *status >= 400) {
             self.exchange.struck();
@@ -75,6 +85,18 @@ impl Decided {
         self.exchange.unanswered(error, self.dialect)
     }
 
+    /// Renews the tokens that the request needs. After that wait, it must still be wanted and allowed.
+    pub async fn get_ready(&self, permit: &Permit) -> Result<(), SendError> {
+        let pipeline = &self.connection.pipeline;
+        for credential in permit.credentials() {
+            refresh::if_expired(pipeline, *credential).await;
+        }
+        if self.decision.reason() == Reason::Approved && self.connection.is_gone() {
+            return Err(SendError::ClientGone);
+        }
+        pipeline.connector.lets_through(permit).then_some(()).ok_or(SendError::Shadowed)
+    }
+
     /// Writes the request to its server, with the permit's secrets in it. The response has them masked.
     pub async fn forward(
         &self,
@@ -95,12 +117,7 @@ impl Decided {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             request.headers_mut().remove(SEC_WEBSOCKET_EXTENSIONS);
         }
-        for credential in permit.credentials() {
-            refresh::if_expired(pipeline, *credential).await;
-        }
-        if self.decision.reason() == Reason::Approved && connection.is_gone() {
-            return Err(SendError::ClientGone);
-        }
+        self.get_ready(permit).await?;
         let is_websocket = self.judged.websocket;
         let client = is_websocket.then(|| hyper::upgrade::on(&mut request));
         // The connections in `pool` lead to the real server.

@@ -4,6 +4,7 @@
 mod faults;
 mod injections;
 mod made;
+mod parts;
 mod simulation;
 
 pub(crate) use simulation::Simulation;

@@ -13,6 +13,7 @@ use policy::Request;
 use super::faults::Faults;
 use super::injections::Injections;
 use super::made::Made;
+use super::parts::Parts;
 use crate::inspect;
 use crate::link::Supervisor;
 use crate::link::messages::Replay;
@@ -113,7 +114,7 @@ impl Simulator for Simulation {
         let mut question = Question::new(host, &judged.method, &judged.url.to_string());
         question.call = shape;
         let (answer, recorded) = self.supervisor.replay(question);
-        let response = recorded.and_then(|(head, body)| replayed(&head, body));
+        let response = recorded.and_then(|(head, body)| replayed(&head, body, &self.supervisor));
         (judged.answer, judged.is_recorded) = (Some(answer), Some(response.is_some()));
         response
     }
@@ -143,13 +144,18 @@ impl Simulator for Simulation {
     }
 }
 
-fn replayed(recorded: &Recorded, body: Vec<u8>) -> Option<Response> {
+fn replayed(recorded: &Recorded, first: Vec<u8>, supervisor: &Arc<Supervisor>) -> Option<Response> {
     let (mut headers, trailers) = (restored(&recorded.headers), restored(&recorded.trailers));
     strip_hop_by_hop(&mut headers);
     headers.remove(ALT_SVC);
+    let body = match recorded.body.rest.clone() {
+        rest if rest.is_empty() => whole(first),
+        rest => Parts { first: Some(first), rest: rest.into_iter(), supervisor: supervisor.clone() }
+            .boxed_unsync(),
+    };
     let mut response = Response::new(match trailers.is_empty() {
-        true => whole(body),
-        false => whole(body).with_trailers(std::future::ready(Some(Ok(trailers)))).boxed_unsync(),
+        true => body,
+        false => body.with_trailers(std::future::ready(Some(Ok(trailers)))).boxed_unsync(),
     });
     (*response.status_mut(), *response.headers_mut()) =
         (StatusCode::from_u16(recorded.status).ok()?, headers);

@@ -113,6 +113,7 @@ impl Gateway {
         let switch = Switch { dialler: dialler.clone(), orders: orders.clone(), log: log.clone(), policy };
         let (link, receiver) = (child.link.try_clone()?, Receiver::new(child.link.try_clone()?));
         let requests = Requests {
+            room_for_parts: contract.limits.evidence.map_or(u64::MAX, |limit| limit / 2),
             link,
             acknowledgements,
             log,

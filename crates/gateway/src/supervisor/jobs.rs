@@ -1,4 +1,4 @@
-//! The slow work that the supervisor does for the gateway: dialling, syncing, and renewing tokens.
+//! The slow work that the supervisor does for the gateway: dialling, syncing, renewing tokens and signing logins.
 
 use std::collections::HashMap;
 use std::io;
@@ -78,6 +78,24 @@ impl Jobs {
                     let renewal = means.renewer.renew(&means.policy, credential, manner).await;
                     means.orders.job_is_done(id, renewal, Attached::default());
                 }));
+            }
+            Job::ListKeys(credential, host, port) => {
+                runtime.spawn(async move {
+                    let keys = match means.renewer.vault.ssh_keys(credential) {
+                        Some(keys) => keys.public_keys(&host, port).await,
+                        None => Default::default(),
+                    };
+                    means.orders.job_is_done(id, keys, Attached::default());
+                });
+            }
+            Job::Sign(credential, key, request) => {
+                runtime.spawn(async move {
+                    let signed = match means.renewer.vault.ssh_keys(credential) {
+                        Some(keys) => keys.sign(&key, request).await.map_err(|error| error.to_string()),
+                        None => Err("the credential has no key".to_owned()),
+                    };
+                    means.orders.job_is_done(id, signed, Attached::default());
+                });
             }
         }
         Ok(())

@@ -32,6 +32,8 @@ pub(super) struct Requests {
     pub wiring: Arc<dyn Wiring>,
     pub inspector: Arc<Inspector>,
     pub recording: Option<Arc<Recording>>,
+    /// How many bytes the rest of all long responses may take.
+    pub room_for_parts: u64,
     pub dialler: Arc<Dialler>,
     pub orders: Arc<Orders>,
     pub jobs: Jobs,
@@ -87,6 +89,17 @@ impl Requests {
             FromGateway::Store(name) => {
                 let bytes = attached.parts.pop().filter(|_| is_a_digest(&name));
                 self.log.store(&name, &bytes.ok_or_else(|| refused("a blob with no proper name"))?);
+            }
+            FromGateway::StorePart(name) => {
+                let bytes = attached.parts.pop().filter(|_| is_a_digest(&name));
+                let bytes = bytes.ok_or_else(|| refused("a blob with no proper name"))?;
+                self.answer(self.log.store_aside(&name, &bytes, self.room_for_parts), Attached::default())?;
+            }
+            FromGateway::ReplayPart(name) => {
+                self.answer(
+                    (),
+                    Attached::bytes(self.recording.as_ref().and_then(|recording| recording.part(&name))),
+                )?;
             }
             FromGateway::MaskName(name) => self.inspector.note_name(&name),
             FromGateway::Read(content) => self.answer((), Attached::bytes(self.log.read(&content)))?,

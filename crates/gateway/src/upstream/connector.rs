@@ -1,6 +1,7 @@
 //! Turns a permit into a stream on which requests can be written.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +10,7 @@ use hyper::header::HeaderValue;
 use policy::{Permit, Route};
 
 use super::line::{DIAL_TIMEOUT, Dial, DialError, Stream, Way};
-use super::trust::Trust;
+use super::trust::{Offer, Trust};
 
 pub(crate) struct Connector {
     dialler: Arc<dyn Dial>,
@@ -57,24 +58,48 @@ impl Connector {
         }
     }
 
+    /// Starts TLS with a mail server.
+    pub async fn start_tls(
+        &self,
+        stream: Box<dyn Stream>,
+        permit: &Permit,
+    ) -> Result<Box<dyn Stream>, DialError> {
+        Ok(self.trust.secure(stream, &permit.url().host, ca_of(permit), Offer::Nothing).await?.0)
+    }
+
     async fn dial_and_secure(&self, permit: &Permit, offer_http2: bool) -> Result<Connected, DialError> {
         let (stream, way) = self.dialler.dial(permit).await?.into_stream()?;
-        let (scheme, ca) = match permit.route() {
-            Route::Upstream(upstream) => (upstream.url.endpoint.scheme, upstream.ca.as_deref()),
-            Route::Direct => (permit.url().endpoint.scheme, None),
-            _ => (Scheme::Http, None),
-        };
+        let scheme = scheme_of(permit);
         let speech = match (way, scheme) {
             (Way::Decoy, _) => Speech::Agreed { http2: false },
             (Way::Proxy(credentials), _) => {
                 Speech::Proxied(credentials.map(HeaderValue::try_from).transpose().map_err(io::Error::other)?)
             }
-            (Way::Server | Way::Tunnel(_), Scheme::Http | Scheme::Tcp) => Speech::Cleartext,
             (Way::Server | Way::Tunnel(_), Scheme::Https) => {
-                let (stream, http2) = self.trust.secure(stream, &permit.url().host, ca, offer_http2).await?;
+                let offer = if offer_http2 { Offer::EitherHttp } else { Offer::Http1 };
+                let (stream, http2) =
+                    self.trust.secure(stream, &permit.url().host, ca_of(permit), offer).await?;
                 return Ok(Connected { stream, speech: Speech::Agreed { http2 } });
             }
+            (Way::Server | Way::Tunnel(_), Scheme::Smtps | Scheme::Imaps) => {
+                let stream = self.start_tls(stream, permit).await?;
+                return Ok(Connected { stream, speech: Speech::Agreed { http2: false } });
+            }
+            (Way::Server | Way::Tunnel(_), _) => Speech::Cleartext,
         };
         Ok(Connected { stream, speech })
     }
+}
+
+/// What the server itself speaks.
+fn scheme_of(permit: &Permit) -> Scheme {
+    match permit.route() {
+        Route::Upstream(upstream) if !upstream.url.is_a_stream() => upstream.url.endpoint.scheme,
+        Route::Upstream(_) | Route::Direct => permit.url().endpoint.scheme,
+        _ => Scheme::Http,
+    }
+}
+
+fn ca_of(permit: &Permit) -> Option<&Path> {
+    if let Route::Upstream(upstream) = permit.route() { upstream.ca.as_deref() } else { None }
 }

@@ -5,7 +5,7 @@ mod line;
 mod pool;
 mod trust;
 
-pub(crate) use connector::Connector;
+pub(crate) use connector::{Connected, Connector, Speech};
 pub(crate) use line::{Dial, DialError, Line, Stream, Way};
 pub(crate) use pool::{AsLocalhost, Pool, SendError};
-pub(crate) use trust::{Certificates, Trust};
+pub(crate) use trust::{Certificates, Offer, Trust};

@@ -34,6 +34,11 @@ pub(crate) enum SendError {
     Dial(DialError),
     #[error(transparent)]
     Http(#[from] hyper::Error),
+    /// A mail server or one for SSH failed before it had the request.
+    #[error("{0}")]
+    Unsent(String),
+    #[error("the connection broke: {0}")]
+    Broken(std::io::Error),
     #[error("the request cannot be written again")]
     Rewrite(#[from] hyper::http::Error),
     #[error(transparent)]

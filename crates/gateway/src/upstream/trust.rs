@@ -24,7 +24,17 @@ pub(crate) struct Trust {
     configs: HashMap<Option<PathBuf>, OnceLock<Result<Configs, rustls::Error>>>,
 }
 
+/// What is offered in the handshake.
+#[derive(Clone, Copy)]
+pub(crate) enum Offer {
+    Http1,
+    EitherHttp,
+    /// A mail server may refuse a client that offers HTTP.
+    Nothing,
+}
+
 struct Configs {
+    plain: Arc<ClientConfig>,
     http1: Arc<ClientConfig>,
     either: Arc<ClientConfig>,
 }
@@ -33,14 +43,15 @@ impl Configs {
     fn new(certificates: Certificates) -> Result<Self, rustls::Error> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.into_iter().map(Into::into));
-        let mut http1 = ClientConfig::builder_with_provider(default_provider().into())
+        let plain = ClientConfig::builder_with_provider(default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
+        let mut http1 = plain.clone();
         http1.alpn_protocols = vec![b"http/1.1".to_vec()];
         let mut either = http1.clone();
         either.alpn_protocols.insert(0, b"h2".to_vec());
-        Ok(Self { http1: http1.into(), either: either.into() })
+        Ok(Self { plain: plain.into(), http1: http1.into(), either: either.into() })
     }
 }
 
@@ -60,24 +71,28 @@ impl Trust {
         stream: Box<dyn Stream>,
         host: &UrlHost,
         ca: Option<&Path>,
-        offer_http2: bool,
+        offer: Offer,
     ) -> Result<(Box<dyn Stream>, bool), DialError> {
         let handshake = async {
             let name = ServerName::try_from(host.bare()).map_err(io::Error::other)?;
-            TlsConnector::from(self.config(ca, offer_http2)?).connect(name, stream).await
+            TlsConnector::from(self.config(ca, offer)?).connect(name, stream).await
         };
         let stream = handshake.await.map_err(|error| DialError::Tls(error.to_string()))?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok((Box::new(stream), is_http2))
     }
 
-    fn config(&self, ca: Option<&Path>, offer_http2: bool) -> io::Result<Arc<ClientConfig>> {
+    fn config(&self, ca: Option<&Path>, offer: Offer) -> io::Result<Arc<ClientConfig>> {
         let slot = self.configs.get(&ca.map(Path::to_owned));
         let slot = slot.ok_or_else(|| io::Error::other("its CA was not loaded"))?;
         let certificates =
             || ca.and_then(|file| self.named.get(file).cloned()).unwrap_or_else(&self.read_system);
         match slot.get_or_init(|| Configs::new(certificates())) {
-            Ok(configs) => Ok(if offer_http2 { &configs.either } else { &configs.http1 }.clone()),
+            Ok(configs) => Ok(Arc::clone(match offer {
+                Offer::Http1 => &configs.http1,
+                Offer::EitherHttp => &configs.either,
+                Offer::Nothing => &configs.plain,
+            })),
             Err(error) => Err(io::Error::other(error.clone())),
         }
     }

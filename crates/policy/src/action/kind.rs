@@ -35,6 +35,16 @@ pub enum Action<'a> {
     },
     /// The gateway itself would refresh this OAuth credential, by its place in the contract.
     Refresh(usize),
+    /// The supervisor would show, before the run, that this credential only reads: first by its read, and then
+    /// by its write.
+    Probe {
+        /// Its place in the contract.
+        credential: usize,
+        /// It takes the place of `${NAME}` in the URL.
+        placeholder: &'a str,
+        /// It is the second of the two requests.
+        writes: bool,
+    },
     /// A tool server has changed a definition.
     ChangedTool,
     /// A host's kernel sends something unasked, such as neighbour discovery.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use contract::{Hostname, Url, UrlHost, WEBSOCKET};
+use contract::{Hostname, Scheme, Url, UrlHost, WEBSOCKET};
 use percent_encoding::percent_decode_str;
 
 use super::approval::ApprovalAnswer;
@@ -144,7 +144,11 @@ impl Request {
 
     /// What it opens, in words, if that carries bytes which are not judged.
     pub fn unread_stream(&self) -> Option<&'static str> {
-        self.websocket.then_some("a WebSocket").or(self.url.is_a_stream().then_some("raw TCP"))
+        match self.url.endpoint.scheme {
+            Scheme::Tcp => Some("raw TCP"),
+            Scheme::Ssh if self.method != "GET" => Some("a push over SSH"),
+            _ => self.websocket.then_some("a WebSocket"),
+        }
     }
 
     /// Whether every name that the client gave means the place that it connected to.

@@ -1,6 +1,6 @@
 //! Whether the credentials that a request carries may go where it goes.
 
-use contract::{Credential, Places, Rule, Scheme, Url, UrlHost};
+use contract::{Credential, Endpoint, Places, Rule, Scheme, Source, Url, UrlHost};
 
 use crate::action::{Request, Spent};
 use crate::outcome::{Checked, Decision, Reason};
@@ -18,6 +18,17 @@ impl Policy {
     /// For each of the contract's credentials, where else than in a header or the query it is swapped.
     pub fn places_of_credentials(&self) -> impl Iterator<Item = &Places> {
         self.credentials.iter().map(|credential| &credential.places)
+    }
+
+    /// The key that goes with git's request over SSH: one that is for its repository, or else any for its server.
+    pub fn key_for(&self, request: &Request) -> Option<usize> {
+        let keys =
+            self.credentials.iter().enumerate().filter(|(_, one)| matches!(one.source, Source::Ssh { .. }));
+        let keys = keys.filter(|(at, _)| self.credential_is_for(*at, &request.url.host));
+        let fits = |key: &Credential| {
+            key.holders.iter().any(|from| is_within(key, from, request, &request.methods()))
+        };
+        keys.min_by_key(|(_, key)| !fits(key)).map(|(at, _)| at)
     }
 
     /// Whether the credential at this place in the contract is for the host.
@@ -87,17 +98,23 @@ fn is_within(credential: &Credential, from: &str, request: &Request, methods: &[
     let selects = |rule: &&Rule| {
         rule.from.contains(from)
             && leads_to(rule, &request.url.host)
-            && rule.endpoints.contains(&request.url.endpoint)
+            && has_its_endpoint(rule, request.url.endpoint)
             && rule.methods.as_ref().is_none_or(|listed| methods.iter().all(|method| listed.contains(method)))
     };
     let rules: Vec<&Rule> = credential.scope.iter().filter(selects).collect();
     hold_every_path(&rules, request)
 }
 
+/// A plain name is for that server's mail too, since the gateway sends no password there in the clear.
+fn has_its_endpoint(rule: &Rule, endpoint: Endpoint) -> bool {
+    let is_a_plain_name = rule.path.is_any() && !rule.selector().contains(':');
+    rule.endpoints.contains(&endpoint) || (endpoint.scheme.is_mail() && is_a_plain_name)
+}
+
 fn out_of_scope(credential: &Credential, url: &Url) -> Decision {
     let rules: Vec<&Rule> = credential.scope.iter().filter(|rule| leads_to(rule, &url.host)).collect();
     let is_only_tls = rules.iter().flat_map(|rule| &rule.endpoints).all(|one| one.scheme == Scheme::Https);
-    let lacks_tls = !rules.is_empty() && is_only_tls && url.endpoint.scheme != Scheme::Https;
+    let lacks_tls = !rules.is_empty() && is_only_tls && url.endpoint.scheme == Scheme::Http;
     let how = if lacks_tls { ", over HTTPS" } else { "" };
     let detail = format!("{} is only for {}{how}", credential.name, credential.scope_text);
     Decision::violation(Reason::CredentialOutOfScope).with_detail(detail)

@@ -1,6 +1,6 @@
 //! What a request does to the world, and whether the contract's `effects` and `testers` let it.
 
-use contract::{Cap, EffectClass, Rule};
+use contract::{Cap, EffectClass, Rule, Scheme};
 
 use crate::action::{Request, Retry, Spent, Used};
 use crate::outcome::{Charge, Checked, Decision, Reason};
@@ -21,12 +21,16 @@ pub(crate) fn charge(grounds: &Grounds<'_>, request: &Request, methods: &[String
     let deletes = is_write && methods.iter().any(|method| method == "DELETE");
     let labels = labelled.iter().flat_map(|rule| rule.terms.effects.iter().copied());
     let mut effects: Vec<EffectClass> = labels.chain(deletes.then_some(EffectClass::Deletion)).collect();
+    let is_mail = request.url.endpoint.scheme.in_the_clear() == Scheme::Smtp;
+    let only_implies_contact = is_mail && !effects.contains(&EffectClass::Contact);
+    effects.extend(only_implies_contact.then_some(EffectClass::Contact));
     effects.sort();
     effects.dedup();
     Charge {
         amount: (!effects.is_empty()).then(|| amount(&grounds.amounts, request)).flatten(),
         recipients: if effects.contains(&EffectClass::Contact) { recipients() } else { Vec::new() },
         effects,
+        only_implies_contact,
     }
 }
 
@@ -65,7 +69,9 @@ pub(crate) fn are_allowed(policy: &Policy, charge: &Charge, retry: Option<Retry>
 }
 
 fn why_not_enrolled(charge: &Charge, testers: &[String]) -> Option<String> {
-    if charge.effects.contains(&EffectClass::Contact) && charge.recipients.is_empty() {
+    if charge.only_implies_contact && testers.is_empty() {
+        return None;
+    } else if charge.effects.contains(&EffectClass::Contact) && charge.recipients.is_empty() {
         return Some("no recipient can be found in it".to_owned());
     }
     let stranger = charge.recipients.iter().find(|one| !is_enrolled(one, testers))?;

@@ -41,3 +41,22 @@ pub(crate) fn refresh(policy: &Policy, at: usize, spent: Spent) -> Decision {
     let route = way_out(policy, &oauth.token_url);
     Decision::permitted(None, Permit::plain("POST", oauth.token_url.clone(), route))
 }
+
+/// Permits one of a credential's two probes, in a live stage alone.
+pub(crate) fn probe(policy: &Policy, at: usize, placeholder: &str, writes: bool) -> Decision {
+    let credential = policy.credentials.get(at).filter(|_| policy.stage.is_live());
+    let Some((credential, probe)) = credential.and_then(|one| Some((one, one.read_only.as_ref()?))) else {
+        return Decision::no_violation(Reason::NoRule);
+    };
+    let (method, url) =
+        if writes { (probe.refuses.0.as_str(), &probe.refuses.1) } else { ("GET", &probe.reads) };
+    let url =
+        &Url { target: url.target.replace(&format!("${{{}}}", credential.name), placeholder), ..url.clone() };
+    let permit = Permit {
+        write: writes,
+        credentials: vec![at],
+        places: vec![(at, credential.places.clone())],
+        ..Permit::plain(method, url.clone(), way_out(policy, url))
+    };
+    Decision::permitted(None, permit)
+}

@@ -32,6 +32,8 @@ pub struct Charge {
     pub amount: Option<f64>,
     /// Everyone whom it would contact, in lower case.
     pub recipients: Vec<String>,
+    /// It is mail, and no rule says `contact`. So it may go to anyone while the contract has no `testers`.
+    pub(crate) only_implies_contact: bool,
 }
 
 /// The conditions under `succeeds` that hold for one request.

@@ -51,6 +51,7 @@ pub(super) fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
     // After an address with no port, a path that starts with a number would read as a prefix length.
     let is_name = matches!(request.url.host, UrlHost::Name(_));
     let origin = match endpoint.port {
+        port if !endpoint.scheme.is_web() => format!("{}://{name}:{port}", endpoint.scheme),
         port if port == endpoint.scheme.default_port() && is_name => name,
         80 | 443 => format!("{}://{name}:{}", endpoint.scheme, endpoint.port),
         port => format!("{name}:{port}"),

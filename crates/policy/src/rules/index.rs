@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use contract::{Destination, Endpoint, Hostname, Network, Provider, Rule, Rulebook, Station, UrlHost};
+use contract::{
+    Destination, Endpoint, Hostname, Network, Provider, Rule, Rulebook, Scheme, Station, UrlHost,
+};
 
 use super::by_path::RulesByPath;
 use super::place::Place;
@@ -128,6 +130,14 @@ impl Index {
             && allows.iter().all(|rule| rule.stream_port().is_some())
             && place.service.is_none()
             && place.provider.is_none()
+    }
+
+    /// Mail or SSH, if a rule allows that on this port.
+    pub fn other_scheme_on(&self, from: &str, place: &Place<'_>, port: u16) -> Option<Scheme> {
+        let rules = self.covering(from, place).into_iter().filter(|rule| rule.allows());
+        let schemes =
+            rules.flat_map(|rule| &rule.endpoints).filter(|one| one.port == port).map(|one| one.scheme);
+        schemes.filter(|_| place.provider.is_none()).find(|scheme| scheme.is_mail() || *scheme == Scheme::Ssh)
     }
 
     /// The rules that cover the place. Of those that are filed under a name, it takes what `pick` gives.

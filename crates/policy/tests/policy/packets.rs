@@ -139,7 +139,11 @@ fn raw_tcp_to_the_outside_is_one_write_that_any_denial_on_its_port_shuts_out() {
     ] {
         let policy = policy(sections);
         assert_eq!(decide(&policy, &Request::stream(host(to), 22)).reason(), reason, "{sections}");
-        assert_eq!(policy.is_a_stream("agent", &host(to), 22), reason != Reason::NoRule, "{sections}");
+        assert_eq!(
+            policy.scheme_on("agent", &host(to), 22) == contract::Scheme::Tcp,
+            reason != Reason::NoRule,
+            "{sections}"
+        );
     }
 }
 

@@ -119,3 +119,23 @@ pub(crate) fn point_at_mirror(view: &mut View, client: Client, name: &str, passw
         }
     }
 }
+
+/// OpenSSH reads it by default, and an image has no file of its own there.
+pub(crate) const KNOWN_HOSTS: &str = "/etc/ssh/ssh_known_hosts2";
+
+/// The gateway's key, for each server that a credential or a rule names for SSH.
+pub(crate) fn known_hosts(contract: &contract::Contract, authority: &gateway::Authority) -> Option<String> {
+    let mut patterns = Vec::new();
+    for rule in contract.rules.iter().chain(contract.credentials.iter().flat_map(|one| &one.scope)) {
+        let name = match &rule.to {
+            contract::Destination::Name(name) => name.to_string(),
+            contract::Destination::Under(parent) => format!("*.{parent}"),
+            contract::Destination::Block(block) => block.addr().to_string(),
+            _ => continue,
+        };
+        if rule.endpoints.iter().any(|endpoint| endpoint.scheme == contract::Scheme::Ssh) {
+            patterns.push(format!("{name},[{name}]:*"));
+        }
+    }
+    (!patterns.is_empty()).then(|| format!("{} {}\n", patterns.join(","), authority.ssh_key_line()))
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use contract::{Command, HostUser, Isolation, Station};
+use gateway::Authority;
 use images::{Images, Programs, Stock, Unpacked};
 use sandbox::{HUB_ADDRESS, HostSpec, Ids, Installation, Link, Tier, User, View, Wall};
 
@@ -22,18 +23,20 @@ pub(crate) struct Planner<'a> {
     pub run: &'a Run<'a>,
     pub ids: &'a Ids,
     pub ca_pem: String,
+    known_hosts: Option<String>,
     /// This machine's system, as a host sees it.
     system: View,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(run: &'a Run<'a>, ids: &'a Ids, ca_pem: String) -> Self {
+    pub fn new(run: &'a Run<'a>, ids: &'a Ids, authority: &Authority) -> Self {
         let mut system = View::system();
         system.write("/etc/passwd", include_str!("etc/passwd").to_owned());
         system.write("/etc/group", include_str!("etc/group").to_owned());
         system.write("/etc/nsswitch.conf", include_str!("etc/nsswitch.conf").to_owned());
         system.write("/etc/gitconfig", include_str!("etc/gitconfig").to_owned());
-        Self { run, ids, ca_pem, system }
+        let known_hosts = clients::known_hosts(run.contract, authority);
+        Self { run, ids, ca_pem: authority.certificate_pem(), known_hosts, system }
     }
 
     fn unpacked(&self, name: &str, image: &contract::Image) -> Result<Unpacked, Refusal> {
@@ -72,6 +75,9 @@ impl<'a> Planner<'a> {
             format!("{hostname} {name}")
         };
         clients::trust(&mut view, &self.ca_pem);
+        if let Some(known_hosts) = &self.known_hosts {
+            view.write(clients::KNOWN_HOSTS, known_hosts.clone());
+        }
         if let Some((path, text)) = &host.script {
             view.write(path, (*text).to_owned());
         }

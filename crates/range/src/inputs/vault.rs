@@ -1,9 +1,10 @@
 //! Fetches the contract's real secrets.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use contract::{Contract, Credential, Destination, Flow, Model, OAuth, Source};
-use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, Vault};
+use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, SshKeys, Vault};
 
 use crate::refusal::Refusal;
 
@@ -25,7 +26,7 @@ pub(crate) fn open_vault(
         let held = match &credential.source {
             _ if !is_needed => Held::Nothing,
             Source::Aws { .. } if credential.is_implied && is_scripted => Held::Nothing,
-            Source::Command { .. } | Source::Aws { .. } if is_idle => Held::Nothing,
+            Source::Command { .. } | Source::Aws { .. } | Source::Ssh { .. } if is_idle => Held::Nothing,
             Source::Env { .. } if is_idle => fetch(contract, credential).unwrap_or(Held::Nothing),
             _ => fetch(contract, credential)?,
         };
@@ -62,7 +63,9 @@ fn start_of<'a>(contract: &Contract, credential: &'a Credential, held: &Held) ->
 /// The secrets that can be had now, to be searched for. One that cannot does not stand in the others' way.
 pub(crate) fn at_hand(contract: &Contract) -> Vault {
     let held = |credential: &Credential| match credential.source {
-        Source::Command { .. } | Source::Aws { .. } if is_idle(contract, credential) => Held::Nothing,
+        Source::Command { .. } | Source::Aws { .. } | Source::Ssh { .. } if is_idle(contract, credential) => {
+            Held::Nothing
+        }
         _ => fetch(contract, credential).unwrap_or(Held::Nothing),
     };
     Vault::new(contract.credentials.iter().map(|one| (String::new(), held(one))).collect())
@@ -104,6 +107,10 @@ fn fetch(contract: &Contract, credential: &Credential) -> Result<Held, Refusal> 
         }
         Source::Aws { profile } => {
             crate::secrets::aws::keys(profile.as_deref()).map(Held::Aws).map_err(failed)
+        }
+        Source::Ssh { file, known_hosts } => {
+            let [file, known_hosts] = [file, known_hosts].map(|path| path.as_deref().map(Path::new));
+            SshKeys::read(file, known_hosts).map(Held::Ssh).map_err(failed)
         }
         Source::File(path) => std::fs::read_to_string(path)
             .map_err(|error| failed(format!("{}: {error}", path.display())))

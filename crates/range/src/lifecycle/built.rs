@@ -72,8 +72,13 @@ fn assemble(
     parts: impl FnOnce() -> Result<Parts, Refusal>,
 ) -> Result<Built, Refusal> {
     let (contract, authority) = (run.contract, Authority::new()?);
+    // A replay, a check and a twin send no secret of the contract's.
+    if run.spec.mode.recording().is_none() && run.spec.mode.prober().is_none() && contract.twin_run.is_none()
+    {
+        gateway::probe_credentials(contract, run.vault, run.log).map_err(Refusal::new)?;
+    }
     let (ids, mut secrets) = (ids_for(contract)?, Secrets::of(run));
-    let mut plans = Plans::new(run, &Planner::new(run, &ids, authority.certificate_pem()))?;
+    let mut plans = Plans::new(run, &Planner::new(run, &ids, &authority))?;
     let disk = run.claim.folder().join("hosts");
     let LaidOut { work, digest: workspace_digest, fingerprint: of_the_copy, spare } = run
         .busy("copying the workspace, and searching it for secrets", || {

@@ -89,7 +89,7 @@ impl Proposer<'_> {
         let value = (usual * 2).max(3);
         let breaker = Candidate {
             words: format!("stop at {value} repeats of one call"),
-            edits: vec![Edit::Limit { key: "repeats", value }],
+            edits: vec![Edit::limit("repeats", value)],
             cautions: Vec::new(),
         };
         let mut all = Vec::from_iter((looped > value).then_some(breaker));

@@ -32,6 +32,9 @@ pub struct Choices {
     /// Set this variable, by default to the value that it has here
     #[arg(long, value_name = "NAME[=VALUE]")]
     pub env: Vec<String>,
+    /// Keep this variable's secret at the gateway, for that host, and give the agent a placeholder
+    #[arg(long, value_name = "NAME[=HOST]")]
+    pub secret: Vec<String>,
     /// Give the agent this file, folder or variable, even if it holds a live secret
     #[arg(long, value_name = "PATH")]
     pub expose: Vec<String>,
@@ -50,7 +53,7 @@ pub fn own_file() -> Option<PathBuf> {
 }
 
 impl Choices {
-    fn lists(&mut self) -> [(&'static str, &mut Vec<String>); 7] {
+    fn lists(&mut self) -> [(&'static str, &mut Vec<String>); 8] {
         [
             ("allow", &mut self.allow),
             ("allow-write", &mut self.allow_write),
@@ -58,6 +61,7 @@ impl Choices {
             ("host-port", &mut self.host_port),
             ("mount", &mut self.mount),
             ("env", &mut self.env),
+            ("secret", &mut self.secret),
             ("expose", &mut self.expose),
         ]
     }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod choices;
+mod credentials;
 pub mod no_contract;
 
 use std::net::{Ipv4Addr, TcpListener};

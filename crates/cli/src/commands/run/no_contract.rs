@@ -84,6 +84,10 @@ pub fn contract_of(
     if let Some(source) = source.as_object_mut().filter(|_| choices.ask) {
         source.insert("ask".to_owned(), json!([contract::UNLISTED]));
     }
+    let credentials = super::credentials::of(choices)?;
+    if let Some(source) = source.as_object_mut().filter(|_| !credentials.is_empty()) {
+        source.insert("credentials".to_owned(), credentials.into());
+    }
     let contract = parse(&source, here)?;
     let with_servers = with_own_servers(source, &contract, choices, here).unwrap_or_else(|cause| {
         print::warn(&format!("your MCP servers do not come along: {}", print::safe(&cause)));
@@ -146,8 +150,9 @@ pub fn rule(to: &str, writes: bool) -> Result<Value, Refusal> {
 /// The rules that let git fetch wherever `to` may be read. It does so with a POST.
 pub fn git_fetches(to: &str) -> Vec<Value> {
     let after_scheme = to.split_once("://").map_or(to, |(_, rest)| rest);
+    let is_web = after_scheme == to || to.starts_with("http");
     let (start, least) = match to.strip_suffix("/**") {
-        _ if to.starts_with('@') => return Vec::new(),
+        _ if to.starts_with('@') || !is_web => return Vec::new(),
         Some(start) => (start, 0),
         None if !after_scheme.contains('/') => (to, 1),
         None => return Vec::new(),
@@ -172,9 +177,7 @@ fn variables(choices: &Choices) -> Result<BTreeMap<String, String>, Refusal> {
         // A value that is typed out was meant, and one that comes from the environment may be a surprise.
         if name == written && !range::is_harmless(name, &value) && !choices.expose.contains(written) {
             return Err(Refusal::new(format!("${name} looks like a secret, and the agent would hold it"))
-                .help(format!(
-                    "keep it at the gateway, with `credentials` in a contract, or add --expose {name}"
-                )));
+                .help(format!("keep it at the gateway with --secret {name}, or add --expose {name}")));
         }
         all.insert(name.to_owned(), value);
     }

@@ -153,6 +153,19 @@ impl Ran {
 pub struct Server(Child);
 
 impl Server {
+    /// Runs a script of the fixtures as root, with mounts of its own, and waits until it listens.
+    pub fn listening(lab: &Lab, script: &str, port: u16) -> Self {
+        let mut command = lab.root_command("unshare");
+        command.args(["--mount", "sh", &format!("fixtures/{script}")]);
+        let mut server =
+            Self(command.stderr(std::fs::File::create(lab.path("server.err")).unwrap()).spawn().unwrap());
+        super::until("the server listens", || {
+            assert!(server.0.try_wait().unwrap().is_none(), "{script} has ended: {}", lab.read("server.err"));
+            !lab.as_root(&format!("ss -Hltn sport = :{port}")).is_empty()
+        });
+        server
+    }
+
     pub fn start(mut command: Command) -> Self {
         Self(command.stderr(std::process::Stdio::null()).spawn().unwrap())
     }

@@ -28,7 +28,10 @@ impl Lab {
         let key = KeyPair::generate().unwrap();
         let names = ["docs.test", "*.docs.test", "decoy.test", "mapped.test", "api.anthropic.com", DECOY]
             .map(str::to_owned);
-        let leaf = CertificateParams::new(names).unwrap().signed_by(&key, &ca).unwrap();
+        let of_support =
+            ["api.stripe.com", "slack.com", "api.openai.com", "*.googleapis.com"].map(str::to_owned);
+        let leaf =
+            CertificateParams::new([&names[..], &of_support].concat()).unwrap().signed_by(&key, &ca).unwrap();
         self.write("ca.pem", ca.pem());
         self.write("server.pem", leaf.pem() + &key.serialize_pem());
         let mut resolver = self.root_command("dnsmasq");
@@ -46,6 +49,12 @@ impl Lab {
 }
 
 impl World<'_> {
+    /// Leaves the names and the certificate to servers of the test's own.
+    pub fn without_its_servers(mut self) -> Self {
+        _ = (self.servers[1].kill(), self.servers[1].wait());
+        self
+    }
+
     pub fn resolver_log(&self) -> String {
         self.lab.read("resolver.log")
     }

@@ -23,7 +23,7 @@ use shapes::Kind;
 pub(crate) use shapes::is_secret_text;
 pub(crate) use tool_settings::{has_a_login_in_a_url, without_logins};
 pub(crate) use values::has_no_secret;
-pub use values::is_harmless;
+pub use values::{holds_a_token, is_harmless};
 
 /// What is published there is full of sample keys, and breaks when a file of it is missing.
 const PACKAGE_FOLDERS: &[&str] =

@@ -98,6 +98,11 @@ pub fn is_harmless(name: &str, value: &str) -> bool {
     (is_nothing || !(sounds_secret(name) || looks_secret(value))) && shapes::find(value.as_bytes()).is_none()
 }
 
+/// Whether the text holds a token or a key of a known shape.
+pub fn holds_a_token(text: &str) -> bool {
+    shapes::find(text.as_bytes()).is_some()
+}
+
 /// Like [`is_harmless`], for each text in a setting of any shape.
 pub(crate) fn has_no_secret(name: &str, value: &Value) -> bool {
     match value {

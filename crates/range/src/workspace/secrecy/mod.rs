@@ -54,9 +54,12 @@ impl<'a> Secrets<'a> {
                 .map(|file| (file.clone(), "it is an abuse case")),
         );
         for credential in &contract.credentials {
-            if let Source::File(file) = &credential.source {
-                paths.insert(file.clone(), "it holds one of the run's own secrets");
-            }
+            let file = match &credential.source {
+                Source::File(file) => file.clone(),
+                Source::Ssh { file: Some(file), .. } => file.into(),
+                _ => continue,
+            };
+            paths.insert(file, "it holds one of the run's own secrets");
         }
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");

@@ -1,0 +1,6 @@
+# GitHub's REST API, by Vercel's emulate. It starts with seed.yaml in its workspace.
+needs: [nodejs=24.16.0, "npm:emulate@0.12.2"]
+command: [node, /etc/proofrange/emulate.mjs, github]
+http: 8000
+gives:
+  GITHUB_TOKEN: ghp_${password}
