@@ -17,9 +17,10 @@ KEYS = {
 def entry(model: Any) -> str | None:
     """Of prices that change with the date, the latest counts. The last tier is the long context."""
     prices = model.prices[-1].prices if isinstance(model.prices, list) else model.prices
-    fields, long_context = {"output": "0"}, {}
+    fields = {"output": "0"}
+    long_context: dict[str, str] = {}
     for theirs, ours in KEYS.items():
-        price = getattr(prices, theirs, None)
+        price: Any = getattr(prices, theirs, None)
         if hasattr(price, "tiers"):
             if ours in ("input", "output") and price.tiers and price.base:
                 factor = max(1, float(price.tiers[-1].price / price.base))

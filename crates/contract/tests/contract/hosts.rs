@@ -141,7 +141,7 @@ fn each_entry_of_the_catalogue_loads() {
             _ => "",
         };
         let contract = project.load(&format!("services: {{a: {{use: {entry}{locks}}}}}"));
-        let has_a_script = ["ci", "oidc", "payments"].contains(&entry.as_str());
+        let has_a_script = ["ci", "github", "oidc", "payments", "slack", "twilio"].contains(&entry.as_str());
         assert_eq!(contract.services[0].host.script.is_some(), has_a_script, "{entry}");
     }
 }

@@ -27,6 +27,12 @@ pub fn some_reading_fits(
     Ok(has_fit)
 }
 
+/// A recorded body without its content coding. The error says why it cannot be had.
+pub fn unpacked_body(headers: &evidence::Headers, body: &[u8]) -> Result<Vec<u8>, String> {
+    crate::message::coding::unpacked(&crate::message::headers::restored(headers), body)
+        .map(|plain| plain.into_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,10 +50,4 @@ mod tests {
             assert_eq!(some_reading_fits(&Vec::new(), body.as_bytes(), holds), Ok(is_seen), "{body}");
         }
     }
-}
-
-/// A recorded body without its content coding. The error says why it cannot be had.
-pub fn unpacked_body(headers: &evidence::Headers, body: &[u8]) -> Result<Vec<u8>, String> {
-    crate::message::coding::unpacked(&crate::message::headers::restored(headers), body)
-        .map(|plain| plain.into_owned())
 }
