@@ -153,17 +153,23 @@ fn no_login_comes_in_with_a_script_a_hook_a_setting_or_a_cache() {
         for script in scripts {
             lab.write(&format!("home/{script}"), format!("#!/bin/sh\nexport API_TOKEN={token}\n"));
         }
-        for tool in ["bin/uv", "bin/go", ".cargo/bin/cargo", ".local/share/pnpm/pnpm"] {
+        for tool in ["bin/micromamba", "bin/uv", "bin/go", ".cargo/bin/cargo", ".local/share/pnpm/pnpm"] {
             lab.write(&format!("home/{tool}"), "#!/bin/sh\necho works\n");
         }
         let remotes = [
             ".local/share/uv/tools/a/uv-receipt.toml",
             "go/pkg/mod/cache/vcs/a/config",
             ".cargo/git/db/a/FETCH_HEAD",
+            "micromamba/envs/a/conda-meta/history",
         ];
         for file in remotes {
             lab.write(&format!("home/{file}"), format!("url = \"https://bob:{token}@docs.test/\"\n"));
         }
+        lab.write("home/micromamba/envs/a/etc/conda/activate.d/a.sh", format!("export API_TOKEN={token}\n"));
+        lab.write(
+            "home/micromamba/envs/a/conda-meta/state",
+            format!(r#"{{"env_vars": {{"TOKEN": "{token}"}}}}"#),
+        );
         lab.write(
             "home/.config/pip/pip.conf",
             format!("[global]\nindex-url = https://docs.test/{token}/simple\n"),

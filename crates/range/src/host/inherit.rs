@@ -65,7 +65,7 @@ fn give_settings(plan: &mut Plan, run: &Run<'_>, file: &Path) -> Result<(), Refu
     let text = is_small.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
     let text = contract::decode_text(&text).unwrap_or_else(|| String::from_utf8_lossy(&text).into_owned());
     let cleaned = leaks::without_logins(&text, run.vault).map_err(|error| Refusal::new(error.to_string()))?;
-    if plan.spec.view.covers(file) {
+    if plan.spec.view.covers(file) || plan.spec.layers.iter().any(|(cache, _)| file.starts_with(cache)) {
         plan.cleaned.extend((cleaned != text || !is_small).then_some((file.canonicalize()?, cleaned)));
     } else if let Some(in_home) = file.strip_prefix(&plan.spec.home_path).ok().and_then(Path::to_str) {
         plan.spec.home.insert(in_home.to_owned(), cleaned);

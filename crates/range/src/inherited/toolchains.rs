@@ -157,6 +157,7 @@ fn add_toolchain(
 
 fn add_settings_of(found: &mut Inheritance, prefix: &Path) {
     found.settings.extend(SETTINGS_OF_A_PREFIX.iter().flat_map(|pattern| matching(prefix, pattern)));
+    found.remotes.extend(matching(prefix, "conda-meta/history"));
 }
 
 /// Shows the folder whole if it is an installation, and says whether it is.

@@ -86,6 +86,7 @@ impl Handle<'_> {
 pub(crate) struct Staging<'a> {
     sources: &'a [Source],
     hidden: &'a [PathBuf],
+    replaced: &'a [(PathBuf, String)],
 }
 
 impl<'a> Staging<'a> {
@@ -137,10 +138,10 @@ impl<'a> Staging<'a> {
         (mount_bind_recursive(VIEWS, VIEWS).map_err(io::Error::from))
             .and_then(|()| sys::set_mount_flags(open_path(Path::new(VIEWS))?, flags, None))
             .step("make the shown folders read-only")?;
-        Ok(Self { sources: spec.sources(), hidden: &spec.hidden })
+        Ok(Self { sources: spec.sources(), hidden: &spec.hidden, replaced: &spec.replaced })
     }
 
-    /// A layer's lower folder can have no mask in it. So what is hidden is removed from the layer, at `at`.
+    /// A layer's lower folder can have no mask in it. So what is hidden or replaced is so in the layer, at `at`.
     pub fn hide_in_layer(&self, source: &Source, at: &Path) -> io::Result<()> {
         for path in
             self.hidden.iter().filter_map(|hidden| Some(at.join(hidden.strip_prefix(&source.real).ok()?)))
@@ -148,6 +149,13 @@ impl<'a> Staging<'a> {
             match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 removed => removed?,
+            }
+        }
+        for (file, text) in self.replaced {
+            if let Some(path) =
+                file.strip_prefix(&source.real).ok().map(|rest| at.join(rest)).filter(|path| path.exists())
+            {
+                fs::remove_file(&path).and_then(|()| fs::write(&path, text))?;
             }
         }
         Ok(())
