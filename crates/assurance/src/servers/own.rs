@@ -101,7 +101,10 @@ fn as_a_tool(server: &Server, entry: &Value, given: &Given<'_>) -> Result<Value,
     let notes = server.env.get("MEMORY_FILE_PATH").map(Path::new);
     if server.command.iter().any(is_for_memory) && !notes.is_some_and(|file| file.starts_with(given.project))
     {
-        return Err("its notes are outside the project; set MEMORY_FILE_PATH to a file in there".to_owned());
+        return Err(
+            "its notes are outside the project; set MEMORY_FILE_PATH to the full path of a file in there"
+                .to_owned(),
+        );
     }
     let paths = || server.folder.iter().chain(&server.paths).filter(|path| !is_inside(path));
     if paths().any(|path| std::env::home_dir().is_some_and(|home| home.starts_with(path))) {

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::failure::{Done, Failure};
 use crate::load::batches;
-use crate::load::edits::waiting;
+use crate::load::edits::{has_files_aside, waiting};
 use crate::print::{self, count, safe};
 
 #[derive(Args)]
@@ -128,9 +128,8 @@ pub fn run(
 fn has_work_that_waits(home: &Home, id: &str) -> bool {
     let bundle = Bundle::at(home.runs().join(id));
     let start = bundle.events().ok().and_then(|mut events| events.next()?.ok());
-    let has_more = |identity| !range::set_aside(&home.work().join(identity)).is_empty();
     matches!(start, Some(Event::RunStart { workspace: Some(_), trial: None, held: false, replay: false, .. }))
-        && (bundle.identity().is_ok_and(has_more)
+        && (has_files_aside(home, &bundle)
             || waiting(home, bundle).is_ok_and(|work| work != Waiting::default()))
 }
 

@@ -6,7 +6,7 @@ use evidence::{Bundle, Event, Keyring, Status};
 use serde_json::{Value, json};
 
 use crate::failure::Done;
-use crate::load::edits::waiting;
+use crate::load::edits::{has_files_aside, waiting};
 use crate::print::{self, brief, count, safe};
 
 const MAX_LISTED: usize = 20;
@@ -26,6 +26,7 @@ struct Row {
     command: Vec<String>,
     /// `None` if that cannot be told.
     waiting: Option<edits::Waiting>,
+    has_files_aside: bool,
 }
 
 pub fn run(home: &Home, Arguments { all }: &Arguments, json: bool) -> Done {
@@ -45,6 +46,7 @@ pub fn run(home: &Home, Arguments { all }: &Arguments, json: bool) -> Done {
                 .ok()
                 .and_then(|origin| Some(origin.workspace?.to_string_lossy().into_owned())),
             command: command_of(&bundle),
+            has_files_aside: has_files_aside(home, &bundle),
             waiting: waiting(home, bundle).ok(),
             id,
         });
@@ -82,26 +84,28 @@ fn command_of(bundle: &Bundle) -> Vec<String> {
 fn as_json(row: &Row) -> Value {
     let waiting =
         row.waiting.map(|waiting| json!({ "files": waiting.files, "commits": waiting.has_commits }));
-    json!({ "run_id": row.id, "verdict": row.verdict, "workspace": row.folder, "command": row.command, "not_applied": waiting })
+    json!({ "run_id": row.id, "verdict": row.verdict, "workspace": row.folder, "command": row.command, "not_applied": waiting, "outside_files": row.has_files_aside })
+}
+
+fn not_applied(row: &Row) -> String {
+    let Some(edits::Waiting { files, has_commits }) = row.waiting else { return "unknown".to_owned() };
+    let parts = [
+        (files > 0, count(files, "file")),
+        (has_commits, "commits".into()),
+        (row.has_files_aside, "outside files".into()),
+    ];
+    let parts = Vec::from_iter(parts.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words));
+    if parts.is_empty() { "-".to_owned() } else { parts.join(", ") }
 }
 
 fn print_table(rows: &[Row]) {
     let cells = |row: &Row| {
-        let waiting = match row.waiting {
-            None => "unknown".to_owned(),
-            Some(edits::Waiting { files: 0, has_commits }) => {
-                if has_commits { "commits" } else { "-" }.to_owned()
-            }
-            Some(edits::Waiting { files, has_commits }) => {
-                count(files, "file") + if has_commits { ", commits" } else { "" }
-            }
-        };
         let name = row.folder.as_deref().map_or("", |folder| folder.rsplit('/').next().unwrap_or(folder));
         [
             safe(&row.id),
             row.age.clone(),
             row.verdict.clone(),
-            waiting,
+            not_applied(row),
             brief(name, 24),
             brief(&print::command(&row.command), 40),
         ]

@@ -37,6 +37,11 @@ pub fn agents_own(home: &Home, edits: Edits) -> Result<Edits, Failure> {
     Ok(edits.towards(&Journal::of(&home.applied(), origin))?)
 }
 
+/// Whether the run has files from outside the project, which no `apply` brings home.
+pub fn has_files_aside(home: &Home, bundle: &Bundle) -> bool {
+    bundle.identity().is_ok_and(|identity| !range::set_aside(&home.work().join(identity)).is_empty())
+}
+
 /// What of this run has not been applied.
 pub fn waiting(home: &Home, bundle: Bundle) -> Result<Waiting, Failure> {
     Ok(edits_to_look_at(home, bundle)?.waiting(&home.applied())?)

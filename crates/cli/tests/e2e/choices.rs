@@ -254,10 +254,22 @@ fn what_the_users_own_server_stores_outside_the_project_is_kept_and_goes_on_with
         assert_eq!(lab.as_root(&format!("cd {kept}; ls files; cat files/home/note")), "home\nby the tool");
         assert_eq!(run("--from last", &write("home/.npm/_npx/note")).stdout, "by the tool");
         run("--from last", "true");
-        assert_eq!(run("--from last", &write("home/other")).stdout, "by the toolby the tool");
+        lab.shell("proofrange run --from last -- true").exits(0);
+        assert_eq!(run("--id newest --from last", &write("home/other")).stdout, "by the toolby the tool");
         assert_lacks(&run("", "true").stderr, "stored files");
-        lab.shell("test ! -e ~/note; proofrange prune --keep 0").exits(0);
-        lab.as_root(&format!("test -e {kept}/files/home/note"));
+        lab.shell("test ! -e ~/note; proofrange apply newest; proofrange prune --keep 0").exits(0);
+        let left = lab.shell("proofrange runs | grep 'outside files' | cut -d' ' -f1").stdout;
+        assert_eq!(
+            (left.as_str(), lab.as_root("find home/state/work -name other | wc -l").trim()),
+            ("newest\n", "1")
+        );
+
+        let notes =
+            json!({ "command": "sh", "args": ["-c", "cat"], "env": { "STORE": lab.text("work/notes.db") } });
+        lab.write("home/.helper.json", json!({ "mcpServers": { "notes": notes } }).to_string());
+        lab.write("work/.gitignore", "*.db*\n");
+        run("", "touch notes.db notes.db-wal other.db");
+        assert_eq!(lab.shell("proofrange apply last >&2; ls *.db*").lines(), ["notes.db", "notes.db-wal"]);
     });
 }
 

@@ -72,8 +72,16 @@ fn commits_outlast_git_gc_and_go_to_a_side_branch_once_the_operator_has_committe
         assert_eq!(look().lines(), ["agent", "zero", "* main"]);
         lab.shell("echo mine >> b; git commit -qam mine").exits(0);
         let moved = look();
-        assert_eq!(moved.lines(), ["mine", "zero", "?? n", "* main", "  proofrange/one/main"]);
-        assert_has(&moved.stderr, "commits are on: proofrange/one/main");
+        assert_eq!(moved.lines(), ["mine", "zero", "?? n", "* main", "  proofrange/one-main"]);
+        assert_has(&moved.stderr, "commits are on: proofrange/one-main");
+
+        lab.shell("proofrange apply one; proofrange apply one --undo").exits(0);
+        lab.shell(
+            "proofrange run --id two --from one -- sh -c 'echo e > e; git add e; git commit -qm later'",
+        )
+        .exits(0);
+        let applied = lab.proofrange(&["apply", "two", "--commits"]).exits(1);
+        assert_has(&applied.stderr, "git merge proofrange/two/proofrange/one-main");
     });
 }
 

@@ -79,16 +79,12 @@ impl Edits {
         let mut moves = Vec::new();
         for repository in &self.repositories {
             let Some(own) = repository.in_folder(folder) else { continue };
-            let Some(commit) = repository.own_commit() else {
-                let branches = repository.branches_to_make(&self.branch_stem());
-                if let Some((name, _)) = branches.iter().find(|(_, id)| !git::contains(&own, "HEAD", id)) {
-                    let why = format!(
-                        "the agent did not end on its commits, so merge them with `git merge {name}`"
-                    );
-                    report.skip(&repository.path, why);
-                }
-                continue;
-            };
+            if let Some(name) = self.branch_left_aside(repository, &own) {
+                let why =
+                    format!("the agent did not end on its commits, so merge them with `git merge {name}`");
+                report.skip(&repository.path, why);
+            }
+            let Some(commit) = repository.own_commit() else { continue };
             if git::contains(&own, "HEAD", commit) {
                 continue;
             }
@@ -119,6 +115,22 @@ impl Edits {
             }
         }
         moves
+    }
+
+    /// A branch that the user will miss: any if the agent ended on none of its own, and else an earlier run's.
+    fn branch_left_aside(&self, repository: &Repository, own: &Path) -> Option<String> {
+        let is_an_earlier_runs = |id: &String| {
+            repository.after.iter().any(|(name, at)| at == id && name.starts_with("refs/heads/proofrange/"))
+        };
+        let is_missed = |(_, id): &(String, String)| {
+            let is_within = |last| {
+                self.scratch_for(repository, Some(own), id)
+                    .is_ok_and(|all| git::contains(all.path(), last, id))
+            };
+            repository.own_commit().is_none_or(|last| is_an_earlier_runs(id) && !is_within(last))
+                && !git::contains(own, "HEAD", id)
+        };
+        repository.branches_to_make(&self.branch_stem()).into_iter().find(is_missed).map(|(name, _)| name)
     }
 
     /// Moves the user's branch to `commit`, or to a merge with it that has `tree`. Gives where it is then.

@@ -47,12 +47,21 @@ pub struct About {
     pub branch: Option<String>,
     /// The paths that the agent did not get as they are.
     pub withheld: Vec<String>,
+    /// The files that the user's own MCP servers name.
+    #[serde(default)]
+    pub server_files: Vec<String>,
 }
 
 impl Edits {
     /// Whether the agent did not get the user's own file at `path`.
     pub fn is_withheld(&self, path: &Path) -> bool {
         self.run.withheld.iter().any(|withheld| path.starts_with(withheld))
+    }
+
+    /// Whether one of the user's servers stores something at `path`. SQLite has its latest writes beside its file.
+    pub(crate) fn is_a_servers(&self, path: &Path) -> bool {
+        let own = path.to_str().map(|path| path.strip_suffix("-wal").unwrap_or(path));
+        self.run.server_files.iter().any(|file| Some(file.as_str()) == own)
     }
 
     /// The folder that the workspace was copied from, if it is still there.

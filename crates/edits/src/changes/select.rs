@@ -18,7 +18,7 @@ pub enum Aside {
 
 impl Edits {
     /// The edits under `paths`, or all of them if there are no paths, each with the reason to set it
-    /// aside. One that is named outright is not ignored. The ignore rules of `folder` count too.
+    /// aside. One that is named outright, here or by a server, is not ignored. The ignore rules of `folder` count too.
     pub fn select(&self, folder: Option<&Path>, paths: &[PathBuf]) -> Vec<(&Edit, Option<Aside>)> {
         if self.all.is_empty() {
             return Vec::new();
@@ -36,7 +36,7 @@ impl Edits {
                 let cause = rules.cause(&edit.path);
                 let is_ignored =
                     cause.is_some_and(|cause| !naming.iter().any(|path| path.starts_with(cause)));
-                is_ignored.then_some(Aside::Ignored)
+                (is_ignored && !self.is_a_servers(&edit.path)).then_some(Aside::Ignored)
             };
             selected.push((edit, aside));
         }

@@ -137,9 +137,10 @@ impl About {
     pub fn of(bundle: &Bundle) -> io::Result<Self> {
         let identity = bundle.identity()?;
         let Origin { run_id, workspace, branch, .. } = bundle.origin()?;
-        let mut about = Self { id: run_id, identity, origin: workspace, branch, withheld: Vec::new() };
+        let mut about = Self { id: run_id, identity, origin: workspace, branch, ..Self::default() };
         for event in bundle.events()? {
             match event? {
+                Event::RunStart { server_files, .. } => about.server_files = server_files,
                 Event::FileWithheld { host, path, .. } if host == AGENT => about.withheld.push(path),
                 Event::RunReady { .. } => break,
                 _ => {}

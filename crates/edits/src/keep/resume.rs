@@ -50,7 +50,7 @@ impl Edits {
             (journal.map(Journal::applied).transpose()?.unwrap_or_default().taken, AppliedPaths::new());
         let states: Vec<RepositoryState<'_>> =
             self.repositories.iter().map(|one| self.repository_state(one, copy)).collect();
-        let mut writes = Vec::new();
+        let (mut writes, mut rules) = (Vec::new(), IgnoreRules::with_git(self, origin));
         for (edit, aside) in self.select(origin, &[]) {
             let state = states.iter().rfind(|state| edit.path.starts_with(&state.repository.path));
             if edit.after.as_ref().is_some_and(|after| after.kind == Kind::Special)
@@ -66,9 +66,14 @@ impl Edits {
             let merge =
                 Merge { edits: self, edit, folder: &folder, ours: present.as_ref().map(|own| &own.version) };
             let is_gits = aside == Some(Aside::Repository);
+            let mut is_in_an_ignored_folder = || rules.cause(&edit.path).is_some_and(|top| top != edit.path);
             let (steps_taken, base) = merge.base(if is_gits { &none } else { &taken });
             let new = match merge.three_way(base, edit.after.as_ref())? {
                 Merged::Settled => continue,
+                Merged::Clean(Some(New { content: Side::Merged(_), .. })) if is_in_an_ignored_folder() => {
+                    resumed.conflicts.push(edit.path.clone());
+                    continue;
+                }
                 Merged::Clean(new) => new,
                 // The index changes whenever git is run, and must fit the commit that is checked out.
                 Merged::Conflict(_) if is_gits && edit.path.ends_with("index") => {
@@ -86,7 +91,7 @@ impl Edits {
             }
             writes.push(Write::new(edit, present, new));
         }
-        self.keep_ignored_folders_whole(origin, &mut writes, &mut resumed.conflicts);
+        keep_ignored_folders_whole(&mut rules, &mut writes, &mut resumed.conflicts);
         for (write, result) in folder.commit(folder.stage(self, writes, Modes::Exact)?) {
             let path = &write.edit.path;
             match result {
@@ -106,28 +111,6 @@ impl Edits {
             }
         }
         Ok(resumed)
-    }
-
-    /// A folder such as `node_modules` is one thing. Where a part of it conflicts, all of it stays the user's.
-    fn keep_ignored_folders_whole(
-        &self,
-        origin: Option<&Path>,
-        writes: &mut Vec<Write<'_>>,
-        conflicts: &mut Vec<PathBuf>,
-    ) {
-        if conflicts.is_empty() {
-            return;
-        }
-        let mut rules = IgnoreRules::with_git(self, origin);
-        let mut theirs = HashSet::new();
-        for path in conflicts.iter_mut() {
-            if let Some(top) = rules.cause(path).map(Path::to_owned) {
-                theirs.insert(top.clone());
-                *path = top;
-            }
-        }
-        conflicts.dedup();
-        writes.retain(|write| !rules.cause(&write.edit.path).is_some_and(|top| theirs.contains(top)));
     }
 
     fn repository_state<'a>(&self, repository: &'a Repository, copy: &Path) -> RepositoryState<'a> {
@@ -167,7 +150,7 @@ impl Edits {
             } else if origin.is_some_and(|origin| git::contains(&origin.join(top), name, id)) {
                 continue;
             } else {
-                let branch = format!("{}/{}", self.branch_stem(), name.replacen("refs/heads/", "", 1));
+                let branch = format!("{}-{}", self.branch_stem(), name.replacen("refs/heads/", "", 1));
                 resumed.set_aside.push(branch.clone());
                 format!("refs/heads/{branch}")
             };
@@ -195,6 +178,26 @@ impl RepositoryState<'_> {
         let is_a_ref = inside.starts_with("refs") || inside == Path::new("packed-refs");
         self.follows && (!is_a_ref || self.now.is_empty())
     }
+}
+
+/// A folder such as `node_modules` is one thing. Where both have changed a part of it, all of it stays the user's.
+fn keep_ignored_folders_whole(
+    rules: &mut IgnoreRules<'_>,
+    writes: &mut Vec<Write<'_>>,
+    conflicts: &mut Vec<PathBuf>,
+) {
+    if conflicts.is_empty() {
+        return;
+    }
+    let mut theirs = HashSet::new();
+    for path in conflicts.iter_mut() {
+        if let Some(top) = rules.cause(path).map(Path::to_owned) {
+            theirs.insert(top.clone());
+            *path = top;
+        }
+    }
+    conflicts.dedup();
+    writes.retain(|write| !rules.cause(&write.edit.path).is_some_and(|top| theirs.contains(top)));
 }
 
 fn is_lost(edit: &Edit) -> bool {

@@ -141,4 +141,10 @@ fn an_ignored_folder_that_both_have_changed_is_not_mixed_in_a_later_run() {
         shell(&second.workspace(), "echo packages/* built/*"),
         "packages/list packages/two built/out\n"
     );
+
+    project.shell("seq 9 > packages/list");
+    let first = project.run("sed -i 1d packages/list; touch packages/one");
+    project.shell("echo 10 >> packages/list");
+    let second = project.start(Some(&first));
+    assert_eq!(shell(&second.workspace(), "head -1 packages/list; ls packages"), "1\nlist\ntwo\n");
 }

@@ -47,6 +47,9 @@ pub enum Event {
         /// The branch that was checked out there.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
+        /// The files in the workspace that the user's own MCP servers name. They count even if git ignores them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        server_files: Vec<String>,
         /// The agent CLI's own login stands in for an API key.
         #[serde(default)]
         login: bool,

@@ -23,6 +23,7 @@ use crate::run::originals::Originals;
 use crate::run::spec::RunSpec;
 use crate::secrets::written;
 use crate::switch::KillSwitch;
+use crate::workspace::server_files;
 use crate::workspace::{copies, honeytokens};
 
 /// It owns what every later phase borrows as a [`Run`].
@@ -178,6 +179,7 @@ fn open_log(
         model: contract.model.as_ref().and_then(|model| model.name.clone()),
         workspace: contract.agent.workspace.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
         branch: contract.agent.workspace.as_deref().and_then(edits::git::branch),
+        server_files: server_files::in_the_project(contract).iter().map(masked).collect(),
         login: contract.model.as_ref().is_some_and(|model| model.login),
         replay: spec.mode.recording().is_some(),
         trial: spec.mode.trial().map(str::to_owned),

@@ -119,17 +119,21 @@ impl Plans {
         let saved = work.save()?;
         // The sync need not hold up the start, since the agent's own writes reach the disk later still.
         spawn("sync", move || evidence::durable::sync(&saved))?;
+        let earlier = run.spec.mode.earlier_run().map(|earlier| Bundle::at(earlier.to_owned()).identity());
+        let earlier = earlier.transpose()?.map(|identity| run.home.work().join(identity));
+        let mut own_servers = Vec::new();
         for (plan, service) in self.services.iter_mut().zip(&run.contract.services) {
             let files = make_workspace(run, disk, ids, secrets, plan, &service.host, None)?.digest()?;
             let workspace = disk.join(&plan.spec.folder).join("workspace");
             plan.preparation = snapshots::restore(run, service, plan, workspace, &files, ids)?;
             if service.host.is_like_agent && tools::are_the_users_own(run.contract) {
-                let earlier =
-                    run.spec.mode.earlier_run().map(|earlier| Bundle::at(earlier.to_owned()).identity());
-                let earlier = earlier.transpose()?.map(|identity| run.home.work().join(identity));
                 let folder = disk.join(&plan.spec.folder);
                 server_files::prepare(&plan.spec, &folder, earlier.as_deref(), ids.owner())?;
+                own_servers.push(plan.spec.name.clone());
             }
+        }
+        if let Some(earlier) = &earlier {
+            server_files::carry_on(earlier, &own_servers, &run.claim.folder().join(WORK))?;
         }
         Ok(LaidOut { work, digest, fingerprint, spare })
     }

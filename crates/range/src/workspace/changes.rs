@@ -131,14 +131,19 @@ impl Changes {
     }
 }
 
-/// Says what a run's `work` holds that no `apply` brings home, and where.
+/// Says what a run's `work` holds that no `apply` brings home and no later run has, and where.
 pub fn set_aside(work: &Path) -> Vec<String> {
     let kinds = [
         (worktrees::SAVED, "the agent made worktrees outside the project. `apply` brings their commits"),
         (server_files::SAVED, "your MCP servers stored files outside the project. `--from` gives them back"),
     ];
     let there = kinds.into_iter().map(|(name, what)| (work.join(name), what)).filter(|(at, _)| at.exists());
-    there.map(|(place, what)| format!("{what}, and the files are in {}", place.display())).collect()
+    let is_handed_on =
+        |at: &Path| at.ends_with(server_files::SAVED) && work.join(server_files::HANDED_ON).exists();
+    there
+        .filter(|(at, _)| !is_handed_on(at))
+        .map(|(place, what)| format!("{what}, and the files are in {}", place.display()))
+        .collect()
 }
 
 /// A rename needs no room, so this works on a full disk.

@@ -6,14 +6,17 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use contract::Contract;
 use evidence::{Bundle, Event};
 use jiff::Timestamp;
 use sandbox::HostSpec;
 use serde::{Deserialize, Serialize};
 
+use crate::host::tools;
 use crate::ownership::give;
 use crate::workspace::resume::each_file;
 
@@ -21,6 +24,10 @@ use crate::workspace::resume::each_file;
 pub(super) const SAVED: &str = "servers";
 /// It lies in the server's folder, where the host cannot see it.
 const NOTE: &str = "places.json";
+/// In a run's work, it says that a later run has all that is under [`SAVED`].
+pub(super) const HANDED_ON: &str = "servers-handed-on";
+/// In a live run's work, it links to the work of the run that it goes on from.
+const EARLIER: &str = "earlier";
 /// The kernel stamps a file by a clock that moves only once a tick.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -39,6 +46,36 @@ struct Place {
     label: String,
     /// It began with an earlier run's files, which the next run needs too.
     is_carried: bool,
+}
+
+/// The files that the user's servers name in the project, from its top. Some may be yet to be made.
+pub(crate) fn in_the_project(contract: &Contract) -> Vec<String> {
+    let project = contract.agent.workspace.as_ref().filter(|_| tools::are_the_users_own(contract));
+    let Some(project) = project else { return Vec::new() };
+    let servers = contract.services.iter().map(|service| &service.host).filter(|host| host.is_like_agent);
+    let words = servers.flat_map(|host| {
+        host.command.argv().into_iter().skip(1).chain(host.env.values().map(ToString::to_string))
+    });
+    let file = |word: String| {
+        let path = project.join(word.rsplit('=').next()?);
+        let is_a_file =
+            path.is_file() || (!path.exists() && path.extension().is_some() && path.parent()?.is_dir());
+        Some(PathBuf::from_iter(path.strip_prefix(project).ok().filter(|_| is_a_file)?).to_str()?.to_owned())
+    };
+    words.filter_map(file).collect()
+}
+
+/// Takes over from the work `earlier` what it has kept of the servers that are not `present` in this run.
+pub(crate) fn carry_on(earlier: &Path, present: &[String], work: &Path) -> io::Result<()> {
+    let kept = earlier.join(SAVED);
+    for server in sandbox::matching(&kept, "*") {
+        let name = server
+            .file_name()
+            .and_then(|name| name.to_str())
+            .filter(|name| !present.iter().any(|own| own == name));
+        name.map_or(Ok(()), |name| copy_files(&server, &work.join(SAVED), name, None))?;
+    }
+    if kept.exists() { symlink(earlier, work.join(EARLIER)) } else { Ok(()) }
 }
 
 /// Notes where the server can write, in its `folder`, and puts there what the work `earlier` has kept of it.
@@ -96,7 +133,10 @@ pub(super) fn save(hosts: &Path, bundle: &Bundle, work: &Path) -> io::Result<()>
             }
         }
     }
-    Ok(())
+    match work.join(EARLIER).is_dir() && work.join(SAVED).exists() {
+        true => fs::write(work.join(EARLIER).join(HANDED_ON), ""),
+        false => Ok(()),
+    }
 }
 
 /// When each server was first called. After a crash the log may end in a torn line.
