@@ -26,6 +26,17 @@ fn missing() -> Refused {
     (StatusCode::NOT_FOUND, "not found".to_owned())
 }
 
+fn singular(collection: &str) -> String {
+    let plain = || collection.strip_suffix('s').unwrap_or(collection).to_owned();
+    collection.strip_suffix("ies").map_or_else(plain, |stem| format!("{stem}y"))
+}
+
+/// The record in an envelope such as `{"ticket": {…}}` or `{"data": {…}}`, or else the body itself.
+fn unwrapped(body: Record, collection: &str) -> Record {
+    let inner = body.get(&singular(collection)).or(body.get("data")).and_then(Value::as_object);
+    inner.filter(|_| body.len() == 1).cloned().unwrap_or(body)
+}
+
 impl Api {
     /// A file replaces the collection of its name among `samples` and the description's examples.
     pub fn open(samples: Collections) -> io::Result<Self> {
@@ -117,10 +128,7 @@ impl Api {
             Some(all) => all.iter().find(|one| has(one, "id", id)).and_then(|one| one.get("id").cloned()),
             None => Some(json!(id)),
         };
-        let one = outer
-            .strip_suffix("ies")
-            .map_or(outer.strip_suffix('s').unwrap_or(outer).to_owned(), |stem| format!("{stem}y"));
-        Ok((format!("{one}_id"), found.ok_or_else(missing)?))
+        Ok((format!("{}_id", singular(outer)), found.ok_or_else(missing)?))
     }
 
     fn act(&mut self, request: &Request<Bytes>) -> Result<(StatusCode, Value), Refused> {
@@ -131,18 +139,17 @@ impl Api {
                 self.collections.keys().map(|name| (name, format!("/{name}"))).collect(),
             ));
         }
-        let given = || {
-            digits::read::<Record>(if request.body().is_empty() && method == "POST" {
-                b"{}"
-            } else {
-                request.body()
-            })
-            .map_err(|_| (StatusCode::BAD_REQUEST, "the body must be a JSON object".to_owned()))
-        };
         let Place { collection: name, id, key, parent } = match &self.description {
             Some(description) => description.place(method, &segments, request.body())?,
             None => self.place(&segments).ok_or_else(missing)?,
         };
+        let (may_be_wrapped, body) = (self.description.is_some(), request.body());
+        let given =
+            || match digits::read::<Record>(if body.is_empty() && method == "POST" { b"{}" } else { body }) {
+                Ok(record) if may_be_wrapped => Ok(unwrapped(record, &name)),
+                Ok(record) => Ok(record),
+                Err(_) => Err((StatusCode::BAD_REQUEST, "the body must be a JSON object".to_owned())),
+            };
         let link = parent.as_ref().map(|parent| self.link(parent)).transpose()?;
         let is_under =
             |record: &Record| link.as_ref().is_none_or(|(field, id)| has(record, field, &text(id)));
@@ -185,5 +192,19 @@ impl Api {
         };
         self.save(&name).map_err(|error| (StatusCode::INSUFFICIENT_STORAGE, error.to_string()))?;
         Ok(answer)
+    }
+}
+
+#[test]
+fn only_a_lone_field_with_the_records_own_name_is_an_envelope() {
+    let inner = json!({ "subject": "a" });
+    for (body, is_one) in [
+        (json!({ "reply": inner }), true),
+        (json!({ "data": inner }), true),
+        (json!({ "author": inner }), false),
+        (json!({ "reply": inner, "id": 1 }), false),
+    ] {
+        let record = unwrapped(body.as_object().unwrap().clone(), "replies");
+        assert_eq!(&Value::from(record), if is_one { &inner } else { &body });
     }
 }

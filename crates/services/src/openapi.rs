@@ -174,7 +174,15 @@ impl Description {
         };
         let Some((stated, schema)) = stating(status.as_str()).or(other) else { return (status, body) };
         let status = stated.parse().unwrap_or(status);
-        (status, schema.iter().fold(body, |body, schema| Shapes(&self.whole).fit(schema, body)))
+        let unstated = Vec::from_iter(["success", "ok"].into_iter().filter(|name| body.get(name).is_none()));
+        let mut shaped = schema.iter().fold(body, |body, schema| Shapes(&self.whole).fit(schema, body));
+        // An envelope's word on the outcome agrees with the status.
+        for name in unstated {
+            if let Some(flag) = shaped.get_mut(name).filter(|flag| flag.is_boolean()) {
+                *flag = status.is_success().into();
+            }
+        }
+        (status, shaped)
     }
 
     pub fn place(
@@ -223,4 +231,22 @@ impl Operation {
             parent,
         })
     }
+}
+
+#[test]
+fn an_envelope_says_success_where_the_status_does() {
+    let schema = serde_json::json!({ "required": ["success"], "properties": { "success": { "type": "boolean" }, "data": { "type": "object" } } });
+    let responses = ["200", "404"].map(|status| (status.to_owned(), Some(schema.clone())));
+    let operation = Operation {
+        method: "GET".into(),
+        template: vec!["tickets".into()],
+        responses: responses.into(),
+        body: None,
+        example: None,
+    };
+    let description = Description { whole: Value::Null, operations: vec![operation] };
+    let said = [StatusCode::OK, StatusCode::NOT_FOUND].map(|status| {
+        description.shaped("GET", &["tickets".into()], status, serde_json::json!({ "id": 1 })).1["success"].clone()
+    });
+    assert_eq!(said, [true, false]);
 }
