@@ -79,7 +79,8 @@ impl Programs {
         if !npm.is_empty() {
             let global = |verb| own("npm", &[verb, "--global", "--prefix", &prefix.to_string_lossy()]);
             run(global("install").args(["--ignore-scripts", "--no-audit", "--no-fund"]).args(npm))?;
-            more += &run(global("ls").args(["--all", "--json"]))?;
+            // It fails where peers want different versions, and has still listed what is installed.
+            more += &String::from_utf8_lossy(&global("ls").args(["--all", "--json"]).output()?.stdout);
         }
         let names = fs::read_dir(prefix.join("conda-meta"))?
             .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
