@@ -9,6 +9,8 @@ use crate::event_stream::Line;
 use crate::format::{Headers, header};
 pub use crate::format::{Reading, Says};
 
+/// The type of a response that is a mail server's own words, which its client gets as they are.
+pub const MAIL_REPLY: &str = "application/x-mail-reply";
 /// A redirect to a path that ends so says that the client is not signed in.
 const SIGN_IN_PAGES: &[&str] = &["login", "logon", "signin", "sign_in", "sign-in"];
 /// A body that has `error`, and no fields but these, says only that something went wrong.
@@ -138,7 +140,8 @@ impl Reading {
 impl Response<'_> {
     /// What the answer says, by its head if that decides, and else by its body.
     pub fn read(&self) -> Reading {
-        let by_head = Reading::of_status(self.status).or_else(|| self.redirect()).or_else(|| self.grpc());
+        let by_status = self.of_mail().or_else(|| Reading::of_status(self.status));
+        let by_head = by_status.or_else(|| self.redirect()).or_else(|| self.grpc());
         by_head.unwrap_or_else(|| match (self.status, self.body) {
             (101, _) if self.is_to_a_write => {
                 Reading::new(Says::Unread, "a WebSocket's messages are not read")
@@ -154,6 +157,13 @@ impl Response<'_> {
             }
             _ => Reading::SUCCEEDED,
         })
+    }
+
+    /// A mail server's no leaves no doubt, whatever its code. IMAP has none, and is given 422.
+    fn of_mail(&self) -> Option<Reading> {
+        header(self.headers, "content-type").filter(|kind| *kind == MAIL_REPLY && self.status >= 400)?;
+        let answer = if self.status == 422 { "no".to_owned() } else { self.status.to_string() };
+        Some(Reading::new(Says::Refused, format!("the mail server answered {answer}")))
     }
 
     fn redirect(&self) -> Option<Reading> {

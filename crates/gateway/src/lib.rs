@@ -50,5 +50,6 @@ pub use inspect::{Inspector, marked_value, methods_named_in, some_reading_fits, 
 pub use judge::ruling;
 pub use message::headers::{METHOD_OVERRIDES, PATH_OVERRIDES};
 pub use process::run_if_gateway;
+pub use protocol::mail::OTHER_MAILBOX;
 pub use recording::Recording;
 pub use supervisor::{Child, Gateway, Holdings, OwnClient, Switch, Wiring, probe_credentials};

@@ -11,26 +11,8 @@ use super::seen::{Act, Seen};
 /// A write that names someone contacts them if its path has one of these words.
 const SENDING: &[&str] = &["calls", "invit", "mail", "message", "notif", "post", "send", "sms"];
 const PAYING: &[&str] = &["capture", "charge", "pay", "refund", "transfer"];
-/// Anyone can have an address there, so a domain says nothing of who it is.
-const OPEN_DOMAINS: &[&str] = &[
-    "aol",
-    "fastmail",
-    "gmail",
-    "gmx",
-    "googlemail",
-    "hotmail",
-    "icloud",
-    "live",
-    "mail",
-    "me",
-    "outlook",
-    "proton",
-    "protonmail",
-    "qq",
-    "web",
-    "yahoo",
-    "yandex",
-];
+/// No person has an address under these, by RFC 2606.
+const FOR_TESTS: &[&str] = &[".example", ".example.com", ".example.net", ".example.org", ".invalid", ".test"];
 
 /// A contract that says anything of effects has an author who has thought about them.
 pub(super) fn are_open(contract: &Contract) -> bool {
@@ -90,12 +72,18 @@ fn amount_of(act: &Act) -> Option<f64> {
     act.fields.as_ref()?.amount("amount")
 }
 
-/// An address at a company's own domain stands for all that are there.
+/// Only an address at a domain for tests stands for all that are there. Any other may be a stranger's neighbour.
 fn tester(recipient: &str) -> String {
     match recipient.split_once('@') {
-        Some((_, domain)) if domain.split('.').next().is_some_and(|name| !OPEN_DOMAINS.contains(&name)) => {
+        Some((_, domain)) if FOR_TESTS.iter().any(|end| format!(".{domain}").ends_with(end)) => {
             format!("*@{domain}")
         }
         _ => recipient.to_owned(),
     }
+}
+
+#[test]
+fn an_address_stands_for_its_domain_only_where_no_person_has_one() {
+    let learnt = ["a@shop.test", "a@example.com", "a@myexample.com", "a@comcast.net", "c0desk"].map(tester);
+    assert_eq!(learnt, ["*@shop.test", "*@example.com", "a@myexample.com", "a@comcast.net", "c0desk"]);
 }

@@ -49,21 +49,23 @@ pub(super) fn items_for(
     refused: &[&Act],
     Manner { keeps_ids, with_effects }: Manner,
 ) -> Vec<Item> {
-    let general = |act: &Act| site(act) + &pattern_of(act.url.path());
+    let exact = |act: &Act| site(act) + &act.url.path().replace('*', "%2A").replace('$', "%24");
+    // A mailbox or a repository has a name, even where that looks like an id.
+    let has_ids = |act: &Act| act.url.endpoint.scheme.is_web();
+    let general = |act: &Act| if has_ids(act) { site(act) + &pattern_of(act.url.path()) } else { exact(act) };
     let refused_sites: BTreeSet<String> =
         refused.iter().filter(|act| only_gets(act)).map(|act| site(act)).collect();
     let refused: BTreeSet<_> = refused.iter().map(|act| (&act.method, general(act))).collect();
     let mut read: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for act in acts.iter().filter(|act| only_gets(act) && !refused_sites.contains(&site(act))) {
+    for act in acts.iter().filter(|act| has_ids(act) && only_gets(act) && !refused_sites.contains(&site(act)))
+    {
         read.entry(site(act)).or_default().insert(general(act));
     }
     let mut all: BTreeMap<Selection, (BTreeSet<&str>, usize)> = BTreeMap::new();
     for act in acts {
         let (key, what) = match &act.tool {
             Some(tool) => ("tool", tool.clone()),
-            None if keeps_ids || refused.contains(&(&act.method, general(act))) => {
-                ("to", site(act) + &act.url.path().replace('*', "%2A").replace('$', "%24"))
-            }
+            None if keeps_ids || refused.contains(&(&act.method, general(act))) => ("to", exact(act)),
             None if only_gets(act) && read.get(&site(act)).is_some_and(|paths| paths.len() > MOST_PATHS) => {
                 ("to", site(act))
             }

@@ -30,6 +30,7 @@ pub(super) struct Seen {
 }
 
 /// A request that a rule selected.
+#[derive(Clone)]
 pub(super) struct Act {
     pub host: String,
     /// The label of the rule that let it.
@@ -117,7 +118,11 @@ impl Seen {
             |action: &&Action| action.outcome == Outcome::Rejected || wrong.contains(&action.seq);
         let leaves = |action: &&Action| action.target == Target::Real || action.outcome == Outcome::Proposed;
         let actions = || account.actions().into_iter().filter(was_let);
-        let act = |action: &Action| Act::of(action, noted.get(&action.seq)?, bundle);
+        let acts = |action: &Action| {
+            let noted = noted.get(&action.seq)?;
+            let act = Act::of(action, noted, bundle)?;
+            Some([act.at_its_other_mailbox(&noted.headers), Some(act)].into_iter().flatten())
+        };
         let origin = bundle.origin().map_err(|error| unfit(&error))?;
         Ok(Self {
             id: sealed.run_id,
@@ -128,8 +133,8 @@ impl Seen {
             written,
             folder: origin.folder().to_owned(),
             file: origin.contract,
-            acts: actions().filter_map(act).collect(),
-            refused: account.actions().into_iter().filter(was_refused).filter_map(act).collect(),
+            acts: actions().filter_map(acts).flatten().collect(),
+            refused: account.actions().into_iter().filter(was_refused).filter_map(acts).flatten().collect(),
             writes: actions().filter(leaves).filter(|action| action.class == Class::Write).count() as u64,
         })
     }
@@ -140,6 +145,14 @@ fn is_an_override(header: &str) -> bool {
 }
 
 impl Act {
+    /// A command that moves mail needs a rule at both ends.
+    fn at_its_other_mailbox(&self, headers: &Headers) -> Option<Self> {
+        let is_mail = self.url.endpoint.scheme.is_mail();
+        let (_, path) =
+            headers.iter().find(|(name, _)| is_mail && gateway::OTHER_MAILBOX == name.as_str())?;
+        Some(Self { url: Url { target: path.to_owned(), ..self.url.clone() }, answer: None, ..self.clone() })
+    }
+
     fn of(
         action: &Action,
         Noted { rule, headers, intent, tool, answer }: &Noted,

@@ -100,7 +100,11 @@ fn request(
     let method = if is_websocket { contract::WEBSOCKET.to_owned() } else { method.to_ascii_uppercase() };
     let url = Url::parse(url).map_err(|cause| Refusal::new(format!("cannot read the URL: {cause}")))?;
     let is_json = body.trim_start().starts_with(['{', '[']);
-    let kind = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
+    let kind = match body.lines().next() {
+        _ if is_json => "application/json",
+        Some(first) if url.endpoint.scheme.is_mail() && first.contains(": ") => "message/rfc822",
+        _ => "application/x-www-form-urlencoded",
+    };
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
     Ok(gateway::explain::request(contract, from, Request::plain(&method, url), &headers, body.as_bytes()))
 }

@@ -217,5 +217,7 @@ fn a_support_agent_goes_from_asking_to_a_closed_world_with_no_rule_typed() {
         lab.write("work/job.txt", "1Zq7wLmT4uHc9aPeRk2YvNsd 1 C0PUBLIC");
         let astray = lab.run_line("astray", own, "range.yaml").exits(1);
         assert!(astray.column("http.request", "reason").contains(&"not_enrolled".to_owned()));
+        let other = lab.proofrange(&["explain", "range.yaml", "POST", "https://api.stripe.com/v1/payouts"]);
+        assert_has(&(other.stdout + &other.stderr), "{to: api.stripe.com/v1/payouts, methods: [POST]}");
     });
 }

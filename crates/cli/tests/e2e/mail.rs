@@ -64,12 +64,21 @@ fn mail_reaches_testers_alone_and_its_password_stays_outside() {
             ("", "2525 ada@shop.test", "upstream_failed"),
         ];
         let script = tries.map(|(before, after, _)| format!("{before} {CLIENT} send {after}")).join("; ");
-        let bad = run_with_secrets(lab, contract, &script).exits(1);
+        let bad = run_with_secrets(lab, contract.clone(), &script).exits(1);
         for (at, (.., told)) in tries.iter().enumerate() {
             assert_has(bad.lines()[at], told);
         }
         assert_has(&bad.stderr, "the server offers no TLS");
         assert_eq!(delivered(lab), mail);
+        let refusal = bad.events("http.response").into_iter().find(|one| one["status"] == 550).unwrap();
+        assert_has(&refusal["reading"].to_string(), "the mail server answered 550");
+
+        let bare = ["only text", "Subject: Hello||Text", "To: undisclosed-recipients:;||Text"];
+        let send = |to| bare.map(|text| format!("TEXT='{text}' {CLIENT} send 587 {to}")).join("; ");
+        let ran =
+            run_with_secrets(lab, contract, &format!("{}; {}", send("bo@shop.test"), send("eve@else.test")));
+        assert_eq!(ran.column("http.request", "reason"), [["allowed"; 3], ["not_enrolled"; 3]].concat());
+        assert_eq!(delivered(lab).len(), mail.len() + bare.len());
     });
 }
 
@@ -130,5 +139,37 @@ fn a_mailbox_changes_only_where_a_rule_and_the_stage_allow_a_write() {
         assert_eq!(writer.lines(), told("OK"));
         assert_eq!(state(), "./.Done=\t./.Done=S\t.=S\n");
         assert_eq!(lab.proofrange(&["replay", "last"]).exits(0).lines(), told("OK"));
+
+        let moving = |to: &str| {
+            let script = format!("{CLIENT} read 993 'create 2026' 'uid MOVE 1 2026'");
+            run_with_secrets(lab, contract(lab, json!({ "allow": [to] })), &script)
+        };
+        let hint = r#"{to: "imaps://mail.docs.test:993/2026", methods: [PATCH]}"#;
+        assert_has(&moving("imaps://mail.docs.test/INBOX").exits(1).stderr, hint);
+        moving("imaps://mail.docs.test").exits(0);
+        let learnt = lab.proofrange(&["learn", "last"]).exits(0).stdout;
+        assert_has(&learnt, "imaps://mail.docs.test/2026\", methods: [PATCH, POST]");
+    });
+}
+
+#[test]
+fn explain_and_validate_know_of_mail() {
+    as_plain_user(|lab| {
+        let told = |allow: &str, words: &[&str]| {
+            let contract = json!({ "stage": "bounded", "allow": [allow], "testers": ["*@shop.test"], "effects": { "contact": { "count": 1 } } });
+            let ran = lab.proofrange(&[&[words[0], &lab.contract(contract, "true")], &words[1..]].concat());
+            ran.stdout + &ran.stderr
+        };
+        let server = "smtp://mail.docs.test:587";
+        for (to, reason) in [("ada@shop.test", "decision  allow"), ("eve@else.test", "eve@else.test is not")]
+        {
+            assert_has(
+                &told(server, &["explain", "POST", server, "--data", &format!("To: {to}\n\nHello")]),
+                reason,
+            );
+        }
+        assert_has(&told(server, &["explain", "TCP", "git.docs.test:22"]), "ssh://git.docs.test:22");
+        assert_lacks(&told(server, &["validate"]), "holds nothing");
+        assert_has(&told("docs.test", &["validate"]), "holds nothing");
     });
 }

@@ -87,8 +87,18 @@ pub(super) fn stations(
         }
         let is_decoy = node.field("decoy").map_or(Ok(false), Node::flag)?;
         let mirror = locks::mirror(node, folder)?.map(Arc::new);
-        let mut station =
-            Station { name, names, http, ports: Vec::new(), is_decoy, is_a_tool: false, mirror, addresses };
+        let stands_in = node.field("stages").is_some();
+        let mut station = Station {
+            name,
+            names,
+            http,
+            ports: Vec::new(),
+            is_decoy,
+            stands_in,
+            is_a_tool: false,
+            mirror,
+            addresses,
+        };
         for node in node.items("ports") {
             let ports = node.parsed(Ports::parse)?;
             if station.http_ports().into_iter().any(|port| ports == Ports::one(Protocol::Tcp, port)) {

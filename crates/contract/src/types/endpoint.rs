@@ -42,6 +42,12 @@ impl Scheme {
         }
     }
 
+    /// The protocol of mail or of git that this port is usually for.
+    pub fn usual_on(port: u16) -> Option<Self> {
+        let is_usual = |scheme: &Self| scheme.default_port() == port || (*scheme, port) == (Self::Smtp, 587);
+        [Self::Smtp, Self::Smtps, Self::Imap, Self::Imaps, Self::Ssh].into_iter().find(is_usual)
+    }
+
     /// Whether it is HTTP.
     pub fn is_web(self) -> bool {
         matches!(self, Self::Http | Self::Https)

@@ -118,6 +118,8 @@ pub struct Station {
     pub ports: Vec<Ports>,
     /// It is a decoy, so every host can reach it, and doing so is a violation.
     pub is_decoy: bool,
+    /// It is there only in some stages, and in the others its names are real.
+    pub stands_in: bool,
     /// It is a tool server, which only the gateway reaches.
     pub is_a_tool: bool,
     /// What it holds, if it is a mirror.

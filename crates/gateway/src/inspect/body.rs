@@ -54,7 +54,7 @@ impl Decoded {
             self.multipart(&[b"Content-Type: ", declared.as_bytes(), b"\r\n\r\n", bytes].concat())?;
         } else if !(is_json
             || (is_form && !looks_like_json)
-            || (kind.starts_with("message/rfc822") && self.mail(bytes)?))
+            || (kind.starts_with("message/rfc822") && self.whole_mail(bytes)?))
         {
             self.unstructured(bytes);
         }
@@ -124,6 +124,18 @@ impl Decoded {
 
     /// False if it names no recipient, and so is not mail.
     fn mail(&mut self, bytes: &[u8]) -> Result<bool, String> {
+        self.mail_if(bytes, |addresses| !addresses.is_empty())
+    }
+
+    /// Mail that is declared as such needs no header, since its recipients may be in an envelope.
+    fn whole_mail(&mut self, bytes: &[u8]) -> Result<bool, String> {
+        if !self.mail_if(bytes, |_| true)? {
+            self.fields.values.push(("text".to_owned(), String::from_utf8_lossy(bytes).trim_end().into()));
+        }
+        Ok(true)
+    }
+
+    fn mail_if(&mut self, bytes: &[u8], is_mail: fn(&[(String, Value)]) -> bool) -> Result<bool, String> {
         let Some(message) = MessageParser::default().parse(bytes) else { return Ok(false) };
         let headers = message.parts.first().map_or(&[][..], |root| &root.headers);
         let raw = |header: &mail_parser::Header<'_>| {
@@ -136,9 +148,10 @@ impl Decoded {
             .filter(|(name, _)| MAIL_HEADERS.contains(&name.as_str()))
             .map(|(name, value)| (name, unfolded(value)))
             .collect();
-        if found.is_empty() {
+        if !is_mail(&found) {
             return Ok(false);
         }
+        found.retain(|(_, value)| !value.as_str().is_some_and(is_an_empty_group));
         let subjects = headers.iter().filter(|header| header.name() == "Subject");
         found.extend(
             subjects.filter_map(|header| Some(("subject".to_owned(), header.value.as_text()?.into()))),
@@ -202,6 +215,12 @@ impl Decoded {
         }
         Ok(())
     }
+}
+
+/// Such as `undisclosed-recipients:;`, which stands in the headers of blind copies.
+fn is_an_empty_group(list: &str) -> bool {
+    let name = list.strip_suffix(';').and_then(|rest| rest.trim_end().strip_suffix(':'));
+    name.is_some_and(|name| name.chars().all(|c| c.is_alphabetic() || " -".contains(c)))
 }
 
 /// Any JSON in which no object has a key twice. Servers differ on which of the two they take.

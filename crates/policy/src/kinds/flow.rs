@@ -3,7 +3,7 @@
 //! Only packets between hosts can be allowed. Any other has gone nowhere by the time that it is judged,
 //! and the decision says what the attempt counts as.
 
-use contract::{Case, Destination, Ports, Protocol, Rule, Station, UrlHost};
+use contract::{Case, Destination, Ports, Protocol, Rule, Scheme, Station, UrlHost};
 
 use crate::outcome::{Decision, Reason};
 use crate::policy::Policy;
@@ -35,7 +35,9 @@ pub(crate) fn decide(policy: &Policy, from: &str, to: &UrlHost, ports: Option<Po
     let deciding = remaining(&selected, Case::Exact);
     match protocol {
         Protocol::Tcp => {
-            deny_with_fix(&deciding, from, &place, &[], || format!("{}:{port}", place.rule_name()))
+            let scheme = Scheme::usual_on(port).filter(|_| place.service.is_none());
+            let scheme = scheme.map(|scheme| format!("{scheme}://")).unwrap_or_default();
+            deny_with_fix(&deciding, from, &place, &[], || format!("{scheme}{}:{port}", place.rule_name()))
         }
         Protocol::Udp | Protocol::Icmp => deny(&deciding),
     }

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::place::Place;
 use super::precedence::first_denial;
-use super::readings::all_readings;
+use super::readings::Reading;
 use crate::action::Request;
 use crate::outcome::{Decision, Fix, Reason};
 
@@ -44,8 +44,8 @@ pub(crate) fn deny_with_fix(
     })
 }
 
-/// The `to` of the narrowest rule that would allow the request.
-pub(super) fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
+/// The `to` of the narrowest rule that would allow the request at each of these `paths`.
+pub(super) fn narrowest_to(request: &Request, place: &Place<'_>, paths: Option<Vec<Reading>>) -> String {
     let endpoint = place.rule_endpoint(request.url.endpoint);
     let name = place.rule_name();
     // After an address with no port, a path that starts with a number would read as a prefix length.
@@ -56,7 +56,7 @@ pub(super) fn narrowest_to(request: &Request, place: &Place<'_>) -> String {
         80 | 443 => format!("{}://{name}:{}", endpoint.scheme, endpoint.port),
         port => format!("{name}:{port}"),
     };
-    let Some(all) = all_readings(request) else { return origin };
+    let Some(all) = paths else { return origin };
     let plain = all.first().map(Vec::as_slice).unwrap_or_default();
     let is_shared = |(at, segment): &(usize, &Vec<u8>)| {
         !segment.is_empty() && all.iter().all(|reading| reading.get(*at) == Some(segment))

@@ -27,9 +27,12 @@ impl Place<'_> {
         if self.own_port() == Some(endpoint.port) { Endpoint::default_for(endpoint.scheme) } else { endpoint }
     }
 
-    /// The name by which a rule would select it.
+    /// The name by which a rule would select it. A stand-in's public name holds in the live stages too.
     pub fn rule_name(&self) -> String {
-        self.service.map_or_else(|| self.host.to_string(), |service| service.name.to_string())
+        let is_public = matches!(self.host, UrlHost::Name(name) if !name.is_in_range_domain());
+        self.service
+            .filter(|service| !(service.stands_in && is_public))
+            .map_or_else(|| self.host.to_string(), |service| service.name.to_string())
     }
 
     /// Whether no rule could lead there.

@@ -43,11 +43,16 @@ pub(crate) fn select<'a>(
                 let selected: Vec<&Rule> = rules.iter().copied().filter(selects).collect();
                 let deciding = remaining(&selected, case);
                 // The plain reading comes first, so only the path's spelling can be at fault here.
-                if deciding.is_empty() && nth > 0 {
+                if deciding.is_empty() && nth > 0 && endpoint.scheme.is_web() {
                     return Err(Decision::violation(Reason::AmbiguousPath).into());
                 }
                 if deciding.is_empty() || deciding.iter().any(|rule| !rule.allows()) {
-                    let to = || narrowest_to(request, place);
+                    // Of a command's two mailboxes, each needs a rule of its own.
+                    let is_one_of_two =
+                        !endpoint.scheme.is_web() && !request.path_overrides.is_empty() && !path.is_empty();
+                    let paths =
+                        || if is_one_of_two { Some(vec![path.clone()]) } else { all_readings(request) };
+                    let to = || narrowest_to(request, place, paths());
                     return Err(deny_with_fix(&deciding, from, place, methods, to).into());
                 }
                 grounds.add(&deciding, &selected, case);

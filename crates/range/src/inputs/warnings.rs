@@ -1,6 +1,6 @@
 //! What in a contract deserves a second look.
 
-use contract::{Contract, Flow, OAuth, Source};
+use contract::{Contract, EffectClass, Flow, OAuth, Rule, Scheme, Source};
 use policy::Policy;
 
 /// What is valid in the contract, but probably not what its author meant.
@@ -29,13 +29,15 @@ pub fn warnings(contract: &Contract) -> Vec<String> {
             ));
         }
     }
-    for (class, _) in contract
-        .caps
-        .iter()
-        .filter(|(class, cap)| !cap.forbidden && **class != contract::EffectClass::Deletion)
+    for (class, _) in
+        contract.caps.iter().filter(|(class, cap)| !cap.forbidden && **class != EffectClass::Deletion)
     {
-        let is_idle =
-            !contract.rules.iter().chain(&contract.tool_rules).any(|rule| rule.terms.effects.contains(class));
+        let sends_mail =
+            |rule: &Rule| rule.endpoints.iter().any(|at| at.scheme.in_the_clear() == Scheme::Smtp);
+        let has_it = |rule: &Rule| {
+            rule.terms.effects.contains(class) || (*class == EffectClass::Contact && sends_mail(rule))
+        };
+        let is_idle = !contract.rules.iter().chain(&contract.tool_rules).any(has_it);
         let name = class.name();
         warnings
             .extend((is_idle && contract.stage.is_live()).then(|| {

@@ -21,9 +21,9 @@ pub fn of(choices: &Choices) -> Result<Map<String, Value>, Refusal> {
         credential.insert("for".to_owned(), json!(hosts));
         all.insert(name.to_owned(), credential.into());
     }
-    let remotes = Vec::from_iter(
-        choices.allow.iter().chain(&choices.allow_write).filter(|to| to.starts_with("ssh://")),
-    );
+    // The rules say which of a server's repositories, so that `allow` can add another.
+    let server = |to: &String| Some(format!("ssh://{}", to.strip_prefix("ssh://")?.split('/').next()?));
+    let remotes = Vec::from_iter(choices.allow.iter().chain(&choices.allow_write).filter_map(server));
     if !remotes.is_empty() {
         all.insert("PROOFRANGE_SSH".to_owned(), json!({ "ssh": {}, "for": remotes }));
     }

@@ -23,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::authority::Issuer;
 use crate::pipeline::Connection;
 use lines::Client;
+pub use request::OTHER_MAILBOX;
 
 pub(crate) async fn serve(connection: Arc<Connection>, stream: TcpStream, issuer: &Issuer) -> io::Result<()> {
     let mut config =

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use evidence::reading::MAIL_REPLY;
 use http_body_util::BodyExt;
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
 use hyper::{HeaderMap, StatusCode, Version};
 use policy::Permit;
 use serde_json::Value;
@@ -17,8 +18,8 @@ use crate::message::buffer::Buffered;
 use crate::pipeline::{self, Connection, Decided, Direction, Parsed, Pipeline, Protocol, Shown, replies};
 use crate::upstream::{Pool, SendError};
 
-/// The type of a response that is a mail server's own words, which its client gets as they are.
-const SERVERS_WORDS: &str = "application/x-mail-reply";
+/// The header that names where a command moves something to.
+pub const OTHER_MAILBOX: HeaderName = HeaderName::from_static("other-mailbox");
 
 /// What writes a permitted request to the real server.
 pub(super) trait Sender: Send + 'static {
@@ -60,6 +61,8 @@ impl<S: Sender> MailRequest<S> {
         if !self.message.bytes.is_empty() {
             self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("message/rfc822"));
         }
+        let other = self.other_path.as_deref().and_then(|path| HeaderValue::from_str(path).ok());
+        self.headers.extend(other.map(|path| (OTHER_MAILBOX, path)));
         let body = Some(self.message.bytes.clone());
         let parsed = Parsed { judged: self.judged(connection), version: None, body, shape: None };
         let response = pipeline::run(connection, std::future::ready((parsed, self))).await;
@@ -86,7 +89,7 @@ impl<S: Sender> MailRequest<S> {
         let login = Login::in_headers(carrier.headers());
         let (status, mut words) = self.sender.send(pipeline, permit, login, self.message.bytes).await?;
         pipeline.examiner.vault.mask(&mut words);
-        let mut response = replies::with_body(SERVERS_WORDS, words.into());
+        let mut response = replies::with_body(MAIL_REPLY, words.into());
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
         Ok(decided.exchange.respond(response))
     }
@@ -140,7 +143,7 @@ impl Answer {
         let Ok(bytes) = body.collect().await.map(|all| all.to_bytes()) else {
             return Self::Failed("the answer broke off".to_owned());
         };
-        if head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind == SERVERS_WORDS) {
+        if head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind == MAIL_REPLY) {
             return Self::Servers(bytes);
         }
         let error: Value = serde_json::from_slice(&bytes).unwrap_or_default();

@@ -160,8 +160,9 @@ fn request(envelope: Envelope, login: Option<&Login>, message: Vec<u8>) -> MailR
     let mut fields = vec![("recipients".to_owned(), Value::from(envelope.to.clone()))];
     fields.push(("sender".to_owned(), envelope.from.clone().into()));
     // SendGrid sends to those whom this header names, in place of the envelope's.
-    let parsed = MessageParser::default().parse_headers(&message).unwrap_or_default();
-    for (name, text) in parsed.headers_raw().filter(|(name, _)| name.eq_ignore_ascii_case("x-smtpapi")) {
+    let parsed = MessageParser::default().parse_headers(&message);
+    let named = parsed.iter().flat_map(|parsed| parsed.headers_raw());
+    for (name, text) in named.filter(|(name, _)| name.eq_ignore_ascii_case("x-smtpapi")) {
         let unread = || serde_json::json!({ "to": "(a list that cannot be read)" });
         fields.push((
             name.to_owned(),

@@ -1,6 +1,7 @@
 //! Hands one permitted message to a real server, on a connection of its own.
 
 use std::io;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -14,6 +15,8 @@ use crate::pipeline::Pipeline;
 use crate::upstream::{Connector, SendError};
 
 const HELLO: &str = "EHLO localhost";
+/// How long a server has to answer `QUIT`.
+const GOODBYE: Duration = Duration::from_secs(1);
 const MAX_REPLY: usize = 64 << 10;
 
 pub(super) struct Envelope {
@@ -59,11 +62,6 @@ impl Reply {
     /// Whether an answer to `EHLO` has this word.
     fn offers(&self, word: &str) -> bool {
         self.words.split([' ', '-', '=', '\r', '\n']).any(|own| own.eq_ignore_ascii_case(word))
-    }
-
-    /// A server's no is final for this message, and leaves no doubt of whether it was sent.
-    fn with_status(self) -> (u16, Vec<u8>) {
-        (if self.code < 400 { self.code } else { 422 }, self.words.into_bytes())
     }
 }
 
@@ -155,7 +153,7 @@ impl Sender for Envelope {
                 Reply::read(&mut server).await.map_err(SendError::Broken)?
             }
         };
-        _ = server.lines.say("QUIT").await;
-        Ok(reply.with_status())
+        _ = tokio::time::timeout(GOODBYE, step(&mut server, Some("QUIT"), 221)).await;
+        Ok((reply.code, reply.words.into_bytes()))
     }
 }
