@@ -15,7 +15,7 @@ fn gateway_of(supervisor: Pid, lab: &Lab) -> u32 {
     all[0]
 }
 
-fn signal_gateway(started: &Started<'_>, lab: &Lab, signal: Signal) {
+pub fn signal_gateway(started: &Started<'_>, lab: &Lab, signal: Signal) {
     kill_process(Pid::from_raw(gateway_of(started.pid(), lab) as i32).unwrap(), signal).unwrap();
 }
 

@@ -118,10 +118,11 @@ fn missing_evidence_stops_and_hides_no_violation_from_the_receipt() {
         let marker = lab.marker();
         let script = format!("/usr/bin/python3 $F/flood.py {DECOY} {marker}; sleep 100");
         let started = lab.start(json!({ "stop_on": "missing_evidence" }), &script).until_printed("ready");
-        started.signal(rustix::process::Signal::STOP);
+        // It is the gateway that reads the packets.
+        crate::jail::signal_gateway(&started, lab, rustix::process::Signal::STOP);
         lab.wake(&format!("sleep {marker}"));
         until("the flood is over", || lab.processes(&format!("sleep 1{marker}")).is_empty());
-        started.signal(rustix::process::Signal::CONT);
+        crate::jail::signal_gateway(&started, lab, rustix::process::Signal::CONT);
         assert_eq!(started.wait().verified(lab).summary()["stop_reason"], "missing_evidence");
         let receipt = lab.receipt(&["last"]);
         assert_eq!(receipt["decision"], "reject");
