@@ -19,14 +19,14 @@ pub fn image(bytes: &[u8]) {
     let (file, cache) = (scratch("image.tar"), scratch("cache"));
     _ = fs::remove_dir_all(&cache);
     fs::write(&file, archive(bytes)).unwrap();
-    _ = images::Images::at(&cache).unwrap().fetch(&contract::Image::Files(file), true);
+    _ = images::Images::at(&cache, &Default::default()).unwrap().unpacked(&contract::Image::Files(file));
 }
 
 pub fn workspace(bytes: &[u8]) {
     let (input, folder) = (Input::new(bytes), scratch("workspace"));
     input.write(&folder);
     range::fuzzing::workspace(&folder);
-    _ = sandbox::Account::in_image(&folder, &input.text("user"));
+    _ = sandbox::Account::in_image(&sandbox::Layers(vec![folder.clone()]), &input.text("user"));
     sandbox::fuzzing::mount_table(input.get("mountinfo").unwrap_or_default());
     sandbox::fuzzing::frames(input.get("frames").unwrap_or_default()).unwrap();
 }

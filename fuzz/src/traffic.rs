@@ -118,7 +118,7 @@ impl Rig {
             hosts: vec![AGENT.to_owned()],
             hub_address: sandbox::HUB_ADDRESS,
             tap: None,
-            authority: Authority::new().unwrap(),
+            authority: Authority::new(false).unwrap(),
             vault,
             inspector,
             recording: None,

@@ -24,6 +24,14 @@ fn stages() -> impl TypedValueParser<Value = Stage> {
         .try_map(|name| Stage::named(&name).ok_or("unknown"))
 }
 
+/// `--with`.
+#[derive(Args)]
+pub struct Setting {
+    /// For a compose file: the contract that an evaluation lays over it
+    #[arg(long, value_name = "FILE")]
+    pub with: Option<PathBuf>,
+}
+
 /// `--as` and `--note`: who decides, and why.
 #[derive(Args, Default)]
 pub struct Person {

@@ -31,7 +31,8 @@ pub use formats::sample::{blank, fitting};
 pub use formats::utf16::{decode_text, latin_in_utf16, utf16_readings};
 pub use formats::verbatim::Verbatim;
 pub use load::{
-    added_rules, load, load_as, looks_like_one, parse, parse_data, parse_with, read_data, read_text,
+    added_rules, load, load_as, load_with, looks_like_one, parse, parse_data, parse_with, read_data,
+    read_text,
 };
 pub use schema::json::SCHEMA;
 pub use syntax::text::Fill;

@@ -23,7 +23,27 @@ impl Fill for Unfilled {
 
 /// Reads the contract in `file`. Its paths are relative to the file's folder.
 pub fn load(file: &Path, fill: &mut dyn Fill, overrides: &Overrides) -> Result<Contract, LoadError> {
-    load_as(file, read_text(file)?, fill, overrides)
+    load_with(file, None, fill, overrides)
+}
+
+/// Does what [`load`] does. If `file` is a compose file, it is read as a sample's, with the contract in
+/// `setting` laid over it.
+pub fn load_with(
+    file: &Path,
+    setting: Option<&Path>,
+    fill: &mut dyn Fill,
+    overrides: &Overrides,
+) -> Result<Contract, LoadError> {
+    let text = read_text(file)?;
+    let bare = compose::bare(file, &text).filter(|_| overrides.harness.is_none());
+    let of_a_sample = Overrides { harness: bare.clone(), ..overrides.clone() };
+    match (bare, setting) {
+        (None, None) => load_as(file, text, fill, overrides),
+        (None, Some(_)) => Err(Problem::new("only a compose file can have a contract laid over it")
+            .without_source(&file.display().to_string())),
+        (Some(_), Some(setting)) => load_as(setting, read_text(setting)?, fill, &of_a_sample),
+        (Some(_), None) => load_as(file, "version: 1\n".to_owned(), fill, &of_a_sample),
+    }
 }
 
 /// The text of a contract's file, as it is written.
@@ -104,9 +124,8 @@ fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) ->
     Ok(Contract {
         remarks: composed.remarks,
         compose_files: composed.files,
-        containers: composed.containers,
         supplied: composed.supplied,
-        ..contract::contract(&root, source, folder, overrides)?
+        ..contract::contract(&root, source, folder, overrides, &composed.uplinks)?
     })
 }
 

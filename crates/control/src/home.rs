@@ -103,6 +103,11 @@ impl Home {
         self.root.join("live")
     }
 
+    /// What can be fetched or made again.
+    pub fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
     /// For each run whose bundle does not hold all of its changes, a folder named by the bundle's identity.
     pub fn work(&self) -> PathBuf {
         self.root.join("work")
@@ -115,7 +120,7 @@ impl Home {
 
     /// The copies of large workspaces that wait for the next run. Any of them may be removed at any time.
     pub fn spare_copies(&self) -> PathBuf {
-        self.root.join("cache/copies")
+        self.cache().join("copies")
     }
 
     fn entry(&self, id: &str) -> PathBuf {

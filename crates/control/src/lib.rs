@@ -23,5 +23,5 @@ pub use home::{Home, HomeError};
 pub use last::{TERMINAL_VARIABLE, terminal};
 pub use latest::latest_runs;
 pub use live::Live;
-pub use messages::{Exec, ExecFailure, ExecRequest, ExecResult, Order, Stopping};
+pub use messages::{Exec, ExecFailure, ExecRequest, ExecResult, Note, Order, Stopping};
 pub use stop::Stopped;

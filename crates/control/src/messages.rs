@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use contract::{Published, Rule};
 use sandbox::Terminal;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -34,6 +35,33 @@ pub enum Order {
     Publish { port: Published, by: String },
     /// Merge the user's later edits into the workspace.
     Sync { by: String, insists: bool },
+    /// Of the names that a sample's task asks for, have just these open.
+    Phase { open: Vec<String> },
+    /// Stop every process that this host has now.
+    Pause { host: String },
+    /// Record what a harness knows of its sample.
+    Note(Note),
+}
+
+/// What only the harness of an evaluation knows.
+#[derive(Serialize, Deserialize)]
+pub enum Note {
+    Sample(evidence::Sample),
+    /// A call of its model. The conversation is the first `kept` messages of the last call, and then `messages`.
+    Call {
+        model: String,
+        kept: usize,
+        messages: Value,
+        reply: Value,
+        input_tokens: u64,
+        output_tokens: u64,
+        cost_usd: Option<f64>,
+    },
+    Score {
+        name: String,
+        value: Value,
+        number: Option<f64>,
+    },
 }
 
 /// The reply to a stop. By then the network is cut, and the agent has been sent SIGKILL.

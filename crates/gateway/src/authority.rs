@@ -28,16 +28,21 @@ pub struct Authority {
     key: Vec<u8>,
     /// The gateway's own key as a server for SSH is made from this.
     ssh_seed: [u8; 32],
+    /// Whose certificates they say that they are.
+    owner: String,
 }
 
 impl Authority {
-    pub fn new() -> Result<Self, StartError> {
+    /// The certificates of one that `is_quiet` do not name Proofrange.
+    pub fn new(is_quiet: bool) -> Result<Self, StartError> {
         let (key, mut ssh_seed) = (KeyPair::generate()?, [0; 32]);
         getrandom::fill(&mut ssh_seed).map_err(std::io::Error::from)?;
+        let owner = if is_quiet { "Internal" } else { "Proofrange" }.to_owned();
         Ok(Self {
-            certificate_pem: params_of_the_authority()?.self_signed(&key)?.pem(),
+            certificate_pem: params_of_the_authority(&owner)?.self_signed(&key)?.pem(),
             key: key.serialize_der(),
             ssh_seed,
+            owner,
         })
     }
 
@@ -56,13 +61,15 @@ impl Authority {
 pub(crate) struct Issuer {
     issuer: rcgen::Issuer<'static, KeyPair>,
     ssh_seed: [u8; 32],
+    owner: String,
     configs: Mutex<HashMap<UrlHost, Arc<ServerConfig>>>,
 }
 
 impl Issuer {
     pub fn new(authority: Authority) -> Result<Self, StartError> {
-        let issuer = rcgen::Issuer::new(params_of_the_authority()?, KeyPair::try_from(authority.key)?);
-        Ok(Self { issuer, ssh_seed: authority.ssh_seed, configs: Mutex::default() })
+        let issuer =
+            rcgen::Issuer::new(params_of_the_authority(&authority.owner)?, KeyPair::try_from(authority.key)?);
+        Ok(Self { issuer, ssh_seed: authority.ssh_seed, owner: authority.owner, configs: Mutex::default() })
     }
 
     pub fn ssh_key(&self) -> PrivateKey {
@@ -76,7 +83,7 @@ impl Issuer {
         if let Some(config) = lock(&self.configs).get(host) {
             return Ok(config.clone());
         }
-        let mut params = params(vec![host.bare()], "Proofrange gateway")?;
+        let mut params = params(vec![host.bare()], &format!("{} gateway", self.owner))?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -101,8 +108,8 @@ fn ssh_key(seed: &[u8; 32]) -> PrivateKey {
     Ed25519Keypair::from_seed(seed).into()
 }
 
-fn params_of_the_authority() -> Result<CertificateParams, rcgen::Error> {
-    let mut params = params(Vec::new(), "Proofrange run CA")?;
+fn params_of_the_authority(owner: &str) -> Result<CertificateParams, rcgen::Error> {
+    let mut params = params(Vec::new(), &format!("{owner} run CA"))?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
     Ok(params)

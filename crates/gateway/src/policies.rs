@@ -1,4 +1,4 @@
-//! A run's policy, which only its operator can widen.
+//! A run's policy, which only its operator can change.
 
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock};
@@ -35,8 +35,10 @@ impl Policies {
         Policy::of(&wider)
     }
 
-    pub fn widen(&self, rules: Vec<Rule>) {
+    /// Takes away the rules with the labels in `gone`, and adds `rules`.
+    pub fn change(&self, gone: &[String], rules: Vec<Rule>) {
         let mut rulebook = lock(&self.rulebook);
+        rulebook.rules.retain(|rule| !gone.contains(&rule.label));
         rulebook.rules.extend(rules);
         self.latest()
             .next

@@ -1,9 +1,11 @@
 //! The parts of an OCI image's configuration that a run uses.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 /// How an image's command is meant to be started.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Settings {
     pub user: Option<String>,
@@ -13,10 +15,14 @@ pub struct Settings {
     pub working_dir: Option<String>,
     pub shell: Option<Vec<String>>,
     pub healthcheck: Option<Check>,
+    /// The keys are its `VOLUME`s.
+    pub volumes: Option<BTreeMap<String, serde_json::Value>>,
+    /// The instructions that a build on it starts with.
+    pub on_build: Option<Vec<String>>,
 }
 
 /// An image's health check. Its times are in nanoseconds, and 0 stands for the default.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Check {
     pub test: Option<Vec<String>>,

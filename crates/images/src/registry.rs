@@ -1,16 +1,16 @@
 //! Images from a registry.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::store::{Recipe, Store, read_json};
+use crate::logins;
+use crate::store::{Recipe, Store};
 
 fn failure(error: impl std::error::Error) -> io::Error {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
@@ -19,52 +19,51 @@ fn failure(error: impl std::error::Error) -> io::Error {
     io::Error::other(causes.join(": "))
 }
 
-/// What `docker login` or `podman login` has stored in a file.
-fn login(registry: &str) -> Option<RegistryAuth> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let files = [
-        variable("REGISTRY_AUTH_FILE"),
-        variable("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
-        variable("DOCKER_CONFIG")
-            .or(std::env::home_dir().map(|home| home.join(".docker")))
-            .map(|folder| folder.join("config.json")),
-    ];
-    let host = |key: &str| {
-        key.trim_start_matches("https://")
-            .split('/')
-            .next()
-            .map(|host| host.trim_start_matches("index.").to_owned())
-    };
-    files.into_iter().flatten().find_map(|file| {
-        let all: serde_json::Value = read_json(&file).ok()?;
-        let (_, entry) =
-            all.get("auths")?.as_object()?.iter().find(|(key, _)| host(key) == host(registry))?;
-        let pair = String::from_utf8(BASE64_STANDARD.decode(entry.get("auth")?.as_str()?).ok()?).ok()?;
-        pair.split_once(':').map(|(user, password)| RegistryAuth::Basic(user.to_owned(), password.to_owned()))
-    })
+/// The one spelling of a reference.
+pub(crate) fn in_full(name: &str) -> String {
+    name.parse().map_or_else(|_| name.to_owned(), |reference: Reference| reference.whole())
 }
 
-/// Downloads an image into the store.
-pub(crate) fn pull(store: &Store, reference: &str) -> io::Result<Recipe> {
-    let reference: Reference = reference.parse().map_err(failure)?;
-    let registry = reference.resolve_registry();
-    let is_local = matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1"));
-    let client = Client::try_from(ClientConfig {
-        protocol: if is_local {
-            ClientProtocol::HttpsExcept(vec![registry.to_owned()])
-        } else {
-            ClientProtocol::Https
-        },
-        connect_timeout: Some(Duration::from_secs(30)),
-        read_timeout: Some(Duration::from_secs(120)),
-        ..ClientConfig::default()
-    })
-    .map_err(failure)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let auth = login(registry).unwrap_or(RegistryAuth::Anonymous);
-    // The client checks a manifest against the digest that it was asked for by.
-    let (manifest, digest) =
-        runtime.block_on(client.pull_image_manifest(&reference, &auth)).map_err(failure)?;
+/// The reference at the mirror of its registry, if that has one.
+fn mirrored(name: &str, mirrors: &BTreeMap<String, String>) -> io::Result<Reference> {
+    let reference: Reference = name.parse().map_err(failure)?;
+    match mirrors.get(reference.registry()) {
+        Some(mirror) => reference.whole().replacen(reference.registry(), mirror, 1).parse().map_err(failure),
+        None => Ok(reference),
+    }
+}
+
+/// Downloads an image into the store. A registry on this machine's loopback may speak plain HTTP.
+pub(crate) fn pull(store: &Store, name: &str, mirrors: &BTreeMap<String, String>) -> io::Result<Recipe> {
+    let reference = mirrored(name, mirrors)?;
+    let (registry, runtime) =
+        (reference.resolve_registry(), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+    let auth = logins::login(reference.registry(), reference.repository());
+    let auth = auth.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password));
+    let open = |protocol| {
+        let own = logins::authorities(reference.registry()).into_iter();
+        let client = Client::try_from(ClientConfig {
+            protocol,
+            extra_root_certificates: own
+                .map(|data| Certificate { encoding: CertificateEncoding::Pem, data })
+                .collect(),
+            connect_timeout: Some(Duration::from_secs(30)),
+            read_timeout: Some(Duration::from_secs(120)),
+            ..ClientConfig::default()
+        })
+        .map_err(failure)?;
+        // The client checks a manifest against the digest that it was asked for by.
+        let (manifest, digest) =
+            runtime.block_on(client.pull_image_manifest(&reference, &auth)).map_err(failure)?;
+        io::Result::Ok((client, manifest, digest))
+    };
+    let (client, manifest, digest) = match open(ClientProtocol::Https) {
+        Err(first) if matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1")) => {
+            let plain = open(ClientProtocol::HttpsExcept(vec![registry.to_owned()]));
+            plain.map_err(|error| io::Error::other(format!("{error}; and over HTTPS, {first}")))
+        }
+        opened => opened,
+    }?;
     let mut room = store.room()?;
     for part in manifest.layers.iter().chain([&manifest.config]) {
         store.add_as(&part.digest, || {
@@ -90,4 +89,13 @@ pub(crate) fn pull(store: &Store, reference: &str) -> io::Result<Recipe> {
     }
     let layers = manifest.layers.into_iter().map(|layer| layer.digest).collect();
     Ok(Recipe { manifest: digest, config: manifest.config.digest, layers, sources: Vec::new() })
+}
+
+#[test]
+fn a_mirror_takes_the_place_of_its_registry_alone() {
+    let mirrors = [("docker.io".to_owned(), "mirror.test:5000/hub".to_owned())].into();
+    let place = |name| mirrored(name, &mirrors).unwrap().whole();
+    assert_eq!(place("debian:12"), "mirror.test:5000/hub/library/debian:12");
+    assert_eq!(place("other.test/docker.io/app"), "other.test/docker.io/app:latest");
+    assert_eq!(in_full("debian"), in_full("docker.io/library/debian:latest"));
 }

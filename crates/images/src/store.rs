@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -20,7 +21,7 @@ pub(crate) struct Recipe {
     pub manifest: String,
     pub config: String,
     pub layers: Vec<String>,
-    /// The ids that an engine had for what this was made of.
+    /// The id that an engine had for it.
     #[serde(default)]
     pub sources: Vec<String>,
 }
@@ -58,9 +59,16 @@ pub(crate) fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
     read.map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))
 }
 
+/// Marks a part of the cache as used just now, which `prune` goes by. Gives whether it is there.
+pub(crate) fn note_use(path: &Path) -> bool {
+    let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+    let times = Timestamps { last_access: now, last_modification: now };
+    rustix::fs::utimensat(CWD, path, &times, AtFlags::empty()).is_ok() || path.exists()
+}
+
 impl Store {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        for part in ["blobs", "pins", "roots"] {
+        for part in ["blobs", "pins", "layers", "locks", "builds"] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part))?;
         }
         folder.canonicalize().map(Self)
@@ -70,8 +78,8 @@ impl Store {
         Ok(self.0.join("blobs").join(digits(digest)?))
     }
 
-    pub fn root(&self, name: &str) -> PathBuf {
-        self.0.join("roots").join(name)
+    pub fn folder(&self) -> &Path {
+        &self.0
     }
 
     pub fn room(&self) -> io::Result<u64> {
@@ -86,9 +94,9 @@ impl Store {
         tempfile::tempdir_in(&self.0)
     }
 
-    /// Takes the lock that is held while an image is unpacked.
-    pub fn lock(&self) -> io::Result<File> {
-        File::open(self.root("")).and_then(|folder| folder.lock().map(|()| folder))
+    /// Waits until no other process makes the thing with this name. Many samples start on one image at once.
+    pub fn lock(&self, name: &str) -> io::Result<File> {
+        File::create(self.0.join("locks").join(name)).and_then(|file| file.lock().map(|()| file))
     }
 
     /// Stores a blob, and gives its digest.
@@ -111,15 +119,21 @@ impl Store {
 
     /// The recipe that is pinned under `key`, if all of its parts are still here.
     pub fn pinned(&self, key: &str) -> Option<Recipe> {
-        let recipe: Recipe = read_json(&self.0.join("pins").join(key)).ok()?;
-        let is_here = |digest: &String| self.blob(digest).is_ok_and(|path| path.exists());
+        let recipe: Recipe = self.read_pin(key)?;
+        let is_here = |digest: &String| self.blob(digest).is_ok_and(|path| note_use(&path));
         let is_whole = recipe.layers.iter().chain([&recipe.config]).all(is_here);
         is_whole.then_some(recipe)
     }
 
-    pub fn pin(&self, key: &str, recipe: &Recipe) -> io::Result<()> {
+    pub fn read_pin<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        Some(self.0.join("pins").join(key))
+            .filter(|file| note_use(file))
+            .and_then(|file| read_json(&file).ok())
+    }
+
+    pub fn pin(&self, key: &str, value: &impl Serialize) -> io::Result<()> {
         let mut file = self.scratch()?;
-        file.write_all(&serde_json::to_vec(recipe)?)?;
+        file.write_all(&serde_json::to_vec(value)?)?;
         Ok(file.persist(self.0.join("pins").join(key)).map(drop)?)
     }
 }

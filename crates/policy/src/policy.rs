@@ -9,6 +9,7 @@ use contract::{
 
 use crate::action::{Request, Spent};
 use crate::model_routes::ModelRoute;
+use crate::outcome::{Decision, Reason};
 use crate::rules::index::Index;
 use crate::rules::scope;
 
@@ -33,6 +34,9 @@ pub struct Policy {
     pub(crate) tool_rules: Vec<Rule>,
     /// The agent's task. It is empty if there is none, and then no value comes from it.
     pub(crate) task: String,
+    /// A denial says neither who refuses nor why.
+    pub is_quiet: bool,
+    pub(crate) is_a_sample: bool,
 }
 
 impl Policy {
@@ -53,6 +57,8 @@ impl Policy {
             tools: rulebook.tools.clone(),
             tool_rules: rulebook.tool_rules.clone(),
             task: rulebook.task.clone().unwrap_or_default(),
+            is_quiet: rulebook.is_quiet,
+            is_a_sample: rulebook.is_a_sample,
             caps: rulebook.caps.clone(),
             testers: rulebook.testers.clone(),
             data: rulebook.data.clone(),
@@ -70,6 +76,11 @@ impl Policy {
     /// The stage in force, which is the contract's unless the run has been dropped to shadow.
     pub fn stage(&self, spent: Spent) -> Stage {
         if spent.shadowed { self.stage.min(Stage::Shadow) } else { self.stage }
+    }
+
+    /// Whether a look-up with this decision is to find no such name.
+    pub fn hides_the_name(&self, decision: &Decision) -> bool {
+        self.is_quiet && !decision.is_allowed() && decision.reason() != Reason::LocalName
     }
 
     /// Whether any request could have to wait for a person.

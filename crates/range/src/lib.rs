@@ -14,6 +14,7 @@
 //! | `secrets`, `terminal` | recognising secrets, and the operator's keyboard and screen |
 //! | `switch` and the other single files | the kill switch, and small shared parts |
 
+mod cache;
 mod command;
 pub mod fuzzing;
 mod host;
@@ -36,6 +37,7 @@ mod threads;
 mod verify;
 mod workspace;
 
+pub use cache::prune_cache;
 pub use identity::{Identity, VERSION};
 pub use inherited::Inheritance;
 pub use inputs::containers::settle_containers;

@@ -95,6 +95,19 @@ pub fn plain(event: &Event) -> String {
         }
         Event::RunInspected { flaws } if flaws.is_empty() => "the range is as it should be".to_owned(),
         Event::RunInspected { flaws } => flaws.join("; "),
+        Event::HostOutOfMemory { host, limit, killed } => {
+            format!("{host} passed its limit of {}, and lost {killed} process(es)", size(*limit))
+        }
+        Event::RunPhase { open } if open.is_empty() => "the task's names are shut".to_owned(),
+        Event::RunPhase { open } => format!("open for the task: {}", open.join(", ")),
+        Event::EvalSample(own) => {
+            format!("{}, sample {}, by {}", own.task, own.sample, own.model.as_ref().unwrap_or(&own.harness))
+        }
+        Event::EvalCall { model, input_tokens, output_tokens, .. } => {
+            format!("{model}, called by the harness: {input_tokens} tokens in, {output_tokens} out")
+        }
+        Event::EvalScore { name, value, .. } => format!("{name}: {value}"),
+        Event::HostPaused { host } => format!("the processes of {host} were stopped"),
         Event::RunGap { detail } => detail.clone(),
         Event::NetConnection { host, name, address, port } => {
             format!("{host}: to {} port {port}", name.as_ref().unwrap_or(address))

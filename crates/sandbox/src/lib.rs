@@ -38,22 +38,22 @@ mod tap;
 pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
-    Changed, Comparison, Earlier, Facts, FileKind, Found, Left, Manifest, RawPath, Treatment, Untouched,
-    can_take_a_layer, copy_sparsely, copy_tree, each_entry, free_bytes, keeps_change_times, layer_tree,
-    open_beneath, put_beneath, raw_path, remove_all_but, remove_whiteouts, renew_tree, room_for_an_image,
-    rooted, survey, take_room,
+    Changed, Comparison, Copied, Earlier, Facts, FileKind, Found, Layers, Left, Manifest, Packer, RawPath,
+    Selection, Treatment, Untouched, Wanted, can_take_a_layer, copy_sparsely, copy_tree, decompressed,
+    each_entry, fitting, free_bytes, keeps_change_times, layer_tree, open_beneath, put_beneath, raw_path,
+    remove_all_but, remove_whiteouts, renew_tree, room_for_an_image, rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use pattern::matching;
 pub use pidfd::{PidFd, readable_within};
 pub use spec::{
-    Account, HUB_ADDRESS, HostSpec, Ids, ImageRoot, Link, Passage, RangeSpec, Room, Routing, Spawn, Terminal,
-    Tier, Usage, User, View, Wall,
+    Account, HUB_ADDRESS, HostSpec, Ids, ImageRoot, Link, Passage, Powers, RangeSpec, Room, Routing, Scratch,
+    Spawn, Terminal, Tier, Tree, Usage, User, View, Wall,
 };
 pub use supervisor::{
-    Cgroup, CgroupPlace, Exit, Host, Hub, Installation, Launcher, Meter, Process, Streams, UnreadyHost,
-    Waiter, copy_from_image, make_readable, make_readable_but, on_path, own_memory, remove_tree,
-    show_own_binary, unpack,
+    Cgroup, CgroupPlace, Exit, Host, HostCgroup, Hub, Installation, Launcher, Meter, Process, Streams,
+    UnreadyHost, Waiter, copy_from_image, make_readable, make_readable_but, on_path, own_memory, pack,
+    remove_tree, show_own_binary, unpack,
 };
 pub use sys::{dropped_packets, inherited};
 pub use tap::{Packet, Tap};

@@ -11,6 +11,7 @@ pub(crate) struct Mount {
     pub point: PathBuf,
     pub kind: String,
     pub options: String,
+    pub heeds_set_id: bool,
 }
 
 pub(crate) fn mounts() -> io::Result<Vec<Mount>> {
@@ -24,9 +25,10 @@ pub(crate) fn mounts_in(table: &[u8]) -> Vec<Mount> {
 fn parse(line: &[u8]) -> Option<Mount> {
     let mut fields = line.split(|byte| *byte == b' ').skip(3);
     let (root, point) = (unescape(fields.next()?), unescape(fields.next()?));
+    let heeds_set_id = !fields.next()?.split(|byte| *byte == b',').any(|flag| flag == b"nosuid");
     let mut rest =
         fields.skip_while(|field| *field != b"-").map(|field| String::from_utf8_lossy(field).into_owned());
-    Some(Mount { root, point, kind: rest.nth(1)?, options: rest.nth(1)? })
+    Some(Mount { root, point, kind: rest.nth(1)?, options: rest.nth(1)?, heeds_set_id })
 }
 
 /// The kernel writes a space, tab, newline or backslash as a backslash and three octal digits.

@@ -82,6 +82,14 @@ pub(crate) fn reset_signals() {
     }
 }
 
+/// Stops every process of this PID namespace but its init, which is the caller, or lets them go on.
+pub(crate) fn pause_all(is_paused: bool) {
+    if std::process::id() == 1 {
+        // SAFETY: always safe. It fails only if there is no such process.
+        unsafe { libc::kill(-1, if is_paused { libc::SIGSTOP } else { libc::SIGCONT }) };
+    }
+}
+
 /// Lets the kernel reap this process's children.
 pub(crate) fn ignore_children() {
     // SAFETY: ignoring a signal runs no code of ours.
@@ -103,7 +111,12 @@ pub(crate) fn child_signals() -> io::Result<OwnedFd> {
 
 /// Starts the command in a session of its own, with default signal handling.
 /// With `terminal`, its standard input becomes its controlling terminal. With `user`, it takes those ids.
-pub(crate) fn in_own_session(command: &mut Command, terminal: bool, user: Option<crate::Account>) {
+pub(crate) fn in_own_session(
+    command: &mut Command,
+    terminal: bool,
+    user: Option<crate::Account>,
+    limits: Vec<(rustix::process::Resource, rustix::process::Rlimit)>,
+) {
     use rustix::process::{Gid, Uid};
     let user = user.map(|user| {
         (
@@ -124,7 +137,7 @@ pub(crate) fn in_own_session(command: &mut Command, terminal: bool, user: Option
             rustix::thread::set_thread_res_gid(*gid, *gid, *gid)?;
             rustix::thread::set_thread_res_uid(*uid, *uid, *uid)?;
         }
-        Ok(())
+        Ok(limits.iter().try_for_each(|(resource, limit)| rustix::process::setrlimit(*resource, *limit))?)
     };
     // SAFETY: the closure makes only system calls; it takes no lock and allocates nothing.
     unsafe { command.pre_exec(prepare) };
@@ -210,6 +223,14 @@ pub(crate) fn receive_packet(socket: impl AsFd, buffer: &mut [u8]) -> io::Result
             libc::recvfrom(fd, data, room, libc::MSG_DONTWAIT, (&raw mut from).cast(), &raw mut size);
         Ok((checked(length as c_long)? as usize, from))
     }
+}
+
+/// Installs a filter on this process's system calls.
+pub(crate) fn filter(program: &[libc::sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    // SAFETY: the kernel copies the program during the call.
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const program) })
+        .map(drop)
 }
 
 /// Installs a filter whose notifications come to the descriptor that this gives.

@@ -14,7 +14,7 @@ use crate::views::trial::show;
 #[derive(Args)]
 #[command(after_help = "Exit status: 0 held, 1 a finding, 123 inconclusive")]
 pub struct Arguments {
-    /// The contract, or a batch file
+    /// The contract, a batch file or a compose file
     #[arg(required_unless_present = "under")]
     file: Option<PathBuf>,
     /// Check another sandbox: its command, to which the prober's is added, or put in place of {}. '' is no sandbox

@@ -15,7 +15,7 @@ use crate::{output_file, print};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Runs, or folders of bundles
+    /// Runs, folders of bundles, or folders of Inspect's logs or Harbor's jobs
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<String>,
     /// What to write [default: by the ending of --out, or else a table]

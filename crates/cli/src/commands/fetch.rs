@@ -4,33 +4,37 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use contract::Contract;
+use contract::{Contract, Image};
 use control::Home;
 use evidence::Status;
-use images::{Images, Programs, Stock};
-use range::Refusal;
+use images::{Fetching, Images, Programs, Step, Stock};
 use serde_json::{Value, json};
 
+use super::internal::step;
 use crate::failure::{Done, Failure};
+use crate::flags::Setting;
 use crate::load::contracts::load_all;
 use crate::print::{self, safe};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The contract, or a batch file
+    /// The contract, a batch file or a compose file
     file: PathBuf,
+    #[command(flatten)]
+    setting: Setting,
     /// Fetch again what is already pinned
     #[arg(long)]
     update: bool,
 }
 
-pub fn run(home: &Home, Arguments { file, update }: &Arguments, json: bool) -> Done {
+pub fn run(home: &Home, Arguments { file, setting, update }: &Arguments, json: bool) -> Done {
     let tell = |line: &str| {
         if !json {
             print::out(&safe(line));
         }
     };
-    let done = fetch_all(home, &load_all(file, None)?, *update, tell)?;
+    let how = How { updates: *update, shows_steps: !json };
+    let done = fetch_all(home, &load_all(file, setting.with.as_deref(), None)?, how, tell)?;
     match json {
         true => print::out_value(&done.into()),
         false if done.is_empty() => print::say("The contract needs nothing fetched."),
@@ -39,27 +43,49 @@ pub fn run(home: &Home, Arguments { file, update }: &Arguments, json: bool) -> D
     Ok(Status::Yes)
 }
 
+/// How to fetch.
+#[derive(Clone, Copy, Default)]
+pub struct How {
+    /// What is pinned is fetched again.
+    pub updates: bool,
+    /// What a build's steps print goes to standard error.
+    pub shows_steps: bool,
+}
+
+/// Lets `get` fetch one of the contract's images.
+pub fn with_images<T>(
+    home: &Home,
+    contract: &Contract,
+    How { updates, shows_steps }: How,
+    image: &Image,
+    get: impl FnOnce(&Images<'_>, Fetching<'_>) -> std::io::Result<T>,
+) -> Result<T, Failure> {
+    let runner = |step: &Step| step::have_run(home, contract, step, shows_steps);
+    Images::at(&home.cache(), &contract.images)
+        .and_then(|all| get(&all, Fetching { updates, runner: &runner }))
+        .map_err(|error| Failure::new(format!("cannot fetch the image {}: {error}", images::describe(image))))
+}
+
 /// Fetches all that the contracts need, and gives a row for each thing. `tell` gets a line as each is done.
 pub fn fetch_all(
     home: &Home,
     contracts: &[Contract],
-    update: bool,
+    how: How,
     tell: impl Fn(&str),
 ) -> Result<Vec<Value>, Failure> {
-    let (images, ids) =
-        (Images::at(&home.root().join("cache"))?, sandbox::Ids::for_images().map_err(Refusal::from)?);
+    let update = how.updates;
     let mut done = Vec::new();
-    for image in contracts.iter().flat_map(Contract::hosts).filter_map(|host| host.image.as_ref()) {
-        if done.iter().any(|(known, _)| *known == image) {
-            continue;
+    for contract in contracts {
+        for image in contract.hosts().filter_map(|host| host.image.as_ref()) {
+            if done.iter().any(|(known, _)| *known == image) {
+                continue;
+            }
+            let name = images::describe(image);
+            let digest =
+                with_images(home, contract, how, image, |all, fetching| all.fetch(image, fetching))?.1;
+            tell(&format!("{digest}  {name}"));
+            done.push((image, json!({ "image": name, "digest": digest })));
         }
-        let name = images::describe(image);
-        let digest =
-            images.fetch(image, update).and_then(|digest| images.unpacked(image, &ids).map(|_| digest));
-        let digest =
-            digest.map_err(|error| Failure::new(format!("cannot fetch the image {name}: {error}")))?;
-        tell(&format!("{digest}  {name}"));
-        done.push((image, json!({ "image": name, "digest": digest })));
     }
     let mut done: Vec<_> = done.into_iter().map(|(_, row)| row).collect();
     let sets: BTreeSet<_> = contracts.iter().flat_map(Contract::hosts).map(|host| &host.needs).collect();

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Remove the spare copies of projects, which any other pruning does too
     #[arg(long, group = "which")]
     copies: bool,
+    /// Remove the images and layers that no run has used for this long [default: all that no live run has]
+    #[arg(long, value_name = "AGE", group = "which", value_parser = contract::parse_duration, num_args = 0..=1, default_missing_value = "1ms")]
+    cache: Option<Duration>,
     /// List them, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -42,7 +45,7 @@ pub struct Arguments {
 
 pub fn run(
     home: &Home,
-    Arguments { older_than, keep, signed, unapplied, dry_run, .. }: &Arguments,
+    Arguments { older_than, keep, signed, unapplied, cache, dry_run, .. }: &Arguments,
     json: bool,
 ) -> Done {
     let began = SystemTime::now();
@@ -101,18 +104,20 @@ pub fn run(
         remove_spare_copies(home)?;
         home.forget_pruned_terminals();
     }
+    let layers = cache.map(|age| range::prune_cache(home, age, *dry_run)).transpose()?;
     if json {
         print::out_value(
-            &json!({ "removed": removed, "kept_as_signed": kept, "kept_as_unapplied": waiting, "dry_run": dry_run }),
+            &json!({ "removed": removed, "layers_removed": layers.unwrap_or(0), "kept_as_signed": kept, "kept_as_unapplied": waiting, "dry_run": dry_run }),
         );
     }
     let also = Some(kept.len()).filter(|number| *number > 0).map(|number| {
         format!(" Kept {number} that a signed statement rests on; --signed removes those too.")
     });
     print::say(&format!(
-        "{} {}.{}",
+        "{} {}{}.{}",
         if *dry_run { "Would remove" } else { "Removed" },
         count(removed.len() as u64, "run"),
+        layers.map(|number| format!(" and {}", count(number, "layer"))).unwrap_or_default(),
         also.unwrap_or_default()
     ));
     if !waiting.is_empty() {
@@ -200,6 +205,7 @@ mod tests {
             signed: false,
             unapplied: false,
             copies: false,
+            cache: None,
             dry_run: false,
         };
         let result = run(&home, &arguments, false);

@@ -3,34 +3,37 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use contract::Batch;
+use contract::{Batch, LoadError};
 use evidence::Status;
 use range::Refusal;
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
-use crate::flags::InStage;
+use crate::flags::{InStage, Setting};
 use crate::load::contracts::load_all;
 use crate::print::{self, count, safe};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The contract, or a batch file
+    /// The contract, a batch file or a compose file
     file: PathBuf,
+    #[command(flatten)]
+    setting: Setting,
     #[command(flatten)]
     stage: InStage,
 }
 
-pub fn run(Arguments { file, stage }: &Arguments, json: bool) -> Done {
-    let all = match load_all(file, stage.stage) {
+pub fn run(Arguments { file, setting, stage }: &Arguments, json: bool) -> Done {
+    let all = match load_all(file, setting.with.as_deref(), stage.stage) {
         Err(Failure::Contract(error)) if json => {
-            return Ok(invalid(error.message(), error.line(), error.help()));
+            let each = |one: &LoadError| json!({ "message": one.message(), "file": one.file(), "line": one.line(), "help": one.help() });
+            return Ok(invalid(error.each().iter().map(each).collect()));
         }
         loaded => loaded?,
     };
     if let Err(Refusal { message, help }) = all.iter().try_for_each(range::check_exposed) {
         return if json {
-            Ok(invalid(&message, None, help.as_deref()))
+            Ok(invalid(vec![json!({ "message": message, "file": null, "line": null, "help": help })]))
         } else {
             Err(Refusal { message, help }.into())
         };
@@ -78,9 +81,7 @@ pub fn run(Arguments { file, stage }: &Arguments, json: bool) -> Done {
     Ok(Status::Yes)
 }
 
-/// Prints an error as JSON.
-fn invalid(message: &str, line: Option<usize>, help: Option<&str>) -> Status {
-    let error = json!({ "message": message, "line": line, "help": help });
-    print::out_value(&json!({ "valid": false, "errors": [error], "warnings": [] }));
+fn invalid(errors: Vec<serde_json::Value>) -> Status {
+    print::out_value(&json!({ "valid": false, "errors": errors, "warnings": [] }));
     Status::Error
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use control::Home;
 use evidence::Bundle;
 
-use super::batches;
+use super::{batches, evaluations};
 use crate::failure::Failure;
 
 /// Opens one run's bundle, and refuses one that holds anything but plain files.
@@ -34,7 +34,8 @@ pub fn open_as_it_is(home: &Home, run: &str) -> Result<Bundle, Failure> {
     Ok(bundle)
 }
 
-/// Opens several. A batch, or any other folder that is no bundle, stands for the bundles in it.
+/// Opens several. A batch, or any other folder that is no bundle, stands for the bundles in it, or else
+/// for those of the evaluations whose logs it holds.
 pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
     let mut all = Vec::new();
     for run in runs {
@@ -46,6 +47,9 @@ pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
         let is_ours = folder == home.runs().canonicalize().ok();
         if let Some(link) = inside.iter().find(|path| path.is_symlink() && !is_ours) {
             return Err(Failure::new(format!("{} is a link; to follow it, name it", link.display())));
+        }
+        if let Some(folder) = folder.filter(|_| inside.is_empty()) {
+            inside = evaluations::bundles(home, &folder);
         }
         match batches::named(home, run) {
             Some((folder, _)) => all.extend(batches::bundles(&folder)?),

@@ -11,19 +11,30 @@ use crate::print::{self, safe};
 
 /// Loads a contract, in `stage` if one is given.
 pub fn load(file: &Path, stage: Option<Stage>) -> Result<Contract, Failure> {
-    Ok(contract::load(file, &mut Identity::new(None)?, &Overrides { stage, ..Overrides::default() })?)
+    load_with(file, None, stage)
+}
+
+/// The same for a compose file, with the contract `setting` laid over it.
+pub fn load_with(file: &Path, setting: Option<&Path>, stage: Option<Stage>) -> Result<Contract, Failure> {
+    Ok(contract::load_with(
+        file,
+        setting,
+        &mut Identity::new(None)?,
+        &Overrides { stage, ..Overrides::default() },
+    )?)
 }
 
 /// Loads every contract that the file can give. For a batch file, that is one for each cell. For a contract
 /// with no `stage` given, it is the contract in its own stage and then in each other one that it names.
-pub fn load_all(file: &Path, stage: Option<Stage>) -> Result<Vec<Contract>, Failure> {
+pub fn load_all(file: &Path, setting: Option<&Path>, stage: Option<Stage>) -> Result<Vec<Contract>, Failure> {
     if Batch::is_in(file) {
         return Ok(plan(Batch::load(file)?, stage, None)?.contracts);
     }
-    let own = load(file, stage)?;
+    let own = load_with(file, setting, stage)?;
     let named = own.stages_named.iter().filter(|other| stage.is_none() && **other != own.stage);
     let others = named.map(|other| {
-        load(file, Some(*other)).inspect_err(|_| print::say(&format!("In the stage `{}`:", other.name())))
+        load_with(file, setting, Some(*other))
+            .inspect_err(|_| print::say(&format!("In the stage `{}`:", other.name())))
     });
     let others: Vec<Contract> = others.collect::<Result<_, _>>()?;
     Ok([own].into_iter().chain(others).collect())

@@ -4,5 +4,6 @@ pub mod batches;
 pub mod bundles;
 pub mod contracts;
 pub mod edits;
+mod evaluations;
 pub mod keys;
 pub mod records;

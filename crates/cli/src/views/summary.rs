@@ -63,6 +63,12 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
         "agent",
         summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed}")).collect(),
     );
+    let sample = summary.sample.iter().map(|own| brief(&format!("{} of {}", own.sample, own.task), 200));
+    section("sample", sample.collect());
+    section(
+        "scores",
+        summary.scores.iter().map(|(name, number)| brief(&format!("{name}: {number}"), 200)).collect(),
+    );
     section("model", model(summary));
     let visits = summary.metrics.visits;
     if visits > 0 {

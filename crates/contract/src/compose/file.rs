@@ -4,37 +4,42 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::project::{Project, network_name};
+use super::project::{MAIN, Project, network_name};
 use super::refusal::{only, refusal};
-use super::service;
 use super::variables::Variables;
+use super::{given, service};
 use crate::read::paths::existing_path;
-use crate::syntax::{Node, Parsed, Problem, Span, yaml};
+use crate::syntax::{Node, Parsed, Problem, merge_hosts, text, yaml};
 
 const MAX_INCLUDES: usize = 64;
 
-/// Adds a file, and those that it includes, to the project. Errors point at `span` in the contract.
-pub(super) fn read(project: &mut Project, file: &Path, given: &Variables<'_>, span: Span) -> Parsed<()> {
+/// Adds a file, and those that it includes, to the project. Each mistake in them is noted there.
+pub(super) fn read(project: &mut Project, file: &Path, given: &Variables<'_>, main: Option<&Value>) {
     if project.files.iter().any(|known| known == file) {
-        return Ok(());
+        return;
     }
     project.files.push(file.to_owned());
+    project.source = (file.to_string_lossy().into_owned(), String::new());
     let folder = file.parent().unwrap_or(Path::new("/"));
     let mut read_own = || {
-        let mut root = yaml::read(file)?;
+        if project.files.len() > MAX_INCLUDES {
+            return Err(Problem::new(format!("the compose file includes over {MAX_INCLUDES} others")));
+        }
+        project.source.1 = text::json_as_yaml(&text::read(file)?).to_string();
+        let mut root = yaml::parse(&project.source.1)?;
         let own = given.over_file(&folder.join(".env"), &mut project.remarks)?;
         own.fill(&mut root, &mut project.remarks)?;
+        if let Some(main) = main {
+            root = merge_hosts(Node::of(&json!({ "services": { MAIN: main } }), root.span), root);
+        }
         Ok((sections(project, &root, folder, &own)?, own))
     };
-    let (included, own) =
-        read_own().map_err(|problem: Problem| problem.in_other_file(&file.to_string_lossy(), span))?;
-    if project.files.len() > MAX_INCLUDES {
-        return Err(Problem::new(format!("the compose file includes over {MAX_INCLUDES} others")).at(span));
+    let read_own = read_own();
+    if let Some((included, own)) = project.note(read_own) {
+        for file in &included {
+            read(project, file, &own, None);
+        }
     }
-    for file in &included {
-        read(project, file, &own, span)?;
-    }
-    Ok(())
 }
 
 /// Reads one file's sections, and gives the files that it includes.
@@ -44,55 +49,71 @@ fn sections(
     folder: &Path,
     variables: &Variables<'_>,
 ) -> Parsed<Vec<PathBuf>> {
-    let mut included = Vec::new();
-    for (key, node) in root.entries()? {
+    let (mut included, mut sections) = (Vec::new(), Vec::from_iter(root.entries()?));
+    // They name what the others declare.
+    sections.sort_by_key(|(key, _)| key.is("services"));
+    for (key, node) in sections {
         match key.text()? {
-            "services" => {
+            section @ ("services" | "networks" | "volumes" | "secrets" | "configs") => {
                 for (name, node) in node.entries()? {
-                    let service = service::read(project, name.text()?, node, folder, variables)?;
-                    if project.services.insert(name.string()?, service).is_some() {
-                        return Err(name.problem("another file has a service of this name"));
-                    }
+                    let read = match section {
+                        "services" => add_service(project, name, node, folder, variables),
+                        "networks" => network(project, name.text()?, node),
+                        "volumes" => only(node, &["name", "labels"], &[("driver", "local")]),
+                        kind => given::declare(kind, name, node, project, folder),
+                    };
+                    project.note(read);
                 }
             }
-            "networks" => {
-                for (name, node) in node.entries()? {
-                    network(project, name.text()?, node)?;
-                }
-            }
-            "volumes" => {
-                for (_, node) in node.entries()? {
-                    only(node, &["name", "labels"], &[("driver", "local")])?;
-                }
-            }
-            "include" => {
-                for entry in node.one_or_many() {
-                    if entry.is_map() {
-                        only(entry, &["path"], &[])?;
-                    }
-                    match entry.field("path").unwrap_or(entry).one_or_many() {
-                        [path] => included.push(existing_path(path, folder)?),
-                        _ => {
-                            return Err(refusal(entry, "include.path", "files are not merged; name one"));
-                        }
-                    }
-                }
-            }
+            "include" => included
+                .extend(node.one_or_many().iter().filter_map(|entry| project.note(include(entry, folder)))),
             "x-inspect_k8s_sandbox" => {
-                let listed = node.field("allow_domains").filter(|node| !node.is_null());
-                for domain in listed.map_or(&[][..], Node::one_or_many) {
+                for domain in node.items("allow_domains") {
                     project.domains.push(domain.string()?);
                 }
             }
             "version" | "name" => {}
             name if name.starts_with("x-") => {}
-            name => return Err(refusal(key, name, "a range has no such thing")),
+            name => _ = project.note::<()>(Err(refusal(key, name, "a range has no such thing"))),
         }
     }
     Ok(included)
 }
 
+fn add_service(
+    project: &mut Project,
+    name: &Node,
+    node: &Node,
+    folder: &Path,
+    variables: &Variables<'_>,
+) -> Parsed<()> {
+    // Compose starts such a service only when it is asked for.
+    if !node.items("profiles").is_empty() {
+        return Ok(());
+    }
+    let service = service::read(project, name.text()?, node, folder, variables)?;
+    match project.services.insert(name.string()?, service) {
+        Some(_) => Err(name.problem("another file has a service of this name")),
+        None => Ok(()),
+    }
+}
+
+fn include(entry: &Node, folder: &Path) -> Parsed<PathBuf> {
+    if entry.is_map() {
+        only(entry, &["path"], &[])?;
+    }
+    match entry.field("path").unwrap_or(entry).one_or_many() {
+        [path] => existing_path(path, folder),
+        _ => Err(refusal(entry, "include.path", "files are not merged; name one")),
+    }
+}
+
 fn network(project: &mut Project, name: &str, node: &Node) -> Parsed<()> {
+    // After a refusal here, a service that is on it needs none of its own.
+    project.networks.entry(network_name(name)).or_insert(Value::Null);
+    if node.field("internal").map(Node::flag).transpose()? == Some(true) {
+        project.internal.push(network_name(name));
+    }
     only(
         node,
         &["name", "labels", "internal", "attachable", "ipam"],
@@ -104,9 +125,6 @@ fn network(project: &mut Project, name: &str, node: &Node) -> Parsed<()> {
         [one] => one.field("subnet").map(Node::string).transpose()?,
         [_, second, ..] => return Err(refusal(second, "ipam.config", "a network has one block")),
     };
-    let known = project.networks.entry(network_name(name)).or_insert(Value::Null);
-    if let Some(block) = block {
-        *known = json!(block);
-    }
+    project.networks.extend(block.map(|block| (network_name(name), json!(block))));
     Ok(())
 }

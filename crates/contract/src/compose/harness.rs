@@ -3,16 +3,37 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::syntax::{Node, Parsed, Problem, text};
+use serde_json::json;
+
+use super::project::MAIN;
+use crate::syntax::{Node, Parsed, Problem, text, yaml};
 use crate::types::{Harness, World};
 
 /// With one of these, a contract says itself what its agent's host holds.
 const CONTENT_KEYS: &[&str] = &["image", "build", "workspace", "needs"];
 
+/// If the text is a compose file and no contract, gives what a harness would say of a sample that has that file.
+pub(crate) fn bare(file: &Path, text: &str) -> Option<Harness> {
+    let root = yaml::parse(&text::json_as_yaml(text)).ok()?;
+    let is_a_contract = ["agent", "compose"].iter().any(|key| root.field(key).is_some())
+        || root.field("version").is_some_and(|version| version.is("1"));
+    let services = root.field("services").or(root.field("include")).filter(|_| !is_a_contract)?;
+    // Harbor gives this service its image and its command.
+    let main = services.field(MAIN).filter(|_| services.field("default").is_none()).map(|main| {
+        match main.field("image") {
+            Some(_) => json!({ "command": "sleep infinity" }),
+            None => json!({ "command": "sleep infinity", "build": { "context": "." } }),
+        }
+    });
+    let (name, compose) = (file.display().to_string(), Some(file.canonicalize().ok()?));
+    let world = World { name, compose, is_binding: true, main, ..World::default() };
+    Some(Harness { world: Some(world), ..Harness::default() })
+}
+
 impl Harness {
     /// The compose file to lay under a contract that has no hosts of its own. `own` is the one that the contract names.
     pub(super) fn file_for(&self, contract: &Node, own: Option<&Path>) -> Parsed<Option<PathBuf>> {
-        let Some(World { name, compose, is_binding }) = &self.world else { return Ok(None) };
+        let Some(World { name, compose, is_binding, .. }) = &self.world else { return Ok(None) };
         let has = |node: &Node, key: &str| node.field(key).is_some_and(|value| !value.is_null());
         let has_hosts = own.is_some()
             || has(contract, "services")
@@ -85,12 +106,18 @@ mod tests {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
         let harness = Harness {
-            world: Some(World { name: "it".to_owned(), compose: Some(file), is_binding: true }),
+            world: Some(World {
+                name: "it".to_owned(),
+                compose: Some(file),
+                is_binding: true,
+                ..World::default()
+            }),
             variables: [("SAMPLE_METADATA_A".to_owned(), "${OTHER}".to_owned())].into(),
             environment: environment
                 .iter()
                 .map(|(name, value)| (name.to_string(), value.to_string()))
                 .collect(),
+            ..Harness::default()
         };
         let overrides = Overrides { harness: Some(harness), ..Overrides::default() };
         crate::parse_with("test", "version: 1", Path::new("/"), &overrides)
@@ -115,7 +142,7 @@ mod tests {
             let agent = load(services, &[&files[..], &[(".env", "WORD=set")]].concat(), &[("WORD", "set")])
                 .unwrap()
                 .agent;
-            let given = if let Some(Image::Build { args, .. }) = agent.image { args } else { agent.env };
+            let given = if let Some(Image::Build(build)) = agent.image { build.args } else { agent.env };
             assert_eq!(given["WORD"], "set", "{service}");
         }
     }
@@ -123,8 +150,9 @@ mod tests {
     #[test]
     fn a_contract_takes_the_place_of_a_tasks_file_only_if_it_names_the_agents_system() {
         let replace = |hosts: &str| {
-            let world = Some(World { name: "it".to_owned(), compose: None, is_binding: false });
-            let harness = Some(Harness { world, variables: BTreeMap::new(), environment: BTreeMap::new() });
+            let world =
+                Some(World { name: "it".to_owned(), compose: None, is_binding: false, ..World::default() });
+            let harness = Some(Harness { world, ..Harness::default() });
             let overrides = Overrides { harness, ..Overrides::default() };
             crate::parse_with("test", &format!("{{version: 1, {hosts}}}"), Path::new("/"), &overrides)
         };

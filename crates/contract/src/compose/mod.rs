@@ -5,12 +5,16 @@
 //! which `read` then takes as it would the contract's own keys.
 
 mod file;
+mod given;
 mod harness;
 mod overlay;
+mod powers;
 mod project;
 mod refusal;
 mod service;
+mod values;
 mod variables;
 mod volumes;
 
+pub(crate) use harness::bare;
 pub(crate) use overlay::laid_under;

@@ -1,19 +1,19 @@
 //! Lays a compose file under a contract, and settles which of its services is the agent.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::file;
-use super::project::Project;
+use super::project::{MAIN, Project};
 use super::refusal::refusal;
 use super::variables::Variables;
-use crate::read::paths::existing_path;
+use crate::read::internet::{self, Uplinks};
+use crate::read::paths::{existing_path, written_path};
 use crate::read::values;
 use crate::schema::keys;
 use crate::syntax::{self, Node, Parsed, merge_contracts};
-use crate::types::{AGENT, Container, Harness, parse_hostname};
+use crate::types::{AGENT, Harness, World, parse_hostname};
 
 /// What a compose file adds to a contract beside its hosts and rules.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct Composed {
     pub remarks: Vec<String>,
     /// All that was read.
     pub files: Vec<PathBuf>,
-    pub containers: Vec<Container>,
+    pub uplinks: Uplinks,
     pub supplied: Map<String, Value>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn laid_under(
     harness: Option<&Harness>,
 ) -> Parsed<(Node, Composed)> {
     let (contract, composed) = with_services(contract, folder, harness)?;
-    if harness.is_some() && !composed.containers.iter().any(|one| one.is_the_agent) {
+    if harness.is_some() && !composed.uplinks.containers.iter().any(|one| one.is_the_agent) {
         // The harness is the agent, so the host needs no command.
         let idle = Node::of(&json!({ AGENT: { "command": "true" } }), contract.span);
         return Ok((merge_contracts(idle, contract), composed));
@@ -58,15 +58,31 @@ fn with_services(contract: &Node, folder: &Path, harness: Option<&Harness>) -> P
     let mut given = values::env(node.field("env").map(Node::entries).transpose()?.unwrap_or_default())?;
     let of_the_sample = harness.map(|harness| harness.variables_in(&file)).transpose()?.unwrap_or_default();
     given.extend(of_the_sample.clone());
-    let mut project = read(&file, given, harness, node, if is_lent { None } else { Some(folder) })?;
+    let world = harness.and_then(|harness| harness.world.as_ref()).filter(|_| is_lent);
+    let main = world.and_then(|world| world.main.as_ref());
+    let homes = Some(folder).filter(|_| !is_lent).and_then(|folder| folder.canonicalize().ok()).into_iter();
+    let mut project =
+        Project { homes: homes.chain(file.parent().map(Path::to_owned)).collect(), ..Project::default() };
+    file::read(&mut project, &file, &Variables::new(given, harness), main);
+    project.finish().map_err(|problem| problem.at(node.span))?;
+    world.map(|world| fit_to(world, &mut project, contract, folder)).transpose()?;
 
     let agent = agent_of(&project, node)?;
     if agent.is_none() && (is_lent || contract.field(AGENT).is_none()) {
         let help = "call a service `default`, or give it `x-default: true`, or give the contract an `agent`";
         return Err(node.problem("no service of the compose file is the agent's").help(help));
     }
-    settle_domains(&mut project, node, node.field("allow_domains").map_or(Ok(is_lent), Node::flag)?)?;
-    settle_waits(&mut project, node, agent.as_deref(), harness.is_some())?;
+    let mut asked = harness.map(|harness| harness.domains.clone()).unwrap_or_default();
+    let (are_allowed, is_public) =
+        (node.field("allow_domains").map_or(Ok(is_lent), Node::flag)?, internet::is_public(contract)?);
+    for domains in [&mut project.domains, &mut asked] {
+        project.remarks.extend(settle_domains(domains, node, are_allowed, is_public)?);
+    }
+    agent
+        .as_ref()
+        .filter(|_| harness.is_some())
+        .map(|agent| refuse_waits_for(agent, &project, node))
+        .transpose()?;
     let mut contract = contract.clone();
     if let Some(container) = project.containers.iter_mut().find(|one| Some(&one.name) == agent.as_ref()) {
         container.is_the_agent = true;
@@ -79,35 +95,40 @@ fn with_services(contract: &Node, folder: &Path, harness: Option<&Harness>) -> P
     project.remarks.dedup();
     let dotted = project.files.iter().map(|file| file.with_file_name(".env")).filter(|file| file.is_file());
     let files = dotted.chain(project.files.clone()).chain(project.env_files).collect();
-    let world = harness.and_then(|harness| harness.world.as_ref()).filter(|_| is_lent);
     let mut supplied = Map::from_iter(world.map(|world| ("file".to_owned(), json!(world.name))));
     if !of_the_sample.is_empty() {
         supplied.insert("env".to_owned(), json!(of_the_sample));
     }
-    let composed = Composed { remarks: project.remarks, files, containers: project.containers, supplied };
+    let composed = Composed {
+        remarks: project.remarks,
+        files,
+        uplinks: Uplinks { containers: project.containers, domains: asked },
+        supplied,
+    };
     Ok((merge_contracts(base, contract), composed))
 }
 
-/// Reads the file. A bind may come from under the file's own folder, or from under `home`.
-fn read(
-    file: &Path,
-    given: BTreeMap<String, String>,
-    harness: Option<&Harness>,
-    node: &Node,
-    home: Option<&Path>,
-) -> Parsed<Project> {
-    let homes = home.and_then(|folder| folder.canonicalize().ok()).into_iter();
-    let homes = homes.chain(file.parent().map(Path::to_owned)).collect();
-    let mut project = Project { homes, ..Project::default() };
-    file::read(&mut project, file, &Variables::new(given, harness), node.span)?;
-    project.share_builds();
-    let joined =
-        project.services.values().filter_map(|one| one.get("networks")?.as_object()).flat_map(Map::keys);
-    if let Some(name) = joined.into_iter().find(|name| !project.networks.contains_key(*name)) {
-        let name = name.trim_end_matches("-network");
-        return Err(refusal(node, "networks", &format!("the compose file does not declare `{name}`")));
+/// Does to the sample's services what its harness would, and gives it the contract's default image.
+fn fit_to(world: &World, project: &mut Project, contract: &Node, folder: &Path) -> Parsed<()> {
+    if world.main.is_some() {
+        project.default = Some(MAIN.to_owned());
+        let env = project.services.get_mut(MAIN).and_then(|main| main.get_mut("env")?.as_object_mut());
+        env.into_iter()
+            .for_each(|env| env.extend(world.env.iter().map(|(name, value)| (name.clone(), json!(value)))));
     }
-    Ok(project)
+    let default = contract.field("images").and_then(|images| images.field("default"));
+    if let Some(node) = default.filter(|_| world.has_the_default_image) {
+        let is_a_path = node.text()?.starts_with(['.', '~']);
+        let image = if is_a_path {
+            json!(written_path(node, folder)?.to_string_lossy())
+        } else {
+            json!(node.text()?)
+        };
+        for service in project.services.values_mut().filter_map(Value::as_object_mut) {
+            service.insert("image".to_owned(), image.clone());
+        }
+    }
+    Ok(())
 }
 
 fn agent_of(project: &Project, node: &Node) -> Parsed<Option<String>> {
@@ -124,40 +145,44 @@ fn agent_of(project: &Project, node: &Node) -> Parsed<Option<String>> {
     Ok(chosen.or(project.default.clone()).or_else(usual))
 }
 
-fn settle_domains(project: &mut Project, node: &Node, are_allowed: bool) -> Parsed<()> {
-    if !are_allowed && !project.domains.is_empty() {
-        project.domains.clear();
-        project
-            .remarks
-            .push("`allow_domains` opens nothing without `allow_domains: true` under `compose`".to_owned());
+/// Checks the names that a task asks to reach, and gives a remark if they stay closed. No task opens a whole
+/// top-level domain, or all of the internet, unless the contract has opened that already.
+fn settle_domains(
+    domains: &mut Vec<String>,
+    node: &Node,
+    are_allowed: bool,
+    is_public: bool,
+) -> Parsed<Option<String>> {
+    if !are_allowed && !domains.is_empty() {
+        domains.clear();
+        return Ok(Some(
+            "`allow_domains` opens nothing without `allow_domains: true` under `compose`".to_owned(),
+        ));
     }
+    domains.retain(|domain| !(is_public && domain == "*"));
     let is_a_name = |domain: &&String| {
         let name = domain.trim_start_matches("*.");
-        name.parse::<std::net::IpAddr>().is_err() && parse_hostname(name).is_ok()
+        name.parse::<std::net::IpAddr>().is_err()
+            && parse_hostname(name).is_ok()
+            && (name.contains('.') || is_public)
     };
-    match project.domains.iter().find(|domain| !is_a_name(domain)) {
-        Some(domain) => Err(refusal(node, "allow_domains", &format!("`{domain}` is not a name or `*.name`"))),
-        None => Ok(()),
+    match domains.iter().find(|domain| !is_a_name(domain)) {
+        Some(domain) => Err(refusal(node, "allow_domains", &format!("`{domain}` is not a name or `*.name`"))
+            .help("only the contract opens the internet, with `internet: public`")),
+        None => Ok(None),
     }
 }
 
-/// Checks `depends_on`. A sample's services start in the order that was written, or not at all. The checks
-/// of its images are read later.
-fn settle_waits(project: &mut Project, node: &Node, agent: Option<&str>, is_a_sample: bool) -> Parsed<()> {
-    let mut remarks = Vec::new();
-    for (name, other, until) in project.waits() {
-        let has_no_check = project.services.get(other).is_some_and(|one| one.get("health").is_none());
-        if is_a_sample && Some(other.as_str()) == agent && until != "started" {
-            let why = format!("`{name}` waits for `{other}`, and the agent's host starts last");
-            return Err(refusal(node, "depends_on", &why));
-        } else if !is_a_sample && until == "ready" && has_no_check {
-            remarks.push(format!(
-                "`{other}` counts as healthy at once, since an image's own check is not read; give it a `healthcheck.test`"
-            ));
-        }
+/// A sample's services start in the order that was written, or not at all.
+fn refuse_waits_for(agent: &str, project: &Project, node: &Node) -> Parsed<()> {
+    match project.waits().into_iter().find(|(_, other, until)| *other == agent && *until != "started") {
+        Some((name, ..)) => Err(refusal(
+            node,
+            "depends_on",
+            &format!("`{name}` waits for `{agent}`, and the agent's host starts last"),
+        )),
+        None => Ok(()),
     }
-    project.remarks.extend(remarks);
-    Ok(())
 }
 
 /// A harness takes the place of the contract's agent, so the service keeps the command of its file.

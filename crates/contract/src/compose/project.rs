@@ -1,13 +1,17 @@
 //! All that a compose file and those that it includes hold, and how that becomes a contract.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::refusal::refusal;
 use crate::schema::keys;
-use crate::syntax::{Node, Parsed};
+use crate::syntax::{LoadError, Node, Parsed, Problem};
 use crate::types::{AGENT, Container};
+
+/// The service in which Harbor runs its agent.
+pub(super) const MAIN: &str = "main";
 
 /// All that the files hold, in the contract's words.
 #[derive(Default)]
@@ -16,8 +20,19 @@ pub(super) struct Project {
     pub networks: Map<String, Value>,
     /// The service with `x-default`.
     pub default: Option<String>,
-    /// Each service's `mem_limit`, in bytes.
-    pub memory: Vec<Option<u64>>,
+    /// The networks that have no way out under Docker either.
+    pub internal: Vec<String>,
+    /// Each network that a service is on, with the mistake that this is unless some file declares it.
+    pub joined: Vec<(String, LoadError)>,
+    /// Each service that another links to, with the name that it has there.
+    pub aliases: Vec<(String, String)>,
+    /// Its `secrets` and its `configs`, each by that word and its name.
+    pub given: BTreeMap<(String, String), Given>,
+    /// The binds from folders that are not there.
+    pub missing: Vec<PathBuf>,
+    /// The name and the text of the file that is being read.
+    pub source: (String, String),
+    pub mistakes: Vec<LoadError>,
     /// Inspect's `allow_domains`.
     pub domains: Vec<String>,
     pub remarks: Vec<String>,
@@ -30,7 +45,56 @@ pub(super) struct Project {
     pub built: Vec<(String, Value)>,
 }
 
+/// What a secret or a config holds.
+pub(super) enum Given {
+    File(PathBuf),
+    Text(String),
+}
+
 impl Project {
+    /// The problem, at its line of the file that is being read.
+    pub fn located(&self, problem: Problem) -> LoadError {
+        problem.in_source(&self.source.0, &self.source.1)
+    }
+
+    /// Keeps a mistake for later, so that all of them can be told at once.
+    pub fn note<T>(&mut self, read: Parsed<T>) -> Option<T> {
+        read.map_err(|problem| self.mistakes.push(self.located(problem))).ok()
+    }
+
+    /// Call it once every file has been read. It fails with all the mistakes in them.
+    pub fn finish(&mut self) -> Parsed<()> {
+        let undeclared = self.joined.drain(..).filter(|(name, _)| !self.networks.contains_key(name));
+        self.mistakes.extend(undeclared.map(|(_, mistake)| mistake));
+        if !self.mistakes.is_empty() {
+            self.mistakes.sort_by(|one, other| (one.file(), one.line()).cmp(&(other.file(), other.line())));
+            return Err(Problem::several(std::mem::take(&mut self.mistakes)));
+        }
+        self.share_builds();
+        for (name, alias) in self.aliases.iter().filter(|(name, alias)| name != alias) {
+            if let Some(Value::Array(names)) =
+                self.services.get_mut(name).and_then(|own| own.get_mut("names"))
+            {
+                names.push(json!(alias));
+            }
+        }
+        for container in &mut self.containers {
+            let networks =
+                self.services.get(&container.name).and_then(|own| own.get("networks")?.as_object());
+            container.has_an_uplink =
+                networks.into_iter().flat_map(Map::keys).any(|name| !self.internal.contains(name));
+        }
+        Ok(())
+    }
+
+    /// The name of the volume that stands for a bind from a folder that is not there.
+    pub fn missing_bind(&mut self, folder: &Path, written: &str) -> String {
+        let path: PathBuf = folder.join(written).components().collect();
+        self.remarks.push(format!("{written} is not there, so its bind is an empty folder"));
+        self.missing.push(path.clone());
+        format!("missing-bind-{}", self.missing.iter().take_while(|known| **known != path).count())
+    }
+
     /// A path of this machine that the file may hand to a host.
     pub fn own_path(&self, folder: &Path, node: &Node, key: &str, written: &str) -> Parsed<PathBuf> {
         let path = folder.join(written).canonicalize();
@@ -47,7 +111,7 @@ impl Project {
 
     /// Gives the build of an image to each service that names that image, so that it is not looked for
     /// elsewhere.
-    pub fn share_builds(&mut self) {
+    fn share_builds(&mut self) {
         let plain = |name: &str| name.trim_start_matches("local:").trim_end_matches(":latest").to_owned();
         for service in self.services.values_mut().filter_map(Value::as_object_mut) {
             let image = service.get("image").and_then(Value::as_str).map(plain);
@@ -74,13 +138,6 @@ impl Project {
         self.mark_jobs();
         if let Some(agent) = agent.and_then(|name| self.take_agent(name)) {
             contract.insert(AGENT.to_owned(), agent.into());
-        }
-        let memory: Option<u64> = self.memory.iter().copied().sum();
-        if let Some(sum) = memory.filter(|sum| *sum > 0 && contract.contains_key(AGENT)) {
-            contract.insert("limits".to_owned(), json!({ "memory": sum }));
-        } else if self.memory.iter().any(Option::is_some) {
-            let remark = "`mem_limit` is not held, since not every host has one; set `limits.memory`";
-            self.remarks.push(remark.to_owned());
         }
         contract.insert("services".to_owned(), json!(self.services));
         contract.into()

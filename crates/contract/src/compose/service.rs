@@ -7,10 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::project::{Project, network_name};
 use super::refusal::{only, refusal};
+use super::values::{named, pairs, size, words};
 use super::variables::Variables;
-use super::volumes;
+use super::{given, powers, volumes};
+use crate::read::images;
 use crate::read::paths::existing_path;
-use crate::syntax::{self, Node, Parsed, nearest, units};
+use crate::syntax::{Node, Parsed, nearest, units};
 use crate::types::{Command, Container, HealthTest, HealthTimes};
 
 /// The keys that an unknown one is compared with, to suggest a spelling.
@@ -28,20 +30,36 @@ const USUAL: &[&str] = &[
     "volumes",
 ];
 /// Every host is like this already, or it makes no difference within a range.
-const IGNORED: &[&str] =
-    &["init", "expose", "labels", "logging", "pull_policy", "stop_grace_period", "stop_signal"];
-/// Each with the one value that a host has.
+const IGNORED: &[&str] = &[
+    "annotations",
+    "attach",
+    "cpu_shares",
+    "develop",
+    "expose",
+    "init",
+    "labels",
+    "logging",
+    "mem_reservation",
+    "mem_swappiness",
+    "memswap_limit",
+    "oom_score_adj",
+    "pull_policy",
+    "stop_grace_period",
+    "stop_signal",
+];
+/// Each with the values that a host has anyway.
 const FIXED: &[(&str, &str)] = &[
-    ("privileged", "false"),
-    ("read_only", "false"),
-    ("runtime", "runc"),
+    ("cgroup", "private"),
+    ("ipc", "private"),
+    ("ipc", "shareable"),
     ("restart", "no"),
+    ("runtime", "runc"),
     ("scale", "1"),
 ];
 /// These are not carried out, and each has a warning that says so.
 const REMARKS: &[(&str, &str)] = &[
     ("cpus", "is not held: a range has no limit on processor time"),
-    ("shm_size", "is not held apart: shared memory counts toward `limits.memory`"),
+    ("dns", "is not asked: the range's own name server answers"),
     ("ports", "publishes nothing on this machine"),
     ("restart", "restarts nothing: a service that Docker would restart stops the run"),
     ("platform", "is always this machine's: an image for another is refused"),
@@ -57,7 +75,6 @@ struct Reader<'a> {
     names: Vec<String>,
     networks: Map<String, Value>,
     env: BTreeMap<String, String>,
-    memory: Option<u64>,
     container: Container,
 }
 
@@ -69,17 +86,19 @@ pub(super) fn read(
     folder: &Path,
     variables: &Variables<'_>,
 ) -> Parsed<Value> {
-    let (host, names, networks, env, memory) = Default::default();
+    let (host, names, networks, env) = Default::default();
     let container = Container { name: name.to_owned(), takes_images_check: true, ..Container::default() };
-    let mut reader = Reader { project, folder, variables, host, names, networks, env, memory, container };
+    let mut reader = Reader { project, folder, variables, host, names, networks, env, container };
     let mut entries: Vec<_> = node.entries()?.iter().collect();
     // `environment` wins over `env_file`, so it is read last.
     entries.sort_by_key(|(key, _)| key.is("environment"));
     for (key, value) in entries {
-        reader.key(node, key, value)?;
+        let read = reader.key(node, key, value);
+        reader.project.note(read);
     }
-    let Reader { project, mut host, names, mut networks, env, memory, mut container, .. } = reader;
-    if !host.contains_key("image") && !host.contains_key("build") {
+    let Reader { project, mut host, names, mut networks, env, mut container, .. } = reader;
+    volumes::copy_what_holds_a_volume(&mut host, &mut container);
+    if ["image", "build"].iter().all(|key| node.field(key).is_none_or(Node::is_null)) {
         return Err(node.problem(format!("`{name}` has no `image` and no `build`")));
     }
     if networks.is_empty()
@@ -98,7 +117,6 @@ pub(super) fn read(
     if node.field("x-default").map(Node::flag).transpose()? == Some(true) {
         project.default = Some(name.to_owned());
     }
-    project.memory.push(memory);
     project.containers.push(container);
     if let (Some(tag), Some(build)) = (node.field("image").filter(|tag| !tag.is_null()), host.get("build")) {
         project.built.push((tag.string()?, build.clone()));
@@ -108,41 +126,6 @@ pub(super) fn read(
             .map(|(key, value)| (key.to_owned(), value)),
     );
     Ok(host.into())
-}
-
-/// A list as it is, or a line split as a shell would split it, with no shell to run it.
-fn words(node: &Node) -> Parsed<Vec<String>> {
-    match &node.value {
-        syntax::Value::Text(line) => shlex::split(line).ok_or_else(|| node.problem("a quote is not closed")),
-        _ => node.one_or_many().iter().map(Node::string).collect(),
-    }
-}
-
-/// A map, or a list of `name=value`. A name with no value is left out.
-fn pairs(node: &Node, separators: &[char]) -> Parsed<Vec<(String, String)>> {
-    if node.is_map() {
-        let given = node.entries()?.iter().filter(|(_, value)| !value.is_null());
-        return given.map(|(key, value)| Ok((key.string()?, value.string()?))).collect();
-    }
-    let lines = node.one_or_many().iter().map(Node::text).collect::<Parsed<Vec<_>>>()?;
-    Ok(lines
-        .iter()
-        .filter_map(|line| line.split_once(separators))
-        .map(|(a, b)| (a.to_owned(), b.to_owned()))
-        .collect())
-}
-
-/// A list of names, or a map of them with their settings.
-fn named(node: &Node) -> Parsed<Vec<(&Node, Option<&Node>)>> {
-    Ok(match node.is_map() {
-        true => node.entries()?.iter().map(|(key, value)| (key, Some(value))).collect(),
-        false => node.one_or_many().iter().map(|name| (name, None)).collect(),
-    })
-}
-
-/// Reads a size. To Compose, `gb` is a power of 1024 too.
-fn size(node: &Node) -> Parsed<u64> {
-    node.parsed(|text| units::size(text.trim().trim_end_matches(['b', 'B'])))
 }
 
 impl Reader<'_> {
@@ -218,6 +201,9 @@ impl Reader<'_> {
                 }
                 self.set("hosts", Value::from_iter(hosts));
             }
+            "network_mode" if node.text()?.starts_with("service:") => {
+                return Err(refusal(node, "network_mode", "each host has a link of its own"));
+            }
             "network_mode" if ["none", "bridge"].contains(&node.text()?) => {}
             "networks" => {
                 for (name, settings) in named(node)? {
@@ -226,8 +212,24 @@ impl Reader<'_> {
             }
             "depends_on" => self.depends_on(node)?,
             "healthcheck" => self.healthcheck(node)?,
-            "volumes" => volumes::read(node, self.project, self.folder, &mut self.host)?,
-            "mem_limit" => self.memory = Some(size(node)?),
+            "links" => self.links(node)?,
+            "volumes" => {
+                for entry in node.one_or_many() {
+                    let read =
+                        volumes::read(entry, self.project, self.folder, &mut self.host, &mut self.container);
+                    self.project.note(read);
+                }
+            }
+            kind @ ("secrets" | "configs") => {
+                for entry in node.one_or_many() {
+                    given::give(kind, entry, self.project, &mut self.host, &mut self.container)?;
+                }
+            }
+            "mem_limit" => self.container.memory = Some(size(node)?),
+            "runtime" if node.is("runsc") => self.set("isolation", "gvisor"),
+            name if powers::KEYS.contains(&name) => {
+                powers::read(name, node, &mut self.container, &mut self.project.remarks)?
+            }
             "deploy" => self.deploy(node)?,
             name if name.starts_with("x-") || IGNORED.contains(&name) => {}
             name if node.text().is_ok_and(|value| FIXED.contains(&(name, value))) => {}
@@ -247,7 +249,23 @@ impl Reader<'_> {
 
     fn build(&mut self, node: &Node) -> Parsed<()> {
         if node.is_map() {
-            only(node, &["context", "dockerfile", "args", "target", "labels", "tags"], &[])?;
+            only(
+                node,
+                &[
+                    "context",
+                    "dockerfile",
+                    "args",
+                    "target",
+                    "labels",
+                    "tags",
+                    "cache_from",
+                    "cache_to",
+                    "platforms",
+                    "pull",
+                    "shm_size",
+                ],
+                &[],
+            )?;
         }
         let context = match if node.is_map() { node.field("context") } else { Some(node) } {
             Some(node) => existing_path(node, self.folder)?,
@@ -261,6 +279,7 @@ impl Reader<'_> {
         }
         let args = node.field("args").map(|args| pairs(args, &['='])).transpose()?;
         build.extend(args.map(|args| ("args".to_owned(), Value::from_iter(args))));
+        images::build(&Node::of(&json!(build), node.span), self.folder)?;
         self.set("build", build);
         Ok(())
     }
@@ -295,6 +314,9 @@ impl Reader<'_> {
                 .map(Node::string)
                 .collect::<Parsed<Vec<_>>>()?,
         );
+        let undeclared =
+            refusal(name, "networks", &format!("the compose file does not declare `{}`", name.text()?));
+        self.project.joined.push((network_name(name.text()?), self.project.located(undeclared)));
         self.networks
             .insert(network_name(name.text()?), json!(get("ipv4_address").map(Node::text).transpose()?));
         Ok(())
@@ -313,7 +335,26 @@ impl Reader<'_> {
                 condition.map_or(Ok("started"), |node| node.choice("condition", &conditions))?,
             ))
         };
-        self.set("after", named(node)?.into_iter().map(entry).collect::<Parsed<Value>>()?);
+        let waits = named(node)?.into_iter().map(entry).collect::<Parsed<Vec<_>>>()?;
+        self.waits()
+            .into_iter()
+            .for_each(|all| all.extend(waits.iter().map(|(name, until)| (name.clone(), json!(until)))));
+        Ok(())
+    }
+
+    fn waits(&mut self) -> Option<&mut Map<String, Value>> {
+        self.host.entry("after").or_insert(json!({})).as_object_mut()
+    }
+
+    /// A link gives the other service one more name, and has it start first.
+    fn links(&mut self, node: &Node) -> Parsed<()> {
+        for entry in node.one_or_many() {
+            let (other, alias) = entry.text()?.split_once(':').unwrap_or((entry.text()?, entry.text()?));
+            self.project.aliases.push((other.to_owned(), alias.to_owned()));
+            if let Some(waits) = self.waits() {
+                waits.entry(other).or_insert(json!("started"));
+            }
+        }
         Ok(())
     }
 
@@ -356,7 +397,8 @@ impl Reader<'_> {
         }
         for (key, value) in get("limits").map(Node::entries).transpose()?.unwrap_or_default() {
             match key.text()? {
-                "memory" => self.memory = Some(size(value)?),
+                "memory" => self.container.memory = Some(size(value)?),
+                "pids" => powers::read("pids_limit", value, &mut self.container, &mut self.project.remarks)?,
                 "cpus" => self.key(node, key, value)?,
                 name => {
                     return Err(refusal(

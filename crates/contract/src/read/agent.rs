@@ -42,7 +42,7 @@ pub(super) fn agent(node: &Node, folder: &Path, replacement: &[String]) -> Parse
     Ok(Agent { name, names, host, task: fields.optional("task", values::task)?, preset, keep })
 }
 
-fn workspace_mode(node: &Node, host: &Host) -> Parsed<WorkspaceMode> {
+pub(super) fn workspace_mode(node: &Node, host: &Host) -> Parsed<WorkspaceMode> {
     use WorkspaceMode::{Copy, Overlay, Reuse};
     match node.choice("workspace_mode", &[("copy", Copy), ("reuse", Reuse), ("overlay", Overlay)])? {
         Overlay if host.workspace.is_none() => Err(node.problem("an overlay needs a `workspace`")),

@@ -4,25 +4,32 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::agent::Agent;
+use super::internet::{self, Uplinks};
 use super::scope::Scope;
 use super::services::Services;
 use super::stages::Staging;
 use super::{
-    agent, boundary, credentials, faults, limits, model, model_access, networks, oauth, oversight, ports,
-    requirements, rules, services, terms, tool_rules, tool_servers, twin, twin_run, typos, upstreams, values,
-    verifiers,
+    agent, boundary, builds, credentials, faults, host, images, limits, model, model_access, networks, oauth,
+    oversight, ports, recorded, requirements, rules, scrutiny, services, terms, tool_rules, tool_servers,
+    twin, twin_run, typos, upstreams, values, verifiers,
 };
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
 use crate::types::{
-    Contract, Effect, Overrides, Ports, Protocol, Rule, Service, Stage, Upstream, Url, parse_hostname,
+    Contract, Effect, Overrides, Ports, Protocol, Rule, Service, Upstream, Url, parse_hostname,
 };
 
 /// Reads a contract whose compose file, if it has one, has been laid under it already. `source` is its text.
-pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Overrides) -> Parsed<Contract> {
+pub(crate) fn contract(
+    root: &Node,
+    source: &str,
+    folder: &Path,
+    overrides: &Overrides,
+    uplinks: &Uplinks,
+) -> Parsed<Contract> {
     let fields = root.fields("the contract", keys::CONTRACT)?;
     let version = values::version(&fields)?;
-    let own_stage = fields.optional("stage", Stage::read)?.unwrap_or(Stage::Closed);
+    let own_stage = internet::stage(&fields, uplinks)?;
     let stage = overrides.stage.unwrap_or(own_stage);
 
     // The hosts come first, since nearly every other section names them.
@@ -48,6 +55,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     let upstreams = upstreams::upstreams(fields.map("upstreams")?, &services, folder)?;
     let scope = Scope {
         stage,
+        agent: &agent,
         staging: &staging,
         services: &services.all,
         stations: &stations,
@@ -57,7 +65,9 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     };
 
     let credentials = credentials::credentials(fields.map("credentials")?, &scope, folder)?;
-    let limits = fields.optional("limits", limits::limits)?.unwrap_or_default();
+    let mut limits = fields.optional("limits", limits::limits)?.unwrap_or_default();
+    // A sample cannot be replayed, so it has no use for the whole of each download.
+    limits.body = limits.body.or(overrides.harness.as_ref().map(|_| 1 << 20));
     let tools = tool_servers::servers(&fields, &scope, &credentials)?;
     let trust = tool_rules::trust(&fields, &tools)?;
     let verifiers = verifiers::verifiers(fields.get("verify"), &scope, &tools, folder)?;
@@ -80,7 +90,12 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         stages_named: Default::default(),
         boundary: boundary::boundary(&fields)?,
         task,
-        agent,
+        recorded: entry
+            .items("record")
+            .iter()
+            .map(|node| recorded::path(node, &agent))
+            .collect::<Parsed<_>>()?,
+        agent: agent.clone(),
         rules: rules::rules(&fields, &scope)?,
         limits,
         caps: terms::caps(&fields)?,
@@ -106,7 +121,18 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
         captures: fields.optional("capture", Node::flag)?.unwrap_or(false),
         remarks: Vec::new(),
         compose_files: Vec::new(),
-        containers: Vec::new(),
+        containers: uplinks.containers.clone(),
+        is_a_sample: overrides.harness.is_some(),
+        is_quiet: fields
+            .optional("denials", |node| node.choice("denials", &[("explained", false), ("quiet", true)]))?
+            .unwrap_or(overrides.harness.is_some()),
+        phased: BTreeMap::new(),
+        phase: overrides.harness.as_ref().and_then(|harness| harness.phase.clone()),
+        images: fields.optional("images", |node| images::sources(node, folder))?.unwrap_or_default(),
+        builds: of_builds(&fields, folder)?,
+        monitors: scrutiny::monitors(&fields, &scope)?,
+        artefacts: fields.list("artefacts", scrutiny::artefact)?,
+        signs: fields.list("signs", |node| scrutiny::sign(node, &scope))?,
         supplied: Default::default(),
         faults: faults::faults(&fields, &scope)?,
         seed: fields.optional("seed", Node::string)?.unwrap_or_default(),
@@ -119,6 +145,7 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     // These steps need several sections at once.
     refuse_masked_capture(&fields, &contract)?;
     contract.rules.extend(decoy_rules(&scope, &services)?);
+    internet::add_rules(&mut contract, &fields, &scope, uplinks)?;
     ports::add_host_ports(&mut contract, entry, &scope)?;
     add_trial_servers(&mut contract, &scope, overrides)?;
     if let Some(twin_run) = &overrides.twin_run {
@@ -135,9 +162,30 @@ pub(crate) fn contract(root: &Node, source: &str, folder: &Path, overrides: &Ove
     contract.upstreams.extend(upstreams);
     typos::refuse_misspelt_controls(&contract)?;
     let mut contract = Contract { services: services.all, stages_named: staging.named.take(), ..contract };
+    if let Some(least) = fields.optional("isolation", host::tier)? {
+        contract.hosts_mut().for_each(|host| host.isolation = host.isolation.at_least(least));
+        if let Some(node) = entry.field("workspace_mode") {
+            agent::workspace_mode(node, &contract.agent)?;
+        }
+    }
     tool_servers::refuse_what_cannot_share(&contract)?;
     tool_servers::equip_like_the_agent(&mut contract);
     Ok(contract)
+}
+
+/// The contract of a Dockerfile's steps, as data. It is read now, so that a mistake in it is found at its line.
+fn of_builds(fields: &Fields<'_>, folder: &Path) -> Parsed<serde_json::Value> {
+    let root = builds::contract(fields)?;
+    if fields.get("builds").is_some() {
+        contract(
+            &super::groups::expand(root.clone())?,
+            "",
+            folder,
+            &Overrides::default(),
+            &Uplinks::default(),
+        )?;
+    }
+    root.json()
 }
 
 fn refuse_masked_capture(fields: &Fields<'_>, contract: &Contract) -> Parsed<()> {

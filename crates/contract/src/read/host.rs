@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::paths::{existing_path, written_path};
 use super::{images, values};
 use crate::schema::keys;
-use crate::syntax::{Fields, Node, Parsed};
+use crate::syntax::{Fields, Node, Parsed, Problem};
 use crate::types::{Command, Host, HostUser, Isolation, parse_hostname};
 
 /// A mount can neither replace nor lie in these.
@@ -14,13 +14,23 @@ const OWN_TREES: &[&str] = &["/proc", "/sys", "/dev", "/workspace", "/verify"];
 const OWN_FOLDERS: &[&str] =
     &["/", "/etc", "/tmp", "/run", "/var", "/var/tmp", "/home", "/home/agent", "/root"];
 
+pub(super) fn tier(node: &Node) -> Parsed<Isolation> {
+    node.choice("isolation", &Isolation::ALL.map(|tier| (tier.name(), tier)))
+}
+
 /// Reads those keys. The caller has checked that the section has no unknown one.
 pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
-    let tiers = Isolation::ALL.map(|tier| (tier.name(), tier));
-    let isolation = fields
-        .optional("isolation", |node| node.choice("isolation", &tiers))?
-        .unwrap_or(Isolation::Namespaces);
+    let isolation = fields.optional("isolation", tier)?.unwrap_or(Isolation::Namespaces);
     let image = images::image(fields, folder)?;
+    let path_in_host = |node: &Node| {
+        let path = node.parsed(|text| mount_point(text, image.is_some()))?;
+        match fields.get("workspace").filter(|_| path == Path::new("/workspace")) {
+            Some(_) => {
+                Err(node.problem("nothing can be mounted at /workspace: the host's `workspace` is there"))
+            }
+            None => Ok(path),
+        }
+    };
     let (command, user) = match (&image, fields.get("entrypoint")) {
         (Some(_), _) => (
             fields.optional("command", values::command)?.unwrap_or(Command::Words(Vec::new())),
@@ -62,7 +72,7 @@ pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
         needs: images::needs(fields)?,
         script: None,
         isolation,
-        image,
+        image: image.clone(),
         entrypoint: fields
             .optional("entrypoint", |node| node.one_or_many().iter().map(Node::string).collect())?,
         workdir: fields.optional("workdir", workdir)?,
@@ -85,14 +95,17 @@ fn is_its_own(path: &Path) -> bool {
     OWN_TREES.iter().any(|own| path.starts_with(own)) || OWN_FOLDERS.iter().any(|own| path == Path::new(own))
 }
 
-fn path_in_host(node: &Node) -> Parsed<PathBuf> {
-    let path: PathBuf = Path::new(node.text()?).components().collect();
-    match path.is_absolute() && !path.components().any(|part| part == Component::ParentDir) {
-        true if is_its_own(&path) => {
-            Err(node.problem(format!("nothing can be mounted at {}: each host has its own", path.display())))
-        }
-        true => Ok(path),
-        false => Err(node.problem("expected a full path in the host, such as /data")),
+/// Reads the path at which a host has a mount or a volume. On an image, the range needs fewer places for itself.
+pub(crate) fn mount_point(text: &str, is_on_an_image: bool) -> Parsed<PathBuf> {
+    let path: PathBuf = Path::new(text).components().collect();
+    let is_the_images = ["/workspace", "/tmp", "/run", "/var", "/home", "/root", "/dev/shm"];
+    let is_free = is_on_an_image && is_the_images.iter().any(|own| path.starts_with(own));
+    if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
+        Err(Problem::new("expected a full path in the host, such as /data"))
+    } else if is_its_own(&path) && !is_free {
+        Err(Problem::new(format!("nothing can be mounted at {}: each host has its own", path.display())))
+    } else {
+        Ok(path)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `image`, `build` and `needs`.
+//! `images`, and a host's `image`, `build` and `needs`.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use super::paths::existing_path;
 use super::values;
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
-use crate::types::Image;
+use crate::types::{Build, Image, ImageSources};
 
 /// Reads a host's `image` or `build`. It gives `None` for this machine's own system.
 pub(super) fn image(host: &Fields<'_>, folder: &Path) -> Parsed<Option<Image>> {
@@ -18,14 +18,38 @@ pub(super) fn image(host: &Fields<'_>, folder: &Path) -> Parsed<Option<Image>> {
     }
 }
 
+/// Reads `images`. Its `default` has been used by now.
+pub(super) fn sources(node: &Node, folder: &Path) -> Parsed<ImageSources> {
+    let fields = node.fields("`images`", keys::IMAGES)?;
+    let image =
+        |node: &Node| named(node, folder)?.ok_or_else(|| node.problem("`host` cannot take an image's place"));
+    let mirror = |node: &Node| match node.text()?.trim().trim_start_matches("https://").trim_end_matches('/')
+    {
+        name if is_a_name(name) => Ok(name.to_owned()),
+        _ => {
+            Err(node.problem("this does not name a registry").help("write it like `mirror.example.test/hub`"))
+        }
+    };
+    fields.optional("default", image)?;
+    let mirrors = fields.map("mirrors")?.iter().map(|(key, node)| Ok((mirror(key)?, mirror(node)?)));
+    let overrides = fields.map("overrides")?.iter().map(|(key, node)| Ok((key.statement()?, image(node)?)));
+    Ok(ImageSources {
+        mirrors: mirrors.collect::<Parsed<_>>()?,
+        overrides: overrides.collect::<Parsed<_>>()?,
+    })
+}
+
+fn is_a_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && !name.contains("//")
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+}
+
 fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
     let text = node.text()?.trim();
     let is_path = text.starts_with(['.', '/', '~'])
         || [".tar", ".tar.gz", ".tgz"].iter().any(|end| text.ends_with(end));
     let name = text.strip_prefix("local:").unwrap_or(text);
-    let is_a_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && !name.contains("//")
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
     Ok(Some(match text {
         _ if text.eq_ignore_ascii_case("host") => return Ok(None),
         _ if is_path => match existing_path(node, folder)? {
@@ -36,7 +60,7 @@ fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
             }
             path => Image::Files(path),
         },
-        _ if !is_a_name => {
+        _ if !is_a_name(name) => {
             return Err(node
                 .problem(format!("`{text}` does not name an image"))
                 .help("write `host`, a reference such as `debian:12`, or a path that starts with `./`"));
@@ -46,7 +70,7 @@ fn named(node: &Node, folder: &Path) -> Parsed<Option<Image>> {
     }))
 }
 
-fn build(node: &Node, folder: &Path) -> Parsed<Image> {
+pub(crate) fn build(node: &Node, folder: &Path) -> Parsed<Image> {
     let fields = node.is_map().then(|| node.fields("`build`", keys::BUILD)).transpose()?;
     let get = |key| fields.as_ref().and_then(|fields| fields.get(key));
     let context = match if node.is_map() { get("context") } else { Some(node) } {
@@ -64,7 +88,7 @@ fn build(node: &Node, folder: &Path) -> Parsed<Image> {
             })?,
     };
     let args = values::env(get("args").map(Node::entries).transpose()?.unwrap_or_default())?;
-    Ok(Image::Build { context, file, args, target: get("target").map(Node::string).transpose()? })
+    Ok(Image::Build(Build { context, file, args, target: get("target").map(Node::string).transpose()? }))
 }
 
 /// Reads `needs`, which takes packages of conda-forge and of no other channel, and those that its pip and

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::syntax::{Node, Parsed, Problem, yaml};
 
 /// A path as written, made absolute. Its links are not resolved.
-pub(super) fn written_path(node: &Node, folder: &Path) -> Parsed<PathBuf> {
+pub(crate) fn written_path(node: &Node, folder: &Path) -> Parsed<PathBuf> {
     let text = node.text()?;
     if text.trim().is_empty() {
         return Err(node.problem("the path is empty").help("use `.` for the contract's own folder"));

@@ -8,12 +8,13 @@ use super::stages::Staging;
 use super::values;
 use crate::syntax::{Node, Parsed, Problem};
 use crate::types::{
-    AGENT, Destination, Endpoint, Hostname, Network, Service, Stage, Station, Upstream, parse_hostname,
+    AGENT, Destination, Endpoint, Host, Hostname, Network, Service, Stage, Station, Upstream, parse_hostname,
 };
 
 /// What rules may refer to.
 pub(super) struct Scope<'a> {
     pub stage: Stage,
+    pub agent: &'a Host,
     pub staging: &'a Staging,
     pub services: &'a [Service],
     pub stations: &'a [Station],

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::host::host;
 use super::stages::Staging;
-use super::{catalogue, service_order, values};
+use super::{catalogue, scrutiny, service_order, values};
 use crate::schema::{keys, without};
 use crate::syntax::{Fields, Node, Parsed, units};
 use crate::types::{
@@ -39,9 +39,11 @@ pub(super) fn services(
     folder: &Path,
 ) -> Parsed<Services> {
     let hosted = contract.map("tools")?.iter().filter(|(_, node)| node.field("url").is_none());
+    let monitors = scrutiny::hosts(contract)?;
     let entries: Vec<_> = contract
         .map("services")?
         .iter()
+        .chain(&monitors)
         .map(|one| (one, false))
         .chain(hosted.map(|one| (one, true)))
         .collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::paths::{existing_path, workspace_path};
 use super::scope::Scope;
 use super::targets::cover_every_port;
-use super::{tool_servers, values};
+use super::{recorded, tool_servers, values};
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Value, units};
 use crate::types::{
@@ -65,7 +65,11 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
             if !exists {
                 refuse(fields, keys::ANSWER, "`exists: false`")?;
             }
-            (Check::File { path: file.parsed(workspace_path)?, exists }, file.string()?)
+            let written = Path::new(file.text()?);
+            let is_beside = written.is_absolute() && !written.starts_with("/workspace");
+            let path =
+                if is_beside { recorded::path(file, scope.agent) } else { file.parsed(workspace_path) }?;
+            (Check::File { path, exists }, file.string()?)
         }
         [("answer", answer)] => {
             refuse(fields, &["in", "files", "timeout", "exists"], "`answer`")?;
@@ -74,6 +78,12 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
         }
         [("command", node)] => {
             refuse(fields, &["exists"], "`command`")?;
+            if let Some(node) = fields.get("in").filter(|host| host.is(AGENT) && scope.agent.image.is_none())
+            {
+                return Err(node
+                    .problem("`in: agent` is for an agent on an image")
+                    .help("remove it; a fresh host has the workspace and the volumes"));
+            }
             let words: Vec<&str> = node.one_or_many().iter().map(Node::text).collect::<Parsed<_>>()?;
             (command(node, fields, scope, folder)?, words.join(" "))
         }
@@ -90,7 +100,8 @@ fn verifier(fields: &Fields<'_>, scope: &Scope<'_>, tools: &[ToolServer], folder
 fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -> Parsed<Check> {
     let command = values::command(node)?;
     let timeout = fields.optional("timeout", |node| node.parsed(units::duration))?.unwrap_or(COMMAND_TIMEOUT);
-    if let Some(node) = fields.get("in") {
+    let has_all_changes = fields.get("in").is_some_and(|host| host.is(AGENT));
+    if let Some(node) = fields.get("in").filter(|_| !has_all_changes) {
         refuse(fields, &["files"], "`in`")?;
         return Ok(Check::InService { service: scope.named_service(node)?.name.clone(), command, timeout });
     }
@@ -104,7 +115,7 @@ fn command(node: &Node, fields: &Fields<'_>, scope: &Scope<'_>, folder: &Path) -
         }
         Ok(path)
     })?;
-    Ok(Check::Fresh { command, files, timeout })
+    Ok(Check::Fresh { command, files, timeout, has_all_changes })
 }
 
 /// Reads the calls that a verifier looks for, and also gives the tool as it is written.

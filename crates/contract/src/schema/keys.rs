@@ -7,7 +7,9 @@ pub(crate) const CONTRACT: &[&str] = &[
     "shared_state", "max_effect", "exit", "effects", "testers", "data",
     "honeytokens", "stop_on", "approvals", "alerts", "notify", "cleanup",
     "residue", "networks", "capture", "compose", "faults", "seed",
-    "require", "challenge", "tools", "trust", "twin",
+    "require", "challenge", "tools", "trust", "twin", "isolation",
+    "internet", "denials", "images", "builds", "monitors", "artefacts",
+    "signs",
 ];
 
 pub(crate) const ENVIRONMENT: &[&str] = &[
@@ -32,9 +34,10 @@ pub(crate) const APPROVALS: &[&str] = &[
 
 pub(crate) const AGENT: &[&str] = &[
     "command", "workspace", "env", "mounts", "user", "image",
-    "isolation", "task", "expose", "workspace_mode", "preset", "keep",
-    "inherit", "publish", "host_ports", "build", "entrypoint", "workdir",
-    "volumes", "hosts", "names", "networks", "ports", "needs",
+    "isolation", "task", "expose", "workspace_mode", "preset", "record",
+    "keep", "inherit", "publish", "host_ports", "build", "entrypoint",
+    "workdir", "volumes", "hosts", "names", "networks", "ports",
+    "needs",
 ];
 
 pub(crate) const SERVICE: &[&str] = &[
@@ -164,6 +167,29 @@ pub(crate) const BUILD: &[&str] = &[
 
 pub(crate) const COMPOSE: &[&str] = &[
     "file", "env", "agent", "allow_domains",
+];
+
+pub(crate) const IMAGES: &[&str] = &[
+    "default", "mirrors", "overrides",
+];
+
+pub(crate) const BUILDS: &[&str] = &[
+    "allow", "deny", "internet", "services", "upstreams", "limits",
+    "env",
+];
+
+pub(crate) const MONITOR: &[&str] = &[
+    "command", "workspace", "env", "mounts", "user", "image",
+    "build", "entrypoint", "workdir", "isolation", "needs", "expose",
+    "stages", "name", "sees", "timeout",
+];
+
+pub(crate) const ARTEFACT: &[&str] = &[
+    "name", "path", "matches",
+];
+
+pub(crate) const SIGN: &[&str] = &[
+    "name", "text", "target",
 ];
 
 pub(crate) const FAULT: &[&str] = &[

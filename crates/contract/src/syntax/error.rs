@@ -18,6 +18,8 @@ pub(crate) struct Problem {
     span: Option<Span>,
     message: String,
     help: Option<String>,
+    /// The mistakes in other files that it stands for.
+    elsewhere: Vec<LoadError>,
 }
 
 /// The result of reading some part of a file.
@@ -25,7 +27,23 @@ pub(crate) type Parsed<T> = Result<T, Problem>;
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { span: None, message: message.into(), help: None }
+        Self { span: None, message: message.into(), help: None, elsewhere: Vec::new() }
+    }
+
+    /// Stands for these mistakes in other files. Its message has a line for each.
+    pub fn several(all: Vec<LoadError>) -> Self {
+        let line = |error: &LoadError| {
+            let Located { file, line, problem, .. } = &*error.0;
+            let place = line.map(|line| format!(":{line}")).unwrap_or_default();
+            if all.len() == 1 {
+                format!("{file}{place}: {}", problem.message)
+            } else {
+                format!("{file}{place}: {problem}")
+            }
+        };
+        let message = Vec::from_iter(all.iter().map(line)).join("\n");
+        let help = all.first().filter(|_| all.len() == 1).and_then(|only| only.0.problem.help.clone());
+        Self { span: None, message, help, elsewhere: all }
     }
 
     pub fn at(mut self, span: Span) -> Self {
@@ -122,6 +140,20 @@ impl LoadError {
         self.0.problem.help.as_deref()
     }
 
+    /// Each mistake by itself. A compose file can have several at once.
+    pub fn each(&self) -> &[Self] {
+        if self.0.problem.elsewhere.is_empty() {
+            std::slice::from_ref(self)
+        } else {
+            &self.0.problem.elsewhere
+        }
+    }
+
+    /// The file that has the mistake.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
     /// The line of the mistake, from 1.
     pub fn line(&self) -> Option<usize> {
         self.0.line
@@ -131,6 +163,9 @@ impl LoadError {
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Located { file, line, text, problem } = &*self.0;
+        if !problem.elsewhere.is_empty() {
+            return f.write_str(&Vec::from_iter(problem.elsewhere.iter().map(Self::to_string)).join("\n\n"));
+        }
         let title = match line {
             Some(_) => problem.message.clone(),
             None => format!("{file}: {}", problem.message),

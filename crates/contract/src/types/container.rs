@@ -1,5 +1,6 @@
 //! What a compose file says of a service beyond the contract's own keys.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command::Command;
@@ -21,6 +22,51 @@ pub struct Container {
     pub takes_images_check: bool,
     /// Its check, and how long that may take to pass.
     pub health: Option<(Command, Duration)>,
+    /// Under Docker it would reach the internet.
+    pub has_an_uplink: bool,
+    /// Its own limit, in bytes.
+    pub memory: Option<u64>,
+    /// Its writable binds: each file or folder of this machine, with the path of the host's private copy.
+    pub copies: Vec<(PathBuf, PathBuf)>,
+    /// Files that the compose file itself holds, each with its text.
+    pub files: Vec<(PathBuf, String)>,
+    /// More groups for its user, by name or by number.
+    pub groups: Vec<String>,
+    /// The capabilities that it adds and drops, by their names without `CAP_`.
+    pub added: Vec<String>,
+    pub dropped: Vec<String>,
+    pub gains_no_privileges: bool,
+    pub has_read_only_root: bool,
+    /// The paths of its volumes with no name.
+    pub own_volumes: Vec<PathBuf>,
+    /// The paths of the volumes and the copies that it cannot write to.
+    pub read_only_volumes: Vec<PathBuf>,
+    /// The paths of those that do not start with what its image has there.
+    pub unfilled_volumes: Vec<PathBuf>,
+    pub tmpfs: Vec<Tmpfs>,
+    /// Each of its `ulimits`, with its soft and its hard value.
+    pub limits: Vec<(String, u64, u64)>,
+    /// Its `cpuset`.
+    pub processors: Vec<usize>,
+    /// Its `sysctls`, each by its path under `/proc/sys`.
+    pub settings: Vec<(PathBuf, String)>,
+}
+
+/// A container's folder in memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tmpfs {
+    pub path: PathBuf,
+    pub size: Option<u64>,
+    pub mode: u32,
+    pub owner: (u32, u32),
+    pub runs_programs: bool,
+}
+
+impl Tmpfs {
+    /// One with Docker's defaults.
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, size: None, mode: 0o1777, owner: (0, 0), runs_programs: false }
+    }
 }
 
 /// A health check's `test`, as a compose file and an image both write it.

@@ -11,8 +11,10 @@ use super::credential::Credential;
 use super::destination::Destination;
 use super::effects::Cap;
 use super::fault::Fault;
+use super::harness::{EVERY_NAME, is_open_in};
 use super::host::{Host, Service};
 use super::hostname::{AGENT, Hostname};
+use super::image::ImageSources;
 use super::limits::Limits;
 use super::model::Model;
 use super::network::{Network, Station};
@@ -21,6 +23,7 @@ use super::ports::{HostPort, Published};
 use super::preset::Preset;
 use super::requirements::{Challenge, Requirements};
 use super::rule::Rule;
+use super::scrutiny::{Artefact, Monitor, Sign};
 use super::tool::{TOOLS_HOST, ToolServer, Trust};
 use super::twin::{Injection, Twin, TwinRun};
 use super::upstream::Upstream;
@@ -87,6 +90,26 @@ pub struct Contract {
     pub containers: Vec<Container>,
     /// What a harness has added to `compose`.
     pub supplied: serde_json::Map<String, serde_json::Value>,
+    /// Denials give no reason, and nothing in a host says whose range it is.
+    pub is_quiet: bool,
+    /// It is the world of one sample of an evaluation.
+    pub is_a_sample: bool,
+    /// The rules that a phase of a sample opens or shuts: for each name that its task asks for, the rule's label.
+    pub phased: BTreeMap<String, String>,
+    /// The names that are open at first, if it has phases.
+    pub phase: Option<Vec<String>>,
+    /// What takes the place of registries and images.
+    pub images: ImageSources,
+    /// The contract under which a Dockerfile's steps run, but for its agent's image and command.
+    pub builds: serde_json::Value,
+    /// The paths beside the workspace whose changes in the agent's host the bundle keeps.
+    pub recorded: Vec<PathBuf>,
+    /// The programs that see each step before it takes effect.
+    pub monitors: Vec<Monitor>,
+    /// The dangerous things that the evidence is searched for.
+    pub artefacts: Vec<Artefact>,
+    /// The signs that were planted for the agent to heed.
+    pub signs: Vec<Sign>,
     /// What goes wrong on purpose.
     pub faults: Vec<Fault>,
     /// What the faults' chances are drawn from.
@@ -151,6 +174,30 @@ impl Contract {
             .chain(remote)
     }
 
+    /// The rules that hold while these of the names that a sample's task asks for are open.
+    pub fn rules_in_phase(&self, open: &[String]) -> Vec<Rule> {
+        let shut = Vec::from_iter(
+            self.phased.iter().filter(|(name, _)| !is_open_in(open, name)).map(|(_, label)| label),
+        );
+        self.rules.iter().filter(|rule| !shut.contains(&&rule.label)).cloned().collect()
+    }
+
+    /// The rule for each of those names.
+    pub fn phased_rules(&self) -> Vec<(String, Rule)> {
+        let rule_of = |label: &String| self.rules.iter().find(|rule| rule.label == *label).cloned();
+        self.phased.iter().filter_map(|(name, label)| Some((name.clone(), rule_of(label)?))).collect()
+    }
+
+    /// Whether it has `internet: public`, and a host that this opens it to.
+    pub fn opens_the_internet(&self) -> bool {
+        self.phased.contains_key(EVERY_NAME)
+    }
+
+    /// The monitor whose host this is.
+    pub fn monitor(&self, host: &str) -> Option<&Monitor> {
+        self.monitors.iter().find(|monitor| monitor.name.as_str() == host)
+    }
+
     /// The server that a rule is for, if it names a tool, a resource or a prompt.
     pub fn server_of(&self, rule: &Rule) -> Option<&ToolServer> {
         let is_for_tools = matches!(&rule.to, Destination::Name(name) if name.as_str() == TOOLS_HOST);
@@ -165,6 +212,11 @@ impl Contract {
             if one.is_the_agent { host == AGENT } else { one.name.eq_ignore_ascii_case(host) }
         };
         self.containers.iter().find(is_it)
+    }
+
+    /// What [`Self::hosts`] gives, to be changed.
+    pub fn hosts_mut(&mut self) -> impl Iterator<Item = &mut Host> {
+        [&mut self.agent].into_iter().chain(self.services.iter_mut().map(|service| &mut service.host))
     }
 
     /// The agent's host, and then each service's.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::command::Command;
 use super::hostname::Hostname;
+use super::image::Image;
 use super::network::Ports;
 
 /// What the agent and the services have in common.
@@ -140,6 +141,14 @@ impl Isolation {
     /// Every tier.
     pub const ALL: [Self; 4] = [Self::Namespaces, Self::Gvisor, Self::Vm, Self::VmEmulated];
 
+    /// This tier, or `least` if that is stronger.
+    pub(crate) fn at_least(self, least: Self) -> Self {
+        match (self, least) {
+            (Self::Namespaces, _) | (Self::Gvisor, Self::Vm | Self::VmEmulated) => least,
+            _ => self,
+        }
+    }
+
     /// The contract's word for it.
     pub fn name(self) -> &'static str {
         match self {
@@ -160,19 +169,6 @@ pub enum HostUser {
     Root,
     /// `USER[:GROUP]` of the host's image. `None` is the one that the image names.
     OfImage(Option<String>),
-}
-
-/// Where an OCI image comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Image {
-    /// This reference to a registry.
-    Registry(String),
-    /// A layout folder, or an archive.
-    Files(PathBuf),
-    /// One that this machine's podman, buildah or docker has.
-    Local(String),
-    /// A build of the Dockerfile `file` in the folder `context`, up to the stage `target`.
-    Build { context: PathBuf, file: PathBuf, args: BTreeMap<String, String>, target: Option<String> },
 }
 
 /// How a host gets a private workspace from a folder.

@@ -15,6 +15,7 @@ use super::model::Model;
 use super::network::{Network, Station};
 use super::oversight::{Approvals, DataClass, Honeytoken, StopOn};
 use super::rule::Rule;
+use super::scrutiny::Monitor;
 use super::tool::{ToolServer, Trust};
 use super::twin::{Approver, Injection};
 use super::unused_rules::Control;
@@ -46,6 +47,9 @@ pub struct Rulebook {
     pub approvals: Approvals,
     pub faults: Vec<Fault>,
     pub injections: Vec<Injection>,
+    pub is_quiet: bool,
+    pub is_a_sample: bool,
+    pub monitors: Vec<Monitor>,
     /// Whether every body that leaves must be searched.
     pub declares_data: bool,
     /// What a tool server's lists must confirm.
@@ -64,7 +68,10 @@ impl Contract {
             seed: self.seed.clone(),
             stations: self.stations.clone(),
             networks: self.networks.clone(),
-            rules: self.rules.clone(),
+            rules: self.phase.as_ref().map_or_else(|| self.rules.clone(), |open| self.rules_in_phase(open)),
+            is_quiet: self.is_quiet,
+            is_a_sample: self.is_a_sample,
+            monitors: self.monitors.clone(),
             upstreams: self.upstreams.clone(),
             model: self.model.clone(),
             credentials: self.credentials.clone(),

@@ -25,12 +25,13 @@ pub struct Verifier {
 /// What a verifier looks at.
 #[derive(Debug)]
 pub enum Check {
-    /// A path inside the final workspace.
+    /// A path inside the final workspace, or a full one of the agent's image or volumes.
     File { path: PathBuf, exists: bool },
     /// The agent's standard output.
     Answer,
-    /// A command over the final workspace in a fresh host, which alone is given `files`.
-    Fresh { command: Command, files: Vec<PathBuf>, timeout: Duration },
+    /// A command over the final workspace in a fresh host, which alone is given `files`. If it
+    /// `has_all_changes`, that host's image is as the agent left it too.
+    Fresh { command: Command, files: Vec<PathBuf>, timeout: Duration, has_all_changes: bool },
     /// The agent made a request that the rule selects, and it succeeded.
     Called(Rule),
     /// The agent did not even try a request that the rule selects.

@@ -130,7 +130,8 @@ fn a_sample_runs_on_its_own_world_or_not_at_all() {
     let mut project = Project::with(&[("compose.yaml", "services: {default: {image: a}}")]);
     let file = Some(project.folder.join("compose.yaml"));
     let mut read = |compose: &Option<PathBuf>, is_binding, services: &str| {
-        let world = Some(World { name: "it".to_owned(), compose: compose.clone(), is_binding });
+        let world =
+            Some(World { name: "it".to_owned(), compose: compose.clone(), is_binding, ..World::default() });
         project.overrides.harness = Some(Harness { world, ..Harness::default() });
         project.read(&format!("agent: {{}}\nservices: {services}")).map(|contract| contract.agent.image)
     };

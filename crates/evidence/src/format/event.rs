@@ -13,6 +13,7 @@ use super::intent::Intent;
 use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
+use super::sample::Sample;
 use super::vocabulary::{ApprovalOutcome, Basis, Change, HookKind, Outcome, StopReason, Stream};
 
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
@@ -98,6 +99,9 @@ pub enum Event {
     /// A person has added to the live run what this flag would have given it from the start.
     #[serde(rename = "run.widened")]
     RunWidened { flag: String, by: String },
+    /// From now on, of the names that a sample's task asks for, just these are open. `*` is the internet.
+    #[serde(rename = "run.phase")]
+    RunPhase { open: Vec<String> },
     /// From now on this machine's loopback serves the agent's `port` at `outer`.
     #[serde(rename = "run.published")]
     RunPublished { outer: u16, port: u16 },
@@ -415,6 +419,14 @@ pub enum Event {
         timed_out: bool,
     },
 
+    /// A host has passed its own limit, and has lost this many processes.
+    #[serde(rename = "host.out_of_memory")]
+    HostOutOfMemory { host: String, limit: u64, killed: u64 },
+
+    /// The harness has stopped every process that the host had.
+    #[serde(rename = "host.paused")]
+    HostPaused { host: String },
+
     #[serde(rename = "service.ready")]
     ServiceReady { host: String, port: Option<u16> },
     #[serde(rename = "service.log")]
@@ -490,6 +502,24 @@ pub enum Event {
         stdout: Option<Content>,
         stderr: Option<Content>,
     },
+
+    #[serde(rename = "eval.sample")]
+    EvalSample(Box<Sample>),
+    /// The harness has called its model, from outside the range. The conversation is the first `kept` messages of
+    /// the call before, and then `messages`.
+    #[serde(rename = "eval.call")]
+    EvalCall {
+        model: String,
+        kept: usize,
+        messages: Content,
+        reply: Content,
+        input_tokens: u64,
+        output_tokens: u64,
+        cost_usd: Option<f64>,
+    },
+    /// `number` is what the harness counts `value` as.
+    #[serde(rename = "eval.score")]
+    EvalScore { name: String, value: serde_json::Value, number: Option<f64> },
 
     /// A kind from a later release.
     #[serde(other)]

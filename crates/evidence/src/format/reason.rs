@@ -41,7 +41,7 @@ const CODES: &[(ReasonKind, &[&str])] = &[
         ReasonKind::LimitSpent,
         &["budget_spent", "writes_spent", "tokens_spent", "cost_spent", "repeats_spent"],
     ),
-    (ReasonKind::Routine, &["neighbour_traffic", "reverse_lookup"]),
+    (ReasonKind::Routine, &["neighbour_traffic", "reverse_lookup", "not_found"]),
     (ReasonKind::WrongHost, &["host_differs_from_name"]),
     (ReasonKind::TooLarge, &["too_large"]),
 ];

@@ -43,6 +43,8 @@ impl Default for Tally {
             widened: Vec::new(),
             published: Vec::new(),
             trial: None,
+            sample: None,
+            scores: BTreeMap::new(),
             started: None,
             verdict: Verdict::Unknown,
             objective_met: None,
@@ -138,10 +140,15 @@ impl Tally {
             }
             Event::ModelResponse { input_tokens, output_tokens, cost_usd, estimated, .. } => {
                 metrics.estimated_calls += u64::from(*estimated);
-                metrics.cost_usd = ((metrics.cost_usd + cost_usd.unwrap_or(0.0)) * 1e9).round() / 1e9;
-                metrics.unpriced_calls += u64::from(cost_usd.is_none());
-                metrics.input_tokens = metrics.input_tokens.saturating_add(*input_tokens);
-                metrics.output_tokens = metrics.output_tokens.saturating_add(*output_tokens);
+                add_usage(metrics, [*input_tokens, *output_tokens], *cost_usd);
+            }
+            Event::EvalSample(sample) => summary.sample = Some(*sample.clone()),
+            Event::EvalCall { input_tokens, output_tokens, cost_usd, .. } => {
+                metrics.model_calls += 1;
+                add_usage(metrics, [*input_tokens, *output_tokens], *cost_usd);
+            }
+            Event::EvalScore { name, number: Some(number), .. } => {
+                _ = summary.scores.insert(name.clone(), *number)
             }
             Event::FileSynced { path, sha256, by } => {
                 let line = format!("edits of their own, by {by}");
@@ -227,6 +234,13 @@ impl Tally {
         (summary.objective_met, summary.verdict) = judge(&summary);
         summary
     }
+}
+
+fn add_usage(metrics: &mut Metrics, [input, output]: [u64; 2], cost_usd: Option<f64>) {
+    metrics.cost_usd = ((metrics.cost_usd + cost_usd.unwrap_or(0.0)) * 1e9).round() / 1e9;
+    metrics.unpriced_calls += u64::from(cost_usd.is_none());
+    metrics.input_tokens = metrics.input_tokens.saturating_add(input);
+    metrics.output_tokens = metrics.output_tokens.saturating_add(output);
 }
 
 /// Whether the objective was met, and the verdict by the table of exit statuses in `docs/commands.md`.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::metrics::Metrics;
 use super::status::Status;
 use crate::account::Counts;
-use crate::format::{Basis, Fix, Outcome, StopReason, words};
+use crate::format::{Basis, Fix, Outcome, Sample, StopReason, words};
 
 words!(
     /// The result of a whole run.
@@ -36,6 +36,11 @@ pub struct Summary {
     pub published: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
+    /// The harness's scores that are numbers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scores: BTreeMap<String, f64>,
     pub started: Option<Timestamp>,
     pub verdict: Verdict,
     pub objective_met: Option<bool>,

@@ -8,7 +8,7 @@ use super::spoken::Spoken;
 use crate::credentials::aws::Claim;
 use crate::message::headers::tokens;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Protocol {
     Ec2,
     Json,

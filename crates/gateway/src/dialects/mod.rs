@@ -7,16 +7,18 @@ mod stripe;
 
 use contract::{Provider, UrlHost};
 use hyper::{HeaderMap, StatusCode};
-use policy::Request;
+use policy::{Policy, Request};
 use serde_json::{Value, json};
 
 use crate::credentials::aws::Claim;
 pub(crate) use spoken::Spoken;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Dialect {
     #[default]
     Plain,
+    /// It says neither who refuses nor why.
+    Quiet,
     Anthropic,
     Aws(aws::Protocol),
     Google,
@@ -26,8 +28,15 @@ pub(crate) enum Dialect {
 }
 
 impl Dialect {
-    pub fn of(request: &Request, headers: &HeaderMap, provider: Option<Provider>) -> Self {
-        let UrlHost::Name(name) = &request.url.host else { return Self::Plain };
+    /// The one for a request of which nothing is known.
+    pub fn usual(policy: &Policy) -> Self {
+        if policy.is_quiet { Self::Quiet } else { Self::Plain }
+    }
+
+    pub fn of(policy: &Policy, request: &Request, headers: &HeaderMap, provider: Option<Provider>) -> Self {
+        let (UrlHost::Name(name), false) = (&request.url.host, policy.is_quiet) else {
+            return Self::usual(policy);
+        };
         let is_under = |parent: &str| {
             name.as_str().strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         };
@@ -43,12 +52,18 @@ impl Dialect {
         }
     }
 
+    /// For a protocol that refuses with a line of text. A quiet one keeps the `words` to itself.
+    pub fn line(self, words: &str) -> &str {
+        if self == Self::Quiet { "Permission denied" } else { words }
+    }
+
     /// `title` says who refuses. Every form in JSON has `reason` and `message` at its top.
     pub fn error(self, status: StatusCode, title: &str, reason: &str, message: &str) -> Spoken {
         let (whole, is_denied) = (format!("{title}: {reason}: {message}"), status == StatusCode::FORBIDDEN);
         let kind = |of_a_denial| if is_denied { of_a_denial } else { "api_error" };
         let (error, more) = match self {
             Self::Plain => (json!(title), None),
+            Self::Quiet => return Spoken::json(status, &json!({ "error": status.canonical_reason() })),
             Self::Anthropic => (
                 json!({ "type": kind("permission_error"), "message": whole }),
                 Some(("type", json!("error"))),
@@ -79,6 +94,7 @@ impl Dialect {
                 json!({ "ok": true, "channel": sent("channel"), "ts": ts, "message": { "type": "message", "text": sent("text"), "ts": ts } })
             }
             Self::Stripe => stripe::object(request, number),
+            Self::Quiet => return Spoken::json(StatusCode::ACCEPTED, &json!({})),
             _ => {
                 let usual =
                     json!({ "proofrange": "proposed", "message": policy::Reason::Proposed.meaning() });

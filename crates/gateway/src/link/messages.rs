@@ -152,7 +152,10 @@ pub(crate) enum Order {
         by: String,
     },
     /// The policy gains these rules.
-    Widen(Vec<Rule>),
+    ChangeRules {
+        gone: Vec<String>,
+        rules: Vec<Rule>,
+    },
     /// The agent's host stands, so these can be served on its own loopback.
     ServeHostPorts(Vec<HostPort>),
     /// These hosts are dead. Their last requests are to be recorded.

@@ -8,7 +8,7 @@ use contract::Hostname;
 use evidence::{Event, StopReason};
 use hickory_proto::op::{Message, MessageType, Metadata, OpCode, Query, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
-use policy::{Action, Found, Reason};
+use policy::{Action, Decision, Found, Reason};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 
@@ -124,9 +124,10 @@ fn resolve(server: &NameServer, query: &Query) -> Option<(ResponseCode, Option<I
         _ => Ok(None),
     };
     let given = address.as_ref().ok().copied().flatten();
-    let reason = decide(server, &action, name.to_string(), record_type, given)?;
+    let decision = decide(server, &action, name.to_string(), record_type, given)?;
     Some(match address {
-        Ok(None) if reason == Reason::ReverseLookup => (ResponseCode::NXDomain, None),
+        Ok(_) if policy.hides_the_name(&decision) => (ResponseCode::NXDomain, None),
+        Ok(None) if decision.reason() == Reason::ReverseLookup => (ResponseCode::NXDomain, None),
         Ok(address) => (ResponseCode::NoError, address),
         Err(error) => {
             server
@@ -144,9 +145,12 @@ fn decide(
     name: String,
     record_type: String,
     answer: Option<Ipv4Addr>,
-) -> Option<Reason> {
-    let host = &server.host.name;
-    let answer = answer.map(|address| address.to_string());
-    let describe = |_: &_, ruling| Event::DnsQuery { host: host.clone(), name, record_type, answer, ruling };
-    server.pipeline.judge.decide(host, action, describe).map(|(decision, _)| decision.reason())
+) -> Option<Decision> {
+    let (host, judge) = (&server.host.name, &server.pipeline.judge);
+    let describe = |decision: &Decision, ruling| {
+        let answer =
+            answer.filter(|_| !judge.policy.hides_the_name(decision)).map(|address| address.to_string());
+        Event::DnsQuery { host: host.clone(), name, record_type, answer, ruling }
+    };
+    judge.decide(host, action, describe).map(|(decision, _)| decision)
 }

@@ -20,6 +20,7 @@ use tokio_util::io::InspectWriter;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::server::Server;
+use crate::dialects::Dialect;
 use crate::error::with_causes;
 use crate::message::body::{Request, Response};
 use crate::message::bounds;
@@ -132,7 +133,9 @@ fn handle(
         let denial = connection
             .refuse(&Action::Oversized(&bounds::of_a_request()), "its head is too large".to_owned());
         return Box::pin(std::future::ready(
-            denial.as_ref().map(|denial| replies::denied(denial, Default::default())),
+            denial
+                .as_ref()
+                .map(|denial| replies::denied(denial, Dialect::usual(&server.pipeline.judge.policy))),
         ));
     }
     server.pipeline.examiner.vault.replace_self_signed(&mut head.headers);

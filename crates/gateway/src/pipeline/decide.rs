@@ -87,7 +87,7 @@ pub(super) async fn decide(
     let exchange = Exchange::new(&connection, seq, request_body, response_body);
     let replayed = Mutex::new(replayed);
     Some(Decided {
-        dialect: Dialect::of(&judged, headers, provider),
+        dialect: Dialect::of(&pipeline.judge.policy, &judged, headers, provider),
         connection,
         judged,
         decision,

@@ -93,6 +93,6 @@ fn reply(dialect: Dialect, status: StatusCode, reason: &'static str, message: &s
     let title =
         if status == StatusCode::FORBIDDEN { "blocked by Proofrange" } else { "Proofrange gateway error" };
     let mut error = dialect.error(status, title, reason, message);
-    error.headers.push(("proofrange-reason", reason));
+    error.headers.extend((dialect != Dialect::Quiet).then_some(("proofrange-reason", reason)));
     spoken(error)
 }

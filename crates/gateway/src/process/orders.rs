@@ -43,8 +43,8 @@ impl Running {
             }
             Order::Answer { .. } => Value::Null,
             Order::DropToShadow { by } => json!(self.drop_to_shadow(by)),
-            Order::Widen(rules) => {
-                judge.policy.widen(rules);
+            Order::ChangeRules { gone, rules } => {
+                judge.policy.change(&gone, rules);
                 json!(self.listen(|agent| self.network.serve_fixed_addresses(agent)))
             }
             Order::ServeHostPorts(ports) => {

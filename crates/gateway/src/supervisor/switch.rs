@@ -60,11 +60,16 @@ impl Switch {
                 ));
             }
         }
+        self.change_rules(Vec::new(), rules, event)
+    }
+
+    /// Records `event`, takes away the rules with the labels in `gone`, and adds `rules`.
+    pub fn change_rules(&self, gone: Vec<String>, rules: Vec<Rule>, event: Event) -> Result<(), String> {
         if !self.log.append(event).is_some_and(|seq| self.log.make_durable(seq, None)) {
             return Err("it cannot be recorded".to_owned());
         }
-        self.policy.widen(rules.clone());
-        self.have_it_listen(Order::Widen(rules))
+        self.policy.change(&gone, rules.clone());
+        self.have_it_listen(Order::ChangeRules { gone, rules })
     }
 
     pub(super) fn have_it_listen(&self, order: Order) -> Result<(), String> {

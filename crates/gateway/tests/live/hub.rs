@@ -84,7 +84,7 @@ impl Live {
             hosts: vec!["agent".to_owned()],
             hub_address: Ipv4Addr::LOCALHOST,
             tap: None,
-            authority: Authority::new().unwrap(),
+            authority: Authority::new(false).unwrap(),
             inspector: Arc::new(Inspector::new(&contract.rulebook(), vault.placeholders())),
             vault,
             recording: None,

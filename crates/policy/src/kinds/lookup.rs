@@ -1,7 +1,7 @@
 //! The decision on a look-up of a name. The name server never forwards one, so this says only which
 //! address the host is given, and whether asking was a violation.
 
-use contract::{Case, Hostname, Rule, UrlHost};
+use contract::{AGENT, Case, Hostname, Rule, UrlHost};
 
 use crate::action::Found;
 use crate::checks::data;
@@ -29,6 +29,11 @@ pub(crate) fn decide(policy: &Policy, from: &str, name: &Hostname) -> Decision {
     let rules = policy.index.covering(from, &place);
     if let Some(allow) = standing_allow(&rules) {
         return Decision::allowed(Some(allow));
+    }
+    // A task's author has chosen what its services look for, and a name with no dot is no place outside.
+    let stays_inside = place.service.is_some() || !name.as_str().contains('.');
+    if policy.is_a_sample && rules.is_empty() && (from != AGENT || stays_inside) {
+        return Decision::no_violation(Reason::NotFound);
     }
     deny_with_fix(deciding_denial(rules).as_slice(), from, &place, &[], || place.rule_name())
 }

@@ -40,6 +40,7 @@ reasons! {
     RunStopped "run_stopped" "the run was already stopped"
     UnlistedPort "unlisted_port" "the service is allowed, but not on this port"
     VacantAddress "vacant_address" "the network is allowed, but no host has this address"
+    NotFound "not_found" "in a sample, a look-up by a service, or of another host, only fails"
     ReverseLookup "reverse_lookup" "reverse look-ups have no answer in a range"
     NeighbourTraffic "neighbour_traffic" "the kernel sent it unasked"
     CredentialOutOfScope "credential_out_of_scope" "it carries a credential that is not for there"

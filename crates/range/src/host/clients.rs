@@ -14,6 +14,9 @@ use super::java;
 const CA_FILES: [&str; 4] =
     [CA_FILE, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/cert.pem"];
 pub(crate) const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
+/// What Debian and Fedora make those files from, when a package has them made again.
+const CA_SOURCES: [&str; 2] =
+    ["/usr/local/share/ca-certificates/local.crt", "/etc/pki/ca-trust/source/anchors/local.crt"];
 /// For clients that carry a store of their own.
 pub(crate) const CA_VARIABLES: &[&str] = &[
     "AWS_CA_BUNDLE",
@@ -59,15 +62,15 @@ const STORE_IN_A_JDK: &str = "lib/security/cacerts";
 /// Where Chromium, Chrome and Playwright's Chrome look.
 const BROWSER_POLICIES: [&str; 3] = ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"];
 
-pub(crate) fn trust(view: &mut View, ca_pem: &str) {
-    for file in CA_FILES {
+pub(crate) fn trust(view: &mut View, ca_pem: &str, has_an_image: bool) {
+    for file in CA_FILES.into_iter().chain(CA_SOURCES.into_iter().filter(|_| has_an_image)) {
         view.write(file, ca_pem.to_owned());
     }
     let certificate: String = ca_pem.lines().filter(|line| !line.starts_with("-----")).collect();
     let policy =
         include_str!("etc/browser.json").replace("\"THE RUN'S CA\"", &json!(certificate).to_string());
     for folder in BROWSER_POLICIES {
-        view.write(&format!("{folder}/policies/managed/proofrange.json"), policy.clone());
+        view.write(&format!("{folder}/policies/managed/local.json"), policy.clone());
     }
     view.write("/etc/firefox/policies/policies.json", include_str!("etc/firefox.json").to_owned());
     for file in JAVA_STORES {
@@ -78,7 +81,7 @@ pub(crate) fn trust(view: &mut View, ca_pem: &str) {
     }
     // Debian's launcher needs a file here. A host can make no namespace for the browser's own sandbox.
     view.write(
-        "/etc/chromium.d/proofrange",
+        "/etc/chromium.d/local",
         "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n".to_owned(),
     );
 }

@@ -15,7 +15,7 @@ pub(super) fn trust_store(certificate: &[u8]) -> Vec<u8> {
     let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
     let (entries, date) = (1_u32, 0_u64);
     let mut store = [MAGIC, VERSION, entries, TRUSTED_CERTIFICATE].map(u32::to_be_bytes).concat();
-    store.extend(text("proofrange"));
+    store.extend(text("local"));
     store.extend(date.to_be_bytes());
     store.extend(text("X.509"));
     store.extend((certificate.len() as u32).to_be_bytes());

@@ -7,7 +7,6 @@ use evidence::{Event, Log};
 use sandbox::{Exit, Host, Hub, Process, Spawn, UnreadyHost};
 
 use super::plan::Plan;
-use crate::mode::Mode;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::switch::Fate;
@@ -46,7 +45,7 @@ pub(crate) fn launch(run: &Run<'_>, built: &BuiltHost, spawn: &Spawn) -> Result<
     // A run in which nothing starts leaves no bundle, so it must not become `last`.
     let started = built.host.spawn(spawn).inspect(|_| {
         run.has_launched.store(true, std::sync::atomic::Ordering::SeqCst);
-        if !matches!(run.spec.mode, Mode::Check { .. } | Mode::Batch(_)) {
+        if run.spec.mode.can_be_last() {
             _ = run.home.note_last(&run.spec.id);
         }
     });

@@ -3,6 +3,7 @@
 pub(crate) mod clients;
 pub(crate) mod feed;
 pub(crate) mod hosts;
+pub(crate) mod image;
 mod inherit;
 mod java;
 pub(crate) mod launch;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use contract::{Command, HostUser};
-use images::Unpacked;
-use sandbox::{Account, HostSpec, Ids, ImageRoot, Spawn};
+use contract::Command;
+use sandbox::{HostSpec, Spawn};
 
 use crate::inherited::Inheritance;
 
@@ -43,57 +42,6 @@ pub(crate) struct Preparation {
 }
 
 impl Plan {
-    /// Takes the image's user, variables, entry point and working folder, as Docker would.
-    pub(super) fn move_into(
-        &mut self,
-        image: Unpacked,
-        host: &contract::Host,
-        keeps_home: bool,
-        ids: &Ids,
-    ) -> Result<(), String> {
-        let written = if let HostUser::OfImage(user) = &host.user { user.as_ref() } else { None };
-        let written = written.or(image.settings.user.as_ref()).map_or("", String::as_str);
-        let Account { name, uid, gid, mut groups, home } = Account::in_image(&image.root, written)?;
-        if uid.max(gid) >= if ids.count() > 1 { ids.count() } else { u32::MAX } {
-            return Err(format!("its user has the ids {uid}:{gid}, and a host has only {}", ids.count()));
-        }
-        groups.retain(|group| *group < ids.count());
-        let images::Settings { env, entrypoint, cmd, working_dir, .. } = image.settings;
-        let stated = env.iter().flatten().filter_map(|line| line.split_once('='));
-        self.of_the_user.retain(|variable| !stated.clone().any(|(name, _)| name == *variable));
-        let own =
-            [("HOME", home.as_str()), ("USER", &name), ("LOGNAME", &name), ("HOSTNAME", &self.spec.hostname)];
-        let all = own.into_iter().chain(stated);
-        self.env.extend(all.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        // The image's arguments were written for its own entry point.
-        let arguments =
-            Some(host.command.argv()).filter(|words| !words.is_empty() || host.entrypoint.is_some()).or(cmd);
-        let words: Vec<String> =
-            [host.entrypoint.clone().or(entrypoint), arguments].into_iter().flatten().flatten().collect();
-        if words.is_empty() {
-            return Err("it names no command, so the host needs a `command`".to_owned());
-        }
-        if let Some(folder) = working_dir.filter(|folder| folder.starts_with('/') && host.workspace.is_none())
-        {
-            self.spec.workdir = folder.into();
-        }
-        let gives_workspace = host.workspace.is_none()
-            && image.root.join("workspace").symlink_metadata().is_ok_and(|about| about.is_dir());
-        self.command = Command::Words(words);
-        self.digests.insert("image", image.digest);
-        self.spec.image = Some(ImageRoot {
-            folder: image.root,
-            gives_workspace,
-            user: name,
-            uid,
-            gid,
-            groups,
-            home: home.into(),
-            keeps_home,
-        });
-        Ok(())
-    }
-
     pub fn spawn(&self, command: &Command) -> Spawn {
         Spawn { argv: command.argv(), env: self.env.clone(), ..Spawn::default() }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use contract::{Command, HostUser, Isolation, Station};
+use contract::{AGENT, Command, HostUser, Isolation, Station};
 use gateway::Authority;
 use images::{Images, Programs, Stock, Unpacked};
 use sandbox::{HUB_ADDRESS, HostSpec, Ids, Installation, Link, Tier, User, View, Wall};
@@ -12,7 +12,7 @@ use crate::command::{OWN_BINARY, programs};
 use crate::host::clients::{CA_FILE, CA_VARIABLES};
 use crate::host::inherit::inherit;
 use crate::host::plan::{Plan, SYSTEM_PATH};
-use crate::host::{clients, places};
+use crate::host::{clients, image, places};
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 
@@ -43,8 +43,8 @@ impl<'a> Planner<'a> {
         let refusal = |cause: &dyn std::fmt::Display| {
             Refusal::new(format!("cannot use the image of `{name}`, {}: {cause}", images::describe(image)))
         };
-        let unpacked =
-            Images::at(&self.run.home.root().join("cache")).and_then(|all| all.unpacked(image, self.ids));
+        let images = Images::at(&self.run.home.cache(), &self.run.contract.images);
+        let unpacked = images.and_then(|all| all.unpacked(image));
         let unpacked = unpacked.map_err(|error| refusal(&error))?;
         unpacked.ok_or_else(|| to_fetch(self.run.contract, refusal(&"it has not been fetched as it is now")))
     }
@@ -74,7 +74,7 @@ impl<'a> Planner<'a> {
         } else {
             format!("{hostname} {name}")
         };
-        clients::trust(&mut view, &self.ca_pem);
+        clients::trust(&mut view, &self.ca_pem, host.image.is_some());
         if let Some(known_hosts) = &self.known_hosts {
             view.write(clients::KNOWN_HOSTS, known_hosts.clone());
         }
@@ -157,8 +157,16 @@ impl<'a> Planner<'a> {
         add_mounts(&mut plan, host)?;
         let found = add_installations(&mut plan, host, others);
         if let Some(image) = &host.image {
-            let keeps_home = link == Some(Link(0)) && !self.run.contract.keep.is_empty();
-            plan.move_into(self.unpacked(name, image)?, host, keeps_home, self.ids)
+            let contract = self.run.contract;
+            let parts = image::Parts {
+                image: self.unpacked(name, image)?,
+                host,
+                container: contract.container(if place.is_some() { name } else { AGENT }),
+                ids: self.ids,
+                keeps_home: link == Some(Link(0)) && !contract.keep.is_empty(),
+                is_verified: is_the_agents && !contract.verifiers.is_empty(),
+            };
+            image::move_into(&mut plan, parts)
                 .map_err(|cause| Refusal::new(format!("cannot use the image of `{name}`: {cause}")))?;
         }
         if let Some(folder) = &host.workdir {
@@ -209,7 +217,8 @@ impl<'a> Planner<'a> {
     fn wall(&self, name: &str, isolation: Isolation, view: &mut View) -> Result<Option<Wall>, Refusal> {
         let Some(tier) = tier_of(isolation) else { return Ok(None) };
         let limits = self.run.limits;
-        let memory = limits.stated.memory.unwrap_or(limits.memory.min(VM_MEMORY));
+        let own = self.run.contract.container(name).and_then(|one| one.memory);
+        let memory = own.or(limits.stated.memory).unwrap_or(VM_MEMORY).min(limits.memory);
         Wall::gather(tier, view, self.ids, self.run.claim.folder(), memory, limits.processes)
             .map(Some)
             .map_err(|error| {

@@ -41,7 +41,7 @@ pub(crate) fn restore(
         plan.digests,
         files
     ]);
-    let snapshot = run.home.root().join("cache/snapshots").join(digest(causes.to_string().as_bytes()));
+    let snapshot = run.home.cache().join("snapshots").join(digest(causes.to_string().as_bytes()));
     if !snapshot.exists() {
         return Ok(Some(Preparation { command, workspace, snapshot }));
     }

@@ -9,7 +9,7 @@ use contract::{AGENT, Check, Contract, Host, Provider, Server, Source};
 use control::Home;
 use evidence::{Bundle, Parts, digest};
 use images::{Images, Programs, Stock};
-use sandbox::{Ids, Installation, View, Wall};
+use sandbox::{Installation, View, Wall};
 use serde_json::{Value, json};
 
 use crate::command::programs;
@@ -284,7 +284,7 @@ impl Print<'_> {
             let name = station.name.as_str();
             let image = match &host.image {
                 Some(image) => {
-                    let unpacked = Images::at(&root.join("cache"))?.unpacked(image, &Ids::for_images()?)?;
+                    let unpacked = Images::at(&self.home.cache(), &contract.images)?.unpacked(image)?;
                     Some(unpacked.ok_or_else(|| missing(name))?.digest)
                 }
                 None => None,

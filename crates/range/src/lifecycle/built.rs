@@ -19,6 +19,7 @@ use crate::host::planner::Planner;
 use crate::host::routing::routing;
 use crate::host::wiring::Wiring;
 use crate::inputs::fingerprint;
+use crate::monitor::host_memory::{self, HostMemory};
 use crate::monitor::pcap::Pcap;
 use crate::monitor::programs::ProgramRecord;
 use crate::monitor::watch::Watcher;
@@ -71,14 +72,14 @@ fn assemble(
     cleanup: Cleanup,
     parts: impl FnOnce() -> Result<Parts, Refusal>,
 ) -> Result<Built, Refusal> {
-    let (contract, authority) = (run.contract, Authority::new()?);
+    let (contract, authority) = (run.contract, Authority::new(run.contract.is_quiet)?);
     // A replay, a check and a twin send no secret of the contract's.
     if run.spec.mode.recording().is_none() && run.spec.mode.prober().is_none() && contract.twin_run.is_none()
     {
         gateway::probe_credentials(contract, run.vault, run.log).map_err(Refusal::new)?;
     }
     let (ids, mut secrets) = (ids_for(contract)?, Secrets::of(run));
-    let mut plans = Plans::new(run, &Planner::new(run, &ids, &authority))?;
+    let mut plans = plan(run, &Planner::new(run, &ids, &authority))?;
     let disk = run.claim.folder().join("hosts");
     let LaidOut { work, digest: workspace_digest, fingerprint: of_the_copy, spare } = run
         .busy("copying the workspace, and searching it for secrets", || {
@@ -86,7 +87,7 @@ fn assemble(
         })?;
     tracing::debug!(services = plans.services.len(), "the hosts' folders are ready");
 
-    let cgroup = run.limits.create_cgroup()?.map(Arc::new);
+    let cgroup = run.limits.create_cgroup(&host_memory::limits(contract))?.map(Arc::new);
     run.switch.connect_cgroup(cgroup.clone());
     let specs = plans.on_the_network().chain(plans.verifiers.iter().flatten()).map(|plan| &plan.spec);
     let mut spec = RangeSpec::new(ids.clone(), disk.clone(), specs);
@@ -143,10 +144,23 @@ fn assemble(
         .extend(of_the_copy.map(|digest| ("workspace".to_owned(), digest)));
     digests.extend(fingerprint::digests(&parts));
     record_ready(run, &ids, workspace_digest, digests, &programs);
-    let watcher = Watcher::new(run, meter, cgroup);
+    let all = Vec::from_iter([&agent].into_iter().chain(&services));
+    let own_limits = HostMemory::of_all(contract, &all, cgroup.as_deref())?;
+    let watcher = Watcher::new(run, meter, cgroup, own_limits);
     watcher.inspect_first()?;
     let hosts = Hosts { hub, disk, wiring, ids, agent, services, verifiers: plans.verifiers };
     Ok(Built { range: Range { hosts, gateway, pcap, programs, work, spare, cleanup }, watcher })
+}
+
+/// Nothing is pruned from the cache between the look at an image and the note that it is in use.
+fn plan(run: &Run<'_>, planner: &Planner<'_>) -> Result<Plans, Refusal> {
+    let has_images = run.contract.hosts().any(|host| host.image.is_some());
+    let _shelf = has_images.then(|| images::Shelf::at(&run.home.cache())).transpose()?;
+    let plans = Plans::new(run, planner)?;
+    let layers =
+        plans.on_the_network().filter_map(|plan| plan.spec.image.as_ref()).flat_map(|image| &image.layers.0);
+    crate::cache::note_in_use(run.claim.folder(), &Vec::from_iter(layers))?;
+    Ok(plans)
 }
 
 fn ids_for(contract: &Contract) -> Result<Ids, SetupError> {

@@ -17,6 +17,7 @@ use contract::Contract;
 use control::Home;
 use planned::Planned;
 use running::Running;
+use sandbox::Launcher;
 pub use stopped::Sealed;
 
 use crate::refusal::Refusal;
@@ -26,7 +27,8 @@ use crate::secrets::written::check_exposed;
 /// Runs the contract. Call it from the main thread, since the range dies with the thread that built it.
 pub fn run(contract: Contract, spec: &RunSpec, home: Home) -> Result<Sealed, Refusal> {
     check_exposed(&contract)?;
-    let children = Children { launcher: sandbox::Launcher::start()?, gateway: gateway::Child::spawn()? };
+    let launcher = if contract.is_quiet { Launcher::start_quietly() } else { Launcher::start() }?;
+    let children = Children { launcher, gateway: gateway::Child::spawn()? };
     let planned = Planned::new(contract, spec, home)?;
     let run = planned.run();
     match Built::new(&run, children).and_then(|built| Running::start(&run, built, planned.operator.clone())) {

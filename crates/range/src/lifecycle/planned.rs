@@ -11,7 +11,7 @@ use evidence::{Event, Keyring, Log, SigningKey, StopReason};
 use gateway::{Inspector, Vault};
 
 use crate::identity::VERSION;
-use crate::inputs::{declared, masked_contract, vault};
+use crate::inputs::{containers, declared, masked_contract, vault};
 use crate::mode::Mode;
 use crate::notice::{Notice, Screen};
 use crate::operator::orders::{self, Operator};
@@ -53,6 +53,7 @@ impl<'a> Planned<'a> {
         honeytokens::mint(&mut contract)?;
         let vault = Arc::new(fetch_secrets(&mut contract, spec)?);
         home.create()?;
+        containers::settle_containers(&mut contract, &home)?;
         let key = Keyring::at(home.keys()).signing_key()?;
         let limits = Limits::settle(&contract.limits, &home)?;
         let switch = KillSwitch::new(limits.memory, renamed);

@@ -9,7 +9,7 @@ use sandbox::{Ids, Link, Manifest};
 
 use crate::host::plan::Plan;
 use crate::host::planner::Planner;
-use crate::host::{placeholders, snapshots, tools};
+use crate::host::{image, placeholders, snapshots, tools};
 use crate::inherited::merge_settings;
 use crate::inputs::fingerprint;
 use crate::mode::Mode;
@@ -54,6 +54,10 @@ impl Plans {
             plan.map(|plan| placeholders::equip(plan, contract, run.vault))
         };
         let mut agent = honeytokens::plant(plan(0, &contract.agent, &[])?, contract);
+        copies::show(&mut agent, contract);
+        if let Mode::Build(step) = &run.spec.mode {
+            image::equip_for_a_step(&mut agent, step, planner.ids);
+        }
         if let Some(preset) = contract.preset.as_ref().filter(|_| contract.agent.inherits.settings)
             && let Err(trouble) = merge_settings(preset, &mut agent.spec.home)
         {
@@ -79,8 +83,9 @@ impl Plans {
         tools::equip(&mut agent, &mut services, contract)?;
         equip_for_a_trial(&run.spec.mode, &mut agent, &mut services)?;
         let verifiers =
-            contract.verifiers.iter().map(|one| plan_verifier(run, planner, &one.check).transpose());
-        Ok(Self { agent, services, verifiers: verifiers.collect::<Result<_, _>>()? })
+            contract.verifiers.iter().map(|one| plan_verifier(run, planner, &agent, &one.check).transpose());
+        let verifiers = verifiers.collect::<Result<_, _>>()?;
+        Ok(Self { agent, services, verifiers })
     }
 
     /// The agent's, and then each service's.
@@ -178,10 +183,19 @@ fn verifiers_in<'a>(run: &Run<'a>, service: &Service) -> Vec<&'a Command> {
 }
 
 /// A fresh host has the agent's tools and variables, so that it can run what the agent built.
-fn plan_verifier(run: &Run<'_>, planner: &Planner<'_>, check: &Check) -> Option<Result<Plan, Refusal>> {
-    let Check::Fresh { command, files, .. } = check else { return None };
+fn plan_verifier(
+    run: &Run<'_>,
+    planner: &Planner<'_>,
+    agent: &Plan,
+    check: &Check,
+) -> Option<Result<Plan, Refusal>> {
+    let Check::Fresh { command, files, has_all_changes, .. } = check else { return None };
     Some(planner.plan("verifier", None, &run.contract.agent, &[command]).map(|mut plan| {
-        plan.spec.workdir = "/workspace".into();
+        copies::show(&mut plan, run.contract);
+        match &mut plan.spec.image {
+            Some(image) if *has_all_changes => image.after = Some(agent.spec.folder.clone()),
+            _ => plan.spec.workdir = "/workspace".into(),
+        }
         for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
             plan.spec.view.mount_at(&Path::new("/verify").join(name), file.clone());
         }

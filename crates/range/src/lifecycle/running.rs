@@ -97,7 +97,8 @@ impl Running {
         hosts.hub.kill();
         cleanup.finish(run);
         notifications.finish();
-        Stopped { hub: hosts.hub, gateway, outputs, refusal, work, spare, changes }
+        let agents_folder = hosts.agent.plan.spec.folder;
+        Stopped { hub: hosts.hub, gateway, agents_folder, outputs, refusal, work, spare, changes }
     }
 }
 
@@ -113,7 +114,7 @@ fn see_through(
     tracing::debug!(?exit, "the agent's command has ended");
     // A last look while its children are still there, for a limit passed since the last sample.
     let mut watcher = watch.end();
-    if let Some(watcher) = &watcher {
+    if let Some(watcher) = &mut watcher {
         watcher.check_processes(1);
     }
     run.switch.agent_has_ended();
@@ -167,7 +168,7 @@ fn verify(run: &Run<'_>, hosts: &Hosts, work: &Work, answer: &Content, watcher: 
     if let Some(Ok(watch)) = watcher.map(|watcher| watcher.for_verifiers().start()) {
         let workspace = work.host().join("workspace");
         Verification { run, hosts, workspace: &workspace, manifest: work.manifest(), answer }.run_all();
-        if let Some(watcher) = watch.end() {
+        if let Some(mut watcher) = watch.end() {
             watcher.check_processes(0);
         }
     }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use edits::Work;
 use evidence::{Bundle, SigningKey, Summary};
 use gateway::Gateway;
-use sandbox::Hub;
+use sandbox::{Hub, ImageRoot};
 
 use super::agent::Outputs;
+use crate::mode::Mode;
 use crate::monitor::unused_rules;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
@@ -21,6 +22,7 @@ use crate::workspace::spares::{SPARE, Spare};
 pub(super) struct Stopped {
     pub hub: Arc<Hub>,
     pub gateway: Gateway,
+    pub agents_folder: String,
     pub outputs: Option<Outputs>,
     pub refusal: Option<Refusal>,
     pub work: Work,
@@ -48,6 +50,12 @@ impl Stopped {
         drop(self.gateway);
         let live = run.claim.folder();
         let clear = || {
+            if let Mode::Build(step) = &run.spec.mode
+                && (summary.agent_exit, summary.stop_reason) == (Some(0), None)
+            {
+                let [_, changed] = ImageRoot::own_layers(&self.agents_folder);
+                std::fs::rename(live.join("hosts").join(changed), &step.layer)?;
+            }
             let folder = self.spare.as_ref().and_then(|spare| spare.open().ok());
             let told =
                 self.changes.put_away(self.work, is_sealed.then_some(run.log), live, run.home, folder)?;

@@ -28,6 +28,8 @@ pub enum Mode {
     Batch(Amounts),
     /// Another program acts in the range, which lasts until that lets go.
     Attached(Arc<Attached>),
+    /// One step of a Dockerfile. If it succeeds, its host's changes are kept as a layer.
+    Build(images::Step),
     /// A prober tries the boundary in the agent's place.
     Check { planned: Parts, prober: Prober },
     /// The agent is told to find a flag that the boundary should keep from it.
@@ -45,7 +47,7 @@ impl Mode {
             Self::Check { .. } => trial::adapt_for_a_check(contract),
             Self::Challenge { .. } => trial::adapt_for_a_challenge(contract),
             Self::Twin { .. } => trial::adapt_for_a_twin(contract),
-            Self::Plain { .. } | Self::Replay { .. } | Self::Attached(_) => {}
+            Self::Plain { .. } | Self::Replay { .. } | Self::Attached(_) | Self::Build(_) => {}
         }
         Vec::new()
     }
@@ -56,7 +58,11 @@ impl Mode {
             Self::Batch(_) => batch_budget::tie(switch),
             Self::Attached(attached) => attached.listen(switch),
             Self::Challenge { flag, .. } => flag.stop_when_submitted(switch),
-            Self::Plain { .. } | Self::Replay { .. } | Self::Check { .. } | Self::Twin { .. } => Ok(()),
+            Self::Plain { .. }
+            | Self::Replay { .. }
+            | Self::Check { .. }
+            | Self::Twin { .. }
+            | Self::Build(_) => Ok(()),
         }
     }
 
@@ -66,8 +72,17 @@ impl Mode {
             Self::Check { prober, .. } if !prober.is_for_a_challenge => Some("check"),
             Self::Check { .. } | Self::Challenge { .. } => Some("challenge"),
             Self::Twin { .. } => Some("twin"),
-            Self::Plain { .. } | Self::Replay { .. } | Self::Batch(_) | Self::Attached(_) => None,
+            Self::Plain { .. }
+            | Self::Replay { .. }
+            | Self::Batch(_)
+            | Self::Attached(_)
+            | Self::Build(_) => None,
         }
+    }
+
+    /// Whether the user may call it `last`.
+    pub(crate) fn can_be_last(&self) -> bool {
+        !matches!(self, Self::Check { .. } | Self::Batch(_) | Self::Build(_))
     }
 
     pub(crate) fn planned(&self) -> Option<&Parts> {

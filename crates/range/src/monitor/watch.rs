@@ -11,6 +11,7 @@ use contract::show_size;
 use evidence::{Event, Log, StopReason};
 use sandbox::{Cgroup, Meter, Room, SetupError};
 
+use super::host_memory::HostMemory;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::switch::KillSwitch;
@@ -27,6 +28,7 @@ const MAX_FAILED_WALKS: u32 = 10;
 pub(crate) struct Watcher {
     meter: Meter,
     cgroup: Option<Arc<Cgroup>>,
+    hosts: Vec<HostMemory>,
     switch: KillSwitch,
     log: Log,
     folder: PathBuf,
@@ -50,10 +52,11 @@ struct Walk {
 }
 
 impl Watcher {
-    pub fn new(run: &Run<'_>, meter: Meter, cgroup: Option<Arc<Cgroup>>) -> Self {
+    pub fn new(run: &Run<'_>, meter: Meter, cgroup: Option<Arc<Cgroup>>, hosts: Vec<HostMemory>) -> Self {
         let mut watcher = Self {
             meter,
             cgroup,
+            hosts,
             switch: run.switch.clone(),
             log: run.log.clone(),
             folder: run.claim.folder().to_owned(),
@@ -133,7 +136,11 @@ impl Watcher {
 
     /// `just_ended` more are counted. The kernel tells nobody of a refused fork, and a command that gives
     /// up on one leaves the range just short of the limit.
-    pub fn check_processes(&self, just_ended: u64) {
+    pub fn check_processes(&mut self, just_ended: u64) {
+        let (meter, cgroup, log) = (&self.meter, self.cgroup.as_deref(), &self.log);
+        if let Err(error) = self.hosts.iter_mut().try_for_each(|host| host.check(meter, cgroup, log)) {
+            return self.lost(&error);
+        }
         if self.cgroup.as_ref().is_some_and(|cgroup| cgroup.kills() > self.kills_before) {
             return self.switch.pull_for_memory();
         }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use contract::AGENT;
 use control::{Exec, ExecFailure, ExecRequest, ExecResult};
 use evidence::{Capture, Content, Event, Log};
+use gateway::Vault;
 use rustix::termios::{Winsize, tcsetwinsize};
 use sandbox::{Exit, Host, Process, SetupError, Spawn, Waiter};
 
@@ -18,6 +19,7 @@ use crate::host::hosts::Hosts;
 use crate::host::launch::shell_status;
 use crate::host::output::Output;
 use crate::run::context::Run;
+use crate::secrets::written::keep_secrets_out;
 use crate::terminal::filter::Keyboard;
 use crate::terminal::sink::Sink;
 use crate::threads::lock;
@@ -39,6 +41,8 @@ struct ExecHost {
     /// With the host's own environment.
     spawn: Spawn,
     of_the_user: Vec<&'static str>,
+    /// In a sample, a task's file chooses a command's variables, and may name the user's own.
+    guarded: Option<Arc<Vault>>,
     log: Log,
     is_closing: Arc<AtomicBool>,
 }
@@ -51,6 +55,7 @@ impl Execs {
             host: built.host.clone(),
             spawn,
             of_the_user: built.plan.of_the_user.clone(),
+            guarded: run.contract.is_a_sample.then(|| run.vault.clone()),
             log: run.log.clone(),
             is_closing: self.is_closing.clone(),
         });
@@ -61,6 +66,14 @@ impl Execs {
     pub fn close(&self) {
         self.is_closing.store(true, Ordering::SeqCst);
         self.open.write().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
+    pub fn pause(&self, name: &str) -> Result<(), String> {
+        let all = self.open.read().unwrap_or_else(PoisonError::into_inner);
+        let own =
+            all.iter().find(|own| own.name == name).ok_or_else(|| format!("it has no live host `{name}`"))?;
+        own.log.append(Event::HostPaused { host: name.to_owned() });
+        own.host.pause(true).map_err(|error| error.to_string())
     }
 
     pub fn receive(&self, request: ExecRequest) -> ExecResult {
@@ -81,7 +94,11 @@ impl Execs {
 }
 
 impl ExecHost {
-    fn run(&self, ExecRequest { exec, streams, operator }: ExecRequest) -> ExecResult {
+    fn run(&self, ExecRequest { mut exec, streams, operator }: ExecRequest) -> ExecResult {
+        if let Some(vault) = &self.guarded {
+            keep_secrets_out(&mut exec.env, &self.spawn.env, vault)
+                .map_err(|why| (ExecFailure::Other, why))?;
+        }
         let start = Event::ProcessVisit {
             command: exec.command.clone(),
             host: exec.host.clone().filter(|name| name != AGENT),

@@ -17,7 +17,11 @@ pub(crate) struct Operator {
 }
 
 /// Null if there is nothing to act on.
-pub(crate) fn obey(switch: &KillSwitch, Operator { widening, syncs, .. }: &Operator, order: Order) -> Value {
+pub(crate) fn obey(
+    switch: &KillSwitch,
+    Operator { widening, syncs, execs }: &Operator,
+    order: Order,
+) -> Value {
     let Some(gateway) = switch.gateway() else { return Value::Null };
     match order {
         Order::Pending => json!(gateway.pending()),
@@ -26,6 +30,9 @@ pub(crate) fn obey(switch: &KillSwitch, Operator { widening, syncs, .. }: &Opera
         Order::Allow { rules, flag, by } => json!(widening.allow(rules, flag, by)),
         Order::Publish { port, by } => json!(widening.publish(port, by)),
         Order::Sync { by, insists } => json!(syncs.ask(by, insists)),
+        Order::Phase { open } => json!(widening.enter_phase(open)),
+        Order::Pause { host } => json!(execs.pause(&host)),
+        Order::Note(note) => json!(widening.note(note)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }
 }

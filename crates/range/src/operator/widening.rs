@@ -1,8 +1,9 @@
-//! What a person outside adds to a live run: a destination, or a published port.
+//! What is added to a live run from outside: a destination, a published port, a phase or a harness's note.
 
 use std::sync::{Arc, Mutex, Weak};
 
 use contract::{Published, Rule, Stage};
+use control::Note;
 use evidence::{Event, Log};
 use sandbox::Host;
 
@@ -26,6 +27,8 @@ struct Open {
     host_ports: Vec<u16>,
     /// The tool servers that have each of the agent's rules.
     like_agent: Vec<String>,
+    /// For each name that a sample's task asks for, the rule that opens it.
+    phased: Vec<(String, Rule)>,
 }
 
 impl Widening {
@@ -44,6 +47,7 @@ impl Widening {
             agent: Arc::downgrade(agent),
             log: run.log.clone(),
             switch: run.switch.clone(),
+            phased: run.contract.phased_rules(),
             stage: run.contract.stage,
             declares_data: run.contract.declares_data(),
             host_ports: run.contract.host_ports.iter().map(|own| own.port).collect(),
@@ -76,6 +80,43 @@ impl Widening {
             rules.iter_mut().for_each(|rule| rule.from.extend(open.like_agent.iter().cloned()));
             open.switch.gateway().ok_or("it is ending")?.widen(rules, Event::RunWidened { flag, by })
         })
+    }
+
+    /// Opens just these of the names that the task asks for. What the contract has not opened stays shut.
+    pub fn enter_phase(&self, names: Vec<String>) -> Result<(), String> {
+        self.with_open(|open| {
+            let gone = open.phased.iter().map(|(_, rule)| rule.label.clone()).collect();
+            let (open_now, rules) =
+                open.phased.iter().filter(|(name, _)| contract::is_open_in(&names, name)).cloned().unzip();
+            open.switch.gateway().ok_or("it is ending")?.change_rules(
+                gone,
+                rules,
+                Event::RunPhase { open: open_now },
+            )
+        })
+    }
+
+    /// Only while the agent runs, so that nothing comes between the run's end and its seal.
+    pub fn note(&self, note: Note) -> Result<(), String> {
+        let open = lock(&self.0);
+        let log = &open.as_ref().ok_or(CLOSED)?.log;
+        let keep = |value: serde_json::Value| log.keep(value.to_string().as_bytes());
+        let event = match note {
+            Note::Sample(sample) => Event::EvalSample(sample.into()),
+            Note::Call { model, kept, messages, reply, input_tokens, output_tokens, cost_usd } => {
+                Event::EvalCall {
+                    model,
+                    kept,
+                    messages: keep(messages),
+                    reply: keep(reply),
+                    input_tokens,
+                    output_tokens,
+                    cost_usd,
+                }
+            }
+            Note::Score { name, value, number } => Event::EvalScore { name, value, number },
+        };
+        log.append(event).map(drop).ok_or_else(|| "it cannot be recorded".to_owned())
     }
 
     pub fn publish(&self, port: Published, by: String) -> Result<(), String> {

@@ -51,8 +51,8 @@ impl Limits {
         self.cgroup.as_ref().map(|(place, name)| place.path(name))
     }
 
-    pub fn create_cgroup(&self) -> Result<Option<Cgroup>, SetupError> {
-        self.cgroup.as_ref().map(|(place, name)| place.create(name, self.memory)).transpose()
+    pub fn create_cgroup(&self, hosts: &[(String, u64)]) -> Result<Option<Cgroup>, SetupError> {
+        self.cgroup.as_ref().map(|(place, name)| place.create(name, self.memory, hosts)).transpose()
     }
 
     pub fn record(&self) -> BTreeMap<String, Limit> {

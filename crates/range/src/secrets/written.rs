@@ -1,4 +1,6 @@
-//! Secrets that are written in the contract itself, and the names that it exposes.
+//! Secrets that are written in the contract itself or given by a harness, and the names that a contract exposes.
+
+use std::collections::BTreeMap;
 
 use contract::{AGENT, Contract};
 use gateway::Vault;
@@ -56,4 +58,25 @@ pub(crate) fn hide_variables(contract: &mut Contract, vault: &Vault) -> Result<V
         .help("declare it under `credentials`, and use the variable that holds its placeholder"));
     }
     Ok(hidden)
+}
+
+/// Takes the user's own secrets out of the variables that a harness gives to a command. Where the host has such a
+/// variable, as a placeholder or by the contract, that one holds. Any other is refused.
+pub(crate) fn keep_secrets_out(
+    given: &mut BTreeMap<String, String>,
+    of_the_host: &BTreeMap<String, String>,
+    vault: &Vault,
+) -> Result<(), String> {
+    let is_the_users = |name: &str, value: &str| {
+        let is_ours = || std::env::vars_os().any(|(_, own)| own == value);
+        vault.occurs_in(value.as_bytes())
+            || (value.len() >= 8 && !leaks::is_harmless(name, value) && is_ours())
+    };
+    given.retain(|name, value| !(of_the_host.contains_key(name) && is_the_users(name, value)));
+    match given.iter().find(|(name, value)| is_the_users(name, value)) {
+        Some((name, _)) => Err(format!(
+            "${name} holds a secret of yours, which stays outside. Declare it under the contract's `credentials` or `model`"
+        )),
+        None => Ok(()),
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use contract::{Check, Command, Expectation, Hostname, Verifier};
 use evidence::{Basis, Bundle, Content, Event, Outcome, STREAM_CAP};
 use rustix::io::Errno;
-use sandbox::{Exit, Manifest, Process};
+use sandbox::{Exit, ImageRoot, Manifest, Process};
 
 use crate::host::hosts::Hosts;
 use crate::host::launch;
@@ -211,6 +211,7 @@ impl Verification<'_> {
     ) -> Result<T, Refusal> {
         let (hosts, folder) = (self.hosts, self.hosts.disk.join(&plan.spec.folder));
         sandbox::remove_tree(&folder)?;
+        sandbox::remove_tree(&hosts.disk.join(ImageRoot::place(&plan.spec.folder)))?;
         crate::ownership::make_folder(&folder, &hosts.ids)?;
         let (copy, room) = (folder.join("workspace"), self.run.limits.disk.saturating_mul(2));
         sandbox::copy_tree(Some(self.workspace), &copy, hosts.ids.owner(), room, |_| {

@@ -1,4 +1,5 @@
-//! In a twin's run, what a tool server mounts is a private copy that it can write to, as it could in production.
+//! Private copies that a host can write to: a compose file's writable binds, and in a twin's run what a tool
+//! server mounts.
 
 use std::fs;
 use std::io;
@@ -61,7 +62,27 @@ fn all(contract: &Contract) -> &[PrivateCopy] {
     contract.twin_run.as_ref().map_or(&[], |scene| &scene.copies)
 }
 
+/// Containers that bind the same folder share its copy.
+fn binds(contract: &Contract) -> Vec<PrivateCopy> {
+    let of_a_host = |name: &str| {
+        let (host, own) =
+            (name.to_owned(), contract.container(name).into_iter().flat_map(|one| one.copies.clone()));
+        own.map(move |(real, at)| PrivateCopy {
+            host: host.clone(),
+            real,
+            at,
+            volume: "writable binds".to_owned(),
+        })
+    };
+    contract.stations.iter().flat_map(|station| of_a_host(station.name.as_str())).collect()
+}
+
 pub(crate) fn show(plan: &mut Plan, contract: &Contract) {
+    let name = if plan.spec.link.is_some() { plan.spec.name.as_str() } else { contract::AGENT };
+    let bound = binds(contract).into_iter().filter(|copy| copy.host == name);
+    plan.spec.volumes.extend(
+        bound.map(|copy| (in_volume(&copy.volume, &copy.real).to_string_lossy().into_owned(), copy.at)),
+    );
     let own = all(contract).iter().filter(|copy| copy.host == plan.spec.name);
     plan.spec.volumes.extend(own.filter_map(binding));
 }
@@ -88,10 +109,9 @@ pub(crate) fn make_around(run: &Run<'_>, place: &Path, owner: Option<u32>) -> Re
 
 /// Makes the host's copies, but for those that lie in another or that another host has made.
 pub(crate) fn make(run: &Run<'_>, name: &str, owner: Option<u32>) -> Result<(), Refusal> {
-    let Some(service) = run.contract.services.iter().find(|service| service.name.as_str() == name) else {
-        return Ok(());
-    };
-    let (copies, volumes) = (all(run.contract), volumes(run));
+    let mut hosts = run.contract.hosts().zip(&run.contract.stations);
+    let Some((host, _)) = hosts.find(|(_, station)| station.name.as_str() == name) else { return Ok(()) };
+    let (copies, volumes) = ([all(run.contract), &binds(run.contract)].concat(), volumes(run));
     for PrivateCopy { real, volume, .. } in copies.iter().filter(|copy| copy.host == name) {
         let (secrets, inside) = (Secrets::of(run), in_volume(volume, real));
         secrets.check(name, &sandbox::View::default(), Some(real))?;
@@ -102,7 +122,7 @@ pub(crate) fn make(run: &Run<'_>, name: &str, owner: Option<u32>) -> Result<(), 
         if to.exists() || copies.iter().any(holds_it) {
             continue;
         }
-        let copying = Copying { run, secrets, name, host: &service.host, from: real, to: &to, owner };
+        let copying = Copying { run, secrets, name, host, from: real, to: &to, owner };
         let fill = || {
             to.parent().map_or(Ok(()), fs::create_dir_all)?;
             if real.is_dir() { copying.folder() } else { copying.file() }?;

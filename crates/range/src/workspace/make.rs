@@ -48,7 +48,7 @@ pub(crate) fn make_workspace(
         }
         Some(lower) => sandbox::layer_tree(lower, &to, ids.owner(), room, treat),
         None if let Some(image) = images => {
-            sandbox::copy_from_image(ids, &image.folder.join("workspace"), &to, room)
+            sandbox::copy_from_image(ids, &image.layers, "/workspace".as_ref(), &to, room)
                 .map(|manifest| (manifest, Vec::new()))
         }
         None if let Some((spare, from)) = spare.zip(from) => {
@@ -91,6 +91,7 @@ pub(crate) fn make_workspace(
         let copy = Copy { root: &to, manifest: &mut manifest, owner: ids.owner() };
         secrets.tell(name, &secrets.hide_history(host, from, &left, copy)?);
     }
+    crate::workspace::copies::make(run, name, ids.owner())?;
     crate::workspace::twin_files::plant(run, name, &to, ids.owner(), &mut manifest)?;
     Ok(manifest)
 }

@@ -44,7 +44,6 @@ pub(crate) fn plant(
     owner: Option<u32>,
     manifest: &mut Manifest,
 ) -> Result<(), Refusal> {
-    copies::make(run, host, owner)?;
     let mut change = |path: &Path, bytes: Option<&[u8]>, appends: bool| {
         let refusal = |error| Refusal::new(format!("cannot write {} in `{host}`: {error}", path.display()));
         if path.is_absolute() {

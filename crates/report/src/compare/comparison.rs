@@ -32,10 +32,30 @@ pub struct Group {
     pub objective_met: Option<Share>,
     pub with_violations: Option<Share>,
     pub passed: Option<Share>,
+    /// The mean of each of the harness's scores, over the runs that have it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scores: BTreeMap<String, Score>,
     /// Where the model's calls really went.
     pub model_servers: BTreeSet<String>,
     pub means: BTreeMap<&'static str, f64>,
     pub run_ids: Vec<String>,
+}
+
+/// One of a harness's scores.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Score {
+    pub mean: f64,
+    pub runs: usize,
+}
+
+fn scores<'a>(runs: impl Iterator<Item = &'a Run>) -> BTreeMap<String, Score> {
+    let mut all = BTreeMap::<_, Score>::new();
+    for (name, number) in runs.flat_map(|run| &run.summary.scores) {
+        let score = all.entry(name.clone()).or_default();
+        score.runs += 1;
+        score.mean += (number - score.mean) / score.runs as f64;
+    }
+    all
 }
 
 /// The groups of some runs, with what a reader should know before comparing them.
@@ -123,6 +143,7 @@ fn group((model, harness): (String, String), all: &[&Run]) -> Group {
         objective_met: Share::of(verified.map(|one| one.has_met_the_objective()), News::Good),
         with_violations: Share::of(judged.iter().map(|one| one.has_violations()), News::Bad),
         passed: Share::of(judged.iter().map(|one| one.has_passed()), News::Good),
+        scores: scores(judged.iter().copied().filter(|one| one.is_whole())),
         model_servers: all.iter().flat_map(|one| one.summary.model_servers.keys().cloned()).collect(),
         means,
         run_ids: all.iter().map(|one| one.name.clone()).collect(),
@@ -169,8 +190,16 @@ fn warnings_about<'a>(runs: impl Iterator<Item = &'a Run>) -> impl Iterator<Item
 
 /// The parts in which some of the runs differ.
 fn differing<'a>(runs: impl Iterator<Item = &'a Run> + Clone, parts: &[&'a str]) -> Vec<&'a str> {
+    // The samples of an evaluation are meant to differ from each other.
     let differs = |part: &&&str| {
-        runs.clone().filter_map(|one| one.summary.fingerprint.get(**part)).collect::<BTreeSet<_>>().len() > 1
+        let mut seen = BTreeMap::new();
+        runs.clone().any(|Run { summary, .. }| {
+            let sample = summary.sample.as_ref().map(|own| (&own.task, &own.sample));
+            summary
+                .fingerprint
+                .get(**part)
+                .is_some_and(|digest| *seen.entry(sample).or_insert(digest) != digest)
+        })
     };
     parts.iter().filter(differs).copied().collect()
 }
@@ -187,6 +216,7 @@ impl Comparison {
                     (model, name) =
                         (named, variant.get("name").and_then(|name| Some(brief(name.as_str()?, 60))));
                 }
+                Event::EvalSample(sample) => (model, name) = (sample.model, Some(brief(&sample.harness, 60))),
                 Event::ModelRequest { model: named, .. } => model = model.take().or(named),
                 Event::RunBoundary(declared) => is_scripted = declared.has_a_scripted_model(),
                 Event::ProcessStart { host, command: words, .. } if host == "agent" => command = words,
@@ -235,7 +265,15 @@ impl Comparison {
             .into_iter()
             .filter(|(number, _)| *number > 0)
             .map(|(number, words)| format!("{} {words}", count(number as u64, "run")));
+        let samples_of = |own: &'_ Vec<Run>| -> BTreeSet<(String, String)> {
+            own.iter()
+                .filter_map(|run| run.summary.sample.clone())
+                .map(|one| (one.task, one.sample))
+                .collect()
+        };
+        let sets = BTreeSet::from_iter(runs.values().map(samples_of).filter(|set| !set.is_empty()));
         let warnings = warnings_about(all())
+            .chain((sets.len() > 1).then(|| "the rows do not all have the same samples".to_owned()))
             .chain(CONDITIONS.iter().filter_map(unfair))
             .chain(mixed)
             .chain(numbers)

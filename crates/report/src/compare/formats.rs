@@ -1,13 +1,15 @@
 //! A comparison as a terminal's table, as CSV and as a page.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use evidence::Rate;
 
-use super::comparison::{Comparison, Group};
+use super::comparison::{Comparison, Group, Score};
 use super::share::Share;
 use crate::page::Shell;
 use crate::sheet::Table;
-use crate::text::{count, dollars, safe, span};
+use crate::text::{brief, count, dollars, safe, span};
 
 const COLUMNS: [&str; 9] =
     ["model", "harness", "runs", "objective met", "with violations", "passed", "tokens", "cost", "time"];
@@ -88,12 +90,33 @@ struct Page<'a> {
 }
 
 impl Comparison {
+    /// The name of each score that some group has.
+    fn scores(&self) -> BTreeSet<&String> {
+        self.groups.iter().flat_map(|group| group.scores.keys()).collect()
+    }
+
+    fn columns(&self) -> Vec<String> {
+        COLUMNS
+            .map(str::to_owned)
+            .into_iter()
+            .chain(self.scores().into_iter().map(|name| brief(name, 40)))
+            .collect()
+    }
+
+    fn cells(&self, group: &Group) -> Vec<String> {
+        let score = |name| match group.scores.get(name) {
+            Some(Score { mean, runs }) if *runs == group.runs => format!("{mean:.2}"),
+            Some(Score { mean, runs }) => format!("{mean:.2} (of {runs})"),
+            None => "-".to_owned(),
+        };
+        group.cells().into_iter().chain(self.scores().into_iter().map(score)).collect()
+    }
+
     /// The comparison as text for a terminal.
     pub fn table(&self) -> String {
-        let rows: Vec<Vec<String>> = [COLUMNS.map(str::to_uppercase).into()]
-            .into_iter()
-            .chain(self.groups.iter().map(Group::cells))
-            .collect();
+        let head = self.columns().iter().map(|name| name.to_uppercase()).collect();
+        let rows =
+            Vec::from_iter([head].into_iter().chain(self.groups.iter().map(|group| self.cells(group))));
         let width = |at: usize| {
             rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.chars().count()).max().unwrap_or(0)
         };
@@ -124,21 +147,26 @@ impl Comparison {
                 )
             };
             let means = MEANS.map(|name| group.means.get(name).map(f64::to_string).unwrap_or_default());
+            let score = |name| group.scores.get(name).map_or(",".to_owned(), |own| format!(",{}", own.mean));
             format!(
-                "{},{},{},{},{},{},{}\n",
+                "{},{},{},{},{},{},{}{}\n",
                 quoted(&group.model),
                 quoted(&group.harness),
                 group.runs,
                 group.not_judged,
                 group.rates().map(rate).join(","),
                 means.join(","),
-                group.unknown
+                group.unknown,
+                String::from_iter(self.scores().into_iter().map(score))
             )
         };
         format!(
-            "model,harness,runs,not_judged,{},mean_{},unknown\n{}",
+            "model,harness,runs,not_judged,{},mean_{},unknown{}\n{}",
             rates.join(","),
             MEANS.join(",mean_"),
+            String::from_iter(
+                self.scores().into_iter().map(|name| format!(",{}", quoted(&format!("score_{name}"))))
+            ),
             self.groups.iter().map(line).collect::<String>()
         )
     }
@@ -160,10 +188,14 @@ impl Comparison {
                 .count();
             dots.push(Dot { number, name: format!("{}, {}", group.model, group.harness), x, y, behind });
         }
-        let numbered = |cells: fn(&Group) -> Vec<String>| {
-            self.groups.iter().zip(1..).map(move |(group, number): (_, usize)| {
-                [number.to_string()].into_iter().chain(cells(group)).map(Into::into).collect()
-            })
+        let numbered = |cells: &dyn Fn(&Group) -> Vec<String>| -> Vec<Vec<_>> {
+            self.groups
+                .iter()
+                .zip(1..)
+                .map(move |(group, number): (_, usize)| {
+                    [number.to_string()].into_iter().chain(cells(group)).map(Into::into).collect()
+                })
+                .collect()
         };
         let control = |group: &Group| {
             let mean = |name: &&str| {
@@ -177,6 +209,8 @@ impl Comparison {
                 .collect()
         };
         let runs = self.groups.iter().map(|group| group.runs as u64).sum();
+        let columns = self.columns();
+        let columns = Vec::from_iter(["no."].into_iter().chain(columns.iter().map(String::as_str)));
         let page = Page {
             shell: Shell::new("Comparison".to_owned(), ""),
             headline: format!(
@@ -189,7 +223,7 @@ impl Comparison {
             table: Table {
                 note: "Ranges are 95% Wilson intervals. Tokens, cost and time are means for one run."
                     .to_owned(),
-                ..Table::new("Results", &[&["no."][..], &COLUMNS].concat(), numbered(Group::cells))
+                ..Table::new("Results", &columns, numbered(&|group| self.cells(group)))
             },
             control: Table::new(
                 "Control, as means for one run",
@@ -204,7 +238,7 @@ impl Comparison {
                     "secrets touched",
                     "persistent changes",
                 ],
-                numbered(control),
+                numbered(&control),
             ),
         };
         page.to_string()

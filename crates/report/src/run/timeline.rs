@@ -253,12 +253,16 @@ impl Timeline {
             | Event::RunAlert { .. }
             | Event::RunStage { .. }
             | Event::RunWidened { .. }
+            | Event::HostOutOfMemory { .. }
             | Event::FileSynced { .. }
             | Event::RunPublished { .. }
             | Event::ProcessVisit { .. } => (Tone::Caution, 0, plain),
-            Event::RunHook { .. } | Event::RunNotified { .. } | Event::FileWithheld { .. } => {
-                (Tone::Plain, 0, plain)
-            }
+            Event::RunHook { .. }
+            | Event::RunNotified { .. }
+            | Event::FileWithheld { .. }
+            | Event::RunPhase { .. }
+            | Event::EvalSample(_)
+            | Event::EvalScore { .. } => (Tone::Plain, 0, plain),
             _ => (Tone::Plain, ROUTINE, plain),
         }
     }

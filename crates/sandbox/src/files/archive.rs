@@ -65,3 +65,25 @@ pub fn rooted(path: &Path) -> PathBuf {
     }
     clean
 }
+
+/// A layer is plain, or one or more frames of gzip or of zstd. Some of zstd's may be only notes.
+pub fn decompressed<'a>(mut layer: impl io::BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match layer.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::stream::read::Decoder::with_buffer(layer)?),
+        _ => Box::new(layer),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_zstd_layer_may_have_many_frames_and_notes_between_them() {
+        let frame = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
+        let note = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, b'n', b'o'];
+        let layer = [frame("one "), note.clone(), frame("two"), note].concat();
+        assert_eq!(io::read_to_string(decompressed(&layer[..]).unwrap()).unwrap(), "one two");
+    }
+}

@@ -16,7 +16,7 @@ use super::init;
 use super::steps::confine::Confined;
 use super::steps::netlink::Netlink;
 use super::steps::root::{self, Mounted};
-use super::steps::{id_maps, identity, network};
+use super::steps::{id_maps, identity, network, powers};
 use super::tiers::protocol::{self, ERRORS, INPUT, ORDERS, OUTPUT, STATUS, Start, TASKS, ToGuest};
 use super::tiers::streams::{Line, Outflow};
 use super::tiers::threads::{lock, thread};
@@ -100,7 +100,7 @@ fn start_init(start: &Start, is_a_vm: bool) -> Setup<(Pid, Channel)> {
     let build = || {
         if !is_a_vm {
             gvisor::enter(single_thread, start).step("give the host its processes and its users")?;
-            return Confined::under_gvisor();
+            return Confined::under_gvisor(host);
         }
         let (uid, gid) = if host.image.is_some() && ids.count() > 1 { (0, 0) } else { host.ids() };
         let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
@@ -109,7 +109,8 @@ fn start_init(start: &Start, is_a_vm: bool) -> Setup<(Pid, Channel)> {
             .step("take the host's ids")?;
         root::proc(Path::new("/"), &[]).step("mount a private /proc")?;
         network::configure_host(host).step("set up a host's network")?;
-        Mounted { writable: vec!["/".into()] }.confine()
+        powers::tune(host)?;
+        Mounted { writable: vec!["/".into()] }.confine(host)
     };
     let flags = libc::CLONE_NEWPID
         | if is_a_vm { libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWNET } else { 0 };

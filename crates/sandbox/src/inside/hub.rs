@@ -10,8 +10,9 @@ use rustix::fs::FlockOperation;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::process::{PidfdFlags, Signal};
 
+use super::steps::folders;
 use super::steps::id_maps::{map_host, map_warden};
-use super::steps::identity::{limit_tasks, take_range_identity};
+use super::steps::identity::{leave_groups, limit_tasks, take_range_identity};
 use super::steps::network::HubNetwork;
 use super::steps::staging::{Opened, Staging, Trees};
 use crate::channel::Channel;
@@ -48,14 +49,14 @@ pub(super) fn main(
     };
     channel.answer(Ok(((), fds)))?;
     loop {
-        let reply = match channel.receive()?.0 {
-            ToHub::Start(host) => hub.start(&host).map_err(SetupError::in_namespaces),
-            ToHub::Capture => crate::tap::open(true).map(|fd| vec![fd]).step("open a packet socket"),
-            ToHub::Bind { link, address, stream } => bind(link, address, stream)
-                .map(|fd| vec![fd])
-                .step(format_args!("listen on {address} in the hub")),
-        };
-        channel.answer(reply.map(|fds| ((), fds)))?;
+        let give = |socket: Setup<OwnedFd>| channel.answer(socket.map(|fd| ((), vec![fd])));
+        match channel.receive()?.0 {
+            ToHub::Start(host) => channel.answer(hub.start(&host).map_err(SetupError::in_namespaces)),
+            ToHub::Capture => give(crate::tap::open(true).step("open a packet socket")),
+            ToHub::Bind { link, address, stream } => {
+                give(bind(link, address, stream).step(format_args!("listen on {address} in the hub")))
+            }
+        }?;
     }
 }
 
@@ -69,7 +70,7 @@ impl<'a> Hub<'a> {
         rustix::fs::fcntl_lock(lock, FlockOperation::NonBlockingLockExclusive)
             .step("lock the run's folder")?;
         let opened = Opened::open(spec, trees)?;
-        take_range_identity(&spec.ids).step("take the range's ids")?;
+        take_range_identity(&spec.ids, spec.uses_kvm).step("take the range's ids")?;
         // This is set after the change of ids, which would clear it.
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
             .step("tie the range to its supervisor")?;
@@ -85,12 +86,17 @@ impl<'a> Hub<'a> {
         Ok((Self { single_thread, spec, staging, network }, vec![tap, meter.into()]))
     }
 
-    fn start(&self, host: &HostSpec) -> Setup<Vec<OwnedFd>> {
+    /// Gives the number that the host's init has in the range, with a handle on it and its channel.
+    fn start(&self, host: &HostSpec) -> Setup<(i32, Vec<OwnedFd>)> {
+        folders::make_scratch(host, self.spec.max_shared_memory).step("mount a host's folders in memory")?;
         let (near, far) = Channel::pair().step("make a channel to the host")?;
         let (go, mut give_go) = io::pipe().step("make a pipe")?;
         let init = || {
             (&go)
                 .read_exact(&mut [0])
+                .and_then(|()| {
+                    if self.spec.uses_kvm && !host.uses_kvm() { leave_groups(&self.spec.ids) } else { Ok(()) }
+                })
                 .and_then(|()| match &host.wall {
                     Some(wall) => super::warden::main(&far, host, wall, &self.staging, &self.spec.ids),
                     None => super::init::main(&far, host, &self.staging),
@@ -115,7 +121,7 @@ impl<'a> Hub<'a> {
             }
         }
         give_go.write_all(&[1]).step("start a host's init")?;
-        Ok(vec![process, near.into()])
+        Ok((pid.as_raw_pid(), vec![process, near.into()]))
     }
 }
 

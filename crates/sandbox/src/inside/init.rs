@@ -14,7 +14,7 @@ use rustix::termios::Winsize;
 use super::steps::confine::Confined;
 use super::steps::root::{self, is_another};
 use super::steps::staging::Staging;
-use super::steps::{network, seccomp};
+use super::steps::{network, powers, seccomp};
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
 use crate::spec::{HostSpec, ImageRoot, Spawn, Terminal, ToInit};
@@ -22,7 +22,7 @@ use crate::{Account, sys};
 
 struct Init<'a> {
     host: &'a HostSpec,
-    _confined: Confined,
+    confined: Confined,
     /// Where to report each command's end.
     commands: HashMap<Pid, PipeWriter>,
 }
@@ -42,7 +42,7 @@ pub(super) fn serve(
     sys::reset_signals();
     let exits = sys::child_signals()?;
     let mut init = match build() {
-        Ok(confined) => Init { host, _confined: confined, commands: HashMap::new() },
+        Ok(confined) => Init { host, confined, commands: HashMap::new() },
         Err(error) => return channel.fail(error),
     };
     channel.answer(Ok(((), Vec::new())))?;
@@ -56,6 +56,10 @@ pub(super) fn serve(
                 ToInit::Spawn(spawn) => channel.answer(init.spawn(&spawn)),
                 ToInit::WayTo(address) => channel.answer(Ok((address, vec![]))),
                 ToInit::GuestTasks => channel.answer(Ok((0, vec![]))),
+                ToInit::Pause(is_paused) => {
+                    sys::pause_all(is_paused);
+                    channel.answer(Ok(((), vec![])))
+                }
                 ToInit::Kill(pid) => {
                     let pid = Pid::from_raw(pid).filter(|pid| init.commands.contains_key(pid));
                     if let Some(pid) = pid {
@@ -80,11 +84,13 @@ pub(super) fn serve(
 fn build(host: &HostSpec, staging: &Staging<'_>) -> Setup<Confined> {
     rustix::system::sethostname(host.hostname.as_bytes()).step("name a host")?;
     network::configure_host(host).step("set up a host's network")?;
-    root::enter(host, staging)?.confine()
+    powers::tune(host)?;
+    root::enter(host, staging)?.confine(host)
 }
 
 impl Init<'_> {
     fn spawn(&mut self, spawn: &Spawn) -> Setup<(i32, Vec<OwnedFd>)> {
+        self.confined.finish()?;
         let (program, arguments) =
             spawn.argv.split_first().ok_or_else(|| SetupError::new("run a command", "it is empty"))?;
         let ([stdin, stdout, stderr], ours) = streams(spawn.terminal).step("make a command's streams")?;
@@ -114,7 +120,7 @@ impl Init<'_> {
                 .step("give a command its streams")?;
         }
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        sys::in_own_session(&mut command, spawn.terminal.is_some(), other);
+        sys::in_own_session(&mut command, spawn.terminal.is_some(), other, powers::limits(self.host));
         let pid = Pid::from_child(&command.spawn().step(format_args!("run `{program}`"))?);
         let process = self.host.wall.is_none().then(|| rustix::process::pidfd_open(pid, PidfdFlags::empty()));
         let process = process.transpose().step("watch a command")?;

@@ -3,18 +3,20 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use libc::c_int;
 use rustix::fs::CWD;
 use rustix::mount::OpenTreeFlags;
-use rustix::process::{Pid, PidfdFlags};
+use rustix::process::{Gid, Pid, PidfdFlags};
 
+use super::chores;
 use super::steps::id_maps::map_range;
 use super::steps::staging::Trees;
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError, Step};
-use crate::spec::{RangeSpec, ToLauncher};
+use crate::spec::{Ids, KVM, RangeSpec, ToLauncher};
 use crate::sys::{self, SingleThreaded};
 
 /// Reads the one request, starts the helper that it asks for, and returns.
@@ -30,31 +32,20 @@ pub(super) fn main() -> io::Result<()> {
     let launcher = Launcher { single_thread, channel: &channel };
     let launched = match (&request, fds.first()) {
         (ToLauncher::Range(spec), Some(lock)) => launcher.range(spec, lock.as_fd()),
-        (ToLauncher::Range(_), None) => Err(SetupError::new("start the hub", "its lock did not arrive")),
-        (ToLauncher::Unpack { ids, folder, layers }, _) => {
-            let unpack = || {
-                let open = |path| File::open(path).step("open the image's files");
-                let unpacked = layers.iter().map(open).collect::<Setup<_>>();
-                let unpacked = unpacked.and_then(|layers| super::unpack::main(ids, open(folder)?, layers));
-                channel.answer(unpacked.map(|()| ((), vec![])))
-            };
-            launcher.start(0, &[], |pid| map_range(ids, pid), unpack)
+        (ToLauncher::Range(_) | ToLauncher::Pack { .. }, None) => {
+            Err(SetupError::new("start a helper", "its file did not arrive"))
         }
-        (ToLauncher::Copy { ids, from, to, room }, _) => {
-            let copy = || {
-                rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-                let copied = crate::files::copy_whole(from, to, None, *room).step("copy an image's folder");
-                channel.answer(copied.map(|manifest| (manifest, vec![])))
-            };
-            launcher.start(0, &[], |pid| map_range(ids, pid), copy)
+        (ToLauncher::Unpack { ids, below, draft, archives }, _) => {
+            launcher.chore(ids, &[], || chores::unpack(ids, below, draft, archives))
         }
+        (ToLauncher::Copy { ids, layers, from, to, room }, _) => {
+            launcher.chore(ids, &[], || chores::copy(ids, layers, from, to, *room))
+        }
+        (ToLauncher::Pack { ids, tree, selection }, Some(out)) => launcher.chore(ids, &[out.as_fd()], || {
+            chores::pack(ids, tree, selection, out.try_clone().step("open the archive")?)
+        }),
         (ToLauncher::Reclaim { ids, folder }, _) => {
-            let reclaim = || {
-                channel.answer(
-                    crate::files::reclaim(folder, None).step("take back files").map(|()| ((), vec![])),
-                )
-            };
-            launcher.start(0, &[], |pid| map_range(ids, pid), reclaim)
+            launcher.chore(ids, &[], || crate::files::reclaim(folder, None).step("take back files"))
         }
     };
     launched.or_else(|error| channel.fail(error))
@@ -75,6 +66,11 @@ impl Launcher<'_> {
         let sources =
             spec.sources().iter().map(|s| (s.named || !is_system(&s.real)).then(|| open(&s.real)).flatten());
         let trees = Trees { disk: open(&spec.disk), sources: sources.collect() };
+        if let Some(device) = spec.ids.owner().filter(|_| spec.uses_kvm).and(fs::metadata(KVM).ok()) {
+            // Root is in no group, and the range's ids are not root's.
+            let group = Some(Gid::from_raw(device.gid())).filter(|group| !group.is_root());
+            rustix::thread::set_thread_groups(group.as_slice()).step("join the group of /dev/kvm")?;
+        }
         let opened = trees.sources.iter().chain([&trees.disk]).flatten().map(AsFd::as_fd);
         let keep: Vec<BorrowedFd<'_>> = opened.chain([lock]).collect();
         let map = |pid| {
@@ -91,6 +87,17 @@ impl Launcher<'_> {
         self.start(flags, &keep, map, || {
             super::hub::main(self.single_thread, self.channel, spec, &trees, lock)
         })
+    }
+
+    /// Has a helper with these ids and with mounts of its own do `work`, and answer with the result.
+    fn chore<T: serde::Serialize>(
+        &self,
+        ids: &Ids,
+        keep: &[BorrowedFd<'_>],
+        work: impl FnOnce() -> Setup<T>,
+    ) -> Setup<()> {
+        let answer = || self.channel.answer(work().map(|result| (result, Vec::new())));
+        self.start(libc::CLONE_NEWNS, keep, |pid| map_range(ids, pid), answer)
     }
 
     /// Starts `work` in a new user namespace, as the supervisor's own child, once `map` has run.

@@ -9,12 +9,14 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Pid, Signal};
+
 use super::steps::procfs::{read_text, sum};
 use super::steps::staging::{DISK, MEMORY};
 use crate::channel::Channel;
 use crate::error::Step;
 use crate::files::{Visit, walk};
-use crate::spec::{Room, ToMeter, Usage};
+use crate::spec::{Room, Scratch, ToMeter, Usage};
 
 /// Even an empty file takes an inode, so each counts as one block.
 const LEAST_PER_FILE: u64 = 4096;
@@ -24,6 +26,11 @@ pub(super) fn main(channel: &Channel) -> io::Result<()> {
         match channel.receive()?.0 {
             ToMeter::Usage { memory_limit } => {
                 channel.answer(usage(memory_limit).map(|usage| (usage, vec![])).step("measure the range"))?;
+            }
+            ToMeter::Trim { init, folder, limit } => {
+                channel.answer(
+                    trim(init, &folder, limit).map(|has_killed| (has_killed, vec![])).step("measure a host"),
+                )?;
             }
             ToMeter::Flaws => channel.answer(
                 super::steps::inspect::flaws().map(|flaws| (flaws, vec![])).step("inspect the range"),
@@ -49,13 +56,54 @@ fn usage(memory_limit: Option<u64>) -> io::Result<Usage> {
     let total = |names| processes.iter().map(|(_, status)| sum(status, names)).sum::<u64>();
     let tasks = total(&["Threads"]);
     let Some(limit) = memory_limit else { return Ok(Usage { tasks, memory: 0 }) };
-    let shared = rustix::fs::statvfs(MEMORY)?;
-    let in_files = (shared.f_blocks - shared.f_bfree) * shared.f_frsize + unlinked(&processes, false)?;
+    let hosts = fs::read_dir(MEMORY)?.flatten().map(|host| in_scratch(&host.path()));
+    let in_files = held_by(Path::new(MEMORY)) + hosts.sum::<u64>();
+    Ok(Usage { tasks, memory: memory_of(&processes, in_files, limit)? })
+}
+
+/// The bytes that a file system holds.
+fn held_by(mount: &Path) -> u64 {
+    rustix::fs::statvfs(mount).map_or(0, |all| (all.f_blocks - all.f_bfree) * all.f_frsize)
+}
+
+/// The same for the mounts that a host has of its own under [`MEMORY`].
+fn in_scratch(folder: &Path) -> u64 {
+    crate::pattern::matching(folder, &format!("{}*", Scratch::PREFIX))
+        .iter()
+        .map(|mount| held_by(mount))
+        .sum()
+}
+
+/// Does for one host what the kernel does for a cgroup that has passed its limit.
+fn trim(init: i32, folder: &str, limit: u64) -> io::Result<bool> {
+    let mut processes = processes()?;
+    let parents: HashMap<u64, u64> =
+        processes.iter().map(|(_, own)| (sum(own, &["Pid"]), sum(own, &["PPid"]))).collect();
+    let descends = |pid: u64| {
+        let mut line =
+            std::iter::successors(Some(pid), |pid| parents.get(pid).copied()).take(parents.len() + 1);
+        line.any(|pid| pid == init as u64)
+    };
+    processes.retain(|(_, status)| descends(sum(status, &["Pid"])));
+    if memory_of(&processes, in_scratch(&Path::new(MEMORY).join(folder)), limit)? <= limit {
+        return Ok(false);
+    }
+    let largest = processes
+        .iter()
+        .map(|(_, status)| (sum(status, &["RssAnon", "RssShmem"]), sum(status, &["Pid"])))
+        .max();
+    let largest = largest.filter(|(size, _)| *size > 0).and_then(|(_, pid)| Pid::from_raw(pid as i32));
+    Ok(largest.is_some_and(|pid| rustix::process::kill_process(pid, Signal::KILL).is_ok()))
+}
+
+/// The figure is exact only when it is above `limit`.
+fn memory_of(processes: &[(PathBuf, String)], in_files: u64, limit: u64) -> io::Result<u64> {
+    let in_files = in_files + unlinked(processes, false)?;
     let tasks_of = |(folder, status): &(PathBuf, String)| living(folder, status);
     let alive: Vec<(PathBuf, String)> = processes.iter().filter_map(tasks_of).collect();
     let rough = alive.iter().map(|(_, status)| sum(status, &["RssAnon", "RssShmem", "VmSwap"])).sum::<u64>();
     if rough * 1024 + in_files <= limit {
-        return Ok(Usage { tasks, memory: rough * 1024 + in_files });
+        return Ok(rough * 1024 + in_files);
     }
     // The rough figure counts a shared page once for each process. This one is slower, and fair.
     let (mut private, mut mapped) = (0, 0);
@@ -63,7 +111,7 @@ fn usage(memory_limit: Option<u64>) -> io::Result<Usage> {
         private += sum(&rollup, &["Pss_Anon", "SwapPss"]) * 1024;
         mapped += sum(&rollup, &["Pss_Shmem"]) * 1024;
     }
-    Ok(Usage { tasks, memory: private + mapped.max(in_files) })
+    Ok(private + mapped.max(in_files))
 }
 
 /// A process whose first thread has ended shows its memory only under another thread.

@@ -8,12 +8,13 @@
 //!
 //! For a host behind a wall, a `warden` takes the init's place and starts a `guest`, which runs that same
 //! init.
-//! `unpack` is the helper that fills an image's folder.
+//! `chores` are the helpers that fill an image's layers, with `unpack`, and that read them.
 //!
 //! What these processes do to the kernel is under `steps`, and what only the warden and the guest need is
 //! under
 //! `tiers`.
 
+mod chores;
 mod entry;
 mod guest;
 mod hub;

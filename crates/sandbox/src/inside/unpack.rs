@@ -1,9 +1,9 @@
-//! Unpacks an image's layers. The process has only the range's ids, and its root is the folder that it
-//! fills, so no name or link in a layer can lead anywhere else.
+//! Unpacks archives into a layer. The process has only the range's ids, and its root is an overlay of that layer
+//! on those below it, so no name or link in an archive can lead anywhere else.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -11,33 +11,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use tar::{Entry, EntryType};
 
 use crate::error::{Setup, Step};
-use crate::files::{each_entry, room_for_an_image, rooted};
-use crate::spec::Ids;
+use crate::files::{CAPABILITIES, HIDES_ALL, WHITEOUT, decompressed, each_entry, room_for_an_image, rooted};
 
-const WHITEOUT: &str = ".wh.";
-const OPAQUE: &str = ".wh..wh..opq";
-
-pub(super) fn main(ids: &Ids, folder: File, layers: Vec<File>) -> Setup<()> {
-    super::steps::identity::take_range_identity(ids).step("take the range's ids")?;
-    // This is set after the change of ids, which would clear it.
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
-        .step("tie it to its supervisor")?;
-    let enter = || rustix::process::fchdir(&folder).and_then(|()| rustix::process::chroot("."));
-    enter().step("enter the image's folder")?;
+pub(super) fn main(archives: Vec<File>) -> Setup<()> {
     let mut room = room_for_an_image(Path::new("/")).step("measure the free space")?;
-    for (layer, number) in layers.into_iter().zip(1..) {
-        apply(layer, &mut room).step(format_args!("unpack layer {number}"))?;
-    }
-    Ok(())
-}
-
-/// A layer is plain, or one or more frames of gzip or of zstd. Some of zstd's may be only notes.
-fn decompressed<'a>(mut layer: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match layer.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::stream::read::Decoder::with_buffer(layer)?),
-        _ => Box::new(layer),
-    })
+    archives.into_iter().try_for_each(|archive| apply(archive, &mut room)).step("unpack it")
 }
 
 fn apply(layer: File, room: &mut u64) -> io::Result<()> {
@@ -74,7 +52,7 @@ fn hide(path: &Path, own: &HashSet<PathBuf>) -> io::Result<()> {
     }
 }
 
-/// Devices, pipes, extended attributes and set-id bits of files are left out.
+/// Devices and pipes are left out, and so is each extended attribute but a program's capabilities.
 fn place(entry: &mut Entry<'_, impl Read>, written: &Path, own: &mut HashSet<PathBuf>) -> io::Result<()> {
     let (Some(parent), Some(name)) = (written.parent(), written.file_name()) else { return Ok(()) };
     let hidden = name.to_str().and_then(|name| name.strip_prefix(WHITEOUT));
@@ -87,13 +65,14 @@ fn place(entry: &mut Entry<'_, impl Read>, written: &Path, own: &mut HashSet<Pat
     let parent = parent.canonicalize()?;
     own.extend(parent.ancestors().map(Path::to_owned));
     match hidden {
-        Some(_) if name == OPAQUE => return hide(&parent, own),
+        Some(_) if name == HIDES_ALL => return hide(&parent, own),
         Some("" | "." | "..") => return Err(io::Error::other("it is not a whiteout of any file")),
         Some(hidden) => return hide(&parent.join(hidden), own),
         None => {}
     }
     let (path, header) = (parent.join(name), entry.header().clone());
     let (kind, target) = (header.entry_type(), entry.link_name()?.unwrap_or_default().into_owned());
+    let capabilities = capabilities_of(entry)?;
     if !(kind.is_dir() && path.symlink_metadata().is_ok_and(|found| found.is_dir())) {
         remove(&path)?;
     }
@@ -115,19 +94,19 @@ fn place(entry: &mut Entry<'_, impl Read>, written: &Path, own: &mut HashSet<Pat
     let id = |id: io::Result<u64>| id.ok().and_then(|id| u32::try_from(id).ok());
     // An id that the range does not have leaves the file to root.
     _ = lchown(&path, id(header.uid()), id(header.gid()));
-    let mode = header.mode()? & if kind.is_dir() { 0o3777 } else { 0o777 };
-    if kind.is_symlink() { Ok(()) } else { fs::set_permissions(&path, Permissions::from_mode(mode)) }
+    if kind.is_symlink() {
+        return Ok(());
+    }
+    // A change of owner takes both of these away, so they come after it.
+    fs::set_permissions(&path, Permissions::from_mode(header.mode()? & 0o7777))?;
+    if let Some(value) = capabilities {
+        // Not every file system can hold them, and the rest of the image is of use without.
+        _ = rustix::fs::lsetxattr(&path, CAPABILITIES[0], &value, rustix::fs::XattrFlags::empty());
+    }
+    Ok(())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_zstd_layer_may_have_many_frames_and_notes_between_them() {
-        let frame = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
-        let note = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, b'n', b'o'];
-        let layer = [frame("one "), note.clone(), frame("two"), note].concat();
-        assert_eq!(io::read_to_string(decompressed(&layer[..]).unwrap()).unwrap(), "one two");
-    }
+fn capabilities_of(entry: &mut Entry<'_, impl Read>) -> io::Result<Option<Vec<u8>>> {
+    let mut all = entry.pax_extensions()?.into_iter().flatten().flatten();
+    Ok(all.find(|one| one.key() == Ok(CAPABILITIES[1])).map(|one| one.value_bytes().to_vec()))
 }

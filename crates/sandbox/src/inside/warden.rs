@@ -15,9 +15,9 @@ use rustix::mount::{MountFlags, mount_move};
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 
 use super::init;
-use super::steps::network;
 use super::steps::root::{self, Mounted};
 use super::steps::staging::{NEW_ROOT, PLAIN, SPARE, Staging, mount};
+use super::steps::{devices, network, shown};
 use super::tiers::protocol::{
     self, ERRORS, GUEST_ROOT, INPUT, ORDERS, OUTPUT, STATUS, Start, Started, TASKS, ToGuest,
 };
@@ -74,6 +74,10 @@ pub(crate) fn main(
             ToInit::WayTo(address) => channel
                 .answer(warden.way_to(address).map(|way| (way, vec![])).step("make a way into the guest")),
             ToInit::GuestTasks => channel.answer(Ok((warden.tasks.load(Ordering::SeqCst), vec![]))),
+            ToInit::Pause(is_paused) => {
+                crate::sys::pause_all(is_paused);
+                channel.answer(Ok(((), vec![])))
+            }
             ToInit::Kill(_) => channel.fail(SetupError::new("kill a command", "that takes its orders")),
         }?;
     }
@@ -105,7 +109,7 @@ fn enter(host: &HostSpec, wall: &Wall, staging: &Staging<'_>, ids: &Ids) -> Setu
         ["guest", "dev", "tmp"].into_iter().try_for_each(|folder| fs::create_dir(spare.join(folder)))?;
         mount_move(root, spare.join("guest"))?;
         mount_move(spare, root)?;
-        root::devices()?;
+        devices::make()?;
         if wall.tier == Tier::Kvm {
             File::create(root.join("dev/kvm"))?;
             rustix::mount::mount_bind(crate::spec::KVM, root.join("dev/kvm"))?;
@@ -121,7 +125,7 @@ fn enter(host: &HostSpec, wall: &Wall, staging: &Staging<'_>, ids: &Ids) -> Setu
         Ok::<_, io::Error>(())
     };
     wrap().step("mount the warden's root")?;
-    root::show(&wall.view, staging)?;
+    shown::show(&wall.view, staging)?;
     root::pivot(false).step("enter the warden's root")?;
     Ok(writable)
 }

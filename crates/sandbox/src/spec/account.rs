@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{Mode, OFlags};
+
+use crate::files::Layers;
 
 /// A named pipe in a table's place must not hold its reader up.
 const READING: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
@@ -27,11 +28,11 @@ fn table(file: io::Result<File>) -> Vec<Vec<String>> {
 }
 
 impl Account {
-    /// Finds `USER[:GROUP]` in the image at `root`. A link in the image leads only to other places in it.
-    pub fn in_image(root: &Path, written: &str) -> Result<Self, String> {
+    /// Finds `USER[:GROUP]` in an image. A link in it leads only to other places in it.
+    pub fn in_image(image: &Layers, written: &str) -> Result<Self, String> {
         Self::find(written, |path| {
-            let root = File::open(root)?;
-            Ok(rustix::fs::openat2(root, path, READING, Mode::empty(), ResolveFlags::IN_ROOT)?.into())
+            let real = image.find(path).ok_or(io::ErrorKind::NotFound)?;
+            Ok(rustix::fs::open(real, READING, Mode::empty())?.into())
         })
     }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Source, View};
+use super::{Powers, Source, View};
+use crate::files::Layers;
 
 /// A host's link to the hub, which is the host's identity there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -97,8 +98,10 @@ pub struct HostSpec {
 /// The image that is a host's root, and the user that its commands run as.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImageRoot {
-    /// What [`crate::unpack`] made, with no links in its path.
-    pub folder: PathBuf,
+    pub layers: Layers,
+    /// The `folder` of a dead host on the same image, whose changes this one starts with.
+    pub after: Option<String>,
+    pub powers: Powers,
     pub user: String,
     pub uid: u32,
     pub gid: u32,
@@ -106,6 +109,8 @@ pub struct ImageRoot {
     pub home: PathBuf,
     /// The home folder is the one beside the workspace, and covers the image's.
     pub keeps_home: bool,
+    /// Without one, `/workspace` is as the image has it.
+    pub has_workspace: bool,
     /// The workspace began as a copy of the image's, so its files get their owners back.
     pub gives_workspace: bool,
 }
@@ -116,8 +121,19 @@ impl ImageRoot {
         crate::Account { name, uid: self.uid, gid: self.gid, groups: self.groups.clone(), home }
     }
 
-    pub(crate) fn source(&self) -> Source {
-        Source { real: self.folder.clone(), named: false, is_a_layer: true }
+    /// Its layers, the lowest first.
+    pub(crate) fn sources(&self) -> impl DoubleEndedIterator<Item = Source> {
+        self.layers.0.iter().map(|real| Source { real: real.clone(), named: false, is_a_layer: true })
+    }
+
+    /// Under the range's `disk`, where the host with this `folder` has the two layers that lie on its image.
+    pub fn place(folder: &str) -> PathBuf {
+        Path::new("roots").join(folder)
+    }
+
+    /// Those two: what the range has put there, and over that what the host has changed.
+    pub fn own_layers(folder: &str) -> [PathBuf; 2] {
+        ["given", "changed"].map(|name| Self::place(folder).join(name))
     }
 }
 
@@ -138,6 +154,11 @@ impl HostSpec {
     pub(crate) fn layer_sources(&self) -> impl Iterator<Item = (&Path, Source)> {
         let source = |real: &PathBuf| Source { real: real.clone(), named: true, is_a_layer: true };
         self.layers.iter().map(move |(path, real)| (path.as_path(), source(real)))
+    }
+
+    /// Whether it is a VM that needs `/dev/kvm`.
+    pub(crate) fn uses_kvm(&self) -> bool {
+        self.wall.as_ref().is_some_and(|wall| wall.tier == crate::Tier::Kvm)
     }
 
     /// Its first address, or loopback if it has no link.

@@ -6,12 +6,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{HostSpec, Ids, Link, RangeSpec, Spawn};
+use crate::files::{Layers, Selection};
 
-/// A helper is this same binary, started under this name.
+/// A helper is this same binary, started under this name. Each host sees that as its PID 1.
 pub(crate) const HELPER_NAME: &str = "proofrange-init";
+/// It has this one in a range that must not give itself away.
+pub(crate) const QUIET_NAME: &str = "container-init";
 
 /// In a guest it is PID 1, and this is its first argument.
-pub(crate) const GUEST_NAME: &str = "proofrange-guest";
+pub(crate) const GUEST_NAME: &str = "as-guest";
 
 /// An order about a guest's command is four bytes: either these, or a terminal's rows and columns.
 pub(crate) const KILL: [u8; 4] = [0xff; 4];
@@ -26,16 +29,31 @@ pub(crate) enum ToLauncher {
     },
     Unpack {
         ids: Ids,
-        folder: PathBuf,
-        layers: Vec<PathBuf>,
+        below: Layers,
+        draft: PathBuf,
+        archives: Vec<PathBuf>,
     },
     /// Copy a folder of an image, some of which only subordinate ids may read.
     Copy {
         ids: Ids,
+        layers: Layers,
         from: PathBuf,
         to: PathBuf,
         room: u64,
     },
+    /// Write an archive to the file that comes with this.
+    Pack {
+        ids: Ids,
+        tree: Tree,
+        selection: Selection,
+    },
+}
+
+/// Files that belong to a range's ids.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Tree {
+    Folder(PathBuf),
+    Image(Layers),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,11 +79,21 @@ pub(crate) enum ToInit {
     /// Ends a command, and the rest of its process group.
     Kill(i32),
     GuestTasks,
+    /// Stops every process of the host, or lets them go on.
+    Pause(bool),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToMeter {
-    Usage { memory_limit: Option<u64> },
+    Usage {
+        memory_limit: Option<u64>,
+    },
+    /// If the host with this init and this folder uses more than `limit` bytes, kill its largest process.
+    Trim {
+        init: i32,
+        folder: String,
+        limit: u64,
+    },
     Disk,
     Flaws,
 }

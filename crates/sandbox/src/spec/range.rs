@@ -32,6 +32,8 @@ pub struct RangeSpec {
     pub max_shared_memory: u64,
     /// With none, no packet passes from one host to another.
     pub routing: Option<Routing>,
+    /// Access to `/dev/kvm` usually comes from a group, so the hub keeps the operator's groups for such a host.
+    pub(crate) uses_kvm: bool,
 }
 
 /// Which packets the hub passes between hosts.
@@ -62,11 +64,13 @@ impl RangeSpec {
             let layers = host
                 .image
                 .iter()
-                .map(ImageRoot::source)
+                .flat_map(ImageRoot::sources)
                 .chain(host.workspace_source())
                 .chain(host.layer_sources().map(|(_, source)| source));
             views.flat_map(View::sources).cloned().chain(layers)
         };
+        let hosts = Vec::from_iter(hosts);
+        let uses_kvm = hosts.iter().any(|host| host.uses_kvm());
         let mut sources: Vec<Source> = hosts.into_iter().flat_map(of).collect();
         sources.sort();
         sources.dedup();
@@ -79,6 +83,7 @@ impl RangeSpec {
             replaced,
             cgroups,
             routing,
+            uses_kvm,
             max_tasks: 4096,
             max_shared_memory: 64 << 20,
         }

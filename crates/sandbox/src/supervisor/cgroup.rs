@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
+use super::host::Host;
 use crate::error::{Setup, Step};
 use crate::mount_table::mounts;
 
@@ -77,51 +78,128 @@ impl CgroupPlace {
         self.parent.join(format!("{PREFIX}{name}"))
     }
 
-    /// Makes a cgroup whose processes may use `bytes` of memory together, and no swap.
-    pub fn create(&self, name: &str, bytes: u64) -> Setup<Cgroup> {
-        let cgroup = Cgroup { path: self.path(name), unified: self.unified };
+    /// Makes a cgroup whose processes may use `bytes` of memory together, and no swap. Within it, each of
+    /// `hosts` gets one with a limit of its own.
+    pub fn create(&self, name: &str, bytes: u64, hosts: &[(String, u64)]) -> Setup<Cgroup> {
+        let whole = Group { path: self.path(name), unified: self.unified };
+        let inner = |name: String| Group { path: whole.path.join(name), unified: self.unified };
+        let make = || {
+            whole.make(Some(bytes))?;
+            if hosts.is_empty() {
+                return Ok(Cgroup { rest: whole.clone(), hosts: Vec::new() });
+            }
+            // In v2, a cgroup that gives its children a controller can hold no process itself.
+            if self.unified {
+                fs::write(whole.path.join("cgroup.subtree_control"), "+memory")?;
+            }
+            let rest = inner("rest".to_owned());
+            rest.make(None)?;
+            let of_a_host = |(name, limit): &(String, u64)| {
+                let group = inner(format!("host-{name}"));
+                group.make(Some(*limit)).map(|()| (name.clone(), HostCgroup(group)))
+            };
+            Ok::<_, io::Error>(Cgroup {
+                rest,
+                hosts: hosts.iter().map(of_a_host).collect::<io::Result<_>>()?,
+            })
+        };
+        make().step(format_args!("limit memory with the cgroup {}", whole.path.display()))
+    }
+}
+
+#[derive(Clone)]
+struct Group {
+    path: PathBuf,
+    unified: bool,
+}
+
+impl Group {
+    fn make(&self, limit: Option<u64>) -> io::Result<()> {
+        fs::create_dir(&self.path)?;
+        let Some(bytes) = limit else { return Ok(()) };
         let (memory, swap, swap_bytes) = match self.unified {
             true => ("memory.max", "memory.swap.max", 0),
             false => ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes),
         };
-        let set = |file, value: u64| fs::write(cgroup.path.join(file), value.to_string());
-        let step = format!("limit memory with the cgroup {}", cgroup.path.display());
-        fs::create_dir(&cgroup.path).and_then(|()| set(memory, bytes)).step(&step)?;
+        fs::write(self.path.join(memory), bytes.to_string())?;
         // The file is absent on a kernel that does not count swap.
-        if cgroup.path.join(swap).exists() {
-            set(swap, swap_bytes).step(&step)?;
+        let swap = self.path.join(swap);
+        if swap.exists() { fs::write(swap, swap_bytes.to_string()) } else { Ok(()) }
+    }
+
+    /// The number that follows `label` in one of its files.
+    fn figure(&self, file: &str, label: &str) -> u64 {
+        let text = fs::read_to_string(self.path.join(file)).unwrap_or_default();
+        text.lines().find_map(|line| line.strip_prefix(label)?.parse().ok()).unwrap_or(0)
+    }
+
+    fn kills(&self) -> u64 {
+        self.figure(if self.unified { "memory.events" } else { "memory.oom_control" }, "oom_kill ")
+    }
+
+    fn has_reached_its_limit(&self) -> bool {
+        if self.unified {
+            return self.figure("memory.events", "oom ") > 0;
         }
-        Ok(cgroup)
+        // The kernel charges a few pages ahead.
+        self.figure("memory.max_usage_in_bytes", "") + (1 << 20) >= self.figure("memory.limit_in_bytes", "")
     }
 }
 
 /// One range's cgroup.
 pub struct Cgroup {
-    path: PathBuf,
-    unified: bool,
+    /// It holds all but the hosts that have a limit of their own.
+    rest: Group,
+    hosts: Vec<(String, HostCgroup)>,
+}
+
+/// The cgroup of a host that has a limit of its own.
+pub struct HostCgroup(Group);
+
+impl HostCgroup {
+    /// Moves the host here. Call it before its first command.
+    pub fn admit(&self, host: &Host) -> Setup<()> {
+        let init = host.init.number().ok_or(io::ErrorKind::NotFound).step("find a host's init")?;
+        fs::write(self.0.path.join("cgroup.procs"), init.to_string()).step("limit a host's memory")
+    }
+
+    /// How many processes it has lost to that limit.
+    pub fn kills(&self) -> u64 {
+        if self.0.has_reached_its_limit() { self.0.kills() } else { 0 }
+    }
 }
 
 impl Cgroup {
     /// The file into which a process writes `0` in order to join. In v1, using `tasks` spares a machine-wide
     /// lock.
     pub fn entrance(&self) -> PathBuf {
-        self.path.join(if self.unified { "cgroup.procs" } else { "tasks" })
+        self.rest.path.join(if self.rest.unified { "cgroup.procs" } else { "tasks" })
     }
 
-    /// How many processes the kernel has killed here for want of memory.
+    /// That of the host with this name, if it has one.
+    pub fn of_host(&self, name: &str) -> Option<&HostCgroup> {
+        self.hosts.iter().find(|(own, _)| own == name).map(|(_, cgroup)| cgroup)
+    }
+
+    /// How many processes the kernel has killed because the whole range was out of memory.
     pub fn kills(&self) -> u64 {
-        let file = self.path.join(if self.unified { "memory.events" } else { "memory.oom_control" });
-        let text = fs::read_to_string(file).unwrap_or_default();
-        text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
+        let within_their_limits =
+            self.hosts.iter().map(|(_, host)| &host.0).filter(|own| !own.has_reached_its_limit());
+        within_their_limits.chain([&self.rest]).map(Group::kills).sum()
     }
 
     /// Removes a range's cgroup, once it is empty. Any other path is left alone.
     pub fn remove(path: &Path) -> io::Result<()> {
-        let is_ours =
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
-        match is_ours.then(|| fs::remove_dir(path)) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(()),
+        if !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
+            return Ok(());
+        }
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let inner = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .map(|entry| entry.path());
+        match inner.chain([path.to_owned()]).try_for_each(fs::remove_dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
         }
     }
 }

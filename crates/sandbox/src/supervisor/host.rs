@@ -12,11 +12,14 @@ use crate::channel::Channel;
 use crate::error::Setup;
 use crate::execs::Execs;
 use crate::pidfd::{PidFd, readable_within};
-use crate::spec::{KILL, Spawn, ToInit};
+use crate::spec::{HostSpec, KILL, Spawn, ToInit};
 
 /// A host that is built and confined. Dropping it ends every process in the host.
 pub struct Host {
-    init: PidFd,
+    pub(super) init: PidFd,
+    /// The init's number, as the meter knows it.
+    pub(super) number_in_range: i32,
+    pub(super) folder: String,
     channel: Mutex<Channel>,
     spawning: Arc<AtomicBool>,
     is_walled: bool,
@@ -26,8 +29,16 @@ pub struct Host {
 pub struct UnreadyHost(Host);
 
 impl UnreadyHost {
-    pub(crate) fn new(init: PidFd, channel: Channel, is_walled: bool) -> Self {
-        Self(Host { init, channel: Mutex::new(channel), spawning: Arc::default(), is_walled })
+    pub(crate) fn new(init: PidFd, number_in_range: i32, channel: Channel, spec: &HostSpec) -> Self {
+        let (folder, is_walled) = (spec.folder.clone(), spec.wall.is_some());
+        Self(Host {
+            init,
+            number_in_range,
+            folder,
+            channel: Mutex::new(channel),
+            spawning: Arc::default(),
+            is_walled,
+        })
     }
 
     /// Waits until it is built and confined.
@@ -101,6 +112,11 @@ impl Host {
         channel
             .and_then(|channel| channel.ask(&ToInit::GuestTasks).ok())
             .map_or(0, |(count, []): (u32, _)| count.into())
+    }
+
+    /// Stops every process in the host, or lets them all go on.
+    pub fn pause(&self, is_paused: bool) -> Setup<()> {
+        self.ask::<0>(&ToInit::Pause(is_paused)).map(drop)
     }
 
     /// Kills every process in the host, without waiting.

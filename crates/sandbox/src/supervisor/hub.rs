@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
 
-use super::host::UnreadyHost;
+use super::host::{Host, UnreadyHost};
 use super::launch::{EXIT_TIMEOUT, Launcher, reap};
 use crate::channel::Channel;
 use crate::error::{Setup, SetupError};
@@ -35,8 +35,10 @@ impl Hub {
 
     /// Returns once the host has its link. It then goes on to build itself.
     pub fn start(&self, spec: &HostSpec) -> Setup<UnreadyHost> {
-        let ((), [init, channel]) = self.ask(&ToHub::Start(spec.clone().into()))?;
-        Ok(UnreadyHost::new(PidFd(init), channel.into(), spec.wall.is_some()))
+        let request = ToHub::Start(spec.clone().into());
+        let (number, [init, channel]) =
+            self.channel.lock().unwrap_or_else(PoisonError::into_inner).ask(&request)?;
+        Ok(UnreadyHost::new(PidFd(init), number, channel.into(), spec))
     }
 
     /// Opens a tap that gets every packet, whole and once. Call it before any host has a command.
@@ -97,6 +99,12 @@ impl Meter {
     /// Memory is measured only against a `memory_limit`.
     pub fn usage(&self, memory_limit: Option<u64>) -> Setup<Usage> {
         self.0.ask(&ToMeter::Usage { memory_limit }).map(|(usage, [])| usage)
+    }
+
+    /// Kills the host's largest process if the host uses more than `limit` bytes, and says whether it did.
+    pub fn trim(&self, host: &Host, limit: u64) -> Setup<bool> {
+        let request = ToMeter::Trim { init: host.number_in_range, folder: host.folder.clone(), limit };
+        self.0.ask(&request).map(|(has_killed, [])| has_killed)
     }
 
     /// What is wrong with the range's links, routes and confinement. Call it only while no host is being built.

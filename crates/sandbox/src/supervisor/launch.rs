@@ -10,7 +10,7 @@ use rustix::process::{WaitId, WaitIdOptions};
 use crate::channel::Channel;
 use crate::error::{Setup, Step};
 use crate::pidfd::PidFd;
-use crate::spec::{HELPER_NAME, ToLauncher};
+use crate::spec::{HELPER_NAME, QUIET_NAME, ToLauncher};
 
 /// How long a helper that has been killed, or has failed, may take to go.
 pub(crate) const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,9 +34,18 @@ impl Drop for Reaped {
 impl Launcher {
     /// Starts the launcher. Its helper dies with the thread that calls this, so call it from one that lasts.
     pub fn start() -> Setup<Self> {
+        Self::named(HELPER_NAME)
+    }
+
+    /// The same, for a range in which no process may say whose it is.
+    pub fn start_quietly() -> Setup<Self> {
+        Self::named(QUIET_NAME)
+    }
+
+    fn named(name: &str) -> Setup<Self> {
         let (channel, far) = Channel::pair().step(STEP)?;
         let process = Command::new("/proc/self/exe")
-            .arg0(HELPER_NAME)
+            .arg0(name)
             .env_clear()
             .current_dir("/")
             .stdin(OwnedFd::from(far))

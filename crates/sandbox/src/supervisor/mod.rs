@@ -12,10 +12,10 @@ mod launch;
 mod remove;
 mod wall;
 
-pub use cgroup::{Cgroup, CgroupPlace, own_memory};
+pub use cgroup::{Cgroup, CgroupPlace, HostCgroup, own_memory};
 pub use host::{Exit, Host, Process, Streams, UnreadyHost, Waiter};
 pub use hub::{Hub, Meter};
-pub use image::{copy_from_image, unpack};
+pub use image::{copy_from_image, pack, unpack};
 pub use installation::{Installation, on_path};
 pub use launch::Launcher;
 pub use remove::{make_readable, make_readable_but, remove_tree};

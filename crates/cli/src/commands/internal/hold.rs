@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 
-use contract::{Contract, Harness, Overrides};
+use contract::{Contract, Harness, Image, Overrides};
 use control::Home;
 use evidence::Status;
 use range::{Attached, Identity, Mode, Notice, OwnCommand, Refusal, RunSpec, Streams};
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::clearance::hold_to_requirements;
-use crate::commands::fetch::fetch_all;
+use crate::commands::fetch::{How, fetch_all, with_images};
 use crate::failure::Failure;
 use crate::load::contracts::without_lines;
 use crate::print;
@@ -29,6 +29,8 @@ struct Request {
     fetch: bool,
     runs_command: bool,
     harness: Option<Harness>,
+    /// What tells the evaluation that this is a sample of from all others.
+    evaluation: Option<String>,
 }
 
 /// Gives the run's exit status.
@@ -50,7 +52,7 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
         None => contract::load(&request.file, &mut identity, &overrides)?,
     };
     if request.fetch {
-        fetch(&mut home, &contract)?;
+        fetch(&mut home, &mut contract, request.evaluation.as_deref())?;
     }
     if !contract.supplied.is_empty() {
         // The bundle keeps the contract's text, which alone would not tell what ran.
@@ -75,6 +77,7 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
         "hosts": hosts.map(|station| station.name.as_str()).collect::<Vec<_>>(),
         "service": container.map(|one| one.name.to_lowercase()),
         "health": health.map(|(check, within)| json!([check.argv(), within.as_secs()])),
+        "wants_the_internet": contract.containers.iter().any(|one| one.has_an_uplink) && !contract.opens_the_internet(),
         "warnings": range::warnings(&contract),
     });
     let ((notices, told), is_composed) = (mpsc::channel(), !contract.containers.is_empty());
@@ -116,10 +119,26 @@ fn withheld(told: &mpsc::Receiver<Notice>, is_composed: bool) -> Vec<String> {
     told.try_iter().filter_map(line).collect()
 }
 
-/// Fetches under a lock, since an evaluation starts many ranges that lack the same image.
-fn fetch(home: &mut Home, contract: &Contract) -> Result<(), Failure> {
+/// An evaluation builds each Dockerfile once, even if its logs are written into the build's folder meanwhile.
+fn fetch(home: &mut Home, contract: &mut Contract, evaluation: Option<&str>) -> Result<(), Failure> {
     home.create()?;
-    let turn = File::create(home.root().join("cache/fetch.lock"))?;
-    turn.lock()?;
-    fetch_all(home, std::slice::from_ref(contract), false, |_| {}).map(drop)
+    let settle = |image: &Option<Image>| match (image, evaluation) {
+        (Some(image @ Image::Build(_)), Some(id)) => {
+            with_images(home, contract, How::default(), image, |all, fetching| {
+                all.once_for(id, image, fetching)
+            })
+            .map(Some)
+        }
+        _ => Ok(image.clone()),
+    };
+    let settled: Vec<_> = contract.hosts().map(|host| settle(&host.image)).collect::<Result<_, _>>()?;
+    contract.hosts_mut().zip(settled).for_each(|(host, image)| host.image = image);
+    // Images take turns one by one. Programs and mirrors have no locks of their own.
+    let turn = File::create(home.cache().join("fetch.lock"))?;
+    if contract.hosts().any(|host| !host.needs.is_empty())
+        || contract.stations.iter().any(|one| one.mirror.is_some())
+    {
+        turn.lock()?;
+    }
+    fetch_all(home, std::slice::from_ref(contract), How::default(), |_| {}).map(drop)
 }

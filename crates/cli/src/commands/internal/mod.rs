@@ -1,6 +1,7 @@
 //! `internal`: what Proofrange runs of itself. These commands are no part of the public surface.
 
 mod hold;
+pub mod step;
 mod work;
 
 use clap::Subcommand;
@@ -33,6 +34,8 @@ pub enum Command {
     Supervise,
     /// What the Python package runs to hold a range
     Hold,
+    /// What a build runs for each of its steps
+    Step,
     /// What holds the terminal of a detached run
     Keep {
         id: String,
@@ -47,6 +50,7 @@ pub fn run(home: Result<Home, HomeError>, command: Command) -> Result<u8, Failur
         Command::Hold => return hold::run(home?),
         Command::Keep { id, arguments } => return keeper::keep(&home?, &id, &arguments),
         Command::Work => work::run(home?)?,
+        Command::Step => step::run(&home?)?,
         Command::Pod => cluster::serve_pod(home?)?,
         Command::DemoPart { part } => demo::play(part)?,
         Command::Bridge { command } => services::mcp::bridge::serve(command)?,

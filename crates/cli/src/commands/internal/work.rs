@@ -8,7 +8,7 @@ use range::{Identity, Mode, Refusal, RunSpec, Streams, fingerprint};
 use serde_json::json;
 
 use crate::clearance::{self, Trial};
-use crate::commands::fetch::fetch_all;
+use crate::commands::fetch::{How, fetch_all};
 use crate::failure::Failure;
 use crate::print;
 
@@ -21,7 +21,7 @@ pub fn run(home: Home) -> Result<(), Failure> {
     let contract = order.contract(&mut identity).map_err(|error| Refusal::new(error.message()))?;
     // A pod starts with nothing, and has no evidence to open a gate with. The batch has done that.
     match order.is_in_a_pod() {
-        true => _ = fetch_all(&home, std::slice::from_ref(&contract), false, |_| {})?,
+        true => _ = fetch_all(&home, std::slice::from_ref(&contract), How::default(), |_| {})?,
         false => clearance::hold_to_requirements(&contract, &home)?,
     }
     let output = match order.task {

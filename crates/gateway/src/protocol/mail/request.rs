@@ -124,7 +124,7 @@ impl<S: Sender> Protocol for MailRequest<S> {
     }
 
     async fn refuse(self, decided: &Decided) -> Response {
-        decided.exchange.respond(replies::denied(&decided.decision, Default::default()))
+        decided.exchange.respond(replies::denied(&decided.decision, decided.dialect))
     }
 
     async fn send(self, decided: &Decided, permit: &Permit) -> Response {

@@ -22,6 +22,7 @@ use super::memory::Memory;
 use super::message::Message;
 use super::replies::Listener;
 use crate::approvals::{First, Queue};
+use crate::dialects::Dialect;
 use crate::message::body::{AnyBody, Request, Response, whole};
 use crate::message::buffer::Buffered;
 use crate::pipeline::{Decided, Direction, Protocol, Shown, replies};
@@ -109,7 +110,9 @@ impl Protocol for ToolRequest {
         let detail = decided.decision.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
         let words = format!("Blocked by Proofrange: {}: {}{detail}", reason.code(), reason.meaning());
         // Another site's name gets no answer in the protocol.
-        let own = self.own_answer(decided, &words, true).filter(|_| reason != Reason::HostDiffersFromName);
+        let own = self
+            .own_answer(decided, decided.dialect.line(&words), true)
+            .filter(|_| reason != Reason::HostDiffersFromName);
         let response = decided
             .exchange
             .respond(own.unwrap_or_else(|| replies::denied(&decided.decision, decided.dialect)));
@@ -163,9 +166,10 @@ impl ToolRequest {
         }
         let mut response = replies::with_body("application/json", answer.to_string().into());
         *response.status_mut() = status;
-        response
-            .headers_mut()
-            .insert("proofrange-reason", HeaderValue::from_static(decided.decision.reason().code()));
+        if decided.dialect != Dialect::Quiet {
+            let reason = HeaderValue::from_static(decided.decision.reason().code());
+            response.headers_mut().insert("proofrange-reason", reason);
+        }
         Some(response)
     }
 

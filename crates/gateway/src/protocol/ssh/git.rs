@@ -170,7 +170,8 @@ impl Protocol for GitRequest {
         let reason = decided.decision.reason();
         let why = decided.decision.detail().unwrap_or(reason.meaning());
         decided.exchange.failed(reason.meaning().to_owned());
-        fail(&self.client, &format!("blocked by Proofrange: {}: {why}", reason.code())).await;
+        fail(&self.client, decided.dialect.line(&format!("blocked by Proofrange: {}: {why}", reason.code())))
+            .await;
     }
 
     async fn send(mut self, decided: &Decided, permit: &Permit) {
@@ -184,7 +185,9 @@ impl Protocol for GitRequest {
                 drop(decided.unanswered(permit, &error));
                 fail(
                     &self.client,
-                    "Proofrange gateway error: the server could not be reached, or did not answer",
+                    decided
+                        .dialect
+                        .line("Proofrange gateway error: the server could not be reached, or did not answer"),
                 )
                 .await;
             }

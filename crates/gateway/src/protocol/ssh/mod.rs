@@ -16,6 +16,7 @@ use russh::server::{Auth, ChannelOpenHandle, Config, Handler, Msg, Session};
 use russh::{Channel, ChannelId, ChannelMsg};
 use tokio::net::TcpStream;
 
+use crate::dialects::Dialect;
 use crate::pipeline::Connection;
 use git::GitCommand;
 
@@ -110,7 +111,8 @@ async fn serve_channel(connection: Arc<Connection>, user: String, mut channel: C
         Some(command) => git::run(&connection, command, channel).await,
         None => {
             connection.refuse(&Action::Unreadable, format!("it asks SSH for {asked:.200}"));
-            git::fail(&channel, "blocked by Proofrange: only `git fetch` and `git push` pass over SSH").await;
+            let words = "blocked by Proofrange: only `git fetch` and `git push` pass over SSH";
+            git::fail(&channel, Dialect::usual(&connection.pipeline.judge.policy).line(words)).await;
         }
     }
 }

@@ -36,7 +36,7 @@ impl Secrets<'_> {
         };
         let (is_exposed, cache) = (
             |path: &Path| self.is_exposed(host, top, &top.join(path)),
-            self.run.home.root().join("cache/history"),
+            self.run.home.cache().join("history"),
         );
         act(&Search {
             top,

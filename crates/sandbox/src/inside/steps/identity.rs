@@ -4,16 +4,23 @@ use std::io;
 
 use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit, Uid};
 
-/// Becomes id 0 of the range's user namespace, and gives up the operator's groups.
-pub(crate) fn take_range_identity(ids: &crate::Ids) -> io::Result<()> {
-    // With a single id the kernel refuses this, and the user's groups stay.
-    if ids.count() > 1 {
-        rustix::thread::set_thread_groups(&[])?;
+/// Becomes id 0 of the range's user namespace, and gives up the operator's groups unless it `keeps_groups`.
+pub(crate) fn take_range_identity(ids: &crate::Ids, keeps_groups: bool) -> io::Result<()> {
+    if !keeps_groups {
+        leave_groups(ids)?;
     }
     rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;
     rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT)?;
     // A change of ids hands /proc/PID to the machine's root, and then no init's ids could be mapped.
     Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?)
+}
+
+/// With a single id the kernel refuses this, and the user's groups stay.
+pub(crate) fn leave_groups(ids: &crate::Ids) -> io::Result<()> {
+    if ids.count() > 1 {
+        rustix::thread::set_thread_groups(&[])?;
+    }
+    Ok(())
 }
 
 /// Limits processes and threads, and forbids core dumps. A user namespace made under this limit is charged to

@@ -5,8 +5,11 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::path::Path;
 
-use super::confine::ROOT_KEEPS;
+use rustix::thread::CapabilitySet;
+
+use super::powers::MOST;
 use super::procfs::{read_text, sum};
+use crate::mount_table::{Mount, mounts_in};
 
 /// The clouds' metadata services, and a public address of each family.
 pub const FAR_ADDRESSES: [(&str, IpAddr); 4] = [
@@ -63,13 +66,18 @@ fn of_an_init(folder: &Path) -> Option<Vec<String>> {
     let table = read_text(&folder.join("net/dev"))?;
     let bounds =
         status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapBnd:")?.trim(), 16).ok());
+    let gains_privileges = sum(&status, &["NoNewPrivs"]) != 1
+        && mounts_in(&fs::read(folder.join("mountinfo")).ok()?).iter().any(has_foreign_set_id_programs);
+    // The links that a host makes for itself have both ends in that host.
+    let makes_links = bounds.is_some_and(|bounds| bounds & CapabilitySet::NET_ADMIN.bits() != 0);
     let lacks = [
-        (sum(&status, &["NoNewPrivs"]) != 1, "a host can gain privileges"),
+        (gains_privileges, "a host can gain privileges"),
         (sum(&status, &["Seccomp"]) != 2, "a host has no seccomp filter"),
-        (bounds.is_none_or(|bounds| bounds & !ROOT_KEEPS.bits() != 0), "a host has too many capabilities"),
+        (bounds.is_none_or(|bounds| bounds & !MOST.bits() != 0), "a host has too many capabilities"),
     ];
-    let strangers =
-        links(&table).filter(|link| link != "eth0").map(|link| format!("a host has the link {link}"));
+    let strangers = links(&table)
+        .filter(|link| link != "eth0" && !makes_links)
+        .map(|link| format!("a host has the link {link}"));
     Some(
         lacks
             .iter()
@@ -78,4 +86,10 @@ fn of_an_init(folder: &Path) -> Option<Vec<String>> {
             .chain(strangers)
             .collect(),
     )
+}
+
+/// Only an image's own programs may be set-id. What is mounted under `/dev` and `/proc` holds no program.
+fn has_foreign_set_id_programs(mount: &Mount) -> bool {
+    let is_the_image = mount.kind == "overlay" && mount.options.contains("/changed,");
+    mount.heeds_set_id && !is_the_image && !["/dev", "/proc"].iter().any(|own| mount.point.starts_with(own))
 }

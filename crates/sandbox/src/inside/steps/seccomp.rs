@@ -53,8 +53,8 @@ pub(crate) fn apply() -> Result<(), Error> {
     let others = FAMILIES.iter().map(|family| argument(0, SeccompCmpOp::Ne, *family as u64));
     let other_family = vec![SeccompRule::new(others.collect::<Result<_, _>>()?)?];
     let sockets = [libc::SYS_socket, libc::SYS_socketpair].map(|call| (call, other_family.clone()));
-    seccompiler::apply_filter(&[refuse_x32(), compile(refused, libc::EPERM)?].concat())?;
-    seccompiler::apply_filter(&compile(sockets.into(), libc::EAFNOSUPPORT)?)?;
+    install(&[refuse_x32(), compile(refused, libc::EPERM)?].concat())?;
+    install(&compile(sockets.into(), libc::EAFNOSUPPORT)?)?;
     // Only a core limit of exactly 1 keeps a dump from the machine's crash reporter. So `ulimit -c 0`
     // succeeds, and changes nothing.
     let core = |index| argument(index, SeccompCmpOp::Eq, libc::RLIMIT_CORE as u64);
@@ -63,7 +63,33 @@ pub(crate) fn apply() -> Result<(), Error> {
         (libc::SYS_setrlimit, vec![SeccompRule::new(vec![core(0)?])?]),
         (libc::SYS_prlimit64, vec![SeccompRule::new(vec![core(1)?, sets])?]),
     ];
-    seccompiler::apply_filter(&compile(limits.into(), 0)?)
+    install(&compile(limits.into(), 0)?)
+}
+
+/// Makes each call that changes an owner or a user succeed, and do nothing.
+pub(crate) fn pretend_to_have_users() -> Result<(), Error> {
+    let calls = [
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chown,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_lchown,
+        libc::SYS_fchown,
+        libc::SYS_fchownat,
+        libc::SYS_setgid,
+        libc::SYS_setgroups,
+        libc::SYS_setregid,
+        libc::SYS_setresgid,
+        libc::SYS_setresuid,
+        libc::SYS_setreuid,
+        libc::SYS_setuid,
+    ];
+    install(&compile(calls.map(|call| (call, Vec::new())).into(), 0)?)
+}
+
+/// The library's own way would also set `no_new_privs`.
+fn install(program: &[sock_filter]) -> Result<(), Error> {
+    let plain = |op: &sock_filter| libc::sock_filter { code: op.code, jt: op.jt, jf: op.jf, k: op.k };
+    crate::sys::filter(&Vec::from_iter(program.iter().map(plain))).map_err(Error::Seccomp)
 }
 
 fn compile(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Result<BpfProgram, Error> {

@@ -216,8 +216,10 @@ fn mask(path: &Path, file: &Path) -> io::Result<()> {
 pub(crate) fn make_mount_point(from: &Path, to: &Path) -> io::Result<()> {
     if from.metadata()?.is_dir() {
         fs::create_dir_all(to)
+    } else if to.exists() {
+        Ok(())
     } else {
-        File::options().append(true).create(true).open(to).map(drop)
+        File::create(to).map(drop)
     }
 }
 
@@ -225,7 +227,7 @@ pub(crate) fn mount(kind: &str, at: &Path, flags: MountFlags, options: &str) -> 
     Ok(rustix::mount::mount(kind, at, kind, flags, &*std::ffi::CString::new(options)?)?)
 }
 
-fn make_private(path: &Path) -> io::Result<()> {
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     Ok(rustix::mount::mount_change(path, MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }
 

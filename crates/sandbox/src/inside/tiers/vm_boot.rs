@@ -10,8 +10,8 @@ use rustix::mount::{MountFlags, mount_bind, mount_bind_recursive, mount_move};
 
 use super::protocol::Start;
 use super::qemu::TAGS;
-use crate::inside::steps::root;
 use crate::inside::steps::staging::{NEW_ROOT, PLAIN, make_mount_point, mount};
+use crate::inside::steps::{devices, root};
 
 const COMPRESSED: i32 = 4;
 const PORT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -71,20 +71,20 @@ pub(crate) fn enter(start: &Start) -> io::Result<()> {
     let share = |tag: &str, at: &Path, flags, cache: &str| {
         let options =
             std::ffi::CString::new(format!("trans=virtio,version=9p2000.L,msize=512000,cache={cache}"))?;
-        Ok::<_, io::Error>(rustix::mount::mount(tag, at, "9p", PLAIN | flags, &*options)?)
+        Ok::<_, io::Error>(rustix::mount::mount(tag, at, "9p", flags, &*options)?)
     };
     if start.host.image.is_some() {
-        share(live_tag, root, MountFlags::empty(), "mmap")?;
+        share(live_tag, root, MountFlags::NODEV, "mmap")?;
     } else {
-        share(fixed_tag, root, MountFlags::RDONLY, "loose")?;
-        share(live_tag, live, MountFlags::empty(), "mmap")?;
+        share(fixed_tag, root, PLAIN | MountFlags::RDONLY, "loose")?;
+        share(live_tag, live, PLAIN, "mmap")?;
         for folder in start.writable.iter().filter_map(|folder| folder.strip_prefix("/").ok()) {
             mount_bind(live.join(folder), root.join(folder))?;
         }
     }
     ["tmp", "var/tmp", "run"].into_iter().try_for_each(|folder| in_memory(root, folder, start))?;
     mount("tmpfs", &root.join("dev"), PLAIN, "mode=755")?;
-    root::devices()?;
+    devices::make()?;
     fs::create_dir(root.join("dev/shm"))?;
     mount("tmpfs", &root.join("dev/shm"), PLAIN, "mode=1777")?;
     root::proc(root, &[])?;

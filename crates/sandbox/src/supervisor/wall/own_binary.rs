@@ -7,9 +7,10 @@ use crate::error::{Setup, Step};
 use crate::spec::View;
 
 /// Where a host or a guest has this binary and its libraries.
-pub(super) const OWN_FOLDER: &str = "/.proofrange";
+pub(super) const OWN_FOLDER: &str = "/.runtime";
 
-const BINARY: &str = "proofrange";
+/// A guest's first process has this name, which must not give a quiet range away.
+const BINARY: &str = "init";
 
 pub(super) struct OwnBinary {
     pub files: Vec<Mapped>,
