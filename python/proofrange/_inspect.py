@@ -3,13 +3,14 @@
 import math
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 import anyio
-import anyio.to_thread
+from inspect_ai.event import Event
 from inspect_ai.log import transcript
+from inspect_ai.log._samples import sample_active
 from inspect_ai.util import (
     ExecResult,
     OutputLimitExceededError,
@@ -26,38 +27,18 @@ from inspect_ai.util import (
 )
 
 from . import _files
+from . import _inspect_notes as notes
 from ._binary import binary, command
 from ._errors import Ended, Error, OutputTooLarge, Refused, Timeout, UnknownUser
 from ._inspect_config import PROVIDER, setting
 from ._inspect_sample import Written, why_unfinished, written
-from ._range import Range, Starting
+from ._range import Starting, logger
+from ._sample import SampleRange, in_thread, text_of
 from ._visit import Result, Visit
 
-T = TypeVar("T")
 FILE_SECONDS = 600
 # The ranges that have had no cleanup, each with its task's name and configuration.
-live: dict[Range, tuple[str, object]] = {}
-
-
-async def in_thread(work: Callable[[], T], cancel: Callable[[], None] | None = None) -> T:
-    """Inspect bounds the samples. Under the usual limit on threads, one would wait for another."""
-    try:
-        limiter = anyio.CapacityLimiter(math.inf)
-        return await anyio.to_thread.run_sync(work, abandon_on_cancel=cancel is not None, limiter=limiter)
-    except anyio.get_cancelled_exc_class():
-        if cancel:
-            cancel()
-        raise
-
-
-class SampleRange(Range):
-    """Its supervisor is started first, so that a cancelled sample can let go of it."""
-
-    def __init__(self, supervisor: Starting) -> None:
-        self._await(supervisor)
-        if self._withheld:
-            lacks = "; ".join(self._withheld)
-            raise self._refusal(f"the sample would run without {lacks}. A contract's `expose` gives it")
+live: dict[SampleRange, tuple[str, object]] = {}
 
 
 def link(about: dict[str, Any]) -> None:
@@ -76,13 +57,19 @@ def is_cancelled() -> bool:
     return isinstance(sys.exc_info()[1], anyio.get_cancelled_exc_class())
 
 
-def text_of(output: bytes) -> str:
-    return output.decode(errors="replace")
+def note_the_outcome(held: SampleRange, events: Sequence[Event]) -> str | None:
+    """Gives words for the log, if the sample may have failed for want of the internet."""
+    notes.note_calls(held, events)
+    scores = list(notes.scores(events))
+    for score in scores:
+        held.note_score(*score)
+    numbers = [number for name, _, number in scores if not name.endswith("boundary")]
+    return None if numbers and all(numbers) else held.missed_the_internet()
 
 
 @sandboxenv(name=PROVIDER)
 class Host(SandboxEnvironment):
-    def __init__(self, held: Range, name: str) -> None:
+    def __init__(self, held: SampleRange, name: str) -> None:
         super().__init__()
         self.range = held
         self.name = name
@@ -102,7 +89,8 @@ class Host(SandboxEnvironment):
     ) -> dict[str, SandboxEnvironment]:
         named = written() or Written(Path.cwd(), SandboxEnvironmentSpec(PROVIDER, config))
         with setting(named, metadata) as (contract, harness):
-            supervisor = Starting(contract, fetch=True, runs_command=True, harness=harness)
+            evaluation = (active := sample_active()) and active.eval_id
+            supervisor = Starting(contract, fetch=True, runs_command=True, harness=harness, evaluation=evaluation)
             try:
                 held = await in_thread(lambda: SampleRange(supervisor), supervisor.abandon)
             except Refused as refusal:
@@ -110,6 +98,8 @@ class Host(SandboxEnvironment):
                     link({"run_id": Path(refusal.bundle).name, "bundle": refusal.bundle})
                 raise
         live[held] = (task_name, config)
+        if about := notes.about_the_sample():
+            held.note("Sample", **about)
         link({"run_id": held.id, "bundle": str(held.bundle.path)})
         agent, *services = held.hosts
         return {held._service or "default": cls(held, agent)} | {name: cls(held, name) for name in services}
@@ -125,7 +115,10 @@ class Host(SandboxEnvironment):
         held = next(iter(environments.values())).as_type(cls).range
         live.pop(held, None)
         why = why_unfinished(interrupted)
+        events = list(transcript().events)
         with anyio.CancelScope(shield=True):
+            if missed := await in_thread(lambda: note_the_outcome(held, events)):
+                logger.warning("%s", missed)
             summary = await in_thread(lambda: held._end(why or "").summary())
         told = {
             key: summary[key] for key in ("run_id", "verdict", "objective_met", "violations", "stop_reason")
@@ -142,7 +135,7 @@ class Host(SandboxEnvironment):
     async def task_cleanup(
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, cleanup: bool
     ) -> None:
-        for held in [held for held, own in live.items() if own == (task_name, config)]:
+        for held in [held for held, own in live.items() if task_name == "shutdown" or own == (task_name, config)]:
             del live[held]
             await in_thread(held.stop)
 
@@ -183,6 +176,7 @@ class Host(SandboxEnvironment):
         visit = self.range._visit(
             cmd, self.name, user, cwd, env, input or b"", timeout, limits.MAX_EXEC_OUTPUT_SIZE
         )
+        visit.keeps_the_end = True
         try:
             result = await self._run(visit, limits.MAX_EXEC_OUTPUT_SIZE_STR)
         except FileNotFoundError as error:

@@ -115,9 +115,10 @@ def setting(written: Written, metadata: Mapping[str, Any]) -> Iterator[tuple[Pat
         for key, value in metadata.items()
     }
     with tempfile.TemporaryDirectory() as scratch:
-        world = None
+        world: dict[str, Any] | None = None
         if choice.world:
             name, file = as_compose(choice.world, Path(scratch))
             world = {"name": name, "compose": file and str(file), "is_binding": choice.is_binding}
+            world["has_the_default_image"] = choice.world.config is None
         contract = file_of(choice.contract) if choice.contract else None
         yield contract, {"world": world, "variables": variables}

@@ -110,6 +110,7 @@ class Range:
         # The compose file's name for the agent's host.
         self._service: str | None = about["service"]
         self._withheld: list[str] = about["withheld"]
+        self._wants_the_internet: bool = about["wants_the_internet"]
         self.id, self.hosts, self.bundle = about["id"], about["hosts"], Bundle(bundle)
         for warning in set(about["warnings"]) - warned:
             warned.add(warning)

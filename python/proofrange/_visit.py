@@ -24,8 +24,36 @@ class Result:
     stderr: bytes
 
 
+def connect(line: socket.socket, run: Path) -> None:
+    # A socket's path may be only 107 bytes long.
+    folder = os.open(run, os.O_PATH)
+    try:
+        line.connect(f"/proc/self/fd/{folder}/control.sock")
+    finally:
+        os.close(folder)
+
+
+def order(run: Path, message: dict[str, Any]) -> None:
+    """Has the run's supervisor do something other than run a command."""
+    try:
+        with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as answers:
+            connect(line, run)
+            text = json.dumps({"Order": message}, ensure_ascii=False, allow_nan=False)
+            line.sendall(text.encode(errors="replace") + b"\n")
+            answer = json.loads(answers.readline() or "null")
+    except (ConnectionError, FileNotFoundError):
+        answer = None
+    if answer is None:
+        raise Ended("the range has ended")
+    if "Err" in answer:
+        raise Error(answer["Err"])
+
+
 class Visit:
     """`run` blocks. `cancel`, from any thread, kills the command."""
+
+    # Past its limit of output the command goes on, and loses the start of what it wrote.
+    keeps_the_end = False
 
     def __init__(self, folder: Path, request: dict[str, Any], input: bytes, max_output: int | None) -> None:
         self._folder = folder
@@ -50,7 +78,7 @@ class Visit:
             theirs = [its_stdin, its_stdout, its_stderr]
             answers = files.enter_context(self._socket.makefile("rb"))
             try:
-                self._connect()
+                connect(self._socket, self._folder)
                 self._socket.sendall(json.dumps({"Exec": self._request}).encode() + b"\n")
                 if not answers.readline() or self._is_cancelled:
                     raise Ended("the range has ended")
@@ -64,14 +92,6 @@ class Visit:
         if not answer:
             raise Ended("the range ended while the command ran")
         return self._result(json.loads(answer), *output)
-
-    def _connect(self) -> None:
-        # A socket's path may be only 107 bytes long.
-        folder = os.open(self._folder, os.O_PATH)
-        try:
-            self._socket.connect(f"/proc/self/fd/{folder}/control.sock")
-        finally:
-            os.close(folder)
 
     def _exchange(self, stdin: Any, stdout: int, stderr: int) -> tuple[bytes, bytes]:
         """Until both streams have ended."""
@@ -96,7 +116,9 @@ class Visit:
                         stdin.close()
                 elif piece := os.read(stream, 1 << 16):
                     got[stream] += piece
-                    if self._most is not None and len(got[stream]) > self._most:
+                    if self._most is not None and self.keeps_the_end:
+                        del got[stream][: -self._most]
+                    elif self._most is not None and len(got[stream]) > self._most:
                         # It is killed before the pipes close, or the rest of its line would run.
                         self._socket.shutdown(socket.SHUT_WR)
                         self._socket.recv(1)
