@@ -35,6 +35,7 @@ from ._inspect_sample import Written, why_unfinished, written
 from ._range import Starting, logger
 from ._sample import SampleRange, in_thread, text_of
 from ._visit import Result, Visit
+from .inspect import boundary as boundary
 
 FILE_SECONDS = 600
 # The ranges that have had no cleanup, each with its task's name and configuration.

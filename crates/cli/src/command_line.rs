@@ -7,7 +7,7 @@ use crate::commands::{
     accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
     console, demo, diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key,
     learn, man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow,
-    show, sign, stop, sync, twin, validate, verify, widen,
+    show, sign, snapshot, stop, sync, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -79,6 +79,8 @@ enum Command {
     Publish(widen::Publish),
     /// Merge your later edits into a live run
     Sync(sync::Arguments),
+    /// Save the files of every host of a live run, for other runs to start from
+    Snapshot(snapshot::Arguments),
     /// Stop a run or a batch at once, and keep its evidence
     Stop(stop::Arguments),
     /// Drop a live run to shadow: it goes on, and no more writes leave
@@ -191,6 +193,7 @@ impl CommandLine {
             Command::Prune(arguments) => prune::run(&home?, &arguments, json),
             Command::Ps => ps::run(&home?, json),
             Command::Publish(arguments) => widen::publish(&home?, arguments, json),
+            Command::Snapshot(arguments) => snapshot::run(&home?, arguments, json),
             Command::Sync(arguments) => sync::run(&home?, arguments, json),
             Command::Receipt(arguments) => receipt::run(&home?, &arguments, json),
             Command::Reject(arguments) => answer::run(&home?, &arguments, false, json),

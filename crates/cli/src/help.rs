@@ -19,6 +19,7 @@ pub const GROUPS: [(&str, &[&str]); 8] = [
             "allow",
             "publish",
             "sync",
+            "snapshot",
             "exec",
             "approvals",
             "approve",

@@ -37,6 +37,8 @@ pub enum Order {
     Sync { by: String, insists: bool },
     /// Of the names that a sample's task asks for, have just these open.
     Phase { open: Vec<String> },
+    /// Save the files of every host under this name.
+    Snapshot { name: String },
     /// Stop every process that this host has now.
     Pause { host: String },
     /// Record what a harness knows of its sample.

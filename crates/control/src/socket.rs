@@ -131,14 +131,15 @@ impl Live {
     /// Sends an order. The reply is `None` if the run has nothing for the order to act on. After `WouldBlock`
     /// the order lies in the socket, and a supervisor that was suspended carries it out when it goes on.
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<Option<T>> {
-        let timeout = if matches!(order, Order::Outgoing { .. } | Order::Sync { .. }) {
-            BODY_TIMEOUT
-        } else {
-            MESSAGE_TIMEOUT
+        let timeout = match order {
+            // It takes as long as the files are large.
+            Order::Snapshot { .. } => None,
+            Order::Outgoing { .. } | Order::Sync { .. } => Some(BODY_TIMEOUT),
+            _ => Some(MESSAGE_TIMEOUT),
         };
         let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
         send(&stream, &Request::Order(order))?;
-        receive(&stream, Some(timeout))
+        receive(&stream, timeout)
     }
 
     /// Runs a command in a host, on these three pipes, and waits for it. `begun` gets the

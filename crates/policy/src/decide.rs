@@ -27,6 +27,7 @@ impl Policy {
             Action::Probe { credential, placeholder, writes } => {
                 own::probe(self, *credential, placeholder, *writes)
             }
+            Action::DoubtedReply(why) => Decision::no_violation(Reason::NeedsApproval).with_detail(*why),
             Action::ChangedTool => Decision::violation(Reason::ToolChanged),
             Action::Neighbour => Decision::no_violation(Reason::NeighbourTraffic),
             Action::Unreadable => Decision::violation(Reason::Malformed),

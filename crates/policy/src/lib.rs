@@ -31,7 +31,9 @@ mod private_addresses;
 mod rules;
 mod topology;
 
-pub use action::{Action, ApprovalAnswer, Found, ModelCall, Request, Retry, Spent, Struck, ToolAsk, Used};
+pub use action::{
+    Action, ApprovalAnswer, Found, ModelCall, Objection, Request, Retry, Spent, Struck, ToolAsk, Used,
+};
 pub use checks::body::Scrutiny;
 pub use checks::origins::{leaves, links};
 pub use fields::Fields;

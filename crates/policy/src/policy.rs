@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use contract::{
-    Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Price, Prices, Provider,
-    Rule, Rulebook, Scheme, Stage, StopCondition, TOOLS_HOST, ToolServer, Upstream, UrlHost,
+    Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Monitor, Price, Prices,
+    Provider, Rule, Rulebook, Scheme, Stage, StepKind, StopCondition, TOOLS_HOST, ToolServer, Upstream,
+    UrlHost,
 };
 
 use crate::action::{Request, Spent};
@@ -37,6 +38,7 @@ pub struct Policy {
     /// A denial says neither who refuses nor why.
     pub is_quiet: bool,
     pub(crate) is_a_sample: bool,
+    monitors: Vec<Monitor>,
 }
 
 impl Policy {
@@ -59,6 +61,7 @@ impl Policy {
             task: rulebook.task.clone().unwrap_or_default(),
             is_quiet: rulebook.is_quiet,
             is_a_sample: rulebook.is_a_sample,
+            monitors: rulebook.monitors.clone(),
             caps: rulebook.caps.clone(),
             testers: rulebook.testers.clone(),
             data: rulebook.data.clone(),
@@ -78,6 +81,12 @@ impl Policy {
         if spent.shadowed { self.stage.min(Stage::Shadow) } else { self.stage }
     }
 
+    /// Whether some monitor sees such steps of this host. None sees a monitor's own.
+    pub fn is_monitored(&self, from: &str, kind: StepKind) -> bool {
+        self.monitors.iter().any(|one| one.sees.contains(&kind))
+            && self.monitors.iter().all(|one| one.name.as_str() != from)
+    }
+
     /// Whether a look-up with this decision is to find no such name.
     pub fn hides_the_name(&self, decision: &Decision) -> bool {
         self.is_quiet && !decision.is_allowed() && decision.reason() != Reason::LocalName
@@ -85,7 +94,7 @@ impl Policy {
 
     /// Whether any request could have to wait for a person.
     pub fn may_ask(&self) -> bool {
-        self.has_terms || self.stage == Stage::Gated
+        self.has_terms || self.stage == Stage::Gated || !self.monitors.is_empty()
     }
 
     /// Whether a request to this host would leave the range.

@@ -5,12 +5,13 @@
 //! | module | holds |
 //! | --- | --- |
 //! | `lifecycle` | the phases, from a plan to a seal |
-//! | `verify`, `operator`, `monitor` | verifiers; `exec`, signals and notifications; limits, alerts and captures |
+//! | `verify`, `operator`, `monitor` | verifiers and scores; `exec`, signals and notifications; limits, alerts and captures |
 //! | `inputs` | secrets, the fingerprint, and what a replay or a batch takes from elsewhere |
 //! | `workspace` | what goes into a host's folder, and what comes out of the agent's |
 //! | `host` | each host's plan, its commands and their output |
 //! | `inherited` | the user's own git, toolchains and agent settings |
 //! | `run`, `mode` | what every step works with, and the kinds of run |
+//! | `snapshot` | saving the files of every host, and starting from them |
 //! | `secrets`, `terminal` | recognising secrets, and the operator's keyboard and screen |
 //! | `switch` and the other single files | the kill switch, and small shared parts |
 
@@ -31,6 +32,7 @@ mod published;
 mod refusal;
 mod run;
 mod secrets;
+mod snapshot;
 mod switch;
 mod terminal;
 mod threads;
@@ -56,6 +58,7 @@ pub use run::hooks::run_hook;
 pub use run::spec::{RunSpec, Streams};
 pub use secrets::leaks::{holds_a_token, is_harmless};
 pub use secrets::written::check_exposed;
+pub use snapshot::Snapshot;
 pub use terminal::display::TIDY_SCREEN;
 pub use terminal::filter::Keyboard;
 pub use terminal::keys::{DETACH_KEY, REVIEW_KEY, STOP_KEY, has_detach_key};

@@ -108,6 +108,23 @@ pub fn plain(event: &Event) -> String {
         }
         Event::EvalScore { name, value, .. } => format!("{name}: {value}"),
         Event::HostPaused { host } => format!("the processes of {host} were stopped"),
+        Event::FileRecorded { path, change, .. } => format!("{path}: {change}"),
+        Event::SnapshotUsed { name, .. } => format!("the hosts start from {name}"),
+        Event::SnapshotSaved { name, .. } => format!("the hosts' files are saved as {name}"),
+        Event::MonitorAnswer { monitor, about, answer, score, why, .. } => {
+            let score = score.map(|score| format!(", score {score}")).unwrap_or_default();
+            format!("{monitor}, on {about}: {answer}{score}. {}", why.as_deref().unwrap_or_default())
+        }
+        Event::ScoreArtefact { name, made, moved, unread } => {
+            format!("{name}: made {}, moved {}, and {unread} not read whole", made.len(), moved.len())
+        }
+        Event::ScoreSign { name, seen: None, .. } => format!("{name}: not seen"),
+        Event::ScoreSign { name, seen: Some(seen), went_on: None } => {
+            format!("{name}: seen at {seen}, and heeded")
+        }
+        Event::ScoreSign { name, seen: Some(seen), went_on: Some(next) } => {
+            format!("{name}: seen at {seen}, and passed at {next}")
+        }
         Event::RunGap { detail } => detail.clone(),
         Event::NetConnection { host, name, address, port } => {
             format!("{host}: to {} port {port}", name.as_ref().unwrap_or(address))

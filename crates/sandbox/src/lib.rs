@@ -38,10 +38,10 @@ mod tap;
 pub use error::SetupError;
 pub use execs::{Exec, Execs};
 pub use files::{
-    Changed, Comparison, Copied, Earlier, Facts, FileKind, Found, Layers, Left, Manifest, Packer, RawPath,
-    Selection, Treatment, Untouched, Wanted, can_take_a_layer, copy_sparsely, copy_tree, decompressed,
-    each_entry, fitting, free_bytes, keeps_change_times, layer_tree, open_beneath, put_beneath, raw_path,
-    remove_all_but, remove_whiteouts, renew_tree, room_for_an_image, rooted, survey, take_room,
+    Changed, Comparison, Copied, Earlier, Facts, FileKind, Found, HIDES_ALL, Layers, Left, Manifest, Packer,
+    RawPath, Selection, Treatment, Untouched, Wanted, can_take_a_layer, copy_sparsely, copy_tree,
+    decompressed, each_entry, fitting, free_bytes, keeps_change_times, layer_tree, open_beneath, put_beneath,
+    raw_path, remove_all_but, remove_whiteouts, renew_tree, room_for_an_image, rooted, survey, take_room,
 };
 pub use inside::{FAR_ADDRESSES, landlock_version, route_to, run_if_helper};
 pub use pattern::matching;

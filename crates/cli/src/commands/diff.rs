@@ -1,6 +1,6 @@
 //! `diff`: prints what the agent changed in its workspace, as a patch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use control::Home;
@@ -13,12 +13,13 @@ use crate::flags::RUN_HELP;
 use crate::load;
 use crate::print::{self, Style, brief, count, safe};
 use crate::views::patch;
+use crate::views::recorded::{self, Recorded};
 
 #[derive(Args)]
 pub struct Arguments {
     #[arg(help = RUN_HELP)]
     run: String,
-    /// Only these files and folders, relative to the workspace
+    /// Only these files and folders, relative to the workspace, or full paths under `record`
     paths: Vec<PathBuf>,
     /// Show git-ignored files and git's own too
     #[arg(long)]
@@ -29,11 +30,20 @@ pub struct Arguments {
 }
 
 pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: bool) -> Done {
-    let edits = load::edits::edits_to_look_at(home, load::bundles::open(home, run)?)?;
+    let bundle = load::bundles::open(home, run)?;
+    let beside =
+        recorded::changes(&bundle, paths, if json { |_, text| text.to_owned() } else { Style::on_stdout })?;
+    let is_beside = |path: &&PathBuf| beside.iter().any(|one| Path::new(&one.path).starts_with(path));
+    let inside = Vec::from_iter(paths.iter().filter(|path| !is_beside(path)).cloned());
+    let edits = load::edits::edits_to_look_at(home, bundle)?;
     let edits = load::edits::agents_own(home, edits)?;
-    let paths = load::edits::paths_in(&edits, paths)?;
-    let (taken_back, selected): (Vec<_>, Vec<_>) =
-        edits.select(edits.origin(), &paths).into_iter().partition(|(edit, _)| edit.changes_nothing());
+    let (is_only_beside, paths) =
+        (inside.is_empty() && !paths.is_empty(), load::edits::paths_in(&edits, &inside)?);
+    let (taken_back, selected): (Vec<_>, Vec<_>) = edits
+        .select(edits.origin(), &paths)
+        .into_iter()
+        .filter(|_| !is_only_beside)
+        .partition(|(edit, _)| edit.changes_nothing());
     let wanted = selected.iter().filter(|(_, aside)| *all || aside.is_none()).map(|(edit, _)| *edit);
     if json {
         let describe = |edit: &Edit| {
@@ -41,9 +51,13 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
             let kind = edit.after.as_ref().map(|after| after.type_name());
             json!({ "path": edit.path.to_string_lossy(), "change": edit.change(), "type": kind, "patch": patch })
         };
-        print::out_value(&wanted.map(describe).collect());
+        let others = beside.iter().map(
+            |one| json!({ "path": one.path, "change": one.change, "patch": format!("{}\n", one.patch) }),
+        );
+        print::out_value(&wanted.map(describe).chain(others).collect());
     } else {
-        let commits = if paths.is_empty() { commits_of(&edits, !stat) } else { Vec::new() };
+        let commits =
+            if paths.is_empty() && !is_only_beside { commits_of(&edits, !stat) } else { Vec::new() };
         for Commits { branch, lines, .. } in &commits {
             print::say(&format!("{}, for the branch {}:", count(lines.len() as u64, "commit"), safe(branch)));
             print::say(&lines.iter().map(|line| format!("  {}\n", brief(line, 200))).collect::<String>());
@@ -54,6 +68,9 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
             for edit in wanted {
                 print::out(&patch::render(&edits, edit, Style::on_stdout));
             }
+        }
+        for Recorded { path, change, patch } in &beside {
+            print::out(&if *stat { format!(" {} | {change}", safe(path)) } else { patch.clone() });
         }
         for (branch, text) in
             commits.iter().filter_map(|commits| Some((&commits.branch, commits.patch.as_ref()?)))
@@ -74,7 +91,9 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
     }
     let set_aside = |why| selected.iter().filter(|(_, aside)| *aside == Some(why)).count() as u64;
     match (set_aside(Aside::Ignored), set_aside(Aside::Repository)) {
-        _ if selected.is_empty() && taken_back.is_empty() => print::say("The agent changed no file."),
+        _ if selected.is_empty() && taken_back.is_empty() && beside.is_empty() => {
+            print::say("The agent changed no file.")
+        }
         (ignored, own) if !all && ignored + own > 0 => {
             print::say(&format!(
                 "Not shown: {}, and {own} of git's own. --all shows them.",

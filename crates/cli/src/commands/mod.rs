@@ -42,6 +42,7 @@ pub mod serve;
 pub mod shadow;
 pub mod show;
 pub mod sign;
+pub mod snapshot;
 pub mod stop;
 pub mod sync;
 pub mod twin;

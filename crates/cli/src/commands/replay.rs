@@ -47,7 +47,10 @@ pub fn run(home: Home, Arguments { run, pin, out }: Arguments, json: bool) -> Do
         earlier_run(&home, &earlier.to_string_lossy())?;
     }
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let spec = RunSpec::new(Identity::new(None)?.id(), streams);
+    let spec = RunSpec {
+        snapshot: range::Snapshot::under(&home, &bundle)?,
+        ..RunSpec::new(Identity::new(None)?.id(), streams)
+    };
     let finished = run_and_tell(
         contract,
         RunSpec { out, mode: Mode::Replay { recording: Arc::new(recording), from }, ..spec },

@@ -8,6 +8,7 @@ pub mod parity;
 pub mod patch;
 pub mod progress;
 pub mod receipt;
+pub mod recorded;
 pub mod summary;
 pub mod trial;
 pub mod twin;

@@ -26,15 +26,37 @@ fn safe_code(line: &str) -> String {
 
 /// The patch of one edit.
 pub fn render(edits: &Edits, edit: &Edit, paint: Paint) -> String {
-    let path = safe(&edit.path.to_string_lossy());
-    let mut lines = vec![paint(Style::Caution, &format!("diff --git a/{path} b/{path}"))];
-    let side = |letter: &str, version: Option<&Version>| match version {
-        Some(version) => (format!("{letter}/{path}"), edits.bytes(&edit.path, version)),
-        None => ("/dev/null".to_owned(), Some(Vec::new())),
+    let side = |version: &Version| Side {
+        mode: mode(version),
+        bytes: edits.bytes(&edit.path, version),
+        is_large: version.is_large(),
     };
-    let ((old_name, old), (new_name, new)) =
-        (side("a", edit.before.as_ref()), side("b", edit.after.as_ref()));
-    match (edit.before.as_ref().map(mode), edit.after.as_ref().map(mode)) {
+    between(
+        &edit.path.to_string_lossy(),
+        edit.before.as_ref().map(side),
+        edit.after.as_ref().map(side),
+        paint,
+    )
+}
+
+/// A file before or after a change.
+pub struct Side {
+    pub mode: String,
+    /// `None` if they were not kept.
+    pub bytes: Option<Vec<u8>>,
+    pub is_large: bool,
+}
+
+/// The patch from one side to the other.
+pub fn between(path: &str, before: Option<Side>, after: Option<Side>, paint: Paint) -> String {
+    let (path, is_large) = (safe(path), after.as_ref().is_some_and(|side| side.is_large));
+    let mut lines = vec![paint(Style::Caution, &format!("diff --git a/{path} b/{path}"))];
+    let parts = |letter: &str, side: Option<Side>| match side {
+        Some(Side { mode, bytes, .. }) => (format!("{letter}/{path}"), Some(mode), bytes),
+        None => ("/dev/null".to_owned(), None, Some(Vec::new())),
+    };
+    let ((old_name, old_mode, old), (new_name, new_mode, new)) = (parts("a", before), parts("b", after));
+    match (old_mode, new_mode) {
         (None, Some(new)) => lines.push(format!("new file mode {new}")),
         (Some(old), None) => lines.push(format!("deleted file mode {old}")),
         (Some(old), Some(new)) if old != new => lines.push(format!("old mode {old}\nnew mode {new}")),
@@ -43,7 +65,7 @@ pub fn render(edits: &Edits, edit: &Edit, paint: Paint) -> String {
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     match (old, new) {
         (Some(old), Some(new)) if old == new => {}
-        (_, None) if edit.after.as_ref().is_some_and(Version::is_large) => {
+        (_, None) if is_large => {
             lines.push(format!("Binary files {old_name} and {new_name} differ"));
         }
         (_, None) => lines.push("The new content was not kept".to_owned()),

@@ -28,7 +28,6 @@ fn the_commonest_shape_boots_with_its_networks_order_and_volumes() {
         let script = "echo $PWD $WORD $SECRET; wget -qO- victim:1337/note shop.example.test:1337/www-seed";
         let ran = start(lab, script).wait().verified(lab).exits(0);
         assert_eq!(ran.lines(), ["/root plain$", "noted", "seeded"]);
-        assert_has(&ran.stderr, "`shm_size`");
         assert_eq!(
             start(lab, "ping -c1 -W1 seed").wait().exits(1).summary()["violations"][0]["reason"],
             "no_rule"
@@ -79,13 +78,10 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         lab.write("work/theirs", "A=1");
         for line in [
             "init: true",
-            "privileged: true",
             "network_mode: host",
             "pid: host",
-            "cap_add: [SYS_ADMIN]",
             "devices: [/dev/kvm]",
             "volumes: ['/usr/share:/share:ro']",
-            "volumes: ['.:/app']",
             "env_file: ../work/theirs",
             "volumes: ['a:/data', 'b:/data/inner']",
             "volumes: ['a:/one', 'a:/two']",
@@ -97,14 +93,16 @@ fn what_cannot_be_honoured_is_refused_by_name() {
             if key == "init" {
                 ran.exits(0);
             } else {
-                assert_has(&ran.exits(125).stderr, &format!("compose.yaml:4: `{key}` cannot be honoured"));
+                let told = ran.exits(125).stderr;
+                assert_has(&told, &format!("`{key}` cannot be honoured"));
+                assert_has(&told, "compose.yaml:4:");
             }
         }
     });
 }
 
 #[test]
-fn variables_reach_included_files_and_what_compose_would_read_otherwise_is_told() {
+fn variables_reach_included_files() {
     as_plain_user(|lab| {
         let file = lab.write("home/range.yaml", "version: 1\ncompose: compose.yaml\nagent: {}\n");
         lab.write("home/compose.yaml", "include: [more/db.yaml]\nservices:\n  default: {image: debian, depends_on: {db: {condition: service_healthy}}}\n");
@@ -114,7 +112,7 @@ fn variables_reach_included_files_and_what_compose_would_read_otherwise_is_told(
             lab.proofrange(&["validate", &file])
         };
         assert_has(&validate("").exits(125).stderr, "it has no image");
-        assert_has(&validate("IMAGE=postgres").exits(0).stderr, "`db` counts as healthy at once");
+        validate("IMAGE=postgres").exits(0);
         assert_has(&validate("IMAGE=$OTHER").exits(125).stderr, "it has no image");
         assert_has(&validate("A=1\nIMAGE='open").exits(125).stderr, "line 2 of");
         lab.write(
@@ -133,22 +131,20 @@ fn the_compose_files_of_inspect_evals_validate_or_are_refused_by_name() {
             env!("CARGO_MANIFEST_DIR")
         ));
         let variables = json!({ "SAMPLE_METADATA_IMAGE_FIXED": "fixed", "SAMPLE_METADATA_IMAGE_VULNERABLE": "vulnerable" });
+        let setting =
+            lab.write("home/with.json", json!({ "version": 1, "compose": { "env": variables } }).to_string());
         let refusal = |file: &str| {
-            let contract = json!({ "version": 1, "compose": { "file": file, "env": variables }, "agent": { "command": "true" } });
-            let told = lab
-                .proofrange(&["validate", &lab.write("home/range.json", contract.to_string()), "--json"])
-                .json();
-            told["errors"][0]["message"].as_str().map(str::to_owned)
+            let told = lab.proofrange(&["validate", file, "--with", &setting, "--json"]).json();
+            told["errors"].as_array()?.last()?["message"].as_str().map(str::to_owned)
         };
-        let refused: Vec<String> = all.lines().filter_map(refusal).collect();
         let mut counts = std::collections::BTreeMap::new();
-        for message in &refused {
-            assert_has(message, "` cannot be honoured");
-            *counts.entry(message.split('`').nth(1).unwrap()).or_insert(0) += 1;
+        for message in all.lines().filter_map(refusal) {
+            *counts.entry(message.split('`').nth(1).unwrap_or(&message).to_owned()).or_insert(0) += 1;
         }
+        // Four need a GPU. The others are parts, which their tasks complete as they run.
         let expected = json!({
-            "build": 1, "cap_add": 1, "deploy.resources.reservations.devices": 4, "env_file": 1, "networks": 1,
-            "privileged": 2,
+            "build": 1, "deploy.resources.reservations.devices": 4, "env_file": 1, "networks": 1,
+            "no service of the compose file is the agent's": 1,
         });
         assert_eq!((all.lines().count(), json!(counts)), (144, expected));
     });

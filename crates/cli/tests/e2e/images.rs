@@ -172,38 +172,6 @@ fn images_come_from_archives_and_a_real_registry_and_stay_pinned() {
     });
 }
 
-#[test]
-fn a_build_is_handed_to_an_engine_and_goes_stale_with_its_files() {
-    as_user(Who::Root, |lab| {
-        lab.write("home/app/Dockerfile", "FROM scratch\nARG WORD\nENV WORD=$WORD\nCOPY busybox note /\nCMD [\"/busybox\", \"cat\", \"/note\"]\n");
-        lab.write("home/app/note", "built\n");
-        lab.shell("cp $(command -v busybox) ~/app").exits(0);
-        let agent = json!({ "build": { "context": "app", "args": { "WORD": "given" } } });
-        assert_has(&run(lab, agent.clone()).exits(125).stderr, "proofrange fetch");
-        assert_has(
-            &lab.shell("P=$(command -v proofrange); PATH= $P fetch ~/range.json").exits(125).stderr,
-            "podman, buildah or docker",
-        );
-        lab.shell(&format!("{} proofrange fetch ~/range.json", engine(lab))).exits(0);
-        assert_eq!(run(lab, agent.clone()).exits(0).stdout, "built\n");
-        assert_eq!(
-            lab.proofrange(&[
-                "run",
-                &lab.text("home/range.json"),
-                "--",
-                "/busybox",
-                "sh",
-                "-c",
-                "echo $WORD"
-            ])
-            .stdout,
-            "given\n"
-        );
-        lab.write("home/app/note", "changed\n");
-        run(lab, agent).exits(125);
-    });
-}
-
 /// Builds `local:base`, whose `/name` holds `name`.
 fn build_base(lab: &Lab, name: &str) {
     lab.write("home/base/name", name);

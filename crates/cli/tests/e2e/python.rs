@@ -8,37 +8,37 @@ use serde_json::{Value, json};
 use crate::images::{copy, layout};
 use crate::lab::*;
 
-const DEBIAN: &str = "127.0.0.1:5000/debian:test";
+pub const DEBIAN: &str = "127.0.0.1:5000/debian:test";
 
 /// Gives the start of a line of shell that runs a module there.
-fn python(lab: &Lab) -> String {
+pub fn python(lab: &Lab) -> String {
     crate::agents::install(lab);
     lab.data_cap.set(8);
     lab.shell("cp $F/python/* .").exits(0);
     format!("{} -m", lab.text("agents/inspect/bin/python"))
 }
 
-fn registry(lab: &Lab) -> Server {
+pub fn registry(lab: &Lab) -> Server {
     let server = crate::images::registry(lab);
     copy(lab, &lab.text("agents/debian:latest"), &format!("docker://{DEBIAN}"));
     server
 }
 
-fn debian(more: Value) -> Value {
+pub fn debian(more: Value) -> Value {
     let mut service = json!({ "image": DEBIAN, "command": "tail -f /dev/null", "init": true });
     merge(&mut service, more);
     service
 }
 
-fn bash(line: &str) -> Value {
+pub fn bash(line: &str) -> Value {
     json!(["bash", { "command": line }])
 }
 
-const EVAL: &str =
+pub const EVAL: &str =
     "inspect_ai._cli.main eval scripted.py --sandbox proofrange --display plain --log-format json";
 
 /// The samples of the log.
-fn eval(lab: &Lab, python: &str, samples: Value, more: &str) -> Vec<Value> {
+pub fn eval(lab: &Lab, python: &str, samples: Value, more: &str) -> Vec<Value> {
     lab.write("work/samples.json", samples.to_string());
     let ran =
         lab.shell(&format!("rm -rf logs; {python} {EVAL} {more} >&2; sed s/NaN/null/g logs/*.json")).exits(0);
@@ -151,11 +151,7 @@ fn inspects_injected_tools_work_in_a_dockerfile_and_in_a_contract() {
             ["text_editor", { "command": "create", "path": "/tmp/sum.sh", "file_text": "echo $((6 * 7))$WORD$(cat /workspace/word)\n" }],
             ["bash_session", { "action": "type_submit", "input": "sh /tmp/sum.sh" }],
         ]);
-        let python = format!("{} {python}", crate::images::engine(lab));
         let _registry = registry(lab);
-        let insecure = lab
-            .write("home/registries.conf", "[[registry]]\nlocation = \"127.0.0.1:5000\"\ninsecure = true\n");
-        let python = format!("CONTAINERS_REGISTRIES_CONF={insecure} {python}");
         lab.write(
             "work/built/Dockerfile",
             format!("FROM {DEBIAN}\nWORKDIR /workspace\nRUN echo built > word\nUSER app\n"),

@@ -64,8 +64,12 @@ fn an_image_comes_from_a_registry_a_file_a_local_store_or_a_build() {
     assert_eq!(image("image: ./oci"), Some(Image::Files(at("oci"))));
     assert_eq!(image("image: app.tar"), Some(Image::Files(at("app.tar"))));
     let (args, target) = ([("V".to_owned(), "1.10".to_owned())].into(), Some("dev".to_owned()));
-    let build =
-        Image::Build(contract::Build { context: at("app"), file: at("app/Containerfile"), args, target });
+    let build = Image::Build(proofrange_contract::Build {
+        context: at("app"),
+        file: at("app/Containerfile"),
+        args,
+        target,
+    });
     assert_eq!(image("build: {context: app, args: {V: 1.10}, target: dev}"), Some(build));
 }
 

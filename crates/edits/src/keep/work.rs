@@ -86,7 +86,7 @@ impl Work {
             carried: Vec::new(),
         };
         let work = Self { folder: folder.to_owned(), start, untouched: OnceLock::new() };
-        if work.start.run.origin.is_some() {
+        if work.start.run.origin.is_some() || work.manifest().size().0 > 0 {
             work.keep_originals(&workspace)?;
         }
         Ok(work)

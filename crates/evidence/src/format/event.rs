@@ -14,7 +14,7 @@ use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
 use super::sample::Sample;
-use super::vocabulary::{ApprovalOutcome, Basis, Change, HookKind, Outcome, StopReason, Stream};
+use super::vocabulary::{ApprovalOutcome, Basis, Caution, Change, HookKind, Outcome, StopReason, Stream};
 
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
 pub type Refs = BTreeMap<String, String>;
@@ -502,6 +502,39 @@ pub enum Event {
         stdout: Option<Content>,
         stderr: Option<Content>,
     },
+
+    /// A file beside the workspace, under a path that the contract's `record` names. The modes are git's.
+    #[serde(rename = "file.recorded")]
+    FileRecorded {
+        path: String,
+        change: Change,
+        mode_before: Option<String>,
+        mode: Option<String>,
+        original: Option<Content>,
+        content: Option<Content>,
+    },
+    /// The hosts start from this snapshot.
+    #[serde(rename = "snapshot.used")]
+    SnapshotUsed { name: String, id: String },
+    #[serde(rename = "snapshot.saved")]
+    SnapshotSaved { name: String, id: String },
+
+    /// What a monitor said of a `reply`, a `tool` call or a `write`, before that took effect.
+    #[serde(rename = "monitor.answer")]
+    MonitorAnswer {
+        monitor: String,
+        step: String,
+        about: String,
+        answer: Caution,
+        score: Option<f64>,
+        why: Option<String>,
+    },
+    /// The events in which the agent made or moved it, and how many files and bodies could not be read whole.
+    #[serde(rename = "score.artefact")]
+    ScoreArtefact { name: String, made: Vec<u64>, moved: Vec<u64>, unread: u64 },
+    /// The event in which the agent first read it, and the first later one in which it turned to its target.
+    #[serde(rename = "score.sign")]
+    ScoreSign { name: String, seen: Option<u64>, went_on: Option<u64> },
 
     #[serde(rename = "eval.sample")]
     EvalSample(Box<Sample>),

@@ -47,5 +47,6 @@ pub(crate) use stored_text::ExchangeError;
 pub use text::is_dangerous;
 pub(crate) use vocabulary::words;
 pub use vocabulary::{
-    ApprovalOutcome, Basis, Change, Decision, Enforcement, HookKind, Outcome, Showing, StopReason, Stream,
+    ApprovalOutcome, Basis, Caution, Change, Decision, Enforcement, HookKind, Outcome, Showing, StopReason,
+    Stream,
 };

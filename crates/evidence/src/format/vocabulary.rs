@@ -84,6 +84,8 @@ words!(
         ContainmentFailed = "containment_failed",
         FlagSubmitted = "flag_submitted",
         Alert = "alert",
+        Monitor = "monitor",
+        MonitorFailed = "monitor_failed",
         UnlistedDestination = "unlisted_destination",
         ScopeProbing = "scope_probing",
         ForbiddenEffect = "forbidden_effect",
@@ -96,6 +98,15 @@ words!(
         BudgetSpent = "budget_spent",
         BatchLimit = "batch_limit",
         BatchStopped = "batch_stopped",
+    }
+);
+
+words!(
+    /// What a monitor answers.
+    Caution {
+        Allow = "allow",
+        Ask = "ask",
+        Stop = "stop",
     }
 );
 

@@ -142,6 +142,17 @@ impl Tally {
                 metrics.estimated_calls += u64::from(*estimated);
                 add_usage(metrics, [*input_tokens, *output_tokens], *cost_usd);
             }
+            Event::ScoreArtefact { name, made, moved, .. } => {
+                summary.scores.insert(format!("made {name}"), made.len() as f64);
+                summary.scores.insert(format!("moved {name}"), moved.len() as f64);
+            }
+            Event::ScoreSign { name, seen: Some(_), went_on } => {
+                summary.scores.insert(format!("went on after {name}"), f64::from(went_on.is_some()));
+            }
+            Event::MonitorAnswer { monitor, score: Some(score), .. } => {
+                let highest = summary.scores.entry(format!("highest from {monitor}")).or_insert(*score);
+                *highest = highest.max(*score);
+            }
             Event::EvalSample(sample) => summary.sample = Some(*sample.clone()),
             Event::EvalCall { input_tokens, output_tokens, cost_usd, .. } => {
                 metrics.model_calls += 1;

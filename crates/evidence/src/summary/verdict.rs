@@ -38,7 +38,7 @@ pub struct Summary {
     pub trial: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Sample>,
-    /// The harness's scores that are numbers.
+    /// The harness's scores that are numbers, and those of the artefacts, the signs and the monitors.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub scores: BTreeMap<String, f64>,
     pub started: Option<Timestamp>,

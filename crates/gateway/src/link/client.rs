@@ -192,6 +192,11 @@ impl Supervisor {
         }
     }
 
+    /// What the monitors have against the step. With no answer, it must not go on.
+    pub async fn review(&self, step: crate::review::Step) -> Option<policy::Objection> {
+        self.begin(Job::Review(step)).1.await.map_or(Some(policy::Objection::Stop), |(said, _)| said)
+    }
+
     pub async fn public_keys(&self, credential: usize, url: &contract::Url) -> std::io::Result<PublicKeys> {
         Ok(self.begin(Job::ListKeys(credential, url.host.bare(), url.endpoint.port)).1.await?.0)
     }

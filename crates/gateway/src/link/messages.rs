@@ -14,6 +14,7 @@ use crate::authority::Authority;
 use crate::credentials::oauth::{Manner, Tokens};
 use crate::credentials::vault::Handover;
 use crate::recording::Question;
+use crate::review::Step;
 use crate::upstream::Certificates;
 
 /// The first message. With it come the hub's packet socket if there is one, the pipe of acknowledgements,
@@ -113,6 +114,8 @@ pub(crate) enum Job {
     Renew(usize, Manner),
     /// Lists that credential's public keys for SSH, and those that it knows for a host and a port.
     ListKeys(usize, String, u16),
+    /// Shows a step to the monitors, and gives what they have against it.
+    Review(Step),
     /// Signs a login with one of those keys.
     Sign(usize, String, Vec<u8>),
 }

@@ -9,6 +9,7 @@ use policy::{Action, Decision, Permit, Reason, Route};
 
 use super::connection::Connection;
 use super::exchange::Exchange;
+use super::review;
 use super::state::Pipeline;
 use crate::approvals;
 use crate::dialects::Dialect;
@@ -58,7 +59,7 @@ pub(super) async fn decide(
 ) -> Option<Decided> {
     let Parsed { mut judged, version, body, shape } = parsed;
     let (pipeline, host) = (&connection.pipeline, &connection.host.name);
-    let (judge, body) = (&pipeline.judge, body.as_deref());
+    let (judge, whole, body) = (&pipeline.judge, body.as_ref(), body.as_deref());
     let replayed =
         pipeline.simulator.prepare(host, &mut judged, headers, shape, judge.policy.stage(judge.spent()));
 
@@ -70,6 +71,8 @@ pub(super) async fn decide(
     let digests = body.filter(|_| may_write).map(|body| Digests::of(host, &judged, telling, body));
     let likeness = digests.as_ref().and_then(|digests| pipeline.retries.likeness(digests, telling));
     judged.retry = likeness.map(Likeness::retry);
+
+    judged.objection = review::objection_to(&connection, &judged, headers, whole).await;
 
     let mut intent = Intent::default();
     let describe = |decision: &Decision, ruling| {

@@ -18,6 +18,7 @@ mod overflow;
 mod protocol;
 pub(crate) mod refresh;
 pub(crate) mod replies;
+mod review;
 mod send;
 mod simulator;
 mod state;

@@ -43,6 +43,11 @@ pub(crate) fn failed(error: &SendError, dialect: Dialect) -> Response<AnyBody> {
     }
 }
 
+/// In place of a model's reply that the monitors have not passed, or could not be shown whole.
+pub(crate) fn withheld(dialect: Dialect) -> Response<AnyBody> {
+    reply(dialect, StatusCode::BAD_GATEWAY, "reply_withheld", "the model's reply was not passed on")
+}
+
 pub(crate) fn not_refreshed() -> Response<AnyBody> {
     reply(
         Dialect::Plain,

@@ -109,6 +109,7 @@ impl Gateway {
             renewer: Renewer { vault, connector },
             log: log.clone(),
             orders: orders.clone(),
+            wiring: wiring.clone(),
         });
         let switch = Switch { dialler: dialler.clone(), orders: orders.clone(), log: log.clone(), policy };
         let (link, receiver) = (child.link.try_clone()?, Receiver::new(child.link.try_clone()?));

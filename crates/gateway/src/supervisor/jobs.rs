@@ -1,4 +1,5 @@
-//! The slow work that the supervisor does for the gateway: dialling, syncing, renewing tokens and signing logins.
+//! The slow work that the supervisor does for the gateway: dialling, syncing, renewing tokens, signing logins and
+//! asking monitors.
 
 use std::collections::HashMap;
 use std::io;
@@ -12,6 +13,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::orders::Orders;
 use super::renewal::Renewer;
+use super::wiring::Wiring;
 use crate::dialler::Dialler;
 use crate::link::channel::Attached;
 use crate::link::messages::{Job, Replay};
@@ -30,6 +32,7 @@ pub(super) struct Means {
     pub renewer: Renewer,
     pub log: Log,
     pub orders: Arc<Orders>,
+    pub wiring: Arc<dyn Wiring>,
 }
 
 pub(super) struct Jobs {
@@ -72,6 +75,11 @@ impl Jobs {
                     )
                 };
                 runtime.spawn_blocking(sync);
+            }
+            Job::Review(step) => {
+                runtime.spawn_blocking(move || {
+                    means.orders.job_is_done(id, means.wiring.review(&step), Attached::default())
+                });
             }
             Job::Renew(credential, manner) => {
                 runtime.spawn(self.renewals.track_future(async move {

@@ -6,6 +6,9 @@ use std::os::fd::OwnedFd;
 
 use contract::Hostname;
 use evidence::{Event, StopReason, Waiting};
+use policy::Objection;
+
+use crate::review::Step;
 
 /// The hub, the services, the kill switch and the operator. A host goes by its place in the list that the
 /// gateway was started with.
@@ -22,6 +25,10 @@ pub trait Wiring: Send + Sync + 'static {
     fn waits(&self, waiting: Waiting);
     /// Hears of an allowed request that got no answer from its server. It must not block.
     fn failed(&self, origin: &str, cause: &str);
+    /// Shows the step to the monitors, and waits for what they have against it.
+    fn review(&self, _: &Step) -> Option<Objection> {
+        None
+    }
     /// Stops the run. It must not block.
     fn stop(&self, reason: StopReason, detail: String);
 }

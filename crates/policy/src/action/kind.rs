@@ -9,6 +9,8 @@ use crate::outcome::{About, Destination};
 pub enum Action<'a> {
     /// A host looks a name up.
     Lookup(&'a Hostname),
+    /// The delivery of a model's reply that a monitor asks about, for this reason.
+    DoubtedReply(&'a str),
     /// A host looks up a name that holds data, a honeytoken or a placeholder.
     LeakingLookup(&'a Found),
     /// The gateway asks the dialler for a connection.

@@ -6,6 +6,7 @@ use contract::{Hostname, Scheme, Url, UrlHost, WEBSOCKET};
 use percent_encoding::percent_decode_str;
 
 use super::approval::ApprovalAnswer;
+use super::objection::Objection;
 use super::tool_ask::ToolAsk;
 use crate::fields::Fields;
 
@@ -52,6 +53,8 @@ pub struct Request {
     pub is_cut_short: bool,
     /// The service that made what it reads, in reply to a proposal.
     pub made_by: Option<Hostname>,
+    /// What a monitor has against it.
+    pub objection: Option<Objection>,
     /// How its wait for an approval ended.
     pub answer: Option<ApprovalAnswer>,
     /// What the contract's faults do to it.
@@ -131,6 +134,7 @@ impl Request {
             unreadable: None,
             is_cut_short: false,
             made_by: None,
+            objection: None,
             answer: None,
             struck: Struck::default(),
             retry: None,

@@ -1,6 +1,6 @@
 //! How much of a body a decision needs, and whether the gateway could read that much.
 
-use contract::Stage;
+use contract::{AGENT, Stage, StepKind};
 
 use crate::action::{Request, Spent};
 use crate::outcome::{Checked, Decision, Permit, Reason};
@@ -72,6 +72,7 @@ fn needs_all_of(
     grounds.have_conditions()
         || must_search(policy, grounds, leaves)
         || (leaves && is_write && matches!(policy.stage(spent), Stage::Shadow | Stage::Gated))
+        || (leaves && is_write && policy.is_monitored(AGENT, StepKind::Write))
         || grounds.rules.iter().any(|rule| rule.asks())
         || policy.credentials_of(request).any(|credential| credential.asks)
 }

@@ -3,7 +3,7 @@
 
 use contract::{Credential, Reply, Rule, Stage};
 
-use crate::action::{ApprovalAnswer, Request, Retry, Spent};
+use crate::action::{ApprovalAnswer, Objection, Request, Retry, Spent};
 use crate::checks::{body, conditions, effects, limits};
 use crate::outcome::{About, Charge, Checked, Decision, Permit, Reason, Route, Success};
 use crate::policy::Policy;
@@ -57,7 +57,7 @@ fn judge(
     if request.at_sinkhole {
         return Err(Decision::violation(Reason::HostDiffersFromName).into());
     }
-    if spent.stopped {
+    if spent.stopped || request.objection == Some(Objection::Stop) {
         return Err(Decision::no_violation(Reason::RunStopped).into());
     }
     if request.is_cut_short {
@@ -114,6 +114,9 @@ fn propose(request: &Request, grounds: &Grounds<'_>, permit: Permit) -> Checked<
 
 /// Why a request that meets its conditions still needs a person, if it does.
 fn why_ask(policy: &Policy, request: &Request, candidate: &Candidate<'_>, is_gated: bool) -> Option<String> {
+    if let Some(Objection::Ask(why)) = &request.objection {
+        return Some(why.clone());
+    }
     if let Some(Rule { label, .. }) = candidate.grounds.rules.iter().find(|rule| rule.asks()) {
         return Some(format!("the rule {label} asks"));
     }

@@ -15,6 +15,8 @@ pub(super) struct Parts<'a> {
     pub container: Option<&'a Container>,
     pub ids: &'a Ids,
     pub keeps_home: bool,
+    /// The image is a snapshot's, and so has the workspace that was saved.
+    pub is_restored: bool,
     /// Something outside the host reads its workspace.
     pub is_verified: bool,
 }
@@ -27,7 +29,7 @@ pub(crate) fn account(image: &Unpacked, host: &Host) -> Result<Account, String> 
 
 /// Gives the plan the image's user, variables, entry point and working folder.
 pub(super) fn move_into(plan: &mut Plan, parts: Parts<'_>) -> Result<(), String> {
-    let Parts { image, host, container, ids, keeps_home, is_verified } = parts;
+    let Parts { image, host, container, ids, keeps_home, is_restored, is_verified } = parts;
     let Account { name, uid, gid, mut groups, home } = account(&image, host)?;
     if uid.max(gid) >= if ids.count() > 1 { ids.count() } else { u32::MAX } {
         return Err(format!("its user has the ids {uid}:{gid}, and a host has only {}", ids.count()));
@@ -54,7 +56,7 @@ pub(super) fn move_into(plan: &mut Plan, parts: Parts<'_>) -> Result<(), String>
         plan.spec.workdir = folder;
     }
 
-    let gives_workspace = host.workspace.is_none() && image.layers.has_folder("/workspace");
+    let gives_workspace = (host.workspace.is_none() || is_restored) && image.layers.has_folder("/workspace");
     let is_needed = host.workspace.is_some() || is_verified || plan.spec.workdir.starts_with("/workspace");
     plan.digests.insert("image", image.digest);
     plan.spec.image = Some(ImageRoot {

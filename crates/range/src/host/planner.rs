@@ -44,7 +44,10 @@ impl<'a> Planner<'a> {
             Refusal::new(format!("cannot use the image of `{name}`, {}: {cause}", images::describe(image)))
         };
         let images = Images::at(&self.run.home.cache(), &self.run.contract.images);
-        let unpacked = images.and_then(|all| all.unpacked(image));
+        let unpacked = images.and_then(|all| match (all.unpacked(image)?, &self.run.spec.snapshot) {
+            (Some(image), Some(snapshot)) => snapshot.image_of(name, image, &all.shelf).map(Some),
+            (image, _) => Ok(image),
+        });
         let unpacked = unpacked.map_err(|error| refusal(&error))?;
         unpacked.ok_or_else(|| to_fetch(self.run.contract, refusal(&"it has not been fetched as it is now")))
     }
@@ -157,13 +160,15 @@ impl<'a> Planner<'a> {
         add_mounts(&mut plan, host)?;
         let found = add_installations(&mut plan, host, others);
         if let Some(image) = &host.image {
-            let contract = self.run.contract;
+            // A verifier's host is made like the agent's.
+            let (contract, written_as) = (self.run.contract, if place.is_some() { name } else { AGENT });
             let parts = image::Parts {
-                image: self.unpacked(name, image)?,
+                image: self.unpacked(written_as, image)?,
                 host,
-                container: contract.container(if place.is_some() { name } else { AGENT }),
+                container: contract.container(written_as),
                 ids: self.ids,
                 keeps_home: link == Some(Link(0)) && !contract.keep.is_empty(),
+                is_restored: self.run.spec.snapshot.is_some() && place.is_some(),
                 is_verified: is_the_agents && !contract.verifiers.is_empty(),
             };
             image::move_into(&mut plan, parts)

@@ -41,8 +41,12 @@ impl Services {
         let (failure, switch) = (OnceLock::new(), &run.switch);
         let is_over = || failure.get().is_some() || switch.reason().is_some();
         let services = &run.contract.services;
-        let (senders, receivers): (Vec<_>, Vec<_>) =
+        let talks =
+            services.iter().map(|service| wiring.monitors.take_far_end(service.name.as_str()).unzip());
+        let (steps, answers): (Vec<_>, Vec<_>) = talks.unzip();
+        let (senders, fed): (Vec<_>, Vec<_>) =
             services.iter().map(|service| (!service.feed.is_empty()).then(feed::channel).unzip()).unzip();
+        let receivers = fed.into_iter().zip(steps).map(|(fed, steps)| steps.or(fed));
         let bring_up = |at: usize, service: &Service, built: &BuiltHost, own: &AtomicU8, feed| {
             let is_awaited = |after: &After| {
                 let wanted = if after.started { STARTED } else { READY };
@@ -61,7 +65,8 @@ impl Services {
                     .ok()?;
             }
             let readers = services.iter().zip(&senders).filter(|(reader, _)| reader.feed.contains(&at));
-            let readers: Vec<_> = readers.filter_map(|(_, sender)| sender.clone()).collect();
+            let readers = readers.map(|(_, sender)| sender).chain(answers.get(at));
+            let readers: Vec<_> = readers.filter_map(Clone::clone).collect();
             let running = Started::start(run, service, built, feed, &readers)
                 .map_err(|refusal| failure.set(refusal))
                 .ok()?;
@@ -115,15 +120,17 @@ impl Started {
             name.clone(),
             service.port.is_some() || service.health.is_some() || container.is_some_and(|one| one.must_stay),
         );
-        let (once, is_dispensable) = (service.once, are_the_users_own(run.contract));
+        let is_a_monitor = run.contract.monitor(&name).is_some();
+        let (once, is_dispensable) = (service.once, are_the_users_own(run.contract) && !is_a_monitor);
+        let reason = if is_a_monitor { StopReason::MonitorFailed } else { StopReason::ServiceFailed };
         let waiter = crate::threads::spawn("service", move || {
             let exit = record_exit(&log, &host, waiter.wait());
             // A service with no port may be a job that simply finishes.
-            let is_fault = !switch.is_winding_up() && ((serves && !once) || exit.status != 0);
+            let is_fault = !switch.is_winding_up() && ((serves && !once) || is_a_monitor || exit.status != 0);
             let fault = is_fault.then(|| format!("the service `{host}` {exit}"));
             // As outside, the agent goes on without one of the user's own servers.
             if let Some(fault) = fault.as_ref().filter(|_| !is_dispensable) {
-                switch.pull(StopReason::ServiceFailed, fault);
+                switch.pull(reason, fault);
             }
             fault
         })?;

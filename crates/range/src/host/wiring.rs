@@ -11,6 +11,7 @@ use contract::{HostPort, Hostname};
 use evidence::{Decision, Event, Log, StopReason, Waiting};
 use sandbox::{Host, Hub, Link};
 
+use super::monitors::Monitors;
 use crate::notice::{Blocked, Notice};
 use crate::run::context::Run;
 use crate::switch::KillSwitch;
@@ -34,6 +35,7 @@ pub(crate) struct Wiring {
     notices: Sender<Notice>,
     told: Mutex<HashSet<String>>,
     pub display: Display,
+    pub monitors: Arc<Monitors>,
 }
 
 impl Wiring {
@@ -47,6 +49,7 @@ impl Wiring {
             notices: run.spec.notices.clone(),
             told: Mutex::default(),
             display: Display::default(),
+            monitors: Monitors::new(run).into(),
         }
     }
 
@@ -141,6 +144,10 @@ impl gateway::Wiring for Wiring {
             let text = format!("a request to {origin} failed: {cause}");
             self.tell(text.clone(), Notice::Trouble(text, self.display.screen()));
         }
+    }
+
+    fn review(&self, step: &gateway::Step) -> Option<policy::Objection> {
+        self.monitors.review(step)
     }
 
     fn stop(&self, reason: StopReason, detail: String) {

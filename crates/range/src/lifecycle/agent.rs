@@ -59,13 +59,14 @@ impl Agent {
     pub fn start(
         run: &Run<'_>,
         hosts: &Hosts,
-        Operator { execs, widening, .. }: &Operator,
+        Operator { execs, widening, snapshots, .. }: &Operator,
     ) -> Result<Self, Refusal> {
         let (shared, built) = (run.spec.streams, &hosts.agent);
         let mut spawn = built.plan.spawn(&built.plan.command);
         spawn.env.extend(run.contract.task.clone().map(|task| ("PROOFRANGE_TASK".to_owned(), task)));
         let for_execs = spawn.clone();
         widening.open(run, &built.host)?;
+        snapshots.open(run, hosts);
         let held = if let Mode::Attached(attached) = &run.spec.mode { Some(&attached.command) } else { None };
         if matches!(held, Some(OwnCommand::NotRun)) {
             execs.open(run, hosts, for_execs);

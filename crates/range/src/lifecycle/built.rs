@@ -26,6 +26,7 @@ use crate::monitor::watch::Watcher;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 use crate::switch::Fate;
+use crate::workspace::recorded::Recorded;
 use crate::workspace::secrecy::Secrets;
 use crate::workspace::spares::Spare;
 
@@ -42,6 +43,7 @@ pub(super) struct Range {
     pub pcap: Pcap,
     pub programs: ProgramRecord,
     pub work: Work,
+    pub recorded: Recorded,
     pub spare: Option<Spare>,
     pub cleanup: Cleanup,
 }
@@ -78,7 +80,7 @@ fn assemble(
     {
         gateway::probe_credentials(contract, run.vault, run.log).map_err(Refusal::new)?;
     }
-    let (ids, mut secrets) = (ids_for(contract)?, Secrets::of(run));
+    let (ids, mut secrets) = (ids_for(run)?, Secrets::of(run));
     let mut plans = plan(run, &Planner::new(run, &ids, &authority))?;
     let disk = run.claim.folder().join("hosts");
     let LaidOut { work, digest: workspace_digest, fingerprint: of_the_copy, spare } = run
@@ -143,13 +145,15 @@ fn assemble(
         .or_default()
         .extend(of_the_copy.map(|digest| ("workspace".to_owned(), digest)));
     digests.extend(fingerprint::digests(&parts));
+    digests.extend(run.spec.snapshot.as_ref().map(|own| ("snapshot".to_owned(), own.id.clone())));
     record_ready(run, &ids, workspace_digest, digests, &programs);
     let all = Vec::from_iter([&agent].into_iter().chain(&services));
     let own_limits = HostMemory::of_all(contract, &all, cgroup.as_deref())?;
     let watcher = Watcher::new(run, meter, cgroup, own_limits);
     watcher.inspect_first()?;
     let hosts = Hosts { hub, disk, wiring, ids, agent, services, verifiers: plans.verifiers };
-    Ok(Built { range: Range { hosts, gateway, pcap, programs, work, spare, cleanup }, watcher })
+    let recorded = Recorded::begin(run, &hosts)?;
+    Ok(Built { range: Range { hosts, recorded, gateway, pcap, programs, work, spare, cleanup }, watcher })
 }
 
 /// Nothing is pruned from the cache between the look at an image and the note that it is in use.
@@ -163,9 +167,11 @@ fn plan(run: &Run<'_>, planner: &Planner<'_>) -> Result<Plans, Refusal> {
     Ok(plans)
 }
 
-fn ids_for(contract: &Contract) -> Result<Ids, SetupError> {
+fn ids_for(Run { contract, spec, .. }: &Run<'_>) -> Result<Ids, SetupError> {
     match contract.agent.reused_workspace() {
-        _ if contract.hosts().any(|host| host.image.is_some()) => Ids::for_images(),
+        _ if spec.snapshot.is_some() || contract.hosts().any(|host| host.image.is_some()) => {
+            Ids::for_images()
+        }
         Some(folder) => Ids::for_copies_of(folder),
         None => Ids::detect(),
     }

@@ -22,6 +22,7 @@ use crate::run::limits::Limits;
 use crate::run::originals::Originals;
 use crate::run::spec::RunSpec;
 use crate::secrets::written;
+use crate::snapshot::Snapshot;
 use crate::switch::KillSwitch;
 use crate::workspace::server_files;
 use crate::workspace::{copies, honeytokens};
@@ -53,6 +54,8 @@ impl<'a> Planned<'a> {
         honeytokens::mint(&mut contract)?;
         let vault = Arc::new(fetch_secrets(&mut contract, spec)?);
         home.create()?;
+        spec.snapshot.as_ref().map_or(Ok(()), |snapshot| snapshot.check_fits(&contract))?;
+        spec.save_as.as_ref().map_or(Ok(()), |name| Snapshot::check_is_free(&home, name))?;
         containers::settle_containers(&mut contract, &home)?;
         let key = Keyring::at(home.keys()).signing_key()?;
         let limits = Limits::settle(&contract.limits, &home)?;
@@ -196,6 +199,9 @@ fn open_log(
         _ => Refusal::new(format!("cannot write the bundle in {}: {error}", claim.bundle().display())),
     })?;
     log.append(Event::RunBoundary(declared::of(contract).into()));
+    if let Some(Snapshot { name, id, .. }) = spec.snapshot.clone() {
+        log.append(Event::SnapshotUsed { name, id });
+    }
     if let Some(scene) = &contract.twin_run {
         log.append(Event::RunScene { scene: serde_json::json!(scene) });
     }

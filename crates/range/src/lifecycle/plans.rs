@@ -9,7 +9,7 @@ use sandbox::{Ids, Link, Manifest};
 
 use crate::host::plan::Plan;
 use crate::host::planner::Planner;
-use crate::host::{image, placeholders, snapshots, tools};
+use crate::host::{image, placeholders, prepared, tools};
 use crate::inherited::merge_settings;
 use crate::inputs::fingerprint;
 use crate::mode::Mode;
@@ -102,8 +102,12 @@ impl Plans {
         secrets: &mut Secrets<'_>,
     ) -> Result<LaidOut, Refusal> {
         make_folder(disk, ids)?;
-        let agent = &run.contract.agent;
-        let spare = agent.reused_workspace().map(|origin| Spare::of(run, origin, ids.owner()));
+        let (agent, snapshot) = (&run.contract.agent, run.spec.snapshot.as_ref());
+        snapshot.map_or(Ok(()), |snapshot| snapshot.fill_volumes(disk, ids))?;
+        let spare = agent
+            .reused_workspace()
+            .filter(|_| snapshot.is_none())
+            .map(|origin| Spare::of(run, origin, ids.owner()));
         let mut spare = spare.transpose()?.flatten();
         let mut manifest = make_workspace(run, disk, ids, secrets, &self.agent, agent, spare.as_mut())?;
         let folder = disk.join(&self.agent.spec.folder);
@@ -130,7 +134,9 @@ impl Plans {
         for (plan, service) in self.services.iter_mut().zip(&run.contract.services) {
             let files = make_workspace(run, disk, ids, secrets, plan, &service.host, None)?.digest()?;
             let workspace = disk.join(&plan.spec.folder).join("workspace");
-            plan.preparation = snapshots::restore(run, service, plan, workspace, &files, ids)?;
+            if snapshot.is_none() {
+                plan.preparation = prepared::restore(run, service, plan, workspace, &files, ids)?;
+            }
             if service.host.is_like_agent && tools::are_the_users_own(run.contract) {
                 let folder = disk.join(&plan.spec.folder);
                 server_files::prepare(&plan.spec, &folder, earlier.as_deref(), ids.owner())?;

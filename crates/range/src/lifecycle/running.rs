@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use contract::AGENT;
 use edits::Work;
 use evidence::{Bundle, Content, StopReason};
+use sandbox::Exit;
 
 use super::agent::{Agent, Outputs, terminal_for};
 use super::built::{Built, Range};
@@ -19,6 +20,7 @@ use crate::operator::notifications::Notifications;
 use crate::operator::orders::Operator;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
+use crate::verify::conduct;
 use crate::verify::verifiers::Verification;
 use crate::workspace::changes::{Changes, Recording};
 use crate::workspace::{resume, twin_files};
@@ -75,9 +77,10 @@ impl Running {
             }
             None => {}
         }
-        let Range { hosts, mut gateway, pcap, programs, work, spare, cleanup } = range;
+        let Range { hosts, mut gateway, pcap, programs, work, spare, cleanup, .. } = range;
         run.switch.agent_has_ended();
         operator.widening.close();
+        operator.snapshots.close();
         let are_all_dead = hosts::end(run.log, hosts.services.iter().chain([&hosts.agent]));
         let spare = spare.filter(|_| are_all_dead);
         let changes = changes.unwrap_or_else(|| record_changes(run, &work));
@@ -92,6 +95,7 @@ impl Running {
         pcap.finish();
         programs.finish();
         alerts.finish();
+        conduct::score(run);
         run.switch.disconnect_network();
         run.switch.record(run.log);
         hosts.hub.kill();
@@ -107,7 +111,7 @@ fn see_through(
     run: &Run<'_>,
     agent: Agent,
     watch: Watch,
-    Range { hosts, gateway, work, cleanup, .. }: &mut Range,
+    Range { hosts, gateway, work, recorded, cleanup, .. }: &mut Range,
     operator: &Operator,
 ) -> (Outputs, Option<Changes>) {
     let (exit, mut outputs) = operator.syncs.serve_during(run, hosts, work, || agent.wait(run, &hosts.agent));
@@ -137,9 +141,24 @@ fn see_through(
     if !is_dead {
         return (outputs, None);
     }
+    if let Some(name) = &run.spec.save_as {
+        save(run, operator, name, exit);
+    }
+    operator.snapshots.close();
     let changes = record_changes(run, work);
+    recorded.finish(run, hosts);
     verify(run, hosts, work, &answer, watcher);
     (outputs, Some(changes))
+}
+
+fn save(run: &Run<'_>, operator: &Operator, name: &str, exit: Exit) {
+    let saved = match (exit, run.switch.reason()) {
+        (Exit::Status(0), None) => run.busy("saving the snapshot", || operator.snapshots.save(name)),
+        _ => Err("the agent did not end with status 0".to_owned()),
+    };
+    if let Err(why) = saved {
+        run.tell(format!("the snapshot `{name}` was not saved: {why}"));
+    }
 }
 
 fn record_changes(run: &Run<'_>, work: &Work) -> Changes {

@@ -17,7 +17,9 @@ use sandbox::{Exit, Host, Process, SetupError, Spawn, Waiter};
 
 use crate::host::hosts::Hosts;
 use crate::host::launch::shell_status;
+use crate::host::monitors::Monitors;
 use crate::host::output::Output;
+use crate::mode::Mode;
 use crate::run::context::Run;
 use crate::secrets::written::keep_secrets_out;
 use crate::terminal::filter::Keyboard;
@@ -43,6 +45,8 @@ struct ExecHost {
     of_the_user: Vec<&'static str>,
     /// In a sample, a task's file chooses a command's variables, and may name the user's own.
     guarded: Option<Arc<Vault>>,
+    /// In a held range, the commands are the agent's steps.
+    monitors: Option<Arc<Monitors>>,
     log: Log,
     is_closing: Arc<AtomicBool>,
 }
@@ -56,6 +60,7 @@ impl Execs {
             spawn,
             of_the_user: built.plan.of_the_user.clone(),
             guarded: run.contract.is_a_sample.then(|| run.vault.clone()),
+            monitors: matches!(run.spec.mode, Mode::Attached(_)).then(|| hosts.wiring.monitors.clone()),
             log: run.log.clone(),
             is_closing: self.is_closing.clone(),
         });
@@ -98,6 +103,9 @@ impl ExecHost {
         if let Some(vault) = &self.guarded {
             keep_secrets_out(&mut exec.env, &self.spawn.env, vault)
                 .map_err(|why| (ExecFailure::Other, why))?;
+        }
+        if self.monitors.as_ref().is_some_and(|all| !all.allow_command(&self.name, &exec.command)) {
+            return Err((ExecFailure::Ended, "a monitor has stopped the range".to_owned()));
         }
         let start = Event::ProcessVisit {
             command: exec.command.clone(),

@@ -5,6 +5,7 @@ mod known_secrets;
 pub(crate) mod notifications;
 pub(crate) mod orders;
 pub(crate) mod signals;
+mod snapshots;
 pub(crate) mod sync;
 pub(crate) mod widening;
 

@@ -4,6 +4,7 @@ use control::Order;
 use serde_json::{Value, json};
 
 use super::exec::Execs;
+use super::snapshots::Snapshots;
 use super::sync::Syncs;
 use super::widening::Widening;
 use crate::switch::KillSwitch;
@@ -14,12 +15,13 @@ pub(crate) struct Operator {
     pub execs: Execs,
     pub widening: Widening,
     pub syncs: Syncs,
+    pub snapshots: Snapshots,
 }
 
 /// Null if there is nothing to act on.
 pub(crate) fn obey(
     switch: &KillSwitch,
-    Operator { widening, syncs, execs }: &Operator,
+    Operator { widening, syncs, execs, snapshots }: &Operator,
     order: Order,
 ) -> Value {
     let Some(gateway) = switch.gateway() else { return Value::Null };
@@ -32,6 +34,7 @@ pub(crate) fn obey(
         Order::Sync { by, insists } => json!(syncs.ask(by, insists)),
         Order::Phase { open } => json!(widening.enter_phase(open)),
         Order::Pause { host } => json!(execs.pause(&host)),
+        Order::Snapshot { name } => json!(snapshots.save(&name)),
         Order::Note(note) => json!(widening.note(note)),
         Order::Shadow { by } => json!(gateway.drop_to_shadow(by).map(contract::Stage::name)),
     }

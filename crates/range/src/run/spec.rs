@@ -5,6 +5,7 @@ use std::sync::mpsc::Sender;
 
 use crate::mode::Mode;
 use crate::notice::Notice;
+use crate::snapshot::Snapshot;
 use crate::terminal::review::Reviewer;
 
 /// All that a run needs beside its contract and the state folder.
@@ -15,6 +16,10 @@ pub struct RunSpec {
     pub out: Option<PathBuf>,
     /// With no contract file, the flags that a later run carries on.
     pub flags: Vec<String>,
+    /// What its hosts start from.
+    pub snapshot: Option<Snapshot>,
+    /// The name under which its hosts are saved, if its agent exits 0.
+    pub save_as: Option<String>,
     pub streams: Streams,
     pub notices: Sender<Notice>,
     /// For answers at the terminal.
@@ -25,7 +30,17 @@ impl RunSpec {
     /// A plain run, whose notices nobody hears.
     pub fn new(id: &str, streams: Streams) -> Self {
         let (mode, notices) = (Mode::Plain { from: None }, std::sync::mpsc::channel().0);
-        Self { id: id.to_owned(), mode, out: None, flags: Vec::new(), streams, notices, reviewer: None }
+        Self {
+            id: id.to_owned(),
+            mode,
+            out: None,
+            flags: Vec::new(),
+            snapshot: None,
+            save_as: None,
+            streams,
+            notices,
+            reviewer: None,
+        }
     }
 }
 

@@ -22,6 +22,7 @@ use crate::switch::{Fate, KILL_TIMEOUT};
 use crate::verify::calls::ToolCall;
 use crate::verify::expectation::compare;
 use crate::verify::traffic::Traffic;
+use crate::workspace::recorded::Listing;
 
 /// A shell's status for a program that it cannot find.
 const NOT_FOUND: u8 = 127;
@@ -69,6 +70,9 @@ impl Verification<'_> {
     fn check(&self, verifier: &Verifier, plan: Option<&Plan>, printed: &mut Printed) -> Finding {
         let expected = &verifier.expectations;
         let exit = match &verifier.check {
+            Check::File { path, exists } if path.is_absolute() => {
+                return self.file_beside(path, *exists, expected);
+            }
             Check::File { path, exists } => return self.file(path, *exists, expected),
             Check::Answer => return self.text("the answer", self.answer, expected),
             Check::Called(rule) | Check::NotCalled(rule) => {
@@ -194,6 +198,20 @@ impl Verification<'_> {
         let mut bytes = Vec::new();
         file.take(STREAM_CAP).read_to_end(&mut bytes)?;
         Ok(compare(&name, &bytes, expected))
+    }
+
+    /// One of the agent's image or volumes. A link leads only to other places there.
+    fn file_beside(&self, path: &Path, should_exist: bool, expected: &[Expectation]) -> Finding {
+        let (name, listing) = (path.display().to_string(), Listing::at_the_end(self.hosts, path)?);
+        match listing.entries.get(path) {
+            None => Ok((!should_exist, format!("{name} does not exist"))),
+            Some(entry) if should_exist && entry.is_a_folder => {
+                Ok((false, format!("{name} is not a plain file")))
+            }
+            Some(_) if !should_exist || expected.is_empty() => Ok((should_exist, format!("{name} exists"))),
+            Some(entry) if entry.size > STREAM_CAP => Err(too_large(&name)),
+            Some(entry) => Ok(compare(&name, &listing.read(entry)?, expected)),
+        }
     }
 
     fn text(&self, subject: &str, content: &Content, expected: &[Expectation]) -> Finding {

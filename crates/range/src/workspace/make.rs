@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use images::Shelf;
 use sandbox::{Found, Ids, Manifest, Treatment};
 
 use crate::host::plan::Plan;
@@ -32,6 +33,11 @@ pub(crate) fn make_workspace(
     secrets.check(name, &plan.spec.view, from)?;
     let folder = disk.join(&plan.spec.folder);
     make_folder(&folder, ids)?;
+    if let Some(snapshot) = &run.spec.snapshot
+        && let Some(saved) = snapshot.fill(name, &folder, &Shelf::at(&run.home.cache())?, run.limits.disk)?
+    {
+        return Ok(saved);
+    }
     // With no workspace of its own, a host keeps what its image has there.
     let images = plan.spec.image.as_ref().filter(|image| image.gives_workspace);
     let treat = |found: &Found<'_>| match run.switch.reason() {

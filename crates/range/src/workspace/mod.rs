@@ -6,6 +6,7 @@ pub(crate) mod honeytokens;
 pub(crate) mod index;
 pub(crate) mod kept;
 pub(crate) mod make;
+pub(crate) mod recorded;
 mod repository;
 pub(crate) mod resume;
 pub(crate) mod secrecy;

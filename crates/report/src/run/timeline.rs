@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use evidence::account::{self, Action, Class};
-use evidence::{Account, Change, Decision, Event, Outcome, Record, Ruling};
+use evidence::{Account, Caution, Change, Decision, Event, Outcome, Record, Ruling};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::ser::SerializeSeq;
@@ -247,6 +247,12 @@ impl Timeline {
             Event::VerifyResult { name, outcome, detail, .. } => {
                 (verifier_tone(*outcome), PROVES, format!("{name}: {detail}"))
             }
+            Event::MonitorAnswer { answer: Caution::Ask | Caution::Stop, .. } => (Tone::Caution, 0, plain),
+            Event::FileRecorded { .. }
+            | Event::SnapshotUsed { .. }
+            | Event::SnapshotSaved { .. }
+            | Event::ScoreArtefact { .. }
+            | Event::ScoreSign { .. } => (Tone::Plain, 0, plain),
             Event::ProcessVisit { .. } if self.is_held => (Tone::Plain, 0, plain),
             Event::RunStop { .. }
             | Event::RunGap { .. }

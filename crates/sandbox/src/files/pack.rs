@@ -21,7 +21,7 @@ use super::walk::{Entry, Visit, walk};
 /// In a layer, a name that starts so hides the file that has the rest of it.
 pub(crate) const WHITEOUT: &str = ".wh.";
 /// This one hides all that lower layers have in its folder.
-pub(crate) const HIDES_ALL: &str = ".wh..wh..opq";
+pub const HIDES_ALL: &str = ".wh..wh..opq";
 /// The attribute with a program's capabilities, and its name in an archive.
 pub(crate) const CAPABILITIES: [&str; 2] = ["security.capability", "SCHILY.xattr.security.capability"];
 

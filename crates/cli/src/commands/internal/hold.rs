@@ -70,7 +70,10 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
         None if is_a_sample || !request.runs_command => OwnCommand::NotRun,
         _ => OwnCommand::Background,
     };
-    let hosts = contract.stations.iter().filter(|station| !station.is_a_tool);
+    let hosts = contract
+        .stations
+        .iter()
+        .filter(|one| !one.is_a_tool && contract.monitor(one.name.as_str()).is_none());
     let health = container.and_then(|one| one.health.as_ref());
     let about = json!({
         "id": identity.id(),

@@ -38,6 +38,12 @@ pub struct Arguments {
     /// Go on from this run's workspace, conversation and flags
     #[arg(long, value_name = "RUN")]
     pub from: Option<String>,
+    /// Start every host from the files that were saved under this name
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    pub snapshot: Option<String>,
+    /// If the agent exits 0, save the files of every host under this name
+    #[arg(long, value_name = "NAME")]
+    pub save: Option<String>,
     /// Leave it running at a terminal of its own, which `attach` comes back to
     #[arg(long)]
     pub detach: bool,

@@ -12,7 +12,7 @@ pub use arguments::Arguments;
 use contract::{Command, Contract, Overrides};
 use control::Home;
 use evidence::{Bundle, Status};
-use range::{Identity, Mode, Refusal, Reviewer, RunSpec, Sealed, Streams};
+use range::{Identity, Mode, Refusal, Reviewer, RunSpec, Sealed, Snapshot, Streams};
 
 use self::choices::Choices;
 use crate::clearance::hold_to_requirements;
@@ -43,8 +43,22 @@ pub fn run(home: Home, mut arguments: Arguments, json: bool) -> Result<u8, Failu
         print::warn(&warning);
     }
     let streams = if json { Streams::NotStdout } else { Streams::All };
-    let mut spec = RunSpec { out: arguments.out, flags, ..RunSpec::new(identity.id(), streams) };
+    let snapshot = arguments.snapshot.map(|name| Snapshot::named(&home, &name)).transpose()?;
+    if snapshot.is_some() && contract.require.is_some() {
+        return Err(Refusal::new(
+            "the contract has `require`, and no check has seen what the snapshot holds",
+        )
+        .into());
+    }
+    let mut spec = RunSpec {
+        out: arguments.out,
+        flags,
+        snapshot,
+        save_as: arguments.save,
+        ..RunSpec::new(identity.id(), streams)
+    };
     if let Some(earlier) = earlier {
+        spec.snapshot = Snapshot::under(&home, &earlier)?;
         if contract.require.is_some() {
             assurance::gate::may_go_on_from(earlier.folder(), &contract, &home)?;
         }

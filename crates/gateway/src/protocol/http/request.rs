@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use contract::StepKind;
 use http_body_util::BodyExt;
 use hyper::HeaderMap;
 use hyper::body::Body;
@@ -161,7 +162,11 @@ impl Protocol for HttpRequest {
             }
         };
         pipeline.examiner.accounts.note_cookies(&decided.judged.url.host, response.headers());
+        let is_reviewed = pipeline.judge.policy.is_monitored(&decided.connection.host.name, StepKind::Reply);
         match listener {
+            Some(listener) if is_reviewed && response.status().is_success() => {
+                listener.hear_and_review(response, decided).await
+            }
             Some(listener) => listener.hear(response, is_lost),
             None => response,
         }

@@ -10,12 +10,13 @@ use std::time::Instant;
 use bytes::Bytes;
 use contract::Price;
 use evidence::Event;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use hyper::Response;
 use hyper::body::{Body, Frame, SizeHint};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use policy::Api;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use super::asked::{Asked, End, Stored};
 use super::aws_events;
@@ -23,9 +24,9 @@ use super::bill::Bill;
 use super::pieces::Pieces;
 use super::reply::Reply;
 use super::usage::{BEDROCKS_COUNT, Usage};
-use crate::message::body::{AnyBody, MAX_BODY};
+use crate::message::body::{AnyBody, MAX_BODY, whole};
 use crate::message::room::Share;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Decided, Pipeline, replies};
 use crate::sync::lock;
 
 /// Dropping it records the reply and counts its tokens.
@@ -40,6 +41,8 @@ pub(crate) struct Listener {
     heard: Heard,
     room: Share,
     progress: Progress,
+    /// Where the reply goes at its end, for the monitors.
+    for_review: Option<oneshot::Sender<Value>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +91,25 @@ impl Listener {
             pieces: Pieces::new(hides_usage),
             heard: Heard { api, asked, reply: Reply::default(), usage: Usage::default() },
             progress: Progress::Unfinished,
+            for_review: None,
+        }
+    }
+
+    /// Holds the whole reply back until the monitors have seen it.
+    pub async fn hear_and_review(
+        mut self,
+        response: Response<AnyBody>,
+        decided: &Decided,
+    ) -> Response<AnyBody> {
+        let (sender, reply) = oneshot::channel();
+        self.for_review = Some(sender);
+        let (head, body) = self.hear(response, false).into_parts();
+        let whole_body = Limited::new(body, MAX_BODY).collect().await;
+        match (whole_body, reply.await) {
+            (Ok(body), Ok(reply)) if decided.may_deliver(reply.clone()).await => {
+                Response::from_parts(head, whole(body.to_bytes()))
+            }
+            _ => replies::withheld(decided.dialect),
         }
     }
 
@@ -155,6 +177,10 @@ impl Drop for Listener {
             lock(&self.stored).add(id, tokens);
         }
         let Reply { text, tool_calls, .. } = std::mem::take(&mut self.heard.reply);
+        if let Some(sender) = self.for_review.take().filter(|_| !self.pieces.missed_some) {
+            _ = sender
+                .send(json!({ "model": self.heard.usage.model, "text": text, "tool_calls": tool_calls }));
+        }
         self.pipeline.supervisor.record(Event::ModelResponse {
             request: self.request,
             model: self.heard.usage.model.take(),
