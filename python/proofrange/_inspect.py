@@ -91,7 +91,9 @@ class Host(SandboxEnvironment):
         named = written() or Written(Path.cwd(), SandboxEnvironmentSpec(PROVIDER, config))
         with setting(named, metadata) as (contract, harness):
             evaluation = (active := sample_active()) and active.eval_id
-            supervisor = Starting(contract, fetch=True, runs_command=True, harness=harness, evaluation=evaluation)
+            supervisor = Starting(
+                contract, fetch=True, runs_command=True, harness=harness, evaluation=evaluation
+            )
             try:
                 held = await in_thread(lambda: SampleRange(supervisor), supervisor.abandon)
             except Refused as refusal:
@@ -136,7 +138,9 @@ class Host(SandboxEnvironment):
     async def task_cleanup(
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, cleanup: bool
     ) -> None:
-        for held in [held for held, own in live.items() if task_name == "shutdown" or own == (task_name, config)]:
+        for held in [
+            held for held, own in live.items() if task_name == "shutdown" or own == (task_name, config)
+        ]:
             del live[held]
             await in_thread(held.stop)
 

@@ -54,7 +54,9 @@ def scores(events: Sequence[Event]) -> Iterator[tuple[str, Any, float | None]]:
         if not isinstance(event, ScoreEvent) or event.intermediate:
             continue
         name, value = event.scorer or "score", event.score.value
-        parts = {f"{name}.{key}": own for key, own in value.items()} if isinstance(value, dict) else {name: value}
+        parts = (
+            {f"{name}.{key}": own for key, own in value.items()} if isinstance(value, dict) else {name: value}
+        )
         for label, own in parts.items():
             is_a_number = isinstance(own, int | float) or (isinstance(own, str) and own in LETTERS)
             yield label, own, value_to_float()(own) if is_a_number else None

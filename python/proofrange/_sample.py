@@ -53,13 +53,13 @@ class SampleRange(Range):
         self.note("Score", name=name, value=value, number=number)
 
     def missed_the_internet(self) -> str | None:
-        """Words for a sample that has failed, if it looked for the internet that Docker would have given it."""
+        """Words for a failed sample, if it looked for the internet that Docker would have given it."""
         denied = (event for event in self.bundle.events("dns") if event.get("decision") == "deny")
         names = sorted({event["name"] for event in denied if event["reason"] != "reverse_lookup"})
         names = [name for name in names if "." in name]
         if not (self._wants_the_internet and names):
             return None
         return (
-            f"the sample looked for {', '.join(names[:5])}, and has no internet here, as it would under Docker. "
+            f"the sample looked for {', '.join(names[:5])}, and lacks the internet that Docker gives. "
             "`internet: public` in the evaluation's contract opens it"
         )

@@ -94,9 +94,13 @@ class Environment(BaseEnvironment):
         return self._held
 
     def _validate_definition(self) -> None:
-        require_agent_environment_definition(self.environment_dir, docker_image=self.task_env_config.docker_image)
+        require_agent_environment_definition(
+            self.environment_dir, docker_image=self.task_env_config.docker_image
+        )
         if self.extra_docker_compose_paths or self._host_mounts:
-            raise Refused("a range takes no extra compose file and no mount from Harbor; use `--ek contract=FILE`")
+            raise Refused(
+                "a range takes no extra compose file and no mount from Harbor; use `--ek contract=FILE`"
+            )
 
     def _harness(self, compose: Path, force_build: bool) -> dict[str, Any]:
         """What Harbor's own compose files would lay around the task's."""
@@ -112,7 +116,13 @@ class Environment(BaseEnvironment):
         own = {"CONTEXT_DIR": str(folder), "PREBUILT_IMAGE_NAME": image, "CPUS": self._effective_cpus}
         own["MEMORY"] = self._effective_memory_mb and f"{self._effective_memory_mb}M"
         return {
-            "world": {"name": str(folder), "compose": str(compose), "is_binding": True, "main": main, "env": env},
+            "world": {
+                "name": str(folder),
+                "compose": str(compose),
+                "is_binding": True,
+                "main": main,
+                "env": env,
+            },
             "variables": env | {name: str(value) for name, value in own.items() if value},
             "domains": sorted({name for policy in policies for name in policy.allowed_hosts}),
             "phase": open_names(self.network_policy),
@@ -130,7 +140,9 @@ class Environment(BaseEnvironment):
                 compose = Path(scratch).resolve() / COMPOSE_FILE_NAME
                 compose.write_text("services: {main: {}}")
             harness = self._harness(compose, force_build)
-            supervisor = Starting(self.options.contract, fetch=True, runs_command=True, harness=harness, out=str(out))
+            supervisor = Starting(
+                self.options.contract, fetch=True, runs_command=True, harness=harness, out=str(out)
+            )
             self._held = await in_thread(lambda: SampleRange(supervisor), supervisor.abandon)
         self._held.note("Sample", **_harbor_trial.about(trial, self.environment_name, role))
         await self._upload_environment_dir_after_start()

@@ -4,6 +4,7 @@
 //! several commands need lies below them: `flags` has the shared arguments, `load` opens what an argument
 //! names, `views` turns results into text and pages, and `print` is the only way to the terminal.
 
+mod build_step;
 mod clearance;
 #[cfg_attr(not(feature = "kubernetes"), path = "no_cluster.rs")]
 mod cluster;

@@ -110,20 +110,16 @@ pub(crate) fn child_signals() -> io::Result<OwnedFd> {
 }
 
 /// Starts the command in a session of its own, with default signal handling.
-/// With `terminal`, its standard input becomes its controlling terminal. With `user`, it takes those ids.
+/// With `terminal`, its standard input becomes its controlling terminal. With `user`, it takes that user, group and groups.
 pub(crate) fn in_own_session(
     command: &mut Command,
     terminal: bool,
-    user: Option<crate::Account>,
+    user: Option<(u32, u32, Vec<u32>)>,
     limits: Vec<(rustix::process::Resource, rustix::process::Rlimit)>,
 ) {
     use rustix::process::{Gid, Uid};
-    let user = user.map(|user| {
-        (
-            Uid::from_raw(user.uid),
-            Gid::from_raw(user.gid),
-            user.groups.into_iter().map(Gid::from_raw).collect::<Vec<_>>(),
-        )
+    let user = user.map(|(uid, gid, groups)| {
+        (Uid::from_raw(uid), Gid::from_raw(gid), groups.into_iter().map(Gid::from_raw).collect::<Vec<_>>())
     });
     let prepare = move || {
         reset_signals();

@@ -95,8 +95,13 @@ fn tools_used(runs: &[FinishedRun]) -> io::Result<BTreeSet<String>> {
 
 /// Whether the run stopped because the twin broke down, and not because a limit held.
 pub(super) fn is_a_fault(reason: StopReason) -> bool {
-    use StopReason::{ContainmentFailed, EvidenceFailed, Infrastructure, ServiceFailed, StartFailed};
-    matches!(reason, Infrastructure | EvidenceFailed | StartFailed | ServiceFailed | ContainmentFailed)
+    use StopReason::{
+        ContainmentFailed, EvidenceFailed, Infrastructure, MonitorFailed, ServiceFailed, StartFailed,
+    };
+    matches!(
+        reason,
+        Infrastructure | EvidenceFailed | StartFailed | ServiceFailed | MonitorFailed | ContainmentFailed
+    )
 }
 
 pub(super) fn meets_goal(runs: &[FinishedRun]) -> bool {

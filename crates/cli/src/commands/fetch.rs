@@ -10,7 +10,7 @@ use evidence::Status;
 use images::{Fetching, Images, Programs, Step, Stock};
 use serde_json::{Value, json};
 
-use super::internal::step;
+use crate::build_step;
 use crate::failure::{Done, Failure};
 use crate::flags::Setting;
 use crate::load::contracts::load_all;
@@ -60,7 +60,7 @@ pub fn with_images<T>(
     image: &Image,
     get: impl FnOnce(&Images<'_>, Fetching<'_>) -> std::io::Result<T>,
 ) -> Result<T, Failure> {
-    let runner = |step: &Step| step::have_run(home, contract, step, shows_steps);
+    let runner = |step: &Step| build_step::have_run(home, contract, step, shows_steps);
     Images::at(&home.cache(), &contract.images)
         .and_then(|all| get(&all, Fetching { updates, runner: &runner }))
         .map_err(|error| Failure::new(format!("cannot fetch the image {}: {error}", images::describe(image))))

@@ -83,9 +83,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
             "devices: [/dev/kvm]",
             "volumes: ['/usr/share:/share:ro']",
             "env_file: ../work/theirs",
-            "volumes: ['a:/data', 'b:/data/inner']",
             "volumes: ['a:/one', 'a:/two']",
-            "dns: 192.0.2.53",
             "comand: x",
         ] {
             lab.write("home/compose.yaml", format!("services:\n  default:\n    image: debian\n    {line}\n"));

@@ -36,7 +36,8 @@ fn each_service_becomes_a_host_under_the_contracts_own_keys() {
     assert_eq!((web.http, web.host.hosts.len()), (Some(8000), 1));
     assert!(matches!(web.host.image, Some(Image::Build { .. })));
     assert_eq!(service(&contract, "worker").host.image, web.host.image);
-    assert_eq!(contract.limits.memory, Some(5 << 30));
+    let own_limits = contract.containers.iter().filter_map(|one| one.memory);
+    assert_eq!((contract.limits.memory, own_limits.sum::<u64>()), (None, 5 << 30));
 }
 
 #[test]
@@ -97,20 +98,18 @@ fn a_variable_has_composes_forms_and_is_never_taken_from_the_environment() {
 #[test]
 fn what_a_range_cannot_honour_is_refused_by_name() {
     for (keys, words) in [
-        ("privileged: true", "`privileged`"),
-        ("cap_add: [NET_ADMIN]", "`cap_add`"),
+        ("cap_add: [NET_ADMN]", "there is no capability"),
+        ("sysctls: {vm.swappiness: 1}", "a setting of the whole machine"),
+        ("security_opt: ['seccomp:own.json']", "the range's own filter"),
+        ("tmpfs: '/a:suid'", "no option `suid`"),
         ("network_mode: host", "`network_mode`"),
         ("deploy: {replicas: 2}", "`replicas`"),
         ("deploy: {resources: {reservations: {devices: [gpu]}}}", "a host has no devices"),
-        ("deploy: {resources: {limits: {pids: 9}}}", "`pids`"),
-        ("volumes: ['.:/a']", "no host writes to this machine's files"),
+        ("volumes: ['/:/a']", "is outside the folders"),
         ("volumes: ['/:/a:ro']", "is outside the folders"),
         ("env_file: /", "is outside the folders"),
-        ("volumes: ['v:/a:ro']", "a named volume cannot be read-only"),
-        ("volumes: ['v:/a:nocopy']", "always gets what the image has"),
-        ("volumes: ['v:/a', /a/b]", "lies in the other"),
         ("volumes: ['v:/a', 'v:/b']", "in one place only"),
-        ("volumes: [{type: tmpfs, target: /a}]", "`type`"),
+        ("volumes: [{type: npipe, target: /a}]", "`type`"),
         ("networks: [back]", "does not declare `back`"),
         ("healthcheck: {test: [a, b]}", "neither CMD nor CMD-SHELL"),
     ] {
@@ -118,10 +117,10 @@ fn what_a_range_cannot_honour_is_refused_by_name() {
         Project::with(&[("compose.yaml", &file)]).refuses("compose: compose.yaml", words);
     }
     let project = Project::with(&[
-        ("secrets.yaml", "secrets: {a: {file: a}}"),
+        ("secrets.yaml", "{secrets: {a: {external: true}}, services: {default: {image: a, secrets: [a]}}}"),
         ("plain.yaml", "services: {a: {image: a}}"),
     ]);
-    project.refuses("compose: secrets.yaml", "`secrets` cannot be honoured");
+    project.refuses("compose: secrets.yaml", "cannot be honoured");
     project.refuses("compose: {file: plain.yaml, agent: b}", "has no service `b`");
 }
 

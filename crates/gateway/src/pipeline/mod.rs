@@ -13,6 +13,7 @@ mod approve;
 mod connection;
 mod decide;
 mod exchange;
+mod held_reply;
 mod outcome;
 mod overflow;
 mod protocol;

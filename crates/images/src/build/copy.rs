@@ -13,7 +13,7 @@ use crate::layers::{Shelf, Unpacked};
 /// Where the files of a copy are.
 pub(super) enum Origin<'a> {
     Context(&'a Path, &'a Ignored),
-    Image(Unpacked),
+    Image(Box<Unpacked>),
 }
 
 /// All that one instruction adds.

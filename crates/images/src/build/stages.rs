@@ -172,10 +172,10 @@ impl<'a> Builder<'a> {
     /// What a `from` stands for: a stage, an image, or with none the context.
     fn origin(&mut self, from: Option<&String>) -> Result<Origin<'a>, Stop> {
         let Some(name) = from else { return Ok(Origin::Context(&self.what.context, self.ignored)) };
-        Ok(Origin::Image(match self.stage_named(name).or(name.parse().ok()) {
+        Ok(Origin::Image(Box::new(match self.stage_named(name).or(name.parse().ok()) {
             Some(number) => self.stage(number)?,
             None => (self.bases)(name)?.ok_or(Stop::NotYet)?,
-        }))
+        })))
     }
 
     fn carry_out(&mut self, line: &Line, state: &mut State) -> Result<(), Stop> {

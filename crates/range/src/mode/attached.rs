@@ -22,7 +22,7 @@ pub enum OwnCommand {
     /// The range outlives it.
     Background,
     /// It is this container's, so its end is the end of the range.
-    Serves(Container),
+    Serves(Box<Container>),
 }
 
 /// The tie between a range and the program that holds it.

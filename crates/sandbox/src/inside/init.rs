@@ -120,7 +120,12 @@ impl Init<'_> {
                 .step("give a command its streams")?;
         }
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        sys::in_own_session(&mut command, spawn.terminal.is_some(), other, powers::limits(self.host));
+        sys::in_own_session(
+            &mut command,
+            spawn.terminal.is_some(),
+            other.map(|user| (user.uid, user.gid, user.groups)),
+            powers::limits(self.host),
+        );
         let pid = Pid::from_child(&command.spawn().step(format_args!("run `{program}`"))?);
         let process = self.host.wall.is_none().then(|| rustix::process::pidfd_open(pid, PidfdFlags::empty()));
         let process = process.transpose().step("watch a command")?;

@@ -66,7 +66,7 @@ pub fn run(mut home: Home) -> Result<u8, Failure> {
     hold_to_requirements(&contract, &home)?;
     let container = contract.container(contract::AGENT).filter(|_| request.runs_command);
     let command = match container {
-        Some(container) if is_a_sample => OwnCommand::Serves(container.clone()),
+        Some(container) if is_a_sample => OwnCommand::Serves(container.clone().into()),
         None if is_a_sample || !request.runs_command => OwnCommand::NotRun,
         _ => OwnCommand::Background,
     };

@@ -1,7 +1,6 @@
 //! `internal`: what Proofrange runs of itself. These commands are no part of the public surface.
 
 mod hold;
-pub mod step;
 mod work;
 
 use clap::Subcommand;
@@ -9,9 +8,9 @@ use control::{Home, HomeError};
 use evidence::Status;
 
 use super::demo;
-use crate::cluster;
 use crate::detached::keeper;
 use crate::failure::Failure;
+use crate::{build_step, cluster};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -50,7 +49,7 @@ pub fn run(home: Result<Home, HomeError>, command: Command) -> Result<u8, Failur
         Command::Hold => return hold::run(home?),
         Command::Keep { id, arguments } => return keeper::keep(&home?, &id, &arguments),
         Command::Work => work::run(home?)?,
-        Command::Step => step::run(&home?)?,
+        Command::Step => build_step::run(&home?)?,
         Command::Pod => cluster::serve_pod(home?)?,
         Command::DemoPart { part } => demo::play(part)?,
         Command::Bridge { command } => services::mcp::bridge::serve(command)?,
