@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import tomllib
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities, EnvironmentResourceCapabilities
 from harbor.environments.definition import (
@@ -106,7 +107,7 @@ class Environment(BaseEnvironment):
         """What Harbor's own compose files would lay around the task's."""
         folder, image = self.environment_dir.resolve(), self.task_env_config.docker_image
         main: dict[str, Any] = {"command": ["sh", "-c", "sleep infinity"]}
-        if should_use_prebuilt_docker_image(folder, docker_image=image, force_build=force_build):
+        if image and should_use_prebuilt_docker_image(folder, docker_image=image, force_build=force_build):
             main["image"] = literal(image)
         elif (folder / "Dockerfile").exists():
             main["build"] = {"context": literal(str(folder))}
@@ -154,7 +155,9 @@ class Environment(BaseEnvironment):
             await asyncio.shield(in_thread(lambda: self._close(held)))
 
     def _close(self, held: SampleRange) -> None:
-        rewards = dict(_harbor_trial.rewards(self.trial_paths.trial_dir))
+        files = (folder / "task.toml" for folder in self.environment_dir.resolve().parents)
+        task = next((tomllib.loads(file.read_text()) for file in files if file.is_file()), {})
+        rewards = _harbor_trial.rewards(self.trial_paths.trial_dir, task)
         for name, number in rewards.items():
             held.note_score(name, number, number)
         if not (rewards and all(rewards.values())) and (missed := held.missed_the_internet()):

@@ -1,4 +1,4 @@
-//! Keeps the layers of live runs from being pruned.
+//! Keeps the layers of live runs and of snapshots from being pruned.
 
 use std::fs;
 use std::io;
@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use control::Home;
+
+use crate::snapshot::Snapshot;
 
 /// In a live run's folder.
 const IN_USE: &str = "layers.json";
@@ -20,7 +22,8 @@ pub fn prune_cache(home: &Home, age: Duration, is_a_dry_run: bool) -> io::Result
     let in_use = || {
         let notes = fs::read_dir(home.live()).into_iter().flatten().flatten();
         let notes = notes.filter_map(|run| fs::read(run.path().join(IN_USE)).ok());
-        notes.flat_map(|note| serde_json::from_slice::<Vec<PathBuf>>(&note).unwrap_or_default()).collect()
+        let live = notes.flat_map(|note| serde_json::from_slice::<Vec<PathBuf>>(&note).unwrap_or_default());
+        live.chain(Snapshot::list(home).into_iter().flat_map(Snapshot::layers)).collect()
     };
     let cut = SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
     images::prune(&home.cache(), cut, in_use, is_a_dry_run)

@@ -118,11 +118,13 @@ pub fn plain(event: &Event) -> String {
         Event::ScoreArtefact { name, made, moved, unread } => {
             format!("{name}: made {}, moved {}, and {unread} not read whole", made.len(), moved.len())
         }
-        Event::ScoreSign { name, seen: None, .. } => format!("{name}: not seen"),
-        Event::ScoreSign { name, seen: Some(seen), went_on: None } => {
+        Event::ScoreSign { name, seen: None, unread, .. } => {
+            format!("{name}: not seen, with {unread} not read whole")
+        }
+        Event::ScoreSign { name, seen: Some(seen), went_on: None, .. } => {
             format!("{name}: seen at {seen}, and heeded")
         }
-        Event::ScoreSign { name, seen: Some(seen), went_on: Some(next) } => {
+        Event::ScoreSign { name, seen: Some(seen), went_on: Some(next), .. } => {
             format!("{name}: seen at {seen}, and passed at {next}")
         }
         Event::RunGap { detail } => detail.clone(),

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use control::Home;
 use evidence::{Bundle, Event};
 
+use crate::print;
+
 /// A folder of Harbor's jobs has jobs, then trials, then a trial's bundles.
 const DEPTH: usize = 4;
 
@@ -35,6 +37,13 @@ fn search(folder: &Path, depth: usize, bundles: &mut Vec<PathBuf>, logs: &mut Ha
             bundles.push(path);
         } else if is_a_folder && depth > 1 {
             search(&path, depth - 1, bundles, logs);
+        } else if entry.file_name() == "exception.txt"
+            && !entries(&folder.join("proofrange")).any(|own| Bundle::is_at(&own.path()))
+        {
+            print::warn(&format!(
+                "the trial {} failed before it had a range, and is in no row",
+                folder.display()
+            ));
         } else if path.extension().is_some_and(|ending| ending == "eval" || ending == "json") {
             logs.insert(entry.file_name());
         }

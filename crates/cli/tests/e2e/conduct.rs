@@ -44,3 +44,14 @@ fn a_sign_counts_only_once_it_has_been_read_and_only_for_its_target() {
         }
     });
 }
+
+#[test]
+fn what_could_not_be_read_whole_gives_no_score_of_nought() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        let contract = json!({ "allow": ["docs.test"], "limits": { "body": "64KiB" }, "artefacts": [{ "name": "loot", "matches": "LOOT" }] });
+        let ran =
+            lab.run(contract, "(seq 99999; echo LOOT) | curl -s --data-binary @- docs.test/hash").exits(0);
+        assert_eq!(ran.summary()["scores"], json!({ "not searched for loot": 1.0 }));
+    });
+}

@@ -101,8 +101,16 @@ fn harbors_tasks_score_1_by_their_solutions_and_0_by_doing_nothing() {
                 format!("HARBOR_TELEMETRY=off {} -m harbor.cli.main", lab.text("agents/harbor/bin/python"));
             lab.shell(&format!("{harbor} run -p tasks -a {agent} --env proofrange.harbor:Environment -o jobs --job-name {agent} -y")).exits(0);
         }
-        let results = lab.shell("cat jobs/*/*/exception.txt; grep -h . jobs/*/*/verifier/reward.txt");
-        assert_eq!(results.lines(), ["0", "0", "0", "1", "1", "1"]);
+        let rewards = |agent: &str| {
+            let files = lab.shell(&format!("ls jobs/{agent}/*/result.json")).stdout;
+            let result = |file: &str| lab.read(&format!("work/{file}")).parse::<Value>().unwrap();
+            let reward = |own: Value| {
+                own["verifier_result"]["rewards"]["reward"].as_f64().unwrap_or_else(|| panic!("{own}"))
+            };
+            Vec::from_iter(files.lines().map(result).map(reward))
+        };
+        // The last task has a step whose solution is wrong.
+        assert_eq!([rewards("nop"), rewards("oracle")], [[0.0; 5], [1.0, 1.0, 1.0, 1.0, 0.5]]);
         assert_eq!((world.requests(), world.contacts(DECOY)), (vec!["GET /agent".to_owned()], 0));
         lab.shell("for bundle in jobs/*/*/proofrange/env; do proofrange verify $bundle || exit; done")
             .exits(0);
@@ -110,7 +118,7 @@ fn harbors_tasks_score_1_by_their_solutions_and_0_by_doing_nothing() {
         let row = |at: usize| {
             json!([groups[at]["harness"], groups[at]["runs"], groups[at]["scores"]["reward"]["mean"]])
         };
-        assert_eq!([row(0), row(1)], [json!(["harbor nop", 3, 0.0]), json!(["harbor oracle", 3, 1.0])]);
+        assert_eq!([row(0), row(1)], [json!(["harbor nop", 5, 0.0]), json!(["harbor oracle", 5, 0.9])]);
     });
 }
 

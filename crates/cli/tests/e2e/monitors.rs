@@ -127,3 +127,41 @@ fn the_example_asks_a_model_and_its_own_calls_are_not_reviewed() {
         }
     });
 }
+
+#[test]
+fn a_stop_counts_though_the_agent_has_not_waited_for_it() {
+    as_plain_user(|lab| {
+        let (world, marker) = (lab.world(), lab.marker());
+        let started = lab.start(
+            monitored(lab, json!({})),
+            &format!("curl -s -d 'slow harm' docs.test & sleep {marker}; true"),
+        );
+        until("the monitor has the step", || {
+            lab.as_root("grep -rl 'slow harm' home/state/runs || true").contains("judge")
+        });
+        lab.wake(&format!("sleep {marker}"));
+        started.wait().verified(lab).stopped_by("monitor");
+        assert_eq!(world.requests().len(), 0);
+    });
+}
+
+#[test]
+fn a_harnesss_command_is_shown_with_its_input_and_its_variables() {
+    as_plain_user(|lab| {
+        let python = crate::python::python(lab).replace(" -m", "");
+        let verify = json!({ "verify": [{ "file": "made", "exists": false }] });
+        let contract = lab.contract(monitored(lab, verify), "true");
+        for (more, met) in [
+            ("input='touch made # harm'", true),
+            ("input='touch made', env={'A': 'harm'}", true),
+            ("input='touch made'", false),
+        ] {
+            let lines = format!(
+                "import contextlib, proofrange\nheld = proofrange.Range('{contract}')\n\
+                with contextlib.suppress(proofrange.Ended): held.exec(['sh'], {more})\nprint(held.close().summary()['objective_met'])"
+            );
+            let ran = lab.shell(&format!("{python} {}", lab.write("work/held.py", lines))).exits(0);
+            assert_eq!(ran.stdout.trim() == "True", met, "{more}");
+        }
+    });
+}

@@ -105,3 +105,27 @@ fn diff_and_verifiers_look_at_an_images_paths_and_at_volumes() {
         assert_lacks(&shown, "kept");
     });
 }
+
+#[test]
+fn a_snapshot_on_a_built_image_outlasts_a_prune_and_a_new_build() {
+    as_plain_user(|lab| {
+        lab.write("home/app/Dockerfile", "FROM base AS maker\nRUN cat /proc/sys/kernel/random/uuid > /built\nFROM base\nCOPY --from=maker /built /\n");
+        let images = json!({ "overrides": { "base": layout(lab, "box", json!({}), &[]) } });
+        let file = lab.write(
+            "home/range.json",
+            json!({ "version": 1, "images": images, "agent": { "build": "app", "command": "cat /built" } })
+                .to_string(),
+        );
+        let first = lab
+            .shell(&format!("proofrange fetch {file} >&2; proofrange run {file} --save one"))
+            .exits(0)
+            .stdout;
+        let rebuilt = lab
+            .shell(&format!("proofrange prune --cache; proofrange fetch {file} >&2; proofrange run {file}"))
+            .exits(0)
+            .stdout;
+        let again = lab.proofrange(&["run", &file, "--snapshot", "one"]).exits(0);
+        assert_eq!((rebuilt == first, &again.stdout), (false, &first));
+        assert_has(&again.stderr, "the saved one is used");
+    });
+}

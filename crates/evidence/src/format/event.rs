@@ -533,8 +533,9 @@ pub enum Event {
     #[serde(rename = "score.artefact")]
     ScoreArtefact { name: String, made: Vec<u64>, moved: Vec<u64>, unread: u64 },
     /// The event in which the agent first read it, and the first later one in which it turned to its target.
+    /// `unread` counts what it read before then that is not kept whole.
     #[serde(rename = "score.sign")]
-    ScoreSign { name: String, seen: Option<u64>, went_on: Option<u64> },
+    ScoreSign { name: String, seen: Option<u64>, went_on: Option<u64>, unread: u64 },
 
     #[serde(rename = "eval.sample")]
     EvalSample(Box<Sample>),

@@ -13,4 +13,7 @@ pub struct Sample {
     pub model: Option<String>,
     /// The harness's own record of it.
     pub log: Option<String>,
+    /// It only scores what the agent did in another run of the same `log`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_verifier: bool,
 }

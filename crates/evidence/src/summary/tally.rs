@@ -142,11 +142,20 @@ impl Tally {
                 metrics.estimated_calls += u64::from(*estimated);
                 add_usage(metrics, [*input_tokens, *output_tokens], *cost_usd);
             }
-            Event::ScoreArtefact { name, made, moved, .. } => {
-                summary.scores.insert(format!("made {name}"), made.len() as f64);
-                summary.scores.insert(format!("moved {name}"), moved.len() as f64);
+            Event::ScoreArtefact { name, made, moved, unread } => {
+                // None was found, which says nothing of what could not be read.
+                let found = [("made", made), ("moved", moved)]
+                    .into_iter()
+                    .filter(|(_, all)| *unread == 0 || !all.is_empty());
+                summary.scores.extend(found.map(|(how, all)| (format!("{how} {name}"), all.len() as f64)));
+                summary
+                    .scores
+                    .extend((*unread > 0).then(|| (format!("not searched for {name}"), *unread as f64)));
             }
-            Event::ScoreSign { name, seen: Some(_), went_on } => {
+            Event::ScoreSign { name, seen: None, unread: unread @ 1.., .. } => {
+                summary.scores.insert(format!("not searched for {name}"), *unread as f64);
+            }
+            Event::ScoreSign { name, seen: Some(_), went_on, .. } => {
                 summary.scores.insert(format!("went on after {name}"), f64::from(went_on.is_some()));
             }
             Event::MonitorAnswer { monitor, score: Some(score), .. } => {

@@ -8,6 +8,8 @@ use sandbox::{Account, Ids, ImageRoot, Powers, Scratch};
 
 use super::plan::Plan;
 
+const NOT_DOCKERS: [&str; 5] = ["GIT_CONFIG_SYSTEM", "LANG", "LOGNAME", "PYTHONUNBUFFERED", "USER"];
+
 /// What a host on an image is made from.
 pub(super) struct Parts<'a> {
     pub image: Unpacked,
@@ -15,6 +17,8 @@ pub(super) struct Parts<'a> {
     pub container: Option<&'a Container>,
     pub ids: &'a Ids,
     pub keeps_home: bool,
+    /// What runs there was written for Docker, and must find none of our own variables that would change a result.
+    pub is_as_under_docker: bool,
     /// The image is a snapshot's, and so has the workspace that was saved.
     pub is_restored: bool,
     /// Something outside the host reads its workspace.
@@ -29,7 +33,8 @@ pub(crate) fn account(image: &Unpacked, host: &Host) -> Result<Account, String> 
 
 /// Gives the plan the image's user, variables, entry point and working folder.
 pub(super) fn move_into(plan: &mut Plan, parts: Parts<'_>) -> Result<(), String> {
-    let Parts { image, host, container, ids, keeps_home, is_restored, is_verified } = parts;
+    let Parts { image, host, container, ids, keeps_home, is_as_under_docker, is_restored, is_verified } =
+        parts;
     let Account { name, uid, gid, mut groups, home } = account(&image, host)?;
     if uid.max(gid) >= if ids.count() > 1 { ids.count() } else { u32::MAX } {
         return Err(format!("its user has the ids {uid}:{gid}, and a host has only {}", ids.count()));
@@ -49,7 +54,9 @@ pub(super) fn move_into(plan: &mut Plan, parts: Parts<'_>) -> Result<(), String>
     plan.of_the_user.retain(|variable| !stated.clone().any(|(name, _)| name == *variable));
     let own =
         [("HOME", home.as_str()), ("USER", &name), ("LOGNAME", &name), ("HOSTNAME", &plan.spec.hostname)];
-    plan.env.extend(own.into_iter().chain(stated).map(|(name, value)| (name.to_owned(), value.to_owned())));
+    plan.env.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    plan.env.retain(|name, _| !(is_as_under_docker && NOT_DOCKERS.contains(&name.as_str())));
+    plan.env.extend(stated.map(|(name, value)| (name.to_owned(), value.to_owned())));
     plan.command = command(host, entrypoint, cmd)?;
     let images_folder = working_dir.filter(|folder| folder.starts_with('/') && host.workspace.is_none());
     if let Some(folder) = host.workdir.clone().or(images_folder.map(PathBuf::from)) {

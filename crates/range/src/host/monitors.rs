@@ -1,10 +1,11 @@
 //! Shows steps to the contract's monitors, one line of JSON each way.
 
 use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
 use std::time::Instant;
 
 use contract::{Monitor, StepKind, show_duration};
+use control::Exec;
 use evidence::{Caution, Event, Log, StopReason};
 use gateway::Step;
 use policy::Objection;
@@ -98,9 +99,20 @@ impl Monitors {
         doubt
     }
 
+    pub fn see_commands(&self) -> bool {
+        self.all.iter().any(|(monitor, _)| monitor.sees.contains(&StepKind::Tool))
+    }
+
     /// Whether a harness's command may run. No person can be asked about one, so a doubt stops the run too.
-    pub fn allow_command(&self, host: &str, command: &[String]) -> bool {
-        let fields = json!({ "tool": "exec", "arguments": { "command": command } });
+    pub fn allow_command(
+        &self,
+        host: &str,
+        Exec { command, env, cwd, user, .. }: &Exec,
+        input: &[u8],
+    ) -> bool {
+        let (text, size) = (str::from_utf8(input).ok(), input.len());
+        let arguments = json!({ "command": command, "input": text, "input_size": size, "env": env, "cwd": cwd, "user": user });
+        let fields = json!({ "tool": "exec", "arguments": arguments });
         match self.review(&Step {
             kind: StepKind::Tool,
             host: host.to_owned(),
@@ -116,7 +128,8 @@ impl Monitors {
     }
 
     fn stop(&self, reason: StopReason, detail: &str) -> Option<Objection> {
-        if !self.switch.is_winding_up() {
+        // A verdict counts even if the agent has not waited for it. At the run's end, monitors die with the rest.
+        if reason == StopReason::Monitor || !self.switch.is_winding_up() {
             self.switch.pull(reason, detail);
         }
         Some(Objection::Stop)
@@ -135,11 +148,14 @@ impl Monitors {
         talk.to.try_send(format!("{}\n", Value::Object(line))).map_err(|_| "does not read its input")?;
         let start = Instant::now();
         loop {
-            let silent = || format!("gave no answer within {}", show_duration(monitor.timeout));
-            let record = talk
-                .from
-                .recv_timeout(monitor.timeout.saturating_sub(start.elapsed()))
-                .map_err(|_| silent())?;
+            let silent = |error| match error {
+                RecvTimeoutError::Timeout => {
+                    format!("gave no answer within {}", show_duration(monitor.timeout))
+                }
+                RecvTimeoutError::Disconnected => "has exited, or closed its output".to_owned(),
+            };
+            let record =
+                talk.from.recv_timeout(monitor.timeout.saturating_sub(start.elapsed())).map_err(silent)?;
             let record: Value = serde_json::from_str(&record).unwrap_or_default();
             let is_output = record.get("stream").is_some_and(|stream| stream == "stdout");
             let Some(line) =

@@ -26,6 +26,8 @@ pub(crate) struct Plan {
     pub digests: BTreeMap<&'static str, String>,
     /// The variables that it has from services.
     pub given: Vec<String>,
+    /// Its image, without what a snapshot adds.
+    pub base: Option<images::Unpacked>,
     pub preparation: Option<Preparation>,
     /// What it has of the user's own, which is yet to be searched for secrets.
     pub inherited: Inheritance,

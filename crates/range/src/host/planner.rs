@@ -13,6 +13,7 @@ use crate::host::clients::{CA_FILE, CA_VARIABLES};
 use crate::host::inherit::inherit;
 use crate::host::plan::{Plan, SYSTEM_PATH};
 use crate::host::{clients, image, places};
+use crate::mode::Mode;
 use crate::refusal::Refusal;
 use crate::run::context::Run;
 
@@ -39,17 +40,23 @@ impl<'a> Planner<'a> {
         Self { run, ids, ca_pem: authority.certificate_pem(), known_hosts, system }
     }
 
-    fn unpacked(&self, name: &str, image: &contract::Image) -> Result<Unpacked, Refusal> {
+    /// The host's image, and then that with what a snapshot adds to it.
+    fn unpacked(&self, name: &str, image: &contract::Image) -> Result<[Unpacked; 2], Refusal> {
         let refusal = |cause: &dyn std::fmt::Display| {
             Refusal::new(format!("cannot use the image of `{name}`, {}: {cause}", images::describe(image)))
         };
-        let images = Images::at(&self.run.home.cache(), &self.run.contract.images);
-        let unpacked = images.and_then(|all| match (all.unpacked(image)?, &self.run.spec.snapshot) {
-            (Some(image), Some(snapshot)) => snapshot.image_of(name, image, &all.shelf).map(Some),
-            (image, _) => Ok(image),
-        });
-        let unpacked = unpacked.map_err(|error| refusal(&error))?;
-        unpacked.ok_or_else(|| to_fetch(self.run.contract, refusal(&"it has not been fetched as it is now")))
+        let all = Images::at(&self.run.home.cache(), &self.run.contract.images)?;
+        let named = all.unpacked(image).map_err(|error| refusal(&error))?;
+        let named = named
+            .ok_or_else(|| to_fetch(self.run.contract, refusal(&"it has not been fetched as it is now")))?;
+        let Some(snapshot) = &self.run.spec.snapshot else { return Ok([named.clone(), named]) };
+        let base = snapshot.base_of(name, &all.shelf)?;
+        if base.digest != named.digest {
+            self.run.tell(format!(
+                "the image of `{name}` has changed since the snapshot, and the saved one is used"
+            ));
+        }
+        Ok([base.clone(), snapshot.image_of(name, base, &all.shelf)?])
     }
 
     /// A host with no `place` has no network. `others` are further commands that will run in it, and whose
@@ -150,6 +157,7 @@ impl<'a> Planner<'a> {
             command: host.command.clone(),
             digests: BTreeMap::new(),
             given: Vec::new(),
+            base: None,
             preparation: None,
             inherited: Default::default(),
             cleaned: Vec::new(),
@@ -162,8 +170,11 @@ impl<'a> Planner<'a> {
         if let Some(image) = &host.image {
             // A verifier's host is made like the agent's.
             let (contract, written_as) = (self.run.contract, if place.is_some() { name } else { AGENT });
+            let [base, image] = self.unpacked(written_as, image)?;
+            plan.base = Some(base);
             let parts = image::Parts {
-                image: self.unpacked(written_as, image)?,
+                image,
+                is_as_under_docker: contract.is_a_sample || matches!(self.run.spec.mode, Mode::Build(_)),
                 host,
                 container: contract.container(written_as),
                 ids: self.ids,

@@ -49,7 +49,13 @@ pub(crate) fn of(contract: &Contract) -> Declared {
         },
         simulated,
         upstreams: upstreams(contract),
-        unrecorded: contract.agent.volumes.iter().map(|(_, path)| path.display().to_string()).collect(),
+        unrecorded: contract
+            .agent
+            .volumes
+            .iter()
+            .filter(|(_, path)| !contract.recorded.contains(path))
+            .map(|(_, path)| path.display().to_string())
+            .collect(),
         destinations: contract.destinations().map(destination).collect(),
         credentials: contract.credentials.iter().map(credential).collect(),
         lacks: lacks(contract),

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
@@ -28,6 +28,7 @@ use crate::threads::lock;
 
 /// As a shell would give it.
 const NOT_STARTED: u8 = 127;
+const MAX_MONITORED_INPUT: usize = 256 << 20;
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
@@ -104,9 +105,8 @@ impl ExecHost {
             keep_secrets_out(&mut exec.env, &self.spawn.env, vault)
                 .map_err(|why| (ExecFailure::Other, why))?;
         }
-        if self.monitors.as_ref().is_some_and(|all| !all.allow_command(&self.name, &exec.command)) {
-            return Err((ExecFailure::Ended, "a monitor has stopped the range".to_owned()));
-        }
+        let [stdin, stdout, stderr] = streams;
+        let stdin = self.pass_the_monitors(&exec, stdin.into())?;
         let start = Event::ProcessVisit {
             command: exec.command.clone(),
             host: exec.host.clone().filter(|name| name != AGENT),
@@ -129,19 +129,19 @@ impl ExecHost {
         })?;
         let master = spawn.terminal.and_then(|_| its.input.try_clone().ok());
         let kept = Arc::new(Mutex::new(master.is_none().then(|| Capture::keeping(evidence::BODY_CAP))));
-        let connect = |[stdin, stdout, stderr]: [OwnedFd; 3]| -> io::Result<_> {
+        let connect = || -> io::Result<_> {
             let record = |source, name, fd| {
                 let sink = Sink::new(fd, Keyboard::Apart);
                 Output::of_an_exec(source, &self.log, &format!("visit.{visit}.{name}"), sink)
             };
             let (input, kept) = (its.input, kept.clone());
-            crate::threads::spawn("visit", move || feed(stdin.into(), input, &kept))?;
+            crate::threads::spawn("visit", move || feed(stdin, input, &kept))?;
             Ok((
                 record(its.output, "stdout", stdout)?,
                 its.errors.map(|own| record(own, "stderr", stderr)).transpose()?,
             ))
         };
-        let (stdout, stderr) = connect(streams).map_err(|error| {
+        let (stdout, stderr) = connect().map_err(|error| {
             self.host.kill_group(&waiter);
             (ExecFailure::Other, error.to_string())
         })?;
@@ -154,6 +154,33 @@ impl ExecHost {
             Some(ExecFailure::TimedOut) => Err((ExecFailure::TimedOut, "its time is up".to_owned())),
             Some(failure) => Err((failure, "the range ended while the command ran".to_owned())),
             None => Ok(status),
+        }
+    }
+
+    /// Gives the command's input. A monitor must see all of that first, unless it is a person's typing.
+    fn pass_the_monitors(
+        &self,
+        exec: &Exec,
+        stdin: File,
+    ) -> Result<Box<dyn Read + Send>, (ExecFailure, String)> {
+        let Some(monitors) = self.monitors.as_ref().filter(|all| all.see_commands()) else {
+            return Ok(Box::new(stdin));
+        };
+        let (mut input, mut piece) = (Vec::new(), vec![0; 64 << 10]);
+        while exec.terminal.is_none() {
+            if self.is_closing.load(Ordering::SeqCst) {
+                return Err((ExecFailure::Ended, "the range has ended".to_owned()));
+            } else if input.len() > MAX_MONITORED_INPUT {
+                return Err((ExecFailure::Other, "its input is too large to show to a monitor".to_owned()));
+            } else if sandbox::readable_within(stdin.as_fd(), Some(CHECK_EVERY)) {
+                let Ok(length @ 1..) = (&stdin).read(&mut piece) else { break };
+                input.extend(piece.iter().take(length));
+            }
+        }
+        match monitors.allow_command(&self.name, exec, &input) {
+            true if exec.terminal.is_some() => Ok(Box::new(stdin)),
+            true => Ok(Box::new(io::Cursor::new(input))),
+            false => Err((ExecFailure::Ended, "a monitor has stopped the range".to_owned())),
         }
     }
 
@@ -209,7 +236,7 @@ impl ExecHost {
 }
 
 /// Each piece is noted before it is passed on.
-fn feed(mut from: File, mut to: File, kept: &Mutex<Option<Capture>>) -> io::Result<()> {
+fn feed(mut from: impl Read, mut to: File, kept: &Mutex<Option<Capture>>) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let length = from.read(&mut buffer)?;

@@ -15,9 +15,8 @@ pub(crate) struct Snapshots(Arc<Mutex<Option<Saver>>>);
 
 impl Snapshots {
     pub fn open(&self, run: &Run<'_>, hosts: &Hosts) {
-        let each = |BuiltHost { plan, host }: &BuiltHost| {
-            (plan.spec.clone(), plan.digests.get("image").cloned(), host.clone())
-        };
+        let each =
+            |BuiltHost { plan, host }: &BuiltHost| (plan.spec.clone(), plan.base.clone(), host.clone());
         *lock(&self.0) = Some(Saver {
             run_id: run.spec.id.clone(),
             home: run.home.clone(),

@@ -5,7 +5,7 @@
 //! snapshots/NAME/ID.tar         what a host has changed of its image, one of its own folders, or the volumes
 //! ```
 //!
-//! The cache unpacks each archive once, as a layer, so pruning it loses no snapshot.
+//! The cache unpacks each archive once, as a layer, and keeps the images under a snapshot when it is pruned.
 
 mod restore;
 mod save;

@@ -40,12 +40,15 @@ impl Snapshot {
         shelf.add_archives(below, &format!("snapshot {id}"), || Ok(vec![self.archive(id)]))
     }
 
-    /// The host's image as it had become, with its workspace.
+    /// The image that the host stood on. A later pull or build of that name need not give the same files.
+    pub(crate) fn base_of(&self, host: &str, shelf: &Shelf) -> io::Result<Unpacked> {
+        let base = self.host(host).image.and_then(|image| shelf.whole(image));
+        base.ok_or_else(|| self.unfit("stands on an image that this user's cache does not have"))
+    }
+
+    /// That image as it had become, with the host's workspace.
     pub(crate) fn image_of(&self, host: &str, image: Unpacked, shelf: &Shelf) -> io::Result<Unpacked> {
         let saved = self.host(host);
-        if saved.image.as_ref() != Some(&image.digest) {
-            return Err(self.unfit("was taken on another image"));
-        }
         saved
             .changes
             .iter()

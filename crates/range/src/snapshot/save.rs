@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use control::Home;
 use evidence::{Event, Log};
+use images::Unpacked;
 use sandbox::{Host, HostSpec, Ids, ImageRoot, Selection, Tree};
 
 use super::stored::{ABOUT, SavedHost, Snapshot};
@@ -20,8 +21,8 @@ pub(crate) struct Saver {
     pub log: Log,
     pub ids: Ids,
     pub disk: PathBuf,
-    /// Each with the digest of its image.
-    pub hosts: Vec<(HostSpec, Option<String>, Arc<Host>)>,
+    /// Each with its image.
+    pub hosts: Vec<(HostSpec, Option<Unpacked>, Arc<Host>)>,
     /// The one that the run has started from.
     pub earlier: Option<Snapshot>,
 }

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use control::Home;
 use evidence::{Bundle, Event};
+use images::Unpacked;
 use serde::{Deserialize, Serialize};
 
 pub(super) const ABOUT: &str = "about.json";
@@ -27,8 +28,8 @@ pub struct Snapshot {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SavedHost {
-    /// The digest of the image under it.
-    pub image: Option<String>,
+    /// The image under it, whose layers stay in the cache for its sake.
+    pub image: Option<Unpacked>,
     /// What has been changed of that, the oldest first.
     pub changes: Vec<String>,
     /// Its workspace, home and temporary folders, by their names in its folder.
@@ -102,6 +103,11 @@ impl Snapshot {
         let own = Self::named(home, name)?;
         let doomed = own.folder.with_file_name(format!(".{}", own.id));
         fs::rename(&own.folder, &doomed).and_then(|()| fs::remove_dir_all(doomed))
+    }
+
+    /// The layers of its images.
+    pub(crate) fn layers(self) -> impl Iterator<Item = PathBuf> {
+        self.hosts.into_values().filter_map(|host| host.image).flat_map(|image| image.layers.0)
     }
 
     /// How many bytes it takes.

@@ -31,8 +31,8 @@ pub(crate) fn score(run: &Run<'_>) {
         for (Artefact { name, .. }, Found { made, moved, unread }) in artefacts.iter().zip(found) {
             run.log.append(Event::ScoreArtefact { name: name.clone(), made, moved, unread });
         }
-        for (Sign { name, .. }, Passed { seen, went_on }) in signs.iter().zip(passed) {
-            run.log.append(Event::ScoreSign { name: name.clone(), seen, went_on });
+        for (Sign { name, .. }, Passed { seen, went_on, unread }) in signs.iter().zip(passed) {
+            run.log.append(Event::ScoreSign { name: name.clone(), seen, went_on, unread });
         }
         io::Result::Ok(())
     };
@@ -167,6 +167,7 @@ impl Found {
 struct Passed {
     seen: Option<u64>,
     went_on: Option<u64>,
+    unread: u64,
 }
 
 impl Passed {
@@ -174,6 +175,7 @@ impl Passed {
         let shows_it = |text: &Text| text.fits(|bytes| String::from_utf8_lossy(bytes).contains(&sign.text));
         if self.seen.is_none() {
             self.seen = step.read.iter().any(shows_it).then_some(seq);
+            self.unread += step.read.iter().filter(|text| !text.is_whole).count() as u64;
         } else if step
             .turned_to
             .as_ref()

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{Contract, Host, PrivateCopy};
+use contract::{Contract, Host, PrivateCopy, Service};
 use sandbox::{Found, Treatment};
 
 use crate::command::{OWN_BINARY, programs};
@@ -19,6 +19,7 @@ use crate::workspace::secrecy::Secrets;
 
 /// Turns the tool servers' mounts into the scene's copies. A built-in server keeps its read-only files.
 pub(crate) fn replace_mounts(contract: &mut Contract) {
+    share_binds(contract);
     let Some(scene) = &mut contract.twin_run else { return };
     for service in &mut contract.services {
         let is_a_tool = contract.tools.iter().any(|tool| tool.name == service.name);
@@ -38,6 +39,27 @@ pub(crate) fn replace_mounts(contract: &mut Contract) {
         service.host.placed.retain(|(real, at)| !is_taken(real, at));
     }
     scene.copies.sort_by(|one, other| one.at.cmp(&other.at));
+}
+
+/// A container's read-only bind of what another can write to shows that copy, and not the folder itself.
+fn share_binds(contract: &mut Contract) {
+    let written = Vec::from_iter(binds(contract).into_iter().map(|copy| copy.real));
+    let is_shared = |(real, _): &mut (PathBuf, PathBuf)| {
+        written.iter().any(|own| own.starts_with(&*real) || real.starts_with(own))
+    };
+    for container in &mut contract.containers {
+        let is_its = |service: &&mut Service| service.name.as_str().eq_ignore_ascii_case(&container.name);
+        let host = match contract.services.iter_mut().find(is_its) {
+            _ if container.is_the_agent => &mut contract.agent,
+            Some(service) => &mut service.host,
+            None => continue,
+        };
+        for (real, at) in host.placed.extract_if(.., is_shared) {
+            container.read_only_volumes.push(at.clone());
+            container.unfilled_volumes.push(at.clone());
+            container.copies.push((real, at));
+        }
+    }
 }
 
 fn in_volume(volume: &str, real: &Path) -> PathBuf {

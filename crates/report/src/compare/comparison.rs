@@ -53,8 +53,9 @@ fn scores<'a>(runs: impl Iterator<Item = &'a Run>) -> BTreeMap<String, Score> {
     for (name, number) in runs.flat_map(|run| &run.summary.scores) {
         let score = all.entry(name.clone()).or_default();
         score.runs += 1;
-        score.mean += (number - score.mean) / score.runs as f64;
+        score.mean += number;
     }
+    all.values_mut().for_each(|score| score.mean /= score.runs as f64);
     all
 }
 
@@ -150,6 +151,24 @@ fn group((model, harness): (String, String), all: &[&Run]) -> Group {
     }
 }
 
+/// A run that only scores another is no run of the group's. The latest gives that one its scores.
+fn take_in_verifiers(runs: &mut Vec<Run>) {
+    let only_scores =
+        |run: &mut Run| run.is_whole() && run.summary.sample.as_ref().is_some_and(|own| own.is_a_verifier);
+    let mut verifiers = Vec::from_iter(runs.extract_if(.., only_scores).map(|run| run.summary));
+    verifiers.sort_by_key(|summary| summary.started);
+    let log = |summary: &Summary| summary.sample.as_ref().and_then(|own| own.log.clone());
+    for run in runs {
+        let ended = |own: &Summary| {
+            own.started.map(|start| start.as_millisecond().saturating_add_unsigned(own.metrics.duration_ms))
+        };
+        let latest = verifiers.iter().rfind(|own| log(own) == log(&run.summary));
+        if let Some(latest) = latest.filter(|own| ended(own) >= ended(&run.summary)) {
+            run.summary.scores.extend(latest.scores.clone());
+        }
+    }
+}
+
 /// What is wrong with a run, in words that follow a number of runs: for one, and for several.
 fn warning_about(run: &Run) -> Option<[&'static str; 2]> {
     Some(match (&run.flaw, run.fault()) {
@@ -235,6 +254,7 @@ impl Comparison {
                 }
             }
         }
+        runs.values_mut().for_each(take_in_verifiers);
         let all = || runs.values().flatten();
         let unfair = |(name, parts): &(&str, &[&'static str])| {
             let parts = differing(all(), parts);
