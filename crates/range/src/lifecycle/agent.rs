@@ -26,6 +26,8 @@ use crate::terminal::sink::Sink;
 /// After a stop, how long a stuck reader of the agent's output can hold up the exit.
 const LAST_DELIVERY_TIMEOUT: Duration = Duration::from_secs(1);
 
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
 pub(crate) struct Agent {
     /// A held range may run no command.
     waiter: Option<Waiter>,
@@ -160,6 +162,9 @@ fn wait_for_the_holder(
     built: &BuiltHost,
     mut command: Option<Waiter>,
 ) -> Exit {
+    if run.contract.is_a_sample {
+        let_the_hosts_settle(run);
+    }
     attached.begin(&built.host, run.claim.folder(), run.claim.bundle());
     let serving = match &attached.command {
         OwnCommand::Serves(container) => command.take().map(|waiter| (&container.name, waiter)),
@@ -182,6 +187,16 @@ fn wait_for_the_holder(
         return Exit::WithHost;
     }
     command.map(Waiter::wait).filter(|exit| *exit != Exit::WithHost).unwrap_or(Exit::Status(0))
+}
+
+/// Docker takes a second or two to run a first command, and tasks count on their entry points being done by then.
+fn let_the_hosts_settle(run: &Run<'_>) {
+    let (start, mut idle_looks) = (Instant::now(), 0);
+    while idle_looks < 2 && start.elapsed() < SETTLING_TIME {
+        std::thread::sleep(Duration::from_millis(1));
+        idle_looks =
+            if run.switch.live_hosts().iter().any(|host| host.is_busy()) { 0 } else { idle_looks + 1 };
+    }
 }
 
 impl Outputs {
