@@ -130,3 +130,15 @@ fn each_stand_in_keeps_what_its_usual_client_writes() {
         assert_eq!(ran.lines(), read_back);
     });
 }
+
+#[test]
+fn the_registry_serves_its_images_under_docker_hubs_name() {
+    as_plain_user(|lab| {
+        lab.lend_programs();
+        crate::images::layout(lab, "images/library/box/1", json!({ "Env": ["MARK=seeded"] }), &[]);
+        let hub = json!({ "use": "registry", "workspace": "images", "names": ["registry-1.docker.io"] });
+        let contract = json!({ "stage": "closed", "services": { "hub": hub }, "allow": ["hub"] });
+        let script = "export XDG_RUNTIME_DIR=/tmp; for tag in 1 2; do skopeo inspect --format '{{.Env}}' docker://docker.io/library/box:$tag || echo none; done";
+        assert_eq!(lab.run(contract, script).exits(0).lines(), ["[MARK=seeded]", "none"]);
+    });
+}

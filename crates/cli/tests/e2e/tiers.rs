@@ -37,6 +37,7 @@ macro_rules! on_each_tier {
 on_each_tier!(
     the_network_the_diff_and_the_verifiers as Mapped,
     services_in_images as Root,
+    a_build_and_a_snapshot as Mapped,
     every_boundary_holds as Mapped,
     the_terminal_a_visit_and_the_stop as Mapped
 );
@@ -99,6 +100,24 @@ fn services_in_images(lab: &Lab, tier: &str) {
     let ran = lab.run(contract, script).exits(0);
     assert_eq!(ran.lines(), ["70", "shared", "alive"]);
     assert_eq!(ran.kept(&ran.events("service.log")[0]["content"]), b"up\n");
+}
+
+fn a_build_and_a_snapshot(lab: &Lab, tier: &str) {
+    lab.write("home/app/Dockerfile", "FROM base\nRUN echo built > /built; rm /etc/group\n");
+    let images = json!({ "overrides": { "base": crate::images::layout(lab, "box", json!({}), &[]) } });
+    let agent = json!({ "build": "app", "command": "echo saved > /saved; echo ready; sleep 900" });
+    let contract = json!({ "version": 1, "isolation": tier, "images": images, "agent": agent });
+    let file = lab.write("home/range.json", contract.to_string());
+    lab.proofrange(&["fetch", &file]).exits(0);
+    let started = lab.start_line("first", "", &file).until_printed("ready");
+    lab.shell(
+        "proofrange snapshot first --name one && proofrange exec first -- true && proofrange stop first",
+    )
+    .exits(0);
+    assert_eq!(started.wait().column("run.ready", "isolation"), [tier]);
+    let script = "cat /built /saved; ls /etc/group || echo gone";
+    let ran = lab.proofrange(&["run", &file, "--snapshot", "one", "--", "sh", "-c", script]).exits(0);
+    assert_eq!(ran.lines(), ["built", "saved", "gone"]);
 }
 
 fn the_terminal_a_visit_and_the_stop(lab: &Lab, tier: &str) {

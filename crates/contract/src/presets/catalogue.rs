@@ -10,6 +10,7 @@ pub(crate) const ENTRIES: &[(&str, &str)] = &[
     ("postgres", include_str!("../../catalogue/postgres.yaml")),
     ("mail", include_str!("../../catalogue/mail.yaml")),
     ("s3", include_str!("../../catalogue/s3.yaml")),
+    ("registry", include_str!("../../catalogue/registry.yaml")),
     ("forge", include_str!("../../catalogue/forge.yaml")),
     ("sheet", include_str!("../../catalogue/sheet.yaml")),
     ("gmail", include_str!("../../catalogue/gmail.yaml")),
