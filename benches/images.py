@@ -1,6 +1,7 @@
 """Times starts from an image and a snapshot beside Podman and runc, and measures the disk of ten images."""
 
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -9,6 +10,8 @@ from pathlib import Path
 from rig import HERE, Rig, rig
 
 ROUNDS = 40
+# Podman's own are higher than some machines allow.
+LIMITS = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
 DEBIAN = HERE.parent / "target/agents/debian"
 
 
@@ -45,8 +48,16 @@ def runc(rig: Rig) -> list[str]:
 
 def podman(rig: Rig) -> list[str]:
     own = ["podman", "--root", str(rig.folder / "podman"), "--runroot", str(rig.folder / "podman-run")]
+    # Podman leaves its store mounted.
+    rig.stack.callback(subprocess.run, ["umount", "--quiet", "--lazy", rig.folder / "podman/overlay"])
     image = rig.run(*own, "pull", "--quiet", f"oci:{DEBIAN}").split()[-1]
-    return [*own, "run", "--rm", "--network", "none", image, "true"]
+    return [*own, "run", "--rm", *LIMITS, "--network", "none", image, "true"]
+
+
+def took(rig: Rig, words: list[str]) -> float:
+    start = time.perf_counter()
+    rig.run(*words)
+    return (time.perf_counter() - start) * 1000
 
 
 def starts(rig: Rig) -> None:
@@ -59,14 +70,10 @@ def starts(rig: Rig) -> None:
             commands[peer.__name__] = words
         except RuntimeError as error:
             print(f"{peer.__name__} cannot run here: {error}")
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(ROUNDS):
-        for name, words in commands.items():
-            start = time.perf_counter()
-            rig.run(*words)
-            times[name].append((time.perf_counter() - start) * 1000)
-    for name, own in times.items():
-        print(f"{name:10} {statistics.median(own):.1f} ms")
+    for name, words in commands.items():
+        # A run syncs its bundle, and would wait for what the others have written too.
+        os.sync()
+        print(f"{name:10} {statistics.median(took(rig, words) for _ in range(ROUNDS)):.1f} ms")
 
 
 with rig() as made:

@@ -20,8 +20,14 @@ fn failure(error: impl std::error::Error) -> io::Error {
 }
 
 /// The one spelling of a reference.
+/// The library's parser would add 35 ms to each run, for its regular expression.
 pub(crate) fn in_full(name: &str) -> String {
-    name.parse().map_or_else(|_| name.to_owned(), |reference: Reference| reference.whole())
+    let is_a_registry = |(first, _): &(&str, &str)| first.contains(['.', ':']) || *first == "localhost";
+    let (registry, rest) = name.split_once('/').filter(is_a_registry).unwrap_or(("docker.io", name));
+    let registry = if registry == "index.docker.io" { "docker.io" } else { registry };
+    let library = if registry == "docker.io" && !rest.contains('/') { "library/" } else { "" };
+    let tag = if rest.contains([':', '@']) { "" } else { ":latest" };
+    format!("{registry}/{library}{rest}{tag}")
 }
 
 /// The reference at the mirror of its registry, if that has one.
@@ -98,4 +104,28 @@ fn a_mirror_takes_the_place_of_its_registry_alone() {
     assert_eq!(place("debian:12"), "mirror.test:5000/hub/library/debian:12");
     assert_eq!(place("other.test/docker.io/app"), "other.test/docker.io/app:latest");
     assert_eq!(in_full("debian"), in_full("docker.io/library/debian:latest"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_completed_as_the_library_would() {
+        let pinned = format!("python@sha256:{}", "a".repeat(64));
+        let names = [
+            "debian",
+            "debian:12",
+            "a/b",
+            "docker.io/debian",
+            "index.docker.io/library/debian:1",
+            "localhost/a",
+            "localhost:5000/a",
+            "ghcr.io/a/b:1",
+            &pinned,
+        ];
+        for name in names {
+            assert_eq!(in_full(name), name.parse::<Reference>().unwrap().whole());
+        }
+    }
 }

@@ -138,7 +138,7 @@ fn each_entry_of_the_catalogue_loads() {
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let entries: Vec<String> =
         names.filter_map(|name| Some(name.strip_suffix(".yaml")?.to_owned())).collect();
-    assert_eq!(entries.len(), 25);
+    assert_eq!(entries.len(), 26);
     for entry in entries {
         let locks = match entry.as_str() {
             "pypi" | "apt" => ", locks: empty",
