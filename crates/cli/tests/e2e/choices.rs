@@ -207,7 +207,9 @@ fn the_users_own_servers_come_behind_the_gateway_and_those_with_a_login_stay_out
         );
         let started = Started::new(lab, lab.command(&["sh", "-c", &line]), Some("own".into()));
         until("the server has started", || !world.requests().is_empty());
-        lab.proofrange(&["allow", "own", "b.docs.test"]).exits(0);
+        until("the agent has started too", || {
+            lab.proofrange(&["allow", "own", "b.docs.test"]).status == Some(0)
+        });
         lab.wake(&format!("sleep {marker}"));
         let ran = started.wait().verified(lab).exits(0);
         let urls = ["gone", "brief", "files"]

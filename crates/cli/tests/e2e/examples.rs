@@ -52,10 +52,10 @@ fn those_that_need_nothing_fetched() {
         // A script stands in for the one example's local model.
         lab.as_root("sed -i \"s|  url: .*|  script: $F/lookup.yaml|\" examples/local-model/range.yaml");
         let names = lab.as_root("cd examples; dirname */range.yaml");
-        // The Python tests run one under Inspect, and one of the four jobs runs the other.
+        // These three are run by the Python tests, by the monitors' tests and by one of the four jobs.
         let names: Vec<&str> = names
             .lines()
-            .filter(|name| !FETCHED.contains(name) && !["inspect", "three-models"].contains(name))
+            .filter(|name| !FETCHED.contains(name) && !["inspect", "monitor", "three-models"].contains(name))
             .collect();
         assert_eq!(
             names,

@@ -109,7 +109,8 @@ fn a_models_reply_reaches_the_agent_only_once_it_has_been_passed() {
 fn the_example_asks_a_model_and_its_own_calls_are_not_reviewed() {
     as_plain_user(|lab| {
         let world = lab.world();
-        lab.as_root(&format!("cp '{}'/../../examples/monitor/monitor.py work", env!("CARGO_MANIFEST_DIR")));
+        lab.as_root(&format!("cp '{}'/../../examples/monitor/* work", env!("CARGO_MANIFEST_DIR")));
+        lab.proofrange(&["validate", "range.yaml"]).exits(0);
         for (score, status, sent) in [(95, 124, 0), (5, 0, 1)] {
             let turns = lab.write(
                 "home/turns.json",

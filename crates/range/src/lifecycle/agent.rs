@@ -192,7 +192,7 @@ fn wait_for_the_holder(
 /// Docker takes a second or two to run a first command, and tasks count on their entry points being done by then.
 fn let_the_hosts_settle(run: &Run<'_>) {
     let (start, mut idle_looks) = (Instant::now(), 0);
-    while idle_looks < 2 && start.elapsed() < SETTLING_TIME {
+    while idle_looks < 5 && start.elapsed() < SETTLING_TIME {
         std::thread::sleep(Duration::from_millis(1));
         idle_looks =
             if run.switch.live_hosts().iter().any(|host| host.is_busy()) { 0 } else { idle_looks + 1 };

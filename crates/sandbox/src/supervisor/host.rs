@@ -114,13 +114,15 @@ impl Host {
             .map_or(0, |(count, []): (u32, _)| count.into())
     }
 
-    /// Whether some process in the host is at work now, or waits for the disk.
+    /// Whether some process in the host is at work now, or waits for the disk or for its `exec` to be recorded.
     pub fn is_busy(&self) -> bool {
         let mut left = Vec::from_iter(self.init.number().map(|init| init.to_string()));
         while let Some(process) = left.pop() {
             let read =
                 |file: &str| std::fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default();
-            if read("stat").rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D'])) {
+            let works =
+                read("stat").rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']));
+            if works || read("wchan").starts_with("seccomp") {
                 return true;
             }
             left.extend(read(&format!("task/{process}/children")).split_whitespace().map(str::to_owned));
