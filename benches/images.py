@@ -49,7 +49,9 @@ def runc(rig: Rig) -> list[str]:
 def podman(rig: Rig) -> list[str]:
     own = ["podman", "--root", str(rig.folder / "podman"), "--runroot", str(rig.folder / "podman-run")]
     # Podman leaves its store mounted.
-    rig.stack.callback(subprocess.run, ["umount", "--quiet", "--lazy", rig.folder / "podman/overlay"])
+    rig.stack.callback(
+        lambda: subprocess.call(["umount", "--quiet", "--lazy", "podman/overlay"], cwd=rig.folder)
+    )
     image = rig.run(*own, "pull", "--quiet", f"oci:{DEBIAN}").split()[-1]
     return [*own, "run", "--rm", *LIMITS, "--network", "none", image, "true"]
 
