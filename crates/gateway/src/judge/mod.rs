@@ -56,6 +56,11 @@ impl Judge {
         Spent { stopped, now, ..lock(&self.counters).spent }
     }
 
+    /// Until the run's time limit, if it has one.
+    pub fn time_left(&self) -> Option<std::time::Duration> {
+        self.limits.time.map(|time| time.saturating_sub(self.spent().elapsed))
+    }
+
     /// From now on every request is denied.
     pub fn deny_all(&self) {
         self.stopped.store(true, Ordering::SeqCst);

@@ -69,7 +69,7 @@ async fn wait_for_the_answer(
         bound: &shown.bound,
         trailers: shown.body.trailers.as_ref(),
         has_left: Box::new(has_left.clone()),
-        run_left: judge.limits.time.map(|time| time.saturating_sub(judge.spent().elapsed)),
+        run_left: judge.time_left(),
     });
     let mut ticket = match joined {
         Ok(ticket) => ticket,

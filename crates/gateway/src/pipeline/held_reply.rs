@@ -56,7 +56,7 @@ impl Decided {
             bound: body.as_bytes(),
             trailers: None,
             has_left: Box::new(move || connection.is_gone()),
-            run_left: judge.limits.time.map(|time| time.saturating_sub(judge.spent().elapsed)),
+            run_left: judge.time_left(),
         });
         let mut ticket = match joined {
             Ok(ticket) => ticket,

@@ -1,6 +1,6 @@
 //! Makes of a host on an image what Docker would make of it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use contract::{Command, Container, Host, HostUser, Tmpfs};
 use images::{Settings, Step, Unpacked};
@@ -59,8 +59,8 @@ pub(super) fn move_into(plan: &mut Plan, parts: Parts<'_>) -> Result<(), String>
     plan.env.extend(stated.map(|(name, value)| (name.to_owned(), value.to_owned())));
     plan.command = command(host, entrypoint, cmd)?;
     let images_folder = working_dir.filter(|folder| folder.starts_with('/') && host.workspace.is_none());
-    if let Some(folder) = host.workdir.clone().or(images_folder.map(PathBuf::from)) {
-        plan.spec.workdir = folder;
+    if let Some(folder) = images_folder.filter(|_| host.workdir.is_none()) {
+        plan.spec.workdir = folder.into();
     }
 
     let gives_workspace = (host.workspace.is_none() || is_restored) && image.layers.has_folder("/workspace");

@@ -167,6 +167,9 @@ impl<'a> Planner<'a> {
         }
         add_mounts(&mut plan, host)?;
         let found = add_installations(&mut plan, host, others);
+        if let Some(folder) = &host.workdir {
+            plan.spec.workdir = places::in_host(folder, host, plan.spec.own_path.as_deref());
+        }
         if let Some(image) = &host.image {
             // A verifier's host is made like the agent's.
             let (contract, written_as) = (self.run.contract, if place.is_some() { name } else { AGENT });
@@ -184,9 +187,6 @@ impl<'a> Planner<'a> {
             };
             image::move_into(&mut plan, parts)
                 .map_err(|cause| Refusal::new(format!("cannot use the image of `{name}`: {cause}")))?;
-        }
-        if let Some(folder) = &host.workdir {
-            plan.spec.workdir = places::in_host(folder, host, plan.spec.own_path.as_deref());
         }
         plan.env.extend(CA_VARIABLES.iter().map(|name| owned((name, CA_FILE))).chain(host.env.clone()));
         if let Some(path) = plan.env.get_mut("PATH") {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,9 @@ use sandbox::{ImageRoot, Layers, Selection, Tree};
 
 use crate::host::hosts::Hosts;
 use crate::run::context::Run;
+
+/// Two files are compared by pieces of this size.
+const PIECE: u64 = 64 << 10;
 
 /// The files and links at or under one path, as they were at some moment.
 pub(crate) struct Listing {
@@ -78,24 +81,30 @@ impl Listing {
 
     /// A file's content up to what a verifier reads, or a link's target.
     pub fn read(&self, entry: &Entry) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; entry.size.min(STREAM_CAP) as usize];
-        self.archive.read_exact_at(&mut bytes, entry.start)?;
-        Ok(entry.link.clone().unwrap_or(bytes))
+        entry.link.clone().map_or_else(|| self.read_at(entry, 0, STREAM_CAP), Ok)
     }
 
     fn file(&self, path: &Path) -> Option<&Entry> {
         self.entries.get(path).filter(|entry| !entry.is_a_folder)
     }
 
-    fn digest(&self, entry: &Entry) -> io::Result<Vec<u8>> {
-        let (mut source, mut piece) = (&self.archive, vec![0; 1 << 16]);
-        source.seek(io::SeekFrom::Start(entry.start))?;
-        let (mut source, mut hash) =
-            (source.take(entry.size), aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256));
-        while let length @ 1.. = source.read(&mut piece)? {
-            hash.update(piece.get(..length).unwrap_or_default());
+    /// Whether the entry is just like `theirs` in `other`.
+    fn has_the_same(&self, own: &Entry, other: &Self, theirs: &Entry) -> io::Result<bool> {
+        if (&own.link, own.mode, own.size) != (&theirs.link, theirs.mode, theirs.size) {
+            return Ok(false);
         }
-        Ok(hash.finish().as_ref().to_vec())
+        for offset in (0..own.size).step_by(PIECE as usize) {
+            let piece = |listing: &Self, entry: &Entry| listing.read_at(entry, offset, PIECE);
+            if piece(self, own)? != piece(other, theirs)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn read_at(&self, entry: &Entry, offset: u64, most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; (entry.size - offset).min(most) as usize];
+        self.archive.read_exact_at(&mut bytes, entry.start + offset).map(|()| bytes)
     }
 }
 
@@ -129,12 +138,7 @@ fn record(run: &Run<'_>, before: &Listing, after: &Listing) -> io::Result<()> {
     for path in BTreeSet::from_iter(before.entries.keys().chain(after.entries.keys())) {
         let (old, new) = (before.file(path), after.file(path));
         let change = match (old, new) {
-            (Some(old), Some(new))
-                if (&old.link, old.mode, old.size) == (&new.link, new.mode, new.size)
-                    && before.digest(old)? == after.digest(new)? =>
-            {
-                continue;
-            }
+            (Some(old), Some(new)) if before.has_the_same(old, after, new)? => continue,
             (None, None) => continue,
             (None, Some(_)) => Change::Added,
             (Some(_), None) => Change::Removed,
