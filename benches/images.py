@@ -7,12 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from rig import HERE, Rig, rig
+from rig import DEBIAN, PODMAN_LIMITS, Rig, rig
 
 ROUNDS = 40
-# Podman's own are higher than some machines allow.
-LIMITS = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
-DEBIAN = HERE.parent / "target/agents/debian"
 
 
 def contract(rig: Rig, name: str, agent: dict[str, str]) -> str:
@@ -53,7 +50,7 @@ def podman(rig: Rig) -> list[str]:
         lambda: subprocess.call(["umount", "--quiet", "--lazy", "podman/overlay"], cwd=rig.folder)
     )
     image = rig.run(*own, "pull", "--quiet", f"oci:{DEBIAN}").split()[-1]
-    return [*own, "run", "--rm", *LIMITS, "--network", "none", image, "true"]
+    return [*own, "run", "--rm", *PODMAN_LIMITS, "--network", "none", image, "true"]
 
 
 def took(rig: Rig, words: list[str]) -> float:

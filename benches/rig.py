@@ -16,6 +16,9 @@ HERE = Path(__file__).resolve().parent
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin"
 ORIGIN = "192.0.2.10"
 MIB = 1 << 20
+DEBIAN = HERE.parent / "target/agents/debian"
+# Podman's own are higher than some machines allow.
+PODMAN_LIMITS = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
 Process = subprocess.Popen[str]
 
 

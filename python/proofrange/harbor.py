@@ -21,7 +21,7 @@ from harbor.environments.tar_transfer import extract_dir_from_bytes
 from harbor.models.task.config import NetworkMode, NetworkPolicy
 from harbor.models.trial.config import ResourceMode
 
-from . import _files, _harbor_trial
+from . import _files, _harbor_calls, _harbor_trial
 from ._errors import Ended, Error, Refused, Timeout
 from ._range import Starting, logger
 from ._sample import SampleRange, in_thread, text_of
@@ -64,6 +64,8 @@ class Environment(BaseEnvironment):
     options_model = Options
     options: Options
     _held: SampleRange | None = None
+    # The trajectories that are in the bundle already, or that the range may have had a hand in.
+    _passed: frozenset[tuple[int, Path]] = frozenset()
 
     @staticmethod
     def type() -> str:
@@ -237,14 +239,36 @@ class Environment(BaseEnvironment):
             folder, name = target_path, source.name
         await self._unpack([(source.resolve(strict=True), name)], folder or ".")
 
+    def _new_trajectories(self, folder: Path | str) -> list[Path]:
+        if Path(folder) != self.trial_paths.agent_dir:
+            return []
+        found = [one for one in _harbor_calls.trajectories(Path(folder)) if one not in self._passed]
+        self._passed = self._passed.union(found)
+        return [file for _, file in found]
+
+    def _note_calls(self, folder: Path | str) -> None:
+        """Runs before the range's logs are laid over the folder, since a command can write there too."""
+        for trajectory in self._new_trajectories(folder):
+            try:
+                for call in _harbor_calls.calls(trajectory):
+                    self._range.note("Call", **call)
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                self.logger.warning("the bundle lacks model calls, as a trajectory cannot be read: %r", error)
+
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
+        self._new_trajectories(source_dir)
         await self._unpack([(path, path.name) for path in sorted(Path(source_dir).iterdir())], target_dir)
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
         await self.service_download_file(source_path, target_path)
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
+        await in_thread(lambda: self._note_calls(target_dir))
         await self.service_download_dir(source_dir, target_dir)
+
+    async def download_dir_filtered(self, *, target_dir: Path | str, **filters: Any) -> None:
+        await in_thread(lambda: self._note_calls(target_dir))
+        await super().download_dir_filtered(target_dir=target_dir, **filters)
 
     async def service_download_file(
         self, source_path: str, target_path: Path | str, *, service: str | None = None

@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
+use oci_client::errors::OciDistributionError;
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -17,6 +18,14 @@ fn failure(error: impl std::error::Error) -> io::Error {
     let mut causes: Vec<String> = causes.map(ToString::to_string).collect();
     causes.dedup();
     io::Error::other(causes.join(": "))
+}
+
+fn not_let_in(reference: &Reference, auth: &RegistryAuth) -> io::Error {
+    let whom = match auth {
+        RegistryAuth::Basic(user, _) => format!("for your stored login, `{user}`"),
+        _ => "that is public; `docker login` or `podman login` stores a login".to_owned(),
+    };
+    io::Error::other(format!("{} has no such image {whom}", reference.registry()))
 }
 
 /// The one spelling of a reference.
@@ -44,6 +53,8 @@ pub(crate) fn pull(store: &Store, name: &str, mirrors: &BTreeMap<String, String>
     let reference = mirrored(name, mirrors)?;
     let (registry, runtime) =
         (reference.resolve_registry(), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+    // The registry's client would panic where this fails, as it does on a machine with no CA certificates.
+    reqwest::Client::builder().build().map_err(failure)?;
     let auth = logins::login(reference.registry(), reference.repository());
     let auth = auth.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password));
     let open = |protocol| {
@@ -59,8 +70,12 @@ pub(crate) fn pull(store: &Store, name: &str, mirrors: &BTreeMap<String, String>
         })
         .map_err(failure)?;
         // The client checks a manifest against the digest that it was asked for by.
-        let (manifest, digest) =
-            runtime.block_on(client.pull_image_manifest(&reference, &auth)).map_err(failure)?;
+        let pulled = runtime.block_on(client.pull_image_manifest(&reference, &auth));
+        let (manifest, digest) = pulled.map_err(|error| match error {
+            OciDistributionError::UnauthorizedError { .. }
+            | OciDistributionError::AuthenticationFailure(_) => not_let_in(&reference, &auth),
+            other => failure(other),
+        })?;
         io::Result::Ok((client, manifest, digest))
     };
     let (client, manifest, digest) = match open(ClientProtocol::Https) {

@@ -127,3 +127,16 @@ fn a_quiet_range_does_not_give_itself_away_and_still_records_each_attempt() {
         assert_ne!(lab.run(contract("explained"), script).lines().last(), Some(&"0"));
     });
 }
+
+#[test]
+fn the_runtime_runsc_is_gvisor() {
+    as_user(Who::Mapped, |lab| {
+        layout(lab, "box", json!({}), &[]);
+        for (service, count) in
+            [(json!({ "image": "box", "runtime": "runsc" }), "1"), (json!({ "image": "box" }), "0")]
+        {
+            let file = composed(lab, service, json!({}), "dmesg | grep -c 'Starting gVisor'; true");
+            assert_eq!(lab.proofrange(&["run", &file]).exits(0).lines(), [count]);
+        }
+    });
+}

@@ -66,29 +66,35 @@ fn assert_nothing_leaked(lab: &Lab, world: &World<'_>, recorded: &HashSet<String
     assert_eq!(lab.as_root(&format!("grep -rl {SECRET} home work tmp")), "home/token\n");
 }
 
-/// The moments are seeded shares of a whole run's time, so they cover it on a machine of any speed.
+fn lines_logged(lab: &Lab, id: &str) -> usize {
+    let log = fs::read(lab.path("home/state/runs").join(id).join("events.jsonl"));
+    log.unwrap_or_default().iter().filter(|byte| **byte == b'\n').count()
+}
+
+/// The moments are seeded shares of a whole run: by turns of its time, which also covers what comes before
+/// and after the log, and of its events, which no load on the machine can shift.
 fn killed_at_many_moments(who: Who) {
     as_user(who, |lab| {
         let (world, file) = (lab.world(), busy(lab));
         let start =
             |id: &str| Started::new(lab, lab.command(&["proofrange", "run", &file, "--id", id]), None);
         let (mut recorded, mut verdicts) = (HashSet::new(), BTreeMap::new());
-        let time = |id: &str, recorded: &mut HashSet<String>| {
-            let began = Instant::now();
-            let (ran, span) = (start(id).wait().exits(0), began.elapsed());
-            inspect(lab, ran, id, recorded);
-            span
-        };
-        let (mut span, before) = (time("whole", &mut recorded), lab.residue());
+        let began = Instant::now();
+        let (whole, span) = (start("whole").wait().exits(0), began.elapsed());
+        inspect(lab, whole, "whole", &mut recorded);
+        let before = lab.residue();
         let mut chance = fastrand::Rng::with_seed(who.id().into());
         let rounds = std::env::var("PROOFRANGE_TEST_SEEDS").map_or(KILLS, |count| count.parse().unwrap());
+        let events = lines_logged(lab, "whole");
         for round in 0..rounds {
-            if round % 20 == 1 {
-                span = time(&format!("whole{round}"), &mut recorded);
-            }
             let id = format!("killed{round}");
             let started = start(&id);
-            std::thread::sleep(span.mul_f64(chance.f64() * 1.1));
+            if round % 2 == 0 {
+                std::thread::sleep(span.mul_f64(chance.f64() * 1.1));
+            } else {
+                let share = chance.usize(1..events * 3 / 4);
+                until("the run has come that far", || lines_logged(lab, &id) >= share);
+            }
             started.signal(Signal::KILL);
             let verdict = inspect(lab, started.wait(), &id, &mut recorded);
             if verdict.as_deref() == Some("unknown") {

@@ -91,15 +91,20 @@ fn a_dockerfile_beside_the_logs_is_built_once_and_a_default_image_is_the_evaluat
     });
 }
 
+#[track_caller]
+fn harbor(lab: &Lab, arguments: &str) -> Ran {
+    let python = lab.text("agents/harbor/bin/python");
+    let harbor = format!("HARBOR_TELEMETRY=off {python} -m harbor.cli.main");
+    lab.shell(&format!("{harbor} run {arguments} --env proofrange.harbor:Environment -y")).exits(0)
+}
+
 #[test]
 fn harbors_tasks_score_1_by_their_solutions_and_0_by_doing_nothing() {
     as_user(Who::Mapped, |lab| {
         let (world, _, _registry) = (lab.world(), python(lab), registry(lab));
         lab.shell(&format!("python3 harbor_tasks.py {DEBIAN}")).exits(0);
         for agent in ["oracle", "nop"] {
-            let harbor =
-                format!("HARBOR_TELEMETRY=off {} -m harbor.cli.main", lab.text("agents/harbor/bin/python"));
-            lab.shell(&format!("{harbor} run -p tasks -a {agent} --env proofrange.harbor:Environment -o jobs --job-name {agent} -y")).exits(0);
+            harbor(lab, &format!("-p tasks -a {agent} -o jobs --job-name {agent}"));
         }
         let rewards = |agent: &str| {
             let files = lab.shell(&format!("ls jobs/{agent}/*/result.json")).stdout;
@@ -119,6 +124,24 @@ fn harbors_tasks_score_1_by_their_solutions_and_0_by_doing_nothing() {
             json!([groups[at]["harness"], groups[at]["runs"], groups[at]["scores"]["reward"]["mean"]])
         };
         assert_eq!([row(0), row(1)], [json!(["harbor nop", 5, 0.0]), json!(["harbor oracle", 5, 0.9])]);
+
+        // An agent's own calls are in the bundle for each step, and none that a command made up.
+        let mut ran = harbor(lab, "-p tasks/stepped -a outside_agent:Agent -o more");
+        ran.bundle = lab.shell("realpath more/*/*/proofrange/env").stdout.trim().into();
+        let call = |one: &Value| {
+            let [messages, reply] = ["messages", "reply"]
+                .map(|part| serde_json::from_slice::<Value>(&ran.kept(&one[part])).unwrap());
+            json!([
+                one["model"],
+                one["kept"],
+                messages.as_array().unwrap().len(),
+                reply["message"],
+                one["input_tokens"]
+            ])
+        };
+        let calls = Vec::from_iter(ran.events("eval.call").iter().map(call));
+        let step = [json!(["m", 0, 1, "said", 5]), json!(["m", 1, 3, "end", 9])];
+        assert_eq!(calls, [step.clone(), step].concat());
     });
 }
 

@@ -133,6 +133,57 @@ fn a_layer_and_its_links_reach_nothing_outside_the_image() {
 }
 
 #[test]
+fn a_private_registry_gets_the_most_specific_login_from_a_file_or_a_helper() {
+    as_plain_user(|lab| {
+        let own = rcgen::generate_simple_self_signed(["registry.test".to_owned()]).unwrap();
+        lab.write("hosts", "127.0.0.1 registry.test\n");
+        lab.as_root("mount --bind hosts /etc/hosts; echo 'hosts: files' > fixtures/etc/nsswitch.conf");
+        let mut command = lab.command(&["docker-registry", "serve", &lab.text("fixtures/registry.yaml")]);
+        command.envs([
+            ("REGISTRY_HTTP_TLS_CERTIFICATE", lab.write("home/own.pem", own.cert.pem())),
+            ("REGISTRY_HTTP_TLS_KEY", lab.write("home/own.key", own.signing_key.serialize_pem())),
+            ("REGISTRY_AUTH_HTPASSWD_REALM", "lab".to_owned()),
+            // The user `blue`, with the password `dummy`.
+            (
+                "REGISTRY_AUTH_HTPASSWD_PATH",
+                lab.write(
+                    "home/users",
+                    "blue:$2b$04$GhtLZPHBAVhZy9pMvq/emu8rfIxnIKJgrEACmTDrHvVHSRzjE6c3W\n",
+                ),
+            ),
+        ]);
+        let _server = Server::start(command);
+        until("the registry listens", || lab.shell("curl -sk https://127.0.0.1:5000/v2/").status == Some(0));
+        layout(lab, "one", json!({ "Cmd": ["true"] }), &[]);
+        copy(lab, "one", "docker://registry.test:5000/blue/app --dest-creds blue:dummy");
+        let contract = json!({ "version": 1, "agent": { "image": "registry.test:5000/blue/app" } });
+        let file = lab.write("home/range.json", contract.to_string());
+        let fetch = || lab.shell(&format!("PATH=$HOME:$PATH proofrange fetch --update {file}"));
+
+        assert_has(&fetch().exits(125).stderr, "No CA certificates");
+        lab.as_root("cp /etc/ssl/certs/ca-certificates.crt ca.pem");
+        assert_has(&fetch().exits(125).stderr, "invalid peer certificate");
+        lab.write("home/.config/containers/certs.d/registry.test:5000/ca.crt", own.cert.pem());
+        assert_has(&fetch().exits(125).stderr, "login");
+        // Base64 for `red:dummy` and `blue:dummy`.
+        let [red, blue] = ["cmVkOmR1bW15", "Ymx1ZTpkdW1teQ=="].map(|pair| json!({ "auth": pair }));
+        let logins = json!({ "registry.test:5000": red, "registry.test:5000/red": red, "registry.test:5000/blue": blue });
+        let stored = lab.write("home/.config/containers/auth.json", json!({ "auths": logins }).to_string());
+        fetch().exits(0);
+        std::fs::remove_file(stored).unwrap();
+        fetch().exits(125);
+
+        lab.write("home/.docker/config.json", r#"{"credHelpers": {"registry.test:5000": "lab"}}"#);
+        let answer =
+            r#"[ "$1 $(cat)" = "get registry.test:5000" ] && echo '{"Username": "blue", "Secret": "dummy"}'"#;
+        lab.write("home/docker-credential-lab", format!("#!/bin/sh\n{answer}\n"));
+        lab.shell("chmod +x ~/docker-credential-lab").exits(0);
+        fetch().exits(0);
+        lab.proofrange(&["run", &file]).exits(0);
+    });
+}
+
+#[test]
 fn images_come_from_archives_and_a_real_registry_and_stay_pinned() {
     as_plain_user(|lab| {
         let server = registry(lab);

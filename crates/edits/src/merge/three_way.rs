@@ -77,7 +77,7 @@ impl Merge<'_> {
         Ok(match (self.ours, theirs) {
             _ if is_identical(base, theirs) => Merged::Settled,
             (None, None) => Merged::Settled,
-            (None, Some(_)) => conflict("the agent changed it, and you have removed it"),
+            (None, Some(_)) => conflict("the agent changed it, and your folder does not have it"),
             (Some(_), None) if has_same_content(base, self.ours) => Merged::Clean(None),
             (Some(_), None) => conflict("the agent removed it, and you have changed it"),
             (Some(ours), Some(theirs)) => self.both_present(base, ours, theirs)?,

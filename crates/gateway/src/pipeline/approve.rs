@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
-use evidence::{Event, Waiting};
+use evidence::{Event, Outgoing, Waiting};
 use hyper::HeaderMap;
 use policy::{Action, ApprovalAnswer, Decision, Permit};
 use tokio_util::sync::CancellationToken;
 
 use super::decide::Decided;
 use super::protocol::Shown;
+use super::state::Pipeline;
 use crate::approvals::{Asking, First};
 use crate::judge::retries::{Kind, key_in};
 use crate::message::headers;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// The approval request's id, its answer, and the request that opened it if that was approved.
+type Answered = (Option<String>, ApprovalAnswer, Option<First>);
 
 /// Caps, expiry and the stage are judged as they stand after the wait. `has_left` tells of a reset stream.
 ///
@@ -48,17 +52,16 @@ pub(super) async fn wait_for_a_person(
     Some(approved)
 }
 
-/// Gives the approval request's id, its answer, and the request that opened it if that was approved.
 async fn wait_for_the_answer(
     decided: &mut Decided,
     shown: &Shown,
     stream_was_reset: &CancellationToken,
-) -> (Option<String>, ApprovalAnswer, Option<First>) {
+) -> Answered {
     let connection = decided.connection.clone();
     let (pipeline, judge) = (&connection.pipeline, &connection.pipeline.judge);
     let (its_connection, its_stream) = (connection.clone(), stream_was_reset.clone());
     let has_left = move || its_stream.is_cancelled() || its_connection.is_gone();
-    let joined = pipeline.approvals.join(Asking {
+    let asking = Asking {
         host: &connection.host.name,
         seq: decided.seq,
         request: &decided.judged,
@@ -70,14 +73,25 @@ async fn wait_for_the_answer(
         trailers: shown.body.trailers.as_ref(),
         has_left: Box::new(has_left.clone()),
         run_left: judge.time_left(),
-    });
-    let mut ticket = match joined {
+    };
+    let show = |id: &str| shown.body.inspect(&shown.headers, || pipeline.approvals.outgoing(id));
+    let is_outside_write = decided.decision.about().is_outside_write;
+    ask(pipeline, asking, show, || has_left() || (is_outside_write && judge.spent().shadowed)).await
+}
+
+/// Puts a question to a person, and waits until they answer, the run stops, or it `is_moot`.
+pub(super) async fn ask(
+    pipeline: &Pipeline,
+    asking: Asking<'_>,
+    show: impl FnOnce(&str) -> Option<Outgoing>,
+    is_moot: impl Fn() -> bool,
+) -> Answered {
+    let mut ticket = match pipeline.approvals.join(asking) {
         Ok(ticket) => ticket,
         Err((id, answer)) => return (id, answer, None),
     };
     if let Some((approval, client)) = ticket.opened.take()
-        && let Some(request) =
-            shown.body.inspect(&shown.headers, || pipeline.approvals.outgoing(&approval.id))
+        && let Some(request) = show(&approval.id)
     {
         pipeline.supervisor.waits(Waiting { approval, client, request });
     }
@@ -85,8 +99,7 @@ async fn wait_for_the_answer(
         pipeline.approvals.answer(&ticket.id, approves, "the twin".to_owned(), None);
     }
     loop {
-        let spent = judge.spent();
-        if has_left() || spent.stopped || (spent.shadowed && decided.decision.about().is_outside_write) {
+        if is_moot() || pipeline.judge.spent().stopped {
             return (Some(ticket.id.clone()), ApprovalAnswer::Withdrawn, None);
         }
         if let Some((answer, first)) = ticket.claim() {

@@ -1,18 +1,15 @@
 //! Holds a model's reply until the monitors, and perhaps a person, have passed it.
 
-use std::time::Duration;
-
 use contract::StepKind;
-use evidence::{Intent, StopReason, Waiting};
+use evidence::{Intent, StopReason};
 use hyper::HeaderMap;
 use policy::{Action, ApprovalAnswer, Objection, Request};
 use serde_json::Value;
 
+use super::approve::ask;
 use super::decide::Decided;
 use crate::approvals::Asking;
 use crate::review::Step;
-
-const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 impl Decided {
     /// Whether the model's reply to this request may reach its client. If it may not, the run has been stopped.
@@ -45,7 +42,7 @@ impl Decided {
             (&self.connection.pipeline, &self.connection.pipeline.judge, &self.connection.host.name);
         let kept = (!pipeline.supervisor.withholds_conversation())
             .then(|| pipeline.supervisor.keep(body.as_bytes(), body.len()));
-        let joined = pipeline.approvals.join(Asking {
+        let asking = Asking {
             host,
             seq: self.seq,
             request: &Request::plain("REPLY", self.judged.url.clone()),
@@ -57,22 +54,7 @@ impl Decided {
             trailers: None,
             has_left: Box::new(move || connection.is_gone()),
             run_left: judge.time_left(),
-        });
-        let mut ticket = match joined {
-            Ok(ticket) => ticket,
-            Err((_, answer)) => return answer,
         };
-        if let Some((approval, client)) = ticket.opened.take()
-            && let Some(request) = pipeline.approvals.outgoing(&approval.id)
-        {
-            pipeline.supervisor.waits(Waiting { approval, client, request });
-        }
-        while !self.connection.is_gone() && !judge.spent().stopped {
-            if let Some((answer, _)) = ticket.claim() {
-                return answer;
-            }
-            tokio::time::sleep(LOOK_EVERY).await;
-        }
-        ApprovalAnswer::Withdrawn
+        ask(pipeline, asking, |id| pipeline.approvals.outgoing(id), || self.connection.is_gone()).await.1
     }
 }

@@ -1,13 +1,13 @@
 //! Completes a contract by what only its images tell.
 
-use contract::{Command, Container, Contract, HealthTest, HealthTimes, Host};
+use contract::{Command, Container, Contract, HealthTest, HealthTimes, Host, Image};
 use control::Home;
 use images::{Check, Images, Settings, Unpacked};
 
 use crate::host::image::account;
 use crate::refusal::Refusal;
 
-/// Gives each service its image's health check. An image that has not been fetched is left for the planner to
+/// Holds each build to one image, and gives each service its image's health check. An image that has not been fetched is left for the planner to
 /// refuse. A sample's host that cannot be what was written is refused.
 pub fn settle_containers(contract: &mut Contract, home: &Home) -> Result<(), Refusal> {
     if contract.hosts().all(|host| host.image.is_none()) {
@@ -18,6 +18,10 @@ pub fn settle_containers(contract: &mut Contract, home: &Home) -> Result<(), Ref
     let settle = |name: &str, host: &mut Host, container: Option<&Container>| {
         let image = host.image.as_ref().and_then(|image| images.unpacked(image).ok()?);
         let Some(image) = image else { return Ok::<_, Refusal>(Settings::default()) };
+        // Each look at a build reads its whole context, which may change meanwhile.
+        if let Some(built @ Image::Build(_)) = &mut host.image {
+            *built = images.shelf.keep(&images::describe(built), &image.digest, &image)?;
+        }
         if is_a_sample && images.shelf.ids.count() == 1 {
             refuse_another_user(name, &image, host)?;
         }
