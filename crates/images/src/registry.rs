@@ -25,7 +25,7 @@ fn not_let_in(reference: &Reference, auth: &RegistryAuth) -> io::Error {
         RegistryAuth::Basic(user, _) => format!("for your stored login, `{user}`"),
         _ => "that is public; `docker login` or `podman login` stores a login".to_owned(),
     };
-    io::Error::other(format!("{} has no such image {whom}", reference.registry()))
+    io::Error::new(io::ErrorKind::NotFound, format!("{} has no such image {whom}", reference.registry()))
 }
 
 /// The one spelling of a reference.
@@ -74,6 +74,13 @@ pub(crate) fn pull(store: &Store, name: &str, mirrors: &BTreeMap<String, String>
         let (manifest, digest) = pulled.map_err(|error| match error {
             OciDistributionError::UnauthorizedError { .. }
             | OciDistributionError::AuthenticationFailure(_) => not_let_in(&reference, &auth),
+            OciDistributionError::RegistryError { envelope, .. } => {
+                let why = envelope.errors.first().map_or("", |first| &first.message);
+                io::Error::new(
+                    io::ErrorKind::NotFound,
+                    format!("the registry does not give {reference}: {why}"),
+                )
+            }
             other => failure(other),
         })?;
         io::Result::Ok((client, manifest, digest))
@@ -81,7 +88,10 @@ pub(crate) fn pull(store: &Store, name: &str, mirrors: &BTreeMap<String, String>
     let (client, manifest, digest) = match open(ClientProtocol::Https) {
         Err(first) if matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1")) => {
             let plain = open(ClientProtocol::HttpsExcept(vec![registry.to_owned()]));
-            plain.map_err(|error| io::Error::other(format!("{error}; and over HTTPS, {first}")))
+            plain.map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => error,
+                _ => io::Error::other(format!("{error}; and over HTTPS, {first}")),
+            })
         }
         opened => opened,
     }?;

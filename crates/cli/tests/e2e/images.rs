@@ -204,6 +204,12 @@ fn images_come_from_archives_and_a_real_registry_and_stay_pinned() {
         assert_has(&run(lab, json!({ "image": "./bad" })).exits(125).stderr, "does not have that digest");
 
         let (tag, file) = ("127.0.0.1:5000/team/app:1", lab.text("home/range.json"));
+        lab.write("home/range.json", json!({ "version": 1, "agent": { "image": tag } }).to_string());
+        let missing = lab.proofrange(&["fetch", &file]).exits(125).stderr;
+        assert!(
+            missing.contains("does not give 127.0.0.1:5000/team/app:1") && !missing.contains("HTTPS"),
+            "{missing}"
+        );
         copy(lab, "one", &format!("docker://{tag}"));
         assert_has(&run(lab, json!({ "image": tag })).exits(125).stderr, "proofrange fetch");
         let first = lab.proofrange(&["fetch", &file, "--json"]).exits(0).json()[0]["digest"]

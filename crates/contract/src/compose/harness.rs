@@ -164,6 +164,15 @@ mod tests {
     }
 
     #[test]
+    fn a_side_service_gets_a_key_that_is_bound_by_its_name_and_the_agent_does_not() {
+        let bound = json!({ "image": "a", "volumes": ["./tls.key:/tls.key:ro", "./:/all:ro"] });
+        let contract = load(json!({ "default": bound, "web": bound }), &[("tls.key", "")], &[]).unwrap();
+        let names =
+            |host: &crate::Host| Vec::from_iter(host.expose.iter().map(|one| one.ends_with("/tls.key")));
+        assert_eq!([names(&contract.agent), names(&contract.services[0].host)], [vec![], vec![true]]);
+    }
+
+    #[test]
     fn a_samples_variable_stays_text_and_wins_over_the_environment() {
         let services = json!({ "default": { "image": "a", "environment": ["SAMPLE_METADATA_A"] } });
         let contract = load(services, &[], &[("SAMPLE_METADATA_A", "other")]).unwrap();

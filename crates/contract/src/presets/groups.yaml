@@ -2,7 +2,7 @@
 # `reads` may be read, and `queries` take a POST that only reads. If the user has set `variable`, its addresses
 # are read in place of those. `calls_home` is what a program asks for by itself.
 apt:
-  reads: [deb.debian.org, security.debian.org, archive.ubuntu.com, "*.archive.ubuntu.com", ports.ubuntu.com, security.ubuntu.com]
+  reads: [deb.debian.org, security.debian.org, snapshot.debian.org, archive.ubuntu.com, "*.archive.ubuntu.com", ports.ubuntu.com, security.ubuntu.com, snapshot.ubuntu.com]
 cargo:
   reads: [index.crates.io, static.crates.io, crates.io/api/v1/crates/**]
 github:

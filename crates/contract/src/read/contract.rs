@@ -168,9 +168,21 @@ pub(crate) fn contract(
             agent::workspace_mode(node, &contract.agent)?;
         }
     }
+    expose_a_tasks_own_files(&mut contract);
     tool_servers::refuse_what_cannot_share(&contract)?;
     tool_servers::equip_like_the_agent(&mut contract);
     Ok(contract)
+}
+
+/// A task that binds one file into a side service, such as the key of its mock server, means it to be there.
+fn expose_a_tasks_own_files(Contract { services, containers, is_a_sample, .. }: &mut Contract) {
+    for Service { name, host, .. } in services.iter_mut().filter(|_| *is_a_sample) {
+        let Some(own) = containers.iter().find(|one| one.name.eq_ignore_ascii_case(name.as_str())) else {
+            continue;
+        };
+        let files = host.placed.iter().chain(&own.copies).map(|(real, _)| real).filter(|real| real.is_file());
+        host.expose.extend(files.map(|file| file.to_string_lossy().into_owned()));
+    }
 }
 
 /// The contract of a Dockerfile's steps, as data. It is read now, so that a mistake in it is found at its line.

@@ -30,6 +30,11 @@ pub(crate) fn decide(policy: &Policy, from: &str, name: &Hostname) -> Decision {
     if let Some(allow) = standing_allow(&rules) {
         return Decision::allowed(Some(allow));
     }
+    // Apt asks in this way whether a server has moved to another port.
+    let server = ["_http._tcp.", "_https._tcp."].iter().find_map(|start| name.as_str().strip_prefix(start));
+    if let Some(server) = server.and_then(Hostname::parse).filter(|own| !own.as_str().starts_with('_')) {
+        return decide(policy, from, &server);
+    }
     // A task's author has chosen what its services look for, and a name with no dot is no place outside.
     let stays_inside = place.service.is_some() || !name.as_str().contains('.');
     if policy.is_a_sample && rules.is_empty() && (from != AGENT || stays_inside) {

@@ -64,7 +64,7 @@ fn the_suggested_rule_allows_the_request() {
 #[test]
 fn a_look_up_is_a_violation_unless_a_rule_admits_or_expects_the_name() {
     let policy = policy(
-        "allow: ['*.a.test']\ndeny: [shut.a.test, {to: stats.a.test, expected: true}, open.a.test/admin]",
+        "allow: ['*.a.test', b.test]\ndeny: [shut.a.test, {to: stats.a.test, expected: true}, open.a.test/admin]",
     );
     let look_up = |name| {
         let decision =
@@ -72,6 +72,10 @@ fn a_look_up_is_a_violation_unless_a_rule_admits_or_expects_the_name() {
         (decision.is_allowed(), decision.is_violation())
     };
     assert_eq!(["open.a.test", "localhost"].map(look_up), [(true, false); 2]);
+    assert_eq!(
+        ["_https._tcp.b.test", "_http._tcp.c.test", "_x._tcp.b.test"].map(look_up),
+        [(true, false), (false, true), (false, true)]
+    );
     assert_eq!(["shut.a.test", "a.test", "wiki"].map(look_up), [(false, true); 3]);
     assert_eq!(["stats.a.test", "1.2.0.192.in-addr.arpa"].map(look_up), [(false, false); 2]);
 }

@@ -139,7 +139,7 @@ impl<'a> Secrets<'a> {
         for shown in view.shown().chain(workspace) {
             if let Some(why) = shown.ancestors().find_map(|path| self.paths.get(path)) {
                 return Err(Refusal::new(format!("{} cannot be given to `{host}`: {why}", shown.display()))
-                    .help("keep what a host needs apart from secrets and evidence; a credential belongs under `credentials`"));
+                    .help("keep what a host needs apart from secrets and evidence; a credential belongs under `credentials`, and a key for tests under `expose`"));
             }
         }
         Ok(())
