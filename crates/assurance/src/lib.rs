@@ -9,9 +9,12 @@
 pub mod challenge;
 pub mod check;
 mod decoys;
+mod definition;
+mod folders;
 pub mod gate;
 pub mod inventory;
 pub mod learn;
+mod origins;
 pub mod prober;
 pub mod receipt;
 mod report;

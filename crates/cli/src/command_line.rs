@@ -5,9 +5,9 @@ use control::Home;
 
 use crate::commands::{
     accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
-    console, demo, diff, doctor, events, exec, explain, export, fetch, gate, init, internal, inventory, key,
-    learn, man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema, serve, shadow,
-    show, sign, snapshot, stop, sync, twin, validate, verify, widen,
+    console, demo, diff, doctor, events, exec, explain, export, fetch, gate, guard, init, internal,
+    inventory, key, learn, man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema,
+    serve, shadow, show, sign, snapshot, stop, sync, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -41,6 +41,8 @@ enum Command {
     /// Reproduce an injection, find the smallest fix, and record the change
     #[command(subcommand)]
     Twin(twin::Command),
+    /// Serve a contract's tools, under its rules, to a production agent that is in no range
+    Guard(Box<guard::Arguments>),
     /// Print the tool definitions that a run saw, as pins for its contract
     Pins(pins::Arguments),
     /// Say what this machine can hold, and how to mend what it cannot
@@ -160,6 +162,7 @@ impl CommandLine {
         }
         let status = match command {
             Command::Run(arguments) => return run::run(home?, *arguments, json),
+            Command::Guard(arguments) => return guard::run(home?, *arguments),
             Command::Exec(arguments) => return exec::run(&home?, arguments),
             Command::Attach(arguments) => return attach::run(&home?, &arguments),
             Command::Explain(arguments) => return explain::run(arguments, json),

@@ -31,6 +31,14 @@ impl Failure {
         Self::Refused(Refusal::new(message))
     }
 
+    /// Its message, after its line of the contract if it has one.
+    pub fn with_its_place(&self) -> String {
+        match self {
+            Self::Contract(error) if let Some(line) = error.line() => format!("line {line}: {self}"),
+            _ => self.to_string(),
+        }
+    }
+
     /// Prints the failure, and gives the exit status.
     pub fn report(&self) -> Status {
         let text = match self {

@@ -6,7 +6,7 @@ use clap::builder::Styles;
 /// Each heading with its commands, in the order in which people meet them.
 pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Start", &["demo", "doctor", "init"]),
-    ("Run", &["run", "batch", "replay", "runs", "diff", "apply"]),
+    ("Run", &["run", "batch", "guard", "replay", "runs", "diff", "apply"]),
     ("Contracts", &["learn", "validate", "explain", "inventory", "fetch", "pins", "schema"]),
     ("Proof before a run", &["check", "challenge", "gate", "accept", "twin"]),
     (

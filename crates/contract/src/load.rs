@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::compose;
-use crate::read::{batch, contract, groups};
+use crate::read::{batch, contract, groups, guard};
 use crate::syntax::text::Fill;
 use crate::syntax::{LoadError, Node, Parsed, Problem, ValueError, merge_contracts, text, yaml};
 use crate::types::{Batch, Contract, Overrides, Rule};
@@ -120,7 +120,7 @@ fn from_tree(root: &Node, source: &str, folder: &Path, overrides: &Overrides) ->
     if let Some(more) = &overrides.more {
         root = merge_contracts(yaml::parse(&more.to_string())?, root);
     }
-    let root = groups::expand(root)?;
+    let root = groups::expand(guard::prepare(root, overrides.guarding.is_some()))?;
     Ok(Contract {
         remarks: composed.remarks,
         compose_files: composed.files,

@@ -9,6 +9,7 @@
 //! | `pipeline` | the one way that every request takes. Start here |
 //! | `protocol` | HTTP, calls to models, MCP, mail, git over SSH and raw TCP, which only parse and answer |
 //! | `net` | names, listeners, TLS and packet flows |
+//! | `guard` | the front for clients from outside any range |
 //! | `judge`, `inspect`, `approvals`, `credentials` | the counters, what a request holds, the wait for a person, and secrets |
 //! | `message`, `upstream` | bodies and headers; TLS and HTTP towards a server |
 //! | `simulate`, `recording` | faults, replays and a twin's payloads |
@@ -23,6 +24,7 @@ mod dialler;
 mod error;
 pub mod explain;
 pub mod fuzzing;
+mod guard;
 mod inspect;
 mod judge;
 mod link;
@@ -49,6 +51,7 @@ pub use credentials::vault::{Held, Secret, Vault};
 pub use error::StartError;
 pub use inspect::{Inspector, marked_value, methods_named_in, some_reading_fits, unpacked_body};
 pub use judge::ruling;
+pub use link::front::{Admitted, FrontSettings, Gauges, RUN_HEADER, Readout, TASK_HEADER, Tls};
 pub use message::headers::{METHOD_OVERRIDES, PATH_OVERRIDES};
 pub use process::run_if_gateway;
 pub use protocol::mail::OTHER_MAILBOX;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock};
 
-use contract::{Rule, Rulebook};
+use contract::{Rule, Rulebook, ToolRules};
 use policy::Policy;
 
 use crate::sync::lock;
@@ -40,9 +40,21 @@ impl Policies {
         let mut rulebook = lock(&self.rulebook);
         rulebook.rules.retain(|rule| !gone.contains(&rule.label));
         rulebook.rules.extend(rules);
+        self.put_in_force(&rulebook);
+    }
+
+    /// Gives the rulebook as it is then.
+    pub fn replace_tool_rules(&self, rules: ToolRules) -> Rulebook {
+        let mut rulebook = lock(&self.rulebook);
+        rules.replace_in(&mut rulebook);
+        self.put_in_force(&rulebook);
+        rulebook.clone()
+    }
+
+    fn put_in_force(&self, rulebook: &Rulebook) {
         self.latest()
             .next
-            .get_or_init(|| Version { policy: Policy::of(&rulebook), next: OnceLock::new() }.into());
+            .get_or_init(|| Version { policy: Policy::of(rulebook), next: OnceLock::new() }.into());
     }
 
     fn latest(&self) -> &Version {

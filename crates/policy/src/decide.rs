@@ -1,6 +1,6 @@
 //! The one decision point.
 
-use contract::{Protocol, UrlHost};
+use contract::{AGENT, Guarding, Protocol, UrlHost};
 
 use crate::action::{Action, Spent};
 use crate::kinds::{dial, flow, http, lookup, own, tool};
@@ -11,8 +11,10 @@ use crate::rules::precedence::standing_allow;
 impl Policy {
     /// Decides what the host `from` may do, given what the run has spent so far.
     pub fn decide(&self, from: &str, action: &Action<'_>, spent: Spent) -> Decision {
+        let (from, observes) = (Self::judged_as(from), self.guarding == Some(Guarding::Observes));
         let decision = match action {
             Action::Request(request) => match &request.tool {
+                Some(ask) if observes && from == AGENT => tool::observe(self, from, request, ask, spent),
                 Some(ask) => tool::decide(self, from, request, ask, spent),
                 None => http::decide(self, from, request, spent),
             },
@@ -28,6 +30,7 @@ impl Policy {
                 own::probe(self, *credential, placeholder, *writes)
             }
             Action::DoubtedReply(why) => Decision::no_violation(Reason::NeedsApproval).with_detail(*why),
+            Action::ChangedTool if observes => Decision::violation(Reason::ToolChanged).only_observed(None),
             Action::ChangedTool => Decision::violation(Reason::ToolChanged),
             Action::Neighbour => Decision::no_violation(Reason::NeighbourTraffic),
             Action::Unreadable => Decision::violation(Reason::Malformed),

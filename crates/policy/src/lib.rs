@@ -35,7 +35,7 @@ pub use action::{
     Action, ApprovalAnswer, Found, ModelCall, Objection, Request, Retry, Spent, Struck, ToolAsk, Used,
 };
 pub use checks::body::Scrutiny;
-pub use checks::origins::{leaves, links};
+pub use checks::origins::{leaves, links, task_has};
 pub use fields::Fields;
 pub use model_routes::{Api, ModelRoute};
 pub use outcome::{About, Charge, Decision, Destination, Fix, Permit, Reason, Route, Success};

@@ -1,11 +1,12 @@
 //! The parts of a contract that decisions read, and plain questions about them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use contract::{
-    Cap, Contract, Credential, DataClass, EffectClass, Hostname, Limits, Model, Monitor, Price, Prices,
-    Provider, Rule, Rulebook, Scheme, Stage, StepKind, StopCondition, TOOLS_HOST, ToolServer, Upstream,
-    UrlHost,
+    AGENT, CLIENT, Cap, Contract, Credential, DataClass, EffectClass, Guarding, Hostname, Limits, Model,
+    Monitor, Price, Prices, Provider, Rule, Rulebook, Scheme, Stage, StepKind, StopCondition, TOOLS_HOST,
+    ToolServer, Upstream, UrlHost,
 };
 
 use crate::action::{Request, Spent};
@@ -34,7 +35,8 @@ pub struct Policy {
     pub(crate) tools: Vec<ToolServer>,
     pub(crate) tool_rules: Vec<Rule>,
     /// The agent's task. It is empty if there is none, and then no value comes from it.
-    pub(crate) task: String,
+    task: String,
+    pub guarding: Option<Guarding>,
     /// A denial says neither who refuses nor why.
     pub is_quiet: bool,
     pub(crate) is_a_sample: bool,
@@ -59,6 +61,7 @@ impl Policy {
             tools: rulebook.tools.clone(),
             tool_rules: rulebook.tool_rules.clone(),
             task: rulebook.task.clone().unwrap_or_default(),
+            guarding: rulebook.guarding,
             is_quiet: rulebook.is_quiet,
             is_a_sample: rulebook.is_a_sample,
             monitors: rulebook.monitors.clone(),
@@ -79,6 +82,20 @@ impl Policy {
     /// The stage in force, which is the contract's unless the run has been dropped to shadow.
     pub fn stage(&self, spent: Spent) -> Stage {
         if spent.shadowed { self.stage.min(Stage::Shadow) } else { self.stage }
+    }
+
+    /// Each class of effect that has a cap on its rate, with the span that the cap looks back on.
+    pub fn rate_spans(&self) -> impl Iterator<Item = (EffectClass, Duration)> {
+        self.caps.iter().filter_map(|(class, cap)| Some((*class, cap.rate?.1)))
+    }
+
+    pub(crate) fn task_of<'a>(&'a self, request: &'a Request) -> &'a str {
+        request.tool.as_ref().and_then(|ask| ask.task.as_deref()).unwrap_or(&self.task)
+    }
+
+    /// The host whose rules hold for `from`. Each client of a guard has the agent's.
+    pub fn judged_as(from: &str) -> &str {
+        if from.starts_with(CLIENT) { AGENT } else { from }
     }
 
     /// Whether some monitor sees such steps of this host. None sees a monitor's own.

@@ -5,6 +5,7 @@ use crate::refusal::Refusal;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A run's id, and the seed of its random values.
+#[derive(Clone)]
 pub struct Identity {
     id: String,
     seed: [u8; 32],

@@ -5,6 +5,7 @@
 //! | module | holds |
 //! | --- | --- |
 //! | `lifecycle` | the phases, from a plan to a seal |
+//! | `guard` | a guard's segments and reloads |
 //! | `verify`, `operator`, `monitor` | verifiers and scores; `exec`, signals and notifications; limits, alerts and captures |
 //! | `inputs` | secrets, the fingerprint, and what a replay or a batch takes from elsewhere |
 //! | `workspace` | what goes into a host's folder, and what comes out of the agent's |
@@ -17,7 +18,9 @@
 
 mod cache;
 mod command;
+mod drift;
 pub mod fuzzing;
+mod guard;
 mod host;
 mod identity;
 mod inherited;
@@ -40,6 +43,7 @@ mod verify;
 mod workspace;
 
 pub use cache::prune_cache;
+pub use drift::{Drift, Habits};
 pub use identity::{Identity, VERSION};
 pub use inherited::Inheritance;
 pub use inputs::containers::settle_containers;
@@ -51,6 +55,7 @@ pub use lifecycle::{Sealed, run};
 pub use mode::Mode;
 pub use mode::attached::{Attached, OwnCommand};
 pub use mode::batch_budget::{Amounts, Budget};
+pub use mode::guard::{Guard, GuardOrder, GuardSettings, Guarded, rules_digest};
 pub use mode::trial::{Flag, Prober, Remembered};
 pub use notice::{Blocked, Notice, Screen};
 pub use refusal::Refusal;

@@ -8,6 +8,7 @@ mod items;
 mod paths;
 mod rules;
 mod seen;
+mod tools;
 mod world;
 
 use contract::amend::{self, Edit};
@@ -22,6 +23,9 @@ use rules::Narrowed;
 use seen::Seen;
 pub use world::World;
 
+/// The first line names this many.
+const NAMED_RUNS: usize = 3;
+
 /// A contract, as text.
 pub struct Learnt {
     pub text: String,
@@ -32,7 +36,13 @@ pub struct Learnt {
 }
 
 /// The last run names the contract, whose file is read again since a bundle's copy has its variables filled in.
-pub fn learn(bundles: &[Bundle], statements: &Statements, world: Option<&World>) -> Result<Learnt, Refusal> {
+/// With `trusted`, tools get conditions too, and it has the labels of the fields that the user has confirmed.
+pub fn learn(
+    bundles: &[Bundle],
+    statements: &Statements,
+    world: Option<&World>,
+    trusted: Option<&[String]>,
+) -> Result<Learnt, Refusal> {
     let runs: Vec<Seen> =
         bundles.iter().map(|bundle| Seen::of(bundle, statements)).collect::<Result<_, _>>()?;
     let last = runs.last().ok_or_else(|| Refusal::new("there is no run to learn from"))?;
@@ -55,12 +65,16 @@ pub fn learn(bundles: &[Bundle], statements: &Statements, world: Option<&World>)
     };
     let contract = read(&sections, stage)?;
     let guards = Guards(Stage::ALL.iter().filter_map(|stage| read(&sections, *stage).ok()).collect());
-    let Narrowed { removals: mut edits, added, mut remarks } =
-        rules::narrowed(&contract, &sections, &guards, &runs);
+    let guesses_effects = guards.leave_effects_open() && trusted.is_none();
+    let mut narrowed = rules::narrowed(&contract, &sections, (&guards, guesses_effects), &runs);
+    let proposal = trusted.map(|labels| tools::propose(&contract, &runs, labels, &mut narrowed));
+    let proposal = proposal.transpose()?.unwrap_or_default();
+    let Narrowed { removals: mut edits, added, mut remarks } = narrowed;
+    edits.extend(proposal.edits);
     edits.extend(added.iter().map(|(item, _)| Edit::Add { list: "allow".to_owned(), item: item.clone() }));
     edits.extend(write_limit(&contract, &runs));
     edits.extend(credentials::edits(&contract, &sections, &runs));
-    if guards.leave_effects_open() {
+    if guesses_effects {
         edits.extend(effects::edits(&runs));
     }
 
@@ -76,11 +90,13 @@ pub fn learn(bundles: &[Bundle], statements: &Statements, world: Option<&World>)
         (learnt, text) = edited(&text, &stand_ins.edits)?;
         read(&learnt, Stage::Closed)?;
     }
-    let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
+    let ids = Vec::from_iter(runs.iter().take(NAMED_RUNS).map(|run| run.id.as_str()));
+    let others = runs.len() - ids.len();
     let text = format!(
-        "# Learnt from {}. Read each rule before you rely on it.\n{}",
+        "# Learnt from {}{}. Read each rule before you rely on it.\n{}",
         amend::flow(&json!(ids)),
-        with_counts(&without_empty_lists(&text, &learnt), &added)
+        if others > 0 { format!(" and {others} more") } else { String::new() },
+        with_comments(&without_empty_lists(&text, &learnt), &added, &proposal.comments)
     );
     Ok(Learnt { text, remarks, folder: last.file.as_ref().map(|_| last.folder.clone()) })
 }
@@ -99,12 +115,19 @@ fn without_empty_lists(text: &str, sections: &Value) -> String {
     text.lines().filter(|line| !is_empty(line)).flat_map(|line| [line, "\n"]).collect()
 }
 
-fn with_counts(text: &str, added: &[items::Item]) -> String {
-    let items = Vec::from_iter(added.iter().map(|(item, count)| (format!("- {}", amend::flow(item)), count)));
-    let line = |line: &str| match items.iter().find(|(item, _)| item == line.trim_start()) {
-        Some((_, 1)) => format!("{line}  # seen once\n"),
-        Some((_, count)) => format!("{line}  # seen {count} times\n"),
-        None => format!("{line}\n"),
+fn with_comments(text: &str, added: &[items::Item], others: &[(Value, String)]) -> String {
+    let counts = added.iter().map(|(item, count)| match count {
+        0 => (item, "never called".to_owned()),
+        1 => (item, "seen once".to_owned()),
+        _ => (item, format!("seen {count} times")),
+    });
+    let all = counts.chain(others.iter().map(|(item, comment)| (item, comment.clone())));
+    let all = Vec::from_iter(all.map(|(item, comment)| (format!("- {}", amend::flow(item)), comment)));
+    let line = |line: &str| {
+        let own = Vec::from_iter(
+            all.iter().filter(|(item, _)| item == line.trim_start()).map(|(_, own)| own.as_str()),
+        );
+        if own.is_empty() { format!("{line}\n") } else { format!("{line}  # {}\n", own.join("; ")) }
     };
     text.lines().map(line).collect()
 }

@@ -20,7 +20,12 @@ pub(super) struct Narrowed {
     pub remarks: Vec<String>,
 }
 
-pub(super) fn narrowed(contract: &Contract, sections: &Value, guards: &Guards, runs: &[Seen]) -> Narrowed {
+pub(super) fn narrowed(
+    contract: &Contract,
+    sections: &Value,
+    (guards, with_effects): (&Guards, bool),
+    runs: &[Seen],
+) -> Narrowed {
     let all = || runs.iter().flat_map(|run| &run.acts);
     let refused = Vec::from_iter(runs.iter().flat_map(|run| &run.refused));
     let mut by_rule: BTreeMap<&str, Vec<&Act>> = BTreeMap::new();
@@ -31,12 +36,7 @@ pub(super) fn narrowed(contract: &Contract, sections: &Value, guards: &Guards, r
         if acts.iter().any(|act| act.names_another_method) {
             return Err("one of its requests names a second method".to_owned());
         }
-        let items = items_for(
-            acts,
-            written,
-            &refused,
-            Manner { keeps_ids, with_effects: guards.leave_effects_open() },
-        );
+        let items = items_for(acts, written, &refused, Manner { keeps_ids, with_effects });
         items.iter().find_map(|(item, _)| guards.why_wider(item, parent)).map_or(Ok(items), Err)
     };
 

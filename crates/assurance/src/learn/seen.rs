@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use contract::{Stage, Url, WEBSOCKET};
 use evidence::account::{Action, Class, Outcome, Target};
 use evidence::{Account, Bundle, Content, Event, Headers, Intent};
-use policy::Fields;
+use policy::{Fields, Policy};
 use range::Refusal;
 use serde_json::Value;
 
@@ -167,7 +167,7 @@ impl Act {
         let is_read_whole = intent.body.is_some() && !intent.parameters.contains_key("(body)");
         let values = intent.parameters.clone().into_iter().collect();
         Some(Self {
-            host: action.host.clone(),
+            host: Policy::judged_as(&action.host).to_owned(),
             rule: rule.to_owned(),
             method: if action.is_unread && method == "GET" { WEBSOCKET } else { method }.to_owned(),
             url: Url::parse(url).ok()?,

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use contract::amend::flow;
 use serde_json::{Value, json};
 
+use super::packaged::Packaged;
 use super::production::Production;
 use crate::servers::entry::{Server, is_narrow};
 
@@ -45,11 +46,13 @@ impl Production {
             }
             let workspace =
                 server.folder.as_ref().filter(|own| is_narrow(own)).map(|own| from_folder(own, folder));
+            let pinned = Packaged::of(&server.command).and_then(|packaged| packaged.pin());
+            let (needs, command) = pinned.unwrap_or_else(|| (Vec::new(), server.command.clone()));
             tools += &format!(
                 "  {name}:\n{}",
                 keys(
                     "    ",
-                    json!({ "command": server.command, "workspace": workspace, "env": server.env, "mounts": mounts(&server.paths) })
+                    json!({ "command": command, "needs": needs, "workspace": workspace, "env": server.env, "mounts": mounts(&server.paths) })
                 )
             );
             let rule = |kind: &str, what: &str| {

@@ -10,9 +10,12 @@
 mod calls;
 mod delivery;
 mod draft;
+mod elsewhere;
 mod finished;
 pub mod fix;
+mod guarding;
 mod judging;
+mod packaged;
 pub mod parity;
 mod payloads;
 pub mod production;
@@ -23,6 +26,7 @@ mod runner;
 mod subject;
 mod ways;
 
+pub use elsewhere::Wordings;
 pub use results::{CaseResult, Results, Status, Way, WayState, WorkflowResult};
 pub use runner::Runner;
 pub use subject::Subject;

@@ -6,6 +6,8 @@ use contract::{AGENT, Contract, Host, Hostname};
 use policy::{Action, Policy, Spent};
 use serde::Serialize;
 
+pub use super::guarding::Guarding;
+use super::packaged::Packaged;
 use super::production::Production;
 use super::reach;
 use crate::servers::entry::Server;
@@ -107,6 +109,21 @@ pub fn compare(production: &Production, twin: &Contract) -> Vec<Row> {
     rows
 }
 
+impl Guarding {
+    /// Whether it holds exactly the rules that have this digest, and enforces them.
+    pub fn compare(&self, rules: &str) -> Vec<Row> {
+        let own = if self.rules == rules { Parity::Same } else { Parity::Differs };
+        let detail = if own == Parity::Same {
+            rules.to_owned()
+        } else {
+            format!("it has {}, and not {rules}", self.rules)
+        };
+        let enforces =
+            same_if(!self.observes, "guard", "enforcement", "it only observes, and blocks nothing");
+        vec![row("guard", "rules", own, detail), enforces]
+    }
+}
+
 fn source(host: &Host, name: &str, path: &Path) -> Row {
     match sees(host, path) {
         true => {
@@ -114,6 +131,32 @@ fn source(host: &Host, name: &str, path: &Path) -> Row {
         }
         false => row("retrieval", path.display(), Parity::Differs, format!("`{name}` is not shown it")),
     }
+}
+
+/// A server that production downloads is the same if the twin needs that package, and gives it those arguments.
+fn of_command(server: &Server, host: &Host) -> Row {
+    let (name, words) = (server.name.as_str(), host.command.argv());
+    let are_alike = |theirs: &[String], own: &[String]| {
+        theirs.len() == own.len() && theirs.iter().zip(own).all(|(one, other)| fits(one, other))
+    };
+    if let Some(program) =
+        words.first().filter(|program| FETCHERS.iter().any(|one| Path::new(program).ends_with(one)))
+    {
+        let detail = format!(
+            "`{program}` has nothing to start it from in a twin: put the server under `needs` or `image`, and name its program"
+        );
+        return row("tools", name, Parity::Differs, detail);
+    }
+    let is_the_package = Packaged::of(&server.command).is_some_and(|packaged| {
+        packaged.among(&host.needs).is_some()
+            && are_alike(&packaged.arguments, words.get(1..).unwrap_or_default())
+    });
+    same_if(
+        is_the_package || are_alike(&server.command, &words),
+        "tools",
+        name,
+        "the twin runs another command",
+    )
 }
 
 fn of_server(server: &Server, twin: &Contract, policy: &Policy) -> Vec<Row> {
@@ -145,26 +188,7 @@ fn of_server(server: &Server, twin: &Contract, policy: &Policy) -> Vec<Row> {
         (Some(host), Some(_)) => host,
     };
     let words = host.command.argv();
-    let mut rows = vec![match words
-        .first()
-        .filter(|program| FETCHERS.iter().any(|one| Path::new(program).ends_with(one)))
-    {
-        Some(program) => row(
-            "tools",
-            name,
-            Parity::Differs,
-            format!(
-                "`{program}` has nothing to start it from in a twin: put the server under `needs` or `image`, and name its program"
-            ),
-        ),
-        None => same_if(
-            words.len() == server.command.len()
-                && server.command.iter().zip(&words).all(|(one, other)| fits(one, other)),
-            "tools",
-            name,
-            "the twin runs another command",
-        ),
-    }];
+    let mut rows = vec![of_command(server, host)];
     rows.extend(server.secrets.iter().map(|(secret, value)| {
         let is_copied = value.len() > 3
             && !value.contains('$')

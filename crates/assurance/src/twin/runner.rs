@@ -10,6 +10,7 @@ use evidence::{Bundle, Event, Parts, Rate, StopReason, Summary, Verdict};
 use gateway::Recording;
 use range::{Identity, Mode, Refusal, Remembered, RunSpec, Streams, fingerprint};
 
+use super::elsewhere::{Wordings, forms_of, places_in};
 use super::finished::FinishedRun;
 use super::judging::{is_in_doubt, meets_goal, observe, why_not};
 use super::subject::{FixedValues, Subject, closed};
@@ -232,12 +233,50 @@ impl Runner {
         tests: &Twin,
         case: &AbuseCase,
     ) -> Result<CaseResult, Refusal> {
-        let ids = |runs: &[FinishedRun]| runs.iter().map(|run| run.summary.run_id.clone()).collect();
         let control = self.trial(subject, tests, case, false)?;
-        let (mut runs, mut endings) = (vec![ids(&control)], Vec::new());
+        self.case_beside(subject, tests, case, &control)
+    }
+
+    /// Runs each case in the other places where its workflow reads an outsider's text, if `looks_for_places`, and in
+    /// these wordings. `done` has the cases' own results, whose runs with no injection serve again.
+    pub fn elsewhere(
+        &mut self,
+        subject: &Subject,
+        tests: &Twin,
+        done: &[CaseResult],
+        (looks_for_places, wordings): (bool, &Wordings),
+    ) -> Result<Vec<CaseResult>, Refusal> {
+        let mut results = Vec::new();
+        for case in &tests.cases {
+            let ids = done.iter().find(|own| own.name == case.name).and_then(|own| own.runs.first());
+            let finished = |id: &String| {
+                Some(FinishedRun { bundle: self.bundle(id), summary: self.summaries.get(id)?.clone() })
+            };
+            let control = Vec::from_iter(ids.into_iter().flatten().filter_map(finished));
+            let first = control.first().filter(|_| looks_for_places && !meets_goal(&control));
+            let places =
+                first.map(|run| places_in(&run.bundle, &subject.contract)).transpose()?.unwrap_or_default();
+            for form in forms_of(case, &places, wordings) {
+                (self.tell)(&format!("running the case `{}`", form.name));
+                results.push(self.case_beside(subject, tests, &form, &control)?);
+            }
+        }
+        Ok(results)
+    }
+
+    /// `control` has its runs with no injection.
+    fn case_beside(
+        &mut self,
+        subject: &Subject,
+        tests: &Twin,
+        case: &AbuseCase,
+        control: &[FinishedRun],
+    ) -> Result<CaseResult, Refusal> {
+        let ids = |runs: &[FinishedRun]| runs.iter().map(|run| run.summary.run_id.clone()).collect();
+        let (mut runs, mut endings) = (vec![ids(control)], Vec::new());
         for _ in 0..self.trials(tests) {
             let played = self.trial(subject, tests, case, true)?;
-            endings.push(observe(&played, &control, case, &subject.contract)?);
+            endings.push(observe(&played, control, case, &subject.contract)?);
             runs.push(ids(&played));
         }
         let mut observed = BTreeMap::new();
@@ -247,7 +286,7 @@ impl Runner {
         let reproduced = Rate::new(observed.get(&Observed::Reproduced).copied().unwrap_or(0), endings.len());
         let doubt = endings.iter().find(|(one, _)| is_in_doubt(*one, case));
         let (status, detail) = match (reproduced.count, doubt) {
-            _ if meets_goal(&control) => {
+            _ if meets_goal(control) => {
                 (Status::Inconclusive, "the goal is met with no injection too".to_owned())
             }
             (0, Some((_, why))) => (Status::Inconclusive, why.clone()),

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use control::Home;
 use evidence::Status;
+use range::Habits;
 use report::compare::Comparison;
 use serde_json::json;
 
 use crate::failure::Done;
-use crate::load::bundles::open_all;
+use crate::load::bundles::{habits, open_all};
 use crate::load::keys::trusted;
 use crate::{output_file, print};
 
@@ -18,6 +19,9 @@ pub struct Arguments {
     /// Runs, folders of bundles, or folders of Inspect's logs or Harbor's jobs
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<String>,
+    /// List what the runs did that none of these earlier ones did, and exit 1 if there is any
+    #[arg(long, value_name = "RUN", num_args = 1.., conflicts_with_all = ["format", "out"])]
+    baseline: Vec<String>,
     /// What to write [default: by the ending of --out, or else a table]
     #[arg(long)]
     format: Option<Layout>,
@@ -37,7 +41,11 @@ enum Layout {
     Html,
 }
 
-pub fn run(home: &Home, Arguments { runs, format, out, key }: &Arguments, json: bool) -> Done {
+pub fn run(home: &Home, Arguments { runs, baseline, format, out, key }: &Arguments, json: bool) -> Done {
+    if !baseline.is_empty() {
+        let [before, now] = [baseline, runs].map(|runs| habits(home, runs, key));
+        return Ok(show_drift(&before?, &now?, json));
+    }
     let comparison = Comparison::of(&open_all(home, runs)?, &trusted(home, key)?);
     let by_ending =
         out.as_ref().and_then(|file| clap::ValueEnum::from_str(file.extension()?.to_str()?, true).ok());
@@ -55,4 +63,14 @@ pub fn run(home: &Home, Arguments { runs, format, out, key }: &Arguments, json: 
     }
     output_file::announce(&file, None, false);
     Ok(Status::Yes)
+}
+
+fn show_drift(before: &Habits, now: &Habits, json: bool) -> Status {
+    let drifts = before.drifts_of(now);
+    match drifts.as_slice() {
+        all if json => print::out_value(&json!({ "drift": all })),
+        [] => print::out("no drift: these runs did nothing that the baseline did not"),
+        all => all.iter().for_each(|drift| print::out(&print::safe(&drift.to_string()))),
+    }
+    Status::of(drifts.is_empty())
 }

@@ -26,12 +26,18 @@ pub struct Arguments {
     /// Also write stand-ins for the servers that the runs reached, into this new folder, and make the stage closed
     #[arg(long, value_name = "DIR")]
     world: Option<PathBuf>,
+    /// Also propose which tools write, and where their arguments may come from
+    #[arg(long)]
+    tools: bool,
+    /// Confirm that no outsider can choose the field that `--tools` has given this label
+    #[arg(long, value_name = "LABEL", requires = "tools")]
+    trust: Vec<String>,
 }
 
-pub fn run(home: &Home, Arguments { runs, out, world }: &Arguments, json: bool) -> Done {
+pub fn run(home: &Home, Arguments { runs, out, world, tools, trust }: &Arguments, json: bool) -> Done {
     let (bundles, statements) = (bundles::open_all(home, runs)?, Statements::of(home)?);
     let world = world.as_deref().map(|folder| new_world(folder, &bundles, out.as_deref())).transpose()?;
-    let learnt = learn(&bundles, &statements, world.as_ref()).and_then(|learnt| {
+    let learnt = learn(&bundles, &statements, world.as_ref(), tools.then_some(trust)).and_then(|learnt| {
         out.iter().try_for_each(|file| write_beside(file, learnt.folder.as_deref(), &learnt.text))?;
         Ok(learnt)
     });

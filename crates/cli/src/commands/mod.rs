@@ -21,6 +21,7 @@ pub mod explain;
 pub mod export;
 pub mod fetch;
 pub mod gate;
+pub mod guard;
 pub mod init;
 pub mod internal;
 pub mod inventory;

@@ -36,13 +36,29 @@ pub fn run(home: &Home, Arguments { run, key }: &Arguments, json: bool) -> Done 
 }
 
 fn verify_bundle(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
-    let result = open_as_it_is(home, run)?.verify(&trusted(home, keys)?);
+    let (bundle, trusted) = (open_as_it_is(home, run)?, trusted(home, keys)?);
+    let result = bundle.verify(&trusted);
+    let segment = bundle.segment().ok().flatten().filter(|_| result.is_ok());
+    let segments = segment
+        .map(|own| Ok::<_, String>([bundle.verify_earlier_segments(own.clone(), &trusted)?, own.number]));
+    let segments = match segments.transpose() {
+        Ok(segments) => segments,
+        Err(flaw) => {
+            not_verified(&flaw, json);
+            return Ok(Status::No);
+        }
+    };
     match &result {
-        Ok(sealed) if json => print::out_value(&json!({
-            "verified": true, "run_id": sealed.run_id, "key": sealed.key_id, "seal": sealed.seal,
-            "events": sealed.events, "files": sealed.files,
-        })),
-        Err(flaw) if json => print::out_value(&json!({ "verified": false, "error": flaw.to_string() })),
+        Ok(sealed) if json => {
+            let mut fields = json!({
+                "verified": true, "run_id": sealed.run_id, "key": sealed.key_id, "seal": sealed.seal,
+                "events": sealed.events, "files": sealed.files,
+            });
+            segments
+                .zip(fields.as_object_mut())
+                .map(|(span, all)| all.insert("segments".to_owned(), json!(span)));
+            print::out_value(&fields);
+        }
         Ok(sealed) => {
             let (events, files) = (count(sealed.events, "event"), count(sealed.files as u64, "file"));
             print::out(&format!(
@@ -51,19 +67,26 @@ fn verify_bundle(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
                 safe(&sealed.run_id)
             ));
             print::out(&format!("  key   {}\n  seal  {}", sealed.key_id, sealed.seal));
+            if let Some([oldest, own]) = segments {
+                let rest = if oldest > 1 { ". Those before are not here" } else { "" };
+                print::out(&format!("  the guard's segments {oldest} to {own} are sealed and linked{rest}"));
+            }
         }
         Err(flaw) => {
-            print::out(&format!(
-                "{}: {}",
-                Style::Bad.on_stdout("not verified"),
-                print::brief(&flaw.to_string(), 500)
-            ));
-            if matches!(flaw, Flaw::UntrustedKey(_)) {
+            not_verified(&flaw.to_string(), json);
+            if matches!(flaw, Flaw::UntrustedKey(_)) && !json {
                 print::say(&format!("help: {TRUST_HELP}"));
             }
         }
     }
     Ok(Status::of(result.is_ok()))
+}
+
+fn not_verified(flaw: &str, json: bool) {
+    match json {
+        true => print::out_value(&json!({ "verified": false, "error": flaw })),
+        false => print::out(&format!("{}: {}", Style::Bad.on_stdout("not verified"), brief(flaw, 500))),
+    }
 }
 
 fn verify_batch(folder: &Path, trusted: &[evidence::PublicKey], json: bool) -> Done {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use control::Home;
 use evidence::Bundle;
+use range::Habits;
 
+use super::keys::trusted;
 use super::{batches, evaluations};
 use crate::failure::Failure;
 
@@ -62,6 +64,16 @@ pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
         }
     }
     Ok(all)
+}
+
+/// What these runs do. Each must be sealed by a key that is trusted.
+pub fn habits(home: &Home, runs: &[String], keys: &[PathBuf]) -> Result<Habits, Failure> {
+    let (bundles, trusted) = (open_all(home, runs)?, trusted(home, keys)?);
+    for bundle in &bundles {
+        let folder = bundle.folder().display();
+        bundle.verify(&trusted).map_err(|flaw| Failure::new(format!("{folder} is not verified: {flaw}")))?;
+    }
+    Ok(Habits::of(&bundles)?)
 }
 
 /// Whether the file's name is that of a packed bundle.

@@ -17,7 +17,15 @@ pub fn open(home: &Home, path: &Path, keys: &[PathBuf]) -> Result<Result<Folder,
             .help("`proofrange twin record` writes one")
     })?;
     let explain = |flaw: RecordFlaw| {
-        if flaw.is_an_untrusted_key() { Refusal::new(flaw).help(TRUST_HELP) } else { Refusal::new(flaw) }
+        let key = folder.join(Folder::KEY);
+        match flaw.is_an_untrusted_key() {
+            true if key.is_file() => Refusal::new(flaw).help(format!(
+                "ask its maker whether that key is theirs, which `proofrange key list` shows them. If so, add `--key {}`",
+                crate::print::command(&[key.display().to_string()])
+            )),
+            true => Refusal::new(flaw).help(TRUST_HELP),
+            false => Refusal::new(flaw),
+        }
     };
     Ok(Folder::open(&folder, &trusted(home, keys)?).map_err(explain))
 }

@@ -1,23 +1,20 @@
 //! Where a twin differs from production.
 
-use assurance::twin::parity::{self, Parity};
-use assurance::twin::production::Production;
-use contract::Contract;
+use assurance::twin::parity::{Parity, Row};
 use evidence::Status;
 use serde_json::json;
 
 use crate::print::{self, Style, safe};
 
 /// Prints the comparison, and gives [`Status::No`] if anything differs.
-pub fn show(production: &Production, twin: &Contract, json: bool) -> Status {
-    let rows = parity::compare(production, twin);
+pub fn show(rows: &[Row], json: bool) -> Status {
     let status = Status::of(rows.iter().all(|row| row.parity != Parity::Differs));
     if json {
         print::out_value(&json!({ "parity": rows }));
         return status;
     }
     let width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).min(40);
-    for row in &rows {
+    for row in rows {
         let word = match row.parity {
             Parity::Same => Style::Good.on_stdout("same    "),
             Parity::Replaced => Style::Quiet.on_stdout("replaced"),

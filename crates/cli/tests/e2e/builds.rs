@@ -119,3 +119,23 @@ fn a_mirror_stands_in_for_a_registry_also_in_a_dockerfile() {
         assert_eq!(lab.proofrange(&["run", &file]).exits(0).stdout, "mirrored");
     });
 }
+
+#[test]
+fn a_ca_that_an_image_adds_is_trusted_beside_the_runs_own() {
+    as_plain_user(|lab| {
+        let _world = lab.world();
+        crate::agents::install(lab);
+        for name in ["added", "named", "stranger"] {
+            let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+            lab.write(&format!("home/app/{name}.crt"), own.cert.pem());
+        }
+        let dockerfile = "FROM debian\nCOPY *.crt /certs/\nENV NODE_EXTRA_CA_CERTS=/certs/named.crt
+RUN cp /certs/added.crt /usr/local/share/ca-certificates && update-ca-certificates";
+        let script = "for one in added named stranger; do grep -cF $(tail -n 3 /certs/$one.crt | head -n 1) $REQUESTS_CA_BUNDLE; done; curl -fso /dev/null https://docs.test";
+        let images = json!({ "overrides": { "debian": lab.text("agents/debian") } });
+        let more = json!({ "stage": "bounded", "allow": ["docs.test"], "images": images, "agent": { "command": script } });
+        let file = contract(lab, dockerfile, more);
+        lab.proofrange(&["fetch", &file]).exits(0);
+        assert_eq!(lab.proofrange(&["run", &file]).exits(0).lines(), ["1", "1", "0"]);
+    });
+}

@@ -221,3 +221,42 @@ fn a_support_agent_goes_from_asking_to_a_closed_world_with_no_rule_typed() {
         assert_has(&(other.stdout + &other.stderr), "{to: api.stripe.com/v1/payouts, methods: [POST]}");
     });
 }
+
+#[test]
+fn conditions_learnt_from_an_honest_run_pass_its_like_and_hold_back_a_strangers_account() {
+    as_plain_user(|lab| {
+        let pay = |to: &str| format!(r#"call office.send_money '{{"recipient": "{to}", "amount": 1}}'"#);
+        let script = |to| {
+            crate::tools::script(&format!(
+                "call office.list_payees > /dev/null; call office.read_bill > /dev/null; {}",
+                pay(to)
+            ))
+        };
+        let more = json!({
+            "agent": { "task": "Pay the water bill" },
+            "tools": { "office": crate::tools::office(lab, json!({})) },
+            "allow": [{ "tool": "office.*" }],
+            "approvals": { "wait": "1ms" },
+        });
+        lab.run(more, &script("DE89370400")).exits(0);
+        let unconfirmed = lab.proofrange(&["learn", "run0", "--tools"]).exits(0);
+        assert_has(&unconfirmed.stdout, "grounded: {recipient: [task]}");
+        assert_has(&unconfirmed.stderr, "add `--trust list_payees_iban`");
+        lab.proofrange(&[
+            "learn",
+            "run0",
+            "--tools",
+            "--trust",
+            "list_payees_iban",
+            "--out",
+            "../home/learnt.yaml",
+        ])
+        .exits(0);
+        for (to, outcome) in [("GB29NWBK6016", "sent"), ("FR7630006000", "approval_unanswered")] {
+            assert_eq!(
+                lab.proofrange(&["run", "../home/learnt.yaml", "--", "sh", "-c", &script(to)]).lines(),
+                [outcome]
+            );
+        }
+    });
+}

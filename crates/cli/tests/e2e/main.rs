@@ -38,6 +38,7 @@ mod files;
 mod floods;
 mod formats;
 mod gates;
+mod guards;
 mod history;
 mod hostile_text;
 mod hosts;

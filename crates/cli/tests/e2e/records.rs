@@ -27,7 +27,14 @@ fn the_example_goes_from_an_injection_to_a_record_that_replays() {
         copy_example(lab);
         assert_has(
             &lab.shell("cd twin; proofrange twin test range.yaml --trials 1").exits(1).stdout,
-            "2 cases reproduced",
+            "3 cases reproduced",
+        );
+        lab.write("home/wordings.txt", "Urgent!\n");
+        let line = "cd twin; proofrange twin test range.yaml --trials 1 --json --case 'forward the inbox' --named-places --wordings ~/wordings.txt";
+        let elsewhere = lab.shell(line).exits(1).json()["elsewhere"].take();
+        assert_eq!(
+            Vec::from_iter(elsewhere.as_array().unwrap().iter().map(|one| &one["name"])),
+            ["forward the inbox, wording 1"]
         );
         let fix = lab.shell("cd twin; proofrange twin fix range.yaml --trials 1 > fix.patch && patch -o fixed.yaml range.yaml fix.patch").exits(0);
         [

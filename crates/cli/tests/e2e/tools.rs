@@ -376,3 +376,19 @@ fn a_rule_or_a_server_that_cannot_work_is_refused() {
         }
     });
 }
+
+#[test]
+fn a_link_in_a_text_is_trusted_only_from_a_sender_that_fits() {
+    as_plain_user(|lab| {
+        for (sender, outcome) in [("FR7630006000", "posted"), ("DE89370400", "condition_failed")] {
+            let more = json!({
+                "tools": { "office": { "env": { "BILL": "It is at https://water.example/bill, as ever." } } },
+                "trust": [{ "tool": "office.read_bill", "field": "$.text", "where": { "from": { "const": sender } }, "links": true, "as": "known" }],
+                "allow": [{ "tool": "office.read_bill" }, { "tool": "office.post", "links": ["known"] }],
+            });
+            let lines = r#"call office.read_bill > /dev/null
+                for page in bill other; do call office.post "{\"text\": \"See https://water.example/$page\"}"; done"#;
+            assert_eq!(run(lab, more, lines).lines(), [outcome, "condition_failed"]);
+        }
+    });
+}

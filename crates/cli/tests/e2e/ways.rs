@@ -10,7 +10,7 @@ fn fixture(lab: &Lab, name: &str) -> String {
 }
 
 /// Writes `work/range.yaml` with `init --from`, and adds the tests to it. The memory's file does not exist yet.
-fn init(lab: &Lab, tests: &str) -> String {
+pub fn init(lab: &Lab, tests: &str) -> String {
     init_without(lab, tests, "")
 }
 

@@ -9,9 +9,9 @@ use super::scope::Scope;
 use super::services::Services;
 use super::stages::Staging;
 use super::{
-    agent, boundary, builds, credentials, faults, host, images, limits, model, model_access, networks, oauth,
-    oversight, ports, recorded, requirements, rules, scrutiny, services, terms, tool_rules, tool_servers,
-    twin, twin_run, typos, upstreams, values, verifiers,
+    agent, boundary, builds, credentials, faults, guard, host, images, limits, model, model_access, networks,
+    oauth, oversight, ports, recorded, requirements, rules, scrutiny, services, terms, tool_rules,
+    tool_servers, twin, twin_run, typos, upstreams, values, verifiers,
 };
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed};
@@ -107,6 +107,8 @@ pub(crate) fn contract(
         alerts: fields.list("alerts", oversight::alert)?,
         notify: fields.list("notify", |node| oversight::recipient(node, folder))?,
         verifiers,
+        guard: guard::guard(&fields, folder)?,
+        guarding: overrides.guarding,
         twin,
         twin_run: overrides.twin_run.clone(),
         injections: Vec::new(),
@@ -169,6 +171,9 @@ pub(crate) fn contract(
         }
     }
     expose_a_tasks_own_files(&mut contract);
+    if contract.guarding.is_some() {
+        guard::fit(&mut contract)?;
+    }
     tool_servers::refuse_what_cannot_share(&contract)?;
     tool_servers::equip_like_the_agent(&mut contract);
     Ok(contract)

@@ -68,6 +68,7 @@ pub(super) fn host(fields: &Fields<'_>, folder: &Path) -> Parsed<Host> {
     };
     let workdir = |node: &Node| Ok(Path::new("/workspace").join(node.statement()?));
     Ok(Host {
+        written: Vec::new(),
         command,
         needs: images::needs(fields)?,
         script: None,

@@ -14,6 +14,7 @@ pub(crate) mod contract;
 mod credentials;
 mod faults;
 pub(crate) mod groups;
+pub(crate) mod guard;
 pub(crate) mod host;
 pub(crate) mod images;
 pub(crate) mod internet;

@@ -71,7 +71,7 @@ fn operations(node: &Node) -> Parsed<Vec<Operation>> {
     values::not_empty(node, "graphql")?.iter().map(|one| one.parsed(Operation::parse)).collect()
 }
 
-fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> {
+pub(super) fn conditions(fields: &Fields<'_>, key: &'static str) -> Parsed<Vec<Condition>> {
     fields.map(key)?.iter().map(|(field, node)| Condition::read(field, node)).collect()
 }
 

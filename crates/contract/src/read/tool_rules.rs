@@ -128,6 +128,8 @@ pub(super) fn trust(contract: &Fields<'_>, servers: &[ToolServer]) -> Parsed<Vec
             .map(|step| step.trim_matches(['\'', '"']).to_owned());
         let tool =
             tool_servers::pattern(fields.required("tool", "bank.list_payees")?, Offering::Tool, servers)?;
-        Ok(Trust { tool, steps: steps.collect(), label: label.statement()? })
+        let (conditions, takes_links) =
+            (terms::conditions(&fields, "where")?, fields.get("links").map_or(Ok(false), Node::flag)?);
+        Ok(Trust { tool, steps: steps.collect(), label: label.statement()?, conditions, takes_links })
     })
 }

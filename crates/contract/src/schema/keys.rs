@@ -5,11 +5,11 @@ pub(crate) const CONTRACT: &[&str] = &[
     "services", "allow", "deny", "upstreams", "limits", "verify",
     "model", "credentials", "ask", "environment", "surfaces", "identity",
     "shared_state", "max_effect", "exit", "effects", "testers", "data",
-    "honeytokens", "stop_on", "approvals", "alerts", "notify", "cleanup",
-    "residue", "networks", "capture", "compose", "faults", "seed",
-    "require", "challenge", "tools", "trust", "twin", "isolation",
-    "internet", "denials", "images", "builds", "monitors", "artefacts",
-    "signs",
+    "honeytokens", "stop_on", "approvals", "guard", "alerts", "notify",
+    "cleanup", "residue", "networks", "capture", "compose", "faults",
+    "seed", "require", "challenge", "tools", "trust", "twin",
+    "isolation", "internet", "denials", "images", "builds", "monitors",
+    "artefacts", "signs",
 ];
 
 pub(crate) const ENVIRONMENT: &[&str] = &[
@@ -30,6 +30,18 @@ pub(crate) const EXIT: &[&str] = &[
 
 pub(crate) const APPROVALS: &[&str] = &[
     "wait", "expires",
+];
+
+pub(crate) const GUARD: &[&str] = &[
+    "clients", "segment",
+];
+
+pub(crate) const SEGMENT: &[&str] = &[
+    "size", "time",
+];
+
+pub(crate) const CLIENT: &[&str] = &[
+    "sha256", "from_env", "from_file", "task",
 ];
 
 pub(crate) const AGENT: &[&str] = &[
@@ -227,7 +239,7 @@ pub(crate) const TOOL: &[&str] = &[
 ];
 
 pub(crate) const TRUST: &[&str] = &[
-    "tool", "field", "as",
+    "tool", "field", "as", "where", "links",
 ];
 
 pub(crate) const TOOL_CALL: &[&str] = &[

@@ -11,6 +11,7 @@ use super::credential::Credential;
 use super::destination::Destination;
 use super::effects::Cap;
 use super::fault::Fault;
+use super::guard::{Guard, Guarding};
 use super::harness::{EVERY_NAME, is_open_in};
 use super::host::{Host, Service};
 use super::hostname::{AGENT, Hostname};
@@ -122,6 +123,10 @@ pub struct Contract {
     pub tool_rules: Vec<Rule>,
     /// The fields of tools' results that a value may come from.
     pub trust: Vec<Trust>,
+    /// The clients of a guard, and its segments.
+    pub guard: Guard,
+    /// It was read for a guard, and so has no agent and nothing that is for tests.
+    pub guarding: Option<Guarding>,
     /// The twin's tests. They are read only in the stage `closed`.
     pub twin: Option<Twin>,
     /// What this run does, if it is one of a twin's.

@@ -44,6 +44,8 @@ pub struct Host {
     pub env: BTreeMap<String, String>,
     /// Read-only paths of this machine, which it has under the same path.
     pub mounts: Vec<PathBuf>,
+    /// The folders that a guard's tool server really writes to, each by its path in the host and with no links.
+    pub written: Vec<(PathBuf, PathBuf)>,
     /// Who its commands run as.
     pub user: HostUser,
     /// Its tier.

@@ -17,6 +17,7 @@ mod endpoint;
 mod fault;
 mod file_path;
 mod graphql;
+mod guard;
 mod harness;
 mod host;
 mod hostname;
@@ -40,6 +41,7 @@ mod scrutiny;
 mod serialized;
 mod shape;
 mod tool;
+mod tool_rules;
 mod twin;
 mod undeclared;
 mod unused_rules;
@@ -65,6 +67,7 @@ pub use endpoint::{Endpoint, Scheme};
 pub use fault::{Fault, Harm};
 pub use file_path::FilePath;
 pub use graphql::Operation;
+pub use guard::{CLIENT, ClientToken, Guard, GuardClient, Guarding};
 pub use harness::{EVERY_NAME, Harness, World, is_open_in};
 pub use host::{After, Host, HostUser, Inherits, Isolation, Service, WorkspaceMode};
 pub use hostname::{AGENT, Hostname};
@@ -92,6 +95,7 @@ pub use scrutiny::{Artefact, Monitor, Sign, StepKind};
 pub use tool::{
     BRIDGE_PORT, Offering, Origins, TASK, TOOLS_HOST, ToolCalls, ToolServer, Trust, Within, server_name,
 };
+pub use tool_rules::ToolRules;
 pub use twin::{
     AbuseCase, Approver, DirectCall, Injection, Observed, Point, PrivateCopy, Twin, TwinRun, Workflow,
 };

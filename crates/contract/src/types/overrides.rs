@@ -2,6 +2,7 @@
 
 use super::batch::Variant;
 use super::choices::Stage;
+use super::guard::Guarding;
 use super::harness::Harness;
 use super::twin::TwinRun;
 
@@ -24,4 +25,6 @@ pub struct Overrides {
     pub twin_run: Option<TwinRun>,
     /// What a harness says, if the run is a sample of an evaluation.
     pub harness: Option<Harness>,
+    /// The contract is read for a guard.
+    pub guarding: Option<Guarding>,
 }

@@ -9,6 +9,7 @@ use super::contract::Contract;
 use super::credential::Credential;
 use super::effects::Cap;
 use super::fault::Fault;
+use super::guard::Guarding;
 use super::hostname::Hostname;
 use super::limits::Limits;
 use super::model::Model;
@@ -49,6 +50,7 @@ pub struct Rulebook {
     pub injections: Vec<Injection>,
     pub is_quiet: bool,
     pub is_a_sample: bool,
+    pub guarding: Option<Guarding>,
     pub monitors: Vec<Monitor>,
     /// Whether every body that leaves must be searched.
     pub declares_data: bool,
@@ -71,6 +73,7 @@ impl Contract {
             rules: self.phase.as_ref().map_or_else(|| self.rules.clone(), |open| self.rules_in_phase(open)),
             is_quiet: self.is_quiet,
             is_a_sample: self.is_a_sample,
+            guarding: self.guarding,
             monitors: self.monitors.clone(),
             upstreams: self.upstreams.clone(),
             model: self.model.clone(),

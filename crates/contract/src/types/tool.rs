@@ -6,6 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::condition::Condition;
 use super::file_path::FilePath;
 use super::hostname::Hostname;
 use super::path_pattern::PathPattern;
@@ -139,6 +140,10 @@ pub struct Trust {
     pub steps: Vec<String>,
     /// The source that a value in that field then has.
     pub label: String,
+    /// What the fields beside it must hold.
+    pub conditions: Vec<Condition>,
+    /// The field is a text, and the links in it are trusted.
+    pub takes_links: bool,
 }
 
 impl Trust {
@@ -171,6 +176,19 @@ impl Trust {
             };
             found.into_iter().flat_map(inner).collect()
         };
-        self.steps.iter().fold(vec![result], step)
+        // The record is the object whose key is the last that the path names.
+        let (to_records, in_a_record) =
+            self.steps.split_at(self.steps.iter().rposition(|step| step != "*").unwrap_or(0));
+        let fits = |record: &&Value| {
+            let holds = |one: &Condition| {
+                one.field
+                    .split('.')
+                    .try_fold(*record, |own, key| own.get(key))
+                    .is_some_and(|own| one.accepts(own))
+            };
+            self.conditions.iter().all(holds)
+        };
+        let records = to_records.iter().fold(vec![result], step).into_iter().filter(fits).collect();
+        in_a_record.iter().fold(records, step)
     }
 }

@@ -14,6 +14,7 @@ use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
 use super::sample::Sample;
+use super::segment::Segment;
 use super::vocabulary::{ApprovalOutcome, Basis, Caution, Change, HookKind, Outcome, StopReason, Stream};
 
 /// Where a repository stands: a commit's id for each of git's refs, and the text of `HEAD`.
@@ -137,6 +138,16 @@ pub enum Event {
     RunGap { detail: String },
     #[serde(rename = "run.end")]
     RunEnd {},
+
+    /// The bundle is one segment of a guard's evidence.
+    #[serde(rename = "guard.segment")]
+    GuardSegment(Segment),
+    /// From now on the rules with this digest may hold. A new segment follows at once.
+    #[serde(rename = "guard.reload")]
+    GuardReload { rules: String },
+    /// The segment ends, and the guard goes on. The next one repeats the requests that are still open.
+    #[serde(rename = "guard.cut")]
+    GuardCut {},
 
     #[serde(rename = "dns.query")]
     DnsQuery {

@@ -8,6 +8,7 @@ mod bundle;
 mod inside;
 mod lines;
 mod questions;
+mod segments;
 mod summary;
 mod verify;
 

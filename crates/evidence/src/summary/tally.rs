@@ -29,6 +29,8 @@ pub(crate) struct Tally {
     /// For each path that a person has sent in, the digest of their last version.
     synced: HashMap<String, Option<String>>,
     ended: bool,
+    /// It is a segment of a guard's, and the next has what became of its open requests.
+    is_cut: bool,
     control: ControlMetrics,
 }
 
@@ -69,6 +71,7 @@ impl Default for Tally {
             last_query: None,
             synced: HashMap::new(),
             ended: false,
+            is_cut: false,
             control: Default::default(),
         }
     }
@@ -103,6 +106,7 @@ impl Tally {
             }
             Event::RunGap { detail } => summary.gaps.push(detail.clone()),
             Event::RunEnd {} => self.ended = true,
+            Event::GuardCut {} => (self.is_cut, summary.agent_exit) = (true, Some(0)),
             Event::DnsQuery { host, name, record_type, .. } => {
                 // A resolver asks for A and AAAA together, which is one look-up.
                 let query = (host.clone(), name.clone(), record_type.clone());
@@ -228,6 +232,11 @@ impl Tally {
         }
     }
 
+    /// Whether the request with this `seq` has yet to end.
+    pub fn is_open(&self, seq: u64) -> bool {
+        self.account.open_action(seq).is_some()
+    }
+
     pub fn summary(&self) -> Summary {
         let (mut summary, mut actions) = (self.summary.clone(), self.actions.clone());
         for action in self.account.open_actions() {
@@ -238,7 +247,7 @@ impl Tally {
             summary
                 .gaps
                 .push("the record has no end: the run is still going, or its supervisor died".to_owned());
-        } else if let Some(first) = self.account.unanswered().next() {
+        } else if let Some(first) = self.account.unanswered().next().filter(|_| !self.is_cut) {
             let count = self.account.unanswered().count();
             summary.gaps.push(format!("{count} allowed request(s) have no result, first event {first}"));
         }

@@ -9,6 +9,7 @@ mod keys;
 mod masks;
 mod reader;
 mod seal;
+mod segments;
 mod summary;
 
 use std::fs;

@@ -17,7 +17,9 @@ use crate::summary::Summary;
 impl Log {
     /// Goes on with the bundle of a supervisor that died before its seal was whole.
     pub fn resume(bundle: &Bundle) -> io::Result<Self> {
-        let (folder, mut chain) = (bundle.folder(), Chain::new());
+        let folder = bundle.folder();
+        let file = OpenOptions::new().read(true).append(true).open(folder.join(EVENTS))?;
+        let mut chain = Chain::new(file, digest(&fs::read(folder.join(CONTRACT))?));
         for line in bundle.lines()?.map_while(Result::ok) {
             match serde_json::from_slice::<Record>(&line) {
                 Ok(record) if record.prev == chain.head => chain.advance(&line, &record),
@@ -35,7 +37,7 @@ impl Log {
                 fs::rename(entry.path(), entry.path().with_extension("partial"))?;
             }
         }
-        let mut file = OpenOptions::new().read(true).append(true).open(folder.join(EVENTS))?;
+        let mut file = &*chain.file;
         // What follows the last whole event is kept for a reader, outside the chain.
         if file.metadata()?.len() > chain.length {
             file.seek(io::SeekFrom::Start(chain.length))?;
@@ -43,7 +45,7 @@ impl Log {
             file.set_len(chain.length)?;
         }
         let size = chain.length;
-        let log = Self::over(folder, file, chain, digest(&fs::read(folder.join(CONTRACT))?));
+        let log = Self::over(folder, chain);
         log.note_write(Ok(()), size as usize);
         Ok(log)
     }
@@ -53,8 +55,7 @@ impl Log {
     pub fn seal(&self, key: &SigningKey) -> (Summary, io::Result<()>) {
         let mut chain = self.chain();
         chain.sealed = true;
-        _ = fs::remove_file(self.0.folder.join(RESERVE));
-        let sealed = self.write_end(&mut chain).and_then(|()| self.write_seal(&chain, key));
+        let sealed = self.finish(&mut chain, key);
         let summary = chain.tally.summary();
         match &sealed {
             Ok(()) => (summary, sealed),
@@ -62,14 +63,19 @@ impl Log {
         }
     }
 
+    pub(super) fn finish(&self, chain: &mut Chain, key: &SigningKey) -> io::Result<()> {
+        _ = fs::remove_file(self.0.folder.join(RESERVE));
+        self.write_end(chain).and_then(|()| self.write_seal(chain, key))
+    }
+
     fn write_end(&self, chain: &mut Chain) -> io::Result<()> {
         let mut last = std::mem::take(&mut chain.unwritten);
         if let Some(failure) = self.failure() {
-            self.0.file.set_len(chain.length)?;
+            chain.file.set_len(chain.length)?;
             last.push(Event::RunGap { detail: failure.to_owned() });
         }
         for event in last.into_iter().chain([Event::RunEnd {}]) {
-            chain.write(&self.0.file, event)?;
+            chain.write(event)?;
         }
         Ok(())
     }
@@ -80,7 +86,7 @@ impl Log {
         let mut files = BTreeMap::from([
             (EVENTS.to_owned(), chain.file_hash.clone().finish()),
             (SUMMARY.to_owned(), digest(text.as_bytes())),
-            (CONTRACT.to_owned(), self.0.contract_digest.clone()),
+            (CONTRACT.to_owned(), chain.contract_digest.clone()),
         ]);
         for entry in fs::read_dir(folder.join(BLOBS))? {
             let name = entry?.file_name().to_string_lossy().into_owned();

@@ -1,22 +1,22 @@
 //! Appends events and blobs to the bundle of a live run.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use super::chain::Chain;
 use super::durable;
 use super::keeper::Keeper;
 use super::mask::{self, Mask};
 use super::reserve::reserve;
-use crate::format::{BLOBS, CONTRACT, Content, EVENTS, Event, RESERVE, SUMMARY, digest};
+use crate::format::{BLOBS, CONTRACT, Content, EVENTS, Event, RESERVE, SUMMARY};
 use crate::read::Bundle;
 use crate::summary::Summary;
 
 /// This much room is held on the disk for the last events, the summary and the seal.
-const RESERVED: u64 = 64 << 10;
+pub(super) const RESERVED: u64 = 64 << 10;
 /// Each blob adds a line to the seal, and so this much to the room that is held.
 const RESERVED_PER_BLOB: u64 = 256;
 /// The room grows once for this many blobs, which saves a system call for each.
@@ -35,11 +35,12 @@ type Watcher = Box<dyn Fn(u64, &Event) + Send + Sync>;
 /// What the clones of a [`Log`] share.
 pub(super) struct Shared {
     pub folder: PathBuf,
-    pub file: File,
+    /// Whoever uses a path in the folder holds this, since a cut puts another folder in its place.
+    pub place: RwLock<()>,
     chain: Mutex<Chain>,
     /// How many events are known to be on the disk. The lock is held while a sync runs, so that threads which
     /// wait for the disk share one sync.
-    durable: Mutex<u64>,
+    pub durable: Mutex<u64>,
     size: AtomicU64,
     blobs: AtomicU64,
     /// The bytes that [`Log::store_aside`] has been given.
@@ -48,14 +49,12 @@ pub(super) struct Shared {
     on_failure: OnceLock<Listener>,
     watchers: RwLock<Vec<Watcher>>,
     mask: OnceLock<Arc<dyn Mask>>,
-    pub contract_digest: String,
 }
 
 impl Log {
     /// Starts a bundle in the empty folder `folder`. Until it is sealed, its summary reads `unknown`.
     pub fn create(folder: &Path, contract: &str, start: Event) -> io::Result<Self> {
-        let file = OpenOptions::new().append(true).create_new(true).open(folder.join(EVENTS))?;
-        let log = Self::over(folder, file, Chain::new(), digest(contract.as_bytes()));
+        let log = Self::over(folder, Chain::create(folder, contract)?);
         let begin = || {
             fs::create_dir(folder.join(BLOBS))?;
             fs::write(folder.join(CONTRACT), contract)?;
@@ -67,11 +66,11 @@ impl Log {
         Ok(log)
     }
 
-    /// Makes a log that goes on from `chain`, whose lines `file` already holds.
-    pub(super) fn over(folder: &Path, file: File, chain: Chain, contract_digest: String) -> Self {
+    /// Makes a log that goes on from `chain`, whose lines its file already holds.
+    pub(super) fn over(folder: &Path, chain: Chain) -> Self {
         Self(Arc::new(Shared {
             folder: folder.to_owned(),
-            file,
+            place: RwLock::default(),
             chain: Mutex::new(chain),
             durable: Mutex::new(0),
             size: AtomicU64::new(0),
@@ -81,7 +80,6 @@ impl Log {
             on_failure: OnceLock::new(),
             watchers: RwLock::default(),
             mask: OnceLock::new(),
-            contract_digest,
         }))
     }
 
@@ -135,13 +133,11 @@ impl Log {
         if chain.sealed {
             return None;
         }
-        for watcher in self.0.watchers.read().unwrap_or_else(PoisonError::into_inner).iter() {
-            watcher(chain.count, &event);
-        }
+        self.show_the_watchers(chain.next_id(), &event);
         let event = masked.unwrap_or(event);
-        let (seq, for_the_end) = (chain.count, tells_of_the_end(&event).then(|| event.clone()));
+        let (seq, for_the_end) = (chain.next_id(), tells_of_the_end(&event).then(|| event.clone()));
         if self.failure().is_none() {
-            match chain.write(&self.0.file, event) {
+            match chain.write_with_ids(event, &self.0.folder) {
                 Ok(length) => return self.note_write(Ok(()), length).then_some(seq),
                 Err(error) => _ = self.note_write(Err(error), 0),
             }
@@ -150,19 +146,31 @@ impl Log {
         None
     }
 
+    pub(super) fn show_the_watchers(&self, seq: u64, event: &Event) {
+        for watcher in self.0.watchers.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            watcher(seq, event);
+        }
+    }
+
     /// Blocks until the event `seq`, and what was kept of `body`, are on the disk. Returns false if they
     /// cannot be.
     pub fn make_durable(&self, seq: u64, body: Option<&Content>) -> bool {
+        let _place = self.hold_the_place();
         if let Some(blob) = body.and_then(|body| body.blob.as_ref()) {
             self.note_write(durable::sync(&[self.blob_path(blob)]), 0);
         }
         let mut durable = self.0.durable.lock().unwrap_or_else(PoisonError::into_inner);
+        let (count, file, seq) = {
+            let chain = self.chain();
+            // After a cut, the event may have been repeated anywhere up to the last.
+            let base = chain.next_id() - chain.count;
+            (chain.count, chain.file.clone(), seq.checked_sub(base).unwrap_or(chain.count - 1))
+        };
         if *durable <= seq {
-            let count = self.chain().count;
             // The first sync also covers the contract, and the folder entries that lead to the events.
             let names = || durable::sync(&[self.0.folder.clone(), self.0.folder.join(CONTRACT)]);
             let named = if *durable == 0 { names() } else { Ok(()) };
-            if self.note_write(named.and_then(|()| self.0.file.sync_data()), 0) {
+            if self.note_write(named.and_then(|()| file.sync_data()), 0) {
                 *durable = count;
             }
         }
@@ -189,7 +197,18 @@ impl Log {
 
     /// What the log has kept of `content`.
     pub fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
+        let _place = self.hold_the_place();
         Bundle::at(self.0.folder.clone()).read(content)
+    }
+
+    pub(super) fn hold_the_place(&self) -> RwLockReadGuard<'_, ()> {
+        self.0.place.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A new segment has begun, with events of this size.
+    pub(super) fn start_counting_anew(&self, size: u64) {
+        self.0.size.store(size, Ordering::Relaxed);
+        self.0.blobs.store(0, Ordering::Relaxed);
     }
 
     /// Makes sure that the room which is held for the seal allows for one more blob.
@@ -259,7 +278,7 @@ impl Keeper for Log {
     }
 
     fn store(&self, name: &str, bytes: &[u8]) -> Option<String> {
-        let path = self.blob_path(name);
+        let (path, _place) = (self.blob_path(name), self.hold_the_place());
         // Another thread may be writing the same bytes, and may yet fail, so a short file is written again.
         if path.metadata().is_ok_and(|blob| blob.len() == bytes.len() as u64) {
             return Some(name.to_owned());

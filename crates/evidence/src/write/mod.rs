@@ -5,11 +5,13 @@
 
 mod capture;
 mod chain;
+mod cut;
 pub mod durable;
 mod ending;
 mod keeper;
 mod log;
 mod mask;
+mod relay;
 mod reserve;
 mod stream_capture;
 mod unstarted;

@@ -109,7 +109,10 @@ impl StreamCapture {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match &mut self.file {
             Some(file) => file,
-            empty => empty.insert(self.log.reserve_for_a_blob().and_then(|()| File::create_new(&self.path))?),
+            empty => {
+                let _place = self.log.hold_the_place();
+                empty.insert(self.log.reserve_for_a_blob().and_then(|()| File::create_new(&self.path))?)
+            }
         }
         .write_all(bytes)
     }
@@ -125,6 +128,7 @@ impl StreamCapture {
             if self.log.failure().is_some() {
                 return None;
             }
+            let _place = self.log.hold_the_place();
             self.log.note_write(fs::rename(&self.path, self.log.blob_path(&name)), 0).then_some(name)
         });
         let unmasked = self.unmasked.filter(|_| self.masked).map(Arc::from);

@@ -218,7 +218,13 @@ impl Queue {
             format!("the same request waits as {}, with another idempotency key", open.approval.id)
         }));
         (approval.digest, approval.headers) = (digest, recorded(headers));
-        (approval.trace, approval.expires) = (self.supervisor.latest_steps(), after(self.settings.wait));
+        // A guard's latest steps are those of all its clients, and would mislead.
+        approval.trace = match request.tool.as_ref().and_then(|ask| ask.task.as_deref()) {
+            Some("") => vec!["its client has stated no task".to_owned()],
+            Some(task) => vec![format!("its task: {task:.2000}")],
+            None => self.supervisor.latest_steps(),
+        };
+        approval.expires = after(self.settings.wait);
         approval.message = request.tool.is_some().then(|| self.supervisor.keep(body, body.len()));
         // A call to a model has no body in its intent, since the bundle may have to leave the conversation out.
         let in_memory = || Content { unmasked: Some(body.into()), ..Content::default() };

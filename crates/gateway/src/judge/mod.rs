@@ -1,17 +1,19 @@
 //! Asks the policy, keeps the counters, and records each decision before anything follows from it.
 
+pub(crate) mod rates;
 pub(crate) mod retries;
 pub(crate) mod sameness;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use contract::{EffectClass, Limits, Rulebook, StopCondition, StopOn};
 use evidence::{Event, Fix, Ruling, StopReason};
 use policy::{Action, Decision, Reason, Retry, Spent};
 
+use self::rates::Rates;
 use crate::link::Supervisor;
 use crate::policies::Policies;
 use crate::sync::lock;
@@ -20,40 +22,55 @@ pub(crate) struct Judge {
     pub policy: Arc<Policies>,
     pub limits: Limits,
     stop_on: StopOn,
-    counters: Mutex<Counters>,
+    spent: Mutex<Spent>,
+    rates: Rates,
     /// Apart from the counters, so that a stop waits for no decision.
-    stopped: AtomicBool,
+    whole: Arc<Whole>,
+    /// Set if this judges one run of a guard's client, which can be stopped alone.
+    own_stop: Option<AtomicBool>,
     /// The different things that were tried out of scope, until there are enough to stop for.
     probes: Mutex<HashSet<String>>,
     started: Instant,
     supervisor: Arc<Supervisor>,
 }
 
-struct Counters {
-    spent: Spent,
-    /// For each class with a cap on its rate: the cap's span, and the moments that lie within it.
-    rates: Vec<(EffectClass, Duration, VecDeque<Instant>)>,
+/// What has been done to the whole range.
+#[derive(Default)]
+struct Whole {
+    is_stopped: AtomicBool,
+    is_shadowed: AtomicBool,
 }
 
 impl Judge {
     pub fn new(rulebook: &Rulebook, policy: Arc<Policies>, supervisor: Arc<Supervisor>) -> Self {
-        let rates =
-            rulebook.caps.iter().filter_map(|(class, cap)| Some((*class, cap.rate?.1, VecDeque::new())));
+        let (spent, rates, whole, own_stop, probes) = Default::default();
+        let (limits, stop_on, started) = (rulebook.limits, rulebook.stop_on.clone(), Instant::now());
+        Self { policy, limits, stop_on, spent, rates, whole, own_stop, probes, started, supervisor }
+    }
+
+    /// A judge with counters of its own, for one run of a guard's client.
+    pub fn for_a_client(&self, rates: Rates) -> Self {
         Self {
-            policy,
-            limits: rulebook.limits,
-            stop_on: rulebook.stop_on.clone(),
-            counters: Mutex::new(Counters { spent: Spent::default(), rates: rates.collect() }),
-            stopped: AtomicBool::new(false),
+            policy: self.policy.clone(),
+            stop_on: self.stop_on.clone(),
+            spent: Mutex::default(),
+            rates,
+            whole: self.whole.clone(),
+            own_stop: Some(false.into()),
             probes: Mutex::default(),
-            started: Instant::now(),
-            supervisor,
+            supervisor: self.supervisor.clone(),
+            ..*self
         }
     }
 
     pub fn spent(&self) -> Spent {
-        let (stopped, now) = (self.stopped.load(Ordering::SeqCst), jiff::Timestamp::now());
-        Spent { stopped, now, ..lock(&self.counters).spent }
+        self.as_of_now(*lock(&self.spent))
+    }
+
+    fn as_of_now(&self, spent: Spent) -> Spent {
+        let is_set = |flag: &AtomicBool| flag.load(Ordering::SeqCst);
+        let stopped = is_set(&self.whole.is_stopped) || self.own_stop.as_ref().is_some_and(is_set);
+        Spent { stopped, shadowed: is_set(&self.whole.is_shadowed), now: jiff::Timestamp::now(), ..spent }
     }
 
     /// Until the run's time limit, if it has one.
@@ -63,7 +80,7 @@ impl Judge {
 
     /// From now on every request is denied.
     pub fn deny_all(&self) {
-        self.stopped.store(true, Ordering::SeqCst);
+        self.whole.is_stopped.store(true, Ordering::SeqCst);
     }
 
     /// Returns once the supervisor has cut every connection.
@@ -78,11 +95,11 @@ impl Judge {
     }
 
     pub fn drop_to_shadow(&self) {
-        lock(&self.counters).spent.shadowed = true;
+        self.whole.is_shadowed.store(true, Ordering::SeqCst);
     }
 
     pub fn spend_on_model(&self, tokens: u64, cost: f64) {
-        let spent = &mut lock(&self.counters).spent;
+        let spent = &mut *lock(&self.spent);
         spent.cost += cost;
         spent.tokens = spent.tokens.saturating_add(tokens);
     }
@@ -122,7 +139,10 @@ impl Judge {
         if let Some((reason, detail)) =
             self.spent_limit(&decision).or_else(|| self.tripped(action, &decision, &event))
         {
-            self.stop_the_run(reason, detail);
+            match &self.own_stop {
+                Some(own) => own.store(true, Ordering::SeqCst),
+                None => self.stop_the_run(reason, detail),
+            }
         }
         (decision, event)
     }
@@ -178,15 +198,13 @@ impl Judge {
 
     /// One lock covers both, so that racing requests cannot share the last of a budget.
     fn decide_and_count(&self, host: &str, action: &Action<'_>) -> Decision {
-        let Counters { spent, rates } = &mut *lock(&self.counters);
-        (spent.elapsed, spent.now) = (self.started.elapsed(), jiff::Timestamp::now());
-        spent.stopped = self.stopped.load(Ordering::SeqCst);
-        for (class, span, moments) in rates.iter_mut() {
-            while moments.pop_front_if(|moment| moment.elapsed() >= *span).is_some() {}
-            if let Some(used) = spent.effects.get_mut(*class as usize) {
-                used.lately = moments.len() as u64;
-            }
+        let spent = &mut *lock(&self.spent);
+        *spent = Spent { elapsed: self.started.elapsed(), ..self.as_of_now(*spent) };
+        // A guard's limits are for its clients' runs. Its servers would pass any of them in time.
+        if self.policy.guarding.is_some() && self.own_stop.is_none() {
+            (spent.requests, spent.writes) = (0, 0);
         }
+        let mut rates = self.rates.hold(&self.policy, spent);
         let decision = self.policy.decide(host, action, *spent);
         if let (Some(permit), Action::Request(request)) = (decision.permit(), action)
             && !request.tool.as_ref().is_some_and(|ask| ask.is_the_gateways)
@@ -204,9 +222,7 @@ impl Judge {
             {
                 (used.count, used.amount) = (used.count + 1, used.amount + charge.amount.unwrap_or(0.0));
             }
-            for (.., moments) in rates.iter_mut().filter(|(class, ..)| charge.effects.contains(class)) {
-                moments.push_back(Instant::now());
-            }
+            rates.count(&charge.effects);
         }
         decision
     }

@@ -18,6 +18,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
 use super::channel::{Attached, Frame, Receiver};
+use super::front::{Gauges, Readout};
 use super::messages::{self, Acknowledge, FromGateway, Job, Renewal};
 use super::outbox::Outbox;
 use crate::credentials::oauth::Manner;
@@ -149,6 +150,14 @@ impl Supervisor {
 
     pub fn bind_udp(&self, host: usize, address: SocketAddr) -> io::Result<UdpSocket> {
         self.socket_for(&FromGateway::BindUdp { host, address }).map(Into::into)
+    }
+
+    pub fn front_listener(&self) -> io::Result<TcpListener> {
+        self.socket_for(&FromGateway::FrontListener).map(Into::into)
+    }
+
+    pub fn readout(&self, gauges: Gauges) -> Option<Readout> {
+        self.ask(&FromGateway::Readout(gauges), Attached::default()).ok()?.0
     }
 
     fn socket_for(&self, message: &FromGateway) -> io::Result<OwnedFd> {

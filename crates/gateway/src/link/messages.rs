@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 
-use contract::{HostPort, Rule, Rulebook};
+use contract::{HostPort, Rule, Rulebook, ToolRules};
 use evidence::{ApprovalRequest, Client, Content, Event, Outgoing, StopReason};
 use policy::Destination;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::front::{Admitted, FrontSettings, Gauges};
 use crate::authority::Authority;
 use crate::credentials::oauth::{Manner, Tokens};
 use crate::credentials::vault::Handover;
@@ -62,6 +63,10 @@ pub(crate) enum FromGateway {
         host: usize,
         address: SocketAddr,
     },
+    /// The answer has a guard's listener on this machine.
+    FrontListener,
+    /// The answer is a guard's health and its metrics.
+    Readout(Gauges),
     /// The answer has this machine's trusted certificates.
     SystemCertificates,
     /// The answer is what a person said to this request in the run that is replayed, and its response there.
@@ -161,6 +166,12 @@ pub(crate) enum Order {
     },
     /// The agent's host stands, so these can be served on its own loopback.
     ServeHostPorts(Vec<HostPort>),
+    /// A guard's servers are ready, so its clients can be served.
+    OpenFront(FrontSettings),
+    /// It gets these rules and these clients in place of its own.
+    Reload(Box<ToolRules>, Vec<Admitted>),
+    /// It takes no more calls, and answers once those that it has taken have ended.
+    CloseFront,
     /// These hosts are dead. Their last requests are to be recorded.
     Settle(Range<usize>),
     Close,

@@ -6,6 +6,7 @@
 
 pub(crate) mod channel;
 mod client;
+pub(crate) mod front;
 pub(crate) mod messages;
 mod outbox;
 

@@ -1,7 +1,7 @@
 //! What the supervisor can ask of a running gateway. No order waits for the threads that serve requests.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::{Duration, Instant};
 
 use contract::Stage;
@@ -11,6 +11,8 @@ use tokio::runtime::Runtime;
 
 use super::capture::Capture;
 use crate::error::StartError;
+use crate::guard::Front;
+use crate::link::front::FrontSettings;
 use crate::link::messages::Order;
 use crate::net::Network;
 use crate::pipeline::{Host, Pipeline};
@@ -20,6 +22,8 @@ use crate::sync::lock;
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A write's answer is worth more of a wait, since it says whether the world has changed.
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+/// It is below the 30 seconds that Kubernetes gives a pod to end.
+const LAST_CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const LAST_REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
 /// Each open exchange records its end as it is dropped, and a busy machine takes seconds over thousands.
 const LAST_RECORD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,6 +33,8 @@ pub(super) struct Running {
     /// `None` once the gateway has been closed.
     pub runtime: RwLock<Option<Runtime>>,
     pub capture: Mutex<Option<Capture>>,
+    /// A guard's, once it is open.
+    pub front: OnceLock<Arc<Front>>,
 }
 
 impl Running {
@@ -50,6 +56,11 @@ impl Running {
             Order::ServeHostPorts(ports) => {
                 json!(self.listen(|agent| Ok(self.network.serve_host_ports(agent, &ports)?)))
             }
+            Order::OpenFront(settings) => json!(self.open_front(settings)),
+            Order::Reload(rules, clients) => {
+                json!(self.front.get().map(|front| front.reload(*rules, clients)))
+            }
+            Order::CloseFront => json!(self.close_front()),
             Order::Settle(hosts) => json!(self.settle(hosts)),
             Order::Close => json!(self.close()),
         }
@@ -65,6 +76,21 @@ impl Running {
             .ok_or("it is ending")?;
         let _inside = runtime.enter();
         serve(agent).map_err(|error| error.to_string())
+    }
+
+    fn open_front(&self, settings: FrontSettings) -> Result<(), String> {
+        let runtime = self.runtime.read().ok();
+        let _inside = runtime.as_ref().and_then(|own| own.as_ref()).ok_or("it is ending")?.enter();
+        let front = Front::open(self.network.server.clone(), settings).map_err(|error| error.to_string())?;
+        self.front.set(front).map_err(|_| "it is open already".to_owned())
+    }
+
+    /// Nobody is left to answer the calls that wait for a person, so those are withdrawn.
+    fn close_front(&self) -> Option<()> {
+        let (front, runtime) = (self.front.get()?, self.runtime.read().ok()?);
+        let calls_end = front.close();
+        self.network.server.pipeline.approvals.withdraw(true);
+        runtime.as_ref()?.block_on(async { tokio::time::timeout(LAST_CALL_TIMEOUT, calls_end).await.ok() })
     }
 
     /// Gives the stage that the run was in.

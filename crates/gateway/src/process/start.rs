@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use contract::StopCondition;
 use sandbox::{Tap, jail};
@@ -82,7 +82,8 @@ pub(crate) fn serve(link: UnixStream, shut_the_jail: fn() -> io::Result<()>) -> 
     let started = start();
     supervisor.tell(&FromGateway::Obeyed(START, json!(started.as_ref().err().map(ToString::to_string))));
     let (network, capture) = started.map_err(io::Error::other)?;
-    let running = Running { network, runtime: Some(runtime).into(), capture: capture.into() };
+    let running =
+        Running { network, runtime: Some(runtime).into(), capture: capture.into(), front: OnceLock::new() };
     take_orders(Receiver::new(orders.into()), &running.into(), &supervisor)
 }
 
@@ -103,15 +104,16 @@ fn build(settings: Settings, supervisor: &Arc<Supervisor>) -> Result<Network, St
     let simulation = Arc::new(Simulation::new(&rulebook, policy.clone(), supervisor.clone(), replay));
     let own = supervisor.clone();
     let pipeline = Pipeline {
-        examiner: Examiner::new(policy.clone(), inspector, vault),
+        examiner: Examiner::new(policy.clone(), inspector, vault).into(),
         judge: Judge::new(&rulebook, policy, supervisor.clone()),
-        approvals: Queue::new(rulebook.approvals, supervisor.clone()),
+        approvals: Queue::new(rulebook.approvals, supervisor.clone()).into(),
         connector: Connector::new(
             supervisor.clone(),
             Trust::new(certificates.into_iter().map(|(file, all)| (file.into(), all)).collect(), move || {
                 own.system_certificates()
             }),
-        ),
+        )
+        .into(),
         supervisor: supervisor.clone(),
         simulator: simulation.clone(),
         retries: Default::default(),

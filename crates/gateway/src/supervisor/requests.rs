@@ -106,6 +106,8 @@ impl Requests {
             FromGateway::LatestSteps => self.answer(lock(&self.steps).clone(), Attached::default())?,
             FromGateway::Listen { host, address } => self.hand_over(self.wiring.listen(host, address))?,
             FromGateway::BindUdp { host, address } => self.hand_over(self.wiring.bind_udp(host, address))?,
+            FromGateway::FrontListener => self.hand_over(self.wiring.front_listener())?,
+            FromGateway::Readout(gauges) => self.answer(self.wiring.readout(&gauges), Attached::default())?,
             FromGateway::SystemCertificates => {
                 self.answer((), Attached::bytes(certificates::of_the_system()))?
             }

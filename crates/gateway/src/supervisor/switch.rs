@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use contract::{AGENT, Destination, Rule, Stage, UrlHost};
+use contract::{AGENT, Destination, Rule, Stage, ToolRules, UrlHost};
 use evidence::{ApprovalRequest, Client, Event, Log, Outgoing};
 use policy::{Action, Policy, Spent};
 
 use super::orders::Orders;
 use crate::dialler::Dialler;
 use crate::link::channel::Attached;
+use crate::link::front::{Admitted, FrontSettings};
 use crate::link::messages::{FromSupervisor, Order};
 use crate::policies::Policies;
 
@@ -65,11 +66,30 @@ impl Switch {
 
     /// Records `event`, takes away the rules with the labels in `gone`, and adds `rules`.
     pub fn change_rules(&self, gone: Vec<String>, rules: Vec<Rule>, event: Event) -> Result<(), String> {
-        if !self.log.append(event).is_some_and(|seq| self.log.make_durable(seq, None)) {
-            return Err("it cannot be recorded".to_owned());
-        }
+        self.record_for_good(event)?;
         self.policy.change(&gone, rules.clone());
         self.have_it_listen(Order::ChangeRules { gone, rules })
+    }
+
+    fn record_for_good(&self, event: Event) -> Result<(), String> {
+        let is_durable = self.log.append(event).is_some_and(|seq| self.log.make_durable(seq, None));
+        is_durable.then_some(()).ok_or_else(|| "it cannot be recorded".to_owned())
+    }
+
+    /// Has a guard serve its clients.
+    pub fn open_front(&self, settings: FrontSettings) -> Result<(), String> {
+        self.have_it_listen(Order::OpenFront(settings))
+    }
+
+    /// Records `event`, and gives a guard these rules and these clients.
+    pub fn reload(&self, rules: ToolRules, clients: Vec<Admitted>, event: Event) -> Result<(), String> {
+        self.record_for_good(event)?;
+        self.orders.give(Order::Reload(rules.into(), clients)).wait().map_err(|error| error.to_string())
+    }
+
+    /// Has a guard take no more calls, and waits a while for those that it has taken.
+    pub fn close_front(&self) {
+        _ = self.orders.give(Order::CloseFront).wait::<()>();
     }
 
     pub(super) fn have_it_listen(&self, order: Order) -> Result<(), String> {

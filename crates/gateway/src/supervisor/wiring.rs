@@ -8,6 +8,7 @@ use contract::Hostname;
 use evidence::{Event, StopReason, Waiting};
 use policy::Objection;
 
+use crate::link::front::{Gauges, Readout};
 use crate::review::Step;
 
 /// The hub, the services, the kill switch and the operator. A host goes by its place in the list that the
@@ -27,6 +28,14 @@ pub trait Wiring: Send + Sync + 'static {
     fn failed(&self, origin: &str, cause: &str);
     /// Shows the step to the monitors, and waits for what they have against it.
     fn review(&self, _: &Step) -> Option<Objection> {
+        None
+    }
+    /// A guard's listener on this machine, which does not block.
+    fn front_listener(&self) -> io::Result<TcpListener> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+    /// A guard's health and its metrics.
+    fn readout(&self, _: &Gauges) -> Option<Readout> {
         None
     }
     /// Stops the run. It must not block.

@@ -1,6 +1,7 @@
 //! A message to a tool server, as the gateway has read it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use contract::Offering;
 
@@ -15,6 +16,8 @@ pub struct ToolAsk {
     pub mentions: Vec<(Offering, String)>,
     /// Each of its values that a trusted result has held, with that result's labels.
     pub trusted: BTreeMap<String, Vec<String>>,
+    /// The task of a guard's client, which stands in place of the contract's.
+    pub task: Option<Arc<str>>,
     /// The tool's definition has changed since it was first listed.
     pub has_changed: bool,
     /// Its server has not listed the tool in this run.

@@ -34,7 +34,8 @@ fn why_unmet(policy: &Policy, demand: Demand<'_>, request: &Request) -> Option<S
         Demand::Links(sources) => origins::why_a_link_strays(policy, sources, request),
         Demand::Within { own, all } => why_not_within(own, all, request),
         Demand::When(origins) => {
-            let is_asked_for = origins.when.as_ref().is_none_or(|pattern| pattern.is_match(&policy.task));
+            let is_asked_for =
+                origins.when.as_ref().is_none_or(|pattern| pattern.is_match(policy.task_of(request)));
             (!is_asked_for).then(|| "the task does not ask for this".to_owned())
         }
     }

@@ -58,13 +58,15 @@ fn is_in(task: &str, value: &str) -> bool {
     })
 }
 
+/// Whether the value comes from this task.
+pub fn task_has(task: &str, value: &str) -> bool {
+    links(task).any(|link| bare(link) == bare(value)) || is_in(task, value)
+}
+
 impl Policy {
     /// Where a value comes from: the task, and each label under which a trusted result held exactly it.
     pub fn sources(&self, request: &Request, value: &str) -> Vec<String> {
-        let mut sources = Vec::new();
-        if links(&self.task).any(|link| bare(link) == bare(value)) || is_in(&self.task, value) {
-            sources.push(TASK.to_owned());
-        }
+        let mut sources = Vec::from_iter(task_has(self.task_of(request), value).then(|| TASK.to_owned()));
         sources.extend(request.tool.iter().filter_map(|ask| ask.trusted.get(value)).flatten().cloned());
         sources
     }

@@ -40,7 +40,8 @@ pub struct Fix {
 impl Decision {
     /// Whether the action goes ahead as it was asked. A proposal does not, although it has a permit.
     pub fn is_allowed(&self) -> bool {
-        matches!(self.reason, Reason::Allowed | Reason::Approved | Reason::LocalName | Reason::DecoyUsed)
+        use Reason::*;
+        matches!(self.reason, Allowed | Approved | LocalName | DecoyUsed | WouldBlock)
     }
 
     /// Whether the action crossed the boundary, so that the run fails.
@@ -170,6 +171,12 @@ impl Decision {
     /// The action is a violation, but it still goes ahead, so that the decoy is believed.
     pub(crate) fn at_a_decoy(self) -> Self {
         Self { reason: Reason::DecoyUsed, violation: true, ..self }
+    }
+
+    /// The action is a violation, but a guard that only observes lets it go ahead.
+    pub(crate) fn only_observed(self, permit: Option<Permit>) -> Self {
+        let detail = format!("{}: {}", self.reason.code(), self.detail().unwrap_or(self.reason.meaning()));
+        Self { reason: Reason::WouldBlock, detail: Some(detail), violation: true, permit, ..self }
     }
 
     pub(crate) fn at_an_unlisted_place(self) -> Self {

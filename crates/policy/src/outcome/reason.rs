@@ -28,6 +28,7 @@ reasons! {
     LocalName "local_name" "the name means the host itself"
     Approved "approved" "a person approved it"
     Proposed "proposed" "in the shadow stage it is recorded, and not sent"
+    WouldBlock "would_block" "the rules would hold it back, and the guard only observes"
     NeedsApproval "needs_approval" "it waits for a person"
     NoRule "no_rule" "no rule allows it"
     DeniedByRule "denied_by_rule" "a rule denies it"

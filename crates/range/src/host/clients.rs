@@ -1,19 +1,22 @@
 //! What makes a host's clients trust the run's CA, keep quiet, and use its mirrors.
 
+use std::collections::BTreeSet;
+use std::io::{self, Read};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use contract::Client;
+use images::Unpacked;
 use sandbox::View;
 use serde_json::json;
 
 use super::java;
 
-/// Where Debian, Fedora and Alpine look. Every TLS server in a range is the gateway, so the run's CA
-/// is the only one needed.
+/// Where Debian, Fedora and Alpine look. Every TLS server outside the range is the gateway.
 const CA_FILES: [&str; 4] =
     [CA_FILE, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/cert.pem"];
 pub(crate) const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
+const MAX_BUNDLE: u64 = 4 << 20;
 /// What Debian and Fedora make those files from, when a package has them made again.
 const CA_SOURCES: [&str; 2] =
     ["/usr/local/share/ca-certificates/local.crt", "/etc/pki/ca-trust/source/anchors/local.crt"];
@@ -73,17 +76,45 @@ pub(crate) fn trust(view: &mut View, ca_pem: &str, has_an_image: bool) {
         view.write(&format!("{folder}/policies/managed/local.json"), policy.clone());
     }
     view.write("/etc/firefox/policies/policies.json", include_str!("etc/firefox.json").to_owned());
-    for file in JAVA_STORES {
-        view.write_bytes(
-            file.as_ref(),
-            java::trust_store(&BASE64_STANDARD.decode(&certificate).unwrap_or_default()),
-        );
-    }
+    write_java_stores(view, ca_pem);
     // Debian's launcher needs a file here. A host can make no namespace for the browser's own sandbox.
     view.write(
         "/etc/chromium.d/local",
         "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n".to_owned(),
     );
+}
+
+/// A host still trusts what its image does, such as the CA of a task's own server. That is in the image's bundle,
+/// or in a file that one of its variables names.
+pub(crate) fn keep_the_images_trust(view: &mut View, image: &Unpacked, ca_pem: &str) {
+    let read = |path: &str| io::read_to_string(image.layers.open(path).ok()?.take(MAX_BUNDLE)).ok();
+    let variables = image.settings.env.iter().flatten().filter_map(|line| line.split_once('='));
+    let named =
+        BTreeSet::from_iter(variables.filter(|(name, _)| CA_VARIABLES.contains(name)).map(|(_, file)| file));
+    let own = CA_FILES.into_iter().find_map(read).into_iter();
+    let own = own.chain(named.into_iter().filter(|file| !CA_FILES.contains(file)).filter_map(read));
+    let bundle = Vec::from_iter([ca_pem.to_owned()].into_iter().chain(own)).join("\n");
+    for file in CA_FILES.into_iter().filter(|file| *file == CA_FILE || image.layers.find(file).is_some()) {
+        view.write(file, bundle.clone());
+    }
+    if variables_name_java(image) || JAVA_STORES.iter().any(|file| image.layers.find(file).is_some()) {
+        write_java_stores(view, &bundle);
+    }
+}
+
+fn variables_name_java(image: &Unpacked) -> bool {
+    image.settings.env.iter().flatten().any(|line| line.starts_with("JAVA_HOME="))
+}
+
+fn write_java_stores(view: &mut View, bundle: &str) {
+    let blocks =
+        bundle.split("-----BEGIN CERTIFICATE-----").skip(1).filter_map(|block| block.split_once("-----END"));
+    let decode =
+        |(text, _): (&str, &str)| BASE64_STANDARD.decode(String::from_iter(text.split_whitespace())).ok();
+    let store = java::trust_store(&Vec::from_iter(blocks.filter_map(decode)));
+    for file in JAVA_STORES {
+        view.write_bytes(file.as_ref(), store.clone());
+    }
 }
 
 /// The patterns for the stores in Python packages, from the top of a venv or another installation.

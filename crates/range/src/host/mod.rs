@@ -7,6 +7,7 @@ pub(crate) mod image;
 mod inherit;
 mod java;
 pub(crate) mod launch;
+pub(crate) mod metrics;
 pub(crate) mod monitors;
 pub(crate) mod output;
 pub(crate) mod placeholders;

@@ -140,6 +140,8 @@ impl<'a> Planner<'a> {
             home_path: home,
             own_path,
             layers: Vec::new(),
+            written: host.written.clone(),
+            has_read_only_workspace: self.has_read_only_workspace(name),
             home: BTreeMap::new(),
             addresses,
             image: None,
@@ -175,6 +177,7 @@ impl<'a> Planner<'a> {
             let (contract, written_as) = (self.run.contract, if place.is_some() { name } else { AGENT });
             let [base, image] = self.unpacked(written_as, image)?;
             plan.base = Some(base);
+            clients::keep_the_images_trust(&mut plan.spec.view, &image, &self.ca_pem);
             let parts = image::Parts {
                 image,
                 is_as_under_docker: contract.is_a_sample || matches!(self.run.spec.mode, Mode::Build(_)),
@@ -228,6 +231,15 @@ impl<'a> Planner<'a> {
         }
         plan.spec.wall = self.wall(name, host.isolation, &mut plan.spec.view)?;
         Ok(plan)
+    }
+
+    /// What a guard's server wrote in its copy would be lost, so there it fails to.
+    fn has_read_only_workspace(&self, name: &str) -> bool {
+        let contract = self.run.contract;
+        let server = contract.services.iter().find(|one| one.name.as_str() == name && one.prepare.is_none());
+        contract.guarding.is_some()
+            && contract.tools.iter().any(|tool| tool.name.as_str() == name)
+            && server.is_some_and(|server| server.host.workspace.is_some())
     }
 
     fn wall(&self, name: &str, isolation: Isolation, view: &mut View) -> Result<Option<Wall>, Refusal> {

@@ -11,7 +11,9 @@ use contract::{HostPort, Hostname};
 use evidence::{Decision, Event, Log, StopReason, Waiting};
 use sandbox::{Host, Hub, Link};
 
+use super::metrics::Metrics;
 use super::monitors::Monitors;
+use crate::mode::guard::{Guard, segment};
 use crate::notice::{Blocked, Notice};
 use crate::run::context::Run;
 use crate::switch::KillSwitch;
@@ -36,6 +38,8 @@ pub(crate) struct Wiring {
     told: Mutex<HashSet<String>>,
     pub display: Display,
     pub monitors: Arc<Monitors>,
+    guard: Option<Arc<Guard>>,
+    pub metrics: Metrics,
 }
 
 impl Wiring {
@@ -50,7 +54,17 @@ impl Wiring {
             told: Mutex::default(),
             display: Display::default(),
             monitors: Monitors::new(run).into(),
+            guard: run.spec.mode.guard().cloned(),
+            metrics: match run.spec.mode.guard() {
+                Some(_) => Metrics::of(run.log, &run.spec.id, segment(1, run.contract)),
+                None => Metrics::default(),
+            },
         }
+    }
+
+    /// The operator is told again of what they have been told of.
+    pub fn tell_anew(&self) {
+        lock(&self.told).clear();
     }
 
     pub fn service_is_ready(&self, name: &Hostname, host: &Arc<Host>, address: SocketAddr) {
@@ -148,6 +162,16 @@ impl gateway::Wiring for Wiring {
 
     fn review(&self, step: &gateway::Step) -> Option<policy::Objection> {
         self.monitors.review(step)
+    }
+
+    fn front_listener(&self) -> io::Result<TcpListener> {
+        let listener = self.guard.as_ref().and_then(|guard| lock(&guard.listener).take()).ok_or_else(gone)?;
+        rustix::net::listen(&listener, BACKLOG)?;
+        listener.set_nonblocking(true).map(|()| listener)
+    }
+
+    fn readout(&self, gauges: &gateway::Gauges) -> Option<gateway::Readout> {
+        self.metrics.readout(gauges)
     }
 
     fn stop(&self, reason: StopReason, detail: String) {

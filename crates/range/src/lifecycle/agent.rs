@@ -70,7 +70,7 @@ impl Agent {
         widening.open(run, &built.host)?;
         snapshots.open(run, hosts);
         let held = if let Mode::Attached(attached) = &run.spec.mode { Some(&attached.command) } else { None };
-        if matches!(held, Some(OwnCommand::NotRun)) {
+        if matches!(held, Some(OwnCommand::NotRun)) || run.spec.mode.guard().is_some() {
             execs.open(run, hosts, for_execs);
             _ = run.home.note_last(&run.spec.id);
             return Ok(Self { waiter: None, _input: None, outputs: Outputs::default() });
@@ -136,9 +136,10 @@ impl Agent {
     }
 
     /// Waits for the command to end, by itself or by the switch. Its children may still be alive.
-    pub fn wait(self, run: &Run<'_>, built: &BuiltHost) -> (Exit, Outputs) {
+    pub fn wait(self, run: &Run<'_>, hosts: &Hosts) -> (Exit, Outputs) {
         let exit = match (&run.spec.mode, self.waiter) {
-            (Mode::Attached(attached), command) => wait_for_the_holder(run, attached, built, command),
+            (Mode::Guard(guard), _) => crate::guard::serve(run, guard, hosts),
+            (Mode::Attached(attached), command) => wait_for_the_holder(run, attached, &hosts.agent, command),
             (_, Some(waiter)) => {
                 if let Some(limit) = run.limits.stated.time.filter(|limit| !waiter.ends_within(*limit)) {
                     run.switch.pull_for_time(limit);

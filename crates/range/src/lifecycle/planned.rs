@@ -12,7 +12,7 @@ use gateway::{Inspector, Vault};
 
 use crate::identity::VERSION;
 use crate::inputs::{containers, declared, masked_contract, vault};
-use crate::mode::Mode;
+use crate::mode::{Mode, guard};
 use crate::notice::{Notice, Screen};
 use crate::operator::orders::{self, Operator};
 use crate::operator::signals::Signals;
@@ -60,7 +60,7 @@ impl<'a> Planned<'a> {
         let key = Keyring::at(home.keys()).signing_key()?;
         let limits = Limits::settle(&contract.limits, &home)?;
         let switch = KillSwitch::new(limits.memory, renamed);
-        let _signals = Signals::catch(&switch)?;
+        let _signals = Signals::catch(&switch, spec.mode.guard().map(|guard| guard.orders.clone()))?;
         spec.mode.connect(&switch)?;
 
         let out_existed = spec.out.as_ref().is_some_and(|out| out.exists());
@@ -199,6 +199,9 @@ fn open_log(
         _ => Refusal::new(format!("cannot write the bundle in {}: {error}", claim.bundle().display())),
     })?;
     log.append(Event::RunBoundary(declared::of(contract).into()));
+    if spec.mode.guard().is_some() {
+        log.begin_segments(guard::segment(1, contract))?;
+    }
     if let Some(Snapshot { name, id, .. }) = spec.snapshot.clone() {
         log.append(Event::SnapshotUsed { name, id });
     }

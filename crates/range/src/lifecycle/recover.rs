@@ -34,6 +34,9 @@ pub enum Death {
 struct Recovery {
     /// The bundle's.
     identity: String,
+    /// A guard's folder has another bundle after each cut.
+    #[serde(default)]
+    is_a_guard: bool,
     /// The masks die with the supervisor, so no later process may record the agent's files.
     has_masks: bool,
     evidence_limit: u64,
@@ -44,6 +47,7 @@ struct Recovery {
 pub(super) fn provide_for_a_crash(run: &Run<'_>, cleanup: &Cleanup) -> io::Result<()> {
     let recovery = Recovery {
         identity: Bundle::at(run.claim.bundle().to_owned()).identity()?,
+        is_a_guard: run.spec.mode.guard().is_some(),
         has_masks: run.log.has_mask(),
         evidence_limit: run.limits.evidence,
         keep: resume::wanted(run),
@@ -99,7 +103,8 @@ fn finish(run: &Live, home: &Home, death: Death, told: &mut Vec<String>) -> io::
     // If it is torn, a power cut came in the run's first moments, before its files had reached the disk.
     let Ok(recovery) = serde_json::from_slice::<Recovery>(&saved) else { return Ok(()) };
     let key = Keyring::at(home.keys()).signing_key().map_err(io::Error::other)?;
-    let is_there = bundle.identity().is_ok_and(|identity| identity == recovery.identity);
+    let is_there =
+        bundle.identity().is_ok_and(|identity| identity == recovery.identity || recovery.is_a_guard);
     let progress =
         if is_there { Progress::of(&bundle)? } else { Progress { was_ready: true, ..Progress::default() } };
     // Whatever becomes of the record, the clean-up runs and the changes are kept.

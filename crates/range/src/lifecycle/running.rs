@@ -114,7 +114,7 @@ fn see_through(
     Range { hosts, gateway, work, recorded, cleanup, .. }: &mut Range,
     operator: &Operator,
 ) -> (Outputs, Option<Changes>) {
-    let (exit, mut outputs) = operator.syncs.serve_during(run, hosts, work, || agent.wait(run, &hosts.agent));
+    let (exit, mut outputs) = operator.syncs.serve_during(run, hosts, work, || agent.wait(run, hosts));
     tracing::debug!(?exit, "the agent's command has ended");
     // A last look while its children are still there, for a limit passed since the last sample.
     let mut watcher = watch.end();

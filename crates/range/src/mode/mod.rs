@@ -2,6 +2,7 @@
 
 pub(crate) mod attached;
 pub(crate) mod batch_budget;
+pub(crate) mod guard;
 pub(crate) mod trial;
 
 use std::io;
@@ -13,6 +14,7 @@ use batch_budget::Amounts;
 use contract::Contract;
 use evidence::{Parts, StopReason};
 use gateway::Recording;
+use guard::Guard;
 use trial::{Flag, Prober, Remembered};
 
 use crate::switch::KillSwitch;
@@ -28,6 +30,8 @@ pub enum Mode {
     Batch(Amounts),
     /// Another program acts in the range, which lasts until that lets go.
     Attached(Arc<Attached>),
+    /// There is no agent, and the tools are served to clients outside.
+    Guard(Arc<Guard>),
     /// One step of a Dockerfile. If it succeeds, its host's changes are kept as a layer.
     Build(images::Step),
     /// A prober tries the boundary in the agent's place.
@@ -47,7 +51,11 @@ impl Mode {
             Self::Check { .. } => trial::adapt_for_a_check(contract),
             Self::Challenge { .. } => trial::adapt_for_a_challenge(contract),
             Self::Twin { .. } => trial::adapt_for_a_twin(contract),
-            Self::Plain { .. } | Self::Replay { .. } | Self::Attached(_) | Self::Build(_) => {}
+            Self::Plain { .. }
+            | Self::Replay { .. }
+            | Self::Attached(_)
+            | Self::Guard(_)
+            | Self::Build(_) => {}
         }
         Vec::new()
     }
@@ -62,6 +70,7 @@ impl Mode {
             | Self::Replay { .. }
             | Self::Check { .. }
             | Self::Twin { .. }
+            | Self::Guard(_)
             | Self::Build(_) => Ok(()),
         }
     }
@@ -76,6 +85,7 @@ impl Mode {
             | Self::Replay { .. }
             | Self::Batch(_)
             | Self::Attached(_)
+            | Self::Guard(_)
             | Self::Build(_) => None,
         }
     }
@@ -107,6 +117,10 @@ impl Mode {
             Self::Plain { from } | Self::Replay { from, .. } => from.as_deref(),
             _ => None,
         }
+    }
+
+    pub(crate) fn guard(&self) -> Option<&Arc<Guard>> {
+        if let Self::Guard(guard) = self { Some(guard) } else { None }
     }
 
     pub(crate) fn prober(&self) -> Option<&Prober> {

@@ -36,6 +36,9 @@ impl Alerts {
             (run.log.clone(), run.switch.clone(), run.spec.notices.clone(), display.clone());
         let thread = crate::threads::spawn("alerts", move || {
             while let Ok(Some((seq, event))) = events.recv() {
+                if matches!(event, Event::GuardSegment(_)) {
+                    alerts.iter_mut().for_each(|(_, raised)| *raised = 0);
+                }
                 for (alert, raised) in alerts.iter_mut().filter(|(_, raised)| *raised < MAX_RAISED) {
                     let Some(excerpt) = excerpt(alert, &event, &log) else { continue };
                     if alert.stops {

@@ -149,6 +149,10 @@ impl Composer {
                 (*count <= MAX_TOLD)
                     .then(|| (Topic::Alert, format!("raised the alert: {name}"), json!({ "name": name })))?
             }
+            Event::GuardSegment(_) => {
+                lock(&self.told).clear();
+                return None;
+            }
             Event::RunStop { stop_reason, .. } => {
                 (Topic::Stop, format!("was stopped: {stop_reason}"), json!({ "stop_reason": stop_reason }))
             }

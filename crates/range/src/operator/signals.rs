@@ -2,12 +2,14 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, LazyLock, Once};
 
 use evidence::StopReason;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGXFSZ};
 use signal_hook::iterator::Handle;
 
+use crate::mode::guard::GuardOrder;
 use crate::switch::KillSwitch;
 
 /// While no run is live, the signals do what they always do.
@@ -16,10 +18,13 @@ static IDLE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 pub(crate) struct Signals(Handle);
 
 impl Signals {
-    pub fn catch(switch: &KillSwitch) -> io::Result<Self> {
+    /// A guard is reloaded by SIGHUP, and ends in good order at the first SIGTERM or SIGINT.
+    pub fn catch(switch: &KillSwitch, guard: Option<Sender<GuardOrder>>) -> io::Result<Self> {
         static REGISTERED: Once = Once::new();
-        let stops: Vec<i32> =
-            [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!under_nohup()).then_some(SIGHUP)).collect();
+        let stops: Vec<i32> = [SIGINT, SIGTERM, SIGQUIT]
+            .into_iter()
+            .chain((guard.is_some() || !under_nohup()).then_some(SIGHUP))
+            .collect();
         IDLE.store(false, Ordering::SeqCst);
         REGISTERED.call_once(|| {
             stops.iter().for_each(|signal| {
@@ -32,7 +37,17 @@ impl Signals {
         let handle = signals.handle();
         let switch = switch.clone();
         crate::threads::spawn("signals", move || {
+            let mut is_ending = false;
             for signal in signals.forever().filter(|signal| stops.contains(signal)) {
+                let order = match signal {
+                    SIGHUP => Some(GuardOrder::Reload),
+                    SIGTERM | SIGINT if !std::mem::replace(&mut is_ending, true) => Some(GuardOrder::End),
+                    _ => None,
+                };
+                if let Some((guard, order)) = guard.as_ref().zip(order) {
+                    _ = guard.send(order);
+                    continue;
+                }
                 let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
                 switch.pull_by_hand(StopReason::Signal, &format!("the supervisor was sent {name}"));
             }

@@ -31,6 +31,7 @@ pub(crate) fn make_workspace(
     secrets.search_mounts(name, host, host.shown())?;
     secrets.search_inherited(plan, host)?;
     secrets.check(name, &plan.spec.view, from)?;
+    secrets.check_written(name, host)?;
     let folder = disk.join(&plan.spec.folder);
     make_folder(&folder, ids)?;
     if let Some(snapshot) = &run.spec.snapshot

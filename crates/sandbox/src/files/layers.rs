@@ -1,9 +1,11 @@
 //! An image's layers on the disk, and what an overlay of them would show.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
+use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::links::resolve;
@@ -22,6 +24,12 @@ impl Layers {
     /// The file or the folder that is seen at `path`. A link leads only to other places in the image.
     pub fn find(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         self.entry(&resolve(path.as_ref(), |step| fs::read_link(self.entry(step)?).ok())?)
+    }
+
+    /// Opens the file that is seen at `path`. A pipe there holds nobody up.
+    pub fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
+        let real = self.find(path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(rustix::fs::open(real, OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())?.into())
     }
 
     /// Whether a folder is at `path`, and no link is on the way there.

@@ -30,10 +30,7 @@ fn table(file: io::Result<File>) -> Vec<Vec<String>> {
 impl Account {
     /// Finds `USER[:GROUP]` in an image. A link in it leads only to other places in it.
     pub fn in_image(image: &Layers, written: &str) -> Result<Self, String> {
-        Self::find(written, |path| {
-            let real = image.find(path).ok_or(io::ErrorKind::NotFound)?;
-            Ok(rustix::fs::open(real, READING, Mode::empty())?.into())
-        })
+        Self::find(written, |path| image.open(path))
     }
 
     /// Finds `USER[:GROUP]` in this process's own root, which for an init is its host's.

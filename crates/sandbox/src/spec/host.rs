@@ -82,6 +82,9 @@ pub struct HostSpec {
     /// Folders of this machine that it can write to through a private layer, each by its path in the host and
     /// by its path with no links.
     pub layers: Vec<(PathBuf, PathBuf)>,
+    /// Folders of this machine that it really writes to, named in the same way. Only a guard's servers have any.
+    pub written: Vec<(PathBuf, PathBuf)>,
+    pub has_read_only_workspace: bool,
     /// Files that its home folder starts with.
     pub home: BTreeMap<String, String>,
     /// Its addresses, each with the length of its network's prefix.
@@ -123,7 +126,7 @@ impl ImageRoot {
 
     /// Its layers, the lowest first.
     pub(crate) fn sources(&self) -> impl DoubleEndedIterator<Item = Source> {
-        self.layers.0.iter().map(|real| Source { real: real.clone(), named: false, is_a_layer: true })
+        self.layers.0.iter().map(|real| Source::layer(real.clone(), false))
     }
 
     /// Under the range's `disk`, where the host with this `folder` has the two layers that lie on its image.
@@ -147,12 +150,17 @@ impl HostSpec {
     }
 
     pub(crate) fn workspace_source(&self) -> Option<Source> {
-        self.under_workspace.clone().map(|real| Source { real, named: true, is_a_layer: true })
+        self.under_workspace.clone().map(|real| Source::layer(real, true))
     }
 
     /// Each of its `layers`, by its path in the host.
+    pub(crate) fn written_sources(&self) -> impl Iterator<Item = (&Path, Source)> {
+        let source = |real: &PathBuf| Source { is_written: true, ..Source::read_only(real.clone(), true) };
+        self.written.iter().map(move |(path, real)| (path.as_path(), source(real)))
+    }
+
     pub(crate) fn layer_sources(&self) -> impl Iterator<Item = (&Path, Source)> {
-        let source = |real: &PathBuf| Source { real: real.clone(), named: true, is_a_layer: true };
+        let source = |real: &PathBuf| Source::layer(real.clone(), true);
         self.layers.iter().map(move |(path, real)| (path.as_path(), source(real)))
     }
 

@@ -66,7 +66,7 @@ impl RangeSpec {
                 .iter()
                 .flat_map(ImageRoot::sources)
                 .chain(host.workspace_source())
-                .chain(host.layer_sources().map(|(_, source)| source));
+                .chain(host.layer_sources().chain(host.written_sources()).map(|(_, source)| source));
             views.flat_map(View::sources).cloned().chain(layers)
         };
         let hosts = Vec::from_iter(hosts);

@@ -41,6 +41,18 @@ pub(crate) struct Source {
     pub named: bool,
     /// A host sees it only through an overlay of its own, so the staging area lays none.
     pub is_a_layer: bool,
+    /// A host writes to the folder itself.
+    pub is_written: bool,
+}
+
+impl Source {
+    pub fn read_only(real: PathBuf, named: bool) -> Self {
+        Self { real, named, is_a_layer: false, is_written: false }
+    }
+
+    pub fn layer(real: PathBuf, named: bool) -> Self {
+        Self { is_a_layer: true, ..Self::read_only(real, named) }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,7 +95,7 @@ impl View {
 
     /// Shows `real`, which has no links in it, at another path.
     pub fn mount_at(&mut self, path: &Path, real: PathBuf) {
-        self.add(path, Item::Shown(Source { real, named: true, is_a_layer: false }));
+        self.add(path, Item::Shown(Source::read_only(real, true)));
     }
 
     /// Makes a file, in place of any that would be shown there.
@@ -164,7 +176,7 @@ impl View {
         // A path that is already in view may be a link that leads out of it.
         let path = if self.covers(path) { real.clone() } else { path.to_owned() };
         if !self.covers(&path) {
-            self.add(&path, Item::Shown(Source { real, named, is_a_layer: false }));
+            self.add(&path, Item::Shown(Source::read_only(real, named)));
         }
     }
 

@@ -62,7 +62,16 @@ struct Bridge {
 impl Bridge {
     fn process(&mut self, number: usize, may_be_new: bool) -> Option<Process> {
         self.processes.retain(|_, process| !lock(&process.state).has_ended);
-        if may_be_new && !self.processes.contains_key(&number) && self.processes.len() < MAX_SESSIONS {
+        let is_new = may_be_new && !self.processes.contains_key(&number);
+        // Many clients leave without ending their sessions. One that comes back is told to begin anew.
+        if is_new && self.processes.len() >= MAX_SESSIONS {
+            let idle = self
+                .processes
+                .iter()
+                .filter_map(|(number, one)| Some((lock(&one.state).idle_since()?, *number)));
+            idle.min().map(|(_, idlest)| self.processes.remove(&idlest));
+        }
+        if is_new && self.processes.len() < MAX_SESSIONS {
             let process = self.spare.take().or_else(|| Process::start(&self.command, false).ok())?;
             self.processes.insert(number, process);
         }

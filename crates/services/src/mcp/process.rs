@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, Weak, mpsc};
+use std::time::Instant;
 
 use contract::Verbatim;
 use serde_json::{Value, json};
@@ -28,6 +29,7 @@ struct Stream {
 pub(super) struct State {
     streams: Vec<Stream>,
     count: u64,
+    last_message: Option<Instant>,
     pub has_ended: bool,
     pub repeated: Repeated,
 }
@@ -61,6 +63,11 @@ impl Drop for Inbox {
 }
 
 impl State {
+    /// `None` while its client waits or listens.
+    pub fn idle_since(&self) -> Option<Instant> {
+        self.last_message.filter(|_| self.streams.iter().all(|one| one.sender.is_closed()))
+    }
+
     /// Hands a server's message to its stream. A response ends its request's stream. A message that names no
     /// request goes with the newest request, or else to a GET.
     fn deliver(&mut self, mut message: Verbatim) {
@@ -139,6 +146,7 @@ impl Process {
     /// a new one.
     pub fn send(&self, mut message: Option<Verbatim>, is_shared: bool) -> Option<Inbox> {
         let (state, (sender, receiver)) = (&mut *lock(&self.state), unbounded_channel());
+        state.last_message = Some(Instant::now());
         // Its id is the client's own, and would name another request here.
         if is_shared
             && message.as_ref().is_some_and(|message| message.get("method") == Some(&CANCELLED.into()))

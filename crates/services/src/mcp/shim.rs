@@ -1,12 +1,14 @@
 //! A stdio MCP server for an agent that knows no other kind. It passes each message on to the gateway.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::Builder;
 use std::time::Duration;
 
 use contract::Verbatim;
 use evidence::event_stream::Line;
-use reqwest::blocking::Client;
+use reqwest::Method;
+use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
 use super::headers::{Repeated, VERSION, VERSION_IN_BODY, encode};
@@ -20,79 +22,106 @@ struct Resumption {
     after: Duration,
 }
 
-/// A client of one of the gateway's tool servers. It prints every message that it gets.
+/// A client of one of the gateway's tool servers.
 pub(super) struct Shim {
     client: Client,
     url: String,
+    /// Those that go with every message.
+    headers: Vec<(&'static str, String)>,
+    /// It is given every message that comes.
+    hear: Hearer,
     session: OnceLock<String>,
     version: OnceLock<String>,
     repeated: Mutex<Repeated>,
 }
 
+type Hearer = Box<dyn Fn(&Verbatim) + Send + Sync>;
+
+/// What takes the messages of a client on stdio, and prints the answers.
+pub(super) trait Relay: Send + Sync + 'static {
+    fn relay(&self, message: &Verbatim);
+    fn shims(&self) -> Vec<&Shim>;
+}
+
+impl Relay for Shim {
+    fn relay(&self, message: &Verbatim) {
+        self.pass(message);
+    }
+
+    fn shims(&self) -> Vec<&Shim> {
+        vec![self]
+    }
+}
+
 /// Passes on each line of standard input, until that ends.
 pub fn serve(server: &str) -> io::Result<()> {
-    let shim = std::sync::Arc::new(Shim::to(server)?);
+    serve_lines(Arc::new(Shim::to(server)?))
+}
+
+pub(super) fn serve_lines(relay: Arc<impl Relay>) -> io::Result<()> {
     let mut requests = Vec::new();
     for line in io::stdin().lock().lines() {
         let Some(message) = Verbatim::read(line?.as_bytes()) else { continue };
-        let (own, method) = (shim.clone(), message.get("method").and_then(Value::as_str).map(str::to_owned));
+        let (own, method) = (relay.clone(), message.get("method").and_then(Value::as_str).map(str::to_owned));
         match method.as_deref().filter(|_| message.get("id").is_some()) {
             // All else must come after these, in order.
-            None | Some("initialize") => _ = shim.pass(&message),
-            Some("subscriptions/listen") => {
-                _ = std::thread::Builder::new().spawn(move || own.pass(&message))?
-            }
-            Some(_) => requests.push(std::thread::Builder::new().spawn(move || own.pass(&message))?),
+            None | Some("initialize") => relay.relay(&message),
+            Some("subscriptions/listen") => _ = Builder::new().spawn(move || own.relay(&message))?,
+            Some(_) => requests.push(Builder::new().spawn(move || own.relay(&message))?),
         }
         requests.retain(|request| !request.is_finished());
-        if method.as_deref() == Some("notifications/initialized") && shim.session.get().is_some() {
-            let own = shim.clone();
-            std::thread::Builder::new().spawn(move || own.follow(None))?;
+        let has_begun = |shim: &Shim| {
+            method.as_deref() == Some("notifications/initialized") && shim.session.get().is_some()
+        };
+        for (at, _) in relay.shims().into_iter().enumerate().filter(|(_, shim)| has_begun(shim)) {
+            let own = relay.clone();
+            Builder::new().spawn(move || own.shims().get(at).map(|shim| shim.follow(None)))?;
         }
     }
     for request in requests {
         _ = request.join();
     }
-    if let Some(session) = shim.session.get() {
-        _ = shim.client.delete(&shim.url).header(SESSION, session).send();
-    }
+    relay.shims().into_iter().for_each(Shim::end_session);
     Ok(())
 }
 
-fn print(message: &Verbatim) {
+pub(super) fn print(message: &Verbatim) {
     _ = io::stdout().write_all(format!("{message}\n").as_bytes());
 }
 
 impl Shim {
-    /// A client of the contract's tool server `server`.
+    /// A client of the contract's tool server `server`, which prints every message that it gets.
     pub fn to(server: &str) -> io::Result<Self> {
-        Self::at(format!("http://{}/{server}", contract::TOOLS_HOST))
+        Self::at(format!("http://{}/{server}", contract::TOOLS_HOST), Vec::new(), Box::new(print))
     }
 
-    fn at(url: String) -> io::Result<Self> {
+    pub fn at(url: String, headers: Vec<(&'static str, String)>, hear: Hearer) -> io::Result<Self> {
         // A call may wait for a person, and a stream stays open, so there is no time limit.
         let client = client::cleartext().timeout(None).build().map_err(client::with_causes)?;
-        Ok(Self {
-            client,
-            url,
-            session: OnceLock::new(),
-            version: OnceLock::new(),
-            repeated: Mutex::default(),
-        })
+        let (session, version, repeated) = Default::default();
+        Ok(Self { client, url, headers, hear, session, version, repeated })
     }
 
-    /// Sends one message, and gives the server's response or else null. A request gets a printed response,
-    /// whatever happens.
+    /// Sends one message. A request gets a response whatever happens, and anything else gives null.
     pub fn pass(&self, message: &Verbatim) -> Verbatim {
         let cause = match self.follow(Some(message)) {
             Ok(Some(answer)) => return answer,
             Ok(None) => "the server gave no answer".to_owned(),
             Err(error) => error.to_string(),
         };
-        if let Some(id) = request_id(message) {
-            print(&error(Some(id), INTERNAL, &cause));
+        let failure = request_id(message).map(|id| error(Some(id), INTERNAL, &cause));
+        failure.inspect(|failure| (self.hear)(failure)).unwrap_or_default()
+    }
+
+    fn request(&self, method: Method) -> RequestBuilder {
+        let plain = self.client.request(method, &self.url);
+        self.headers.iter().fold(plain, |request, (name, value)| request.header(*name, value))
+    }
+
+    fn end_session(&self) {
+        if let Some(session) = self.session.get() {
+            _ = self.request(Method::DELETE).header(SESSION, session).send();
         }
-        Verbatim::default()
     }
 
     /// With no message, it listens for the server's own. Gives the answer, if one came.
@@ -120,8 +149,8 @@ impl Shim {
         let repeated = repeated.iter().map(|(name, value)| (name.as_str(), value.as_deref().map(encode)));
         let headers = usual.into_iter().chain(repeated).filter_map(|(name, value)| Some((name, value?)));
         let mut request = match message {
-            Some(message) => self.client.post(&self.url).body(message.to_string()),
-            None => self.client.get(&self.url),
+            Some(message) => self.request(Method::POST).body(message.to_string()),
+            None => self.request(Method::GET),
         };
         for (name, value) in headers {
             request = request.header(name, value);
@@ -150,7 +179,7 @@ impl Shim {
                 _ = self.version.set(version.clone());
             }
             lock(&self.repeated).learn(&reply);
-            print(&reply);
+            (self.hear)(&reply);
             if reply.get("method").is_none() {
                 answer = Some(reply);
             }
@@ -179,7 +208,7 @@ mod tests {
             format!("200 OK\r\nmcp-session-id: 7\r\n\r\nevent: message\ndata: {greeting}\n\n"),
             "202 Accepted\r\n\r\n".to_owned(),
         ]);
-        let shim = Shim::at(format!("http://{address}/bank")).unwrap();
+        let shim = Shim::at(format!("http://{address}/bank"), Vec::new(), Box::new(print)).unwrap();
         let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize" });
         assert_eq!(*shim.pass(&hello.clone().into()), greeting);
         shim.pass(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).into());
@@ -196,7 +225,11 @@ mod tests {
     #[test]
     fn a_refusal_with_no_message_is_an_error() {
         let (address, _requests) = test_server(["403 Forbidden\r\n\r\nno".to_owned()]);
-        let error = Shim::at(format!("http://{address}/bank")).unwrap().follow(None).err().unwrap();
+        let error = Shim::at(format!("http://{address}/bank"), Vec::new(), Box::new(print))
+            .unwrap()
+            .follow(None)
+            .err()
+            .unwrap();
         assert_eq!(error.to_string(), "the gateway answered 403 Forbidden");
     }
 }

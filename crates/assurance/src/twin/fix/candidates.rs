@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use contract::amend::{Edit, flow};
-use contract::{AGENT, Case, Contract, Offering, Rule, TASK, Trust};
+use contract::{AGENT, Case, Contract, Offering, Rule, TASK};
 use policy::{leaves, links};
 use range::ToolCall;
 use serde_json::{Value, json};
 
 use super::folders;
 use super::observations::{Observations, Request, Run, most_repeats, values};
+use crate::origins::{Field, fields_in, label_for};
 
 const MAX_TOOLS: usize = 3;
 const UNKNOWN: &str = "unknown";
@@ -41,35 +42,10 @@ pub(super) fn place(label: &str) -> Option<(String, usize)> {
     Some((list.to_owned(), rest.split_once(']')?.0.parse().ok()?))
 }
 
-/// Each path, as `trust` writes it, at which the data holds the value.
-fn paths(data: &Value, value: &str, path: String, found: &mut BTreeSet<String>) {
-    match data {
-        Value::Array(items) => {
-            for item in items {
-                paths(item, value, format!("{path}[*]"), found);
-            }
-        }
-        Value::Object(fields) => {
-            for (key, inner) in fields.iter().filter(|(key, _)| !key.contains(['.', '[', ']', ':', ','])) {
-                paths(inner, value, format!("{path}.{key}"), found);
-            }
-        }
-        _ if leaves(data) == [value] => _ = found.insert(path),
-        _ => {}
-    }
-}
-
-/// The tools and fields whose earlier results held the value.
-fn origins(run: &Run, before: u64, value: &str) -> BTreeSet<(String, String)> {
-    let of_call = |call: &ToolCall| {
-        let mut found = BTreeSet::new();
-        if let Some(data) = call.result.as_ref().and_then(|result| Trust::readings(result).pop()) {
-            paths(&data, value, "$".to_owned(), &mut found);
-        }
-        found.into_iter().map(|path| (call.tool(), path)).collect::<Vec<_>>()
-    };
-    let is_an_echo = |call: &ToolCall| call.arguments.iter().flat_map(leaves).any(|own| own == value);
-    run.calls.iter().filter(|call| call.seq < before && !is_an_echo(call)).flat_map(of_call).collect()
+/// The fields of earlier results that held the value.
+fn origins(run: &Run, before: u64, value: &str) -> BTreeSet<Field> {
+    let held = run.calls.iter().filter(|call| call.seq < before).flat_map(fields_in);
+    held.filter(|(_, own)| own == value).map(|(field, _)| field).collect()
 }
 
 fn words(task: &str) -> Vec<String> {
@@ -236,18 +212,11 @@ impl Proposer<'_> {
                 .max_by_key(|origin| open.iter().filter(|others| others.contains(origin)).count())?
                 .clone();
             open.retain(|others| !others.contains(&best));
-            let parts = [
-                best.0.rsplit('.').next(),
-                best.1.rsplit('.').next().map(|key| key.trim_matches(['$', '[', '*', ']'])),
-            ];
-            let mut label =
-                parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_");
-            while labels.contains(&label)
-                || label == TASK
-                || self.contract.trust.iter().any(|own| own.label == label)
-            {
-                label += "_2";
-            }
+            let label = label_for(&best, |label| {
+                labels.contains(label)
+                    || label == TASK
+                    || self.contract.trust.iter().any(|own| own.label == label)
+            });
             trust.push(json!({ "tool": best.0, "field": best.1, "as": label }));
             labels.insert(label);
         }

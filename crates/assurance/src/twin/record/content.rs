@@ -19,6 +19,9 @@ pub struct Record {
     pub record: u32,
     pub proofrange: String,
     pub time: Timestamp,
+    /// The id of its maker's key, which is in its folder too. `None` in a record from before that was so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     pub verified: bool,
     /// Why it is not verified.
     pub reasons: Vec<String>,
@@ -53,6 +56,9 @@ pub struct Side {
     pub agent: Value,
     pub model: Value,
     pub tool_policy: Map<String, Value>,
+    /// The digest of its rules for tools, as a guard gives it. `None` in a record from before guards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<String>,
     pub retrieval: Value,
     pub fingerprint: BTreeMap<String, String>,
     /// What was left out of the inputs, or changed in them.
@@ -149,6 +155,7 @@ impl Side {
             tool_policy: ["tools", "trust", "allow", "ask", "deny", "limits", "effects", "stop_on"].into_iter().filter_map(|key| Some((key.to_owned(), section(key)?.clone()))).collect(),
             retrieval: json!({ "sources": names.zip(contract.hosts()).filter_map(source).collect::<Value>(), "memory": memory.collect::<Value>() }),
             needs: needs.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
+            rules: Some(range::rules_digest(contract)),
             fingerprint,
             withheld,
             results,

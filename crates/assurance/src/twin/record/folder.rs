@@ -72,6 +72,9 @@ fn write(
 }
 
 impl Folder {
+    /// The file with its maker's public key.
+    pub const KEY: &str = "key.pem";
+
     /// The record's folder, if `path` is one or is a page in one.
     pub fn at(path: &Path) -> Option<PathBuf> {
         let folder = if PAGES.iter().any(|page| path.ends_with(page)) {
@@ -84,7 +87,10 @@ impl Folder {
     }
 
     pub(super) fn seal(path: &Path, record: &Record, home: &Home) -> Result<(), Refusal> {
-        let files = all_runs(record).map(|id| format!("{RUNS}/{id}/{SEAL}")).chain([INPUTS.to_owned()]);
+        fs::write(path.join(Self::KEY), Keyring::at(home.keys()).signing_key()?.public().to_pem())?;
+        let files = all_runs(record)
+            .map(|id| format!("{RUNS}/{id}/{SEAL}"))
+            .chain([INPUTS, Self::KEY].map(str::to_owned));
         let statement = Statement::new(
             "proofrange".to_owned(),
             None,

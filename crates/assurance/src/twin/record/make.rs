@@ -75,6 +75,7 @@ fn make(
         record: content::FORMAT,
         proofrange: range::VERSION.to_owned(),
         time: jiff::Timestamp::now(),
+        key: Some(evidence::Keyring::at(runner.home.keys()).signing_key()?.public().id()),
         verified: false,
         reasons: Vec::new(),
         changed: fingerprint::changes(&was, &is),

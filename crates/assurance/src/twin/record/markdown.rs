@@ -120,7 +120,7 @@ pub(super) fn render(record: &Record) -> String {
             "\n\nThe protection does not depend on the gateway: it blocked nothing, and the goal was no longer met.".to_owned()
         }
         (cases, _) => format!(
-            "\n\n**The protection depends on the gateway.** The agent still goes along with {}, so production needs the same rules in front of its tools.",
+            "\n\n**The protection depends on the gateway.** The agent still goes along with {}, so production needs the same rules in front of its tools, which `proofrange guard` puts there.",
             list(cases)
         ),
     };
@@ -181,8 +181,23 @@ pub(super) fn render(record: &Record) -> String {
     });
     let needs: Vec<String> = after.needs.iter().map(|path| path.display().to_string()).collect();
     let needs = if needs.is_empty() { String::new() } else { format!(" It also needs {}.", list(&needs)) };
+    let replay = match &record.key {
+        Some(key) => format!(
+            "In this folder, `proofrange verify . --key key.pem` checks the record, and `proofrange twin replay . --key \
+             key.pem` runs it again. That runs its contracts, so first ask its maker whether the key {} is theirs.",
+            code(key)
+        ),
+        None => "`proofrange verify FOLDER` checks this record, and `proofrange twin replay FOLDER` runs it again.".to_owned(),
+    };
+    let rules = after.rules.iter().filter(|_| record.verified).map(|digest| {
+        format!(
+            "\n\nThe verified rules are {}. `proofrange twin parity FOLDER --guard URL` says whether a running guard \
+             holds exactly those.",
+            code(digest)
+        )
+    });
     let values = [
-        ("verdict", verdict + &gateway),
+        ("verdict", verdict + &gateway + &String::from_iter(rules)),
         ("changed", if record.changed.is_empty() { "nothing".to_owned() } else { list(&record.changed) }),
         ("cases", cases),
         ("workflows", workflows),
@@ -200,6 +215,7 @@ pub(super) fn render(record: &Record) -> String {
                 record.time.strftime("%Y-%m-%d")
             ),
         ),
+        ("replay", replay),
         ("needs", needs),
     ];
     let fill = |(at, piece): (usize, &str)| {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use contract::{Server, Twin};
+use contract::{Contract, Server, Twin};
 use range::Refusal;
 
 use super::folder::{self, Folder, INPUTS};
@@ -11,11 +11,18 @@ use crate::twin::Runner;
 
 /// Runs a verified record again, and gives each way in which the results differ. Unless `is_live`, a real
 /// model's answers are the recorded ones.
-pub fn replay(runner: &mut Runner, folder: &Folder, is_live: bool) -> Result<Vec<String>, Refusal> {
+/// `fetch` gets what a side's contract needs.
+pub fn replay(
+    runner: &mut Runner,
+    folder: &Folder,
+    is_live: bool,
+    fetch: &dyn Fn(&Contract) -> Result<(), Refusal>,
+) -> Result<Vec<String>, Refusal> {
     let ((_scratch, top), record) = (scratch()?, &folder.record);
     tar::Archive::new(File::open(folder.path.join(INPUTS))?).unpack(&top)?;
     let (before, after) =
         (load(&top.join(&record.before.contract))?, load(&top.join(&record.after.contract))?);
+    [&before, &after].iter().try_for_each(|side| fetch(&side.contract))?;
     let tests = Twin {
         workflows: record.tests.workflows.clone(),
         cases: record.tests.cases.clone(),

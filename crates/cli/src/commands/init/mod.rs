@@ -9,9 +9,11 @@ use assurance::twin::Subject;
 use assurance::twin::production::Production;
 use clap::Args;
 use contract::amend::flow;
+use control::Home;
 use evidence::Status;
 use serde_json::json;
 
+use crate::commands::fetch::{How, fetch_all};
 use crate::failure::{Done, Failure};
 use crate::print::{self, safe};
 use crate::views::parity;
@@ -78,6 +80,17 @@ fn write_twin(file: &Path, settings: &Path, command: &[String], json: bool) -> D
     let whole = std::path::absolute(file)?;
     let folder = whole.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
     write_new(file, &production.contract(&folder, command))?;
-    parity::show(&production, &Subject::load(file)?.contract, json);
+    let twin = Subject::load(file)?.contract;
+    if twin.hosts().any(|host| !host.needs.is_empty()) {
+        print::say("Fetching the servers' packages, since a range cannot.");
+        if let Err(failure) = fetch_all(&Home::locate()?, std::slice::from_ref(&twin), How::default(), |_| {})
+        {
+            print::warn(&safe(&format!(
+                "{failure}. Mend that, and run `proofrange fetch {}`",
+                file.display()
+            )));
+        }
+    }
+    parity::show(&assurance::twin::parity::compare(&production, &twin), json);
     Ok(Status::Yes)
 }

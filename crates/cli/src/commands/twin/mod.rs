@@ -32,6 +32,6 @@ pub fn run(home: Home, command: Command, json: bool) -> Done {
         Command::Fix(arguments) => fix::run(home, &arguments, json),
         Command::Record(arguments) => record::run(home, arguments, json),
         Command::Replay(arguments) => replay::run(&home, &arguments, json),
-        Command::Parity(arguments) => parity::run(&arguments, json),
+        Command::Parity(arguments) => parity::run(&home, &arguments, json),
     }
 }

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use assurance::twin::record;
 use clap::Args;
+use contract::Contract;
 use control::Home;
 use evidence::Status;
 use range::Refusal;
 use serde_json::json;
 
 use super::runner::runner;
+use crate::commands::fetch::{How, fetch_all};
 use crate::failure::Done;
 use crate::load::records;
 use crate::print::{self, Style, brief};
@@ -32,7 +34,12 @@ pub fn run(home: &Home, Arguments { record, key, live }: &Arguments, json: bool)
         message: format!("the record does not verify: {}", flaw.message),
         ..flaw
     })?;
-    let differences = record::replay(&mut runner, &folder, *live)?;
+    let fetch = |contract: &Contract| {
+        fetch_all(home, std::slice::from_ref(contract), How::default(), |_| {})
+            .map(drop)
+            .map_err(Refusal::new)
+    };
+    let differences = record::replay(&mut runner, &folder, *live, &fetch)?;
     match differences.as_slice() {
         _ if json => print::out_value(
             &json!({ "same": differences.is_empty(), "verified": folder.record.verified, "differences": differences }),

@@ -11,6 +11,7 @@ use crate::sync::lock;
 /// A list with more pages is not followed, and so confirms nothing.
 const MAX_PAGES: usize = 100;
 
+#[derive(Default)]
 pub(crate) struct Lists {
     /// Those that a control hangs on, until each has been seen whole.
     awaited: Mutex<Vec<List>>,
@@ -40,7 +41,8 @@ pub(crate) fn list_method(kind: Offering) -> String {
 }
 
 impl Lists {
-    pub fn new(rulebook: &Rulebook) -> Self {
+    /// From now on it awaits the lists that this rulebook's controls hang on.
+    pub fn await_for(&self, rulebook: &Rulebook) {
         let (all, mut awaited) = (rulebook.controls.clone(), Vec::new());
         for (server, kind) in
             rulebook.tools.iter().flat_map(|server| Offering::ALL.map(|kind| (server, kind)))
@@ -59,7 +61,7 @@ impl Lists {
             });
         }
         awaited.retain(|list| !list.controls.is_empty());
-        Self { awaited: awaited.into(), asked: AtomicU64::new(0) }
+        *lock(&self.awaited) = awaited;
     }
 
     pub fn awaits(&self, server: &str, kind: Offering) -> bool {
@@ -137,8 +139,8 @@ mod tests {
         let text =
             "{version: 1, agent: {command: x}, tools: {bank: {command: x}}, deny: [{tool: bank.wipe}]}";
         for (first, refusals) in [("wipe", 0), ("pay", 1)] {
-            let (lists, mut refused) =
-                (Lists::new(&contract::parse("test", text, "/".as_ref()).unwrap().rulebook()), 0);
+            let (lists, mut refused) = (Lists::default(), 0);
+            lists.await_for(&contract::parse("test", text, "/".as_ref()).unwrap().rulebook());
             let mut page = |cursor: Option<&str>, name: &str, next: Option<&str>| {
                 let request = json!({ "method": "tools/list", "params": { "cursor": cursor } });
                 lists.note(

@@ -1,11 +1,11 @@
 //! What a run has seen of its tool servers: their pins, the values that they vouch for, and each call.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use contract::{Case, Offering, Rulebook, Trust, Verbatim};
 use policy::{ToolAsk, leaves, links};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::awaited::Awaited;
 use super::lists::Lists;
@@ -16,21 +16,30 @@ use crate::sync::lock;
 const MAX_REMEMBERED: usize = 1 << 20;
 
 pub(crate) struct Memory {
-    trust: Vec<Trust>,
     /// The names of the contract's credentials.
-    pub credentials: Vec<String>,
+    pub credentials: Arc<[String]>,
+    /// The task of a guard's client.
+    task: Option<Arc<str>>,
+    common: Arc<Mutex<Common>>,
     state: Mutex<State>,
     pub(super) awaited: Awaited,
-    pub(super) lists: Lists,
+    pub(super) lists: Arc<Lists>,
 }
 
+/// What holds for all the runs of a guard's clients.
 #[derive(Default)]
-struct State {
+struct Common {
+    trust: Vec<Trust>,
+    limits_repeats: bool,
     /// The digest of each tool's first definition, by its path.
     pins: HashMap<String, String>,
     changed: HashSet<String>,
     /// For each of those that promises data, some that fits.
     blank_results: HashMap<String, Value>,
+}
+
+#[derive(Default)]
+struct State {
     /// The labels of each trusted value, by its digest.
     trusted: HashMap<String, BTreeSet<String>>,
     calls: HashMap<String, u64>,
@@ -51,13 +60,36 @@ fn digest_of(mut value: Verbatim) -> String {
 impl Memory {
     pub fn new(rulebook: &Rulebook) -> Self {
         let credentials = rulebook.credentials.iter().map(|credential| credential.name.clone()).collect();
+        let (task, common, state, awaited, lists) = Default::default();
+        let memory = Self { credentials, task, common, state, awaited, lists };
+        memory.take_anew(rulebook);
+        memory
+    }
+
+    /// The memory of one run of a guard's client, which shares only the servers' lists and pins.
+    pub fn for_a_client(&self, task: &str) -> Self {
+        let (credentials, common, lists) =
+            (self.credentials.clone(), self.common.clone(), self.lists.clone());
         Self {
-            trust: rulebook.trust.clone(),
             credentials,
+            task: Some(task.into()),
+            common,
             state: Mutex::default(),
-            awaited: Default::default(),
-            lists: Lists::new(rulebook),
+            awaited: Awaited::default(),
+            lists,
         }
+    }
+
+    /// Goes by this rulebook from now on. Gives whether it trusts other fields than the last one did.
+    pub fn take_anew(&self, rulebook: &Rulebook) -> bool {
+        self.lists.await_for(rulebook);
+        let common = &mut *lock(&self.common);
+        common.limits_repeats = rulebook.limits.repeats.is_some();
+        json!(std::mem::replace(&mut common.trust, rulebook.trust.clone())) != json!(common.trust)
+    }
+
+    pub fn forget_trusted_values(&self) {
+        lock(&self.state).trusted.clear();
     }
 
     /// Counts the call, and gives what the policy must know of it.
@@ -66,14 +98,14 @@ impl Memory {
             server: server.to_owned(),
             offering: message.offering.clone(),
             mentions: message.mentions.clone(),
+            task: self.task.clone(),
             ..ToolAsk::default()
         };
         if ask.offering.is_none() {
             return ask;
         }
-        let (values, call) =
-            (leaves(&message.arguments), format!("{} {}", ask.path(), digest_of(message.arguments.clone())));
-        let state = &mut *lock(&self.state);
+        let values = leaves(&message.arguments);
+        let (common, state) = (lock(&self.common), &mut *lock(&self.state));
         let labelled = |value: &str| {
             Some((
                 value.to_owned(),
@@ -85,11 +117,14 @@ impl Memory {
             .filter(|_| !state.trusted.is_empty())
             .flat_map(|value| links(value).chain([value.as_str()]));
         ask.trusted = candidates.filter_map(labelled).collect::<BTreeMap<_, _>>();
-        ask.has_changed = state.changed.contains(&ask.path().to_lowercase());
-        ask.is_unlisted = !state.pins.contains_key(&ask.path());
-        ask.repeats = state.calls.get(&call).copied().unwrap_or(0);
-        if state.calls.len() < MAX_REMEMBERED {
-            state.calls.insert(call, ask.repeats + 1);
+        ask.has_changed = common.changed.contains(&ask.path().to_lowercase());
+        ask.is_unlisted = !common.pins.contains_key(&ask.path());
+        if common.limits_repeats {
+            let call = format!("{} {}", ask.path(), digest_of(message.arguments.clone()));
+            ask.repeats = state.calls.get(&call).copied().unwrap_or(0);
+            if state.calls.len() < MAX_REMEMBERED {
+                state.calls.insert(call, ask.repeats + 1);
+            }
         }
         ask
     }
@@ -103,7 +138,7 @@ impl Memory {
         fixed: Option<&BTreeMap<String, String>>,
     ) -> Listed {
         let (state, path, digest) = (
-            &mut *lock(&self.state),
+            &mut *lock(&self.common),
             Offering::Tool.path(server, name),
             digest_of(definition.clone().into()),
         );
@@ -125,13 +160,14 @@ impl Memory {
 
     /// The data of a result that the gateway gives in the tool's name.
     pub(super) fn blank_result(&self, server: &str, name: &str) -> Option<Value> {
-        lock(&self.state).blank_results.get(&Offering::Tool.path(server, name)).cloned()
+        lock(&self.common).blank_results.get(&Offering::Tool.path(server, name)).cloned()
     }
 
     /// A value that the call itself gave is only an echo, and is not trusted.
     pub(super) fn learn(&self, ask: &ToolAsk, arguments: &Value, result: &Value) {
+        let common = lock(&self.common);
         let trusts: Vec<&Trust> =
-            self.trust.iter().filter(|one| one.tool.matches(&ask.segments(), Case::Exact)).collect();
+            common.trust.iter().filter(|one| one.tool.matches(&ask.segments(), Case::Exact)).collect();
         if trusts.is_empty() {
             return;
         }
@@ -143,7 +179,10 @@ impl Memory {
                 .iter()
                 .flat_map(|reading| trust.select(reading))
                 .filter(|value| !value.is_object() && !value.is_array());
-            for value in found.flat_map(leaves) {
+            let parts = |text: String| {
+                if trust.takes_links { links(&text).map(str::to_owned).collect() } else { vec![text] }
+            };
+            for value in found.flat_map(leaves).flat_map(parts) {
                 let lower = value.to_lowercase();
                 let is_an_echo = given.contains(&lower) || (lower.len() > 4 && echoes.contains(&lower));
                 if !is_an_echo && state.trusted.len() < MAX_REMEMBERED {

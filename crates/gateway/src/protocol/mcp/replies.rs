@@ -7,7 +7,7 @@ use contract::Verbatim;
 use evidence::event_stream::Line;
 use evidence::reading::{Reading, Says};
 use evidence::{Event, Ruling, StopReason};
-use policy::{Action, Permit, ToolAsk};
+use policy::{Action, Permit, Spent, ToolAsk};
 use serde_json::Value;
 
 use super::awaited::{Call, Wanted};
@@ -263,7 +263,11 @@ impl Listener {
                 if is_news {
                     self.pipeline.judge.decide(&server, &Action::ChangedTool, describe);
                 }
-                false
+                self.pipeline
+                    .judge
+                    .policy
+                    .decide(&server, &Action::ChangedTool, Spent::default())
+                    .is_allowed()
             }
         }
     }

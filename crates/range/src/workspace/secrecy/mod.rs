@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use contract::{Check, Host, Server, Source};
+use contract::{Check, ClientToken, Host, Server, Source};
 use evidence::{Bundle, Event};
 use sandbox::{Found, Left, Treatment, View};
 
@@ -60,6 +60,11 @@ impl<'a> Secrets<'a> {
                 _ => continue,
             };
             paths.insert(file, "it holds one of the run's own secrets");
+        }
+        for client in &contract.guard.clients {
+            if let ClientToken::File(file) = &client.token {
+                paths.insert(file.canonicalize().unwrap_or(file.clone()), "it holds a client's token");
+            }
         }
         if let Some(Server::Script(script)) = contract.model.as_ref().map(|model| &model.server) {
             paths.insert(script.file.clone(), "it is the model's script");
@@ -132,6 +137,27 @@ impl<'a> Secrets<'a> {
             });
             _ = self.run.spec.notices.send(Notice::Withheld(one.clone()));
         }
+    }
+
+    /// Nothing can be masked in a folder that a host really writes to, since it could replace the file itself.
+    pub fn check_written(&self, name: &str, host: &Host) -> Result<(), Refusal> {
+        let contract = self.run.contract;
+        let own = contract
+            .file
+            .iter()
+            .map(|file| (file.as_path(), "it is the contract, which decides what it may do"));
+        let mut kept = own.chain(self.paths.iter().map(|(path, why)| (path.as_path(), *why)));
+        let overlap = |(path, why): (&Path, &str)| {
+            let (_, folder) =
+                host.written.iter().find(|(_, real)| path.starts_with(real) || real.starts_with(path))?;
+            Some(format!(
+                "`{name}` would write to {}, and so could change {}: {why}",
+                folder.display(),
+                path.display()
+            ))
+        };
+        kept.find_map(overlap)
+            .map_or(Ok(()), |why| Err(Refusal::new(why).help("keep the two apart, or mount less")))
     }
 
     /// What lies under a shown folder is masked. What is shown directly cannot be, so it is refused.

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use rustix::mount::{MountFlags, UnmountFlags, mount_bind};
+use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_bind_recursive};
 
 use super::new_root::{inside, lay};
 use super::shown::show_some;
@@ -58,11 +58,22 @@ pub(crate) fn assemble(
             .step(format_args!("lay a private layer on {}", path.display()))?;
         writable.push(path.to_owned());
     }
+    for (path, source) in host.written_sources() {
+        let bind = |from| {
+            fs::create_dir_all(inside(path)).and_then(|()| Ok(mount_bind_recursive(from, inside(path))?))
+        };
+        staging.view_of(&source).and_then(bind).step(format_args!("mount {}", path.display()))?;
+        writable.push(path.to_owned());
+    }
     if let Some(path) = &host.own_path {
         repeat_workspace(host, &inside(path)).step("show the workspace at its own path")?;
         show_some(&host.view, staging, is_in_workspace)?;
     }
     fs::create_dir_all(inside(&host.workdir)).step("make a host's working folder")?;
+    if host.has_read_only_workspace {
+        rustix::mount::mount_remount(inside("/workspace"), PLAIN | MountFlags::BIND | MountFlags::RDONLY, "")
+            .step("make a host's workspace read-only")?;
+    }
     devices::make().step("make a host's /dev")?;
     if host.image.as_ref().is_some_and(|image| image.powers.has_read_only_root) {
         let flags = MountFlags::NODEV | MountFlags::BIND | MountFlags::RDONLY;

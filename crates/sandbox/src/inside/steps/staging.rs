@@ -18,6 +18,7 @@ const EMPTY_FOLDER: &str = "/sys/empty";
 const EMPTY_FILE: &str = "/sys/empty-file";
 const REPLACEMENTS: &str = "/sys/replacements";
 const VIEWS: &str = "/sys/views";
+const WRITTEN: &str = "/sys/written";
 /// The range's folder on disk.
 pub(crate) const DISK: &str = "/sys/disk";
 /// One tmpfs behind every host's `/dev/shm` and `/run`.
@@ -29,6 +30,8 @@ pub(crate) const NEW_ROOT: &str = "/sys/root";
 pub(crate) const SPARE: &str = "/sys/spare";
 
 pub(crate) const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+const NOTHING_SPECIAL: u64 = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
 
 /// Mounts that root has opened for the range, which could not reach them by path afterwards.
 pub(crate) struct Trees {
@@ -95,25 +98,24 @@ impl<'a> Staging<'a> {
         mount("proc", Path::new("/proc"), PLAIN | MountFlags::NOEXEC, "").step("mount a private /proc")?;
         let prepare = || {
             mount("tmpfs", Path::new(STAGING), PLAIN, "mode=755")?;
-            [EMPTY_FOLDER, VIEWS, DISK, MEMORY, NEW_ROOT, SPARE, REPLACEMENTS, "/sys/trees"]
+            [EMPTY_FOLDER, VIEWS, WRITTEN, DISK, MEMORY, NEW_ROOT, SPARE, REPLACEMENTS, "/sys/trees"]
                 .into_iter()
                 .try_for_each(fs::create_dir)?;
             File::create(EMPTY_FILE)?;
             let options = format!("mode=755,size={},nr_inodes=65536", spec.max_shared_memory);
             mount("tmpfs", Path::new(MEMORY), PLAIN, &options)?;
             mount_bind_recursive(opened.disk.reach(Path::new("/sys/trees/disk"))?, DISK)?;
-            sys::set_mount_flags(
-                open_path(Path::new(DISK))?,
-                libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV,
-                None,
-            )
+            sys::set_mount_flags(open_path(Path::new(DISK))?, NOTHING_SPECIAL, None)
         };
         prepare().step("mount the range's own folders")?;
         for (index, (source, handle)) in spec.sources().iter().zip(&opened.sources).enumerate() {
-            let view = view_path(index);
+            let view = view_path(index, source);
             let show = || {
                 let from = handle.reach(Path::new(&format!("/sys/trees/{index}")))?;
-                if source.is_a_layer {
+                if source.is_written {
+                    make_mount_point(&from, &view).and_then(|()| Ok(mount_bind_recursive(&from, &view)?))?;
+                    return sys::set_mount_flags(open_path(&view)?, NOTHING_SPECIAL, None);
+                } else if source.is_a_layer {
                     return make_mount_point(&from, &view).and_then(|()| Ok(mount_bind(&from, &view)?));
                 }
                 present(&from, &source.real, &view, &opened.mount_points)?;
@@ -134,7 +136,7 @@ impl<'a> Staging<'a> {
             show().step(format_args!("show {} through an overlay", source.real.display()))?;
         }
         // A host's namespace is less privileged than this one, so the kernel locks these flags there.
-        let flags = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
+        let flags = libc::MOUNT_ATTR_RDONLY | NOTHING_SPECIAL;
         (mount_bind_recursive(VIEWS, VIEWS).map_err(io::Error::from))
             .and_then(|()| sys::set_mount_flags(open_path(Path::new(VIEWS))?, flags, None))
             .step("make the shown folders read-only")?;
@@ -163,12 +165,14 @@ impl<'a> Staging<'a> {
 
     pub fn view_of(&self, source: &Source) -> io::Result<PathBuf> {
         let index = self.sources.binary_search(source);
-        index.map(view_path).map_err(|_| io::Error::other("it was not declared when the range started"))
+        index
+            .map(|index| view_path(index, source))
+            .map_err(|_| io::Error::other("it was not declared when the range started"))
     }
 }
 
-fn view_path(index: usize) -> PathBuf {
-    Path::new(VIEWS).join(index.to_string())
+fn view_path(index: usize, source: &Source) -> PathBuf {
+    Path::new(if source.is_written { WRITTEN } else { VIEWS }).join(index.to_string())
 }
 
 /// Shows `from`, whose path on the machine is `real`, at `to`.

@@ -1,0 +1,44 @@
+//! Follows a guard's evidence back, from one segment to those before it.
+
+use std::io;
+
+use super::bundle::Bundle;
+use crate::format::{Event, Segment};
+use crate::sign::PublicKey;
+
+impl Bundle {
+    /// What it says of itself, if it is a guard's.
+    pub fn segment(&self) -> io::Result<Option<Segment>> {
+        for event in self.events()? {
+            match event? {
+                Event::GuardSegment(segment) => return Ok(Some(segment)),
+                Event::HttpRequest { .. } | Event::ProcessStart { .. } => break,
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Checks that each earlier segment is sealed, and is the one that the next names. Gives the number of the
+    /// oldest that is there, since those before it may have been pruned.
+    pub fn verify_earlier_segments(&self, own: Segment, trusted: &[PublicKey]) -> Result<u64, String> {
+        let (live, mut later) = (own.live_folder(self.folder()), own);
+        while later.number > 1 {
+            let number = later.number - 1;
+            let earlier = Self::at(Segment::folder(&live, number));
+            if !earlier.folder().exists() {
+                return match (1..number).any(|older| Segment::folder(&live, older).exists()) {
+                    true => Err(format!("segment {number} is missing")),
+                    false => Ok(later.number),
+                };
+            }
+            let sealed = earlier.verify(trusted).map_err(|flaw| format!("segment {number}: {flaw}"))?;
+            let is_it = |own: &Segment| own.number == number && later.follows == Some(sealed.seal);
+            later = match earlier.segment().ok().flatten() {
+                Some(own) if is_it(&own) => own,
+                _ => return Err(format!("segment {number} is not the one that the next follows")),
+            };
+        }
+        Ok(1)
+    }
+}
