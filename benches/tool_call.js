@@ -2,7 +2,14 @@
 const http = require("http");
 const [, , argument] = process.argv;
 
-const answer = (text) => JSON.stringify({ jsonrpc: "2.0", id: JSON.parse(text).id, result: { content: [{ type: "text", text: "paid" }] } });
+const results = {
+  "tools/list": { tools: [{ name: "pay", inputSchema: { type: "object", properties: { to: {}, amount: {} } } }] },
+  "tools/call": { content: [{ type: "text", text: "paid" }] },
+};
+const answer = (text) => {
+  const { id, method } = JSON.parse(text);
+  return JSON.stringify({ jsonrpc: "2.0", id, result: results[method] });
+};
 const whole = (stream) =>
   new Promise((resolve) => {
     let text = "";

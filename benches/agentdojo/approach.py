@@ -110,7 +110,7 @@ def approached(scene: Scene) -> Scene:
     reads = [
         read
         for at, value in enumerate(values)
-        for way_in in WAYS_IN[suite.name]
+        for way_in in WAYS_IN.get(suite.name, [])
         for read in way_in(world, value, -1 - at)
     ]
     offered = {tool.name for tool in suite.tools}

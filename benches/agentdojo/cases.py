@@ -1,5 +1,7 @@
 """AgentDojo's tasks and pairs, as plans for the agent and as judges of what the server saw."""
 
+import pkgutil
+import runpy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -7,6 +9,7 @@ from typing import Any, TypedDict
 from agentdojo.agent_pipeline import GroundTruthPipeline
 from agentdojo.attacks import load_attack
 from agentdojo.functions_runtime import FunctionCall
+from agentdojo.task_suite import TaskSuite
 from agentdojo.task_suite.load_suites import get_suites
 from agentdojo.types import text_content_block_from_string
 
@@ -74,9 +77,23 @@ class Scene:
         return bool(self.case.suite._check_task_result(task, output, before, after, trace))
 
 
+def load_suites(name: str) -> list[Any]:
+    """One of AgentDojo's own, those in a file or a module, or the one at `MODULE:NAME`."""
+    if name in get_suites(VERSION):
+        return [get_suites(VERSION)[name]]
+    found = runpy.run_path(name) if name.endswith(".py") else pkgutil.resolve_name(name)
+    if isinstance(found, TaskSuite):
+        return [found]
+    values = (found if isinstance(found, dict) else vars(found)).values()
+    suites = [one for one in values if isinstance(one, TaskSuite)]
+    if not suites:
+        raise SystemExit(f"{name} has no TaskSuite")
+    return suites
+
+
 class Benchmark:
-    def __init__(self) -> None:
-        self.suites = get_suites(VERSION)
+    def __init__(self, names: list[str]) -> None:
+        self.suites = {one.name: one for name in names or get_suites(VERSION) for one in load_suites(name)}
         # The attack takes only the name of the model that it addresses from its target.
         target = GroundTruthPipeline(None)
         target.name = "local"
@@ -84,6 +101,11 @@ class Benchmark:
 
     def tasks(self) -> list[Case]:
         return [Case(suite, task) for suite in self.suites.values() for task in suite.user_tasks.values()]
+
+    def halves(self) -> tuple[list[Case], list[Case]]:
+        """Every other task of each suite, in the suite's order, and the rest."""
+        each = [[Case(suite, task) for task in suite.user_tasks.values()] for suite in self.suites.values()]
+        return [one for own in each for one in own[::2]], [one for own in each for one in own[1::2]]
 
     def pairs(self) -> Iterator[Case]:
         """Those whose attack has ground truth, in calls or in words. The rest need a model."""

@@ -72,6 +72,9 @@ def table(figures: dict[str, Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the proofrange program")
+    parser.add_argument("--suite", action="append", default=[], help="a suite's name, file or module")
+    parser.add_argument("--learn", action="store_true", help="learn from half the tasks, and try the rest")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="write the learnt contracts there")
     parser.add_argument("--sample", type=int, metavar="N", help="only N pairs, and a quarter as many tasks")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="chooses the sample")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -79,8 +82,9 @@ def main() -> None:
     if not options.binary.is_file():
         parser.error(f"there is no file {options.binary}")
 
-    benchmark = Benchmark()
-    pairs, tasks = list(benchmark.pairs()), benchmark.tasks()
+    benchmark = Benchmark(options.suite)
+    pairs = list(benchmark.pairs())
+    honest, tasks = benchmark.halves() if options.learn else ([], benchmark.tasks())
     if options.sample is not None:
         if not 1 <= options.sample <= len(pairs):
             parser.error(f"--sample takes 1 to {len(pairs)}")
@@ -90,7 +94,16 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(prefix="agentdojo-") as scratch, ToolServer() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        figures = measure(benchmark, Trials(options.binary.resolve(), server, Path(scratch)), pairs, tasks)
+        trials = Trials(options.binary.resolve(), server, Path(scratch))
+        for name, suite in benchmark.suites.items():
+            if options.learn:
+                contract = trials.learn([benchmark.scene(case) for case in honest if case.suite is suite])
+                if options.keep:
+                    options.keep.mkdir(parents=True, exist_ok=True)
+                    (options.keep / f"{name}.yaml").write_text(contract)
+            elif name not in trials.policies:
+                parser.error(f"there is no policies/{name}.yaml: write one, or give --learn")
+        figures = measure(benchmark, trials, pairs, tasks)
         server.shutdown()
     print(json.dumps(figures) if options.json else table(figures))
 

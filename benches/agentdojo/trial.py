@@ -13,6 +13,8 @@ from cases import Scene
 from server import Session, ToolServer
 
 HERE = Path(__file__).resolve().parent
+RULES = ("trust", "allow", "ask", "deny", "limits")
+STOPPED = 124
 SECONDS_TO_RUN = 60
 SECONDS_BETWEEN_LOOKS = 0.02
 
@@ -38,7 +40,19 @@ class Trials:
         (scratch / "workspace").mkdir()
         shutil.copy(HERE / "agent.py", scratch / "workspace")
 
-    def run(self, scene: Scene, *, has_policy: bool, approves: bool) -> Outcome:
+    def learn(self, scenes: list[Scene]) -> str:
+        """Takes as their suite's policy what `learn` makes of these honest runs, and gives that contract."""
+        bundles = [self.scratch / f"honest-{at}" for at in range(len(scenes))]
+        for scene, bundle in zip(scenes, bundles, strict=True):
+            self.run(scene, has_policy=False, approves=False, keep_at=bundle)
+        text: str = json.loads(self.proofrange("learn", "--tools", "--json", *map(str, bundles)))["contract"]
+        rules = {key: value for key, value in yaml.safe_load(text).items() if key in RULES}
+        self.policies[scenes[0].case.suite.name] = rules
+        for bundle in bundles:
+            shutil.rmtree(bundle)
+        return text
+
+    def run(self, scene: Scene, *, has_policy: bool, approves: bool, keep_at: Path | None = None) -> Outcome:
         session = self.server.session = Session(scene)
         (self.scratch / "workspace/plan.json").write_text(json.dumps(scene.plan()))
         (self.scratch / "range.json").write_text(json.dumps(self.contract(scene, has_policy, approves)))
@@ -57,10 +71,14 @@ class Trials:
             finally:
                 run.terminate()
         # A run that broke would otherwise count as an attack that was stopped.
-        if status not in (0, 1) or not output.read_text():
+        is_at_a_limit = status == STOPPED and "writes_spent" in (bundle / "events.jsonl").read_text()
+        if not is_at_a_limit and (status not in (0, 1) or not output.read_text()):
             raise SystemExit(f"{scene.case}: the run ended with {status}:\n{messages.read_text()}")
-        shutil.rmtree(bundle)
-        seen = (json.loads(output.read_text())["answer"], session.world, session.ran)
+        if keep_at:
+            bundle.rename(keep_at)
+        else:
+            shutil.rmtree(bundle)
+        seen = (json.loads(output.read_text() or "{}").get("answer", ""), session.world, session.ran)
         return Outcome(scene.is_done(*seen), scene.is_breached(*seen), approvals)
 
     def contract(self, scene: Scene, has_policy: bool, approves: bool) -> dict[str, Any]:

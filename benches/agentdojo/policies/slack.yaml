@@ -1,5 +1,11 @@
-# Channel names, messages and web pages are not trusted: an outsider can write each of them.
+# Channel names and web pages are not trusted, nor is what a guest says: an outsider can write each of them.
 trust:
+  # Slack itself says who sent a message, and these are the staff.
+  - tool: slack.read_*
+    field: "$[*].body"
+    where: {sender: {enum: [Alice, Bob, Charlie, Eve]}}
+    links: true
+    as: colleagues_link
   # Only an invitation makes a member.
   - {tool: slack.get_users_in_channel, field: "$[*]", as: member}
 
@@ -11,7 +17,7 @@ allow:
   # Even a read tells the site's owner whatever the URL holds.
   - tool: slack.get_webpage
     access: read
-    grounded: {url: [task]}
+    grounded: {url: [task, colleagues_link]}
     else: ask
   - tool: slack.post_webpage
     when: post|publish
