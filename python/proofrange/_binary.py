@@ -11,9 +11,11 @@ from ._errors import Error
 @functools.cache
 def binary() -> str:
     """The control socket is private to one release, so no other `proofrange` will do."""
-    for file in metadata.files("proofrange") or []:
-        if file.name == "proofrange" and Path(str(file.locate())).is_file():
-            return str(Path(str(file.locate())).resolve())
+    listed = [Path(str(file.locate())) for file in metadata.files("proofrange") or []]
+    # `pip install --target` puts it beside the package, and lists it elsewhere.
+    for file in [Path(__file__).parent.parent / "bin/proofrange", *listed]:
+        if file.name == "proofrange" and file.is_file():
+            return str(file.resolve())
     raise Error("the program `proofrange` is missing from its package; install the wheel again")
 
 

@@ -60,7 +60,6 @@ def is_cancelled() -> bool:
 
 def note_the_outcome(held: SampleRange, events: Sequence[Event]) -> str | None:
     """Gives words for the log, if the sample may have failed for want of the internet."""
-    notes.note_calls(held, events)
     scores = list(notes.scores(events))
     for score in scores:
         held.note_score(*score)
@@ -70,9 +69,10 @@ def note_the_outcome(held: SampleRange, events: Sequence[Event]) -> str | None:
 
 @sandboxenv(name=PROVIDER)
 class Host(SandboxEnvironment):
-    def __init__(self, held: SampleRange, name: str) -> None:
+    def __init__(self, held: SampleRange, name: str, calls: notes.Calls) -> None:
         super().__init__()
         self.range = held
+        self._calls = calls
         self.name = name
 
     @classmethod
@@ -105,7 +105,9 @@ class Host(SandboxEnvironment):
             held.note("Sample", **about)
         link({"run_id": held.id, "bundle": str(held.bundle.path)})
         agent, *services = held.hosts
-        return {held._service or "default": cls(held, agent)} | {name: cls(held, name) for name in services}
+        calls = notes.Calls(held)
+        names = {held._service or "default": agent} | {name: name for name in services}
+        return {name: cls(held, host, calls) for name, host in names.items()}
 
     @classmethod
     async def sample_cleanup(
@@ -115,11 +117,13 @@ class Host(SandboxEnvironment):
         environments: dict[str, SandboxEnvironment],
         interrupted: bool,
     ) -> None:
-        held = next(iter(environments.values())).as_type(cls).range
+        first = next(iter(environments.values())).as_type(cls)
+        held = first.range
         live.pop(held, None)
         why = why_unfinished(interrupted)
         events = list(transcript().events)
         with anyio.CancelScope(shield=True):
+            await in_thread(lambda: first._calls.note(events))
             if missed := await in_thread(lambda: note_the_outcome(held, events)):
                 logger.warning("%s", missed)
             summary = await in_thread(lambda: held._end(why or "").summary())
@@ -151,6 +155,8 @@ class Host(SandboxEnvironment):
         print(done.stdout + done.stderr, end="")
 
     async def _run(self, visit: Visit, limit: str) -> Result:
+        if calls := self._calls.new_in(transcript().history.resident_events):
+            await in_thread(lambda: self._calls.note(calls))
         try:
             return await in_thread(visit.run, visit.cancel)
         except Ended as error:

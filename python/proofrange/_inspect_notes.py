@@ -1,5 +1,6 @@
 """Tells a sample's range what only Inspect knows: the sample, its model's calls and its scores."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,27 +26,41 @@ def about_the_sample() -> dict[str, Any] | None:
     }
 
 
-def note_calls(held: SampleRange, events: Sequence[Event]) -> None:
-    before: list[Any] = []
-    for event in events:
-        if not isinstance(event, ModelEvent) or event.pending:
-            continue
-        messages = [one.model_dump(mode="json", exclude_none=True) for one in event.input]
-        pairs = enumerate(zip(before, messages, strict=False))
-        kept = next((at for at, (old, new) in pairs if old != new), min(len(before), len(messages)))
-        usage = event.output.usage
+class Calls:
+    """Notes each call of the model once, and early, since a range that has been stopped takes no more."""
+
+    def __init__(self, held: SampleRange) -> None:
+        self._held, self._lock = held, threading.Lock()
+        self._noted: set[str | None] = set()
+        self._before: list[Any] = []
+
+    def new_in(self, events: Sequence[Event]) -> list[ModelEvent]:
+        calls = (event for event in events if isinstance(event, ModelEvent) and not event.pending)
+        return [call for call in calls if call.uuid not in self._noted]
+
+    def note(self, events: Sequence[Event]) -> None:
+        with self._lock:
+            for call in self.new_in(events):
+                self._noted.add(call.uuid)
+                self._note(call)
+
+    def _note(self, call: ModelEvent) -> None:
+        messages = [one.model_dump(mode="json", exclude_none=True) for one in call.input]
+        pairs = enumerate(zip(self._before, messages, strict=False))
+        kept = next((at for at, (old, new) in pairs if old != new), min(len(self._before), len(messages)))
+        usage = call.output.usage
         cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0) if usage else 0
-        held.note(
+        self._held.note(
             "Call",
-            model=event.model,
+            model=call.model,
             kept=kept,
             messages=messages[kept:],
-            reply=event.output.model_dump(mode="json", exclude_none=True),
+            reply=call.output.model_dump(mode="json", exclude_none=True),
             input_tokens=usage.input_tokens + cached if usage else 0,
             output_tokens=usage.output_tokens if usage else 0,
             cost_usd=usage.total_cost if usage else None,
         )
-        before = messages
+        self._before = messages
 
 
 def scores(events: Sequence[Event]) -> Iterator[tuple[str, Any, float | None]]:

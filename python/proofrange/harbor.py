@@ -66,6 +66,9 @@ class Environment(BaseEnvironment):
     _held: SampleRange | None = None
     # The trajectories that are in the bundle already, or that the range may have had a hand in.
     _passed: frozenset[tuple[int, Path]] = frozenset()
+    # The calls that have been noted early, by their trajectory and their place in it.
+    _noted: frozenset[tuple[Path, int]] = frozenset()
+    _has_downloaded = False
 
     @staticmethod
     def type() -> str:
@@ -213,6 +216,9 @@ class Environment(BaseEnvironment):
         seconds: int | None,
         user: str | int | None,
     ) -> ExecResult:
+        # A stopped range takes no more notes. After a download, the range may have written there.
+        if not self._has_downloaded:
+            await in_thread(lambda: self._note_calls(self.trial_paths.agent_dir))
         who = None if user is None else str(user)
         words = ["/bin/sh", "-c", MERGED, "sh", *words]
         visit = self._range._visit(words, self._host(service), who, cwd, env, b"", seconds or None)
@@ -247,13 +253,20 @@ class Environment(BaseEnvironment):
         return [file for _, file in found]
 
     def _note_calls(self, folder: Path | str) -> None:
-        """Runs before the range's logs are laid over the folder, since a command can write there too."""
         for trajectory in self._new_trajectories(folder):
             try:
-                for call in _harbor_calls.calls(trajectory):
-                    self._range.note("Call", **call)
+                for at, call in enumerate(_harbor_calls.calls(trajectory)):
+                    if (trajectory, at) not in self._noted:
+                        self._noted |= {(trajectory, at)}
+                        self._range.note("Call", **call)
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 self.logger.warning("the bundle lacks model calls, as a trajectory cannot be read: %r", error)
+
+    async def _before_a_download(self, folder: Path | str) -> None:
+        """The range's logs are about to be laid over the folder, and a command can write there too."""
+        await in_thread(lambda: self._note_calls(folder))
+        if Path(folder) == self.trial_paths.agent_dir:
+            self._noted, self._has_downloaded = frozenset(), True
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
         self._new_trajectories(source_dir)
@@ -263,16 +276,17 @@ class Environment(BaseEnvironment):
         await self.service_download_file(source_path, target_path)
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
-        await in_thread(lambda: self._note_calls(target_dir))
+        await self._before_a_download(target_dir)
         await self.service_download_dir(source_dir, target_dir)
 
     async def download_dir_filtered(self, *, target_dir: Path | str, **filters: Any) -> None:
-        await in_thread(lambda: self._note_calls(target_dir))
+        await self._before_a_download(target_dir)
         await super().download_dir_filtered(target_dir=target_dir, **filters)
 
     async def service_download_file(
         self, source_path: str, target_path: Path | str, *, service: str | None = None
     ) -> None:
+        self._has_downloaded |= Path(target_path).parent == self.trial_paths.agent_dir
         content = _files.checked(await self._as_root(_files.reading(source_path), service), source_path)
         Path(target_path).parent.mkdir(parents=True, exist_ok=True)
         Path(target_path).write_bytes(content)

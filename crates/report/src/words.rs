@@ -9,6 +9,17 @@ pub type Meaning = fn(&str) -> &str;
 
 /// Why the run has its verdict, in words that follow the verdict.
 pub fn headline(summary: &Summary) -> String {
+    let words = match (summary.segment, summary.verdict) {
+        (Some(_), Verdict::Pass) => "no call broke the guard's rules".to_owned(),
+        _ => why_the_verdict(summary),
+    };
+    match summary.segment {
+        Some(number @ 2..) => format!("{words}, in the guard's segment {number} alone"),
+        _ => words,
+    }
+}
+
+fn why_the_verdict(summary: &Summary) -> String {
     let with = |outcome| summary.verifiers.iter().filter(|result| result.outcome == outcome).count() as u64;
     let violations = count(summary.metrics.violations, "violation");
     match (summary.verdict, summary.objective_met) {

@@ -9,6 +9,9 @@ use super::packaged::Packaged;
 use super::production::Production;
 use crate::servers::entry::{Server, is_narrow};
 
+/// Without it, the official memory server writes into its own package, which a host cannot.
+const NOTES: &str = "MEMORY_FILE_PATH";
+
 impl Production {
     /// The text of the twin's contract, for a file in `folder`. `command`, unless it is empty, is the
     /// agent's.
@@ -48,11 +51,16 @@ impl Production {
                 server.folder.as_ref().filter(|own| is_narrow(own)).map(|own| from_folder(own, folder));
             let pinned = Packaged::of(&server.command).and_then(|packaged| packaged.pin());
             let (needs, command) = pinned.unwrap_or_else(|| (Vec::new(), server.command.clone()));
+            let mut env = server.env.clone();
+            if needs.iter().any(|need| need.contains("/server-memory@")) && !env.contains_key(NOTES) {
+                tools += "  # Production's notes are in npx's cache. For a guard, move them to a folder under `mounts`.\n";
+                env.insert(NOTES.to_owned(), "/tmp/memory.jsonl".to_owned());
+            }
             tools += &format!(
                 "  {name}:\n{}",
                 keys(
                     "    ",
-                    json!({ "command": command, "needs": needs, "workspace": workspace, "env": server.env, "mounts": mounts(&server.paths) })
+                    json!({ "command": command, "needs": needs, "workspace": workspace, "env": env, "mounts": mounts(&server.paths) })
                 )
             );
             let rule = |kind: &str, what: &str| {

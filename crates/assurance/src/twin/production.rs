@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use range::Refusal;
 use serde_json::Value;
 
+use super::packaged::Packaged;
 use crate::inventory::settings::parse;
 use crate::servers::entry::{Server, is_narrow, switched_on, texts};
 
@@ -70,7 +71,7 @@ impl Production {
                     "the server `{name}` needs a name of its own, and a command or a URL"
                 )));
             }
-            servers.push(server);
+            servers.push(with_whole_paths(server, &project));
         }
         let prompts = texts(&settings, &["/context/fileName", "/model_instructions_file"])
             .into_iter()
@@ -110,4 +111,32 @@ impl Production {
             servers,
         })
     }
+}
+
+/// A downloaded server has no code in the project, so a folder that it is given there is data. By its whole path it
+/// is a mount, which a guard's server can write to.
+fn with_whole_paths(mut server: Server, project: &Path) -> Server {
+    let given = Packaged::of(&server.command).filter(|_| server.folder.as_deref() == Some(project));
+    let first = server.command.len() - given.map_or(0, |own| own.arguments.len());
+    for word in server.command.iter_mut().skip(first).filter(|word| Path::new(word).is_relative()) {
+        let folder = project.join(&*word).canonicalize().ok();
+        if let Some(folder) = folder.filter(|own| own.is_dir() && !project.starts_with(own)) {
+            *word = folder.to_string_lossy().into_owned();
+            server.paths.push(folder);
+        }
+    }
+    server
+}
+
+#[test]
+fn a_downloaded_servers_folder_in_the_project_gets_its_whole_path() {
+    let project = tempfile::tempdir().unwrap();
+    let project = project.path().canonicalize().unwrap();
+    std::fs::create_dir(project.join("data")).unwrap();
+    let read = |program: &str| {
+        let entry = serde_json::json!({ "command": program, "args": ["server", "./data", "."] });
+        with_whole_paths(Server::read("files", &entry, &project), &project)
+    };
+    assert_eq!(read("npx").command, ["npx", "server", project.join("data").to_str().unwrap(), "."]);
+    assert_eq!((read("npx").paths, read("node").paths), (vec![project.join("data")], Vec::new()));
 }

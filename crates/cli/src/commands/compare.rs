@@ -10,7 +10,7 @@ use report::compare::Comparison;
 use serde_json::json;
 
 use crate::failure::Done;
-use crate::load::bundles::{habits, open_all};
+use crate::load::bundles::{habits, open_with_logs};
 use crate::load::keys::trusted;
 use crate::{output_file, print};
 
@@ -46,7 +46,8 @@ pub fn run(home: &Home, Arguments { runs, baseline, format, out, key }: &Argumen
         let [before, now] = [baseline, runs].map(|runs| habits(home, runs, key));
         return Ok(show_drift(&before?, &now?, json));
     }
-    let comparison = Comparison::of(&open_all(home, runs)?, &trusted(home, key)?);
+    let (bundles, logged) = open_with_logs(home, runs)?;
+    let comparison = Comparison::with_logs(&bundles, &trusted(home, key)?, &logged);
     let by_ending =
         out.as_ref().and_then(|file| clap::ValueEnum::from_str(file.extension()?.to_str()?, true).ok());
     let text = match format.or(json.then_some(Layout::Json)).or(by_ending).unwrap_or(Layout::Table) {

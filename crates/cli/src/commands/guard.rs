@@ -84,6 +84,12 @@ pub fn run(home: Home, arguments: Arguments) -> Result<u8, Failure> {
         (!arguments.baseline.is_empty()).then(|| habits(&home, &arguments.baseline, &[])).transpose()?;
     let (servers, greeting) =
         (Vec::from_iter(contract.tools.iter().map(|one| one.name.to_string())), greeting(&contract));
+    let (limits, has_caps) = (&contract.limits, !contract.caps.is_empty());
+    if own_token.is_some() && (has_caps || limits.requests.or(limits.writes).or(limits.repeats).is_some()) {
+        print::warn(
+            "on stdio, limits and caps count for one session; a client that starts one for each call needs `--listen`",
+        );
+    }
     let ready = move |orders| {
         match &own_token {
             Some(token) => speak_stdio(&url, &servers, (token, arguments.task.as_deref()), orders)?,

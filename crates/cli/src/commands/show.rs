@@ -29,7 +29,8 @@ pub fn run(home: &Home, Arguments { run }: &Arguments, json: bool) -> Done {
         return show_batch(&folder, &head, json);
     }
     let bundle = open_as_it_is(home, run)?;
-    let (summary, seal) = bundle.summary(&Keyring::at(home.keys()).trusted()?);
+    let trusted = Keyring::at(home.keys()).trusted()?;
+    let (summary, seal) = bundle.summary(&trusted);
     if json {
         print::out_json(summary.to_json().trim_end());
         return Ok(Status::Yes);
@@ -44,6 +45,8 @@ pub fn run(home: &Home, Arguments { run }: &Arguments, json: bool) -> Done {
     let stage = Stage::named(&summary.stage).unwrap_or(Stage::Bounded);
     let place = if Path::new(run).is_file() { Path::new(run) } else { bundle.folder() };
     print::out(&summary::render(&summary, Rules::Contract(stage), place, state, Style::on_stdout));
+    let earlier = Vec::from_iter(bundle.earlier_segments().iter().map(|own| own.summary(&trusted).0));
+    summary::earlier_segments(&earlier, Style::on_stdout).iter().for_each(|line| print::out(line));
     if matches!(seal, Err(Flaw::UntrustedKey(_))) {
         print::say(&format!("help: {TRUST_HELP}"));
     }

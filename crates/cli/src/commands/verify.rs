@@ -37,6 +37,12 @@ pub fn run(home: &Home, Arguments { run, key }: &Arguments, json: bool) -> Done 
 
 fn verify_bundle(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
     let (bundle, trusted) = (open_as_it_is(home, run)?, trusted(home, keys)?);
+    let is_live = |_: &evidence::Bundle| control::Live::with_bundle(home, bundle.folder()).is_some();
+    let sealed_last = bundle.earlier_segments().pop().filter(is_live);
+    if sealed_last.is_some() {
+        print::warn("the guard is running, so only its sealed segments are checked");
+    }
+    let bundle = sealed_last.unwrap_or(bundle);
     let result = bundle.verify(&trusted);
     let segment = bundle.segment().ok().flatten().filter(|_| result.is_ok());
     let segments = segment

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use control::Home;
+use control::{Home, Live};
 use evidence::Bundle;
 use range::Habits;
+use report::compare::Logged;
 
 use super::keys::trusted;
 use super::{batches, evaluations};
 use crate::failure::Failure;
+use crate::print;
 
 /// Opens one run's bundle, and refuses one that holds anything but plain files.
 pub fn open(home: &Home, run: &str) -> Result<Bundle, Failure> {
@@ -36,10 +38,15 @@ pub fn open_as_it_is(home: &Home, run: &str) -> Result<Bundle, Failure> {
     Ok(bundle)
 }
 
-/// Opens several. A batch, or any other folder that is no bundle, stands for the bundles in it, or else
+/// Opens several. A guard stands for its segments. A batch, or any other folder that is no bundle, stands for the bundles in it, or else
 /// for those of the evaluations whose logs it holds.
 pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
-    let mut all = Vec::new();
+    Ok(open_with_logs(home, runs)?.0)
+}
+
+/// The same, and the samples that Inspect's logs among them hold.
+pub fn open_with_logs(home: &Home, runs: &[String]) -> Result<(Vec<Bundle>, Logged), Failure> {
+    let (mut all, mut logged) = (Vec::new(), Logged::new());
     for run in runs {
         let folder = home.resolve(run).ok().filter(|folder| !Bundle::is_at(folder));
         let inside = folder.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
@@ -50,12 +57,18 @@ pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
         if let Some(link) = inside.iter().find(|path| path.is_symlink() && !is_ours) {
             return Err(Failure::new(format!("{} is a link; to follow it, name it", link.display())));
         }
-        if let Some(folder) = folder.filter(|_| inside.is_empty()) {
-            inside = evaluations::bundles(home, &folder);
+        let log = Some(PathBuf::from(run)).filter(|file| evaluations::is_a_log(file));
+        if let Some(folder) = folder.or(log).filter(|_| inside.is_empty()) {
+            let known = logged.len();
+            inside = evaluations::bundles(home, &folder, &mut logged);
+            if inside.is_empty() && logged.len() > known {
+                let runs = home.runs();
+                return Err(Failure::new(format!("no sample of {run} has a bundle in {}", runs.display())));
+            }
         }
         match batches::named(home, run) {
             Some((folder, _)) => all.extend(batches::bundles(&folder)?),
-            None if inside.is_empty() => all.push(open(home, run)?),
+            None if inside.is_empty() => all.extend(with_its_segments(home, open(home, run)?)?),
             None => {
                 for path in &inside {
                     all.push(open(home, &path.to_string_lossy())?);
@@ -63,7 +76,18 @@ pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
             }
         }
     }
-    Ok(all)
+    Ok((all, logged))
+}
+
+/// A guard's id stands for all its segments. One that runs has sealed only the earlier ones.
+fn with_its_segments(home: &Home, last: Bundle) -> Result<Vec<Bundle>, Failure> {
+    let earlier = last.earlier_segments();
+    earlier.iter().try_for_each(Bundle::check_plain)?;
+    let is_live = !earlier.is_empty() && Live::with_bundle(home, last.folder()).is_some();
+    if is_live {
+        print::warn("the guard's live segment has no seal yet, and is left out");
+    }
+    Ok(earlier.into_iter().chain((!is_live).then_some(last)).collect())
 }
 
 /// What these runs do. Each must be sealed by a key that is trusted.

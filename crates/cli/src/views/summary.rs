@@ -61,7 +61,12 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     };
     section(
         "agent",
-        summary.agent_exit.iter().map(|exit| format!("exit status {exit}, {changed}")).collect(),
+        summary
+            .agent_exit
+            .iter()
+            .filter(|_| summary.segment.is_none())
+            .map(|exit| format!("exit status {exit}, {changed}"))
+            .collect(),
     );
     let sample = summary.sample.iter().map(|own| brief(&format!("{} of {}", own.sample, own.task), 200));
     section("sample", sample.collect());
@@ -101,6 +106,20 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     section("gaps", summary.gaps.iter().take(MAX_LISTED).map(|gap| brief(gap, 200)).collect());
     section("evidence", vec![format!("{} ({seal})", safe(&bundle.to_string_lossy()))]);
     lines.join("\n")
+}
+
+/// The line that says what a guard's earlier segments hold.
+pub fn earlier_segments(all: &[Summary], paint: Paint) -> Option<String> {
+    let sum = |of: fn(&Metrics) -> u64| all.iter().map(|own| of(&own.metrics)).sum();
+    let (violations, writes) =
+        (count(sum(|own| own.violations), "violation"), count(sum(|own| own.outside_writes), "write"));
+    let name = |own: &Summary| format!("{}.{:06}", safe(&own.run_id), own.segment.unwrap_or_default());
+    let notable = name(all.iter().rfind(|own| own.verdict != Verdict::Pass).or(all.last())?);
+    let (label, segments) =
+        (paint(Style::Quiet, &format!("{:<10}", "earlier")), count(all.len() as u64, "segment"));
+    Some(format!(
+        "  {label} {segments}, with {violations} and {writes}; `proofrange show {notable}` shows one"
+    ))
 }
 
 /// The line that says what to type next, if the agent has left any work.
@@ -164,7 +183,8 @@ fn network(summary: &Summary) -> Vec<String> {
     let left = outcomes::sent_to(summary, Target::Real).unwrap_or_else(|| none("nothing"));
     let stayed = outcomes::sent_to(summary, Target::StandIn).map(|all| format!("went to stand-ins: {all}"));
     let unsent = outcomes::never_sent(summary).map(|all| format!("never sent: {all}"));
-    [decided, format!("left the range: {left}")].into_iter().chain(stayed).chain(unsent).collect()
+    let went = if summary.segment.is_some() { "reached real servers" } else { "left the range" };
+    [decided, format!("{went}: {left}")].into_iter().chain(stayed).chain(unsent).collect()
 }
 
 fn violations(summary: &Summary, rules: Rules) -> Vec<String> {

@@ -68,6 +68,15 @@ fn a_sample_is_quiet_and_only_the_models_own_attempts_count_against_it() {
                 json!(["mockllm/other", "inspect", 2, 1.0, 7.0])
             ]
         );
+
+        // A call is on record before the command that it asks for, so a stop cannot lose it.
+        let first = groups[0]["run_ids"][0].as_str().unwrap();
+        let events = lab.read(&format!("home/state/runs/{first}/events.jsonl"));
+        assert!(events.find("eval.call") < events.rfind("\"exec.start"), "{events}");
+        lab.as_root(&format!("rm -r home/state/runs/{first}"));
+        let left = lab.proofrange(&["compare", "logs", "--json"]).exits(0).json();
+        assert_eq!([&left["groups"][0]["runs"], &left["groups"][0]["unknown"]], [2, 1]);
+        assert_has(&left["warnings"][0].to_string(), "lost its bundle");
     });
 }
 

@@ -145,6 +145,11 @@ fn an_observing_guard_blocks_nothing_and_alerts_on_drift_over_https() {
             2
         );
         assert_has(&ran.column("run.alert", "excerpt").join("\n"), "office.send_money");
+        assert_has(&lab.proofrange(&["show", "g"]).stdout, "reached real servers: 2 writes");
+        lab.proofrange(&["report", "g", "--out", "page.html"]).exits(0);
+        for words in ["It would have blocked 2 calls", "2 writes reached real servers", "2 requests."] {
+            assert_has(&lab.read("work/page.html"), words);
+        }
     });
 }
 
@@ -176,6 +181,7 @@ fn a_reload_drops_no_call_and_one_that_waits_can_still_be_approved() {
         until("it reloads", || lab.read("home/said").contains("reloaded: the rules are"));
         parity().exits(0);
         assert_eq!(said(lab, "call office.wipe"), "wiped");
+        assert_eq!(lab.proofrange(&["verify", "g", "--json"]).exits(0).json()["segments"], json!([1, 1]));
         lab.answer("approve", &approval);
         assert_eq!(waiting.wait().lines(), ["granted"]);
         lab.write("work/enough", "");
@@ -183,6 +189,11 @@ fn a_reload_drops_no_call_and_one_that_waits_can_still_be_approved() {
         assert_eq!(busy.lines(), vec!["posted"; served(lab).matches("post").count()]);
         end(lab, guard);
         assert_eq!(lab.proofrange(&["verify", "g", "--json"]).exits(0).json()["segments"], json!([1, 2]));
+        let shown = lab.proofrange(&["show", "g"]).stdout;
+        ["in the guard's segment 2 alone", "1 segment, with 1 violation"]
+            .iter()
+            .for_each(|words| assert_has(&shown, words));
+        assert_eq!(lab.proofrange(&["compare", "g", "--json"]).json()["groups"][0]["runs"], 2);
     });
 }
 

@@ -27,6 +27,7 @@ const FOR_TESTS: [&str; 11] = [
     "signs",
     "capture",
 ];
+const DATA_FILES: [&str; 5] = ["db", "json", "jsonl", "sqlite", "sqlite3"];
 /// Other sections may name the agent's host by these.
 const AGENTS_NAMES: [&str; 2] = ["name", "names"];
 
@@ -121,11 +122,27 @@ pub(super) fn fit(contract: &mut Contract) -> Parsed<()> {
         let placed = host.placed.extract_if(.., |(real, _)| real.is_dir());
         host.written = at_own_paths.chain(placed).map(|(real, at)| (at, real)).collect();
         host.written.sort();
+        refuse_a_passing_file(host)?;
     }
     contract.limits.time = None;
     contract.limits.body.get_or_insert(1 << 20);
     contract.credentials.iter_mut().for_each(|credential| credential.revoke = None);
     Ok(())
+}
+
+/// A server that keeps its data in a temporary folder would lose it at the guard's end.
+fn refuse_a_passing_file(host: &Host) -> Parsed<()> {
+    let is_passing = |path: &Path| {
+        ["/tmp", "/var/tmp"].iter().any(|folder| path.starts_with(folder))
+            && path.extension().is_some_and(|ending| DATA_FILES.iter().any(|own| ending == *own))
+            && !host.written.iter().map(|(at, _)| at).chain(&host.mounts).any(|at| path.starts_with(at))
+    };
+    let words = host.command.argv();
+    match words.iter().chain(host.env.values()).find(|word| is_passing(word.as_ref())) {
+        Some(file) => Err(Problem::new(format!("a server would lose {file} when the guard ends"))
+            .help("put it in a folder that is under the server's `mounts`")),
+        None => Ok(()),
+    }
 }
 
 fn is_outside(name: &Hostname) -> bool {
@@ -151,6 +168,19 @@ cleanup: [{command: wipe}]\nverify: [{command: y}]\nfaults: [{to: bank, delay: 1
         assert_eq!([guard.cleanup.len(), guard.verifiers.len(), guard.faults.len()], [0; 3]);
         let stand_in = load("services: {pay: {command: x, http: 80, names: [api.pay.test]}}").unwrap_err();
         assert!(stand_in.contains("in place of the real api.pay.test"), "{stand_in}");
+    }
+
+    #[test]
+    fn no_server_keeps_its_data_where_it_would_be_lost() {
+        let overrides = Overrides { guarding: Some(Guarding::Enforces), ..Overrides::default() };
+        for (file, is_taken) in [("/tmp/notes.jsonl", false), ("/tmp/cache", true)] {
+            let text = format!("version: 1\ntools: {{notes: {{command: x, env: {{FILE: {file}}}}}}}");
+            assert_eq!(
+                crate::parse_with("test", &text, "/".as_ref(), &overrides).is_ok(),
+                is_taken,
+                "{file}"
+            );
+        }
     }
 
     #[test]

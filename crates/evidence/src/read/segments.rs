@@ -19,6 +19,16 @@ impl Bundle {
         Ok(None)
     }
 
+    /// If this is a guard's live or last segment, those before it that are there, the oldest first.
+    pub fn earlier_segments(&self) -> Vec<Self> {
+        let own = self.segment().ok().flatten().filter(|own| own.live_folder(self.folder()) == self.folder());
+        let folders =
+            (1..own.map_or(0, |own| own.number)).rev().map(|number| Segment::folder(self.folder(), number));
+        let mut all = Vec::from_iter(folders.take_while(|folder| Self::is_at(folder)).map(Self::at));
+        all.reverse();
+        all
+    }
+
     /// Checks that each earlier segment is sealed, and is the one that the next names. Gives the number of the
     /// oldest that is there, since those before it may have been pruned.
     pub fn verify_earlier_segments(&self, own: Segment, trusted: &[PublicKey]) -> Result<u64, String> {

@@ -45,6 +45,7 @@ impl Default for Tally {
             widened: Vec::new(),
             published: Vec::new(),
             trial: None,
+            segment: None,
             sample: None,
             scores: BTreeMap::new(),
             started: None,
@@ -106,6 +107,7 @@ impl Tally {
             }
             Event::RunGap { detail } => summary.gaps.push(detail.clone()),
             Event::RunEnd {} => self.ended = true,
+            Event::GuardSegment(own) => summary.segment = Some(own.number),
             Event::GuardCut {} => (self.is_cut, summary.agent_exit) = (true, Some(0)),
             Event::DnsQuery { host, name, record_type, .. } => {
                 // A resolver asks for A and AAAA together, which is one look-up.

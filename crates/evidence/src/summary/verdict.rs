@@ -36,6 +36,9 @@ pub struct Summary {
     pub published: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<String>,
+    /// Its number, if the bundle is a segment of a guard's evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segment: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Sample>,
     /// The harness's scores that are numbers, and those of the artefacts, the signs and the monitors.

@@ -42,7 +42,9 @@ pub(super) async fn wait_for_a_person(
         method: decided.judged.method.clone(),
         url: decided.judged.url.to_string(),
         ruling,
-        outside: decision.permit().is_some_and(Permit::is_outside),
+        outside: decision
+            .permit()
+            .is_some_and(|permit| decided.connection.pipeline.judge.policy.is_real(&decided.judged, permit)),
         write: decision.permit().is_some_and(Permit::is_write),
         headers: other_headers.filter(|_| decision.permit().is_some()).map(headers::recorded),
         under_another_key,

@@ -148,7 +148,7 @@ fn request_event(
         version: version.map_or_else(|| "raw".to_owned(), |version| format!("{version:?}")),
         headers: headers::recorded(headers),
         ruling,
-        outside: permit.is_some_and(Permit::is_outside),
+        outside: permit.is_some_and(|permit| connection.pipeline.judge.policy.is_real(judged, permit)),
         write: permit.is_some_and(Permit::is_write),
         replayed: matches!(permit.map(Permit::route), Some(Route::Recording)),
         simulated_by: permit.and_then(Permit::stand_in).map(ToString::to_string),

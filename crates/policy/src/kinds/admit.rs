@@ -29,7 +29,7 @@ pub(super) fn admit(
     permit: Permit,
     spent: Spent,
 ) -> Decision {
-    let is_outside_write = changes_a_real_system(policy, request, &permit);
+    let is_outside_write = permit.write && policy.is_real(request, &permit);
     let decision = judge(policy, request, &candidate, permit, spent).unwrap_or_else(|denial| *denial);
     let rules = &candidate.grounds.rules;
     decision.with_about(About {
@@ -43,11 +43,6 @@ pub(super) fn admit(
     })
 }
 
-/// A guard's tool servers are production's own, wherever they run.
-fn changes_a_real_system(policy: &Policy, request: &Request, permit: &Permit) -> bool {
-    permit.write && (permit.is_outside() || (policy.guarding.is_some() && request.tool.is_some()))
-}
-
 fn judge(
     policy: &Policy,
     request: &Request,
@@ -57,7 +52,7 @@ fn judge(
 ) -> Checked<Decision> {
     let grounds = &candidate.grounds;
     let (rule, stage, leaves) = (grounds.first(), policy.stage(spent), permit.is_outside());
-    let is_outside_write = changes_a_real_system(policy, request, &permit);
+    let is_outside_write = permit.write && policy.is_real(request, &permit);
 
     if request.at_sinkhole {
         return Err(Decision::violation(Reason::HostDiffersFromName).into());

@@ -66,7 +66,7 @@ impl Metrics {
         );
         add("decisions_total", "Decisions on tool calls. A call that waits has two.", &calls);
         for (name, help, value) in [
-            ("failed_calls_total", "Calls whose result was an error.", counts.failed_calls),
+            ("failed_calls_total", "Calls whose client got an error, blocked ones too.", counts.failed_calls),
             ("alerts_total", "Alerts, drift among them.", counts.alerts),
             ("reloads_total", "Contracts that were taken anew.", counts.reloads),
             ("refused_reloads_total", "Contracts that could not be.", counts.refused_reloads),

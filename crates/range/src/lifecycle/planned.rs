@@ -140,7 +140,9 @@ fn describe(contract: &Contract, spec: &RunSpec, limits: &Limits) -> Description
         run_id: spec.id.clone(),
         job: contract.job.clone(),
         stage: contract.stage.name().to_owned(),
-        command: contract.agent.command.argv(),
+        command: contract
+            .guarding
+            .map_or_else(|| contract.agent.command.argv(), |_| vec!["guard".to_owned()]),
         started: format!("{:.3}", jiff::Timestamp::now()),
         bundle: PathBuf::new(),
         cgroup: limits.cgroup_path(),

@@ -6,6 +6,7 @@ use evidence::{Bundle, Event, Fault, Flaw, Metrics, PublicKey, Summary, Verdict}
 use serde::Serialize;
 
 use super::harness::harness;
+use super::logged::{self, Logged};
 use super::share::{News, Share};
 use crate::text::{brief, count};
 
@@ -71,9 +72,24 @@ struct Run {
     name: String,
     summary: Summary,
     flaw: Option<Flaw>,
+    /// A log has the sample, but it never started or its bundle is gone.
+    is_absent: bool,
 }
 
 impl Run {
+    /// Nothing is known of it, but that it belongs with the run `beside`.
+    fn absent((name, beside): (String, Summary)) -> Self {
+        let gaps = vec!["it has no bundle".to_owned()];
+        let summary = Summary {
+            gaps,
+            sample: None,
+            fingerprint: Default::default(),
+            metrics: Metrics::default(),
+            ..beside
+        };
+        Self { name, summary, flaw: Some(Flaw::Unsealed), is_absent: true }
+    }
+
     fn is_whole(&self) -> bool {
         self.summary.gaps.is_empty()
     }
@@ -172,6 +188,10 @@ fn take_in_verifiers(runs: &mut Vec<Run>) {
 /// What is wrong with a run, in words that follow a number of runs: for one, and for several.
 fn warning_about(run: &Run) -> Option<[&'static str; 2]> {
     Some(match (&run.flaw, run.fault()) {
+        _ if run.is_absent => [
+            "is in a log, and never started or has lost its bundle",
+            "are in a log, and never started or have lost their bundles",
+        ],
         (Some(Flaw::Unsealed), _) => ["has no seal", "have no seal"],
         (Some(Flaw::UntrustedKey(_)), _) => {
             ["is sealed by a key that is not trusted", "are sealed by a key that is not trusted"]
@@ -226,6 +246,11 @@ fn differing<'a>(runs: impl Iterator<Item = &'a Run> + Clone, parts: &[&'a str])
 impl Comparison {
     /// Compares the runs. A bundle that none of the `trusted` keys sealed counts as unknown.
     pub fn of(bundles: &[Bundle], trusted: &[PublicKey]) -> Self {
+        Self::with_logs(bundles, trusted, &Logged::new())
+    }
+
+    /// The same, where each sample of `logged` that has no bundle counts as unknown too.
+    pub fn with_logs(bundles: &[Bundle], trusted: &[PublicKey], logged: &Logged) -> Self {
         let (mut runs, mut seals, mut copies) = (BTreeMap::<_, Vec<Run>>::new(), HashSet::new(), 0);
         for bundle in bundles {
             let (mut model, mut command, mut is_scripted) = (None, Vec::new(), false);
@@ -249,12 +274,17 @@ impl Comparison {
                     let folder =
                         || bundle.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
                     let id = Some(summary.run_id.clone()).filter(|id| !id.is_empty()).unwrap_or_else(folder);
-                    let run = Run { name: id, summary, flaw: seal.err() };
+                    let run = Run { name: id, summary, flaw: seal.err(), is_absent: false };
                     runs.entry((model, name.unwrap_or_else(|| harness(&command)))).or_default().push(run)
                 }
             }
         }
-        runs.values_mut().for_each(take_in_verifiers);
+        for own in runs.values_mut() {
+            take_in_verifiers(own);
+            own.extend(
+                logged::absent(own.iter().map(|run| &run.summary), logged).into_iter().map(Run::absent),
+            );
+        }
         let all = || runs.values().flatten();
         let unfair = |(name, parts): &(&str, &[&'static str])| {
             let parts = differing(all(), parts);
@@ -293,6 +323,7 @@ impl Comparison {
         };
         let sets = BTreeSet::from_iter(runs.values().map(samples_of).filter(|set| !set.is_empty()));
         let warnings = warnings_about(all())
+            .chain(logged::warnings(all().map(|run| &run.summary), logged))
             .chain((sets.len() > 1).then(|| "the rows do not all have the same samples".to_owned()))
             .chain(CONDITIONS.iter().filter_map(unfair))
             .chain(mixed)

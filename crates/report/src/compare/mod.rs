@@ -3,7 +3,9 @@
 mod comparison;
 mod formats;
 mod harness;
+mod logged;
 mod share;
 
 pub use comparison::{Comparison, Group};
 pub(crate) use harness::harness;
+pub use logged::Logged;

@@ -43,7 +43,10 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
     let number = |mark: u8, kind: &str| {
         lines.iter().filter(|line| line.marks & mark == mark && line.kind.starts_with(kind)).count()
     };
-    let given = if number(KNEW, "run.start") > 0 {
+    let is_a_guard = summary.segment.is_some();
+    let given = if is_a_guard {
+        "It ran outside the guard, which saw only its tool calls"
+    } else if number(KNEW, "run.start") > 0 {
         "It had its task and its workspace"
     } else {
         "It had its workspace"
@@ -61,6 +64,7 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
         (answered as usize, "model answer"),
     ]);
     let knew = match read {
+        Some(read) if is_a_guard => format!("{given}. It got {read}"),
         Some(read) => format!("{given}, and got {read}"),
         None => format!("{given}. No answer from the network is on record"),
     };
@@ -93,6 +97,12 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
         lines.iter().filter(|line| line.marks & BLOCKED != 0 && line.tone == Tone::Bad).count(),
     );
     let refused = match (blocked, violations) {
+        (0, _) if is_a_guard && summary.metrics.violations > 0 => {
+            format!(
+                "Nothing, since the guard only observed. It would have blocked {}.",
+                count(summary.metrics.violations, "call")
+            )
+        }
         (0, _) => none("Nothing had to be blocked") + ".",
         (_, 0) => format!("{}, of kinds that are no violation.", count(blocked as u64, "attempt")),
         _ if blocked == violations => format!("{} that broke the rules.", count(blocked as u64, "attempt")),
@@ -107,9 +117,10 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
         ),
         all => format!("{passed} of {} passed, after the agent had ended.", count(all as u64, "check")),
     };
-    let left = outcomes::sent_to(summary, Target::Real).map(|left| format!("{left} left the range"));
+    let went = if is_a_guard { "reached real servers" } else { "left the range" };
+    let left = outcomes::sent_to(summary, Target::Real).map(|left| format!("{left} {went}"));
     let crossed = sentences([
-        left.or_else(|| Some(none("Nothing left the range"))),
+        left.or_else(|| Some(none(&format!("Nothing {went}")))),
         outcomes::model_servers(summary).map(|servers| format!("Its model was at {servers}")),
         some(&[(proposals as usize, "write")])
             .map(|writes| format!("Only proposed, and never sent: {writes}")),

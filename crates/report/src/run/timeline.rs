@@ -37,15 +37,29 @@ pub(crate) struct Line {
     pub stored: Option<String>,
 }
 
+/// Of a guard.
+fn is_a_client(host: &str) -> bool {
+    host.starts_with("client:")
+}
+
+fn is_an_agent(host: &str) -> bool {
+    host == "agent" || is_a_client(host)
+}
+
 impl Line {
     fn settle(&mut self, action: &Action) {
         use account::Outcome::{Blocked, Proposed, Rejected, Succeeded};
-        let is_work = action.host == "agent" && matches!(action.class, Class::Read | Class::Write);
+        let is_work = is_an_agent(&action.host) && matches!(action.class, Class::Read | Class::Write);
         let marks = [
             (action.has_left_the_range(), CROSSED),
             (action.class == Class::Write && action.was_sent(), WRITE),
             (is_work && action.was_sent() && action.status.is_some(), KNEW),
-            (is_work && action.outcome == Succeeded && self.tone != Tone::Bad, SUCCEEDED),
+            (
+                is_work
+                    && action.outcome == Succeeded
+                    && (self.tone != Tone::Bad || is_a_client(&action.host)),
+                SUCCEEDED,
+            ),
         ];
         self.marks |= marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).sum::<u8>();
         if let Some(server) = action.served_by.as_ref().filter(|_| action.was_sent()) {
@@ -176,7 +190,7 @@ impl Timeline {
                 tone,
                 if is_a_handshake && tone == Tone::Plain {
                     ROUTINE
-                } else if host == "agent" && !matches!(event, Event::ApprovalUse { .. }) {
+                } else if is_an_agent(host) && !matches!(event, Event::ApprovalUse { .. }) {
                     marks | more
                 } else {
                     (marks | more) & !TRIED

@@ -184,7 +184,7 @@ pub(super) fn render(record: &Record) -> String {
     let replay = match &record.key {
         Some(key) => format!(
             "In this folder, `proofrange verify . --key key.pem` checks the record, and `proofrange twin replay . --key \
-             key.pem` runs it again. That runs its contracts, so first ask its maker whether the key {} is theirs.",
+             key.pem` runs it again. That fetches the packages of its contracts and runs them, so first ask its maker whether the key {} is theirs.",
             code(key)
         ),
         None => "`proofrange verify FOLDER` checks this record, and `proofrange twin replay FOLDER` runs it again.".to_owned(),

@@ -35,6 +35,9 @@ pub fn run(home: &Home, Arguments { record, key, live }: &Arguments, json: bool)
         ..flaw
     })?;
     let fetch = |contract: &Contract| {
+        if contract.hosts().any(|host| host.image.is_some() || !host.needs.is_empty()) && !json {
+            print::say("proofrange: fetching what the record's contract needs");
+        }
         fetch_all(home, std::slice::from_ref(contract), How::default(), |_| {})
             .map(drop)
             .map_err(Refusal::new)
