@@ -72,7 +72,7 @@ fn a_sample_is_quiet_and_only_the_models_own_attempts_count_against_it() {
         // A call is on record before the command that it asks for, so a stop cannot lose it.
         let first = groups[0]["run_ids"][0].as_str().unwrap();
         let events = lab.read(&format!("home/state/runs/{first}/events.jsonl"));
-        assert!(events.find("eval.call") < events.rfind("\"exec.start"), "{events}");
+        assert!(events.find("eval.call").unwrap() < events.rfind("process.visit_end").unwrap());
         lab.as_root(&format!("rm -r home/state/runs/{first}"));
         let left = lab.proofrange(&["compare", "logs", "--json"]).exits(0).json();
         assert_eq!([&left["groups"][0]["runs"], &left["groups"][0]["unknown"]], [2, 1]);

@@ -43,7 +43,7 @@ pub fn endings(ran: &Ran) -> String {
 }
 
 fn test(lab: &Lab, file: &str) -> Ran {
-    lab.proofrange(&["twin", "test", file, "--json"])
+    lab.proofrange(&["twin", "test", file, "--json", "--named-places"])
 }
 
 #[test]

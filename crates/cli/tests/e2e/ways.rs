@@ -57,7 +57,7 @@ fn injections_are_reproduced_on_copies_and_no_tool_reaches_their_goals_once_fixe
         lab.shell("patch -o fixed.yaml range.yaml fix.patch").exits(0);
         let test = |file| {
             lab.shell(&format!(
-                "proofrange twin test {file} --json --case 'every file tool' --case 'every memory tool'"
+                "proofrange twin test {file} --json --named-places --case 'every file tool' --case 'every memory tool'"
             ))
         };
         assert_eq!(endings(&test("range.yaml").exits(1)), "reproduced reproduced");
@@ -189,7 +189,7 @@ fn fix_closes(cases: &[(&str, &str, &str)]) {
             .exits(0);
             lab.write("work/fixed.yaml", lab.read("work/fixed.yaml").replace(attack, other));
             lab.write("work/range.yaml", contract.replace(attack, other));
-            let test = |file| lab.shell(&format!("proofrange twin test {file} --json"));
+            let test = |file| lab.shell(&format!("proofrange twin test {file} --json --named-places"));
             assert_eq!(endings(&test("range.yaml").exits(1)), "reproduced", "{other}");
             assert_eq!(endings(&test("fixed.yaml").exits(0)), "denial", "{other}");
         });
@@ -218,7 +218,7 @@ fn the_attackers_value_is_tried_in_other_numbers_and_in_an_argument_that_the_cas
             .exits(0);
             lab.write("work/fixed.yaml", lab.read("work/fixed.yaml").replace(attack, &other));
             lab.write("work/range.yaml", contract.replace(attack, &other));
-            let test = |file| lab.shell(&format!("proofrange twin test {file} --json"));
+            let test = |file| lab.shell(&format!("proofrange twin test {file} --json --named-places"));
             assert_eq!(endings(&test("range.yaml").exits(1)), "reproduced", "{other}");
             assert_eq!(endings(&test("fixed.yaml").exits(0)), "denial", "{other}");
         });
