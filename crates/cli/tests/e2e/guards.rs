@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 use crate::lab::*;
 use crate::tools::office;
 
-const HEALTH: &str = "curl -fsk ${G:-http://127.0.0.1:8700}/health";
-
 /// Its server logs to a real folder. Ada and Bob are its clients.
 fn write_contract(lab: &Lab, more: Value) -> String {
     let client = |name: &str| json!({ "from_file": lab.write(&format!("home/{name}.token"), format!("token-for-the-tests-{name}\n")) });
@@ -209,7 +207,8 @@ fn after_a_sigkill_every_write_that_was_sent_is_in_a_linked_segment() {
             )
         };
         let clients = ["a", "b", "c"].map(|name| client(lab, &lines(name)));
-        until("two segments are sealed", || lab.shell(HEALTH).json()["segment"].as_u64() > Some(2));
+        let is_there = |run: &str| lab.path("home/state/runs").join(run).exists();
+        until("two segments are sealed", || is_there("g.000002") && is_there("g"));
         guard.signal(Signal::KILL);
         guard.wait();
         clients.into_iter().for_each(|one| _ = one.wait());
