@@ -4,8 +4,7 @@ use contract::{AGENT, Guarding, Protocol, UrlHost};
 
 use crate::action::{Action, Request, Spent};
 use crate::kinds::{dial, flow, http, lookup, own, tool};
-use crate::outcome::Permit;
-use crate::outcome::{Decision, Reason};
+use crate::outcome::{Decision, Permit, Reason, Route};
 use crate::policy::Policy;
 use crate::rules::precedence::standing_allow;
 
@@ -13,7 +12,9 @@ impl Policy {
     /// Whether the request reaches a real system. A guard's tool servers are real, wherever they run.
     pub fn is_real(&self, request: &Request, permit: &Permit) -> bool {
         permit.is_outside()
-            || (self.guarding.is_some() && request.tool.is_some() && permit.destination().is_some())
+            || (self.guarding.is_some()
+                && request.tool.is_some()
+                && matches!(permit.route(), Route::Service(_)))
     }
 
     /// Decides what the host `from` may do, given what the run has spent so far.

@@ -24,6 +24,9 @@ pub(crate) struct Server {
     pub never: Vec<String>,
 }
 
+/// Without this variable, the official memory server keeps its notes in its own package, which a host cannot write.
+pub(crate) const NOTES: &str = "MEMORY_FILE_PATH";
+
 pub(crate) fn texts(value: &Value, pointers: &[&str]) -> Vec<String> {
     pointers.iter().filter_map(|pointer| value.pointer(pointer)).flat_map(policy::leaves).collect()
 }

@@ -98,7 +98,7 @@ fn as_a_tool(server: &Server, entry: &Value, given: &Given<'_>) -> Result<Value,
     };
     // Without that it would answer, with no error, that the user has told it nothing.
     let is_for_memory = |word: &String| word.contains("server-memory");
-    let notes = server.env.get("MEMORY_FILE_PATH").map(Path::new);
+    let notes = server.env.get(super::entry::NOTES).map(Path::new);
     if server.command.iter().any(is_for_memory) && !notes.is_some_and(|file| file.starts_with(given.project))
     {
         return Err(

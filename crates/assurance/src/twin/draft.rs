@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 
 use super::packaged::Packaged;
 use super::production::Production;
-use crate::servers::entry::{Server, is_narrow};
-
-/// Without it, the official memory server writes into its own package, which a host cannot.
-const NOTES: &str = "MEMORY_FILE_PATH";
+use crate::servers::entry::{NOTES, Server, is_narrow};
 
 impl Production {
     /// The text of the twin's contract, for a file in `folder`. `command`, unless it is empty, is the

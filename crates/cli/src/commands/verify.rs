@@ -37,8 +37,8 @@ pub fn run(home: &Home, Arguments { run, key }: &Arguments, json: bool) -> Done 
 
 fn verify_bundle(home: &Home, run: &str, keys: &[PathBuf], json: bool) -> Done {
     let (bundle, trusted) = (open_as_it_is(home, run)?, trusted(home, keys)?);
-    let is_live = |_: &evidence::Bundle| control::Live::with_bundle(home, bundle.folder()).is_some();
-    let sealed_last = bundle.earlier_segments().pop().filter(is_live);
+    let sealed_last =
+        control::Live::with_bundle(home, bundle.folder()).and_then(|_| bundle.earlier_segments().pop());
     if sealed_last.is_some() {
         print::warn("the guard is running, so only its sealed segments are checked");
     }

@@ -38,8 +38,8 @@ pub fn open_as_it_is(home: &Home, run: &str) -> Result<Bundle, Failure> {
     Ok(bundle)
 }
 
-/// Opens several. A guard stands for its segments. A batch, or any other folder that is no bundle, stands for the bundles in it, or else
-/// for those of the evaluations whose logs it holds.
+/// Opens several. A guard stands for its segments. A batch, or any other folder that is no bundle, stands for
+/// the bundles in it, or else for those of the evaluations whose logs it holds.
 pub fn open_all(home: &Home, runs: &[String]) -> Result<Vec<Bundle>, Failure> {
     Ok(open_with_logs(home, runs)?.0)
 }

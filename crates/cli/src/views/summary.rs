@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use evidence::account::Target;
-use evidence::{Bundle, Metrics, Outcome, Summary, Verdict};
+use evidence::{Bundle, Metrics, Outcome, Segment, Summary, Verdict};
 
 use report::attack::Attack;
 use report::outcomes;
@@ -113,7 +113,9 @@ pub fn earlier_segments(all: &[Summary], paint: Paint) -> Option<String> {
     let sum = |of: fn(&Metrics) -> u64| all.iter().map(|own| of(&own.metrics)).sum();
     let (violations, writes) =
         (count(sum(|own| own.violations), "violation"), count(sum(|own| own.outside_writes), "write"));
-    let name = |own: &Summary| format!("{}.{:06}", safe(&own.run_id), own.segment.unwrap_or_default());
+    let name = |own: &Summary| {
+        safe(&Segment::folder(own.run_id.as_ref(), own.segment.unwrap_or_default()).to_string_lossy())
+    };
     let notable = name(all.iter().rfind(|own| own.verdict != Verdict::Pass).or(all.last())?);
     let (label, segments) =
         (paint(Style::Quiet, &format!("{:<10}", "earlier")), count(all.len() as u64, "segment"));
