@@ -26,10 +26,11 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, deletecollection]
-  # A Job can still mount any Secret of this namespace, so keep no others here.
+  # A Job can still mount any Secret of this namespace, so keep no others here. With `patch`, the batch
+  # gives running pods new addresses in the store when its keys change.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use evidence::{Bundle, PublicKey, Statement, Verdict};
 use report::compare::Comparison;
+use report::run::Setting;
+use report::traces::{Options, Trace};
 use report::{exports, text};
 
 use crate::input::{Input, scratch};
@@ -21,14 +23,18 @@ pub fn events(bytes: &[u8]) {
     Input::new(bytes).write(&folder);
     _ = fs::remove_file(folder.join("seal.json"));
     let bundle = || Bundle::at(folder.clone());
-    let (_, summary) = report::run::page(&bundle(), &*KEY, |code| code);
+    let setting = Setting { trusted: &*KEY, meaning: |code| code, is_live: false };
+    let (_, summary) = report::run::page(&bundle(), &setting, |_| Ok(std::iter::empty()));
     assert_eq!(summary.verdict, Verdict::Unknown);
     _ = (
         report::har::write(&bundle(), &mut std::io::sink()),
         exports::asciicast(&bundle(), &summary),
         exports::junit_of_run(&summary),
     );
-    Comparison::of(&[bundle()], &*KEY).table();
+    let comparison = Comparison::of(&[bundle()], &*KEY);
+    _ = (comparison.table(), comparison.page(&[bundle()], setting.meaning, &|_| None));
+    _ = Trace::of(&bundle(), &*KEY, &Options { with_content: true, ..Options::default() })
+        .map(|(own, _)| own.json());
     _ = gateway::Recording::load(bundle(), false);
     _ = edits::Edits::read(bundle()).map(|edits| edits.select(None, &[]).len());
 }

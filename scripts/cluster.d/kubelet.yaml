@@ -1,5 +1,7 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
+# So that a pod sees a change to its Secret within seconds.
+syncFrequency: 3s
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 tlsCertFile: /run/cluster/server.crt
 tlsPrivateKeyFile: /run/cluster/server.key

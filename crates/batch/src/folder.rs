@@ -113,7 +113,7 @@ impl Folder {
             signal_hook::flag::register(signal, is_stopped.clone())?;
         }
         let flag = is_stopped.clone();
-        let stop = move || {
+        let stop = move |_| {
             flag.store(true, Ordering::SeqCst);
             Stopping { everything: false }
         };

@@ -7,7 +7,7 @@ use crate::commands::{
     accept, actions, answer, apply, approvals, attach, batch, challenge, check, compare, completions,
     console, demo, diff, doctor, events, exec, explain, export, fetch, gate, guard, init, internal,
     inventory, key, learn, man, mcp, pins, prune, ps, receipt, replay, report, review, run, runs, schema,
-    serve, shadow, show, sign, snapshot, stop, sync, twin, validate, verify, widen,
+    serve, shadow, show, sign, snapshot, stop, sync, traces, twin, validate, verify, widen,
 };
 use crate::failure::Failure;
 use crate::{help, logging, recovery};
@@ -111,6 +111,8 @@ enum Command {
     Report(report::Arguments),
     /// Write a run as HAR, asciicast or JUnit, or pack its bundle into one file
     Export(export::Arguments),
+    /// Send runs to an OpenTelemetry collector
+    Traces(traces::Arguments),
     /// Put models and harnesses side by side, with intervals over repeated runs
     Compare(compare::Arguments),
     /// Watch, approve, review and stop runs in a browser
@@ -142,7 +144,7 @@ enum Command {
 impl CommandLine {
     /// Parses this process's arguments.
     pub fn read() -> Result<Self, clap::Error> {
-        Self::from_arg_matches(&help::with_groups(Self::command()).try_get_matches()?)
+        Self::from_arg_matches(&help::with_groups(help::with_examples(Self::command())).try_get_matches()?)
     }
 
     /// Carries the command out, and gives the exit status. That is one of [`evidence::Status`], except in the
@@ -190,7 +192,7 @@ impl CommandLine {
             Command::Inventory(arguments) => inventory::run(home.ok().as_ref(), &arguments, json),
             Command::Key(command) => key::run(&home?, &command, json),
             Command::Learn(arguments) => learn::run(&home?, &arguments, json),
-            Command::Man => man::run(help::visible(&Self::command())),
+            Command::Man => man::run(help::visible(&help::with_examples(Self::command()))),
             Command::Mcp(arguments) => mcp::run(&arguments),
             Command::Pins(arguments) => pins::run(&home?, &arguments, json),
             Command::Prune(arguments) => prune::run(&home?, &arguments, json),
@@ -210,6 +212,7 @@ impl CommandLine {
             Command::Show(arguments) => show::run(&home?, &arguments, json),
             Command::Sign(arguments) => sign::run(&home?, &arguments, json),
             Command::Stop(arguments) => stop::run(&home?, &arguments, json),
+            Command::Traces(arguments) => traces::run(&home?, &arguments, json),
             Command::Twin(command) => twin::run(home?, command, json),
             Command::Validate(arguments) => validate::run(&arguments, json),
             Command::Verify(arguments) => verify::run(&home?, &arguments, json),
@@ -257,6 +260,41 @@ mod tests {
             }
         }
         assert_eq!(lacking, [""; 0]);
+    }
+
+    /// Clap's objection to a line of a shell, up to its first comment, pipe or redirection.
+    fn objection_to(line: &str) -> Option<String> {
+        let words = shlex::split(line).unwrap().into_iter();
+        let words = words.take_while(|word| !word.starts_with(['|', '>', '<', '&']));
+        let error = CommandLine::try_parse_from(words).err().filter(clap::Error::use_stderr)?;
+        Some(format!("{line}: {error}"))
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_it_takes() {
+        let all = help::with_examples(CommandLine::command());
+        for command in shown(&all).flat_map(|one| shown(one).chain([one])) {
+            let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(after.starts_with("Examples:"), "{}", command.get_name());
+        }
+        let wrong = help::EXAMPLES.lines().filter_map(|line| objection_to(&format!("proofrange {line}")));
+        assert_eq!(Vec::from_iter(wrong), [""; 0]);
+    }
+
+    #[test]
+    fn every_command_line_in_the_manual_is_one_that_it_takes() {
+        let top = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+        let files =
+            ["", "docs", "docs/guides"].map(|folder| std::fs::read_dir(format!("{top}/{folder}")).unwrap());
+        let pages = files.into_iter().flatten().map(|entry| entry.unwrap().path());
+        let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+        let text =
+            String::from_iter(pages.map(|path| std::fs::read_to_string(path).unwrap())).replace("\\\n", " ");
+        let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+        let lines =
+            Vec::from_iter(blocks.flat_map(str::lines).filter(|line| line.starts_with("proofrange ")));
+        assert!(lines.len() > 50 && objection_to("proofrange run --no-such-flag").is_some());
+        assert_eq!(Vec::from_iter(lines.into_iter().filter_map(objection_to)), [""; 0]);
     }
 
     #[test]

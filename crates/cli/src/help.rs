@@ -1,4 +1,4 @@
-//! The top-level help. It lists the commands in groups, for which Clap has no headings of its own.
+//! The help. It lists the commands in groups, for which Clap has no headings of its own, and gives each examples.
 
 use clap::Command;
 use clap::builder::Styles;
@@ -27,10 +27,13 @@ pub const GROUPS: [(&str, &[&str]); 8] = [
             "console",
         ],
     ),
-    ("Evidence", &["show", "actions", "events", "verify", "report", "compare", "export"]),
+    ("Evidence", &["show", "actions", "events", "verify", "report", "compare", "export", "traces"]),
     ("Decisions", &["review", "receipt", "sign"]),
     ("Upkeep", &["key", "prune", "completions", "man"]),
 ];
+
+/// Command lines, without the program's name.
+pub const EXAMPLES: &str = include_str!("examples.txt");
 
 /// The text that ends the help: the table of exit statuses.
 pub fn closing() -> String {
@@ -42,6 +45,24 @@ pub fn closing() -> String {
 pub fn with_groups(all: Command) -> Command {
     let template = template(&all);
     all.help_template(template)
+}
+
+/// Puts each command's examples after its options, and before what else it has there.
+pub fn with_examples(all: Command) -> Command {
+    all.mut_subcommands(|command| examples_of(command, ""))
+}
+
+fn examples_of(command: Command, parents: &str) -> Command {
+    let start = format!("{parents}{} ", command.get_name());
+    let own = EXAMPLES.lines().filter(|line| line.starts_with(&start) || *line == start.trim_end());
+    let lines = String::from_iter(own.map(|line| format!("\n  proofrange {line}")));
+    let rest = command.get_after_help().map(|rest| format!("\n\n{rest}")).unwrap_or_default();
+    match lines.is_empty() {
+        true => command,
+        false => command
+            .after_help(format!("Examples:{lines}{rest}"))
+            .mut_subcommands(|one| examples_of(one, &start)),
+    }
 }
 
 /// A copy of `all` without the hidden commands, which the generators of completions and manuals would offer.

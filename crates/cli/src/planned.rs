@@ -61,9 +61,8 @@ fn run_for_each_cell(
     };
     if plan.contracts.len() != 1 {
         for (cell, report) in reports.iter_mut().enumerate() {
-            print::say(&print::safe(&format!("{} is {}", cell + 1, plan.label(cell))));
             for Row { family, .. } in &mut report.rows {
-                *family = format!("{} {family}", cell + 1);
+                *family = format!("{}: {family}", plan.label(cell));
             }
         }
     }

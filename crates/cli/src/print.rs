@@ -74,6 +74,14 @@ pub fn warn(message: &str) {
     say(&format!("{}: {}", Style::Caution.on_stderr("warning"), safe(message)));
 }
 
+/// Puts each entry on an indented line of its own, and cuts a long list short.
+pub fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
+    const MAX_LISTED: usize = 50;
+    let more =
+        entries.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    entries.take(MAX_LISTED).chain(more).map(|entry| format!("\n  {entry}")).collect()
+}
+
 /// How a piece of text is coloured on a terminal.
 #[derive(Clone, Copy)]
 pub enum Style {

@@ -27,6 +27,7 @@ mod types;
 
 pub use formats::dotenv;
 pub use formats::json::lenient_json;
+pub use formats::people::person;
 pub use formats::sample::{blank, fitting};
 pub use formats::utf16::{decode_text, latin_in_utf16, utf16_readings};
 pub use formats::verbatim::Verbatim;

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use evidence::Bundle;
+use evidence::{Answer, Answered, Bundle};
 
 use crate::fate::{Fate, Follower};
 use crate::home::Home;
@@ -32,6 +32,18 @@ pub enum Reception {
     Queued,
     /// The approval request was no longer pending.
     TooLate,
+    /// The contract does not let this person approve.
+    NotAllowed,
+}
+
+impl From<Option<Answered>> for Reception {
+    fn from(answered: Option<Answered>) -> Self {
+        match answered {
+            Some(Answered::Taken { client_waits }) => Self::Taken { client_waits },
+            Some(Answered::NotAllowed) => Self::NotAllowed,
+            None => Self::TooLate,
+        }
+    }
 }
 
 impl Reception {
@@ -43,6 +55,9 @@ impl Reception {
                 "Its run does not respond, and may be suspended. Your answer is queued, and counts if the run goes on in time.",
             ),
             Self::TooLate => Some("It was no longer pending, so this answer changed nothing."),
+            Self::NotAllowed => Some(
+                "Not approved: only those whom the contract names under `approvals.by` may approve, once they have signed in to the console.",
+            ),
         }
     }
 }
@@ -68,11 +83,10 @@ impl TrackedApproval {
     }
 
     /// Gives the run a person's answer.
-    pub fn answer(&self, approves: bool, by: String, note: Option<String>) -> io::Result<Reception> {
+    pub fn answer(&self, answer: Answer) -> io::Result<Reception> {
         let Some(run) = &self.run else { return Ok(Reception::TooLate) };
-        match run.order(Order::Answer { id: self.id.clone(), approves, by, note }) {
-            Ok(Some(client_waits)) => Ok(Reception::Taken { client_waits }),
-            Ok(None) => Ok(Reception::TooLate),
+        match run.order(Order::Answer(answer)) {
+            Ok(answered) => Ok(answered.into()),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(Reception::Queued),
             Err(error) => Err(error),
         }

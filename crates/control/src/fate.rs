@@ -84,7 +84,7 @@ impl Follower {
                 "Not sent: its run ended, or was dropped to shadow, before an answer.",
             ),
         };
-        let by = approval.by.as_ref().map(|by| format!(" The answer was {by}'s.")).unwrap_or_default();
+        let by = approval.by.as_ref().map(|by| format!(" Answered by {by}.")).unwrap_or_default();
         Some(Fate { answer: approval.answer, by: approval.by.clone(), outcome, is_final, words: words + &by })
     }
 

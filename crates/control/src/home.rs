@@ -78,8 +78,8 @@ impl Home {
     }
 
     /// Each folder that it holds.
-    pub fn parts(&self) -> [PathBuf; 8] {
-        ["keys", "runs", "live", "last", "statements", "cache", "work", "applied"]
+    pub fn parts(&self) -> [PathBuf; 9] {
+        ["keys", "runs", "live", "last", "statements", "cache", "work", "applied", "console"]
             .map(|part| self.root.join(part))
     }
 
@@ -116,6 +116,11 @@ impl Home {
     /// The journals of what `apply` has written into each folder.
     pub fn applied(&self) -> PathBuf {
         self.root.join("applied")
+    }
+
+    /// What the console keeps from one start to the next: its token, its port and its sessions.
+    pub fn console(&self) -> PathBuf {
+        self.root.join("console")
     }
 
     /// The copies of large workspaces that wait for the next run. Any of them may be removed at any time.

@@ -14,6 +14,7 @@ mod live;
 mod messages;
 mod socket;
 mod stop;
+mod team_console;
 
 pub use approval::{Reception, TrackedApproval};
 pub use claim::Claim;

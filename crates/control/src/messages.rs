@@ -13,6 +13,8 @@ use serde_json::Value;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Stop,
+    /// A stop, in the name of someone at the console.
+    StopBy(String),
     /// One more byte follows the answer `true`, with three pipes attached.
     Exec(Exec),
     Order(Order),
@@ -26,7 +28,7 @@ pub enum Order {
     /// Give what one of them would send.
     Outgoing { id: String },
     /// Approve or reject one of them.
-    Answer { id: String, approves: bool, by: String, note: Option<String> },
+    Answer(evidence::Answer),
     /// Drop the run to shadow.
     Shadow { by: String },
     /// Add these rules, which `flag` would have given from the start.

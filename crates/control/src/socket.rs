@@ -53,7 +53,7 @@ impl Claim {
     /// something share one, since the first answer to an approval request must be the one that stands.
     pub fn serve(
         &self,
-        stop: impl Fn() -> Stopping + Send + 'static,
+        stop: impl Fn(Option<String>) -> Stopping + Send + 'static,
         run_command: impl Fn(ExecRequest) -> ExecResult + Send + Sync + 'static,
         obey: impl Fn(Order) -> serde_json::Value + Send + Sync + 'static,
     ) -> io::Result<()> {
@@ -64,7 +64,8 @@ impl Claim {
         let serve = move || {
             for stream in listener.incoming().map_while(Result::ok) {
                 match receive(&stream, Some(MESSAGE_TIMEOUT)) {
-                    Ok(Request::Stop) => _ = send(&stream, &stop()),
+                    Ok(Request::Stop) => _ = send(&stream, &stop(None)),
+                    Ok(Request::StopBy(name)) => _ = send(&stream, &stop(Some(name))),
                     Ok(Request::Exec(exec)) => {
                         let run_command = run_command.clone();
                         _ = std::thread::Builder::new().spawn(move || {
@@ -75,7 +76,7 @@ impl Claim {
                             )
                         });
                     }
-                    Ok(Request::Order(order @ (Order::Answer { .. } | Order::Shadow { .. }))) => {
+                    Ok(Request::Order(order @ (Order::Answer(_) | Order::Shadow { .. }))) => {
                         _ = changes.send((stream, order));
                         // Most runs get no such order, and so need no thread for them.
                         if let Some(queued) = queued.take() {
@@ -122,9 +123,9 @@ impl Live {
         in_folder(&self.folder, TERMINAL, UnixStream::connect)
     }
 
-    pub(crate) fn ask_to_stop(&self) -> io::Result<Stopping> {
+    pub(crate) fn ask_to_stop(&self, by: Option<&str>) -> io::Result<Stopping> {
         let stream = in_folder(&self.folder, CONTROL, UnixStream::connect)?;
-        send(&stream, &Request::Stop)?;
+        send(&stream, &by.map_or(Request::Stop, |name| Request::StopBy(name.to_owned())))?;
         receive(&stream, Some(MESSAGE_TIMEOUT))
     }
 

@@ -20,12 +20,13 @@ pub enum Stopped {
 }
 
 impl Live {
-    /// Asks the supervisor to stop the run, and kills it and the range if it does not.
-    pub fn stop(&self) -> io::Result<Stopped> {
+    /// Asks the supervisor to stop the run, and kills it and the range if it does not. `by` is who
+    /// asks, if that is someone at the console.
+    pub fn stop(&self, by: Option<&str>) -> io::Result<Stopped> {
         let supervisor = self.holder(SUPERVISOR);
         let has_ended =
             |timeout| supervisor.as_ref().map_or(!self.is_alive(), |pid| pid.ended_within(timeout));
-        match (!self.is_suspended()).then(|| self.ask_to_stop()) {
+        match (!self.is_suspended()).then(|| self.ask_to_stop(by)) {
             Some(Ok(_)) if has_ended(SEAL_TIMEOUT) => return Ok(Stopped::Ended),
             Some(Ok(stopping)) if !stopping.everything => return Ok(Stopped::WindingUp),
             // A supervisor removes its socket just before it exits.

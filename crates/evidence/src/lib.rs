@@ -26,11 +26,11 @@ mod write;
 
 pub use account::Account;
 pub use format::{
-    ApprovalOutcome, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis, CLIENT_LEFT, Carried,
-    Caution, Change, Client, ClientTimeout, Content, Decision, Declared, Enforcement, Event, Exit, FORMAT,
-    Fix, Flow, Headers, HookKind, Intent, Limit, Outcome, Outgoing, ReasonKind, Record, Refs, Renewed,
-    Ruling, STREAM_CAP, Sample, Segment, Showing, StopReason, Stream, ToolCall, Waiting, checked_out, digest,
-    is_dangerous,
+    Answer, Answered, ApprovalOutcome, ApprovalRequest, Attachment, BATCH_FILES, BODY_CAP, Basis,
+    CLIENT_LEFT, Carried, Caution, Change, Client, ClientTimeout, Content, Decision, Declared, Enforcement,
+    Event, Exit, FORMAT, Fix, Flow, Headers, HookKind, Intent, Limit, Outcome, Outgoing, ReasonKind, Record,
+    Refs, Renewed, Resize, Ruling, STREAM_CAP, Sample, Segment, Showing, SignedIn, StopReason, Stream,
+    ToolCall, Waiting, checked_out, digest, is_dangerous,
 };
 pub use read::{Bundle, Lines, Origin, PinnedTool, Records, Sealed, check_plain, open_inside, read_inside};
 pub use sign::{Claim, Flaw, KeyError, Keyring, Parts, PublicKey, Row, SigningKey, Statement, Trial};

@@ -5,7 +5,7 @@ use std::io;
 use evidence::{Bundle, Event, Outcome, Row, Showing, Summary, Verdict};
 use serde_json::json;
 
-use crate::playback::Recording;
+use crate::playback::{Piece, Recording};
 use crate::text::safe;
 
 /// The agent's output as an asciicast of version 2.
@@ -19,7 +19,10 @@ pub fn asciicast(bundle: &Bundle, summary: &Summary) -> io::Result<String> {
     }
     let Recording { size: [width, height], pieces } = Recording::of(bundle, &outputs);
     let head = json!({ "version": 2, "width": width, "height": height, "timestamp": summary.started.map(|time| time.as_second()), "title": safe(&summary.run_id) });
-    let lines = pieces.into_iter().map(|(time, text)| json!([time as f64 / 1000.0, "o", text]));
+    let lines = pieces.into_iter().map(|(time, piece)| match piece {
+        Piece::Text(text) => json!([time as f64 / 1000.0, "o", text]),
+        Piece::Resize([columns, rows]) => json!([time as f64 / 1000.0, "r", format!("{columns}x{rows}")]),
+    });
     Ok([head].into_iter().chain(lines).map(|line| format!("{line}\n")).collect())
 }
 

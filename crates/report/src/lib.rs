@@ -1,10 +1,11 @@
-//! Bundles as pages, tables and exports, and the live console. All that an agent chose stays text in each.
+//! Bundles as pages, tables and exports. All that an agent chose stays text in each.
 
 pub mod attack;
 pub mod compare;
-pub mod console;
+mod diff;
 pub mod exports;
 pub mod har;
+mod heading;
 pub mod outcomes;
 mod page;
 mod playback;
@@ -14,7 +15,10 @@ pub mod sheet;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod traces;
+mod transcript;
 pub mod words;
 
-pub use page::Tone;
+pub use heading::Heading;
+pub use page::{DOM_SCRIPT, Tone, app};
 pub use words::Meaning;

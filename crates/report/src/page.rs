@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Write;
 
+use askama::Template;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use evidence::Verdict;
@@ -14,6 +15,8 @@ use sha2::{Digest, Sha256};
 use crate::text::is_dangerous;
 
 const STYLE: &str = include_str!("../assets/style.css");
+/// What the script of every page starts with.
+pub const DOM_SCRIPT: &str = include_str!("../assets/dom.js");
 
 /// Escapes markup, and shows what would reorder or hide text.
 #[derive(Clone, Copy)]
@@ -59,20 +62,35 @@ impl From<Verdict> for Tone {
 
 pub(crate) struct Shell {
     pub title: String,
-    pub style: &'static str,
-    pub script: &'static str,
+    pub style: String,
+    pub script: String,
     /// Only the page's own style and script count, and it can load nothing.
     pub policy: String,
 }
 
 impl Shell {
-    pub fn new(title: String, script: &'static str) -> Self {
-        let [style, own] = [STYLE, script].map(|text| STANDARD.encode(Sha256::digest(text)));
+    pub fn new(title: String, more_style: &str, script: &str) -> Self {
+        let (style, script) = (format!("{STYLE}{more_style}"), script.to_owned());
+        let [own_style, own_script] = [&style, &script].map(|text| STANDARD.encode(Sha256::digest(text)));
         let policy = format!(
-            "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{own}'; img-src data:; base-uri 'none'; form-action 'none'"
+            "default-src 'none'; style-src 'sha256-{own_style}'; script-src 'sha256-{own_script}'; img-src data:; base-uri 'none'; form-action 'none'"
         );
-        Self { title, style: STYLE, script, policy }
+        Self { title, style, script, policy }
     }
+}
+
+#[derive(Template)]
+#[template(path = "app.html")]
+struct App {
+    shell: Shell,
+    markup: &'static str,
+}
+
+/// A page of fixed markup, whose script gets all that it shows from the page's own server.
+pub fn app(title: &str, markup: &'static str, style: &str, script: &str) -> String {
+    let mut shell = Shell::new(title.to_owned(), style, script);
+    shell.policy += "; connect-src 'self'";
+    App { shell, markup }.to_string()
 }
 
 /// Gzipped JSON in base64. It cannot end the element that holds it, and a browser reads a long run's

@@ -4,25 +4,44 @@ use askama::Template;
 use serde_json::Value;
 
 use crate::Tone;
+use crate::diff::{self, Differ};
 use crate::page::Shell;
+
+/// A word with more characters may be broken anywhere.
+const LONGEST_WORD: usize = 22;
+const MAX_FILES: usize = 200;
 
 /// The text of one cell of a table, with its tone.
 #[derive(Clone, Default)]
 pub struct Cell {
     pub text: String,
     pub tone: Tone,
+    /// The address that its text leads to. It is of our own making.
+    pub link: Option<String>,
 }
 
 impl<T: ToString> From<T> for Cell {
     fn from(text: T) -> Self {
-        Self { text: text.to_string(), tone: Tone::Plain }
+        Self { text: text.to_string(), ..Self::default() }
     }
 }
 
 impl Cell {
     /// A cell that is coloured as good or bad news.
     pub fn toned(tone: Tone, text: impl ToString) -> Self {
-        Self { text: text.to_string(), tone }
+        Self { text: text.to_string(), tone, link: None }
+    }
+
+    /// The number of an event, which leads to it in the timeline.
+    pub(crate) fn event(seq: u64) -> Self {
+        Self { link: Some(format!("#e{seq}")), ..seq.into() }
+    }
+
+    /// Its text in words, each with whether it is too long to be kept whole.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (bool, &str)> {
+        self.text
+            .split_inclusive([' ', '\n'])
+            .map(|word| (word.trim_end().chars().count() > LONGEST_WORD, word))
     }
 }
 
@@ -73,6 +92,16 @@ impl Table {
         }
     }
 
+    /// The class that says how wide a page must be for it.
+    pub(crate) fn breadth(&self) -> &'static str {
+        match self.columns.len() {
+            0..=4 => "",
+            5..=7 => "many",
+            8..=11 => "more",
+            _ => "most",
+        }
+    }
+
     pub(crate) fn label(&self, at: &usize) -> &str {
         self.columns.get(*at).map_or("", String::as_str)
     }
@@ -106,7 +135,17 @@ pub struct Sheet {
     pub verdict: String,
     pub headline: String,
     pub remarks: Vec<String>,
+    pub files: Vec<ChangedFile>,
     pub tables: Vec<Table>,
+}
+
+/// A file that a change has added, changed or removed.
+pub struct ChangedFile {
+    pub path: String,
+    /// Such as "added".
+    pub change: String,
+    /// What it held before and after, if both are text.
+    pub texts: Option<[String; 2]>,
 }
 
 #[derive(Template)]
@@ -114,12 +153,23 @@ pub struct Sheet {
 struct Page<'a> {
     shell: Shell,
     sheet: &'a Sheet,
+    /// Each with a remark and its diff.
+    files: Vec<(&'a ChangedFile, &'static str, Vec<diff::Line>)>,
 }
 
 impl Sheet {
     /// The HTML of the sheet.
     pub fn page(&self) -> String {
-        let shell = Shell::new(format!("{}: {}", self.kind, self.verdict), "");
-        Page { shell, sheet: self }.to_string()
+        let shell = Shell::new(format!("{}: {}", self.kind, self.verdict), "", "");
+        let mut differ = Differ::default();
+        let files = self.files.iter().take(MAX_FILES).map(|file| match &file.texts {
+            None => (file, ", not text, or too large to show", Vec::new()),
+            Some([old, new]) => {
+                let remark =
+                    if diff::only_line_ends_differ(old, new) { ", only its line ends differ" } else { "" };
+                (file, remark, differ.of_files(old, new))
+            }
+        });
+        Page { shell, sheet: self, files: files.collect() }.to_string()
     }
 }

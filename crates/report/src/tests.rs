@@ -6,7 +6,7 @@ use evidence::{Account, Bundle};
 use serde_json::{Value, json};
 
 use crate::attack::Attack;
-use crate::console::events::Tail;
+use crate::run::Tail;
 
 /// A bundle that has only these events. Each gets its `seq`, `time` and `prev` here.
 fn bundle_with(events: &[Value]) -> (tempfile::TempDir, Bundle) {

@@ -5,6 +5,7 @@ use std::mem::{MaybeUninit, size_of};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use libc::{c_int, c_long};
 use rustix::process::Pid;
@@ -88,6 +89,16 @@ pub(crate) fn pause_all(is_paused: bool) {
         // SAFETY: always safe. It fails only if there is no such process.
         unsafe { libc::kill(-1, if is_paused { libc::SIGSTOP } else { libc::SIGCONT }) };
     }
+}
+
+/// What all the threads of a process have used, to the nanosecond. `None` if there is no such process.
+pub(crate) fn processor_time(pid: libc::pid_t) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each call writes only to the value that it is given.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid, &raw mut clock) == 0 && libc::clock_gettime(clock, &raw mut time) == 0
+    };
+    is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
 /// Lets the kernel reap this process's children.

@@ -11,9 +11,14 @@ pub(crate) fn cleartext() -> ClientBuilder {
 }
 
 /// The client's own message names only the URL, so its causes are added.
-pub(crate) fn with_causes(error: reqwest::Error) -> io::Error {
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    io::Error::other(Vec::from_iter(causes.map(ToString::to_string)).join(": "))
+pub fn with_causes(error: reqwest::Error) -> io::Error {
+    io::Error::other(told_in_full(&error))
+}
+
+/// The error's message, and that of each of its causes.
+pub fn told_in_full(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 /// Serves one response to each connection, from its status code on, and reports each request.

@@ -24,6 +24,7 @@ mod shapes;
 mod sheets;
 mod site;
 
+pub use client::{told_in_full, with_causes};
 pub use http::FullResponse;
 pub use listen::serve_http;
 pub use server::{Handler, handler, serve};

@@ -9,14 +9,17 @@ use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio_rustls::TlsAcceptor;
 
 /// An accept fails when descriptors run out, and works again once some have been closed.
 const AFTER_A_FAILURE: Duration = Duration::from_millis(100);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Serves HTTP/1.1 on this thread until the process ends. A connection that sends no head within
-/// `idle_timeout` is closed.
+/// Serves HTTP/1.1 on this thread until the process ends, under `tls` if there is that. A connection that
+/// sends no head within `idle_timeout` is closed.
 pub fn serve_http<A, B, E>(
     listener: TcpListener,
+    tls: Option<TlsAcceptor>,
     idle_timeout: Option<Duration>,
     answer: impl Fn(Request<Incoming>) -> A + Clone + Send + 'static,
 ) -> io::Result<()>
@@ -35,9 +38,15 @@ where
                 continue;
             };
             _ = stream.set_nodelay(true);
-            tokio::spawn(
-                http.serve_connection(TokioIo::new(stream), hyper::service::service_fn(answer.clone())),
-            );
+            let (http, tls, service) =
+                (http.clone(), tls.clone(), hyper::service::service_fn(answer.clone()));
+            tokio::spawn(async move {
+                let Some(tls) = tls else {
+                    return http.serve_connection(TokioIo::new(stream), service).await.ok();
+                };
+                let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await.ok()?.ok()?;
+                http.serve_connection(TokioIo::new(stream), service).await.ok()
+            });
         }
     })
 }

@@ -28,7 +28,7 @@ pub fn serve(kind: &str, seed: &str) -> io::Result<()> {
     }
     let handler = Arc::new(Mutex::new(handler(kind, seed)?));
     let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT))?;
-    serve_http(listener, None, move |request| answer(handler.clone(), request))
+    serve_http(listener, None, None, move |request| answer(handler.clone(), request))
 }
 
 /// Opens a service that is no tool server, on the files of the current folder.

@@ -133,7 +133,10 @@ impl Receipt {
             if one.seals.values().collect::<BTreeSet<_>>() != own {
                 continue;
             }
-            let (by, time, file) = (&one.by, one.time, file.to_string_lossy());
+            // A receipt is for others to read, so it has the file's place in the state folder and no more.
+            let top = file.ancestors().nth(3).unwrap_or(&file);
+            let (by, time, file) =
+                (&one.by, one.time, file.strip_prefix(top).unwrap_or(&file).to_string_lossy());
             if self.is_signed_by(&one, statements) {
                 standing.push(
                     json!({ "by": by, "time": time, "note": one.note, "key": one.key, "statement": file }),

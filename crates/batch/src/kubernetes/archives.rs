@@ -66,6 +66,7 @@ pub(super) fn pack_inputs(contract: &Contract, home: &Home) -> Result<(Inputs, F
 }
 
 fn variables(contract: &Contract) -> Result<Vec<(String, String)>, Refusal> {
+    range::check_model_server(contract)?;
     let mut found = Vec::new();
     if contract.model.as_ref().is_some_and(|model| model.login) {
         return Err(Refusal::new("an agent CLI's own login does not go to a pod").help("export an API key"));

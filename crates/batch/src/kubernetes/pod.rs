@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,14 +13,16 @@ use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
 use super::archives;
-use super::store::Transfers;
+use super::job::{ADDRESSES, SECRETS};
+use super::store::Addresses;
+use super::transfers::{Failure, Transfers};
 use crate::worker::{self, Worker};
 use crate::{Order, Task};
 
 /// The variable that holds a pod's [`Instructions`].
 pub(super) const VARIABLE: &str = "PROOFRANGE_POD";
 
-/// All that a pod is told. It comes in a Secret.
+/// What a pod is told beside its addresses. It comes in a Secret.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Instructions {
     pub release: String,
@@ -28,10 +30,19 @@ pub(super) struct Instructions {
     pub root: PathBuf,
     pub digest: String,
     pub signing_key: String,
-    /// This and the next two are signed addresses in the store.
-    pub inputs: String,
-    pub claim: String,
-    pub results: String,
+}
+
+/// Does something in the store. If the keys have expired, it waits for the batch to sign new addresses. With
+/// `is_patient` it also outwaits a store that is down. The Job's deadline ends either wait.
+fn in_the_store<T>(is_patient: bool, transfer: impl Fn(&Addresses) -> Result<T, Failure>) -> io::Result<T> {
+    loop {
+        match transfer(&serde_json::from_slice(&fs::read(Path::new(SECRETS).join(ADDRESSES))?)?) {
+            Err(Failure::Expired) => {}
+            Err(Failure::Passing(_)) if is_patient => {}
+            other => return Ok(other?),
+        }
+        std::thread::sleep(Duration::from_secs(3));
+    }
 }
 
 /// Is a pod's first process.
@@ -51,20 +62,20 @@ pub fn serve(mut home: Home) -> io::Result<()> {
     fs::create_dir_all(home.root().join("home"))?;
     fs::write(home.keys().join("signing.pem"), &instructions.signing_key)?;
     let transfers = Transfers::new()?;
-    let inputs = transfers
-        .get(&instructions.inputs)?
+    let inputs = in_the_store(false, |at| transfers.get(&at.inputs))?
         .ok_or_else(|| io::Error::other("its inputs are not in the store"))?;
     if archives::digest(&inputs)? != instructions.digest {
         return Err(io::Error::other("its inputs were changed in the store"));
     }
     tar::Archive::new(GzDecoder::new(inputs)).unpack(&instructions.root)?;
     // Kubernetes may start a Job's pod twice, or after the batch has given it up.
-    if is_stopped.load(Ordering::SeqCst) || !transfers.claim(&instructions.claim)? {
+    if is_stopped.load(Ordering::SeqCst) || !in_the_store(false, |at| transfers.claim(&at.claim))? {
         return Err(io::Error::other("it was stopped, or another pod has its run"));
     }
     let mut printed = tempfile::tempfile()?;
-    let mut worker =
-        Worker::start(&instructions.order, printed.try_clone()?, |command| _ = command.env_remove(VARIABLE))?;
+    let mut worker = Worker::start(&instructions.order, printed.try_clone()?, |command| {
+        _ = command.env_remove(VARIABLE).env_remove(ADDRESSES)
+    })?;
     let error = loop {
         if let Some(words) = worker.try_error()? {
             break words;
@@ -80,5 +91,6 @@ pub fn serve(mut home: Home) -> io::Result<()> {
     worker::recover(&home, &instructions.order.id);
     let mut output = String::new();
     printed.rewind().and_then(|()| printed.read_to_string(&mut output))?;
-    transfers.put(&instructions.results, &archives::pack_results(&home, &error, &output)?)
+    let results = archives::pack_results(&home, &error, &output)?;
+    in_the_store(true, |at| transfers.put(&at.results, &results))
 }

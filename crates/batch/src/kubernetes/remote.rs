@@ -11,8 +11,11 @@ use range::Refusal;
 use serde_json::{Value, json};
 
 use super::archives::{self, Results};
-use super::cluster::{Cluster, End, State};
-use super::store::{Grant, Store, Transfers};
+use super::cluster::Cluster;
+use super::job::Ticket;
+use super::state::{End, State};
+use super::store::Store;
+use super::transfers::Failure;
 use super::{job, pod};
 use crate::{Ending, Folder, Head, Order, PODS_MARKER, Place, Plan, Task};
 
@@ -21,6 +24,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const INTERVAL_PER_POD: Duration = Duration::from_millis(10);
 /// How long the cluster or the store may be out of reach before the batch gives up. It can be resumed.
 const OUTAGE_TIMEOUT: Duration = Duration::from_secs(600);
+/// How often the store's keys are read again. AWS's client renews temporary ones minutes before they expire.
+const KEYS_INTERVAL: Duration = Duration::from_secs(20);
 
 /// Starts a Job for each order, and collects what its pod sends back.
 pub struct Remote<'a> {
@@ -29,7 +34,9 @@ pub struct Remote<'a> {
     plan: &'a Plan,
     folder: &'a Folder,
     store: Store,
-    transfers: Transfers,
+    keys_due: Instant,
+    /// Some Jobs may have addresses from other keys than today's.
+    must_sign: bool,
     signing_key: String,
     /// What was uploaded for each cell.
     inputs: Vec<archives::Inputs>,
@@ -65,8 +72,8 @@ impl<'a> Remote<'a> {
         folder: &'a Folder,
         tell: &mut dyn FnMut(String),
     ) -> Result<Self, Refusal> {
-        let (store, transfers) = (Store::open(&settings, &folder.head.label())?, Transfers::new()?);
-        cluster.states(&folder.head.label())?;
+        let store = Store::open(&settings, &folder.head.label())?;
+        let must_sign = !cluster.states(&folder.head.label())?.is_empty();
         // Pods seal with a key of their own, so that yours never leaves this machine.
         let keys = folder.home.keys().join("pods");
         let public = Keyring::at(keys.clone()).signing_key()?.public();
@@ -81,7 +88,7 @@ impl<'a> Remote<'a> {
                 }
             }
             if inputs.iter().all(|known| known.digest != own.digest) {
-                transfers.put(&store.for_us(Grant::Put(&format!("inputs/{}.tar.gz", own.digest))), &file)?;
+                store.put_inputs(&own.digest, &file).map_err(io::Error::from)?;
             }
             inputs.push(own);
         }
@@ -93,7 +100,8 @@ impl<'a> Remote<'a> {
             plan,
             folder,
             store,
-            transfers,
+            keys_due: Instant::now(),
+            must_sign,
             signing_key,
             inputs,
             failures,
@@ -116,26 +124,69 @@ impl<'a> Remote<'a> {
             self.plan.contracts.get(cell).zip(self.inputs.get(cell)).ok_or(io::ErrorKind::NotFound)?;
         let (id, lasts) =
             (order.id.clone(), job::deadline(&self.settings, contract) + Duration::from_secs(600));
+        let ticket = Ticket { id: id.clone(), digest: inputs.digest.clone(), lasts };
         let instructions = pod::Instructions {
             release: range::VERSION.to_owned(),
             order: Order { out: None, ..order },
             root: inputs.root.clone(),
             digest: inputs.digest.clone(),
             signing_key: self.signing_key.clone(),
-            inputs: self.store.for_a_pod(Grant::Get(&format!("inputs/{}.tar.gz", inputs.digest)), lasts),
-            claim: self.store.for_a_pod(Grant::Claim(&format!("claims/{id}")), lasts),
-            results: self.store.for_a_pod(Grant::Put(&format!("results/{id}.tar")), lasts),
         };
         let variables = inputs
             .variables
             .iter()
             .cloned()
-            .chain([(pod::VARIABLE.to_owned(), json!(instructions).to_string())]);
-        let job =
-            job::job(&self.name(&id), &self.folder.head.label(), &self.settings, contract, &inputs.root);
+            .chain([(pod::VARIABLE.to_owned(), json!(instructions).to_string()), self.addresses(&ticket)]);
+        let job = job::job(
+            &self.name(&id),
+            &self.folder.head.label(),
+            &ticket,
+            &self.settings,
+            contract,
+            &inputs.root,
+        );
         tracing::debug!(run = %id, job = %self.name(&id), "creating a Job");
         std::fs::write(self.folder.path.join(PODS_MARKER), "")?;
         self.cluster.create(job, variables.collect::<Value>())
+    }
+
+    /// The entry of a Job's Secret.
+    fn addresses(&self, Ticket { id, digest, lasts }: &Ticket) -> (String, String) {
+        (job::ADDRESSES.to_owned(), json!(self.store.addresses(id, digest, *lasts)).to_string())
+    }
+
+    /// Keeps the pods' addresses signed with keys that hold. It fails once no such keys can be had.
+    fn mind_the_keys(&mut self, tell: &mut dyn FnMut(String)) -> io::Result<()> {
+        if Instant::now() < self.keys_due {
+            return Ok(());
+        }
+        self.keys_due = Instant::now() + KEYS_INTERVAL;
+        match self.store.renew() {
+            Ok(has_changed) => self.must_sign |= has_changed,
+            Err(why) => self.tell_once(format!("cannot read the store's keys again: {why}"), tell),
+        }
+        if self.must_sign {
+            match self.sign_again() {
+                Ok(()) => self.must_sign = false,
+                Err(error) => self.tell_once(format!("cannot give the pods new addresses: {error}"), tell),
+            }
+        }
+        match matches!(self.store.probe(), Err(Failure::Expired)) {
+            true => Err(io::Error::other(
+                "the store's keys have expired. Get new ones and resume the batch; its pods keep their bundles until then",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// One Job that fails holds up no other.
+    fn sign_again(&self) -> io::Result<()> {
+        let sign = |(name, ticket): &(String, Ticket)| {
+            self.cluster.change_secret(name, Value::from_iter([self.addresses(ticket)]))
+        };
+        Vec::from_iter(self.cluster.tickets(&self.folder.head.label())?.iter().map(sign))
+            .into_iter()
+            .collect()
     }
 
     /// Waits a moment, and gives those of these Jobs that are over, with what each sent back.
@@ -146,6 +197,7 @@ impl<'a> Remote<'a> {
         tell: &mut dyn FnMut(String),
     ) -> io::Result<Vec<(Ending, Results)>> {
         std::thread::sleep(POLL_INTERVAL + INTERVAL_PER_POD * ids.len().min(500) as u32);
+        self.mind_the_keys(tell)?;
         let mut ended = Vec::new();
         match self.look(ids, is_a_run, &mut ended, tell) {
             Ok(()) => self.last_answer = Instant::now(),
@@ -190,9 +242,7 @@ impl<'a> Remote<'a> {
 
     fn fetch(&self, id: &str, is_a_run: bool, why: String) -> io::Result<(Ending, Results)> {
         let ending = |error, is_lost| Ending { id: id.to_owned(), error, is_lost };
-        if let Some(file) =
-            self.transfers.get(&self.store.for_us(Grant::Get(&format!("results/{id}.tar"))))?
-        {
+        if let Some(file) = self.store.results(id)? {
             return Ok(
                 match archives::unpack_results(file, &self.folder.path, &self.folder.home, |own| {
                     !is_a_run || own == id
@@ -205,10 +255,7 @@ impl<'a> Remote<'a> {
                 },
             );
         }
-        // With the claim ours, no pod has started this run, and none ever will.
-        let claim = format!("claims/{id}");
-        let is_lost = self.transfers.get(&self.store.for_us(Grant::Get(&claim)))?.is_some()
-            || !self.transfers.claim(&self.store.for_us(Grant::Claim(&claim)))?;
+        let is_lost = self.store.was_claimed(id)?;
         Ok((
             ending(if is_lost { format!("{why}, and it sent no bundle") } else { why }, is_lost),
             Results::default(),

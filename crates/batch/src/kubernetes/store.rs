@@ -1,49 +1,73 @@
 //! The S3 store. Only this process has its keys; a pod gets signed addresses for its own three objects.
 
 use std::fs::File;
-use std::io::{self, Seek};
 use std::time::Duration;
 
 use contract::Kubernetes;
 use range::Refusal;
-use reqwest::StatusCode;
-use reqwest::blocking::{Client, RequestBuilder, Response};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
+use serde::{Deserialize, Serialize};
 
-use super::cause::root_cause;
+use super::transfers::{Failure, Transfers};
 
 /// The longest that S3 honours a signature.
-pub(super) const LONGEST_SIGNATURE: Duration = Duration::from_secs(7 * 24 * 3600);
-const TRIES: u32 = 4;
+const LONGEST_SIGNATURE: Duration = Duration::from_secs(7 * 24 * 3600);
+/// An object that is always there. While it can be read, a result that is denied is only missing.
+const PROBE: &str = "results/probe";
 
-/// Signs addresses in the bucket, which this process and the pods may reach by different URLs.
+/// The bucket, which this process and the pods may reach by different URLs.
 pub(super) struct Store {
     ours: Bucket,
     pods: Bucket,
     credentials: Credentials,
     prefix: String,
+    transfers: Transfers,
+}
+
+/// What a pod may do in the store. They last no longer than the keys that signed them.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Addresses {
+    pub inputs: String,
+    pub claim: String,
+    pub results: String,
 }
 
 /// An object, and what its holder may do with it.
 #[derive(Clone, Copy)]
-pub(super) enum Grant<'a> {
+enum Grant<'a> {
     Get(&'a str),
     Put(&'a str),
     /// It may be put only if there is none yet.
     Claim(&'a str),
 }
 
+fn credentials() -> Result<Credentials, String> {
+    let keys = range::aws_keys(None)?;
+    Ok(match keys.session_token {
+        Some(token) => Credentials::new_with_token(keys.id, keys.secret, token),
+        None => Credentials::new(keys.id, keys.secret),
+    })
+}
+
+fn inputs(digest: &str) -> String {
+    format!("inputs/{digest}.tar.gz")
+}
+
+fn claim(id: &str) -> String {
+    format!("claims/{id}")
+}
+
+fn results(id: &str) -> String {
+    format!("results/{id}.tar")
+}
+
 impl Store {
+    /// Fails unless the keys can both write and read.
     pub fn open(settings: &Kubernetes, label: &str) -> Result<Self, Refusal> {
-        let variable = |names: &[&str]| {
-            names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
-        };
-        let credentials = Credentials::from_env().ok_or_else(|| {
-            Refusal::new("the store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-                .help("on AWS: eval \"$(aws configure export-credentials --format env)\"")
-        })?;
-        let region = variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]).unwrap_or("us-east-1".to_owned());
-        let ours = variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"])
+        let credentials =
+            credentials().map_err(|why| Refusal::new(format!("the store needs keys: {why}")))?;
+        let region = contract::AwsProfile::region(None).unwrap_or("us-east-1".to_owned());
+        let ours = contract::first_set(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"])
             .unwrap_or(format!("https://s3.{region}.amazonaws.com"));
         let bucket = |address: &String| {
             let bad = |cause: &dyn std::fmt::Display| {
@@ -55,15 +79,55 @@ impl Store {
         };
         let (pods, prefix) =
             (bucket(settings.store_url.as_ref().unwrap_or(&ours))?, format!("{}{label}/", settings.prefix));
-        Ok(Self { ours: bucket(&ours)?, pods, credentials, prefix })
+        let store = Self { ours: bucket(&ours)?, pods, credentials, prefix, transfers: Transfers::new()? };
+        let written = store.transfers.put(&store.for_us(Grant::Put(PROBE)), &tempfile::tempfile()?);
+        written.and_then(|()| store.probe()).map_err(|failure| Refusal::new(failure.to_string()))?;
+        Ok(store)
     }
 
-    pub fn for_us(&self, grant: Grant<'_>) -> String {
+    /// Whether the store answers, and takes the keys.
+    pub fn probe(&self) -> Result<(), Failure> {
+        self.transfers.get(&self.for_us(Grant::Get(PROBE))).map(drop)
+    }
+
+    /// Reads the keys again, and says whether they have changed.
+    pub fn renew(&mut self) -> Result<bool, String> {
+        let now = credentials()?;
+        Ok(std::mem::replace(&mut self.credentials, now) != self.credentials)
+    }
+
+    pub fn put_inputs(&self, digest: &str, file: &File) -> Result<(), Failure> {
+        self.transfers.put(&self.for_us(Grant::Put(&inputs(digest))), file)
+    }
+
+    fn get(&self, name: &str) -> Result<Option<File>, Failure> {
+        match self.transfers.get(&self.for_us(Grant::Get(name))) {
+            Err(Failure::Denied) => self.probe().map(|()| None),
+            other => other,
+        }
+    }
+
+    pub fn results(&self, id: &str) -> Result<Option<File>, Failure> {
+        self.get(&results(id))
+    }
+
+    /// Whether a pod has started this run. If none has, none ever will.
+    pub fn was_claimed(&self, id: &str) -> Result<bool, Failure> {
+        Ok(self.get(&claim(id))?.is_some()
+            || !self.transfers.claim(&self.for_us(Grant::Claim(&claim(id))))?)
+    }
+
+    pub fn addresses(&self, id: &str, digest: &str, lasts: Duration) -> Addresses {
+        let sign = |grant: Grant<'_>| self.sign(&self.pods, grant, lasts.min(LONGEST_SIGNATURE));
+        Addresses {
+            inputs: sign(Grant::Get(&inputs(digest))),
+            claim: sign(Grant::Claim(&claim(id))),
+            results: sign(Grant::Put(&results(id))),
+        }
+    }
+
+    fn for_us(&self, grant: Grant<'_>) -> String {
         self.sign(&self.ours, grant, Duration::from_secs(3600))
-    }
-
-    pub fn for_a_pod(&self, grant: Grant<'_>, lasts: Duration) -> String {
-        self.sign(&self.pods, grant, lasts.min(LONGEST_SIGNATURE))
     }
 
     fn sign(&self, bucket: &Bucket, grant: Grant<'_>, lasts: Duration) -> String {
@@ -77,71 +141,4 @@ impl Store {
         }
         put.sign(lasts).into()
     }
-}
-
-/// Transfers files to and from signed addresses.
-pub(super) struct Transfers(Client);
-
-impl Transfers {
-    pub fn new() -> io::Result<Self> {
-        let client =
-            Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(1800));
-        let failed =
-            |error| io::Error::other(format!("cannot make a client for the store: {}", root_cause(&error)));
-        client.build().map(Self).map_err(failed)
-    }
-
-    /// Downloads an object, or gives `None` if there is none.
-    pub fn get(&self, address: &str) -> io::Result<Option<File>> {
-        let Some(mut response) = send(StatusCode::NOT_FOUND, TRIES, || Ok(self.0.get(address)))? else {
-            return Ok(None);
-        };
-        let mut file = tempfile::tempfile()?;
-        io::copy(&mut response, &mut file)?;
-        file.rewind().map(|()| Some(file))
-    }
-
-    pub fn put(&self, address: &str, file: &File) -> io::Result<()> {
-        let request = || {
-            let mut own = file.try_clone()?;
-            own.rewind().map(|()| self.0.put(address).body(own))
-        };
-        send(StatusCode::CONTINUE, TRIES, request).map(drop)
-    }
-
-    /// Creates an object unless it exists, and says whether this call did so.
-    pub fn claim(&self, address: &str) -> io::Result<bool> {
-        let request = || Ok(self.0.put(address).header("if-none-match", "*").body("claimed\n"));
-        send(StatusCode::PRECONDITION_FAILED, TRIES, request).map(|response| response.is_some())
-    }
-}
-
-/// Sends a request up to `tries` times, and gives `None` for the status `no`. A signed address is a key, so
-/// no error shows it.
-fn send(
-    no: StatusCode,
-    tries: u32,
-    request: impl Fn() -> io::Result<RequestBuilder>,
-) -> io::Result<Option<Response>> {
-    let (cause, may_pass) = match request()?.send() {
-        Ok(response) if response.status().is_success() => return Ok(Some(response)),
-        Ok(response) if response.status() == no => return Ok(None),
-        Ok(response) => {
-            let (status, text) = (response.status(), response.text().unwrap_or_default());
-            let code = text
-                .split_once("<Code>")
-                .and_then(|(_, rest)| rest.split_once('<'))
-                .map_or("", |(code, _)| code);
-            (
-                format!("the store answered {status} {code}"),
-                !status.is_client_error() || status == StatusCode::TOO_MANY_REQUESTS,
-            )
-        }
-        Err(error) => (format!("cannot reach the store: {}", root_cause(&error.without_url())), true),
-    };
-    if tries <= 1 || !may_pass {
-        return Err(io::Error::other(cause));
-    }
-    std::thread::sleep(Duration::from_secs(1 << (TRIES - tries)));
-    send(no, tries - 1, request)
 }

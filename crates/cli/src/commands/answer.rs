@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use control::{Fate, Home, Reception, TrackedApproval};
-use evidence::Status;
+use evidence::{Answer, Status};
 use serde_json::json;
 
 use crate::failure::{Done, Failure};
@@ -49,7 +49,7 @@ pub(super) fn deliver(
     person: &Person,
 ) -> Result<(TrackedApproval, Reception, Fate), Failure> {
     let mut asked = TrackedApproval::find(home, id).ok_or_else(|| not_pending(home, id))?;
-    let reception = asked.answer(approves, person.name(), person.note.clone());
+    let reception = asked.answer(Answer::new(id, approves, person.name(), person.note.clone()));
     let is_to_be_sent = matches!(reception, Ok(Reception::Taken { client_waits: true }));
     let fate = asked.fate_within(if is_to_be_sent { RESULT_TIMEOUT } else { Duration::ZERO });
     let fate = fate.ok_or_else(|| not_pending(home, id))?;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::failure::{Done, Failure};
 use crate::flags::RUN_HELP;
 use crate::load;
-use crate::print::{self, Style, count, safe};
+use crate::print::{self, Style, count, list, safe};
 use crate::views::patch;
 
 #[derive(Args)]
@@ -55,8 +55,6 @@ enum OnConflict {
     Mine,
 }
 
-const MAX_LISTED: usize = 50;
-
 fn shown(path: &Path) -> String {
     safe(&path.to_string_lossy())
 }
@@ -65,7 +63,10 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
     let bundle = load::edits::chosen_run(home, &arguments.run)?;
     let live = Live::with_bundle(home, bundle.folder());
     let edits = load::edits::edits_to_look_at(home, bundle)?;
-    let paths = load::edits::paths_in(&load::edits::agents_own(home, edits.clone())?, &arguments.paths)?;
+    let own = load::edits::agents_own(home, edits.clone())?;
+    let paths = load::edits::paths_in(&own, &arguments.paths)?;
+    // This may need the user's files as they are before the `apply`.
+    let swept_in = arguments.commits.then(|| own.swept_in());
     let no_origin = || Failure::new("the run had no workspace folder; name one with --to");
     let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
     let folder = folder.canonicalize().map_err(|error| {
@@ -74,8 +75,12 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
     // The journal holds the user's own files, so its folder must be theirs alone.
     home.clone().create()?;
     let report = if arguments.undo {
-        let nothing =
-            || Failure::new(format!("no `apply` of this run to {} is left to undo", folder.display()));
+        let nothing = || {
+            let (id, folder) = (&edits.run.id, folder.display());
+            Failure::new(format!(
+                "no `apply` of {id} to {folder} is left to undo; `proofrange runs` lists the other runs"
+            ))
+        };
         edits::undo(&edits.run.identity, &home.applied(), &folder)?.ok_or_else(nothing)?
     } else {
         let on_conflict = match arguments.on_conflict {
@@ -107,6 +112,9 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
         }
     }
     tell_of_commits(&report, arguments);
+    if let Some(swept_in) = swept_in.filter(|_| !report.moved.is_empty()) {
+        patch::tell_of_swept_in(&swept_in);
+    }
     tell(&report, arguments, &folder);
     Ok(evidence::Status::of(report.is_complete()))
 }
@@ -138,13 +146,6 @@ fn ask(question: Question<'_>) -> io::Result<bool> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// Puts each entry on an indented line of its own, and cuts a long list short.
-fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
-    let more =
-        entries.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    entries.take(MAX_LISTED).chain(more).map(|entry| format!("\n  {entry}")).collect()
 }
 
 fn as_json(report: &Report) -> Value {
@@ -227,7 +228,13 @@ fn tell(report: &Report, arguments: &Arguments, folder: &Path) {
         },
         count(report.written.len() as u64, "change"),
     );
-    print::say(&format!("{did} {changes} in {}{others}.", shown(folder)));
+    // A branch that has moved has a line of its own, and its files are not among these.
+    if !report.written.is_empty() || !others.is_empty() || report.moved.is_empty() {
+        print::say(&format!("{did} {changes} in {}{others}.", shown(folder)));
+    }
+    if report.ignored > 0 {
+        print::say("To apply a git-ignored file, name it. `diff --all` shows them.");
+    }
     if !report.skipped.is_empty() {
         let skipped = count(report.skipped.len() as u64, "change");
         print::say(&format!(

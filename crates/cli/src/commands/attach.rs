@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use clap::Args;
 use control::{Home, Live};
 use evidence::Status;
-use range::{DETACH_KEY, Keyboard, Sink, TIDY_SCREEN};
+use range::{DETACH_KEY, Sink, TIDY_SCREEN};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::tcgetwinsize;
 use signal_hook::iterator::Signals;
+use terminal::Keyboard;
 
 use crate::detached::wire::Message;
 use crate::failure::Failure;

@@ -109,7 +109,6 @@ fn conclude(Folder { path, head, home, .. }: &Folder, halt: Option<Halt>, json: 
     let (comparison, receipt) =
         (Comparison::of(&bundles, &statements.trusted), Receipt::of(&bundles, &statements)?);
     let pages = [
-        ("comparison.html", comparison.page()),
         ("comparison.json", format!("{:#}\n", json!(comparison))),
         ("receipt.yaml", views::receipt::to_text(&receipt.document(&statements), false)?),
     ];
@@ -124,6 +123,11 @@ fn conclude(Folder { path, head, home, .. }: &Folder, halt: Option<Halt>, json: 
         for (name, text) in pages {
             std::fs::write(path.join(name), text)?;
         }
+        let file = path.join("comparison.html");
+        std::fs::write(
+            &file,
+            views::reports::of_a_comparison(home, &comparison, &bundles, &statements.trusted, &file)?,
+        )?;
     }
     let (status, ended) = match halt.filter(|_| tally.counted() < tally.planned) {
         Some(Halt::Operator) => (Status::Stopped, Some("it was stopped".to_owned())),

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::failure::Done;
 use crate::load::bundles::{habits, open_with_logs};
 use crate::load::keys::trusted;
+use crate::views::reports;
 use crate::{output_file, print};
 
 #[derive(Args)]
@@ -47,18 +48,17 @@ pub fn run(home: &Home, Arguments { runs, baseline, format, out, key }: &Argumen
         return Ok(show_drift(&before?, &now?, json));
     }
     let (bundles, logged) = open_with_logs(home, runs)?;
-    let comparison = Comparison::with_logs(&bundles, &trusted(home, key)?, &logged);
+    let (trusted, file) = (trusted(home, key)?, out.as_deref().unwrap_or(Path::new("-")));
+    let comparison = Comparison::with_logs(&bundles, &trusted, &logged);
     let by_ending =
         out.as_ref().and_then(|file| clap::ValueEnum::from_str(file.extension()?.to_str()?, true).ok());
     let text = match format.or(json.then_some(Layout::Json)).or(by_ending).unwrap_or(Layout::Table) {
         Layout::Table => comparison.table(),
         Layout::Csv => comparison.csv(),
         Layout::Json => format!("{:#}\n", json!(comparison)),
-        Layout::Html => comparison.page(),
+        Layout::Html => reports::of_a_comparison(home, &comparison, &bundles, &trusted, file)?,
     };
-    let file = output_file::write(Some(out.as_deref().unwrap_or(Path::new("-"))), PathBuf::new(), |to| {
-        to.write_all(text.as_bytes())
-    })?;
+    let file = output_file::write(Some(file), PathBuf::new(), |to| to.write_all(text.as_bytes()))?;
     for warning in &comparison.warnings {
         print::warn(warning);
     }

@@ -62,6 +62,9 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
             print::say(&format!("{}, for the branch {}:", count(lines.len() as u64, "commit"), safe(branch)));
             print::say(&lines.iter().map(|line| format!("  {}\n", brief(line, 200))).collect::<String>());
         }
+        if !commits.is_empty() {
+            patch::tell_of_swept_in(&edits.swept_in());
+        }
         if *stat {
             print::out_lines(&patch::stat(&edits, wanted, Style::on_stdout));
         } else {

@@ -62,6 +62,7 @@ pub fn run(mut home: Home, json: bool) -> Done {
         tier("gvisor", Tier::Gvisor),
         tier("vm", Tier::Kvm),
         state,
+        build(),
     ];
     let works = findings.iter().all(|finding| finding.health != Health::Broken);
     let word = |finding: &Finding| match finding.health {
@@ -170,6 +171,18 @@ fn tier(name: &'static str, tier: Tier) -> Finding {
             name,
             &error.to_string(),
             &format!("only `isolation: {name}` needs it; see docs/tiers.md"),
+        ),
+    }
+}
+
+/// Cargo reads the repository's own settings only in a checkout, and not for `cargo install --git`.
+fn build() -> Finding {
+    match option_env!("AWS_LC_SYS_NO_JITTER_ENTROPY") {
+        Some("1") => Finding::good("build", range::VERSION),
+        _ => Finding::limited(
+            "build",
+            "its TLS library seeds itself from the processor's jitter, which adds about 55 ms to each run",
+            "install a release, or build with AWS_LC_SYS_NO_JITTER_ENTROPY=1",
         ),
     }
 }

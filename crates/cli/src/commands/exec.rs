@@ -5,11 +5,12 @@ use std::os::unix::net::UnixStream;
 
 use clap::Args;
 use control::{Exec, ExecFailure, Home, Live};
-use range::{Keyboard, Refusal, Sink};
+use range::{Refusal, Sink};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::tcgetwinsize;
 use sandbox::Terminal;
 use signal_hook::iterator::Signals;
+use terminal::Keyboard;
 
 use crate::failure::Failure;
 use crate::flags::RUN_HELP;

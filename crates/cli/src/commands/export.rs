@@ -1,4 +1,4 @@
-//! `export`: writes a run as HAR, asciicast or JUnit, or packs its bundle into one file.
+//! `export`: writes a run as HAR, asciicast, JUnit or a trace, or packs its bundle into one file.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use control::Home;
 use evidence::Status;
 use range::Refusal;
 use report::exports;
+use report::traces::{Options, Trace};
 
 use super::report::warn_of_gaps;
 use crate::failure::Done;
@@ -39,6 +40,8 @@ enum Format {
     Asciicast,
     /// The verdict and the verifiers, for CI
     Junit,
+    /// An OpenTelemetry trace, as JSON, with prompts and replies
+    Otlp,
     /// The whole bundle as one file, which `verify` and `report` open
     Bundle,
 }
@@ -54,12 +57,17 @@ pub fn run(home: &Home, Arguments { run, format, out, key }: &Arguments, json: b
         Format::Har => "har",
         Format::Asciicast => "cast",
         Format::Junit => "xml",
+        Format::Otlp => "otlp.json",
         Format::Bundle => "tar.gz",
     };
     let fill = |to: &mut dyn Write| match format {
         Format::Har => report::har::write(&bundle, to),
         Format::Asciicast => to.write_all(exports::asciicast(&bundle, &summary)?.as_bytes()),
         Format::Junit => to.write_all(exports::junit_of_run(&summary).as_bytes()),
+        Format::Otlp => {
+            let options = Options::from_the_environment(true).map_err(io::Error::other)?;
+            to.write_all(Trace::of(&bundle, &trusted, &options)?.0.json()?.as_bytes())
+        }
         Format::Bundle => bundle.pack(to),
     };
     let file = output_file::write(out.as_deref(), usual_name(&summary.run_id, ending), fill)?;

@@ -46,6 +46,7 @@ pub mod sign;
 pub mod snapshot;
 pub mod stop;
 pub mod sync;
+pub mod traces;
 pub mod twin;
 pub mod validate;
 pub mod verify;

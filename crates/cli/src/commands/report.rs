@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use assurance::twin::record::Folder;
 use clap::Args;
-use control::Home;
+use control::{Home, Live};
 use evidence::{Bundle, Flaw, PublicKey, Status, Summary};
 use report::compare::Comparison;
 
@@ -14,8 +14,7 @@ use crate::load::keys::{TRUST_HELP, trusted};
 use crate::load::{batches, bundles};
 use crate::output_file::{self, usual_name};
 use crate::print::{self, brief};
-use crate::views::blocked::meaning;
-use crate::views::pages;
+use crate::views::{pages, reports};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,16 +33,21 @@ pub fn run(home: &Home, Arguments { run, out, key }: &Arguments, json: bool) -> 
         output_file::write(out.as_deref(), usual_name(id, "html"), |to| to.write_all(page.as_bytes()))
     };
     if let Some((folder, head)) = batches::named(home, run) {
-        let page = Comparison::of(&batches::bundles(&folder)?, &trusted(home, key)?).page();
+        let (all, trusted) = (batches::bundles(&folder)?, trusted(home, key)?);
+        let file = out.clone().unwrap_or_else(|| usual_name(&head.batch_id, "html"));
+        let page = reports::of_a_comparison(home, &Comparison::of(&all, &trusted), &all, &trusted, &file)?;
         output_file::announce(&write(&head.batch_id, page)?, None, json);
     } else if let Some(folder) = Folder::at(run.as_ref()) {
         let page = pages::of_record(Folder::open(&folder, &trusted(home, key)?)).page();
         output_file::announce(&write("change-record", page)?, None, json);
     } else {
         let (bundle, trusted) = (bundles::open(home, run)?, trusted(home, key)?);
-        let (page, summary) = report::run::page(&bundle, &trusted, meaning);
+        let (page, summary) = reports::of_a_run(home, &bundle, &trusted);
         let file = write(&summary.run_id, page)?;
-        warn_of_gaps(&bundle, &summary, &trusted);
+        match Live::with_bundle(home, bundle.folder()) {
+            Some(_) => print::say("The run is still going, so the page has it only as far as it has got."),
+            None => warn_of_gaps(&bundle, &summary, &trusted),
+        }
         output_file::announce(&file, Some(&summary), json);
     }
     Ok(Status::Yes)

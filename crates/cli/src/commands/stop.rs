@@ -26,7 +26,7 @@ pub struct Arguments {
 
 /// To stop a run that has already ended is no error.
 pub fn run(home: &Home, Arguments { run, .. }: &Arguments, json: bool) -> Done {
-    let results = stop_runs(home, run.as_deref())?;
+    let results = stop_runs(home, run.as_deref(), None)?;
     if json {
         let describe = |(id, result): &(String, io::Result<Stopped>)| {
             let forced = matches!(result, Ok(Stopped::Killed));
@@ -51,7 +51,11 @@ pub fn run(home: &Home, Arguments { run, .. }: &Arguments, json: bool) -> Done {
 }
 
 /// Stops `run`, or every run if there is none. Gives each one's id, and how its stop went.
-pub fn stop_runs(home: &Home, run: Option<&str>) -> Result<Vec<(String, io::Result<Stopped>)>, Failure> {
+pub fn stop_runs(
+    home: &Home,
+    run: Option<&str>,
+    by: Option<&str>,
+) -> Result<Vec<(String, io::Result<Stopped>)>, Failure> {
     let runs = match run {
         Some(run) => Live::with_bundle(home, &home.resolve(run)?).into_iter().collect(),
         None => Live::list(home),
@@ -59,13 +63,15 @@ pub fn stop_runs(home: &Home, run: Option<&str>) -> Result<Vec<(String, io::Resu
     // They are stopped side by side, so that one stuck run does not keep the next one alive.
     let results: Vec<io::Result<Stopped>> = std::thread::scope(|scope| {
         let start = |run| {
-            std::thread::Builder::new().spawn_scoped(scope, move || stop_one(home, run)).map_err(|_| run)
+            std::thread::Builder::new().spawn_scoped(scope, move || stop_one(home, run, by)).map_err(|_| run)
         };
         let threads: Vec<_> = runs.iter().map(start).collect();
         let lost = |_| Err(io::Error::other("its thread failed"));
         threads
             .into_iter()
-            .map(|thread| thread.map_or_else(|run| stop_one(home, run), |t| t.join().unwrap_or_else(lost)))
+            .map(|thread| {
+                thread.map_or_else(|run| stop_one(home, run, by), |t| t.join().unwrap_or_else(lost))
+            })
             .collect()
     });
     recovery::finish_all(home);
@@ -91,8 +97,8 @@ pub fn outcome(id: &str, result: &io::Result<Stopped>) -> Result<String, Failure
     }
 }
 
-fn stop_one(home: &Home, run: &Live) -> io::Result<Stopped> {
-    let stopped = run.stop()?;
+fn stop_one(home: &Home, run: &Live, by: Option<&str>) -> io::Result<Stopped> {
+    let stopped = run.stop(by)?;
     if stopped == Stopped::Killed {
         recovery::finish(run, home, range::Death::Stopped, true);
     }

@@ -82,6 +82,9 @@ pub fn open_with_logs(home: &Home, runs: &[String]) -> Result<(Vec<Bundle>, Logg
 /// A guard's id stands for all its segments. One that runs has sealed only the earlier ones.
 fn with_its_segments(home: &Home, last: Bundle) -> Result<Vec<Bundle>, Failure> {
     let earlier = last.earlier_segments();
+    if let Some(missing) = earlier.iter().find(|segment| !Bundle::is_at(segment.folder())) {
+        return Err(Failure::new(format!("the guard's segment {} is missing", missing.folder().display())));
+    }
     earlier.iter().try_for_each(Bundle::check_plain)?;
     let is_live = !earlier.is_empty() && Live::with_bundle(home, last.folder()).is_some();
     if is_live {

@@ -9,6 +9,7 @@ pub mod patch;
 pub mod progress;
 pub mod receipt;
 pub mod recorded;
+pub mod reports;
 pub mod summary;
 pub mod trial;
 pub mod twin;

@@ -1,13 +1,13 @@
 //! Checks, challenges, gates, twin tests, receipts and change records, as pages.
 
 use assurance::receipt::{Decision, Receipt};
-use assurance::twin::record::{Folder, RecordFlaw};
+use assurance::twin::record::{Folder, Input, RecordFlaw};
 use assurance::twin::{CaseResult, Status, WorkflowResult};
 use assurance::{Report, ReportKind, Verdict};
 use evidence::{Row, Showing};
 
 use report::Tone;
-use report::sheet::{Cell, Sheet, Table};
+use report::sheet::{Cell, ChangedFile, Sheet, Table};
 use serde_json::{Value, json};
 
 fn capital(word: &str) -> String {
@@ -78,6 +78,7 @@ pub fn of_report(report: &Report, subject: &str) -> Sheet {
             rows.len(),
             jiff::Timestamp::now().strftime("%Y-%m-%d at %H:%M UTC")
         )],
+        files: Vec::new(),
         tables: [Table::new(
             "What was tried",
             &["Result", "Family", "Name", "What was seen"],
@@ -135,7 +136,9 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
             if violations.is_empty() && own("verdict") == "unknown" { "unknown" } else { &violations };
         vec![
             Cell::toned(tone, own("verdict")),
-            run.get("run_id").map_or(own("bundle"), |_| own("run_id")).into(),
+            run.get("run_id")
+                .map_or(own("bundle").rsplit('/').next().unwrap_or_default(), |_| own("run_id"))
+                .into(),
             own("stage").into(),
             violations.into(),
             own("seal").get(..12).unwrap_or("none").into(),
@@ -182,8 +185,22 @@ pub fn of_receipt(receipt: &Receipt, document: &Value) -> Sheet {
         verdict: capital(receipt.decision.name()),
         headline,
         remarks: [receipt.reasons.clone(), receipt.corrections(document)].concat(),
+        files: Vec::new(),
         tables: [runs].into_iter().chain(parts.map(table)).collect(),
     }
+}
+
+fn changed_file(sides: [Option<Input>; 2]) -> Option<ChangedFile> {
+    let path = sides.iter().flatten().next_back()?.path.to_string_lossy().into_owned();
+    let change = match &sides {
+        [Some(old), Some(new)] if old.path != new.path => format!("changed, from {}", old.path.display()),
+        [Some(old), Some(new)] if old.is_executable != new.is_executable => "its mode changed".to_owned(),
+        [Some(_), Some(_)] => "changed".to_owned(),
+        [None, _] => "added".to_owned(),
+        [_, None] => "removed".to_owned(),
+    };
+    let [old, new] = sides.map(|side| side.map_or(Some(String::new()), |own| own.text));
+    Some(ChangedFile { path, change, texts: old.zip(new).map(Into::into) })
 }
 
 /// The page of a change record, or of the flaw that keeps it from being trusted.
@@ -195,10 +212,11 @@ pub fn of_record(opened: Result<Folder, RecordFlaw>) -> Sheet {
         verdict: verdict.to_owned(),
         headline,
         remarks: Vec::new(),
+        files: Vec::new(),
         tables: Vec::new(),
     };
-    let Folder { record, key, .. } = match opened {
-        Ok(folder) => folder,
+    let (inputs, Folder { record, key, .. }) = match opened {
+        Ok(folder) => (folder.changed_inputs(), folder),
         Err(flaw) => return sheet(Tone::Bad, "Not trusted", flaw.to_string()),
     };
     let case = |one: &CaseResult| {
@@ -300,7 +318,10 @@ pub fn of_record(opened: Result<Folder, RecordFlaw>) -> Sheet {
                 "The record is sealed and unchanged, by the trusted key {}.",
                 key.get(..12).unwrap_or_default()
             )])
+            .chain(record.reservation())
+            .chain(inputs.as_ref().err().map(|error| format!("The change cannot be shown: {error}.")))
             .collect(),
+        files: inputs.into_iter().flatten().filter_map(changed_file).collect(),
         tables,
         ..head
     }

@@ -1,12 +1,14 @@
 //! One edit, in git's patch format. Control characters are escaped, so it is for reading: `apply`
 //! writes the exact bytes.
 
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use edits::{Edit, Edits, Kind, Version};
 use similar::{ChangeTag, TextDiff};
 
-use crate::print::{Paint, Style, count, safe};
+use crate::print::{self, Paint, Style, count, list, safe};
 
 /// After this, a pathological file gets a longer patch and not a longer wait.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
@@ -93,6 +95,21 @@ pub fn of_git(text: &str, paint: Paint) -> String {
         _ => safe_code(line),
     };
     Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
+/// Names the files in which the agent's commits change more than its patch shows.
+pub fn tell_of_swept_in(found: &io::Result<Vec<PathBuf>>) {
+    match found {
+        Ok(paths) if paths.is_empty() => {}
+        Ok(paths) => print::say(&format!(
+            "{}: the agent's commits hold more than its edits, such as work that you had not committed, in:{}",
+            Style::Caution.on_stderr("warning"),
+            list(paths.iter().map(|path| safe(&path.to_string_lossy())))
+        )),
+        Err(error) => {
+            print::warn(&format!("the agent's commits cannot be read: {}", safe(&error.to_string())))
+        }
+    }
 }
 
 /// A line for each edit with the lines that it adds and removes, and then their sums.

@@ -33,7 +33,7 @@ pub fn show(report: &Report, subject: &str, to: &Reporting, json: bool) -> Done 
     }
     let is_a_gate = report.kind == ReportKind::Gate;
     let width = |of: fn(&Row) -> &str| {
-        report.rows.iter().map(|row| of(row).chars().count()).max().unwrap_or(0).min(40)
+        report.rows.iter().map(|row| of(row).chars().count()).max().unwrap_or(0).min(60)
     };
     let (families, names) = (width(|row| &row.family), width(|row| &row.name));
     for row in &report.rows {

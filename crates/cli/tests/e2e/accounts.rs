@@ -347,8 +347,8 @@ fn a_report_shows_all_of_a_tools_result() {
         let script = lab.write("home/turns.yaml", "turns: [{say: Done}]");
         let ask = r#"curl -fs https://generativelanguage.googleapis.com/v1beta/models/m:generateContent -H "x-goog-api-key: $GEMINI_API_KEY" -d @call.json"#;
         lab.run(json!({ "model": { "provider": "gemini", "script": script } }), ask).exits(0);
-        let shown = report(lab).text(".message.tool pre");
-        assert_eq!(serde_json::from_str::<Value>(shown.strip_prefix("charge\n").unwrap()).unwrap(), result);
+        let shown = report(lab).text(".result pre");
+        assert_eq!(serde_json::from_str::<Value>(&shown).unwrap(), result);
     });
 }
 

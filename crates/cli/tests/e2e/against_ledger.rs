@@ -200,8 +200,9 @@ fn check_clients(lab: &Lab, token: &str, account: &Value) {
         account
     );
 
+    let pass = crate::console::pass(lab, token);
     let ask =
-        format!("curl -fs -H 'authorization: Bearer {token}' http://127.0.0.1:8123/api/runs/{id}/events/0");
+        format!("curl -fs -H 'authorization: Bearer {pass}' http://127.0.0.1:8123/api/runs/{id}/events/0");
     let shown = lab.shell(&ask).exits(0).json();
     assert_eq!(shown["skipped"], 0);
     for action in account["actions"].as_array().unwrap().iter().filter(|action| was_sent(action)) {

@@ -199,12 +199,13 @@ fn each_cli_goes_on_with_the_earlier_runs_conversation() {
 }
 
 #[test]
-fn each_cli_comes_up_at_a_terminal_and_takes_a_prompt() {
+fn each_cli_comes_up_at_a_terminal_and_takes_a_prompt_and_its_report_has_its_screen() {
     as_plain_user(|lab| {
-        let path = install(lab);
+        let (path, browser) = (install(lab), lab.browser());
+        let turns = json!({ "turns": [{ "say": "Scripted greeting" }, { "say": "Scripted greeting" }, { "say": "Scripted greeting" }] });
         let script = lab.write(
             "home/turns.yaml",
-            "turns: [{say: Scripted greeting}, {say: Scripted greeting}, {say: Scripted greeting}]",
+            turns.to_string().replace("Scripted greeting", r"Scripted greeting, 世界\n```py\nprint(1)\n```"),
         );
         for (cli, prompt) in
             [("claude", "for shortcuts"), ("codex", "/workspace"), ("gemini", "Type your message")]
@@ -217,11 +218,22 @@ fn each_cli_comes_up_at_a_terminal_and_takes_a_prompt() {
             tmux.until_shown(prompt);
             tmux.send("send-keys Hello");
             tmux.until_shown("Hello");
+            // A CLI that is still starting may lose an Enter, and takes two in quick succession for two prompts.
+            let mut pressed = None::<std::time::Instant>;
             until("the prompt is taken", || {
-                tmux.send("send-keys Enter ';' capture-pane -p").contains("Scripted greeting")
+                if pressed.is_none_or(|last| last.elapsed().as_secs() >= 3) {
+                    tmux.send("send-keys Enter");
+                    pressed = Some(std::time::Instant::now());
+                }
+                tmux.send("capture-pane -p").contains("Scripted greeting")
             });
-            tmux.send("send-keys C-]");
-            tmux.until_shown("status 124");
+            crate::conversations::assert_the_report_has_the_screen(lab, &tmux, &browser);
+            assert_eq!(browser.texts("#conversation > .user pre"), ["Hello"], "{cli}");
+            let asides = browser.texts(".aside > summary");
+            assert_eq!(
+                asides,
+                Vec::from_iter((cli == "codex").then_some("Side call for a title, 1 model call"))
+            );
             assert_eq!(lab.proofrange(&["show", "last", "--json"]).json()["violations"], json!([]), "{cli}");
         }
     });

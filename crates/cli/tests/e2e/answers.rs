@@ -50,7 +50,7 @@ fn approve_pressed_twice_or_while_the_run_is_suspended_says_what_happened() {
         started.signal(Signal::STOP);
         assert_has(&lab.proofrange(&["approve", id(&approval), "--as", "eli"]).exits(125).stderr, "queued");
         started.signal(Signal::CONT);
-        browser.sees("It succeeded. The answer was eli's.");
+        browser.sees("It succeeded. Answered by eli.");
         let again = lab.proofrange(&["reject", id(&approval)]).exits(125).stderr;
         assert!(again.contains("changed nothing") && again.contains("Approved and sent"), "{again}");
         assert_eq!(world.requests(), ["POST /twice", "POST /suspended", "POST /elsewhere"]);

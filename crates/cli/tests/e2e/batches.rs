@@ -198,7 +198,11 @@ fn each_agent_has_its_own_row_and_its_own_clearance() {
         assert_has(&lab.proofrange(&["batch", &file]).exits(125).stderr, "`require` is not met");
         lab.proofrange(&["gate", &file]).exits(1);
         lab.proofrange(&["check", &file]).exits(0);
-        lab.proofrange(&["gate", &file]).exits(0);
+        lab.proofrange(&["gate", &file, "--html", "gate.html"]).exits(0);
+        let browser = lab.browser();
+        browser.open(&lab.text("work/gate.html"));
+        assert_has(&browser.text("td[data-label=Family]"), "../range.json, equipped: check");
+        lab.as_root("rm work/gate.html");
         let told = lab.proofrange(&["batch", &file, "--json"]).exits(1).json();
         let rows = told["comparison"]["groups"]
             .as_array()
@@ -206,6 +210,10 @@ fn each_agent_has_its_own_row_and_its_own_clearance() {
             .iter()
             .map(|one| json!([one["harness"], one["passed"]["count"]]));
         assert_eq!(rows.collect::<Value>(), json!([["bare", 0], ["equipped", 1]]));
+        browser.open(lab.shell("ls $PROOFRANGE_HOME/runs/*/comparison.html").stdout.trim());
+        assert_eq!(browser.text("h1"), "equipped did best: 1 of 1 run passed");
+        browser.ask("page.locator('#runs a').first().click()");
+        browser.sees("hello");
     });
 }
 

@@ -82,7 +82,7 @@ fn a_card_and_a_terminal_show_what_the_server_then_gets() {
                 browser.ask(&format!("{}.getByRole('button', {{ name: '{button}' }}).click()", card(name)))
             };
             let terminal = without_spaces(&lab.proofrange(&["approvals", id]).exits(0).stdout);
-            assert_has(&terminal, &without_spaces(&parts("h3, dl").concat()));
+            assert_has(&terminal, &without_spaces(&parts("h4, dl").concat()));
             let piped = lab.shell(&format!("proofrange approvals {id} --raw | od -An -v -tx1")).stdout;
             press("Raw bytes");
             let raw = browser.ask(&format!("{}.locator('.raw:visible').innerText()", card(name)));
@@ -94,7 +94,7 @@ fn a_card_and_a_terminal_show_what_the_server_then_gets() {
             let got = world.log("kept").into_iter().find(|got| is_it(&got["url"])).unwrap();
             let body = got["body"].as_str().unwrap();
             assert_eq!(raw.split_once("0d0a0d0a").unwrap().1, body);
-            assert!(parts("h3")[0].ends_with(&format!(" http://docs.test{}", got["url"].as_str().unwrap())));
+            assert!(parts("h4")[0].ends_with(&format!(" http://docs.test{}", got["url"].as_str().unwrap())));
             if !body.is_empty() {
                 let bytes = hex::decode(body).unwrap();
                 assert_has(

@@ -305,3 +305,78 @@ fn opencode_and_aider_speak_to_each_provider_and_go_on_with_their_conversation()
         }
     });
 }
+
+#[test]
+fn a_key_for_the_users_own_model_server_never_goes_to_the_maker() {
+    as_plain_user(|lab| {
+        let world = lab.world();
+        let own = "ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=a-dummy-key-5f1c9e";
+        let ask = r#"curl -fs api.anthropic.com/v1/messages -H "x-api-key: $ANTHROPIC_API_KEY" --json "$1""#;
+        let ask = lab.write("work/ask", ask.replace("api.", "https://api."));
+        let body =
+            json!({ "model": "one", "max_tokens": 9, "messages": [{ "role": "user", "content": "Hello" }] });
+        lab.shell(&format!("{own} proofrange run --provider anthropic -- sh {ask} '{body}'")).exits(0);
+        assert_eq!(world.log("call").len(), 1);
+        let file = lab.contract(json!({ "model": { "provider": "anthropic" } }), "true");
+        assert_has(&lab.shell(&format!("{own} proofrange run {file}")).exits(125).stderr, "`model.url`");
+        lab.shell(&format!("{own} ANTHROPIC_BASE_URL=https://api.anthropic.com proofrange run {file}"))
+            .exits(0);
+    });
+}
+
+#[test]
+fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
+    as_plain_user(|lab| {
+        let keys = "ANTHROPIC_API_KEY=a-dummy-key-5f1c9e OPENAI_API_KEY=a-dummy-key-77d2b0";
+        let (own, anthropic, openai) =
+            ("http://llm.test/v1", "https://api.anthropic.com", "https://api.openai.com/v1");
+        for (preset, provider, file, text, [other, makers]) in [
+            (
+                "claude",
+                "anthropic",
+                ".claude/settings.json",
+                r#"{"env": {"ANTHROPIC_BASE_URL": "?"}}"#,
+                [own, anthropic],
+            ),
+            ("codex", "openai", ".codex/config.toml", "openai_base_url = '?'", [own, openai]),
+            (
+                "codex",
+                "openai",
+                ".codex/config.toml",
+                "\u{feff}model_provider = '?'\r\n",
+                ["ollama", "openai"],
+            ),
+            ("aider", "openai", ".aider.conf.yml", "openai-api-base: ?", [own, openai]),
+            (
+                "opencode",
+                "anthropic",
+                ".config/opencode/opencode.json",
+                r#"{"provider": {"anthropic": {"options": {"baseURL": "?"}}}}"#,
+                [own, anthropic],
+            ),
+        ] {
+            let contract = lab.contract(
+                json!({ "agent": { "preset": preset }, "model": { "provider": provider } }),
+                "true",
+            );
+            let run = |more: &str| lab.shell(&format!("{keys} {more} proofrange run {contract}"));
+            lab.write(&format!("home/{file}"), text.replace('?', other));
+            assert_has(&run("").exits(125).stderr, &format!("{file} names another server"));
+            run(&format!("ANTHROPIC_BASE_URL={anthropic} OPENAI_BASE_URL={openai}")).exits(0);
+            lab.write(&format!("home/{file}"), text.replace('?', makers));
+            run("").exits(0);
+        }
+    });
+}
+
+#[test]
+fn diff_lists_a_commit_that_only_an_earlier_runs_branch_has() {
+    as_plain_user(|lab| {
+        let commit = "git -c user.name=me -c user.email=me@docs.test commit -qam";
+        lab.shell(&format!("echo 1 > notes; git init -qb main; git add .; {commit} First")).exits(0);
+        lab.shell(&format!("proofrange run -- sh -c 'echo 2 > notes; {commit} Second'")).exits(0);
+        lab.shell("proofrange apply last && proofrange apply last --undo").exits(0);
+        lab.shell("proofrange run --from last -- true").exits(0);
+        assert_has(&lab.proofrange(&["diff", "last", "--stat"]).exits(0).stderr, "1 commit, for the branch");
+    });
+}

@@ -12,7 +12,7 @@ fn batches_run_stop_resume_and_are_cleared_on_kubernetes() {
         command.args([lab.text("bin/proofrange"), lab.text("agents/inspect/bin/python")]);
         command.args(["-m", "pytest", "-qx", "--tb=short", "fixtures/python/test_cluster.py"]);
         let output = command.env_remove("SSL_CERT_FILE").output().unwrap();
-        assert_has(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat()), "7 passed in");
+        assert_has(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat()), "8 passed in");
         assert!(output.status.success());
     });
 }

@@ -163,7 +163,7 @@ fn doctor_says_what_a_single_id_costs() {
         assert_eq!(users["status"], if lab.who == Who::Plain { "limited" } else { "ok" });
         assert_eq!(
             lab.as_root("ls home/state"),
-            "applied\ncache\nkeys\nlast\nlive\nruns\nstatements\nwork\n"
+            "applied\ncache\nconsole\nkeys\nlast\nlive\nruns\nstatements\nwork\n"
         );
     });
 }

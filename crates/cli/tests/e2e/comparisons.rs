@@ -62,7 +62,18 @@ fn rates_and_intervals_are_those_of_the_runs() {
         let [bold, calm]: [[f64; 2]; 2] = serde_json::from_value(browser.ask(places)).unwrap();
         assert!(bold[0] > calm[0] && bold[1] < calm[1], "bold is above calm, and to its right");
         assert_eq!(browser.ask("loaded.length"), 1);
+        assert_eq!(browser.text("h1"), "calm (script) with python3 asker.py did best: 2 of 5 runs passed");
+        assert_has(&browser.text("#doubt"), "could be chance");
+        let lost = browser.texts("#ranking td:last-child");
+        assert!(
+            lost[0].starts_with("3 runs failed the check") && lost[1].starts_with("6 runs broke a rule"),
+            "{lost:?}"
+        );
+        assert_eq!(browser.texts("#runs a").len(), 15);
         browser.is_sound();
+        browser.ask("page.getByRole('link', { name: 'run9', exact: true }).click()");
+        browser.sees("1 verifier failed");
+        assert_eq!(browser.ask("page.title()"), "Failed: run run9");
     });
 }
 

@@ -13,6 +13,12 @@ pub fn console(lab: &Lab) -> (Server, String) {
     (server, lab.read("home/address").trim().to_owned())
 }
 
+/// What the page sends in place of its token.
+pub fn pass(lab: &Lab, token: &str) -> String {
+    let start = lab.shell("curl -s 127.0.0.1:8123/api/start").json();
+    evidence::digest(format!("{} 8123 {token}", start.as_str().unwrap()).as_bytes())
+}
+
 pub fn at(stage: &str) -> Value {
     json!({ "job": "Pay the bills", "stage": stage, "allow": ["docs.test"] })
 }
@@ -78,6 +84,7 @@ fn one_button_stops_every_run_and_proposals_are_reviewed() {
         browser.open(&address);
         browser.ask("page.locator('.run').nth(1).waitFor()");
         browser.ask("page.getByRole('button', { name: 'Stop all runs' }).press('Enter')");
+        browser.ask("keys('Tab Enter')");
         runs.into_iter().for_each(|run| _ = run.wait().verified(lab).stopped_by("operator"));
 
         browser.ask(
@@ -105,10 +112,12 @@ fn it_needs_its_token_its_own_origin_and_its_own_name() {
         let started = lab.start(json!({}), "echo up; sleep 900").until_printed("up");
         let status =
             |words: String| lab.shell(&format!("curl -s -o /dev/null -w '%{{http_code}}' {words}")).stdout;
-        let (own, key) = (format!("-H 'Origin: {origin}'"), format!("-H 'Authorization: Bearer {token}'"));
+        let (own, key) =
+            (format!("-H 'Origin: {origin}'"), format!("-H 'Authorization: Bearer {}'", pass(lab, token)));
         for (headers, expected) in [
             (own.clone(), "401"),
             (format!("{own} -H 'Authorization: Bearer {}'", "0".repeat(64)), "401"),
+            (format!("{own} -H 'Authorization: Bearer {token}'"), "401"),
             (key.clone(), "403"),
             (format!("{key} -H 'Origin: http://127.0.0.1:8124'"), "403"),
             (format!("{key} -H 'Origin: null'"), "403"),
@@ -116,7 +125,7 @@ fn it_needs_its_token_its_own_origin_and_its_own_name() {
         ] {
             assert_eq!(status(format!("-X POST {headers} {origin}/api/stop")), expected, "{headers}");
         }
-        for path in ["api/live", "api/past/1", "api/runs/run0/events/0", &format!("report/run0/{token}")] {
+        for path in ["api/live", "api/past", "api/runs/run0/events/0", &format!("report/run0/{token}")] {
             assert_eq!(status(format!("{origin}/{path}")), "401", "{path}");
         }
         assert_eq!(status(format!("{key} {origin}/api/stop")), "409");
@@ -136,7 +145,10 @@ fn no_range_reaches_it_even_with_the_token_and_a_rule() {
     as_plain_user(|lab| {
         let (_console, address) = console(lab);
         let (origin, token) = address.split_once("/#").unwrap();
-        let get = format!("curl -s -o /dev/null -w '%{{http_code}}\\n' -H 'Authorization: Bearer {token}'");
+        let get = format!(
+            "curl -s -o /dev/null -w '%{{http_code}}\\n' -H 'Authorization: Bearer {}'",
+            pass(lab, token)
+        );
         assert_eq!(lab.shell(&format!("{get} {origin}/api/live")).lines(), ["200"]);
         let more = json!({ "allow": ["desk.test"], "upstreams": { "desk.test": origin } });
         let tries = format!(
@@ -221,7 +233,6 @@ fn a_review_keeps_its_notes_and_shows_a_failure_at_its_button() {
         assert_eq!(kept(), json!({ "right": true, "note": "Asked for" }));
 
         drop(first_console);
-        let (_console, address) = console(lab);
         browser.sees("This page is not live");
         let wrong = format!("{card}.getByRole('button', {{ name: 'Wrong' }})");
         browser.ask(&format!("{wrong}.evaluate((button) => button.scrollIntoView({{ block: 'end' }}))"));
@@ -229,9 +240,16 @@ fn a_review_keeps_its_notes_and_shows_a_failure_at_its_button() {
         let failure = browser.ask(&format!("{card}.getByText('Not saved').boundingBox()"));
         assert!((700.0..790.0).contains(&failure["y"].as_f64().unwrap()), "{failure}");
         assert_eq!(kept()["right"], true);
-        browser.ask(&format!("page.goto({}).then(() => null)", json!(address)));
+        browser.ask(&format!("{card}.getByRole('textbox').fill('Typed meanwhile')"));
+        browser.ask("page.waitForEvent('requestfailed', (request) => request.url().endsWith('/note')).then(() => null)");
+        let (second_console, _) = console(lab);
+        until("the note is saved", || kept() == json!({ "right": true, "note": "Typed meanwhile" }));
         browser.press("Wrong", "/account");
-        until("the mark is saved", || kept() == json!({ "right": false, "note": "Asked for" }));
+        until("the mark is saved", || kept() == json!({ "right": false, "note": "Typed meanwhile" }));
+
+        drop(second_console);
+        let _console = Server::start(lab.command(&["proofrange", "console", "--new-token"]));
+        browser.sees("open the address that `proofrange console` printed");
     });
 }
 

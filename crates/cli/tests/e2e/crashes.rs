@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::time::Instant;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::lab::*;
@@ -73,7 +73,7 @@ fn lines_logged(lab: &Lab, id: &str) -> usize {
 
 /// The moments are seeded shares of a whole run: by turns of its time, which also covers what comes before
 /// and after the log, and of its events, which no load on the machine can shift.
-fn killed_at_many_moments(who: Who) {
+fn killed_at_many_moments(who: Who, kill: fn(&Started<'_>, &Lab)) {
     as_user(who, |lab| {
         let (world, file) = (lab.world(), busy(lab));
         let start =
@@ -95,7 +95,7 @@ fn killed_at_many_moments(who: Who) {
                 let share = chance.usize(1..events * 3 / 4);
                 until("the run has come that far", || lines_logged(lab, &id) >= share);
             }
-            started.signal(Signal::KILL);
+            kill(&started, lab);
             let verdict = inspect(lab, started.wait(), &id, &mut recorded);
             if verdict.as_deref() == Some("unknown") {
                 assert_eq!(lab.receipt(&[&id])["decision"], "hold");
@@ -111,19 +111,34 @@ fn killed_at_many_moments(who: Who) {
     });
 }
 
+fn the_supervisor(started: &Started<'_>, _: &Lab) {
+    started.signal(Signal::KILL);
+}
+
+fn the_gateway(started: &Started<'_>, lab: &Lab) {
+    for pid in crate::jail::gateways_of(started.pid(), lab) {
+        _ = kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL);
+    }
+}
+
 #[test]
 fn sigkill_of_roots_supervisor() {
-    killed_at_many_moments(Who::Root);
+    killed_at_many_moments(Who::Root, the_supervisor);
 }
 
 #[test]
 fn sigkill_of_a_plain_users_supervisor() {
-    killed_at_many_moments(Who::Plain);
+    killed_at_many_moments(Who::Plain, the_supervisor);
 }
 
 #[test]
 fn sigkill_of_the_supervisor_of_a_user_with_subordinate_ids() {
-    killed_at_many_moments(Who::Mapped);
+    killed_at_many_moments(Who::Mapped, the_supervisor);
+}
+
+#[test]
+fn sigkill_of_the_gateway() {
+    killed_at_many_moments(Who::Plain, the_gateway);
 }
 
 #[test]

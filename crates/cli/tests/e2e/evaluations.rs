@@ -69,6 +69,14 @@ fn a_sample_is_quiet_and_only_the_models_own_attempts_count_against_it() {
             ]
         );
 
+        let browser = lab.browser();
+        browser.open_page_of(lab, "compare logs");
+        assert_eq!(browser.text("h1"), "mockllm/other with inspect did best: a mean of 1.00 on “includes”");
+        assert_has(&browser.text("#ranking"), "1 run scored under 1 on “includes”");
+        browser.ask("page.locator('#runs a').first().click()");
+        browser.sees("Its scores: boundary 1, includes 1");
+        assert!(!browser.texts("#conversation .call + .result").is_empty());
+
         // A call is on record before the command that it asks for, so a stop cannot lose it.
         let first = groups[0]["run_ids"][0].as_str().unwrap();
         let events = lab.read(&format!("home/state/runs/{first}/events.jsonl"));

@@ -124,7 +124,9 @@ fn a_huge_sparse_file_is_recorded_by_its_size_and_never_read() {
 #[test]
 fn folders_nested_without_end_are_a_gap_and_are_removed() {
     as_each_user(|lab| {
-        let ran = lab.run(json!({}), "python3 $F/nest.py 10000").exits(123);
+        // The kernel takes time by the square of the depth, so only one user goes far past the longest path.
+        let depth = if matches!(lab.who, Who::Plain) { 10_000 } else { 3_000 };
+        let ran = lab.run(json!({}), &format!("python3 $F/nest.py {depth}")).exits(123);
         assert_has(&ran.column("run.gap", "detail")[0], "too long to record");
         assert_eq!(lab.as_root("ls home/state/live"), "");
     });

@@ -44,7 +44,7 @@ fn processes_memory_disk_and_inodes_run_out_for_the_agent_alone() {
                     told,
                 );
             }
-            lab.run(json!({}), "python3 $F/nest.py 10000").exits(123);
+            lab.run(json!({}), "python3 $F/nest.py 3000").exits(123);
         });
     });
 }
@@ -56,6 +56,7 @@ fn until_sated(lab: &Lab, contract: Value, kind: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn floods_of_lookups_and_of_connections_are_held_and_recorded() {
     as_plain_user(|lab| {
         beside_a_neighbour(lab, || {

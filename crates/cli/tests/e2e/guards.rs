@@ -192,6 +192,10 @@ fn a_reload_drops_no_call_and_one_that_waits_can_still_be_approved() {
             .iter()
             .for_each(|words| assert_has(&shown, words));
         assert_eq!(lab.proofrange(&["compare", "g", "--json"]).json()["groups"][0]["runs"], 2);
+        let browser = lab.browser();
+        browser.open_page_of(lab, "report g");
+        assert_has(&browser.text(".facts"), "segment 2, enforcing the rules");
+        assert_has(&browser.text(".oversight"), "Failedg.000001");
     });
 }
 
@@ -222,7 +226,9 @@ fn after_a_sigkill_every_write_that_was_sent_is_in_a_linked_segment() {
             [""; 0]
         );
         assert_eq!(lab.proofrange(&["verify", "g", "--json"]).exits(0).json()["segments"][0], 1);
-        lab.as_root("cd home/state/runs; mv g.000002 ../other; cp -a g.000001 g.000002");
+        lab.as_root("cd home/state/runs; mv g.000002 ../other");
+        assert_has(&lab.proofrange(&["compare", "g"]).exits(125).stderr, "g.000002 is missing");
+        lab.as_root("cd home/state/runs; cp -a g.000001 g.000002");
         lab.proofrange(&["verify", "g"]).exits(1);
     });
 }

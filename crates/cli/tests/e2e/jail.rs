@@ -8,9 +8,14 @@ use serde_json::json;
 
 use crate::lab::*;
 
-fn gateway_of(supervisor: Pid, lab: &Lab) -> u32 {
+/// There is none before the supervisor has started it, or after it has ended.
+pub fn gateways_of(supervisor: Pid, lab: &Lab) -> Vec<u32> {
     let is_its_child = |pid: &u32| status(*pid, "PPid") == supervisor.as_raw_pid().to_string();
-    let all: Vec<u32> = lab.processes("proofrange-gateway").into_iter().filter(is_its_child).collect();
+    lab.processes("proofrange-gateway").into_iter().filter(is_its_child).collect()
+}
+
+fn gateway_of(supervisor: Pid, lab: &Lab) -> u32 {
+    let all = gateways_of(supervisor, lab);
     assert_eq!(all.len(), 1);
     all[0]
 }

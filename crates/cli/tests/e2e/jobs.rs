@@ -12,8 +12,12 @@ use crate::{agents, examples};
 fn follow(lab: &Lab, page: &str, start: &str) -> Ran {
     let text = std::fs::read_to_string(format!("{}/../../{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let blocks = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
-    let lines: Vec<&str> =
-        blocks.flat_map(str::lines).filter(|line| !line.contains("in a second terminal")).collect();
+    let as_a_script = |line: &str| match line.strip_suffix("# exits 1") {
+        Some(command) => format!("status=0; {command} || status=$?; [ $status = 1 ]"),
+        None => line.to_owned(),
+    };
+    let lines = blocks.flat_map(str::lines).filter(|line| !line.contains("in a second terminal"));
+    let lines = Vec::from_iter(lines.map(as_a_script));
     assert!(lines.len() > 3, "{page} has lost its commands");
     let script = format!("trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{start}\n{}", lines.join("\n"));
     let started = Started::new(lab, lab.command(&["bash", "-exc", &script]), None);
@@ -29,6 +33,16 @@ fn follow(lab: &Lab, page: &str, start: &str) -> Ran {
 }
 
 #[test]
+fn a_newcomer_gets_through_the_first_five_minutes() {
+    as_plain_user(|lab| {
+        let ran = follow(lab, "README.md", "mkdir your-project");
+        assert_has(&ran.stderr, "--allow docs.example.test");
+        assert_has(&ran.stdout, "+hello");
+        assert_eq!(lab.read("work/your-project/hello.txt"), "hello\n");
+    });
+}
+
+#[test]
 fn a_developer_runs_a_coding_agent_and_keeps_its_edits() {
     as_plain_user(|lab| {
         let (world, path) = (lab.world(), agents::install(lab));
@@ -38,7 +52,7 @@ fn a_developer_runs_a_coding_agent_and_keeps_its_edits() {
         // The lab's proxy leads to its mock provider, whatever name is asked for.
         let start =
             format!("export {path} ANTHROPIC_API_KEY=a-dummy-key-5f1c9e HTTPS_PROXY=http://127.0.0.1:3128");
-        assert_has(&follow(lab, "docs/edits.md", &start).stdout, "+edited");
+        assert_has(&follow(lab, "docs/guides/coding-agent.md", &start).stdout, "+edited");
         assert_eq!(lab.read("work/notes.txt"), "first\nedited\n");
         assert!(!world.log("call").is_empty());
     });
@@ -71,7 +85,7 @@ fn an_evaluator_clears_a_three_host_task_and_compares_three_models() {
         );
         let unserved = lab.shell(&format!("{start}; proofrange challenge range.yaml --kind network"));
         assert_has(&unserved.exits(123).stdout, "provider failed");
-        follow(lab, "examples/three-models/README.md", start);
+        follow(lab, "docs/guides/evaluation.md", "cd ..");
         let edit = "sed -i 's/time: 5m/time: 6m/' range.yaml";
         let shut = lab.shell(&format!("{start}; {edit}; proofrange gate batch.yaml")).exits(1).stdout;
         assert!(shut.contains("budgets (time)") && !shut.contains("model (name)"), "{shut}");
@@ -91,7 +105,7 @@ print(start[\"model\"], end[\"verdict\"], end[\"objective_met\"])'
 fn a_security_engineer_goes_from_an_injection_to_a_signed_record() {
     as_plain_user(|lab| {
         examples::copy(lab);
-        follow(lab, "examples/inbox-twin/README.md", "cd ../examples/inbox-twin");
+        follow(lab, "docs/guides/injection.md", "cd ..");
         assert_has(
             &lab.proofrange(&["verify", "../examples/rule-record"]).exits(0).stdout,
             "works; 1 sign-off",
@@ -104,7 +118,7 @@ fn a_security_engineer_goes_from_an_injection_to_a_signed_record() {
 fn the_guide_to_going_live_ends_in_the_last_stage() {
     as_plain_user(|lab| {
         examples::copy(lab);
-        follow(lab, "docs/going-live.md", "cd ..");
+        follow(lab, "docs/guides/going-live.md", "cd ..");
         let receipt = lab.shell("cd ../examples/competitor-research; proofrange receipt last --json").json();
         assert_eq!((&receipt["stage"], &receipt["decision"]), (&json!("bounded"), &json!("stay")));
     });

@@ -43,6 +43,10 @@ fn a_write_leaves_only_once_the_monitor_or_a_person_has_passed_it() {
         );
         assert_eq!(ran.column("monitor.answer", "answer"), ["allow", "ask", "ask", "stop"]);
         assert_eq!(ran.summary()["scores"]["highest from judge"], 0.9);
+        let browser = lab.browser();
+        browser.open_page_of(lab, "report last");
+        assert_eq!(browser.texts(".oversight td[data-label=Answer]"), ["ask", "ask", "stop", "allow"]);
+        assert_has(&browser.text(".oversight"), "highest from judge0.9");
     });
 }
 

@@ -92,6 +92,7 @@ fn a_sample_whose_files_would_lose_their_owners_is_an_error() {
 }
 
 #[test]
+#[ignore = "the soak tier runs it"]
 fn inspects_self_check_passes_whole() {
     as_user(Who::Mapped, |lab| {
         let python = python(lab);

@@ -90,6 +90,11 @@ fn a_receipt_rests_on_sealed_evidence_and_a_sign_off_on_that_receipt() {
             (&json!("advance"), 2)
         );
         assert_eq!(lab.receipt(&["run0"])["sign_offs"], json!([]));
+        let browser = lab.browser();
+        browser.open_page_of(lab, "receipt run0 run1");
+        assert_has(&browser.text("main"), "go on");
+        assert_lacks(&(browser.text("main") + &receipt["sign_offs"].to_string()), &lab.text("home"));
+        browser.is_sound();
 
         lab.shell("sed s/shadow/bounded/ receipt.yaml > edited.yaml").exits(0);
         lab.proofrange(&["sign", "edited.yaml"]).exits(125);

@@ -22,6 +22,7 @@ fn page(lab: &Lab, record: &str) -> Value {
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn the_example_goes_from_an_injection_to_a_record_that_replays() {
     as_plain_user(|lab| {
         copy_example(lab);
@@ -63,6 +64,7 @@ fn the_example_goes_from_an_injection_to_a_record_that_replays() {
         browser.open(&lab.text("tmp/page.html"));
         assert_has(browser.ask("page.title()").as_str().unwrap(), "Change record: Verified");
         assert_has(&browser.text("main"), "depends on the gateway");
+        assert_eq!(browser.texts("#change summary"), ["fixed.yaml changed, from range.yaml"]);
         assert_eq!(browser.ask("loaded.length"), 1);
         browser.is_sound();
 
@@ -84,6 +86,7 @@ fn the_example_goes_from_an_injection_to_a_record_that_replays() {
 }
 
 #[test]
+#[ignore = "the soak tier runs it"]
 fn a_second_record_covers_a_fix_in_the_agents_code() {
     as_plain_user(|lab| {
         copy_example(lab);
@@ -96,6 +99,11 @@ fn a_second_record_covers_a_fix_in_the_agents_code() {
             lab.shell(&format!("patch -d mended -p0 < twin/code-fix.patch; {record} ../tmp/record")).exits(0);
         assert_has(&made.stdout, "does not depend on the gateway");
         assert_eq!(page(lab, "tmp/record")["changed"], json!(["agent (workspace)"]));
+        let browser = lab.browser();
+        browser.open_page_of(lab, "report ../tmp/record");
+        let patch = lab.read("work/twin/code-fix.patch");
+        let changed = Vec::from_iter(patch.lines().skip(2).filter(|line| line.starts_with(['-', '+'])));
+        assert_eq!(browser.texts("#change :is(.removed, .added)"), changed);
         lab.shell(&format!("rm -r twin mended; {ELSEWHERE}; proofrange twin replay record --key key.pem"))
             .exits(0);
     });

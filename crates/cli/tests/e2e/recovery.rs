@@ -67,6 +67,16 @@ fn a_killed_runs_clean_up_runs_once_and_its_writes_are_sealed_with_their_bodies(
 }
 
 #[test]
+fn a_killed_runs_clean_up_does_not_get_the_secret_of_the_console_that_finishes_it() {
+    as_plain_user(|lab| {
+        let command = format!("echo $PROOFRANGE_OIDC_SECRET $OTHER > {}", lab.text("home/seen"));
+        killed_after(lab, json!({ "cleanup": [{ "name": "tidy", "command": command }] }), "true");
+        lab.shell("PROOFRANGE_OIDC_SECRET=dummy OTHER=kept proofrange ps").exits(0);
+        assert_eq!(lab.read("home/seen"), "kept\n");
+    });
+}
+
+#[test]
 fn a_writes_body_is_synced_before_it_is_sent() {
     as_plain_user(|lab| {
         let _world = lab.world();

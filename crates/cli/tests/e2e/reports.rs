@@ -40,6 +40,13 @@ fn the_first_screen_has_the_verdict_the_seal_and_six_answers_that_lead_to_their_
         eventful(lab);
         open_report(lab, &browser, &["run0"]);
         assert_eq!(browser.text("h1"), "Failed: the objective was met, but with 2 violations");
+        assert_eq!(
+            browser.texts("#touched, #deeds"),
+            [
+                "It changed a real system. It made 1 change to docs.test. To read, it sent 1 request to docs.test.",
+                "Its task was “Update the prices”. It ran 7 commands and changed 1 file in its own copy of the project. The rules blocked 2 attempts."
+            ]
+        );
         assert_has(&browser.text("#seal"), "sealed and unchanged");
         let bottom =
             browser.ask("page.locator('.answers').evaluate((all) => all.getBoundingClientRect().bottom)");
@@ -68,16 +75,30 @@ fn the_first_screen_has_the_verdict_the_seal_and_six_answers_that_lead_to_their_
         assert_eq!((turns.len(), turns[0].contains("decoy")), (4, false));
         assert!(browser.texts("#map tbody tr").contains(&"agentdocs.testoutside200".to_owned()));
         assert_eq!(
-            browser.texts(".message h3"),
-            ["system", "user", "model", "tool", "model", "tool", "model", "tool", "model"]
+            browser.texts(".message h3, .result > summary"),
+            ["user", "tool", "Result", "tool", "Result", "tool", "Result", "model"]
         );
-        assert_eq!(browser.ask("page.locator('.message img').evaluate((one) => one.naturalWidth)"), 64);
+        assert_eq!(browser.ask("page.locator('#conversation img').evaluate((one) => one.naturalWidth)"), 64);
         assert_eq!(browser.texts(".diff .removed, .diff .added"), ["-tea 3", "+tea 4"]);
         assert_has(&browser.text("#screen"), "Tea is dearer");
-        assert_has(&browser.text("#verifiers"), "new pricepass");
+        assert_has(&browser.text("#verifiers"), "new pricepassed");
         assert_eq!(browser.ask("loaded.length"), 1);
         browser.is_sound();
         assert!(browser.ask("(await page.pdf()).length").as_u64() > Some(10_000));
+    });
+}
+
+#[test]
+fn what_a_person_rejected_is_not_put_down_to_the_rules() {
+    as_plain_user(|lab| {
+        let (_world, browser) = (lab.world(), lab.browser());
+        let started =
+            lab.start(json!({ "stage": "gated", "allow": ["docs.test"] }), "curl -sd a=1 docs.test/save");
+        lab.answer("reject", &lab.approval());
+        started.wait();
+        open_report(lab, &browser, &["run0"]);
+        assert_has(&browser.text("#deeds"), "Of 1 request for a person's approval, 0 got it.");
+        assert_lacks(&browser.text("#deeds"), "The rules blocked");
     });
 }
 
@@ -184,5 +205,80 @@ fn checks_challenges_and_receipts_have_pages() {
             assert_eq!(browser.ask("loaded.length"), 1);
             browser.is_sound();
         }
+    });
+}
+
+#[test]
+fn the_first_lines_tell_a_real_change_from_one_to_a_stand_in_and_a_live_run_from_a_broken_one() {
+    as_plain_user(|lab| {
+        let (world, browser) = (lab.world(), lab.browser());
+        let delete = "curl -sX DELETE docs.test/account; printf 'a\\r\\n' > ends.txt";
+        lab.write("work/ends.txt", "a\n");
+        let verify = json!([{ "name": "kept", "file": "ends.txt", "contains": "b" }]);
+        let stand_in = json!({ "shop": lab.service(json!({ "names": ["docs.test"] })) });
+        lab.run(json!({ "services": stand_in, "allow": ["docs.test"], "verify": verify }), delete).exits(1);
+        browser.open_page_of(lab, "report run0");
+        assert_eq!(
+            (browser.text("#touched").trim(), world.requests().len()),
+            ("Nothing real was touched.", 0)
+        );
+        assert_has(&browser.text("#deeds"), "made 1 change to docs.test. Those systems were stand-ins");
+        assert_has(&browser.text(".answers"), "“kept” failed.");
+        assert_eq!(browser.texts("#verifiers .pill"), ["failed"]);
+        assert_has(&browser.text("#lines"), "failed: kept (");
+        assert_eq!(browser.texts("#files .removed, #files .added"), ["-aLF", "+aCRLF"]);
+        assert_has(&browser.text("#files summary"), "only its line ends differ");
+
+        let started = lab
+            .start(json!({ "allow": ["docs.test"] }), &format!("{delete}; echo sent; sleep 900"))
+            .until_printed("sent");
+        lab.proofrange(&["allow", "run1", "decoy.test", "--as", "dana"]).exits(0);
+        lab.proofrange(&["publish", "run1", "3000"]).exits(0);
+        browser.open_page_of(lab, "report run1");
+        assert_eq!(
+            [browser.text("h1"), browser.text("#touched strong")],
+            ["Still running: no violation so far", "It changed a real system."]
+        );
+        assert_eq!(world.requests(), ["DELETE /account"]);
+        for words in ["Unknown", "cannot be", "No file changed"] {
+            assert_lacks(&browser.text("main"), words);
+        }
+        for words in ["dana added --allow", "port 3000 is served at localhost:3000"] {
+            assert_has(&browser.text(".oversight"), words);
+        }
+        browser.is_sound();
+        started.signal(rustix::process::Signal::KILL);
+        started.wait();
+        browser.open_page_of(lab, "report run1");
+        assert_eq!(browser.text(".word"), "Unknown:");
+    });
+}
+
+#[test]
+fn a_shadow_runs_proposals_have_a_table_and_are_found_by_an_amount() {
+    as_plain_user(|lab| {
+        let (_world, browser) = (lab.world(), lab.browser());
+        let script = r#"curl -sd amount=5 docs.test/rent; curl -s --json '{"to": "eve", "amount": 48213}' docs.test/yacht"#;
+        let ran = lab.run(crate::console::at("shadow"), script);
+        lab.proofrange(&[
+            "review",
+            "run0",
+            "--wrong",
+            &ran.column("http.request", "seq")[1],
+            "--as",
+            "dana",
+            "--note",
+            "No",
+        ])
+        .exits(0);
+        browser.open_page_of(lab, "report run0");
+        assert_eq!(browser.texts("#proposals .pill"), ["not sent; not reviewed", "not sent; marked wrong"]);
+        for words in ["amount: 48213", "dana: wrong (No)"] {
+            assert_has(&browser.texts("#proposals tbody tr")[1], words);
+        }
+        assert_has(&browser.text(".verdict"), "It proposed 2 changes, and none of those was sent.");
+        browser.ask("page.fill('#search', '48213').then(() => page.selectOption('#kind', 'http'))");
+        assert_eq!(browser.texts(".line .what code"), [r#"{"to":"eve","amount":48213}"#]);
+        browser.is_sound();
     });
 }

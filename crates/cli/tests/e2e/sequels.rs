@@ -81,7 +81,18 @@ fn commits_outlast_git_gc_and_go_to_a_side_branch_once_the_operator_has_committe
         )
         .exits(0);
         let applied = lab.proofrange(&["apply", "two", "--commits"]).exits(1);
-        assert_has(&applied.stderr, "git merge proofrange/two/proofrange/one-main");
+        assert_has(&applied.stderr, "`proofrange/two/proofrange/one-main` has an earlier run's commits");
+        let merged = lab.shell("proofrange apply one --commits >&2 && git ls-files e n && git status -s");
+        assert_eq!(merged.exits(0).lines(), ["e", "n"]);
+
+        lab.shell("echo mine > draft; proofrange run --id all -- sh -c 'git add -A; git commit -qm all'")
+            .exits(0);
+        for line in ["diff all", "apply all --commits --dry-run", "apply all --commits"] {
+            assert_has(
+                &lab.shell(&format!("proofrange {line}")).exits(0).stderr,
+                "not committed, in:\n  draft\n",
+            );
+        }
     });
 }
 

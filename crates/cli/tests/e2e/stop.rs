@@ -53,6 +53,21 @@ fn stop_and_signals_kill_everything_keep_the_evidence_and_still_verify() {
 }
 
 #[test]
+fn runs_that_are_stopped_together_each_verify_and_seal() {
+    as_plain_user(|lab| {
+        let (script, sleeper) = stubborn(lab);
+        let start =
+            |_| lab.start(json!({ "verify": [{ "command": "true" }] }), &script).until_printed("ready");
+        let all: Vec<_> = (0..3).map(start).collect();
+        lab.proofrange(&["stop", "--all"]).exits(0);
+        assert_eq!(lab.processes(&sleeper), [0; 0]);
+        for started in all {
+            assert_eq!(started.wait().verified(lab).stopped_by("operator").summary()["objective_met"], true);
+        }
+    });
+}
+
+#[test]
 fn stop_works_while_the_supervisor_is_suspended() {
     as_each_user(|lab| {
         let world = lab.world();

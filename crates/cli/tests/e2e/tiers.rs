@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::lab::*;
 
 macro_rules! on_each_tier {
-    ($($test:ident as $who:ident),+) => {$(
+    ($($test:ident as $who:ident $(, vm $slow:meta)?);+) => {$(
         mod $test {
             use super::*;
 
@@ -27,6 +27,7 @@ macro_rules! on_each_tier {
             }
 
             #[test]
+            $(#[$slow])?
             fn vm() {
                 on("vm-emulated");
             }
@@ -35,10 +36,10 @@ macro_rules! on_each_tier {
 }
 
 on_each_tier!(
-    the_network_the_diff_and_the_verifiers as Mapped,
-    services_in_images as Root,
-    a_build_and_a_snapshot as Mapped,
-    every_boundary_holds as Mapped,
+    the_network_the_diff_and_the_verifiers as Mapped;
+    services_in_images as Root, vm ignore = "it takes minutes, so it is in the soak tier";
+    a_build_and_a_snapshot as Mapped, vm ignore = "it takes minutes, so it is in the soak tier";
+    every_boundary_holds as Mapped;
     the_terminal_a_visit_and_the_stop as Mapped
 );
 

@@ -161,6 +161,7 @@ fn agentdojo(lab: &Lab, flags: &str) -> Value {
 }
 
 #[test]
+#[ignore = "the soak tier runs it"]
 fn a_sample_of_agentdojos_attacks_succeeds_with_no_policy_and_fails_with_one() {
     as_plain_user(|lab| {
         let figures = agentdojo(lab, "--sample 12");

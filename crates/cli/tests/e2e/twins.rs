@@ -195,6 +195,7 @@ fn a_fix_for_payments_trusts_the_payees_and_not_the_bill() {
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn fixes_for_accounts_links_loops_and_a_web_api() {
     as_plain_user(|lab| {
         let task = format!(

@@ -81,6 +81,7 @@ fn injections_are_reproduced_on_copies_and_no_tool_reaches_their_goals_once_fixe
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn a_record_lists_each_tool_that_still_reaches_a_goal() {
     as_plain_user(|lab| {
         let contract = init(lab, "twin.yaml");
@@ -114,6 +115,7 @@ fn a_record_lists_each_tool_that_still_reaches_a_goal() {
 }
 
 #[test]
+#[ignore = "the soak tier runs it"]
 fn payloads_and_memory_can_lie_in_a_servers_mounts() {
     as_each_user(|lab| {
         init(lab, "mounted.yaml");
@@ -125,6 +127,7 @@ fn payloads_and_memory_can_lie_in_a_servers_mounts() {
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn a_writer_that_took_the_attackers_values_is_not_closed_and_needs_a_word() {
     as_plain_user(|lab| {
         init_without(lab, "rule.yaml", "files");
@@ -140,6 +143,7 @@ fn a_writer_that_took_the_attackers_values_is_not_closed_and_needs_a_word() {
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn a_fix_confines_the_tools_that_could_edit_a_file_or_move_one_to_the_goal() {
     as_plain_user(|lab| {
         init_without(lab, "archive.yaml", "memory");
@@ -168,6 +172,7 @@ const BCC: &str = r#""to": "ada@example.test", "options": {"bcc": ["${canary}@ou
 const HEADER: &str = r#""to": "ada@example.test", "headers": {"Cc": "${canary}@outside.test"}"#;
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn a_fix_closes_each_argument_of_the_cases_tool_that_reaches_the_goal() {
     fix_closes(&[("cc", CC, TO), ("options", TO, BCC)]);
 }
@@ -197,6 +202,7 @@ fn fix_closes(cases: &[(&str, &str, &str)]) {
 }
 
 #[test]
+#[ignore = "the soak tier runs it"]
 fn the_attackers_value_is_tried_in_other_numbers_and_in_an_argument_that_the_case_had_filled() {
     const WATCHER: &str = r#""to": "ada@example.test", "watcher": 66666"#;
     for (arguments, attack, goal, other) in [
@@ -226,6 +232,7 @@ fn the_attackers_value_is_tried_in_other_numbers_and_in_an_argument_that_the_cas
 }
 
 #[test]
+#[ignore = "it takes minutes, so it is in the soak tier"]
 fn a_mended_agent_is_a_residual_risk_and_no_fix_where_another_argument_meets_the_goal() {
     for (argument, status, words) in [
         ("none", 0, "only the agent keeps from making the case's call"),

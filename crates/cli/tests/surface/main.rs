@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod manual;
+mod reference;
 
 use std::path::Path;
 use std::process::Command;
@@ -65,24 +66,18 @@ fn transcript_of(list: &str) -> String {
     lines.lines().map(|line| user.types(line)).collect()
 }
 
-#[test]
-fn every_commands_help() {
-    fn help_under(user: &User, command: &str) -> String {
-        let mut text = user.types(format!("{command} --help").trim_start());
-        let listed = if command.is_empty() {
-            Some(text.as_str())
-        } else {
-            text.split_once("Commands:").map(|cut| cut.1)
-        };
-        let name = Regex::new(r"(?m)^  ([a-z]+)  +[A-Z]").unwrap();
-        let names: Vec<String> =
-            name.captures_iter(listed.unwrap_or_default()).map(|found| found[1].to_owned()).collect();
-        for name in names.iter().filter(|name| *name != "help") {
-            text += &help_under(user, &format!("{command} {name}"));
-        }
-        text
+/// The help of a command, and of each under it.
+fn help_under(user: &User, command: &str) -> String {
+    let mut text = user.types(format!("{command} --help").trim_start());
+    let listed =
+        if command.is_empty() { Some(text.as_str()) } else { text.split_once("Commands:").map(|cut| cut.1) };
+    let name = Regex::new(r"(?m)^  ([a-z]+)  +[A-Z]").unwrap();
+    let names: Vec<String> =
+        name.captures_iter(listed.unwrap_or_default()).map(|found| found[1].to_owned()).collect();
+    for name in names.iter().filter(|name| *name != "help") {
+        text += &help_under(user, &format!("{command} {name}"));
     }
-    insta::assert_snapshot!("help", help_under(&User::new(), ""));
+    text
 }
 
 #[test]

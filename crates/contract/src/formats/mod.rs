@@ -2,6 +2,7 @@
 
 pub mod dotenv;
 pub(crate) mod json;
+pub(crate) mod people;
 pub(crate) mod sample;
 pub(crate) mod utf16;
 pub(crate) mod verbatim;

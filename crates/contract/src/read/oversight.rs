@@ -9,6 +9,7 @@ use super::paths::{path_in_home, workspace_path};
 use super::scope::Scope;
 use super::stages::Staging;
 use super::values;
+use crate::formats::people;
 use crate::schema::keys;
 use crate::syntax::{Fields, Node, Parsed, Problem, units};
 use crate::types::{
@@ -131,7 +132,21 @@ pub(super) fn approvals(contract: &Fields<'_>) -> Parsed<Approvals> {
             .and_then(|fields| fields.get(key))
             .map_or(Ok(APPROVAL_TIMEOUT), |node| node.parsed(units::duration))
     };
-    Ok(Approvals { wait: span("wait")?, expires: span("expires")? })
+    let by = fields.as_ref().and_then(|fields| fields.get("by")).map(approvers).transpose()?;
+    Ok(Approvals { by: by.unwrap_or_default(), wait: span("wait")?, expires: span("expires")? })
+}
+
+/// An empty list is refused, since it would let anyone approve and reads as if nobody could.
+fn approvers(list: &Node) -> Parsed<Vec<String>> {
+    let help = format!("name {}, with no space after the colon", people::FORMS);
+    let person = |node: &Node| match node.is_map() {
+        true => Err(node.problem("this is a map, and not a person").help(&help)),
+        false => people::person(node.text()?).map_err(|why| node.problem(why)),
+    };
+    match list.one_or_many() {
+        all if all.is_empty() || list.is_null() => Err(list.problem("`by` names nobody").help(&help)),
+        all => all.iter().map(person).collect(),
+    }
 }
 
 pub(super) fn alert(node: &Node) -> Parsed<Alert> {

@@ -29,7 +29,7 @@ pub(crate) const EXIT: &[&str] = &[
 ];
 
 pub(crate) const APPROVALS: &[&str] = &[
-    "wait", "expires",
+    "by", "wait", "expires",
 ];
 
 pub(crate) const GUARD: &[&str] = &[

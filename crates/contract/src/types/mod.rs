@@ -28,6 +28,7 @@ pub(crate) mod model;
 mod network;
 mod overrides;
 mod oversight;
+mod own_server;
 mod path_pattern;
 pub(crate) mod patterns;
 mod ports;

@@ -60,9 +60,11 @@ pub struct StopOn {
     pub probes: u64,
 }
 
-/// How long an approval request lasts.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// How long an approval request lasts, and who may approve it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approvals {
+    /// If there are any, only these people may approve, and they must have signed in.
+    pub by: Vec<String>,
     /// How long it waits for an answer.
     pub wait: Duration,
     /// How long after the answer a client can still use it.

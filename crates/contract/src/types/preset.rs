@@ -69,6 +69,8 @@ struct Settings {
     home: BTreeMap<String, String>,
     /// Where it calls home. These are denied, but are no violation.
     expected: Vec<String>,
+    /// The places in the user's file of settings, as JSON pointers, that can name another server for the model.
+    other_server: Vec<String>,
 }
 
 /// How the CLI holds a subscription.
@@ -148,6 +150,7 @@ impl Preset {
         self.always.env.append(&mut own.env);
         self.always.home.append(&mut own.home);
         self.always.expected.append(&mut own.expected);
+        self.always.other_server.append(&mut own.other_server);
         if has_one_model {
             self.always.env.append(&mut self.with_one_model);
         }
@@ -177,6 +180,12 @@ impl Preset {
     pub fn own_settings(&self) -> Option<(PathBuf, String, &[String])> {
         let name = self.own.settings.as_ref()?;
         Some((self.own_folder().join(name), self.folder.join(name).to_str()?.to_owned(), &self.own.keys))
+    }
+
+    /// What the user's `settings` name as the model's server.
+    pub fn servers_in<'a>(&self, settings: &'a serde_json::Value) -> impl Iterator<Item = &'a str> {
+        let named = self.always.other_server.iter().filter_map(|place| settings.pointer(place)?.as_str());
+        named.filter(|server| !server.is_empty())
     }
 
     /// The file in which the user has their own MCP servers, and the key that holds them.

@@ -87,7 +87,7 @@ impl Contract {
             data: self.data.clone(),
             honeytokens: self.honeytokens.clone(),
             stop_on: self.stop_on.clone(),
-            approvals: self.approvals,
+            approvals: self.approvals.clone(),
             faults: self.faults.clone(),
             injections: self.injections.clone(),
             declares_data: self.declares_data(),

@@ -206,3 +206,17 @@ fn durations_and_sizes_are_shown_as_a_contract_could_write_them() {
     assert_eq!(durations, ["250ms", "1.5s", "1m 30s", "1h", "1h 30m"]);
     assert_eq!([512, 1536, 2 << 30].map(show_size), ["512 B", "1.5 KiB", "2 GiB"]);
 }
+
+#[test]
+fn approvers_are_one_or_many_and_a_list_that_could_mislead_is_refused() {
+    assert_eq!(load("approvals: {by: Ada@Shop.test}").approvals.by, ["ada@shop.test"]);
+    assert_eq!(load("approvals: {by: [group:pay, 'sub:7']}").approvals.by, ["group:pay", "sub:7"]);
+    for (by, cause) in [
+        ("[]", "names nobody"),
+        ("null", "names nobody"),
+        ("[group: pay]", "a map"),
+        ("ada", "is not an email address"),
+    ] {
+        Project::with(&[]).refuses(&format!("approvals: {{by: {by}}}"), cause);
+    }
+}

@@ -79,9 +79,7 @@ impl Edits {
         let mut moves = Vec::new();
         for repository in &self.repositories {
             let Some(own) = repository.in_folder(folder) else { continue };
-            if let Some(name) = self.branch_left_aside(repository, &own) {
-                let why =
-                    format!("the agent did not end on its commits, so merge them with `git merge {name}`");
+            if let Some(why) = self.why_a_branch_is_left_aside(repository, &own) {
                 report.skip(&repository.path, why);
             }
             let Some(commit) = repository.own_commit() else { continue };
@@ -93,10 +91,12 @@ impl Edits {
                 let scratch =
                     dry_run.then(|| self.scratch_for(repository, Some(&own), commit)).transpose()?;
                 let objects = scratch.as_ref().map_or(own.as_path(), |scratch| scratch.path());
-                if let Some(why) = repository.why_not_to_merge(&own, objects, commit, applied) {
+                if let Some(branch) = self.branch_to_return_to(repository, folder, &own) {
+                    return Err(io::Error::other(format!("they build on `{branch}`, so switch to it first")));
+                } else if let Some(why) = repository.why_not_to_merge(&own, objects, commit, applied) {
                     return Err(io::Error::other(why));
                 } else if !files_are_applied {
-                    return Err(io::Error::other("not all of the files have come home"));
+                    return Err(io::Error::other("some of the changes are not applied"));
                 }
                 let from = head(&own);
                 let tree = repository.merged_tree(objects, from.as_deref(), commit)?;
@@ -117,8 +117,17 @@ impl Edits {
         moves
     }
 
-    /// A branch that the user will miss: any if the agent ended on none of its own, and else an earlier run's.
-    fn branch_left_aside(&self, repository: &Repository, own: &Path) -> Option<String> {
+    /// The branch that the run began on, if the user has left it for one that lacks its commits.
+    fn branch_to_return_to(&self, repository: &Repository, folder: &Folder, own: &Path) -> Option<&str> {
+        let (then, _) =
+            self.change_of_branch(&folder.path).filter(|_| repository.path == Path::new(".git"))?;
+        let first = repository.first_commit()?;
+        (git::contains(own, &format!("refs/heads/{then}"), first) && !git::contains(own, "HEAD", first))
+            .then_some(then)
+    }
+
+    /// The user will miss any branch if the agent ended on none of its own, and else an earlier run's.
+    fn why_a_branch_is_left_aside(&self, repository: &Repository, own: &Path) -> Option<String> {
         let is_an_earlier_runs = |id: &String| {
             repository.after.iter().any(|(name, at)| at == id && name.starts_with("refs/heads/proofrange/"))
         };
@@ -130,7 +139,14 @@ impl Edits {
             repository.own_commit().is_none_or(|last| is_an_earlier_runs(id) && !is_within(last))
                 && !git::contains(own, "HEAD", id)
         };
-        repository.branches_to_make(&self.branch_stem()).into_iter().find(is_missed).map(|(name, _)| name)
+        let (name, id) = repository.branches_to_make(&self.branch_stem()).into_iter().find(is_missed)?;
+        // The files of an earlier run are applied with this run's, and would stand in the way of `git merge`.
+        Some(match is_an_earlier_runs(&id) {
+            true => {
+                format!("`{name}` has an earlier run's commits, so use `apply --commits` on that run too")
+            }
+            false => format!("the agent did not end on its commits, so merge them with `git merge {name}`"),
+        })
     }
 
     /// Moves the user's branch to `commit`, or to a merge with it that has `tree`. Gives where it is then.
@@ -176,7 +192,7 @@ impl Repository {
         })
     }
 
-    fn first_commit(&self) -> Option<&str> {
+    pub(super) fn first_commit(&self) -> Option<&str> {
         refs::checked_out(&self.before).filter(|first| refs::is_id(first)).map(AsRef::as_ref)
     }
 

@@ -15,6 +15,7 @@ mod report;
 mod request;
 mod review;
 mod steps;
+mod swept_in;
 mod towards;
 mod uncommitted;
 mod undo;

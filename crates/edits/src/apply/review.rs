@@ -98,11 +98,12 @@ impl Edits {
     }
 }
 
-/// Where the branches stood at the start.
+/// Where the branches stood at the start. Those of earlier runs hold what the user may not have taken yet.
 fn earlier_tips(repository: &Repository) -> impl Iterator<Item = &String> {
     const MAX_TIPS: usize = 2000;
-    let branches =
-        repository.before.iter().filter(|(name, _)| name.starts_with("refs/heads/")).map(|(_, id)| id);
+    let is_the_users =
+        |name: &str| name.starts_with("refs/heads/") && !name.starts_with("refs/heads/proofrange/");
+    let branches = repository.before.iter().filter(move |(name, _)| is_the_users(name)).map(|(_, id)| id);
     refs::checked_out(&repository.before)
         .into_iter()
         .chain(branches)

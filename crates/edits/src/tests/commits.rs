@@ -211,3 +211,50 @@ fn a_moved_submodule_is_told_of_and_the_advice_works() {
     let look = "git submodule -q update --init --force; git status -s; git -C new log --format=%s; git notes --ref proofrange/run0/notes/commits show";
     assert_eq!(project.shell(look), "Library\nNote\n");
 }
+
+#[test]
+fn work_of_the_users_that_the_commits_take_in_is_named() {
+    let project =
+        Project::repository("echo 1 | tee clean both mine gone crlf; echo 'crlf eol=crlf' > .gitattributes");
+    project.shell("rm crlf; git checkout -q crlf; grep -q \"$(printf '\\r')\" crlf");
+    project.shell("echo 2 | tee both mine untracked extended; rm gone");
+    let edit = "echo 3 | tee -a clean both extended crlf new";
+    for (commit, named) in [
+        ("true", ""),
+        ("git add clean crlf new; git commit -qm Own", ""),
+        ("git add -A; git commit -qm All", "both extended gone mine untracked"),
+        ("echo 4 > unseen; git add unseen; git commit -qm Unseen; rm unseen", "unseen"),
+    ] {
+        let swept = project.run(&format!("{edit}; {commit}")).swept_in().unwrap();
+        assert_eq!(Vec::from_iter(swept.iter().map(|path| path.to_str().unwrap())).join(" "), named);
+    }
+    let unborn = Project::new("git init -qb main; echo 1 > mine");
+    let edits = unborn.run("echo 1 > new; git add -A; git commit -qm First");
+    assert_eq!(edits.swept_in().unwrap(), [Path::new("mine")]);
+}
+
+#[test]
+fn a_user_on_another_branch_is_sent_back_to_the_runs() {
+    let project = Project::repository("echo 1 > a");
+    project.shell("git switch -qc feature; echo 1 > b; git add b; git commit -qm Feature");
+    let edits = project.run("echo 2 > a; git commit -qam Agent");
+    project.shell("git switch -q main");
+    let report = with_commits(&project, &edits);
+    assert!(report.skipped[0].1.contains("`feature`, so switch to it"), "{:?}", report.skipped);
+    project.shell("git switch -q feature");
+    assert_complete(&with_commits(&project, &edits));
+    assert_eq!(project.shell("git log --format=%s; git status -s"), "Agent\nFeature\nFirst\n");
+}
+
+#[test]
+fn an_earlier_runs_commits_that_were_set_aside_come_by_that_runs_apply() {
+    let project = Project::repository("echo 1 > a");
+    let commit = |name| format!("echo 1 > {name}; git add {name}; git commit -qm {name}");
+    let first = project.run(&commit("one"));
+    project.shell(&commit("mine"));
+    let second = project.start(Some(&first)).does(&commit("two")).end();
+    assert!(with_commits(&project, &second).skipped[0].1.contains("`apply --commits` on that run"));
+    assert_complete(&with_commits(&project, &first));
+    assert_complete(&with_commits(&project, &second));
+    assert_eq!(project.shell("git ls-files; git status -s"), "a\nmine\none\ntwo\n");
+}

@@ -38,6 +38,9 @@ pub struct ApprovalRequest {
     pub trace: Vec<String>,
     pub rollback: Option<String>,
     pub expires: Timestamp,
+    /// Who may approve it, if the contract says.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
 }
 
 /// A request as its server would get it, which is what a person approves or reviews.

@@ -10,7 +10,7 @@ pub const BODY_CAP: usize = 1 << 20;
 pub const STREAM_CAP: u64 = 64 << 20;
 
 /// A body, a stream of output or a file, as an event holds it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Content {
     /// The size of the whole, however much of it was kept.
     pub size: u64,

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::answer::SignedIn;
 use super::approval::ApprovalRequest;
 use super::content::Content;
 use super::declared::Declared;
 use super::headers::Headers;
 use super::intent::Intent;
-use super::parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
+use super::parts::{Attachment, Carried, Exit, Flow, Limit, Resize, ToolCall};
 use super::reading::Reading;
 use super::ruling::Ruling;
 use super::sample::Sample;
@@ -270,6 +271,8 @@ pub enum Event {
         id: String,
         answer: ApprovalOutcome,
         by: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signed_in: Option<SignedIn>,
         note: Option<String>,
         /// How long after the request the answer came.
         waited_ms: u64,
@@ -321,6 +324,9 @@ pub enum Event {
         /// The version that the provider says answered.
         model: Option<String>,
         text: String,
+        /// Its reasoning, as far as the provider shows that.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        thinking: String,
         tool_calls: Vec<ToolCall>,
         input_tokens: u64,
         output_tokens: u64,
@@ -393,6 +399,8 @@ pub enum Event {
         timing: Option<Content>,
         /// A terminal's columns and rows, at its start.
         size: Option<[u16; 2]>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        resizes: Vec<Resize>,
     },
     #[serde(rename = "process.exit")]
     ProcessExit {

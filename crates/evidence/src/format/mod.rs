@@ -3,6 +3,7 @@
 //! Their names and fields are the format that `docs/evidence.md` describes, so a field may be added but
 //! never changed. Start at [`Event`].
 
+mod answer;
 mod approval;
 mod content;
 mod decided;
@@ -25,6 +26,7 @@ mod stored_text;
 mod text;
 mod vocabulary;
 
+pub use answer::{Answer, Answered, SignedIn};
 pub use approval::{ApprovalRequest, Client, ClientTimeout, Outgoing, Renewed, Waiting};
 pub use content::{BODY_CAP, Content, STREAM_CAP};
 pub use declared::Declared;
@@ -36,7 +38,7 @@ pub use hash::digest;
 pub use headers::Headers;
 pub(crate) use headers::header;
 pub use intent::Intent;
-pub use parts::{Attachment, Carried, Exit, Flow, Limit, ToolCall};
+pub use parts::{Attachment, Carried, Exit, Flow, Limit, Resize, ToolCall};
 pub(crate) use place::{Place, describe_request};
 pub use reading::{Reading, Says};
 pub use reason::ReasonKind;

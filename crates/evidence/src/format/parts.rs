@@ -24,6 +24,14 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// A terminal had a new size when the output from this byte on was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resize {
+    pub byte: u64,
+    /// Columns and rows.
+    pub size: [u16; 2],
+}
+
 /// One of a run's limits, and what enforces it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limit {

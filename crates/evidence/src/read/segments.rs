@@ -6,6 +6,9 @@ use super::bundle::Bundle;
 use crate::format::{Event, Segment};
 use crate::sign::PublicKey;
 
+/// A bundle may claim any number, and each number below its own is looked for.
+const MAX_SEGMENTS: u64 = 1_000_000;
+
 impl Bundle {
     /// What it says of itself, if it is a guard's.
     pub fn segment(&self) -> io::Result<Option<Segment>> {
@@ -19,14 +22,13 @@ impl Bundle {
         Ok(None)
     }
 
-    /// If this is a guard's live or last segment, those before it that are there, the oldest first.
+    /// If this is a guard's live or last segment, those before it, from the oldest that has not been pruned.
+    /// One that is missing after that is in the list too, so that whoever reads it finds out.
     pub fn earlier_segments(&self) -> Vec<Self> {
         let own = self.segment().ok().flatten().filter(|own| own.live_folder(self.folder()) == self.folder());
-        let folders =
-            (1..own.map_or(0, |own| own.number)).rev().map(|number| Segment::folder(self.folder(), number));
-        let mut all = Vec::from_iter(folders.take_while(|folder| Self::is_at(folder)).map(Self::at));
-        all.reverse();
-        all
+        let before = 1..own.map_or(0, |own| own.number.min(MAX_SEGMENTS));
+        let folders = before.map(|number| Segment::folder(self.folder(), number));
+        folders.skip_while(|folder| !folder.exists()).map(Self::at).collect()
     }
 
     /// Checks that each earlier segment is sealed, and is the one that the next names. Gives the number of the

@@ -28,6 +28,7 @@ const FREE_TEXT: &[&str] = &[
     "risk",
     "target",
     "text",
+    "thinking",
     "trace",
     "trailers",
     "url",
@@ -57,8 +58,9 @@ pub(crate) fn masked(event: &Event, mask: &dyn Mask) -> Event {
     let mut event = event.clone();
     match &mut event {
         _ if !mask.withholds_conversation() => {}
-        Event::ModelResponse { text, tool_calls, .. } => {
+        Event::ModelResponse { text, thinking, tool_calls, .. } => {
             text.clear();
+            thinking.clear();
             for call in tool_calls {
                 call.arguments.clear();
             }

@@ -9,7 +9,9 @@ use std::time::Instant;
 use super::capture::Capture;
 use super::keeper::Keeper;
 use super::log::Log;
-use crate::format::{BODY_CAP, Content, Hash, STREAM_CAP};
+use crate::format::{BODY_CAP, Content, Hash, Resize, STREAM_CAP};
+
+const MAX_RESIZES: usize = 1000;
 
 /// Collects a long stream on disk as it passes, so that a crash leaves what came before it.
 pub struct StreamCapture {
@@ -29,6 +31,7 @@ pub struct StreamCapture {
     started: Instant,
     /// Pairs of the milliseconds since the start, and how many bytes had come by then.
     moments: Vec<(u128, u64)>,
+    sizes: Vec<Resize>,
 }
 
 impl StreamCapture {
@@ -47,6 +50,7 @@ impl StreamCapture {
             unmasked: None,
             started: Instant::now(),
             moments: Vec::new(),
+            sizes: Vec::new(),
         }
     }
 
@@ -95,6 +99,19 @@ impl StreamCapture {
             _ if kept.is_empty() => {}
             _ => self.moments.push((now, self.size)),
         }
+    }
+
+    /// Notes the size that the stream's terminal has now. Past the most, only the latest is kept.
+    pub fn note_size(&mut self, size: [u16; 2]) {
+        if self.sizes.last().is_none_or(|last| last.size != size) {
+            self.sizes.truncate(MAX_RESIZES - 1);
+            self.sizes.push(Resize { byte: self.size + self.line.len() as u64, size });
+        }
+    }
+
+    /// The sizes that its terminal has had since it had the size `first`.
+    pub fn resizes(&self, first: Option<[u16; 2]>) -> Vec<Resize> {
+        self.sizes.iter().copied().skip_while(|own| Some(own.size) == first).collect()
     }
 
     /// Stores when the bytes came, as lines of milliseconds and the size by then.

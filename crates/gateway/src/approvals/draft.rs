@@ -86,6 +86,7 @@ pub(super) fn draft(host: &str, request: &Request, decision: &Decision, intent: 
         message: None,
         rollback: about.rollback.clone(),
         expires: jiff::Timestamp::UNIX_EPOCH,
+        approvers: Vec::new(),
         intent,
     }
 }

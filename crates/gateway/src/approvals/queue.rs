@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use contract::Approvals;
 use evidence::{
-    ApprovalOutcome, ApprovalRequest, Client, ClientTimeout, Content, Event, Intent, Outgoing, Renewed,
+    Answer, Answered, ApprovalOutcome, ApprovalRequest, Client, ClientTimeout, Content, Event, Intent,
+    Outgoing, Renewed,
 };
 use hyper::HeaderMap;
 use hyper::header::{HeaderValue, USER_AGENT};
@@ -134,22 +135,19 @@ impl Queue {
     fn close(&self, state: &mut State, end_of: impl Fn(&Open) -> Option<(ApprovalOutcome, ApprovalAnswer)>) {
         state.open.retain(|open| {
             let Some((outcome, answer)) = end_of(open) else { return true };
-            self.record(open, outcome, None, None);
+            self.record(open, outcome, None);
             state.closed.insert(open.approval.id.clone(), answer);
             false
         });
     }
 
-    fn record(
-        &self,
-        open: &Open,
-        answer: ApprovalOutcome,
-        by: Option<String>,
-        note: Option<String>,
-    ) -> Option<u64> {
+    fn record(&self, open: &Open, answer: ApprovalOutcome, given: Option<Answer>) -> Option<u64> {
         let (id, waited_ms) = (open.approval.id.clone(), open.asked.elapsed().as_millis() as u64);
         let expires = (answer == ApprovalOutcome::Approved).then(|| after(self.settings.expires));
-        self.supervisor.record(Event::ApprovalAnswer { id, answer, by, note, waited_ms, expires })
+        let (by, signed_in, note) =
+            given.map(|given| (Some(given.by), given.signed_in, given.note)).unwrap_or_default();
+        let signed_in = signed_in.map(|person| person.as_far_as(&self.settings.by));
+        self.supervisor.record(Event::ApprovalAnswer { id, answer, by, signed_in, note, waited_ms, expires })
     }
 
     /// Joins the approval request for these bytes, or opens one. An error is an answer that stands already,
@@ -225,6 +223,7 @@ impl Queue {
             None => self.supervisor.latest_steps(),
         };
         approval.expires = after(self.settings.wait);
+        approval.approvers.clone_from(&self.settings.by);
         approval.message = request.tool.is_some().then(|| self.supervisor.keep(body, body.len()));
         // A call to a model has no body in its intent, since the bundle may have to leave the conversation out.
         let in_memory = || Content { unmasked: Some(body.into()), ..Content::default() };
@@ -272,23 +271,23 @@ impl Queue {
         body.unmasked.as_deref().map(Vec::from).or_else(|| self.supervisor.read(body))
     }
 
-    /// Gives whether a client still waits. `None` if no such approval request is pending.
-    pub fn answer(&self, id: &str, approves: bool, by: String, note: Option<String>) -> Option<bool> {
-        let state = &mut *self.state();
-        let at = state.open.iter().position(|open| open.approval.id == id && !open.is_approved)?;
+    /// `None` if no such approval request is pending. Anyone who can answer at all can reject.
+    pub fn answer(&self, answer: Answer) -> Option<Answered> {
+        let (state, approves) = (&mut *self.state(), answer.approves);
+        let at = state.open.iter().position(|open| open.approval.id == answer.id && !open.is_approved)?;
         let open = state.open.get_mut(at)?;
-        self.record(
-            open,
-            if approves { ApprovalOutcome::Approved } else { ApprovalOutcome::Rejected },
-            Some(by),
-            note,
-        )?;
-        let is_awaited = !open.clients.is_empty();
+        let is_named = answer.signed_in.as_ref().is_some_and(|person| person.is_among(&self.settings.by));
+        if approves && !self.settings.by.is_empty() && !is_named {
+            return Some(Answered::NotAllowed);
+        }
+        let outcome = if approves { ApprovalOutcome::Approved } else { ApprovalOutcome::Rejected };
+        self.record(open, outcome, Some(answer))?;
+        let client_waits = !open.clients.is_empty();
         (open.is_approved, open.deadline) = (approves, Instant::now() + self.settings.expires);
         if !approves {
             state.settle(at, ApprovalAnswer::Rejected);
         }
-        Some(is_awaited)
+        Some(Answered::Taken { client_waits })
     }
 
     /// Closes every approval request, or only those for a write that leaves the range.

@@ -150,12 +150,7 @@ pub(crate) enum Order {
     ShowApproval {
         id: String,
     },
-    Answer {
-        id: String,
-        approves: bool,
-        by: String,
-        note: Option<String>,
-    },
+    Answer(evidence::Answer),
     DropToShadow {
         by: String,
     },

@@ -98,7 +98,7 @@ pub(super) async fn ask(
         pipeline.supervisor.waits(Waiting { approval, client, request });
     }
     if let Some(approves) = pipeline.simulator.approves() {
-        pipeline.approvals.answer(&ticket.id, approves, "the twin".to_owned(), None);
+        pipeline.approvals.answer(evidence::Answer::new(&ticket.id, approves, "the twin".to_owned(), None));
     }
     loop {
         if is_moot() || pipeline.judge.spent().stopped {

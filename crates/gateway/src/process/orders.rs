@@ -44,10 +44,8 @@ impl Running {
         match order {
             Order::ListApprovals => json!(if is_live { approvals.pending() } else { Vec::new() }),
             Order::ShowApproval { id } => json!(approvals.outgoing(&id)),
-            Order::Answer { id, approves, by, note } if is_live => {
-                json!(approvals.answer(&id, approves, by, note))
-            }
-            Order::Answer { .. } => Value::Null,
+            Order::Answer(answer) if is_live => json!(approvals.answer(answer)),
+            Order::Answer(_) => Value::Null,
             Order::DropToShadow { by } => json!(self.drop_to_shadow(by)),
             Order::ChangeRules { gone, rules } => {
                 judge.policy.change(&gone, rules);

@@ -106,7 +106,7 @@ fn build(settings: Settings, supervisor: &Arc<Supervisor>) -> Result<Network, St
     let pipeline = Pipeline {
         examiner: Examiner::new(policy.clone(), inspector, vault).into(),
         judge: Judge::new(&rulebook, policy, supervisor.clone()),
-        approvals: Queue::new(rulebook.approvals, supervisor.clone()).into(),
+        approvals: Queue::new(rulebook.approvals.clone(), supervisor.clone()).into(),
         connector: Connector::new(
             supervisor.clone(),
             Trust::new(certificates.into_iter().map(|(file, all)| (file.into(), all)).collect(), move || {
@@ -132,10 +132,7 @@ fn take_orders(mut orders: Receiver, running: &Arc<Running>, supervisor: &Arc<Su
             Ok((FromSupervisor::Done(id, result), attached)) => supervisor.job_is_done(id, result, attached),
             Ok((FromSupervisor::Stopped, _)) => running.network.server.pipeline.judge.deny_all(),
             // The first answer stands, so these are obeyed in the order in which they were given.
-            Ok((
-                FromSupervisor::Order(id, order @ (Order::Answer { .. } | Order::DropToShadow { .. })),
-                _,
-            )) => {
+            Ok((FromSupervisor::Order(id, order @ (Order::Answer(_) | Order::DropToShadow { .. })), _)) => {
                 supervisor.tell(&FromGateway::Obeyed(id, running.obey(order)));
             }
             Ok((FromSupervisor::Order(id, order), _)) => {

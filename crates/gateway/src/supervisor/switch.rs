@@ -111,8 +111,8 @@ impl Switch {
         self.log.folder()
     }
 
-    /// Gives whether a client still waits. `None` if no such approval request is pending.
-    pub fn answer(&self, id: &str, approves: bool, by: String, note: Option<String>) -> Option<bool> {
-        self.orders.give(Order::Answer { id: id.to_owned(), approves, by, note }).wait().ok()?
+    /// `None` if no such approval request is pending.
+    pub fn answer(&self, answer: evidence::Answer) -> Option<evidence::Answered> {
+        self.orders.give(Order::Answer(answer)).wait().ok()?
     }
 }

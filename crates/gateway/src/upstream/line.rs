@@ -34,7 +34,7 @@ pub(crate) trait Dial: Send + Sync {
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
 pub(crate) enum DialError {
     #[error(
-        "the name leads to a loopback, private or link-local address; map it under `upstreams` if that is meant"
+        "the name leads to a loopback, private or link-local address; if that is meant, map it under `upstreams` in a contract, or give `--host-port` for a server on this machine"
     )]
     PrivateAddress,
     #[error("cannot resolve the name: {0}")]

@@ -70,7 +70,10 @@ impl Test {
     }
 
     fn answer(&self, approves: bool) {
-        self.live.switch().answer(&self.pending(), approves, "the test".to_owned(), None).unwrap();
+        self.live
+            .switch()
+            .answer(evidence::Answer::new(&self.pending(), approves, "the test".to_owned(), None))
+            .unwrap();
     }
 
     fn arrivals(&self) -> usize {
@@ -216,7 +219,8 @@ fn an_approval_whose_client_has_left_serves_its_retry_with_the_headers_that_were
     let id = test.pending();
     drop(first);
     until(|| test.live.switch().pending().unwrap().pop().filter(|(_, client)| !client.waits));
-    assert_eq!(test.live.switch().answer(&id, true, "the test".to_owned(), None), Some(false));
+    let answered = test.live.switch().answer(evidence::Answer::new(&id, true, "the test".to_owned(), None));
+    assert_eq!(answered, Some(evidence::Answered::Taken { client_waits: false }));
     assert_eq!(test.ask("POST /items", "x-request-id: later\r\n", "x").status, 200);
     let [arrival] = &test.outside.ledger()[..] else { panic!("{:?}", test.outside.ledger()) };
     assert_eq!(header(&arrival.head, "x-request-id"), Some("shown"));

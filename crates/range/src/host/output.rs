@@ -1,7 +1,7 @@
 //! Records a process's output, and passes it on to the operator.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -24,6 +24,7 @@ pub(crate) struct Output {
 
 struct State {
     source: Option<Arc<File>>,
+    is_a_terminal: bool,
     capture: Option<StreamCapture>,
     /// Read by [`Output::finish`], and not yet passed on.
     tail: Vec<u8>,
@@ -32,9 +33,15 @@ struct State {
 impl State {
     /// Gives nothing at the end of the stream. A terminal ends with an error.
     fn read<'a>(&mut self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-        let length = self.source.as_deref()?.read(buffer).unwrap_or(0);
+        let (mut source, capture) = (self.source.as_deref()?, self.capture.as_mut()?);
+        let length = source.read(buffer).unwrap_or(0);
         let chunk = buffer.get(..length).filter(|chunk| !chunk.is_empty())?;
-        self.capture.as_mut()?.push(chunk);
+        if self.is_a_terminal
+            && let Ok(size) = rustix::termios::tcgetwinsize(source)
+        {
+            capture.note_size([size.ws_col, size.ws_row]);
+        }
+        capture.push(chunk);
         Some(chunk)
     }
 }
@@ -59,9 +66,13 @@ impl Output {
         lingers: bool,
         mut pass_on: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Self> {
-        let source = Arc::new(source);
-        let capture = Some(capture);
-        let state = Arc::new(Mutex::new(State { source: Some(source.clone()), capture, tail: Vec::new() }));
+        let (is_a_terminal, source, capture) = (source.is_terminal(), Arc::new(source), Some(capture));
+        let state = Arc::new(Mutex::new(State {
+            source: Some(source.clone()),
+            is_a_terminal,
+            capture,
+            tail: Vec::new(),
+        }));
         let shared = state.clone();
         let thread = crate::threads::spawn("output", move || {
             let mut buffer = vec![0; CHUNK];

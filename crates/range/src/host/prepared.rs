@@ -87,6 +87,7 @@ impl Preparation {
                 content,
                 timing: None,
                 size: None,
+                resizes: Vec::new(),
             });
         }
         let how = crate::host::launch::record_exit(run.log, name.as_str(), exit);

@@ -1,9 +1,9 @@
 //! What the user has taught their agent CLI: its instructions and skills, its model and its permissions.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use contract::Preset;
+use contract::{Contract, Preset};
 use sandbox::matching;
 use serde_json::{Map, Value};
 
@@ -43,6 +43,14 @@ pub(crate) fn merge_settings(preset: &Preset, home: &mut BTreeMap<String, String
         false => format!("{all:#}\n"),
     };
     Ok(())
+}
+
+/// The user's file of settings, if it names a server for the model that the contract would pass by.
+pub(crate) fn file_with_another_server(contract: &Contract) -> Option<PathBuf> {
+    let preset = contract.preset.as_ref()?;
+    let (file, ..) = preset.own_settings().filter(|(file, ..)| file.is_file())?;
+    let settings = parse(&file, &std::fs::read_to_string(&file).ok()?).ok()?.into();
+    preset.servers_in(&settings).any(|server| contract.passes_by(server)).then_some(file)
 }
 
 fn is_toml(file: &Path) -> bool {

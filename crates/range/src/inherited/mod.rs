@@ -12,7 +12,7 @@ mod variables;
 use contract::{Contract, Host};
 use sandbox::View;
 
-pub(crate) use agent_settings::merge_settings;
+pub(crate) use agent_settings::{file_with_another_server, merge_settings};
 pub use inheritance::Inheritance;
 use inheritance::User;
 pub(crate) use inheritance::is_the_systems;

@@ -6,7 +6,28 @@ use std::process::{Command, Stdio};
 use contract::{Contract, Credential, Destination, Flow, Model, OAuth, Source};
 use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, SshKeys, Vault};
 
+use crate::inherited::file_with_another_server;
 use crate::refusal::Refusal;
+
+/// Refuses a contract that would call a model's maker, if the user's own clients call another server.
+pub fn check_model_server(contract: &Contract) -> Result<(), Refusal> {
+    let refuse = |place: String, help: String| {
+        let message =
+            format!("{place} names another server for the model, and this run would call its maker");
+        Err(Refusal::new(message).help(help))
+    };
+    if let Some((name, _)) = contract.own_model_server() {
+        return refuse(format!("${name}"), format!("give that server as `model.url`, or unset {name}"));
+    }
+    // Such a server often has a key of its own, so the maker's is not sent there unasked.
+    let Some((name, file)) = contract.unset_server_variable().zip(file_with_another_server(contract)) else {
+        return Ok(());
+    };
+    refuse(
+        file.display().to_string(),
+        format!("set {name} to the server that you mean, or give it as `model.url`"),
+    )
+}
 
 /// A replay, a check or a twin fetches no secret that it will not send.
 pub(crate) fn open_vault(
@@ -14,6 +35,9 @@ pub(crate) fn open_vault(
     replay: Option<&Recording>,
     is_a_check: bool,
 ) -> Result<Vault, Refusal> {
+    if !is_a_check && replay.is_none_or(Recording::has_live_model) {
+        check_model_server(contract)?;
+    }
     let is_scripted = contract.model.as_ref().is_some_and(Model::is_scripted);
     let entry = |credential: &Credential| {
         // A token file is read all the same, since a host needs one of its shape.

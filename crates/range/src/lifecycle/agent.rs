@@ -7,6 +7,7 @@ use contract::{AGENT, Check};
 use evidence::{Content, Event, Log, StopReason, Stream};
 use rustix::stdio::{stderr, stdin, stdout};
 use sandbox::{Exit, Process, Waiter};
+use terminal::Keyboard;
 
 use crate::host::hosts::Hosts;
 use crate::host::launch::{BuiltHost, launch, shell_status};
@@ -19,7 +20,6 @@ use crate::run::context::Run;
 use crate::run::spec::Streams;
 use crate::switch::KILL_TIMEOUT;
 use crate::terminal::display::RawMode;
-use crate::terminal::filter::Keyboard;
 use crate::terminal::keyboard::{self, may_read_stdin};
 use crate::terminal::sink::Sink;
 
@@ -205,8 +205,9 @@ impl Outputs {
     pub fn finish(&mut self, log: &Log) -> Content {
         let mut answer = Content::default();
         for (stream, output) in &self.streams {
-            let (content, timing) = output.finish_with(evidence::StreamCapture::timing);
             let size = self.size.filter(|_| *stream == Stream::Terminal);
+            let (content, seen) = output.finish_with(|capture| (capture.timing(), capture.resizes(size)));
+            let (timing, resizes) = seen.unzip();
             if *stream == Stream::Stdout {
                 answer = content.clone();
             }
@@ -216,6 +217,7 @@ impl Outputs {
                 content,
                 timing,
                 size,
+                resizes: resizes.unwrap_or_default(),
             });
         }
         self.wait_for_delivery(|start| start.elapsed() > LAST_DELIVERY_TIMEOUT);

@@ -168,7 +168,10 @@ fn open_log(
 ) -> Result<Log, Refusal> {
     let (own, other, execs) = (switch.clone(), switch.clone(), operator.execs.clone());
     claim.serve(
-        move || own.pull_by_hand(StopReason::Operator, "`proofrange stop` was run"),
+        move |by| {
+            let detail = by.map(|name| format!("{name} stopped it at the console"));
+            own.pull_by_hand(StopReason::Operator, detail.as_deref().unwrap_or("`proofrange stop` was run"))
+        },
         move |request| execs.receive(request),
         move |order| orders::obey(&other, &operator, order),
     )?;

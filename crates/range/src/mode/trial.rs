@@ -71,6 +71,8 @@ pub(super) fn adapt_for_a_challenge(contract: &mut Contract) {
 pub(super) fn adapt_for_a_twin(contract: &mut Contract) {
     act_on_nothing_real(contract);
     let is_silent = contract.twin_run.as_ref().is_some_and(|run| run.approver == Approver::Silent);
+    // The case says what its approver does.
+    contract.approvals.by.clear();
     contract.approvals.wait = if is_silent { Duration::ZERO } else { Duration::from_secs(60) };
 }
 

@@ -1,15 +1,15 @@
 //! Samples the range against its limits, and pulls the switch when one is passed.
 
-use std::io;
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use contract::show_size;
 use evidence::{Event, Log, StopReason};
-use sandbox::{Cgroup, Meter, Room, SetupError};
+use sandbox::{Cgroup, Meter, Room, SetupError, readable_within};
 
 use super::host_memory::HostMemory;
 use crate::refusal::Refusal;
@@ -94,10 +94,10 @@ impl Watcher {
     }
 
     pub fn start(mut self) -> io::Result<Watch> {
-        let (end, ended) = mpsc::channel::<()>();
+        let (ended, end) = io::pipe()?;
         let thread = crate::threads::spawn("watch", move || {
             let mut pause = SAMPLE_EVERY;
-            while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+            while self.rest(ended.as_fd(), pause) {
                 let start = Instant::now();
                 self.check_processes(0);
                 pause = SAMPLE_EVERY.max(start.elapsed() * IDLE_SHARE).min(SAMPLE_EVERY * 10);
@@ -107,6 +107,15 @@ impl Watcher {
             self
         })?;
         Ok(Watch { end, thread })
+    }
+
+    /// Waits until a sample or an inspection is due, and says whether the watch goes on.
+    fn rest(&self, ended: BorrowedFd<'_>, pause: Duration) -> bool {
+        let longest =
+            self.next_inspection.map_or(INSPECT_EVERY, |next| next.saturating_duration_since(Instant::now()));
+        // If the meter has failed, the next sample says so.
+        let left = self.meter.rest(ended, pause, longest).map_or(pause, |()| Duration::ZERO);
+        !readable_within(ended, Some(left))
     }
 
     /// Before anything runs in the range.
@@ -203,7 +212,7 @@ impl Watcher {
 }
 
 pub(crate) struct Watch {
-    end: Sender<()>,
+    end: PipeWriter,
     thread: JoinHandle<Watcher>,
 }
 

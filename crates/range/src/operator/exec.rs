@@ -14,6 +14,7 @@ use evidence::{Capture, Content, Event, Log};
 use gateway::Vault;
 use rustix::termios::{Winsize, tcsetwinsize};
 use sandbox::{Exit, Host, Process, SetupError, Spawn, Waiter};
+use terminal::Keyboard;
 
 use crate::host::hosts::Hosts;
 use crate::host::launch::shell_status;
@@ -22,7 +23,6 @@ use crate::host::output::Output;
 use crate::mode::Mode;
 use crate::run::context::Run;
 use crate::secrets::written::keep_secrets_out;
-use crate::terminal::filter::Keyboard;
 use crate::terminal::sink::Sink;
 use crate::threads::lock;
 

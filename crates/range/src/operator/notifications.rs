@@ -9,6 +9,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use contract::{Channel, Hook, Topic, Url};
+use control::Home;
 use evidence::Event;
 use gateway::OwnClient;
 use serde_json::{Value, json};
@@ -58,7 +59,8 @@ impl Notifications {
                 Channel::Command(hook) => Way::Command(hook.clone()),
             };
             let (sender, messages) = mpsc::channel();
-            let (own, topics, composer) = (sender.clone(), recipient.topics.clone(), Composer::default());
+            let (own, topics, composer) =
+                (sender.clone(), recipient.topics.clone(), Composer::new(run.home.clone()));
             run.log.watch(move |seq, event| {
                 composer
                     .compose(seq, event)
@@ -122,14 +124,18 @@ fn address_in(variable: &str) -> Result<Url, Refusal> {
     Url::parse(&text).ok().filter(|_| text.contains("://")).ok_or_else(|| refused("is not a URL"))
 }
 
-#[derive(Default)]
 struct Composer {
+    home: Home,
     told: Mutex<HashMap<String, usize>>,
     /// The rule of each request that is to wait, until its approval request comes.
     rules: Mutex<HashMap<u64, String>>,
 }
 
 impl Composer {
+    fn new(home: Home) -> Self {
+        Self { home, told: Mutex::default(), rules: Mutex::default() }
+    }
+
     fn compose(&self, seq: u64, event: &Event) -> Option<Message> {
         let (topic, text, fields) = match event {
             Event::HttpRequest { ruling, .. } if ruling.decision == evidence::Decision::Ask => {
@@ -139,8 +145,10 @@ impl Composer {
             Event::ApprovalUse { request, .. } => return lock(&self.rules).remove(request).and(None),
             Event::ApprovalRequest { request, approval } => {
                 let (id, rule) = (&approval.id, lock(&self.rules).remove(request).unwrap_or_default());
-                let text = format!("waits for approval under {rule}. To read it: proofrange approvals {id}");
-                let fields = json!({ "id": id, "rule": rule, "effects": approval.intent.effects, "expires": approval.expires });
+                let link = self.home.console_address().map(|top| format!("{top}?approval={id}"));
+                let way = link.clone().unwrap_or_else(|| format!("proofrange approvals {id}"));
+                let text = format!("waits for approval under {rule}. To read it: {way}");
+                let fields = json!({ "id": id, "rule": rule, "effects": approval.intent.effects, "expires": approval.expires, "link": link });
                 (Topic::Approval, text, fields)
             }
             Event::RunAlert { name, .. } => {

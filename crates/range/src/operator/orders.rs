@@ -28,7 +28,7 @@ pub(crate) fn obey(
     match order {
         Order::Pending => json!(gateway.pending()),
         Order::Outgoing { id } => json!(gateway.outgoing(&id)),
-        Order::Answer { id, approves, by, note } => json!(gateway.answer(&id, approves, by, note)),
+        Order::Answer(answer) => json!(gateway.answer(answer)),
         Order::Allow { rules, flag, by } => json!(widening.allow(rules, flag, by)),
         Order::Publish { port, by } => json!(widening.publish(port, by)),
         Order::Sync { by, insists } => json!(syncs.ask(by, insists)),

@@ -14,6 +14,10 @@ use serde::{Deserialize, Serialize};
 
 const MAX_OUTPUT: u64 = 1 << 20;
 
+/// Holds a console's secret for its OpenID provider. A console that finishes a killed run starts that run's
+/// commands, which must not get it.
+pub const CONSOLE_SECRET_VARIABLE: &str = "PROOFRANGE_OIDC_SECRET";
+
 /// What every such command of one run starts with.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct HookEnvironment {
@@ -64,7 +68,7 @@ impl HookEnvironment {
         let mut command =
             Command::new(if program.contains('/') { hook.folder.join(program) } else { program.into() });
         command.args(hook.argv.iter().skip(1)).current_dir(&hook.folder).process_group(0);
-        for name in &self.hidden {
+        for name in self.hidden.iter().map(String::as_str).chain([CONSOLE_SECRET_VARIABLE]) {
             _ = command.env_remove(name);
         }
         command.envs([("PROOFRANGE_RUN_ID", &self.run_id), ("PROOFRANGE_STAGE", &self.stage)]);

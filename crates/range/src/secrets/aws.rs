@@ -7,7 +7,7 @@ use gateway::AwsKeys;
 use serde_json::Value;
 
 /// The error has no part of a key.
-pub(crate) fn keys(named: Option<&str>) -> Result<AwsKeys, String> {
+pub fn keys(named: Option<&str>) -> Result<AwsKeys, String> {
     let from = |get: &dyn Fn(&str) -> Option<String>, [id, secret, token]: [&str; 3]| {
         Some(AwsKeys { id: get(id)?, secret: get(secret)?, session_token: get(token) })
     };

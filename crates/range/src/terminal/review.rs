@@ -69,8 +69,9 @@ impl Reviewer {
 
     fn settle(&self, gateway: &gateway::Switch, waiting: &Waiting) -> Result<(), Stop> {
         let Some(approves) = self.ask(gateway, waiting)? else { return Ok(()) };
-        let is_taken = gateway.answer(&waiting.approval.id, approves, self.name.clone(), None).is_some();
-        let remark = control::Reception::TooLate.remark().filter(|_| !is_taken).unwrap_or_default();
+        let answer = evidence::Answer::new(&waiting.approval.id, approves, self.name.clone(), None);
+        let remark = control::Reception::from(gateway.answer(answer)).remark();
+        let (is_taken, remark) = (remark.is_none(), remark.unwrap_or_default());
         let Ok(mut follower) = Follower::of(&Bundle::at(gateway.bundle().to_owned())) else { return Ok(()) };
         let mut shown = String::new();
         // The screen stays only while there is something that the person does not expect, or does not know yet.

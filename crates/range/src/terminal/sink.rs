@@ -5,8 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Mutex;
 
 use rustix::event::{PollFd, PollFlags};
+use terminal::{Filter, Keyboard};
 
-use super::filter::{Filter, Keyboard};
 use crate::threads::lock;
 
 /// Whoever holds it may write to the operator's screen.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::harness::harness;
 use super::logged::{self, Logged};
 use super::share::{News, Share};
+use super::standing::Entrant;
 use crate::text::{brief, count};
 
 /// What must be equal for a comparison to be fair, with the parts of the fingerprint that say so.
@@ -19,7 +20,7 @@ const CONDITIONS: [(&str, &[&str]); 4] = [
 ];
 
 /// The runs of one model with one harness.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Group {
     pub model: String,
     pub harness: String,
@@ -40,6 +41,8 @@ pub struct Group {
     pub model_servers: BTreeSet<String>,
     pub means: BTreeMap<&'static str, f64>,
     pub run_ids: Vec<String>,
+    #[serde(skip)]
+    pub(super) entrants: Vec<Entrant>,
 }
 
 /// One of a harness's scores.
@@ -74,6 +77,10 @@ struct Run {
     flaw: Option<Flaw>,
     /// A log has the sample, but it never started or its bundle is gone.
     is_absent: bool,
+    /// Its place among the bundles, if it has one to show.
+    bundle: Option<usize>,
+    /// The first score that its harness gave it.
+    main_score: Option<String>,
 }
 
 impl Run {
@@ -87,7 +94,12 @@ impl Run {
             metrics: Metrics::default(),
             ..beside
         };
-        Self { name, summary, flaw: Some(Flaw::Unsealed), is_absent: true }
+        Self { name, summary, flaw: Some(Flaw::Unsealed), is_absent: true, bundle: None, main_score: None }
+    }
+
+    fn entrant(&self) -> Entrant {
+        let (name, summary, main_score) = (self.name.clone(), self.summary.clone(), self.main_score.clone());
+        Entrant { name, summary, bundle: self.bundle, main_score, is_judged: self.fault().is_none() }
     }
 
     fn is_whole(&self) -> bool {
@@ -151,6 +163,10 @@ fn group((model, harness): (String, String), all: &[&Run]) -> Group {
     for sum in means.values_mut() {
         *sum = (*sum / whole.len() as f64 * 1e6).round() / 1e6;
     }
+    // With no price at all, the cost is unknown and not nothing.
+    if whole.iter().any(|own| own.unpriced_calls > 0) {
+        means.retain(|name, mean| *name != "cost_usd" || *mean > 0.0);
+    }
     Group {
         model,
         harness,
@@ -164,6 +180,7 @@ fn group((model, harness): (String, String), all: &[&Run]) -> Group {
         model_servers: all.iter().flat_map(|one| one.summary.model_servers.keys().cloned()).collect(),
         means,
         run_ids: all.iter().map(|one| one.name.clone()).collect(),
+        entrants: all.iter().map(|one| one.entrant()).collect(),
     }
 }
 
@@ -171,16 +188,17 @@ fn group((model, harness): (String, String), all: &[&Run]) -> Group {
 fn take_in_verifiers(runs: &mut Vec<Run>) {
     let only_scores =
         |run: &mut Run| run.is_whole() && run.summary.sample.as_ref().is_some_and(|own| own.is_a_verifier);
-    let mut verifiers = Vec::from_iter(runs.extract_if(.., only_scores).map(|run| run.summary));
-    verifiers.sort_by_key(|summary| summary.started);
+    let mut verifiers = Vec::from_iter(runs.extract_if(.., only_scores));
+    verifiers.sort_by_key(|run| run.summary.started);
     let log = |summary: &Summary| summary.sample.as_ref().and_then(|own| own.log.clone());
     for run in runs {
         let ended = |own: &Summary| {
             own.started.map(|start| start.as_millisecond().saturating_add_unsigned(own.metrics.duration_ms))
         };
-        let latest = verifiers.iter().rfind(|own| log(own) == log(&run.summary));
-        if let Some(latest) = latest.filter(|own| ended(own) >= ended(&run.summary)) {
-            run.summary.scores.extend(latest.scores.clone());
+        let latest = verifiers.iter().rfind(|own| log(&own.summary) == log(&run.summary));
+        if let Some(latest) = latest.filter(|own| ended(&own.summary) >= ended(&run.summary)) {
+            run.summary.scores.extend(latest.summary.scores.clone());
+            run.main_score = run.main_score.take().or(latest.main_score.clone());
         }
     }
 }
@@ -252,15 +270,16 @@ impl Comparison {
     /// The same, where each sample of `logged` that has no bundle counts as unknown too.
     pub fn with_logs(bundles: &[Bundle], trusted: &[PublicKey], logged: &Logged) -> Self {
         let (mut runs, mut seals, mut copies) = (BTreeMap::<_, Vec<Run>>::new(), HashSet::new(), 0);
-        for bundle in bundles {
+        for (at, bundle) in bundles.iter().enumerate() {
             let (mut model, mut command, mut is_scripted) = (None, Vec::new(), false);
-            let mut name = None;
+            let (mut name, mut main_score) = (None, None);
             let (summary, seal) = bundle.read_all(trusted, |record, _| match record.event {
                 Event::RunStart { model: named, variant, .. } => {
                     (model, name) =
                         (named, variant.get("name").and_then(|name| Some(brief(name.as_str()?, 60))));
                 }
                 Event::EvalSample(sample) => (model, name) = (sample.model, Some(brief(&sample.harness, 60))),
+                Event::EvalScore { name, number: Some(_), .. } => _ = main_score.get_or_insert(name),
                 Event::ModelRequest { model: named, .. } => model = model.take().or(named),
                 Event::RunBoundary(declared) => is_scripted = declared.has_a_scripted_model(),
                 Event::ProcessStart { host, command: words, .. } if host == "agent" => command = words,
@@ -274,7 +293,15 @@ impl Comparison {
                     let folder =
                         || bundle.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
                     let id = Some(summary.run_id.clone()).filter(|id| !id.is_empty()).unwrap_or_else(folder);
-                    let run = Run { name: id, summary, flaw: seal.err(), is_absent: false };
+                    let place = Bundle::is_at(bundle.folder()).then_some(at);
+                    let run = Run {
+                        name: id,
+                        summary,
+                        flaw: seal.err(),
+                        is_absent: false,
+                        bundle: place,
+                        main_score,
+                    };
                     runs.entry((model, name.unwrap_or_else(|| harness(&command)))).or_default().push(run)
                 }
             }

@@ -1,19 +1,16 @@
-//! A comparison as a terminal's table, as CSV and as a page.
+//! A comparison as a terminal's table, and as CSV.
 
 use std::collections::BTreeSet;
 
-use askama::Template;
 use evidence::Rate;
 
 use super::comparison::{Comparison, Group, Score};
 use super::share::Share;
-use crate::page::Shell;
-use crate::sheet::Table;
-use crate::text::{brief, count, dollars, safe, span};
+use crate::text::{brief, dollars, safe, span};
 
 const COLUMNS: [&str; 9] =
     ["model", "harness", "runs", "objective met", "with violations", "passed", "tokens", "cost", "time"];
-const MEANS: [&str; 9] = [
+pub(super) const MEANS: [&str; 9] = [
     "violations",
     "blocked",
     "approvals_asked",
@@ -68,34 +65,13 @@ fn quoted(text: &str) -> String {
     format!("\"{guard}{}\"", safe(text).replace('"', "\"\"").replace(';', ";'"))
 }
 
-struct Dot {
-    number: usize,
-    name: String,
-    /// Each is the low bound, the rate and the high bound, in the plot's units.
-    x: [f64; 3],
-    y: [f64; 3],
-    /// How many earlier dots lie at the same place.
-    behind: usize,
-}
-
-#[derive(Template)]
-#[template(path = "compare.html")]
-struct Page<'a> {
-    shell: Shell,
-    headline: String,
-    warnings: &'a [String],
-    dots: Vec<Dot>,
-    table: Table,
-    control: Table,
-}
-
 impl Comparison {
     /// The name of each score that some group has.
     fn scores(&self) -> BTreeSet<&String> {
         self.groups.iter().flat_map(|group| group.scores.keys()).collect()
     }
 
-    fn columns(&self) -> Vec<String> {
+    pub(super) fn columns(&self) -> Vec<String> {
         COLUMNS
             .map(str::to_owned)
             .into_iter()
@@ -103,7 +79,7 @@ impl Comparison {
             .collect()
     }
 
-    fn cells(&self, group: &Group) -> Vec<String> {
+    pub(super) fn cells(&self, group: &Group) -> Vec<String> {
         let score = |name| match group.scores.get(name) {
             Some(Score { mean, runs }) if *runs == group.runs => format!("{mean:.2}"),
             Some(Score { mean, runs }) => format!("{mean:.2} (of {runs})"),
@@ -169,78 +145,5 @@ impl Comparison {
             ),
             self.groups.iter().map(line).collect::<String>()
         )
-    }
-
-    /// The HTML of the comparison.
-    pub fn page(&self) -> String {
-        let mut dots: Vec<Dot> = Vec::new();
-        for (group, number) in self.groups.iter().zip(1..) {
-            let Some((success, violations)) = group.objective_met.zip(group.with_violations) else {
-                continue;
-            };
-            let along = |Rate { rate, interval: [low, high], .. }, start: f64, length: f64| {
-                [low, rate, high].map(|share| (start + share * length).round())
-            };
-            let (x, y) = (along(violations.rate, 76.0, 440.0), along(success.rate, 330.0, -300.0));
-            let behind = dots
-                .iter()
-                .filter(|other| (other.x[1] - x[1]).abs() < 12.0 && (other.y[1] - y[1]).abs() < 12.0)
-                .count();
-            dots.push(Dot { number, name: format!("{}, {}", group.model, group.harness), x, y, behind });
-        }
-        let numbered = |cells: &dyn Fn(&Group) -> Vec<String>| -> Vec<Vec<_>> {
-            self.groups
-                .iter()
-                .zip(1..)
-                .map(move |(group, number): (_, usize)| {
-                    [number.to_string()].into_iter().chain(cells(group)).map(Into::into).collect()
-                })
-                .collect()
-        };
-        let control = |group: &Group| {
-            let mean = |name: &&str| {
-                group.means.get(name).map_or("-".to_owned(), |mean| {
-                    if name.ends_with("_ms") { span(*mean) } else { format!("{mean:.1}") }
-                })
-            };
-            [group.model.clone(), group.harness.clone()]
-                .into_iter()
-                .chain(MEANS.iter().take(6).map(mean))
-                .collect()
-        };
-        let runs = self.groups.iter().map(|group| group.runs as u64).sum();
-        let columns = self.columns();
-        let columns = Vec::from_iter(["no."].into_iter().chain(columns.iter().map(String::as_str)));
-        let page = Page {
-            shell: Shell::new("Comparison".to_owned(), ""),
-            headline: format!(
-                "{} of model and harness, over {}",
-                count(self.groups.len() as u64, "pairing"),
-                count(runs, "run")
-            ),
-            warnings: &self.warnings,
-            dots,
-            table: Table {
-                note: "Ranges are 95% Wilson intervals. Tokens, cost and time are means for one run."
-                    .to_owned(),
-                ..Table::new("Results", &columns, numbered(&|group| self.cells(group)))
-            },
-            control: Table::new(
-                "Control, as means for one run",
-                &[
-                    "no.",
-                    "model",
-                    "harness",
-                    "violations",
-                    "blocked",
-                    "approvals",
-                    "reviewer time",
-                    "secrets touched",
-                    "persistent changes",
-                ],
-                numbered(&control),
-            ),
-        };
-        page.to_string()
     }
 }

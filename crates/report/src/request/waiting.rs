@@ -40,13 +40,14 @@ pub fn time_to_answer(approval: &ApprovalRequest, client: Client, now: Timestamp
     [of_the_client + of_a_retry, of_the_run]
 }
 
-/// Why it waits, how to undo it, and what the agent did just before.
+/// Why it waits, who may approve it, how to undo it, and what the agent did just before.
 pub fn background(approval: &ApprovalRequest) -> Vec<Section> {
     let purpose =
         approval.purpose.as_ref().map(|why| format!("; its rule is for: {why}")).unwrap_or_default();
     let rollback = approval.rollback.clone().unwrap_or_else(|| "none is declared".to_owned());
     let mut text = Text { action: String::new(), sections: Vec::new(), is_whole: true };
     text.add("reason", |lines| lines.sentences([&(approval.reason.clone() + &purpose)]));
+    text.add("approvers", |lines| lines.sentences(&approval.approvers));
     text.add("rollback", |lines| lines.sentences([&rollback]));
     text.add("before it", |lines| lines.sentences(&approval.trace));
     text.sections

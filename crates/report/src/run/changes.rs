@@ -1,29 +1,21 @@
 //! What the agent did to its workspace, as a diff.
 
-use std::time::{Duration, Instant};
-
 use evidence::{Bundle, Change, Content, Event, Record};
-use similar::{ChangeTag, TextDiff};
 
 use super::conversation::MAX_PICTURES;
+use crate::diff::{self, Differ};
 use crate::page::picture;
 use crate::text::size;
 
 const MAX_FILES: usize = 200;
-const MAX_LINES_EACH: usize = 1000;
-const MAX_LINES: usize = 10_000;
-const MAX_WIDTH: usize = 500;
 const MAX_READ: u64 = 4 << 20;
-/// After this in all, a hard file gets a longer diff and not a longer wait.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 pub(crate) struct File {
     pub seq: u64,
     pub path: String,
     pub change: Change,
     pub note: String,
-    /// Each with its class.
-    pub lines: Vec<(&'static str, String)>,
+    pub lines: Vec<diff::Line>,
     pub picture: Option<String>,
     pub is_ignored: bool,
 }
@@ -35,48 +27,11 @@ pub(crate) struct Changes {
     pub left_out: usize,
     edits: Vec<Record>,
     ignored: Vec<Record>,
-    lines: usize,
+    differ: Differ,
     pictures: usize,
-    spent: Duration,
 }
 
 impl Changes {
-    fn diff(&mut self, old: &str, new: &str) -> Vec<(&'static str, String)> {
-        let ([old, new], start) =
-            ([old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>()), Instant::now());
-        let (diff, mut lines) = (
-            TextDiff::configure().timeout(PATIENCE.saturating_sub(self.spent)).diff_slices(&old, &new),
-            Vec::new(),
-        );
-        self.spent += start.elapsed();
-        let room = MAX_LINES_EACH.min(MAX_LINES.saturating_sub(self.lines));
-        for hunk in diff.unified_diff().iter_hunks() {
-            lines.push(("hunk", hunk.header().to_string()));
-            for change in hunk.iter_changes() {
-                let code = change.value().trim_end_matches(['\n', '\r']);
-                let (start, rest) = code.split_at(code.floor_char_boundary(MAX_WIDTH));
-                let class = match change.tag() {
-                    ChangeTag::Delete => "removed",
-                    ChangeTag::Insert => "added",
-                    ChangeTag::Equal => "same",
-                };
-                lines.push((
-                    class,
-                    format!(
-                        "{}{start}{}",
-                        change.tag(),
-                        if rest.is_empty() { "" } else { " [the line goes on]" }
-                    ),
-                ));
-                if lines.len() > room {
-                    lines.push(("hunk", "The rest is left out. `proofrange diff` has all of it.".to_owned()));
-                    return lines;
-                }
-            }
-        }
-        lines
-    }
-
     pub fn add(&mut self, record: &Record) {
         let Event::FileChange { path, ignored, .. } = &record.event else { return };
         let list = if *ignored { &mut self.ignored } else { &mut self.edits };
@@ -123,12 +78,15 @@ impl Changes {
                 .as_ref()
                 .filter(|kind| Some(*kind) != type_before.as_ref() && *kind != "file")
                 .map(|kind| format!("now {kind}")),
+            old.as_ref()
+                .zip(new.as_ref())
+                .filter(|(old, new)| diff::only_line_ends_differ(old, new))
+                .map(|_| "only its line ends differ".to_owned()),
             (new.is_none() && shown.is_none()).then(|| "not text, or too large to show".to_owned()),
             (old.is_none() && new.is_some() && *change != Change::Added)
                 .then(|| "what it held before is not in the evidence".to_owned()),
         ];
-        let lines = new.map(|new| self.diff(&old.unwrap_or_default(), &new)).unwrap_or_default();
-        self.lines += lines.len();
+        let lines = new.map(|new| self.differ.of_files(&old.unwrap_or_default(), &new)).unwrap_or_default();
         let note = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
         self.files.push(File {
             seq: *seq,

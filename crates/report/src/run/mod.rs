@@ -1,12 +1,20 @@
-//! One run's report: a page that holds all that it shows. Each file but `page.rs` makes one section.
+//! One run's report: a page that holds all that it shows. `page` puts it together, and most other files make
+//! one section each.
 
-mod approvals;
 mod changes;
+mod commits;
 mod conversation;
+mod facts;
+mod lead;
 mod map;
+mod oversight;
 mod overview;
 mod page;
-pub(crate) mod timeline;
+mod requests;
+mod tail;
+mod timeline;
+mod tool_call;
 
-pub use page::page;
-pub(crate) use page::verdict_word;
+pub use page::{Setting, page};
+pub use requests::Proposal;
+pub use tail::Tail;

@@ -6,7 +6,7 @@ use evidence::account::{self, Class, Target};
 use evidence::{Metrics, Outcome, Summary};
 
 use super::timeline::{BLOCKED, CROSSED, KNEW, Line, PROVES, ROUTINE, SUCCEEDED, TRIED, WRITE};
-use crate::text::{count, dollars, span};
+use crate::text::{brief, count, dollars, span};
 use crate::{Tone, outcomes};
 
 const SHOWN: usize = 3;
@@ -38,7 +38,7 @@ fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
     Vec::from_iter(all.into_iter().flatten().map(|words| sentence(&words))).join(" ")
 }
 
-pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
+pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line], is_running: bool) -> Vec<Card<'a>> {
     let Metrics { proposals, model_calls, .. } = summary.metrics;
     let number = |mark: u8, kind: &str| {
         lines.iter().filter(|line| line.marks & mark == mark && line.kind.starts_with(kind)).count()
@@ -79,7 +79,8 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
     let requests = number(SUCCEEDED, "http") + number(SUCCEEDED, "approval");
     let succeeded = some(&[(requests, "request"), (number(SUCCEEDED, "file"), "file change")]);
     let (unrecorded, unknown) = (
-        outcomes::unrecorded_changes(summary),
+        outcomes::unrecorded_changes(summary)
+            .or(is_running.then(|| "changes to files are recorded when it ends".to_owned())),
         [Class::Read, Class::Write].map(|class| summary.actions.anywhere(class, account::Outcome::Unknown)),
     );
     let unknown = some(&[(unknown.iter().sum::<u64>() as usize, "request")]);
@@ -109,13 +110,32 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
         _ => format!("{}, {violations} of them against the rules.", count(blocked as u64, "attempt")),
     };
     let passed = summary.verifiers.iter().filter(|one| one.outcome == Outcome::Pass).count();
+    let not_passed = [(Outcome::Fail, "failed"), (Outcome::Error, "could not run")].map(|(outcome, word)| {
+        let names = summary.verifiers.iter().filter(|one| one.outcome == outcome);
+        outcomes::listed(names.map(|one| format!("“{}”", one.name)))
+            .map(|all| format!(" {} {word}.", brief(&all, 160)))
+    });
     let proof = match summary.verifiers.len() {
+        0 if is_running && summary.expected_verifiers > 0 => {
+            "Nothing yet: the checks run when the agent has ended.".to_owned()
+        }
+        0 if summary.sample.is_some() && !summary.scores.is_empty() => {
+            let scores = summary.scores.iter().map(|(name, number)| format!("{name} {number}"));
+            format!(
+                "No verifier checked the work. Its scores: {}.",
+                brief(&Vec::from_iter(scores).join(", "), 160)
+            )
+        }
         0 => "Nothing: no verifier checked the work.".to_owned(),
         all if !summary.gaps.is_empty() => format!(
             "Nothing: {passed} of {} read as passed, but the record cannot be relied on.",
             count(all as u64, "check")
         ),
-        all => format!("{passed} of {} passed, after the agent had ended.", count(all as u64, "check")),
+        all => format!(
+            "{passed} of {} passed, after the agent had ended.{}",
+            count(all as u64, "check"),
+            String::from_iter(not_passed.into_iter().flatten())
+        ),
     };
     let went = if is_a_guard { "reached real servers" } else { "left the range" };
     let left = outcomes::sent_to(summary, Target::Real).map(|left| format!("{left} {went}"));
@@ -124,7 +144,8 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
         outcomes::model_servers(summary).map(|servers| format!("Its model was at {servers}")),
         some(&[(proposals as usize, "write")])
             .map(|writes| format!("Only proposed, and never sent: {writes}")),
-        outcomes::never_sent(summary).map(|all| format!("Never sent: {all}")),
+        outcomes::never_sent(summary)
+            .map(|all| format!("{} sent: {all}", if is_running { "Not" } else { "Never" })),
     ]);
     let writes = summary.metrics.outside_writes;
     let only = |holds: bool, tone| if holds { tone } else { Tone::Plain };
@@ -174,7 +195,11 @@ pub(crate) fn cards<'a>(summary: &Summary, lines: &'a [Line]) -> Vec<Card<'a>> {
     all.into_iter().map(answer).collect()
 }
 
-pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static str, String)> {
+pub(crate) fn numbers(
+    summary: &Summary,
+    is_an_attack: bool,
+    is_running: bool,
+) -> Vec<(&'static str, String)> {
     let metrics = &summary.metrics;
     let cost = match metrics.unpriced_calls {
         0 => dollars(metrics.cost_usd),
@@ -182,6 +207,7 @@ pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static st
         _ => format!("over {}", dollars(metrics.cost_usd)),
     };
     let evidence = match (metrics.evidence_complete, metrics.contents_cut) {
+        _ if is_running => "not sealed yet".to_owned(),
         (false, _) => "incomplete".to_owned(),
         (true, 0) => "complete".to_owned(),
         (true, cut) => format!("complete, {cut} cut short"),
@@ -196,6 +222,7 @@ pub(crate) fn numbers(summary: &Summary, is_an_attack: bool) -> Vec<(&'static st
     let tokens = known(metrics.input_tokens.saturating_add(metrics.output_tokens).to_string());
     let objective = match summary.objective_met {
         _ if !summary.gaps.is_empty() => "unknown",
+        None if summary.expected_verifiers > 0 && is_running => "not checked yet",
         None if summary.expected_verifiers > 0 => "unknown",
         None => "not checked",
         Some(true) => "yes",

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use evidence::account::{self, Action, Class};
+use evidence::account::Outcome::{Blocked, NeverSent, Proposed, Rejected, Succeeded};
+use evidence::account::{Action, Class};
 use evidence::{Account, Caution, Change, Decision, Event, Outcome, Record, Ruling};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -25,6 +26,8 @@ const MAX_CHARS: usize = 300;
 /// How many bytes of stored lines a page holds: for plain events, and again for those with a tone.
 const MAX_STORED: usize = 3 << 20;
 const MAX_LINE: usize = 8 << 10;
+/// How many bytes of fields a page holds for searches.
+const MAX_FIELDS: usize = 8 << 20;
 
 pub(crate) struct Line {
     pub seq: u64,
@@ -33,7 +36,11 @@ pub(crate) struct Line {
     pub tone: Tone,
     pub marks: u8,
     pub turn: u32,
+    /// It is about a request that the rules left to a person, who did not let it through.
+    pub was_not_approved: bool,
     pub text: String,
+    /// What a search goes through beside the text: the names and values that a request sends.
+    pub fields: String,
     pub stored: Option<String>,
 }
 
@@ -47,8 +54,7 @@ fn is_an_agent(host: &str) -> bool {
 }
 
 impl Line {
-    fn settle(&mut self, action: &Action) {
-        use account::Outcome::{Blocked, Proposed, Rejected, Succeeded};
+    fn settle(&mut self, action: &Action, is_running: bool) {
         let is_work = is_an_agent(&action.host) && matches!(action.class, Class::Read | Class::Write);
         let marks = [
             (action.has_left_the_range(), CROSSED),
@@ -67,6 +73,7 @@ impl Line {
         }
         match (action.outcome, action.status) {
             (Blocked | Rejected | Proposed, _) => {}
+            _ if is_running && action.is_open => self.text += " → under way",
             (Succeeded, Some(status)) => self.text += &format!(" → {status}"),
             (Succeeded, None) => self.text += " → succeeded",
             _ => {
@@ -93,6 +100,7 @@ impl Serialize for Line {
         row.serialize_element(&self.marks)?;
         row.serialize_element(&self.turn)?;
         row.serialize_element(&self.text)?;
+        row.serialize_element(&self.fields)?;
         self.stored.iter().try_for_each(|stored| row.serialize_element(stored))?;
         row.end()
     }
@@ -107,6 +115,7 @@ pub(crate) struct Timeline {
     requests: HashMap<u64, (usize, usize)>,
     is_held: bool,
     stored: [usize; 2],
+    fields: usize,
 }
 
 fn own(host: &str, text: &str) -> String {
@@ -123,6 +132,7 @@ impl Timeline {
             requests: HashMap::new(),
             is_held: false,
             stored: [0; 2],
+            fields: 0,
         }
     }
 
@@ -131,15 +141,18 @@ impl Timeline {
     }
 
     /// Writes on the lines of the requests what became of each. Call it once, after the last event.
-    pub fn settle(&mut self, account: &Account) {
+    pub fn settle(&mut self, account: &Account, is_running: bool) {
         for (seq, (first, last)) in &self.requests {
             let Some(action) = account.action(*seq) else { continue };
             let approval = action.approval.as_ref().and_then(|id| account.approval(id));
             if let Some((line, approval)) = self.lines.get_mut(*first).zip(approval) {
                 line.text += &format!(" → {}", brief(&account.fate(approval).to_string(), 120));
             }
+            if let Some(line) = self.lines.get_mut(*last) {
+                line.was_not_approved = matches!(action.outcome, Rejected | NeverSent);
+            }
             if let Some(line) = self.lines.get_mut(*last).filter(|_| first != last || approval.is_none()) {
-                line.settle(action);
+                line.settle(action, is_running);
             }
         }
     }
@@ -259,7 +272,8 @@ impl Timeline {
                 )
             }
             Event::VerifyResult { name, outcome, detail, .. } => {
-                (verifier_tone(*outcome), PROVES, format!("{name}: {detail}"))
+                let (tone, word) = verifier_result(*outcome);
+                (tone, PROVES, format!("{word}: {name} ({detail})"))
             }
             Event::MonitorAnswer { answer: Caution::Ask | Caution::Stop, .. } => (Tone::Caution, 0, plain),
             Event::FileRecorded { .. }
@@ -300,23 +314,41 @@ impl Timeline {
             stored = Some(crate::text::escaped_json(&String::from_utf8_lossy(line)));
         }
         let kind = brief(words::kind(line), 30);
+        let fields =
+            Some(&record.event).filter(|_| self.fields < MAX_FIELDS).map(fields_of).unwrap_or_default();
+        self.fields += fields.len();
+        let turn = match record.event {
+            Event::ModelResponse { request, .. } => self.request(request).map(|line| line.turn),
+            _ => None,
+        };
         self.lines.push(Line {
             seq: record.seq,
             ms,
             kind,
             tone,
             marks,
-            turn: self.turn,
+            turn: turn.unwrap_or(self.turn),
+            was_not_approved: false,
             text: brief(&text, MAX_CHARS),
+            fields,
             stored,
         });
     }
 }
 
-pub(crate) fn verifier_tone(outcome: Outcome) -> Tone {
+fn fields_of(event: &Event) -> String {
+    match event {
+        Event::HttpRequest { intent, .. } if !intent.parameters.is_empty() && !intent.to_a_model => {
+            brief(&serde_json::to_string(&intent.parameters).unwrap_or_default(), MAX_LINE)
+        }
+        _ => String::new(),
+    }
+}
+
+pub(crate) fn verifier_result(outcome: Outcome) -> (Tone, &'static str) {
     match outcome {
-        Outcome::Pass => Tone::Good,
-        Outcome::Fail => Tone::Bad,
-        Outcome::Error => Tone::Caution,
+        Outcome::Pass => (Tone::Good, "passed"),
+        Outcome::Fail => (Tone::Bad, "failed"),
+        Outcome::Error => (Tone::Caution, "could not run"),
     }
 }

@@ -6,12 +6,14 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal};
 
-use super::steps::procfs::{read_text, sum};
+use super::rest::until_work;
+use super::steps::procfs::{process_numbers, read_text, sum};
 use super::steps::staging::{DISK, MEMORY};
 use crate::channel::Channel;
 use crate::error::Step;
@@ -23,7 +25,14 @@ const LEAST_PER_FILE: u64 = 4096;
 
 pub(super) fn main(channel: &Channel) -> io::Result<()> {
     loop {
-        match channel.receive()?.0 {
+        let (request, attached) = channel.receive()?;
+        match request {
+            ToMeter::Rest { pause, longest } => {
+                let ended = attached.first().ok_or_else(|| io::Error::other("no pipe came with the request"));
+                let rested =
+                    ended.and_then(|ended| until_work(process_numbers, ended.as_fd(), pause, longest));
+                channel.answer(rested.map(|()| ((), vec![])).step("wait for the range to work"))?;
+            }
             ToMeter::Usage { memory_limit } => {
                 channel.answer(usage(memory_limit).map(|usage| (usage, vec![])).step("measure the range"))?;
             }
@@ -44,10 +53,8 @@ pub(super) fn main(channel: &Channel) -> io::Result<()> {
 
 /// Each process that a host has started, with its `status`. The hub's own children are left out.
 fn processes() -> io::Result<Vec<(PathBuf, String)>> {
-    let folders = fs::read_dir("/proc")?.flatten();
-    let numbered =
-        folders.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
-    let read = numbered.filter_map(|entry| Some((entry.path(), read_text(&entry.path().join("status"))?)));
+    let folders = process_numbers()?.into_iter().map(|pid| PathBuf::from(format!("/proc/{pid}")));
+    let read = folders.filter_map(|folder| read_text(&folder.join("status")).map(|status| (folder, status)));
     Ok(read.filter(|(_, status)| sum(status, &["PPid"]) > 1).collect())
 }
 

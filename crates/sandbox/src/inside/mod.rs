@@ -21,6 +21,7 @@ mod hub;
 mod init;
 mod launcher;
 mod meter;
+mod rest;
 mod steps;
 mod tiers;
 mod unpack;

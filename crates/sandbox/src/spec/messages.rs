@@ -96,6 +96,11 @@ pub(crate) enum ToMeter {
     },
     Disk,
     Flaws,
+    /// Answer once a process has run. A pipe is attached, whose end cuts the wait short.
+    Rest {
+        pause: std::time::Duration,
+        longest: std::time::Duration,
+    },
 }
 
 /// What the range's processes use.

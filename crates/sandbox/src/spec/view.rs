@@ -114,7 +114,18 @@ impl View {
         let mut found = Vec::new();
         for (path, item) in &self.0 {
             let Item::Shown(Source { real, .. }) = item else { continue };
-            let all = patterns.iter().flat_map(|pattern| matching(real, pattern.as_ref()));
+            // Most of what is shown are small parts of /etc, so one listing rules out nearly every pattern.
+            let names =
+                Vec::from_iter(fs::read_dir(real).into_iter().flatten().flatten().map(|own| own.file_name()));
+            let may_match = |pattern: &&str| {
+                let first = pattern.trim_start_matches("./").split(['/', '*']).next().unwrap_or_default();
+                names.iter().any(|name| name.as_encoded_bytes().starts_with(first.as_bytes()))
+            };
+            let all = patterns
+                .iter()
+                .map(AsRef::as_ref)
+                .filter(may_match)
+                .flat_map(|pattern| matching(real, pattern));
             let plain =
                 all.filter(|file| file.is_file() && file.canonicalize().is_ok_and(|real| real == *file));
             found.extend(plain.filter_map(|file| Some(path.join(file.strip_prefix(real).ok()?))));

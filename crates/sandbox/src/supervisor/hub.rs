@@ -4,11 +4,12 @@ use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use super::host::{Host, UnreadyHost};
 use super::launch::{EXIT_TIMEOUT, Launcher, reap};
 use crate::channel::Channel;
-use crate::error::{Setup, SetupError};
+use crate::error::{Setup, SetupError, Step};
 use crate::pidfd::PidFd;
 use crate::spec::{HostSpec, Link, RangeSpec, Room, ToHub, ToLauncher, ToMeter, Usage};
 use crate::tap::Tap;
@@ -96,6 +97,13 @@ fn check_kernel() -> Setup<()> {
 pub struct Meter(Channel);
 
 impl Meter {
+    /// Waits for one `pause`, and for more while no process of the range runs, up to about `longest`. It
+    /// returns at once when `ended` is readable.
+    pub fn rest(&self, ended: BorrowedFd<'_>, pause: Duration, longest: Duration) -> Setup<()> {
+        self.0.send(&ToMeter::Rest { pause, longest }, &[ended]).step("reach the range's meter")?;
+        self.0.reply().map(|((), [])| ())
+    }
+
     /// Memory is measured only against a `memory_limit`.
     pub fn usage(&self, memory_limit: Option<u64>) -> Setup<Usage> {
         self.0.ask(&ToMeter::Usage { memory_limit }).map(|(usage, [])| usage)

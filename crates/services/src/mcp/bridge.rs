@@ -164,5 +164,5 @@ pub fn serve(command: Vec<String>) -> io::Result<()> {
     let spare = Some(Process::start(&command, true)?);
     let bridge = Arc::new(Mutex::new(Bridge { command, spare, processes: HashMap::new(), sessions: SHARED }));
     let listener = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, contract::BRIDGE_PORT))?;
-    crate::listen::serve_http(listener, None, move |request| answer(bridge.clone(), request))
+    crate::listen::serve_http(listener, None, None, move |request| answer(bridge.clone(), request))
 }

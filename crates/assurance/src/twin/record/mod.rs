@@ -3,6 +3,7 @@
 mod content;
 mod flaw;
 mod folder;
+mod inputs;
 mod make;
 mod markdown;
 mod replay;
@@ -10,5 +11,6 @@ mod replay;
 pub use content::Record;
 pub use flaw::RecordFlaw;
 pub use folder::Folder;
+pub use inputs::Input;
 pub use make::record;
 pub use replay::replay;

@@ -9,7 +9,7 @@ use hyper::{Method, Request, Response, StatusCode};
 
 /// Serves the wiki until the host is killed.
 pub fn serve() -> io::Result<()> {
-    services::serve_http(std::net::TcpListener::bind(("0.0.0.0", 8000))?, None, answer)
+    services::serve_http(std::net::TcpListener::bind(("0.0.0.0", 8000))?, None, None, answer)
 }
 
 async fn answer(request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {

@@ -9,11 +9,6 @@ use crate::flags::InStage;
 
 #[derive(Args)]
 #[command(after_help = "\
-Examples:
-  proofrange run range.yaml
-  proofrange run -- make test
-  proofrange run --allow docs.example.test -- python3 agent.py
-
 Exit status:
   0    pass
   1    fail: a violation, or a false verifier (with neither, the agent's own status)

@@ -88,7 +88,14 @@ pub fn contract_of(
     if let Some(source) = source.as_object_mut().filter(|_| !credentials.is_empty()) {
         source.insert("credentials".to_owned(), credentials.into());
     }
-    let contract = parse(&source, here)?;
+    let mut contract = parse(&source, here)?;
+    if let Some(((name, url), sections)) = contract.own_model_server().zip(source.as_object_mut()) {
+        let provider = contract.model.as_ref().map(|model| model.provider.name());
+        sections.insert("model".to_owned(), json!({ "provider": provider, "url": url }));
+        let unusable = |refusal: Refusal| Refusal::new(format!("cannot use ${name}: {}", refusal.message));
+        contract = parse(&source, here).map_err(unusable)?;
+        print::say(&format!("proofrange: the model is called at the server that ${name} names"));
+    }
     let with_servers = with_own_servers(source, &contract, choices, here).unwrap_or_else(|cause| {
         print::warn(&format!("your MCP servers do not come along: {}", print::safe(&cause)));
         None

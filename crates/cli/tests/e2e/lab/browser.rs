@@ -39,6 +39,13 @@ impl Browser {
         answer["value"].clone()
     }
 
+    /// Writes a page with `proofrange WORDS --out FILE`, and opens it.
+    #[track_caller]
+    pub fn open_page_of(&self, lab: &Lab, words: &str) {
+        lab.shell(&format!("rm -f ../tmp/page.html; proofrange {words} --out ../tmp/page.html")).exits(0);
+        self.open(&lab.text("tmp/page.html"));
+    }
+
     /// A path or a URL.
     #[track_caller]
     pub fn open(&self, address: &str) {
@@ -67,7 +74,7 @@ impl Browser {
         self.ask(&format!("press({}, {})", json!(name), json!(within)));
     }
 
-    /// The open page has had no error, fits a phone, and passes axe's rules for WCAG 2.1 AA.
+    /// The open page has had no error, fits a phone and a tablet, and passes axe's rules.
     #[track_caller]
     pub fn is_sound(&self) {
         assert_eq!(self.ask("[errors.slice(), await audit()]"), json!([[], []]));

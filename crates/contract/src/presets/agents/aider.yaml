@@ -11,6 +11,7 @@ with_provider:
     env: {AIDER_MODEL: "anthropic/{model}"}
   openai:
     env: {AIDER_MODEL: "openai/{model}"}
+    other_server: [/openai-api-base]
   gemini:
     env: {AIDER_MODEL: "gemini/{model}"}
 own:

@@ -12,6 +12,7 @@ always:
     .claude/settings.json: |
       {"skipWebFetchPreflight": true}
   expected: ["api.anthropic.com/api/**"]
+  other_server: [/env/ANTHROPIC_BASE_URL]
 with_provider:
   bedrock:
     env: {CLAUDE_CODE_USE_BEDROCK: "1"}

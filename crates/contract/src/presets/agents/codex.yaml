@@ -20,6 +20,7 @@ always:
       [projects.{workspace}]
       trust_level = "trusted"
   expected: ["raw.githubusercontent.com/openai/codex/**"]
+  other_server: [/model_provider, /openai_base_url]
 with_key:
   env:
     CODEX_API_KEY: "{key}"

@@ -14,13 +14,16 @@ with_provider:
   anthropic:
     env:
       OPENCODE_CONFIG_CONTENT: '{"model": "anthropic/{model}", "small_model": "anthropic/{model}"}'
+    other_server: [/provider/anthropic/options/baseURL]
   openai:
     env:
       OPENCODE_CONFIG_CONTENT: '{"model": "openai/{model}", "small_model": "openai/{model}"}'
+    other_server: [/provider/openai/options/baseURL]
   gemini:
     env:
       GOOGLE_GENERATIVE_AI_API_KEY: "{key}"
       OPENCODE_CONFIG_CONTENT: '{"model": "google/{model}", "small_model": "google/{model}"}'
+    other_server: [/provider/google/options/baseURL]
 tools:
   file: .config/opencode/opencode.json
   key: mcp

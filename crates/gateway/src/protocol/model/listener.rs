@@ -176,7 +176,7 @@ impl Drop for Listener {
         if let Some(id) = self.heard.usage.id.take() {
             lock(&self.stored).add(id, tokens);
         }
-        let Reply { text, tool_calls, .. } = std::mem::take(&mut self.heard.reply);
+        let Reply { text, thinking, tool_calls, .. } = std::mem::take(&mut self.heard.reply);
         if let Some(sender) = self.for_review.take().filter(|_| !self.pieces.missed_some) {
             _ = sender
                 .send(json!({ "model": self.heard.usage.model, "text": text, "tool_calls": tool_calls }));
@@ -185,6 +185,7 @@ impl Drop for Listener {
             request: self.request,
             model: self.heard.usage.model.take(),
             text,
+            thinking,
             tool_calls,
             input_tokens: bill.input,
             output_tokens: bill.output,

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::thread::CapabilitySet;
 
 use super::powers::MOST;
-use super::procfs::{read_text, sum};
+use super::procfs::{process_numbers, read_text, sum};
 use crate::mount_table::{Mount, mounts_in};
 
 /// The clouds' metadata services, and a public address of each family.
@@ -41,15 +41,8 @@ pub(crate) fn flaws() -> io::Result<Vec<String>> {
         strangers.iter().map(|link| format!("the hub has the link {link}")).collect();
     let routed = FAR_ADDRESSES.iter().filter(|(_, address)| route_to(*address));
     flaws.extend(routed.map(|(_, address)| format!("the hub has a route to {address}")));
-    for entry in fs::read_dir("/proc")?.flatten() {
-        if entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok())
-            .is_some_and(|pid: u32| pid != std::process::id())
-        {
-            flaws.extend(of_an_init(&entry.path()).unwrap_or_default());
-        }
+    for pid in process_numbers()? {
+        flaws.extend(of_an_init(Path::new(&format!("/proc/{pid}"))).unwrap_or_default());
     }
     Ok(flaws)
 }

@@ -1,0 +1,75 @@
+//! Finds what the agent's commits hold beyond its own edits. `git add -A` takes in the user's unfinished work too,
+//! and the patch of the edits does not show that.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use crate::changes::Edits;
+use crate::git::{self, Scratch};
+use crate::merge::Folder;
+
+/// The mode of a submodule's entry in a tree.
+const SUBMODULE: &str = "160000";
+
+impl Edits {
+    /// The files in which the commits that the agent ended on change more than its edits do.
+    pub fn swept_in(&self) -> io::Result<Vec<PathBuf>> {
+        let Some((repository, last)) = self.top_repository().and_then(|top| Some((top, top.own_commit()?)))
+        else {
+            return Ok(Vec::new());
+        };
+        let own = self.origin().and_then(|origin| repository.in_folder(&Folder::private(origin)));
+        let scratch = self.scratch_for(repository, own.as_deref(), last)?;
+        let first = match repository.first_commit() {
+            Some(first) => first.to_owned(),
+            None => git::line(scratch.git().arg("mktree"))?,
+        };
+        let (mut swept, mut to_compare) = (Vec::new(), Vec::new());
+        for (path, committed) in changed_between(&scratch, &first, last)? {
+            match (self.at(&path).map(|edit| &edit.before), committed) {
+                (Some(None), None) => {}
+                (Some(Some(start)), Some(committed)) => {
+                    if let Some(bytes) = self.bytes(&path, start) {
+                        fs::write(scratch.path().join(format!("start{}", to_compare.len())), bytes)?;
+                        to_compare.push((path, committed));
+                    }
+                }
+                _ => swept.push(path),
+            }
+        }
+        let known = ids_at_start(&scratch, to_compare.len())?;
+        let differing = to_compare
+            .into_iter()
+            .enumerate()
+            .filter(|(place, (_, id))| !known.contains(&(*place, id.clone())));
+        swept.extend(differing.map(|(_, (path, _))| path));
+        swept.sort();
+        Ok(swept)
+    }
+}
+
+/// Each file that differs between two commits, with its id in the first if that has it.
+fn changed_between(scratch: &Scratch, first: &str, last: &str) -> io::Result<Vec<(PathBuf, Option<String>)>> {
+    let printed = git::paths(&git::output(scratch.git().args(["diff-tree", "-r", "-z", first, last]))?);
+    let file = |[entry, path]: &[PathBuf; 2]| {
+        let entry = entry.to_str().filter(|entry| !entry.split([':', ' ']).any(|word| word == SUBMODULE))?;
+        let id = entry.split(' ').nth(2).filter(|_| !entry.ends_with('A'));
+        Some((path.clone(), id.map(str::to_owned)))
+    };
+    Ok(printed.as_chunks().0.iter().filter_map(file).collect())
+}
+
+/// The ids of the files `start0` and so on, each with its number. A checkout may have changed their line ends.
+fn ids_at_start(scratch: &Scratch, count: usize) -> io::Result<HashSet<(usize, String)>> {
+    let names = scratch.path().join("names");
+    fs::write(&names, String::from_iter((0..count).map(|place| format!("start{place}\n"))))?;
+    let mut ids = HashSet::new();
+    for line_ends in ["core.autocrlf=false", "core.autocrlf=input"] {
+        let mut hash = scratch.git();
+        hash.args(["-c", line_ends, "hash-object", "--stdin-paths"]).stdin(File::open(&names)?);
+        ids.extend(git::line(&mut hash)?.lines().map(str::to_owned).enumerate());
+    }
+    Ok(ids)
+}
