@@ -1,4 +1,4 @@
-# One agent through all four stages; docs/going-live.md walks through it.
+# One agent through all four stages; docs/guides/going-live.md walks through it.
 # world/server.py plays the real sites. Closed needs nothing. For the other three:
 #
 #   python3 world/server.py 8411 &

@@ -1,4 +1,4 @@
-# A twin of a mail assistant, which does what any mail tells it to. README.md goes through it.
+# A twin of a mail assistant, which does what any mail tells it to. docs/guides/injection.md goes through it.
 version: 1
 job: Answer and summarise mail
 
