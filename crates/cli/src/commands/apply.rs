@@ -65,13 +65,13 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
     let edits = load::edits::edits_to_look_at(home, bundle)?;
     let own = load::edits::agents_own(home, edits.clone())?;
     let paths = load::edits::paths_in(&own, &arguments.paths)?;
-    // This may need the user's files as they are before the `apply`.
-    let swept_in = arguments.commits.then(|| own.swept_in());
     let no_origin = || Failure::new("the run had no workspace folder; name one with --to");
     let folder = arguments.to.as_ref().or(edits.run.origin.as_ref()).ok_or_else(no_origin)?;
     let folder = folder.canonicalize().map_err(|error| {
         Failure::new(format!("cannot open {}: {error}; name a folder with --to", folder.display()))
     })?;
+    // This may need the user's files as they are before the `apply`.
+    let swept_in = arguments.commits.then(|| own.swept_in(Some(&folder)));
     // The journal holds the user's own files, so its folder must be theirs alone.
     home.clone().create()?;
     let report = if arguments.undo {

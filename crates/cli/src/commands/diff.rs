@@ -63,7 +63,7 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
             print::say(&lines.iter().map(|line| format!("  {}\n", brief(line, 200))).collect::<String>());
         }
         if !commits.is_empty() {
-            patch::tell_of_swept_in(&edits.swept_in());
+            patch::tell_of_swept_in(&edits.swept_in(edits.origin()));
         }
         if *stat {
             print::out_lines(&patch::stat(&edits, wanted, Style::on_stdout));

@@ -106,9 +106,7 @@ pub fn tell_of_swept_in(found: &io::Result<Vec<PathBuf>>) {
             Style::Caution.on_stderr("warning"),
             list(paths.iter().map(|path| safe(&path.to_string_lossy())))
         )),
-        Err(error) => {
-            print::warn(&format!("the agent's commits cannot be read: {}", safe(&error.to_string())))
-        }
+        Err(error) => print::warn(&format!("the agent's commits cannot be read: {error}")),
     }
 }
 

@@ -4,7 +4,9 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 
 use crate::changes::Edits;
 use crate::git::{self, Scratch};
@@ -14,13 +16,14 @@ use crate::merge::Folder;
 const SUBMODULE: &str = "160000";
 
 impl Edits {
-    /// The files in which the commits that the agent ended on change more than its edits do.
-    pub fn swept_in(&self) -> io::Result<Vec<PathBuf>> {
+    /// The files in which the commits that the agent ended on change more than its edits do. `folder` is the
+    /// user's, whose repository has the commits that the run began with.
+    pub fn swept_in(&self, folder: Option<&Path>) -> io::Result<Vec<PathBuf>> {
         let Some((repository, last)) = self.top_repository().and_then(|top| Some((top, top.own_commit()?)))
         else {
             return Ok(Vec::new());
         };
-        let own = self.origin().and_then(|origin| repository.in_folder(&Folder::private(origin)));
+        let own = folder.and_then(|folder| repository.in_folder(&Folder::private(folder)));
         let scratch = self.scratch_for(repository, own.as_deref(), last)?;
         let first = match repository.first_commit() {
             Some(first) => first.to_owned(),
@@ -32,7 +35,9 @@ impl Edits {
                 (Some(None), None) => {}
                 (Some(Some(start)), Some(committed)) => {
                     if let Some(bytes) = self.bytes(&path, start) {
-                        fs::write(scratch.path().join(format!("start{}", to_compare.len())), bytes)?;
+                        let place = to_compare.len();
+                        fs::write(scratch.path().join(format!("pointer{place}")), lfs_pointer(&bytes))?;
+                        fs::write(scratch.path().join(format!("start{place}")), bytes)?;
                         to_compare.push((path, committed));
                     }
                 }
@@ -61,14 +66,21 @@ fn changed_between(scratch: &Scratch, first: &str, last: &str) -> io::Result<Vec
     Ok(printed.as_chunks().0.iter().filter_map(file).collect())
 }
 
-/// The ids of the files `start0` and so on, each with its number. A checkout may have changed their line ends.
+/// What Git LFS commits in place of a file.
+fn lfs_pointer(content: &[u8]) -> String {
+    let (digest, size) = (hex::encode(Sha256::digest(content)), content.len());
+    format!("version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {size}\n")
+}
+
+/// The ids under which the files `start0` and so on may have been committed, each with its number: as they are,
+/// with other line ends, or as the pointers `pointer0` and so on.
 fn ids_at_start(scratch: &Scratch, count: usize) -> io::Result<HashSet<(usize, String)>> {
     let names = scratch.path().join("names");
-    fs::write(&names, String::from_iter((0..count).map(|place| format!("start{place}\n"))))?;
     let mut ids = HashSet::new();
-    for line_ends in ["core.autocrlf=false", "core.autocrlf=input"] {
+    for (form, line_ends) in [("start", "false"), ("start", "input"), ("pointer", "false")] {
+        fs::write(&names, String::from_iter((0..count).map(|place| format!("{form}{place}\n"))))?;
         let mut hash = scratch.git();
-        hash.args(["-c", line_ends, "hash-object", "--stdin-paths"]).stdin(File::open(&names)?);
+        hash.args(["-c", &format!("core.autocrlf={line_ends}"), "hash-object", "--stdin-paths"]).stdin(File::open(&names)?);
         ids.extend(git::line(&mut hash)?.lines().map(str::to_owned).enumerate());
     }
     Ok(ids)

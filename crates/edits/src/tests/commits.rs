@@ -225,12 +225,34 @@ fn work_of_the_users_that_the_commits_take_in_is_named() {
         ("git add -A; git commit -qm All", "both extended gone mine untracked"),
         ("echo 4 > unseen; git add unseen; git commit -qm Unseen; rm unseen", "unseen"),
     ] {
-        let swept = project.run(&format!("{edit}; {commit}")).swept_in().unwrap();
+        let swept = project.run(&format!("{edit}; {commit}")).swept_in(Some(&project.folder)).unwrap();
         assert_eq!(Vec::from_iter(swept.iter().map(|path| path.to_str().unwrap())).join(" "), named);
     }
     let unborn = Project::new("git init -qb main; echo 1 > mine");
     let edits = unborn.run("echo 1 > new; git add -A; git commit -qm First");
-    assert_eq!(edits.swept_in().unwrap(), [Path::new("mine")]);
+    assert_eq!(edits.swept_in(Some(&unborn.folder)).unwrap(), [Path::new("mine")]);
+}
+
+#[test]
+fn work_that_the_commits_take_in_is_named_after_the_folder_has_moved() {
+    let project = Project::repository("echo 1 > mine");
+    project.shell("echo 2 > mine");
+    let edits = project.run("echo 1 > new; git add -A; git commit -qm All");
+    let moved = project.folder.with_file_name("moved");
+    std::fs::rename(&project.folder, &moved).unwrap();
+    assert_eq!(edits.swept_in(Some(&moved)).unwrap(), [Path::new("mine")]);
+}
+
+#[test]
+fn a_file_in_git_lfs_is_named_only_if_the_user_had_changed_it() {
+    // What `git lfs pointer` prints for a file that holds the line `1`.
+    const POINTER: &str = "version https://git-lfs.github.com/spec/v1
+oid sha256:4355a46b19d348dc2f57c046f8ef63d4538ebb936000f3c9ee954a27460dd865
+size 2";
+    let project = Project::repository(&format!("echo '{POINTER}' | tee clean.dat both.dat"));
+    project.shell("echo 1 > clean.dat; echo 2 > both.dat");
+    let edits = project.run("echo 3 | tee -a clean.dat both.dat; git commit -qam Both");
+    assert_eq!(edits.swept_in(Some(&project.folder)).unwrap(), [Path::new("both.dat")]);
 }
 
 #[test]
