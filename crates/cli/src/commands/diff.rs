@@ -111,7 +111,7 @@ pub fn run(home: &Home, Arguments { run, paths, all, stat }: &Arguments, json: b
 /// The files are worth showing even if git cannot read the commits.
 fn commits_of(edits: &Edits, with_patches: bool) -> Vec<Commits> {
     edits.commits(with_patches).unwrap_or_else(|error| {
-        print::warn(&format!("the agent's commits cannot be listed: {}", safe(&error.to_string())));
+        print::warn(&format!("the agent's commits cannot be listed: {error}"));
         Vec::new()
     })
 }

@@ -56,7 +56,7 @@ pub fn run(home: &Home, Arguments { run, watch, yes, name }: Arguments, json: bo
             Err(cause) => {
                 let times = trouble.take().filter(|(own, _)| *own == cause).map_or(1, |(_, times)| times + 1);
                 if times == 5 {
-                    print::warn(&format!("cannot sync {}: {}", safe(&run), safe(&cause)));
+                    print::warn(&format!("cannot sync {run}: {cause}"));
                 }
                 trouble = Some((cause, times));
             }
@@ -74,6 +74,6 @@ fn tell(Synced { written, left }: &Synced, json: bool) {
     }
     print::say(&format!("Sent {}.", count(written.len() as u64, "change")));
     for (path, why) in left {
-        print::warn(&format!("{} is not sent: {}", safe(path), safe(why)));
+        print::warn(&format!("{path} is not sent: {why}"));
     }
 }

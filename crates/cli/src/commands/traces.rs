@@ -98,7 +98,7 @@ impl Sender<'_> {
                 match self.send(&Bundle::at(self.home.runs().join(&run.1))) {
                     Ok(()) => _ = known.insert(run),
                     Err(failure) if !std::mem::replace(&mut has_failed, true) => {
-                        print::warn(&safe(&format!("{failure}; it will be tried again")))
+                        print::warn(&format!("{failure}; it will be tried again"))
                     }
                     Err(_) => {}
                 }

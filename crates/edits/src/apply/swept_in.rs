@@ -80,7 +80,8 @@ fn ids_at_start(scratch: &Scratch, count: usize) -> io::Result<HashSet<(usize, S
     for (form, line_ends) in [("start", "false"), ("start", "input"), ("pointer", "false")] {
         fs::write(&names, String::from_iter((0..count).map(|place| format!("{form}{place}\n"))))?;
         let mut hash = scratch.git();
-        hash.args(["-c", &format!("core.autocrlf={line_ends}"), "hash-object", "--stdin-paths"]).stdin(File::open(&names)?);
+        hash.args(["-c", &format!("core.autocrlf={line_ends}"), "hash-object", "--stdin-paths"])
+            .stdin(File::open(&names)?);
         ids.extend(git::line(&mut hash)?.lines().map(str::to_owned).enumerate());
     }
     Ok(ids)

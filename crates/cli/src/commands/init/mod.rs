@@ -85,10 +85,7 @@ fn write_twin(file: &Path, settings: &Path, command: &[String], json: bool) -> D
         print::say("Fetching the servers' packages, since a range cannot.");
         if let Err(failure) = fetch_all(&Home::locate()?, std::slice::from_ref(&twin), How::default(), |_| {})
         {
-            print::warn(&safe(&format!(
-                "{failure}. Mend that, and run `proofrange fetch {}`",
-                file.display()
-            )));
+            print::warn(&format!("{failure}. Mend that, and run `proofrange fetch {}`", file.display()));
         }
     }
     parity::show(&assurance::twin::parity::compare(&production, &twin), json);

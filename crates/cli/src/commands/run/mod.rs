@@ -140,7 +140,7 @@ fn load_unnamed(
         let is_taken = contract::Published::parse(port)
             .is_ok_and(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port.outer)).is_err());
         if is_taken {
-            print::warn(&format!("port {} is in use, so this run does not publish it", print::safe(port)));
+            print::warn(&format!("port {port} is in use, so this run does not publish it"));
         }
         !is_taken
     });

@@ -97,7 +97,7 @@ pub fn contract_of(
         print::say(&format!("proofrange: the model is called at the server that ${name} names"));
     }
     let with_servers = with_own_servers(source, &contract, choices, here).unwrap_or_else(|cause| {
-        print::warn(&format!("your MCP servers do not come along: {}", print::safe(&cause)));
+        print::warn(&format!("your MCP servers do not come along: {cause}"));
         None
     });
     Ok(with_servers.unwrap_or(contract))
