@@ -84,7 +84,7 @@ fn watch(home: &Home, person: &Person) -> Done {
         seen.insert(id.clone());
         print::say(&format!("\nRun {run}\n{}", approval::whole(&one)));
         let Some(word) = ask(Live::named(home, &run), one)? else { return Ok(Status::Yes) };
-        if word != "yes" && word != "no" {
+        if word.is_empty() {
             print::say(&format!("You gave no answer.\n{}", approval::how_to_answer(&id)));
             continue;
         }
@@ -132,7 +132,8 @@ fn ask(run: Option<Live>, mut one: Waiting) -> io::Result<Option<String>> {
         }
         match line.trim().to_lowercase() {
             word if word == "raw" => print::say(&approval::raw_rows(&one.request).join("\n")),
-            word => return Ok(Some(word)),
+            word if ["yes", "no", ""].contains(&word.as_str()) => return Ok(Some(word)),
+            _ => print::say("That is no answer."),
         }
     }
 }

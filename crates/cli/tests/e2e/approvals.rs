@@ -173,18 +173,25 @@ fn a_person_answers_at_the_runs_terminal_or_at_a_second_one() {
         let file = lab.contract(gated(), &script);
         let tmux = Tmux(lab);
         tmux.send(&format!("new -d -x 80 -y 24 'proofrange run {file}; echo status $?; sleep 60'"));
+        let mistype_and_answer = |word: &str| {
+            tmux.until_shown("Type yes or no");
+            tmux.send("send-keys y Enter");
+            until("it asks again", || {
+                let screen = tmux.send("capture-pane -p");
+                screen.split_once("That is no answer.").is_some_and(|(_, rest)| rest.contains("Type yes"))
+            });
+            tmux.send(&format!("send-keys {word} Enter"));
+        };
         for (name, word, outcome) in [("one", "yes", "one 200"), ("two", "no", "two approval_rejected")] {
             lab.approval_when(|approval| approval["target"].as_str().unwrap().ends_with(name));
             tmux.send("send-keys 'C-\\'");
             tmux.until_shown(&format!("POST http://docs.test/{name}"));
             tmux.until_shown(&format!("[2J{name}"));
-            tmux.until_shown("Type yes or no");
-            tmux.send(&format!("send-keys {word} Enter"));
+            mistype_and_answer(word);
             tmux.until_shown(outcome);
         }
         tmux.send("new-window 'proofrange approvals --watch'");
-        tmux.until_shown("Type yes or no");
-        tmux.send("send-keys yes Enter");
+        mistype_and_answer("yes");
         tmux.until_shown("Approved and sent. It succeeded");
         tmux.send("send-keys C-c");
         tmux.until_shown("status 1\n");

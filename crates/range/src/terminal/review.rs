@@ -92,6 +92,7 @@ impl Reviewer {
         let rows = rustix::termios::tcgetwinsize(stdin()).map_or(0, |size| usize::from(size.ws_row));
         let room = if rows > OTHER_ROWS { rows } else { 24 } - OTHER_ROWS;
         let (mut is_raw, mut pages, mut at) = (false, (self.pages)(waiting, false, room), 0);
+        let mut remark = "";
         while let Some(page) = pages.get(at) {
             let is_last = at + 1 == pages.len();
             let other = if is_raw { "text for its fields" } else { "raw for its bytes" };
@@ -104,7 +105,7 @@ impl Reviewer {
                 ),
             };
             let mut head = self.head_now(gateway, &waiting.approval);
-            print(&format!("{TAKE_SCREEN}{head}\n{page}\n\n"));
+            print(&format!("{TAKE_SCREEN}{head}\n{page}\n{}\n", std::mem::take(&mut remark)));
             // What was typed before the page is no answer to it. What is typed after the question is one.
             _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
             print(&question);
@@ -123,6 +124,7 @@ impl Reviewer {
                     (is_raw, at) = (word == b"raw", 0);
                     pages = (self.pages)(waiting, is_raw, room);
                 }
+                Some([_, ..]) if is_last => remark = "That is no answer.",
                 Some(_) => at += 1,
                 None => break,
             }
