@@ -77,7 +77,7 @@ pub fn render(summary: &Summary, rules: Rules, bundle: &Path, seal: &str, paint:
     section("model", model(summary));
     let visits = summary.metrics.visits;
     if visits > 0 {
-        section("operator", vec![format!("ran {} in the agent's host", count(visits, "command"))]);
+        section("exec", vec![format!("{} came from outside the range", count(visits, "command"))]);
     }
     section("widened", summary.widened.iter().map(|added| brief(added, 200)).collect());
     section("network", network(summary));

@@ -212,7 +212,7 @@ fn exec_looks_inside_a_live_run_and_is_recorded() {
         assert_ne!(staying.wait().status, Some(0));
         assert_eq!(ran.column("process.visit_end", "status"), ["3", "127", "137"]);
         assert_eq!(ran.kept(&ran.events("process.visit_end")[0]["stdout"]), b"inside\ntyped\n");
-        assert_has(&ran.stderr, "ran 3 commands in the agent's host");
+        assert_has(&ran.stderr, "3 commands came from outside the range");
         assert_has(&lab.proofrange(&["exec", "last", "--", "true"]).exits(125).stderr, "it has ended");
     });
 }
