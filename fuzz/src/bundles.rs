@@ -66,4 +66,7 @@ pub fn text(bytes: &[u8]) {
     let written = format!("a: {}", contract::amend::flow(&serde_json::json!([given])));
     assert!(given.contains("${") || contract::amend::sections(&written).is_some(), "{written}");
     _ = contract::parse_duration(&given).map(contract::show_duration);
+    if let Some(line) = gateway::fuzzing::git_command(&given) {
+        assert!(line == given && line.matches([' ', '\'', '\n', '$', '`', ';']).count() == 3, "{line}");
+    }
 }

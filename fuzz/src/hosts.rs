@@ -1,4 +1,4 @@
-//! What a host is made from, and what it leaves: images, workspaces, and a guest's frames.
+//! What a host is made from, and what it leaves: images, Dockerfiles, workspaces, and a guest's frames.
 
 use std::fs;
 
@@ -20,6 +20,15 @@ pub fn image(bytes: &[u8]) {
     _ = fs::remove_dir_all(&cache);
     fs::write(&file, archive(bytes)).unwrap();
     _ = images::Images::at(&cache, &Default::default()).unwrap().unpacked(&contract::Image::Files(file));
+}
+
+/// With no runner, a build fetches nothing and runs nothing.
+pub fn dockerfile(bytes: &[u8]) {
+    let (context, cache) = (scratch("context"), scratch("state/cache"));
+    _ = fs::remove_dir_all(&cache);
+    Input::new(bytes).write(&context);
+    let build = contract::Build { file: context.join("Dockerfile"), context, args: [].into(), target: None };
+    _ = images::Images::at(&cache, &Default::default()).unwrap().unpacked(&contract::Image::Build(build));
 }
 
 pub fn workspace(bytes: &[u8]) {

@@ -32,6 +32,21 @@ impl<'a> Input<'a> {
         String::from_utf8_lossy(self.get(name).unwrap_or_default()).into_owned()
     }
 
+    /// The part, with `value` in place of the first `word`.
+    pub fn filled(&self, name: &str, (word, value): (&str, &str)) -> Option<Vec<u8>> {
+        let part = self.get(name)?;
+        Some(match memchr::memmem::find(part, word.as_bytes()).map(|at| part.split_at(at)) {
+            Some((before, after)) => [before, value.as_bytes(), after.split_at(word.len()).1].concat(),
+            None => part.to_vec(),
+        })
+    }
+
+    /// The same, with CRLF at the end of each line.
+    pub fn lines(&self, name: &str, filling: (&str, &str)) -> Vec<u8> {
+        let part = self.filled(name, filling).unwrap_or_default();
+        part.split(|byte| *byte == b'\n').flat_map(|line| [line, b"\r\n"]).flatten().copied().collect()
+    }
+
     /// Replaces `folder` by one with a file for each part.
     pub fn write(&self, folder: &Path) {
         _ = fs::remove_dir_all(folder);

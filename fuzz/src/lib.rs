@@ -1,6 +1,6 @@
 //! Fuzz targets. Each takes any bytes, and panics if the product does, or if it breaks a promise.
 //!
-//! A target writes in the current folder, and one opens sockets on loopback. So `scripts/fuzz` and the
+//! A target writes in the current folder, and some open sockets on loopback. So `scripts/fuzz` and the
 //! tests run them in the lab, in a scratch folder and with an empty environment.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a target reports")]
@@ -9,24 +9,30 @@ mod bundles;
 mod contracts;
 mod hosts;
 mod input;
+mod mail;
 mod requests;
+mod rig;
+mod screens;
 mod services;
 mod traffic;
 
 pub type Target = fn(&[u8]);
 
 /// Each has a folder of the same name under `seeds`.
-pub const TARGETS: [(&str, Target); 13] = [
+pub const TARGETS: [(&str, Target); 16] = [
     ("bundle", bundles::events),
     ("compose", contracts::with_files),
     ("contract", contracts::alone),
+    ("dockerfile", hosts::dockerfile),
     ("http", traffic::http),
     ("image", hosts::image),
+    ("mail", mail::session),
     ("packets", traffic::packets),
     ("request", requests::text),
     ("seal", bundles::seal),
     ("services", services::answer),
     ("settings", contracts::settings),
+    ("terminal", screens::filter),
     ("text", bundles::text),
     ("url", contracts::url),
     ("workspace", hosts::workspace),

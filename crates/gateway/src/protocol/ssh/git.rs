@@ -22,7 +22,7 @@ const STANDARD_ERROR: u32 = 1;
 const REPORT_SIZE: usize = 64 << 10;
 
 #[cfg_attr(test, derive(Debug))]
-pub(super) struct GitCommand {
+pub(crate) struct GitCommand {
     pushes: bool,
     /// As the client wrote it.
     repository: String,
@@ -54,7 +54,7 @@ impl GitCommand {
         format!("/{}", name.strip_suffix(".git").unwrap_or(name).trim_end_matches('/'))
     }
 
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         format!("git-{}-pack '{}'", if self.pushes { "receive" } else { "upload" }, self.repository)
     }
 }

@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 
 use crate::dialects::Dialect;
 use crate::pipeline::Connection;
-use git::GitCommand;
+pub(crate) use git::GitCommand;
 
 const MAX_CHANNELS: usize = 16;
 
