@@ -327,7 +327,8 @@ fn a_key_for_the_users_own_model_server_never_goes_to_the_maker() {
 #[test]
 fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
     as_plain_user(|lab| {
-        let keys = "ANTHROPIC_API_KEY=a-dummy-key-5f1c9e OPENAI_API_KEY=a-dummy-key-77d2b0";
+        let keys = "ANTHROPIC_API_KEY=a-dummy-key-5f1c9e OPENAI_API_KEY=a-dummy-key-77d2b0 GEMINI_API_KEY=a-dummy-key-0c3e41";
+        let gemini = "https://generativelanguage.googleapis.com";
         let (own, anthropic, openai) =
             ("http://llm.test/v1", "https://api.anthropic.com", "https://api.openai.com/v1");
         for (preset, provider, file, text, [other, makers]) in [
@@ -348,6 +349,20 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
             ),
             ("aider", "openai", ".aider.conf.yml", "openai-api-base: ?", [own, openai]),
             (
+                "aider",
+                "openai",
+                ".env",
+                "#OPENAI_API_BASE=http://old.test\nAIDER_OPENAI_API_BASE=? # ours",
+                [own, openai],
+            ),
+            (
+                "gemini",
+                "gemini",
+                ".gemini/.env",
+                "\u{feff}export GOOGLE_GEMINI_BASE_URL=\"?\"\r\n",
+                [own, gemini],
+            ),
+            (
                 "opencode",
                 "anthropic",
                 ".config/opencode/opencode.json",
@@ -362,7 +377,10 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
             let run = |more: &str| lab.shell(&format!("{keys} {more} proofrange run {contract}"));
             lab.write(&format!("home/{file}"), text.replace('?', other));
             assert_has(&run("").exits(125).stderr, &format!("{file} names another server"));
-            run(&format!("ANTHROPIC_BASE_URL={anthropic} OPENAI_BASE_URL={openai}")).exits(0);
+            run(&format!(
+                "ANTHROPIC_BASE_URL={anthropic} OPENAI_BASE_URL={openai} GOOGLE_GEMINI_BASE_URL={gemini}"
+            ))
+            .exits(0);
             lab.write(&format!("home/{file}"), text.replace('?', makers));
             run("").exits(0);
         }

@@ -1,6 +1,7 @@
 //! The server that the user's own clients call in place of a model's maker, such as a company's proxy.
 
 use super::{Contract, Model, Provider, Server, UrlParts, first_set};
+use crate::dotenv::{self, Entry};
 
 /// What the makers' SDKs and CLIs read.
 fn variables(provider: Provider) -> &'static [&'static str] {
@@ -24,6 +25,16 @@ impl Contract {
     pub fn unset_server_variable(&self) -> Option<&'static str> {
         let names = variables(self.model.as_ref()?.provider);
         names.first().copied().filter(|_| first_set(names).is_none())
+    }
+
+    /// Whether a `.env` file's text names such a server, which the contract would pass by. A CLI may put its own
+    /// name before the variable's.
+    pub fn passes_by_one_in(&self, env_file: &str) -> bool {
+        let names = self.model.as_ref().map_or(&[][..], |model| variables(model.provider));
+        let is_one =
+            |entry: &Entry<'_>| !entry.is_comment() && names.iter().any(|name| entry.name.ends_with(name));
+        let mut servers = dotenv::entries(env_file).filter(is_one).filter_map(|entry| entry.unquoted());
+        servers.any(|(_, server)| !server.is_empty() && self.passes_by(server))
     }
 
     /// Whether the contract would call the maker where the user's client calls `server`, which is a URL or a

@@ -41,6 +41,8 @@ struct Own {
     settings: Option<PathBuf>,
     /// The keys in it that come along.
     keys: Vec<String>,
+    /// The files of variables that it reads, counted from the home folder. They do not come along.
+    env_files: Vec<PathBuf>,
 }
 
 /// How the CLI is told of an MCP server, whose `{name}` and `{url}` are filled in.
@@ -129,6 +131,7 @@ impl Preset {
         let written = written.chain(self.tools.iter().map(|tools| &tools.file)).map(Path::new);
         let login = self.login.iter().map(|login| &login.file);
         let named = self.keep.iter().chain(&self.own.files).chain(&self.own.settings).chain(login);
+        let named = named.chain(&self.own.env_files);
         written.chain(named.chain([&self.folder]).map(PathBuf::as_path))
     }
 
@@ -180,6 +183,11 @@ impl Preset {
     pub fn own_settings(&self) -> Option<(PathBuf, String, &[String])> {
         let name = self.own.settings.as_ref()?;
         Some((self.own_folder().join(name), self.folder.join(name).to_str()?.to_owned(), &self.own.keys))
+    }
+
+    /// Where the user may have files of variables for it.
+    pub fn own_env_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.own.env_files.iter().filter_map(|name| Some(std::env::home_dir()?.join(name)))
     }
 
     /// What the user's `settings` name as the model's server.

@@ -45,9 +45,16 @@ pub(crate) fn merge_settings(preset: &Preset, home: &mut BTreeMap<String, String
     Ok(())
 }
 
-/// The user's file of settings, if it names a server for the model that the contract would pass by.
+/// The user's file of settings or of variables that names a server for the model that the contract would pass by.
 pub(crate) fn file_with_another_server(contract: &Contract) -> Option<PathBuf> {
     let preset = contract.preset.as_ref()?;
+    let names_one = |file: &PathBuf| {
+        file.is_file() && contract::read_text(file).is_ok_and(|text| contract.passes_by_one_in(&text))
+    };
+    settings_with_another_server(contract, preset).or_else(|| preset.own_env_files().find(names_one))
+}
+
+fn settings_with_another_server(contract: &Contract, preset: &Preset) -> Option<PathBuf> {
     let (file, ..) = preset.own_settings().filter(|(file, ..)| file.is_file())?;
     let settings = parse(&file, &std::fs::read_to_string(&file).ok()?).ok()?.into();
     preset.servers_in(&settings).any(|server| contract.passes_by(server)).then_some(file)

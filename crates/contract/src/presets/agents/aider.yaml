@@ -17,6 +17,7 @@ with_provider:
 own:
   settings: .aider.conf.yml
   keys: [architect, attribute-author, attribute-committer, auto-commits, dark-mode, edit-format, editor-model, model, reasoning-effort, vim, weak-model]
+  env_files: [.env]
 # Its conversation is a file in the workspace.
 resume:
   add: [--restore-chat-history]

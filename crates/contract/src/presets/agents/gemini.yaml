@@ -25,6 +25,7 @@ own:
   files: ["GEMINI.md", "agents", "commands", "policies", "skills"]
   settings: settings.json
   keys: ["context", "model", "ui"]
+  env_files: [".gemini/.env", ".env"]
 keep: [".gemini/tmp", ".gemini/projects.json"]
 resume:
   add: ["--resume=latest"]
