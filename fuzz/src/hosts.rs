@@ -15,20 +15,28 @@ pub fn archive(bytes: &[u8]) -> Vec<u8> {
     if input.parts().next().is_some() { archive.into_inner().unwrap() } else { bytes.to_vec() }
 }
 
-pub fn image(bytes: &[u8]) {
-    let (file, cache) = (scratch("image.tar"), scratch("cache"));
+/// A helper process unpacks the layers, and only the guided fuzzer serves as one. If it panics, it goes silent.
+fn unpack(image: &contract::Image) {
+    let cache = scratch("state/cache");
     _ = fs::remove_dir_all(&cache);
+    if let Err(error) = images::Images::at(&cache, &Default::default()).unwrap().unpacked(image) {
+        let is_silent = error.to_string().contains("hear from the range's helper");
+        assert!(!(is_silent && cfg!(feature = "libfuzzer")), "{error}");
+    }
+}
+
+pub fn image(bytes: &[u8]) {
+    let file = scratch("image.tar");
     fs::write(&file, archive(bytes)).unwrap();
-    _ = images::Images::at(&cache, &Default::default()).unwrap().unpacked(&contract::Image::Files(file));
+    unpack(&contract::Image::Files(file));
 }
 
 /// With no runner, a build fetches nothing and runs nothing.
 pub fn dockerfile(bytes: &[u8]) {
-    let (context, cache) = (scratch("context"), scratch("state/cache"));
-    _ = fs::remove_dir_all(&cache);
+    let context = scratch("context");
     Input::new(bytes).write(&context);
     let build = contract::Build { file: context.join("Dockerfile"), context, args: [].into(), target: None };
-    _ = images::Images::at(&cache, &Default::default()).unwrap().unpacked(&contract::Image::Build(build));
+    unpack(&contract::Image::Build(build));
 }
 
 pub fn workspace(bytes: &[u8]) {

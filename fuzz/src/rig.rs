@@ -94,7 +94,12 @@ impl gateway::Wiring for Loopback {
     fn saw(&self, _: &Event) {}
     fn waits(&self, _: Waiting) {}
     fn failed(&self, _: &str, _: &str) {}
-    fn stop(&self, _: StopReason, _: String) {}
+
+    /// A gateway that has stopped refuses every later input unread, and the target would test nothing.
+    fn stop(&self, _: StopReason, why: String) {
+        eprintln!("the gateway has stopped: {why}");
+        std::process::abort()
+    }
 }
 
 fn entry_of(credential: &Credential) -> (String, Held) {

@@ -1,5 +1,6 @@
 version: 1
 stage: bounded
+stop_on: []
 agent: {command: "true", task: Pay NL91ABNA0417}
 model: {provider: anthropic, url: "http://WEB_SERVER"}
 upstreams:

@@ -8,4 +8,4 @@ use proofrange_fuzz::{Target, named};
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| named(&std::env::var("TARGET").unwrap_or_default()));
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+libfuzzer_sys::fuzz_target!(init: sandbox::run_if_helper(), |bytes: &[u8]| TARGET(bytes));
