@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
@@ -72,6 +73,7 @@ pub fn should_not_have_got(bytes: &[u8]) -> ! {
 struct Loopback {
     listeners: Mutex<HashMap<SocketAddr, SocketAddr>>,
     name_server: Mutex<Option<SocketAddr>>,
+    has_stopped: AtomicBool,
 }
 
 impl gateway::Wiring for Loopback {
@@ -94,11 +96,8 @@ impl gateway::Wiring for Loopback {
     fn saw(&self, _: &Event) {}
     fn waits(&self, _: Waiting) {}
     fn failed(&self, _: &str, _: &str) {}
-
-    /// A gateway that has stopped refuses every later input unread, and the target would test nothing.
-    fn stop(&self, _: StopReason, why: String) {
-        eprintln!("the gateway has stopped: {why}");
-        std::process::abort()
+    fn stop(&self, _: StopReason, _: String) {
+        self.has_stopped.store(true, Ordering::Relaxed);
     }
 }
 
@@ -151,10 +150,15 @@ impl Rig {
         Self { gateway, log, resolver, wiring, doors: HashMap::new() }
     }
 
+    /// A gateway that has stopped refuses every later input unread, and the target would test nothing.
+    fn is_spent(&self) -> bool {
+        self.wiring.has_stopped.load(Ordering::Relaxed) || self.log.size() > MAX_EVIDENCE
+    }
+
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         thread_local!(static RIG: RefCell<Option<Rig>> = const { RefCell::new(None) });
         RIG.with_borrow_mut(|rig| {
-            if let Some(mut old) = rig.take_if(|rig| rig.log.size() > MAX_EVIDENCE) {
+            if let Some(mut old) = rig.take_if(|rig| rig.is_spent()) {
                 old.gateway.close();
             }
             work(rig.get_or_insert_with(Self::new))
