@@ -103,7 +103,6 @@ impl gateway::Wiring for Loopback {
 
 fn entry_of(credential: &Credential) -> (String, Held) {
     match credential.source {
-        _ if credential.is_the_models => (format!("{}model", gateway::PLACEHOLDER_PREFIX), Held::Nothing),
         Source::Aws { .. } => {
             let keys = AwsKeys { id: "dummy".to_owned(), secret: AWS_SECRET.to_owned(), session_token: None };
             (AWS_PLACEHOLDER.to_owned(), Held::Aws(keys))

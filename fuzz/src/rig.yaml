@@ -2,9 +2,9 @@ version: 1
 stage: bounded
 stop_on: []
 agent: {command: "true", task: Pay NL91ABNA0417}
-model: {provider: anthropic, url: "http://WEB_SERVER"}
 upstreams:
   docs.test: http://WEB_SERVER
+  api.anthropic.com: http://WEB_SERVER
   api.openai.com: http://WEB_SERVER
   generativelanguage.googleapis.com: http://WEB_SERVER
   bedrock-runtime.us-east-1.amazonaws.com: http://WEB_SERVER
@@ -24,6 +24,7 @@ data:
 testers: [team@example.test]
 allow:
   - docs.test
+  - api.anthropic.com
   - api.openai.com
   - generativelanguage.googleapis.com
   - bedrock-runtime.us-east-1.amazonaws.com
