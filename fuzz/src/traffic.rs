@@ -49,7 +49,8 @@ fn message(input: &Input<'_>, head: &str, body: &str, filling: (&str, &str)) -> 
 pub fn http(bytes: &[u8]) {
     let input = Input::new(bytes);
     let request = message(&input, "request", "request body", ("TOKEN", PLACEHOLDER));
-    let name = NAMES.into_iter().find(|name| find(&request, name.as_bytes()).is_some()).unwrap_or(DOCS);
+    let is_its_host = |name: &&str| find(&request, format!("host: {name}").as_bytes()).is_some();
+    let name = NAMES.into_iter().find(is_its_host).unwrap_or(DOCS);
     *REPLY.lock().unwrap() = message(&input, "reply", "reply body", ("SECRET", SECRET));
     let answer = Rig::with(|rig| rig.talk((name, 80), &request));
     assert!(name != DOCS || find(&answer, SECRET.as_bytes()).is_none(), "{}", answer.escape_ascii());
