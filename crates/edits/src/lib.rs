@@ -6,13 +6,14 @@
 //!
 //! The agent chose every path and every byte of an edit, so all of them are hostile input.
 //!
-//! Each module uses only those before it in this list: `git`, `risk`, `refs`, `changes`, `merge`, `apply`
-//! and `keep`.
+//! Each module uses only those before it in this list: `git`, `risk`, `refs`, `lfs`, `changes`, `merge`,
+//! `apply` and `keep`.
 
 mod apply;
 mod changes;
 pub mod git;
 mod keep;
+pub mod lfs;
 mod merge;
 pub mod refs;
 mod risk;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use control::{Home, Live};
 use edits::{Question, Report, Request, STASH_SUFFIX};
+use range::Refusal;
 use serde_json::{Value, json};
 
 use crate::failure::{Done, Failure};
@@ -70,6 +71,11 @@ pub fn run(home: &Home, arguments: &Arguments, json: bool) -> Done {
     let folder = folder.canonicalize().map_err(|error| {
         Failure::new(format!("cannot open {}: {error}; name a folder with --to", folder.display()))
     })?;
+    if let Some(top) = edits.top_meant_by(&folder).filter(|_| !arguments.undo) {
+        let message =
+            format!("the workspace was a whole repository, and {} is a part of one", folder.display());
+        return Err(Refusal::new(message).help(format!("give its top: --to {}", top.display())).into());
+    }
     // This may need the user's files as they are before the `apply`.
     let swept_in = arguments.commits.then(|| own.swept_in(Some(&folder)));
     // The journal holds the user's own files, so its folder must be theirs alone.

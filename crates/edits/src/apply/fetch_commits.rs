@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::report::Report;
 use crate::changes::{Edit, Edits, IgnoreRules, Kind, Repository, STASH_SUFFIX};
 use crate::git::{self, Scratch, git};
+use crate::lfs;
 use crate::merge::Folder;
 use crate::refs::{self, is_id};
 use crate::risk::{self, STAND_IN};
@@ -121,6 +122,7 @@ impl Edits {
 
     /// Makes each of the `wanted` refs in the user's repository `own`, unless it has that commit already.
     fn fetch(&self, repository: &Repository, own: &Path, wanted: &[(String, String)]) -> io::Result<()> {
+        self.copy_lfs_objects(repository, own)?;
         let wanted: Vec<_> = wanted.iter().filter(|(name, id)| !git::contains(own, name, id)).collect();
         let Some((_, any)) = wanted.first() else { return Ok(()) };
         let scratch = self.scratch_for(repository, Some(own), any)?;
@@ -133,6 +135,23 @@ impl Edits {
             fetch.arg(format!("refs/{index}:{name}"));
         }
         git::output(&mut fetch).map(drop)
+    }
+
+    /// Without these, a commit that points to one can be neither checked out nor pushed.
+    fn copy_lfs_objects(&self, repository: &Repository, own: &Path) -> io::Result<()> {
+        let new = |edit| Some((edit, repository.new_lfs_object(edit)?, edit.after.as_ref()?));
+        let objects = Vec::from_iter(self.all.iter().filter_map(new));
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let store = lfs::Store::of(own)?;
+        for (edit, object, version) in objects {
+            let write = |to: &Path| self.open(&edit.path, version)?.write(to, Kind::File, 0o666, false);
+            store
+                .add(object, write)
+                .map_err(|error| io::Error::other(format!("{}: {error}", object.display())))?;
+        }
+        Ok(())
     }
 
     /// A repository with the agent's new objects, over those of the user's `own`. `any` is one of their ids.

@@ -1,7 +1,7 @@
 //! What a person wants to know before they apply a run: its commits, and what of it has not come home.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::journal::Journal;
 use crate::changes::version::{has_same_content, is_identical};
@@ -61,6 +61,16 @@ impl Edits {
             !repository.branches_to_make(&self.branch_stem()).iter().all(has_come)
         });
         Ok(waiting)
+    }
+
+    /// The top of the repository, if `folder` is a part of it that the workspace has too. The edits' paths count
+    /// from the top, so they would land in the wrong place.
+    pub fn top_meant_by(&self, folder: &Path) -> Option<PathBuf> {
+        let origin = self.origin().filter(|origin| *origin != folder && origin.join(".git").exists())?;
+        let top = git::top_above(folder)?;
+        let is_a_part =
+            origin.join(folder.strip_prefix(&top).ok()?).is_dir() && !git::listed(folder, &[]).is_empty();
+        is_a_part.then_some(top)
     }
 
     /// The agent's commits in the workspace's own repository. `with_patches` asks for [`Commits::patch`].

@@ -6,10 +6,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use crate::changes::Edits;
 use crate::git::{self, Scratch};
+use crate::lfs;
 use crate::merge::Folder;
 
 /// The mode of a submodule's entry in a tree.
@@ -36,7 +35,7 @@ impl Edits {
                 (Some(Some(start)), Some(committed)) => {
                     if let Some(bytes) = self.bytes(&path, start) {
                         let place = to_compare.len();
-                        fs::write(scratch.path().join(format!("pointer{place}")), lfs_pointer(&bytes))?;
+                        fs::write(scratch.path().join(format!("pointer{place}")), lfs::pointer(&bytes))?;
                         fs::write(scratch.path().join(format!("start{place}")), bytes)?;
                         to_compare.push((path, committed));
                     }
@@ -64,12 +63,6 @@ fn changed_between(scratch: &Scratch, first: &str, last: &str) -> io::Result<Vec
         Some((path.clone(), id.map(str::to_owned)))
     };
     Ok(printed.as_chunks().0.iter().filter_map(file).collect())
-}
-
-/// What Git LFS commits in place of a file.
-fn lfs_pointer(content: &[u8]) -> String {
-    let (digest, size) = (hex::encode(Sha256::digest(content)), content.len());
-    format!("version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {size}\n")
 }
 
 /// The ids under which the files `start0` and so on may have been committed, each with its number: as they are,

@@ -2,18 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write as _};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::journal::Applied;
 use crate::changes::version::has_same_content;
-use crate::changes::{Edits, Kind};
+use crate::changes::{Edits, Kind, Source};
 use crate::git::{self, git};
+use crate::lfs;
 use crate::merge::{Folder, Side, Write, lines, takes_back};
 
-/// An ordinary edit may change every line of a file that has fewer.
-const LEAST_LINES_REPLACED: usize = 3;
+/// An ordinary edit may change every line of a file that has no more than these.
+const FEW_LINES: usize = 2;
+const FEW_BYTES: usize = 200;
 
 /// What one repository's index has, by paths from the folder that it was asked in.
 struct Index {
@@ -92,23 +95,43 @@ impl<'a> Uncommitted<'a> {
         if matches!(&new.content, Side::Theirs(version) if version.size == 0) {
             return Ok(true);
         }
-        let is_large = ours.is_large() || matches!(&new.content, Side::Theirs(version) if version.is_large());
-        if ours.kind != Kind::File || is_large {
+        if ours.kind != Kind::File || matches!(new.content, Side::Ours) {
             return Ok(false);
+        }
+        // Nothing tells an ordinary edit of a file that is too large to read.
+        if ours.is_large() || matches!(&new.content, Side::Theirs(version) if version.is_large()) {
+            return Ok(true);
         }
         let own = self.folder.open(path, Kind::File)?.into_bytes()?;
         let result = self.folder.content(self.edits, path, new)?.into_bytes()?;
         let own_lines = lines(&own);
-        let is_replaced = own_lines.len() >= LEAST_LINES_REPLACED && own_lines.is_disjoint(&lines(&result));
+        let is_tiny = own_lines.len() <= FEW_LINES && own.len() <= FEW_BYTES;
+        let is_replaced = !is_tiny && own_lines.is_disjoint(&lines(&result));
         if is_replaced || !index.tracked.contains(inside) {
             return Ok(is_replaced);
         }
-        let mut name = OsString::from(":./");
-        name.push(inside);
-        // A file that is in the middle of a merge has no one version in the index.
-        let Ok(staged) = git::output(git(&repository).args(["cat-file", "blob"]).arg(name)) else {
-            return Ok(false);
-        };
-        Ok(takes_back(&staged, &own, &result))
+        goes_back_to_the_index(&repository, inside, &own, &result)
     }
+}
+
+/// Whether `result` takes back what `own` changes in the index's version of the file `inside` the working tree `top`.
+fn goes_back_to_the_index(top: &Path, inside: &Path, own: &[u8], result: &[u8]) -> io::Result<bool> {
+    let mut name = OsString::from(":./");
+    name.push(inside);
+    // A file that is in the middle of a merge has no one version in the index.
+    let Ok(id) = git::line(git(top).args(["rev-parse", "--verify"]).arg(name)) else { return Ok(false) };
+    let Ok(staged) = git::output(git(top).args(["cat-file", "blob", &id])) else { return Ok(false) };
+    if let Some(object) = lfs::object_named_by(&staged) {
+        let store = git::path(top, &["--git-dir"]).and_then(|own| lfs::Store::of(&own).ok());
+        let content =
+            store.and_then(|store| Source::File(File::open(store.place_of(&object)).ok()?).into_bytes().ok());
+        if content.is_some_and(|content| takes_back(&content, own, result)) {
+            return Ok(true);
+        }
+    }
+    // The index has what a filter or an encoding makes of a file, and only git knows what that is.
+    let mut file = tempfile::tempfile()?;
+    file.write_all(result).and_then(|()| file.rewind())?;
+    let new_id = git::line(git(top).args(["hash-object", "--stdin", "--path"]).arg(inside).stdin(file));
+    Ok(new_id.is_ok_and(|new_id| new_id == id) || takes_back(&staged, own, result))
 }

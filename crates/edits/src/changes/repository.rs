@@ -1,12 +1,13 @@
 //! What the agent did to the refs of one git repository in its workspace.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use evidence::Refs;
 use serde::{Deserialize, Serialize};
 
 use super::version::{Edit, Kind};
+use crate::lfs;
 use crate::refs::{self, is_id};
 
 /// The branch that holds a stash of the agent's has this in its name.
@@ -45,6 +46,13 @@ impl Repository {
         is_named_so
             && edit.before.is_none()
             && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
+    }
+
+    /// The path from here of the file that the edit adds to the store of Git LFS, if it does.
+    pub fn new_lfs_object<'e>(&self, edit: &'e Edit) -> Option<&'e Path> {
+        let is_new =
+            edit.before.is_none() && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File);
+        edit.path.strip_prefix(&self.path).ok().filter(|inside| is_new && lfs::is_an_object(inside))
     }
 
     /// The short name and the id of each of those refs that is a branch of commits.

@@ -175,6 +175,9 @@ impl RepositoryState<'_> {
         if inside.starts_with("objects") {
             return !self.lacks_objects && self.repository.is_new_object(edit);
         }
+        if self.repository.new_lfs_object(edit).is_some() {
+            return true;
+        }
         let is_a_ref = inside.starts_with("refs") || inside == Path::new("packed-refs");
         self.follows && (!is_a_ref || self.now.is_empty())
     }

@@ -244,18 +244,6 @@ fn work_that_the_commits_take_in_is_named_after_the_folder_has_moved() {
 }
 
 #[test]
-fn a_file_in_git_lfs_is_named_only_if_the_user_had_changed_it() {
-    // What `git lfs pointer` prints for a file that holds the line `1`.
-    const POINTER: &str = "version https://git-lfs.github.com/spec/v1
-oid sha256:4355a46b19d348dc2f57c046f8ef63d4538ebb936000f3c9ee954a27460dd865
-size 2";
-    let project = Project::repository(&format!("echo '{POINTER}' | tee clean.dat both.dat"));
-    project.shell("echo 1 > clean.dat; echo 2 > both.dat");
-    let edits = project.run("echo 3 | tee -a clean.dat both.dat; git commit -qam Both");
-    assert_eq!(edits.swept_in(Some(&project.folder)).unwrap(), [Path::new("both.dat")]);
-}
-
-#[test]
 fn a_user_on_another_branch_is_sent_back_to_the_runs() {
     let project = Project::repository("echo 1 > a");
     project.shell("git switch -qc feature; echo 1 > b; git add b; git commit -qm Feature");

@@ -111,6 +111,34 @@ fn what_git_cannot_restore_is_destroyed_only_with_consent() {
 }
 
 #[test]
+fn a_long_line_or_a_large_file_that_git_lacks_is_replaced_only_with_consent() {
+    let project = Project::repository("echo 1 > a");
+    project.shell("echo 1.0 > version; seq -s, 100 > list; truncate -s 70M large mode");
+    let report = project.apply(&project.run("echo 2 | tee version list large; chmod +x mode"));
+    assert_eq!(
+        (paths(&report.skipped), paths(&report.written)),
+        (vec!["large", "list"], vec!["mode", "version"])
+    );
+}
+
+#[test]
+fn a_part_of_the_repository_is_told_from_another_folder_within_one() {
+    let project = Project::repository("mkdir sub; echo 1 > sub/a");
+    let edits = project.run("echo 1 > sub/new");
+    project.shell("mkdir out; git clone -q . ../clone; mkdir ../clone/vendor; cp -r sub ../clone/vendor; git -C ../clone add .");
+    let (own, clone) = (&project.folder, &project.folder.with_file_name("clone"));
+    for (top, inside, is_a_part) in [
+        (own, "sub", true),
+        (clone, "sub", true),
+        (own, "out", false),
+        (clone, "", false),
+        (clone, "vendor", false),
+    ] {
+        assert_eq!(edits.top_meant_by(&top.join(inside)).as_ref(), is_a_part.then_some(top), "{inside}");
+    }
+}
+
+#[test]
 fn another_branch_is_asked_about() {
     let project = Project::repository(LINES);
     project.shell("git switch -qc feature");

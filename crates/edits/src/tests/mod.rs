@@ -2,6 +2,7 @@
 
 mod against_git;
 mod commits;
+mod filters;
 mod keeping;
 mod merging;
 mod mid_run;

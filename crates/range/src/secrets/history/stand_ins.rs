@@ -159,11 +159,6 @@ fn without_message(object: &[u8]) -> Vec<u8> {
 /// Where Git LFS keeps the content, if this blob is one of its pointers.
 fn large_file_named_by(blob: &mut dyn io::Read) -> io::Result<Option<PathBuf>> {
     let mut start = Vec::new();
-    io::Read::read_to_end(&mut io::Read::take(blob, 1024), &mut start)?;
-    let text = String::from_utf8_lossy(&start);
-    let digest =
-        text.lines().find_map(|line| line.strip_prefix("oid sha256:")).filter(|digest| is_id(digest));
-    Ok(digest.and_then(|digest| {
-        Some(["lfs/objects", digest.get(..2)?, digest.get(2..4)?, digest].iter().collect())
-    }))
+    io::Read::read_to_end(&mut io::Read::take(blob, edits::lfs::MAX_POINTER as u64), &mut start)?;
+    Ok(edits::lfs::object_named_by(&start))
 }
