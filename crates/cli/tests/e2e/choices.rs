@@ -339,7 +339,22 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
                 r#"{"env": {"ANTHROPIC_BASE_URL": "?"}}"#,
                 [own, anthropic],
             ),
+            (
+                "claude",
+                "anthropic",
+                ".claude.json",
+                r#"{"env": {"ANTHROPIC_BASE_URL": "?"}}"#,
+                [own, anthropic],
+            ),
+            (
+                "claude",
+                "anthropic",
+                ".claude/settings.json",
+                r#"{"env": {"CLAUDE_CODE_USE_VERTEX": ?}}"#,
+                ["1", "\"0\""],
+            ),
             ("codex", "openai", ".codex/config.toml", "openai_base_url = '?'", [own, openai]),
+            ("codex", "openai", ".codex/work.config.toml", "model_provider = '?'", ["ours", "openai"]),
             (
                 "codex",
                 "openai",
@@ -372,7 +387,7 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
         ] {
             let contract = lab.contract(
                 json!({ "agent": { "preset": preset }, "model": { "provider": provider } }),
-                "true",
+                "true --profile=work",
             );
             let run = |more: &str| lab.shell(&format!("{keys} {more} proofrange run {contract}"));
             lab.write(&format!("home/{file}"), text.replace('?', other));
@@ -384,6 +399,20 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
             lab.write(&format!("home/{file}"), text.replace('?', makers));
             run("").exits(0);
         }
+
+        lab.write("home/.codex/unused.config.toml", "model_provider = 'ours'");
+        lab.write("code/.env", format!("GOOGLE_GEMINI_BASE_URL={own}"));
+        for name in ["claude", "codex", "gemini"] {
+            lab.write(&format!("code/app/{name}"), "#!/bin/sh\n");
+        }
+        let run = |line: &str| lab.shell(&format!("cd {}; chmod +x *; {keys} {line}", lab.text("code/app")));
+        run("proofrange run -- ./codex").exits(0);
+        assert_has(&run("proofrange run -- ./gemini").exits(125).stderr, "code/.env names another server");
+        let at_a_cloud =
+            "CLAUDE_CODE_USE_BEDROCK=1 AWS_REGION=eu-west-1 AWS_BEARER_TOKEN_BEDROCK=a-dummy-key-91b7d3";
+        let refused = run(&format!("{at_a_cloud} proofrange run -- ./claude")).exits(125);
+        assert_has(&refused.stderr, "$CLAUDE_CODE_USE_BEDROCK names another server");
+        run(&format!("{at_a_cloud} proofrange run --provider bedrock -- ./claude")).exits(0);
     });
 }
 

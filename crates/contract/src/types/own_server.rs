@@ -47,6 +47,11 @@ impl Contract {
         })
     }
 
+    /// Whether the model's maker would get the calls, though the contract does not say where they go.
+    pub fn calls_the_maker(&self) -> bool {
+        self.model_at_its_maker().is_some()
+    }
+
     /// The model, unless the contract itself says where it is or which key it gets.
     fn model_at_its_maker(&self) -> Option<&Model> {
         let model = self.model.as_ref().filter(|model| matches!(model.server, Server::Provider))?;

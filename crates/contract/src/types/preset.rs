@@ -41,7 +41,9 @@ struct Own {
     settings: Option<PathBuf>,
     /// The keys in it that come along.
     keys: Vec<String>,
-    /// The files of variables that it reads, counted from the home folder. They do not come along.
+    /// The ending of a further file of settings, whose name is a word of the command. It does not come along.
+    profiles: Option<String>,
+    /// The files of variables that it reads in the home folder, in the project, or above that.
     env_files: Vec<PathBuf>,
 }
 
@@ -73,6 +75,8 @@ struct Settings {
     expected: Vec<String>,
     /// The places in the user's file of settings, as JSON pointers, that can name another server for the model.
     other_server: Vec<String>,
+    /// The variables that make it call a cloud, in the user's environment or under `env` in their settings.
+    other_cloud: Vec<String>,
 }
 
 /// How the CLI holds a subscription.
@@ -154,6 +158,7 @@ impl Preset {
         self.always.home.append(&mut own.home);
         self.always.expected.append(&mut own.expected);
         self.always.other_server.append(&mut own.other_server);
+        self.always.other_cloud.append(&mut own.other_cloud);
         if has_one_model {
             self.always.env.append(&mut self.with_one_model);
         }
@@ -185,9 +190,24 @@ impl Preset {
         Some((self.own_folder().join(name), self.folder.join(name).to_str()?.to_owned(), &self.own.keys))
     }
 
-    /// Where the user may have files of variables for it.
-    pub fn own_env_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.own.env_files.iter().filter_map(|name| Some(std::env::home_dir()?.join(name)))
+    /// Each of the user's files of settings that it would read for this command.
+    pub fn files_with_settings(&self, command: &[String]) -> Vec<PathBuf> {
+        let words = command.iter().flat_map(|word| word.split([' ', '='])).filter(|word| !word.contains('/'));
+        let profile = |word| Some(self.own_folder().join(format!("{word}{}", self.own.profiles.as_ref()?)));
+        let usual = [self.own_settings().map(|(file, ..)| file), self.own_servers().map(|(file, _)| file)];
+        usual.into_iter().chain(words.map(profile)).flatten().collect()
+    }
+
+    /// Where in this folder the user may have files of variables for it.
+    pub fn env_files_in(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        self.own.env_files.iter().map(|name| folder.join(name))
+    }
+
+    /// The variable that makes it call a cloud, if `value_of` has one that is on.
+    pub fn cloud_switched_on(&self, value_of: impl Fn(&str) -> Option<String>) -> Option<&String> {
+        let is_on =
+            |value: String| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
+        self.always.other_cloud.iter().find(|name| value_of(name).is_some_and(is_on))
     }
 
     /// What the user's `settings` name as the model's server.

@@ -1,9 +1,9 @@
 //! What the user has taught their agent CLI: its instructions and skills, its model and its permissions.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use contract::{Contract, Preset};
+use contract::Preset;
 use sandbox::matching;
 use serde_json::{Map, Value};
 
@@ -45,27 +45,12 @@ pub(crate) fn merge_settings(preset: &Preset, home: &mut BTreeMap<String, String
     Ok(())
 }
 
-/// The user's file of settings or of variables that names a server for the model that the contract would pass by.
-pub(crate) fn file_with_another_server(contract: &Contract) -> Option<PathBuf> {
-    let preset = contract.preset.as_ref()?;
-    let names_one = |file: &PathBuf| {
-        file.is_file() && contract::read_text(file).is_ok_and(|text| contract.passes_by_one_in(&text))
-    };
-    settings_with_another_server(contract, preset).or_else(|| preset.own_env_files().find(names_one))
-}
-
-fn settings_with_another_server(contract: &Contract, preset: &Preset) -> Option<PathBuf> {
-    let (file, ..) = preset.own_settings().filter(|(file, ..)| file.is_file())?;
-    let settings = parse(&file, &std::fs::read_to_string(&file).ok()?).ok()?.into();
-    preset.servers_in(&settings).any(|server| contract.passes_by(server)).then_some(file)
-}
-
 fn is_toml(file: &Path) -> bool {
     file.extension().is_some_and(|ending| ending == "toml")
 }
 
 /// The error has no part of the text, which may hold a secret.
-fn parse(file: &Path, text: &str) -> Result<Map<String, Value>, String> {
+pub(super) fn parse(file: &Path, text: &str) -> Result<Map<String, Value>, String> {
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Ok(Map::new()),
         text if is_toml(file) => toml::from_str(text).map_err(|_| "it is not valid TOML".to_owned()),

@@ -6,16 +6,18 @@ mod agent_settings;
 mod git;
 mod inheritance;
 mod known_toolchains;
+mod other_server;
 mod toolchains;
 mod variables;
 
 use contract::{Contract, Host};
 use sandbox::View;
 
-pub(crate) use agent_settings::{file_with_another_server, merge_settings};
+pub(crate) use agent_settings::merge_settings;
 pub use inheritance::Inheritance;
 use inheritance::User;
 pub(crate) use inheritance::is_the_systems;
+pub(crate) use other_server::place_with_another_server;
 
 impl Inheritance {
     /// Finds what one of the contract's hosts inherits, and adds to `view` what is shown as it is.

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use contract::{Contract, Credential, Destination, Flow, Model, OAuth, Source};
 use gateway::{Grant, Held, PLACEHOLDER_PREFIX, Recording, Secret, SshKeys, Vault};
 
-use crate::inherited::file_with_another_server;
+use crate::inherited::place_with_another_server;
 use crate::refusal::Refusal;
 
 /// Refuses a contract that would call a model's maker, if the user's own clients call another server.
@@ -20,12 +20,15 @@ pub fn check_model_server(contract: &Contract) -> Result<(), Refusal> {
         return refuse(format!("${name}"), format!("give that server as `model.url`, or unset {name}"));
     }
     // Such a server often has a key of its own, so the maker's is not sent there unasked.
-    let Some((name, file)) = contract.unset_server_variable().zip(file_with_another_server(contract)) else {
+    let Some((name, place)) = contract.unset_server_variable().zip(place_with_another_server(contract))
+    else {
         return Ok(());
     };
     refuse(
-        file.display().to_string(),
-        format!("set {name} to the server that you mean, or give it as `model.url`"),
+        place,
+        format!(
+            "set {name} to the server that you mean, give it as `model.url`, or name a cloud as the provider"
+        ),
     )
 }
 

@@ -14,6 +14,14 @@ always:
   expected: ["api.anthropic.com/api/**"]
   other_server: [/env/ANTHROPIC_BASE_URL]
 with_provider:
+  anthropic:
+    other_cloud:
+      - CLAUDE_CODE_USE_ANTHROPIC_AWS
+      - CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD
+      - CLAUDE_CODE_USE_BEDROCK
+      - CLAUDE_CODE_USE_FOUNDRY
+      - CLAUDE_CODE_USE_MANTLE
+      - CLAUDE_CODE_USE_VERTEX
   bedrock:
     env: {CLAUDE_CODE_USE_BEDROCK: "1"}
     expected: ["bedrock.{region}.amazonaws.com"]

@@ -48,6 +48,7 @@ tools:
 own:
   files: ["AGENTS.md", "AGENTS.override.md", "prompts", "rules", "skills"]
   settings: config.toml
+  profiles: .config.toml
   keys:
     - approval_policy
     - developer_instructions
