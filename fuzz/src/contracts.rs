@@ -48,10 +48,16 @@ pub fn with_files(bytes: &[u8]) {
 pub fn settings(bytes: &[u8]) {
     let folder = scratch("project");
     Input::new(bytes).write(&folder);
+    // A contract that has one of its own variables misspelt is refused, and the settings could bring one.
+    let names_a_variable =
+        ["{random.", "{run."].iter().any(|start| String::from_utf8_lossy(bytes).contains(start));
     for name in [".mcp.json", ".claude/settings.json", ".codex/config.toml", ".gemini/settings.json"] {
         if let Ok(production) = Production::read(&folder.join(name)) {
             let twin = production.contract(&folder, &[]);
-            assert!(amend::sections(&twin).is_some(), "a twin's contract is not YAML:\n{twin}");
+            assert!(
+                names_a_variable || amend::sections(&twin).is_some(),
+                "a twin's contract is not YAML:\n{twin}"
+            );
         }
     }
     _ = assurance::inventory::of_agent_settings(&folder, &folder);
