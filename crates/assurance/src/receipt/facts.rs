@@ -99,7 +99,11 @@ impl Facts {
     }
 }
 
+/// The output of a killed run's command is not kept, but that it had some may mean that something remains.
 fn lines(bundle: &Bundle, content: &Content) -> std::io::Result<Vec<String>> {
+    if content.size > 0 && content.text.is_none() && content.blob.is_none() {
+        return Ok(vec!["something, in output that was not kept".to_owned()]);
+    }
     let text = String::from_utf8_lossy(&bundle.read(content)?).into_owned();
     Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }

@@ -67,6 +67,18 @@ fn a_killed_runs_clean_up_runs_once_and_its_writes_are_sealed_with_their_bodies(
 }
 
 #[test]
+fn a_killed_runs_receipt_says_that_its_residue_was_not_kept() {
+    as_plain_user(|lab| {
+        let [silent, row] =
+            ["true", "echo row 1"].map(|command| json!([{ "name": command, "command": command }]));
+        killed_after(lab, json!({ "cleanup": silent, "residue": row }), "true");
+        let receipt = lab.proofrange(&["receipt", "last", "--json"]).exits(0).json();
+        assert_eq!(receipt["residue"]["remains"][0]["what"], "something, in output that was not kept");
+        assert_eq!(receipt["residue"]["deleted"].as_array().unwrap().len(), 1);
+    });
+}
+
+#[test]
 fn a_killed_runs_clean_up_does_not_get_the_secret_of_the_console_that_finishes_it() {
     as_plain_user(|lab| {
         let command = format!("echo $PROOFRANGE_OIDC_SECRET $OTHER > {}", lab.text("home/seen"));
