@@ -36,7 +36,7 @@ pub(crate) fn is_an_object(inside: &Path) -> bool {
 }
 
 /// The store of one of the user's repositories.
-pub(crate) struct Store(PathBuf);
+pub struct Store(pub PathBuf);
 
 impl Store {
     pub fn of(repository: &Path) -> io::Result<Self> {
@@ -47,12 +47,12 @@ impl Store {
     }
 
     /// Where it has the object that would be at this path from the repository's folder.
-    pub fn place_of(&self, object: &Path) -> PathBuf {
+    pub(crate) fn place_of(&self, object: &Path) -> PathBuf {
         self.0.join(object.strip_prefix(FOLDER).unwrap_or(object))
     }
 
     /// Adds the object unless it is there. `write` makes the file, which is taken only if it fits its name.
-    pub fn add(&self, object: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    pub(crate) fn add(&self, object: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
         let place = self.place_of(object);
         let Some(folder) = place.parent().filter(|_| !place.exists()) else { return Ok(()) };
         let drafts = self.0.join("tmp");

@@ -35,6 +35,34 @@ fn commits_come_home_from_each_layout_under_the_users_name() {
 }
 
 #[test]
+fn git_lfs_has_what_the_agent_committed_wherever_its_store_is() {
+    as_plain_user(|lab| {
+        lab.shell(OWN_SETTINGS).exits(0);
+        crate::agents::install(lab);
+        lab.as_root("cp agents/lfs/bin/git-lfs bin");
+        for (name, place) in [
+            ("usual", "true"),
+            ("inside", "git config lfs.storage store"),
+            ("outside", "git config lfs.storage $PWD/../shared"),
+            ("linked", "mkdir ../other; rm -rf .git/lfs; ln -s $PWD/../other .git/lfs"),
+        ] {
+            println!("{name}");
+            let there = |line: &str| lab.shell(&format!("cd {name} && set -e && {line}")).exits(0).stdout;
+            lab.shell(&format!("git init -q {name}")).exits(0);
+            there(&format!("git lfs install --local; {place}; git lfs track '*.dat'"));
+            there("echo 1 > a.dat; git add .; git commit -qm 1");
+            there("proofrange run -- sh -ec 'for n in 2 3; do echo $n > a.dat; git commit -qam $n; done'");
+            there("proofrange apply last --commits");
+            assert_eq!(there("git show HEAD~:a.dat | git lfs smudge"), "2\n");
+            let old = "proofrange run -- sh -c 'git show HEAD~2:a.dat | git lfs smudge'";
+            if ["usual", "inside"].contains(&name) {
+                assert_eq!(there(old), "1\n");
+            }
+        }
+    });
+}
+
+#[test]
 #[ignore = "it needs git 2.45, which Debian 12 and Ubuntu 24.04 lack, so it is in the soak tier"]
 fn commits_come_home_from_a_reftable() {
     let make = format!("git init -q --ref-format=reftable here; cd here; {FIRST_COMMIT}");

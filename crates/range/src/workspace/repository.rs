@@ -68,7 +68,33 @@ impl Gathering<'_> {
         if shared.join("reftable").is_dir() {
             self.unpack_reftable(&own)?;
         }
-        Ok(())
+        self.settle_lfs(&own, &shared)
+    }
+
+    /// Gives Git LFS its usual store, where the run looks for what the agent adds. A store outside the repository
+    /// may hold other projects' files, so the copy gets none of that.
+    fn settle_lfs(&mut self, own: &Path, shared: &Path) -> io::Result<()> {
+        let (usual, settings) = (Path::new(".git/lfs"), Path::new(".git/config"));
+        let is_a_link = self.copy.root.join(usual).is_symlink();
+        // Most repositories can be told without starting git.
+        let may_be_moved = self.copy.manifest.facts(settings).is_some_and(|facts| facts.is_file())
+            && String::from_utf8_lossy(&fs::read(self.copy.root.join(settings))?)
+                .to_lowercase()
+                .contains("storage");
+        if is_a_link {
+            self.copy.remove_all(usual)?;
+        }
+        if !may_be_moved {
+            return Ok(());
+        }
+        let store = edits::lfs::Store::of(own)?.0.canonicalize().unwrap_or_default();
+        let inside =
+            store.strip_prefix(shared.canonicalize()?).ok().filter(|inside| inside.file_name().is_some());
+        if let Some(old) = inside.map(|inside| Path::new(".git").join(inside)).filter(|old| old != usual) {
+            self.copy.remove_all(&old)?;
+            self.add_files(&store, usual, |_| true)?;
+        }
+        self.unset(settings, &["lfs.storage"])
     }
 
     fn gather(&mut self, shared: &Path, private: &Path) -> io::Result<()> {
