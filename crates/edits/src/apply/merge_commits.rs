@@ -4,14 +4,15 @@
 //! The files are applied by the ordinary merge. So the commits are merged without the working tree, and only
 //! the branch and the index move.
 
+use std::collections::HashSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::branch_move::{BranchMove, head, move_head};
 use super::journal::Applied;
 use super::report::Report;
 use crate::changes::{Edits, Repository};
-use crate::git::{self, in_repository};
+use crate::git::{self, Scratch, in_repository};
 use crate::merge::Folder;
 use crate::refs;
 use crate::risk::STAND_IN;
@@ -133,8 +134,9 @@ impl Edits {
         };
         let is_missed = |(_, id): &(String, String)| {
             let is_within = |last| {
-                self.scratch_for(repository, Some(own), id)
-                    .is_ok_and(|all| git::contains(all.path(), last, id))
+                self.scratch_for(repository, Some(own), id).is_ok_and(|all| {
+                    git::contains(all.path(), last, id) || repository.has_redone(&all, id, last)
+                })
             };
             repository.own_commit().is_none_or(|last| is_an_earlier_runs(id) && !is_within(last))
                 && !git::contains(own, "HEAD", id)
@@ -194,6 +196,18 @@ impl Repository {
 
     pub(super) fn first_commit(&self) -> Option<&str> {
         refs::checked_out(&self.before).filter(|first| refs::is_id(first)).map(AsRef::as_ref)
+    }
+
+    /// Whether the commits up to `last` change each file that an earlier run's, up to `earlier`, do. The agent got
+    /// those changes as uncommitted ones, so it has then committed them anew.
+    fn has_redone(&self, objects: &Scratch, earlier: &str, last: &str) -> bool {
+        let changed = |tip: &str| {
+            let range = format!("{}...{tip}", self.first_commit()?);
+            let printed =
+                git::output(objects.git().args(["diff", "--name-only", "--no-renames", "-z", &range, "--"]));
+            Some(HashSet::<PathBuf>::from_iter(git::paths(&printed.ok()?)))
+        };
+        changed(earlier).zip(changed(last)).is_some_and(|(earlier, last)| earlier.is_subset(&last))
     }
 
     /// Whether the agent went to another branch or commit, which does not build on the one that it began on.

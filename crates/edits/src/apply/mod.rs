@@ -5,6 +5,7 @@
 
 mod branch_move;
 mod fetch_commits;
+mod filters;
 mod journal;
 mod meeting;
 mod merge_commits;

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::filters;
 use super::plan::Plan;
 use super::request::Question;
 use super::uncommitted::Uncommitted;
@@ -49,6 +50,7 @@ impl Plan<'_> {
         }
         let hooks = git::path(self.request.folder, &["--git-path", "hooks"]);
         let hooks = hooks.as_deref().and_then(|hooks| hooks.strip_prefix(self.request.folder).ok());
+        let scripts = filters::named_by_settings(self.request.folder);
         for write in std::mem::take(&mut self.writes) {
             let edit = write.edit;
             let content = |new| self.folder.content(self.edits, &edit.path, new).ok()?.into_bytes().ok();
@@ -64,7 +66,11 @@ impl Plan<'_> {
                 .then_some("it has the stand-in for a version that was withheld from git's history");
             let is_undone =
                 self.undoes_a_sync(edit).then_some("the agent took back an edit that you had sent it");
-            match stand_in.or(is_undone).or_else(|| risk::needs_consent(&edit.path, bytes, hooks)) {
+            let is_run = scripts
+                .contains(&edit.path)
+                .then_some("git's settings name it, so git would run it, or what it names");
+            match stand_in.or(is_undone).or(is_run).or_else(|| risk::needs_consent(&edit.path, bytes, hooks))
+            {
                 Some(why) if !agrees(Question::File { edits: self.edits, edit, why })? => {
                     self.report.skip(&edit.path, format!("{why}; read the diff, then use --yes"))
                 }

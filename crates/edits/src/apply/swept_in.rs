@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::filters;
 use crate::changes::Edits;
 use crate::git::{self, Scratch};
 use crate::lfs;
@@ -29,9 +30,12 @@ impl Edits {
             None => git::line(scratch.git().arg("mktree"))?,
         };
         let (mut swept, mut to_compare) = (Vec::new(), Vec::new());
+        // Only its filter could say what such a file was committed as, and a `diff` runs none.
+        let filtered = folder.map(filters::filtered).unwrap_or_default();
         for (path, committed) in changed_between(&scratch, &first, last)? {
             match (self.at(&path).map(|edit| &edit.before), committed) {
                 (Some(None), None) => {}
+                (Some(Some(_)), Some(_)) if filtered.contains(&path) => {}
                 (Some(Some(start)), Some(committed)) => {
                     if let Some(bytes) = self.bytes(&path, start) {
                         let place = to_compare.len();

@@ -7,6 +7,7 @@ use std::io::{self, Seek, Write as _};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::filters;
 use super::journal::Applied;
 use crate::changes::version::has_same_content;
 use crate::changes::{Edits, Kind, Source};
@@ -23,6 +24,7 @@ struct Index {
     tracked: HashSet<PathBuf>,
     /// The files whose content in the folder is the index's own.
     clean: HashSet<PathBuf>,
+    filtered: HashSet<PathBuf>,
 }
 
 impl Index {
@@ -39,7 +41,7 @@ impl Index {
             }
             tracked.insert(path);
         }
-        Self { clean: &tracked - &unclean, tracked }
+        Self { clean: &tracked - &unclean, tracked, filtered: filters::filtered(folder) }
     }
 }
 
@@ -88,6 +90,17 @@ impl<'a> Uncommitted<'a> {
             above.find(|above| self.folder.path.join(above).join(".git").exists()).unwrap_or(Path::new(""));
         let (repository, inside) = (self.folder.path.join(top), path.strip_prefix(top).unwrap_or(path));
         let index = self.indexes.entry(top.to_owned()).or_insert_with(|| Index::of(&repository));
+        let is_readable = ours.kind == Kind::File && !ours.is_large();
+        if is_readable && index.filtered.contains(inside) {
+            let own = self.folder.open(path, Kind::File)?.into_bytes()?;
+            let result = write.new.as_ref().and_then(|new| self.folder.content(self.edits, path, new).ok());
+            let result = result.and_then(|result| result.into_bytes().ok());
+            // A filter may keep a part of a file out of git, which then calls the file clean.
+            let kept = filters::restored(&repository, inside, &own).unwrap_or_default();
+            if kept != own && result.is_none_or(|result| takes_back(&kept, &own, &result)) {
+                return Ok(true);
+            }
+        }
         if index.clean.contains(inside) {
             return Ok(false);
         }

@@ -257,6 +257,16 @@ fn a_user_on_another_branch_is_sent_back_to_the_runs() {
 }
 
 #[test]
+fn an_earlier_runs_commits_are_not_missed_once_the_agent_has_committed_their_files_anew() {
+    let project = Project::repository("echo 1 > a");
+    let first = project.run("echo 2 >> a; git commit -qam Two");
+    project.shell("git commit -q --allow-empty -m Mine");
+    let second = project.start(Some(&first)).does("echo 3 >> a; git commit -qam Three").end();
+    assert_complete(&with_commits(&project, &second));
+    assert_eq!(project.shell("git show HEAD:a; git status -s"), "1\n2\n3\n");
+}
+
+#[test]
 fn an_earlier_runs_commits_that_were_set_aside_come_by_that_runs_apply() {
     let project = Project::repository("echo 1 > a");
     let commit = |name| format!("echo 1 > {name}; git add {name}; git commit -qm {name}");

@@ -7,8 +7,8 @@ const LFS: &str = concat!("sh ", env!("CARGO_MANIFEST_DIR"), "/src/tests/lfs.sh"
 
 fn with_lfs(script: &str) -> Project {
     Project::repository(&format!(
-        "git config filter.large.clean '{LFS} clean'; git config filter.large.smudge '{LFS} smudge'
-         git config filter.large.required true; echo '*.dat filter=large' > .gitattributes; {script}"
+        "git config filter.lfs.clean '{LFS} clean'; git config filter.lfs.smudge '{LFS} smudge'
+         git config filter.lfs.required true; echo '*.dat filter=lfs' > .gitattributes; {script}"
     ))
 }
 
@@ -23,6 +23,37 @@ fn a_filtered_files_uncommitted_changes_are_taken_back_only_with_consent() {
     let report = project.apply(&edits);
     assert_eq!(paths(&report.skipped), ["reset.dat", "reset.hid", "then.dat"]);
     assert_eq!(paths(&report.written), ["edited.dat"]);
+}
+
+#[test]
+fn what_a_filter_keeps_out_of_git_is_destroyed_only_with_consent() {
+    let project = Project::repository(
+        "git config filter.strip.clean 'sed /^OUT/d'; echo '*.nb filter=strip' > .gitattributes
+         for name in edited removed reset stashed; do printf '%s\\nOUT 1\\n' $name > $name.nb; done; echo 1 > plain.nb",
+    );
+    project.shell("echo mine >> stashed.nb");
+    let edits = project.run(
+        "git stash -q; git stash pop -q; rm re*.nb plain.nb; git checkout -q reset.nb
+         echo 2 >> edited.nb; git commit -qm Edited edited.nb",
+    );
+    let report = project.apply(&edits);
+    assert_eq!(paths(&report.skipped), ["removed.nb", "reset.nb", "stashed.nb"]);
+    assert_eq!(paths(&report.written), ["edited.nb", "plain.nb"]);
+    assert_eq!(edits.swept_in(Some(&project.folder)).unwrap(), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_file_that_gits_settings_name_is_replaced_only_with_consent() {
+    let project = Project::repository(
+        "mkdir tools; echo '# 1' | tee tools/merge tools/show tools/strip tools/other shared",
+    );
+    project.shell(
+        r#"git config filter.a.clean 'sh ./tools/strip %f'; git config diff.a.textconv "$PWD/tools/show"
+           git config merge.a.driver '"$(git rev-parse --show-toplevel)/tools/merge" %A'; git config include.path ../shared"#,
+    );
+    let report = project.apply(&project.run("echo '# 2' | tee -a tools/* shared"));
+    assert_eq!(paths(&report.skipped), ["shared", "tools/merge", "tools/show", "tools/strip"]);
+    assert_eq!(paths(&report.written), ["tools/other"]);
 }
 
 #[test]
