@@ -17,6 +17,8 @@ const USUALLY_ON: &[u16] = &[7, 25];
 const NOT_UNDONE: &[u16] = &[4, 12, 1048, 2027];
 /// With one of these on, the terminal reports the mouse, the focus, a paste, its theme or its size.
 const REPORTING_MODES: &[u16] = &[9, 1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1016, 2004, 2031, 2048];
+/// In characters. The parser's own bound is in bytes, and each invalid one grows to three.
+const MAX_TITLE: usize = 250;
 
 /// Who reads what the terminal types.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -208,7 +210,7 @@ impl Perform for Passed {
     fn osc_dispatch(&mut self, parts: &[&[u8]], _ends_with_a_bell: bool) {
         if let [b"0" | b"2", title @ ..] = parts {
             let title = String::from_utf8_lossy(&title.join(&b';')).replace(evidence::is_dangerous, "");
-            self.text += &format!("\x1b]2;{title}\x07");
+            self.text += &format!("\x1b]2;{title:.MAX_TITLE$}\x07");
         }
     }
 }
@@ -225,6 +227,15 @@ mod tests {
             assert_eq!(filter.pass(first) + &filter.pass(second), whole);
         }
         whole
+    }
+
+    #[test]
+    fn a_long_title_is_cut_short() {
+        let title = [b"\x1b]0;".as_slice(), &[0xff; 900], b"\x07"].concat();
+        assert_eq!(
+            Filter::new(Keyboard::Apart).pass(&title),
+            format!("\x1b]2;{}\x07", "\u{fffd}".repeat(250))
+        );
     }
 
     #[test]
