@@ -413,6 +413,12 @@ fn a_model_server_in_a_clis_own_settings_is_not_passed_by() {
         let refused = run(&format!("{at_a_cloud} proofrange run -- ./claude")).exits(125);
         assert_has(&refused.stderr, "$CLAUDE_CODE_USE_BEDROCK names another server");
         run(&format!("{at_a_cloud} proofrange run --provider bedrock -- ./claude")).exits(0);
+        let history = "a".repeat(9 << 20);
+        lab.write(
+            "home/.claude.json",
+            json!({ "history": history, "env": { "ANTHROPIC_BASE_URL": own } }).to_string(),
+        );
+        assert_has(&run("proofrange run -- ./claude").exits(125).stderr, ".claude.json names another server");
     });
 }
 

@@ -28,7 +28,7 @@ pub(crate) fn place_with_another_server(contract: &Contract) -> Option<String> {
 
 /// A pipe of that name would never end.
 fn text_of(file: &Path) -> Option<String> {
-    file.is_file().then(|| contract::read_text(file).ok())?
+    contract::decode_text(&file.is_file().then(|| std::fs::read(file).ok())??)
 }
 
 fn names_one(contract: &Contract, preset: &Preset, settings: &Value) -> bool {
