@@ -30,9 +30,11 @@ fn object_path(digest: &str) -> Option<PathBuf> {
     is_id(digest).then_some([FOLDER, "objects", digest.get(..2)?, digest.get(2..4)?, digest].iter().collect())
 }
 
-/// Whether this path from a repository's folder is an object's.
-pub(crate) fn is_an_object(inside: &Path) -> bool {
-    inside.file_name().and_then(|name| object_path(name.to_str()?)).is_some_and(|path| path == inside)
+/// The usual path of the object at this path from a repository's folder, if it is one. The store may have any
+/// name there, but a submodule's is not this repository's.
+pub(crate) fn object_at(inside: &Path) -> Option<PathBuf> {
+    let usual = object_path(inside.file_name()?.to_str()?)?;
+    (inside.ends_with(usual.strip_prefix(FOLDER).ok()?) && !inside.starts_with("modules")).then_some(usual)
 }
 
 /// The store of one of the user's repositories.

@@ -148,7 +148,7 @@ impl Edits {
         for (edit, object, version) in objects {
             let write = |to: &Path| self.open(&edit.path, version)?.write(to, Kind::File, 0o666, false);
             store
-                .add(object, write)
+                .add(&object, write)
                 .map_err(|error| io::Error::other(format!("{}: {error}", object.display())))?;
         }
         Ok(())

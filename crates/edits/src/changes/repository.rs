@@ -1,7 +1,7 @@
 //! What the agent did to the refs of one git repository in its workspace.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use evidence::Refs;
 use serde::{Deserialize, Serialize};
@@ -48,11 +48,11 @@ impl Repository {
             && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
     }
 
-    /// The path from here of the file that the edit adds to the store of Git LFS, if it does.
-    pub fn new_lfs_object<'e>(&self, edit: &'e Edit) -> Option<&'e Path> {
+    /// The usual path from here of the file that the edit adds to the store of Git LFS, if it does.
+    pub fn new_lfs_object(&self, edit: &Edit) -> Option<PathBuf> {
         let is_new =
             edit.before.is_none() && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File);
-        edit.path.strip_prefix(&self.path).ok().filter(|inside| is_new && lfs::is_an_object(inside))
+        edit.path.strip_prefix(&self.path).ok().filter(|_| is_new).and_then(lfs::object_at)
     }
 
     /// The short name and the id of each of those refs that is a branch of commits.

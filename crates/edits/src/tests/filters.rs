@@ -67,6 +67,17 @@ fn each_version_that_the_agent_committed_or_stashed_can_be_checked_out() {
 }
 
 #[test]
+fn a_store_under_another_name_gets_its_objects_and_not_a_submodules() {
+    let project = with_lfs("git config lfs.storage store");
+    let edits = project.run(
+        "echo 1 > a.dat; git add .; git commit -qm One; mv .git/lfs .git/store
+         echo 2 | git hash-object --stdin --path a.dat; mkdir -p .git/modules/sub; mv .git/lfs .git/modules/sub",
+    );
+    assert_complete(&project.apply(&edits));
+    assert_eq!(project.shell("cat .git/store/objects/*/*/*"), "1\n");
+}
+
+#[test]
 fn a_later_run_has_the_objects_of_commits_that_it_sets_aside() {
     let project = with_lfs("echo 1 > a.dat");
     let first = project.run("echo 2 > a.dat; git commit -qam Agent; echo 3 > a.dat");
