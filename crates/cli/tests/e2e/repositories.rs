@@ -43,7 +43,7 @@ fn git_lfs_has_what_the_agent_committed_wherever_its_store_is() {
         for (name, place) in [
             ("usual", "true"),
             ("inside", "git config lfs.storage store"),
-            ("outside", "git config lfs.storage $PWD/../shared"),
+            ("outside", "git config lfs.storage $PWD/../store"),
             ("linked", "mkdir ../other; rm -rf .git/lfs; ln -s $PWD/../other .git/lfs"),
         ] {
             println!("{name}");

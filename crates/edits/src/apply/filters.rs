@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::git::{self, git};
 
@@ -14,17 +15,23 @@ pub(super) fn filtered(folder: &Path) -> HashSet<PathBuf> {
     git::listed(folder, &[".", ":(exclude,attr:!filter)", ":(exclude,attr:filter=lfs)"]).into_iter().collect()
 }
 
+/// The id that `content` would be committed under, as the file `inside` the working tree that `git` runs in.
+pub(super) fn id_of(mut git: Command, options: &[&str], inside: &Path, content: &[u8]) -> io::Result<String> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content).and_then(|()| file.rewind())?;
+    git::line(git.arg("hash-object").args(options).args(["--stdin", "--path"]).arg(inside).stdin(file))
+}
+
 /// What a checkout would give back, if `content` were committed as the file `inside` the working tree `top`.
 pub(super) fn restored(top: &Path, inside: &Path, content: &[u8]) -> io::Result<Vec<u8>> {
-    let (objects, mut file) = (tempfile::tempdir()?, tempfile::tempfile()?);
-    file.write_all(content).and_then(|()| file.rewind())?;
-    let apart = |arguments: &[&str]| {
+    let objects = tempfile::tempdir()?;
+    let apart = || {
         let mut command = git(top);
-        command.env("GIT_OBJECT_DIRECTORY", objects.path()).args(arguments).arg("--path").arg(inside);
+        command.env("GIT_OBJECT_DIRECTORY", objects.path());
         command
     };
-    let id = git::line(apart(&["hash-object", "-w", "--stdin"]).stdin(file))?;
-    git::output(apart(&["cat-file", "--filters"]).arg(id))
+    let id = id_of(apart(), &["-w"], inside, content)?;
+    git::output(apart().args(["cat-file", "--filters", "--path"]).arg(inside).arg(id))
 }
 
 /// The files under `folder` that git's settings name as a program or as more settings.

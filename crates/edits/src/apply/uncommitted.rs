@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Seek, Write as _};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -143,8 +143,6 @@ fn goes_back_to_the_index(top: &Path, inside: &Path, own: &[u8], result: &[u8]) 
         }
     }
     // The index has what a filter or an encoding makes of a file, and only git knows what that is.
-    let mut file = tempfile::tempfile()?;
-    file.write_all(result).and_then(|()| file.rewind())?;
-    let new_id = git::line(git(top).args(["hash-object", "--stdin", "--path"]).arg(inside).stdin(file));
+    let new_id = filters::id_of(git(top), &[], inside, result);
     Ok(new_id.is_ok_and(|new_id| new_id == id) || takes_back(&staged, own, result))
 }

@@ -23,6 +23,10 @@ pub(crate) struct Repository {
     pub after: Refs,
 }
 
+fn adds_a_file(edit: &Edit) -> bool {
+    edit.before.is_none() && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
+}
+
 impl Repository {
     /// The commit that the agent ended on, if it is another than the run began on.
     pub fn own_commit(&self) -> Option<&str> {
@@ -43,16 +47,12 @@ impl Repository {
             ["objects", fan, name] => is_id(&format!("{fan}{name}")),
             _ => false,
         };
-        is_named_so
-            && edit.before.is_none()
-            && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File)
+        is_named_so && adds_a_file(edit)
     }
 
     /// The usual path from here of the file that the edit adds to the store of Git LFS, if it does.
     pub fn new_lfs_object(&self, edit: &Edit) -> Option<PathBuf> {
-        let is_new =
-            edit.before.is_none() && edit.after.as_ref().is_some_and(|after| after.kind == Kind::File);
-        edit.path.strip_prefix(&self.path).ok().filter(|_| is_new).and_then(lfs::object_at)
+        edit.path.strip_prefix(&self.path).ok().filter(|_| adds_a_file(edit)).and_then(lfs::object_at)
     }
 
     /// The short name and the id of each of those refs that is a branch of commits.

@@ -45,14 +45,14 @@ fn what_a_filter_keeps_out_of_git_is_destroyed_only_with_consent() {
 #[test]
 fn a_file_that_gits_settings_name_is_replaced_only_with_consent() {
     let project = Project::repository(
-        "mkdir tools; echo '# 1' | tee tools/merge tools/show tools/strip tools/other shared",
+        "mkdir tools; echo '# 1' | tee tools/merge tools/show tools/strip tools/other more",
     );
     project.shell(
         r#"git config filter.a.clean 'sh ./tools/strip %f'; git config diff.a.textconv "$PWD/tools/show"
-           git config merge.a.driver '"$(git rev-parse --show-toplevel)/tools/merge" %A'; git config include.path ../shared"#,
+           git config merge.a.driver '"$(git rev-parse --show-toplevel)/tools/merge" %A'; git config include.path ../more"#,
     );
-    let report = project.apply(&project.run("echo '# 2' | tee -a tools/* shared"));
-    assert_eq!(paths(&report.skipped), ["shared", "tools/merge", "tools/show", "tools/strip"]);
+    let report = project.apply(&project.run("echo '# 2' | tee -a tools/* more"));
+    assert_eq!(paths(&report.skipped), ["more", "tools/merge", "tools/show", "tools/strip"]);
     assert_eq!(paths(&report.written), ["tools/other"]);
 }
 
