@@ -59,6 +59,16 @@ fn git_lfs_has_what_the_agent_committed_wherever_its_store_is() {
                 assert_eq!(there(old), "1\n");
             }
         }
+
+        let there = |line: &str| lab.shell(&format!("set -e; cd top; {line}")).exits(0).stdout;
+        lab.shell("git lfs install --skip-repo; git init -q top").exits(0);
+        there("git submodule -q add ../usual sub; git commit -qm First");
+        there("git -C sub config lfs.storage $PWD/../store");
+        there(
+            "proofrange run -- sh -ec 'cd sub; for n in 4 5; do echo $n > a.dat; git commit -qam $n; done'",
+        );
+        there("proofrange apply last --commits");
+        assert_eq!(there("cd sub; git show HEAD~:a.dat | git lfs smudge"), "4\n");
     });
 }
 

@@ -68,23 +68,46 @@ impl Gathering<'_> {
         if shared.join("reftable").is_dir() {
             self.unpack_reftable(&own)?;
         }
-        self.settle_lfs(&own, &shared)
+        self.settle_lfs(&own, &shared)?;
+        let modules = self.copy.manifest.files_under(&top.join("modules"));
+        let mut repositories =
+            modules.iter().filter(|file| file.ends_with("config")).filter_map(|file| file.parent());
+        repositories.try_for_each(|repository| self.keep_lfs_within(repository))
+    }
+
+    /// The `lfs.storage` of a repository in the copy. A link in place of the usual store is removed.
+    fn moved_lfs_store(&mut self, repository: &Path) -> io::Result<Option<PathBuf>> {
+        let (usual, settings) = (repository.join("lfs"), repository.join("config"));
+        if self.copy.root.join(&usual).is_symlink() {
+            self.copy.remove_all(&usual)?;
+        }
+        if !self.copy.manifest.facts(&settings).is_some_and(|facts| facts.is_file()) {
+            return Ok(None);
+        }
+        let file = self.copy.root.join(settings);
+        // Most repositories can be told without starting git.
+        if !String::from_utf8_lossy(&fs::read(&file)?).to_lowercase().contains("storage") {
+            return Ok(None);
+        }
+        let stated =
+            git::line(git::git(Path::new("/")).args(["config", "--file"]).arg(file).arg("lfs.storage"));
+        Ok(stated.ok().map(PathBuf::from))
+    }
+
+    /// What the agent adds to a store outside a submodule's repository would end with the run.
+    fn keep_lfs_within(&mut self, repository: &Path) -> io::Result<()> {
+        let leads_out = |store: PathBuf| store.is_absolute() || store.iter().any(|part| part == "..");
+        match self.moved_lfs_store(repository)?.is_some_and(leads_out) {
+            true => self.unset(&repository.join("config"), &["lfs.storage"]),
+            false => Ok(()),
+        }
     }
 
     /// Gives Git LFS its usual store, where the run looks for what the agent adds. A store outside the repository
     /// may hold other projects' files, so the copy gets none of that.
     fn settle_lfs(&mut self, own: &Path, shared: &Path) -> io::Result<()> {
         let (usual, settings) = (Path::new(".git/lfs"), Path::new(".git/config"));
-        let is_a_link = self.copy.root.join(usual).is_symlink();
-        // Most repositories can be told without starting git.
-        let may_be_moved = self.copy.manifest.facts(settings).is_some_and(|facts| facts.is_file())
-            && String::from_utf8_lossy(&fs::read(self.copy.root.join(settings))?)
-                .to_lowercase()
-                .contains("storage");
-        if is_a_link {
-            self.copy.remove_all(usual)?;
-        }
-        if !may_be_moved {
+        if self.moved_lfs_store(Path::new(".git"))?.is_none() {
             return Ok(());
         }
         let store = edits::lfs::Store::of(own)?.0.canonicalize().unwrap_or_default();
